@@ -1,0 +1,25 @@
+# add_layer(FOLDER LIBRARY...): a static library of the C files under FOLDER, apart from main.c and
+# from the *.bpf.c and *.preload.c files, which run in the kernel and in the profiled program.
+function(add_layer folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.c)
+  list(FILTER sources EXCLUDE REGEX "(/main|\\.bpf|\\.preload)\\.c$")
+  add_library(${folder} STATIC ${sources})
+  target_link_libraries(${folder} PUBLIC ${ARGN})
+endfunction()
+
+# add_command(NAME MAIN LAYER...): a command that users run.
+function(add_command name main)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${main})
+    add_executable(${name} ${main})
+    target_link_libraries(${name} PRIVATE ${ARGN})
+  endif()
+endfunction()
+
+# embed_file(TARGET SYMBOL PATH): gives TARGET `const char SYMBOL[]`, the file's bytes and a NUL,
+# and `const unsigned int SYMBOL_size`, which does not count the NUL.
+function(embed_file target symbol path)
+  set(stub ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embed.c.in ${stub} @ONLY)
+  set_source_files_properties(${stub} PROPERTIES OBJECT_DEPENDS ${path} COMPILE_OPTIONS -fno-lto)
+  target_sources(${target} PRIVATE ${stub})
+endfunction()

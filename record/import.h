@@ -1,0 +1,16 @@
+/* Turns a perf.data file into a recording: for `memrec --import` and for `memrep -i perf.data`. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "record/perfdata/perfdata.h"
+
+struct import_settings {
+    const struct name_settings *names;
+    bool totals_only;  /* The reader needs no raw_sample or raw_registers rows. */
+    bool skip_resolve; /* The reader needs nothing that names_resolve adds. */
+};
+
+/* Fills the empty `db`. A file that was cut short gives meta `complete` = 0 and `incomplete`. */
+bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_settings *settings,
+                     GError **error);

@@ -1,0 +1,73 @@
+/* Which kernel events a live recording opens: from what the user asked for and the machine has. */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+
+#include "record/pipeline/pipeline.h"
+
+enum source_choice {
+    CHOOSE_AUTO,
+    CHOOSE_HARDWARE,
+    CHOOSE_TIMER,
+};
+
+/* The options that say what to sample. */
+struct sampling_request {
+    enum source_choice source;
+    unsigned ops;       /* A mask of enum access_op. */
+    uint64_t frequency; /* 0 for the default. */
+    uint64_t period;    /* 0 unless -c is given. */
+    uint64_t ldlat;     /* 0 for the default. */
+    bool user_only;
+    bool kernel_only;
+    bool phys_data;
+    bool data_page_size;
+    bool code_page_size;
+    bool cgroups;
+    const char *intr_regs; /* NULL for none; "" for all; else a list of names. */
+    const char *user_regs;
+};
+
+/* Where the events will be opened. */
+struct sampling_scope {
+    const GArray *cpus; /* uint32_t */
+    bool cpu_wide;      /* Every task on those CPUs, or in a cgroup. */
+    unsigned tasks;     /* Otherwise, how many threads get descriptors of their own. */
+};
+
+enum event_role {
+    ROLE_SAMPLES,
+    ROLE_TRACKING,     /* Carries the map, comm and task records. */
+    ROLE_GROUP_LEADER, /* Opened only so that another event may be. */
+};
+
+/* The timer samples faster at first, so that a short run has enough samples. */
+enum event_phase {
+    PHASE_ALWAYS,
+    PHASE_EARLY, /* Until the first second is over. */
+    PHASE_LATE,  /* From then on. */
+};
+
+struct planned_event {
+    /* The recorder adds disabled, inherit, enable_on_exec, wake-up and read-format settings. */
+    struct perf_event_attr attr;
+    /* Strings are interned. Planned events of one name are one event in the recording. */
+    struct event_spec spec;
+    enum event_role role;
+    enum event_phase phase;
+    bool in_group; /* Its leader is the nearest ROLE_GROUP_LEADER before it. */
+    bool uses_aux;
+    GArray *cpus; /* uint32_t: its PMU's CPUs; NULL for all. */
+};
+
+struct plan {
+    GArray *events;   /* struct planned_event; the first is the tracking event. */
+    GPtrArray *notes; /* Lines for the user: a fall-back and its reason, a lowered rate. */
+    enum sample_source source;
+};
+
+/* Every planned event has been opened once on trial, so what remains to fail is the target. */
+struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
+                         GError **error);
+void plan_destroy(struct plan *plan);

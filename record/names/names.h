@@ -1,0 +1,67 @@
+/*
+ * Gives code and data addresses their ids and ELF names while a recording is written, and fills
+ * raw_binary, raw_symbol, raw_instruction, raw_mapping and raw_variable. A binary is read when a
+ * sample first needs it, and each distinct instruction is named once. Anything that goes wrong
+ * costs names, never samples.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+
+#include "record/process/process.h"
+#include "schema/writer.h"
+#include "util/options.h"
+
+/* Where to look for binaries, beyond the recorded paths. */
+struct name_settings {
+    const char *buildid_dir;
+    const char *symfs;
+    const char *kallsyms;
+    const char *vmlinux;
+};
+
+extern const struct option_spec name_options[];
+
+/* `live`: the processes run on this machine now, so /proc may be asked about them. */
+struct names *names_create(const struct name_settings *settings, bool live,
+                           struct process_table *processes, struct writer *writer);
+void names_destroy(struct names *names);
+
+/* A perf.data file says that the binary at `path` had this build id. */
+void names_expect_build_id(struct names *names, const char *path, const struct build_id *build_id);
+
+/* Called after each record that is no sample has been applied. `process` may be NULL. */
+void names_observe(struct names *names, const struct record *record, struct process *process);
+
+struct code_location {
+    uint32_t instruction_id;
+    uint64_t bias; /* raw_context.code_bias */
+};
+
+/* Of a RECORD_SAMPLE, whose thread this is. */
+struct code_location names_locate_code(struct names *names, struct thread *thread,
+                                       const struct record *record);
+
+/* The raw_mapping id of a sample's data address, whatever mode accessed it; 0 if there is none. */
+uint32_t names_locate_data(struct names *names, struct thread *thread, const struct record *record);
+
+/* A stretch of machine code that starts on an instruction boundary: as a rule, one function. */
+struct code_span {
+    uint64_t start; /* A run-time address. */
+    uint64_t size;
+    const uint8_t *bytes; /* Good until names_destroy, and the same pointer in every process. */
+};
+
+/*
+ * Finds the function around `ip` from symbols or, in a stripped binary, unwind tables. On success
+ * `bytes` is NULL if the bounds are known and the code cannot be read, as for most kernels.
+ */
+bool names_find_function(struct names *names, struct process *process, enum cpu_mode mode,
+                         uint64_t ip, struct code_span *span);
+
+/*
+ * The slow part of naming, on a recording that nothing else writes: source lines, and whatever
+ * earlier attempts could not name. It can be run again once more files are at hand.
+ */
+bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **error);

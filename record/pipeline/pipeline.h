@@ -1,0 +1,75 @@
+/*
+ * The one path from decoded records, in time order, to rows of a recording: it follows processes,
+ * lets refiners work on each sample, names it, and interns it. All calls come from one thread.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "arch/arch.h"
+#include "record/names/names.h"
+#include "record/process/process.h"
+#include "record/stream/record.h"
+#include "schema/writer.h"
+
+struct event_spec {
+    const char *name;
+    const char *pmu;
+    struct event_traits traits;
+    /* The sampled registers to store. The timer samples others for its own use. */
+    uint64_t stored_intr_regs;
+    uint64_t stored_user_regs;
+    /* Filters that the hardware does not apply itself; 0 keeps everything. */
+    unsigned keep_ops;   /* A mask of enum access_op. */
+    unsigned keep_modes; /* Bit n keeps enum cpu_mode n. */
+    uint64_t keep_weights_from;
+};
+
+/* A step that completes samples before they are named. Embed it in the step's own state. */
+struct refiner {
+    /* Sees each record that is no sample once it is applied. Optional; `process` may be NULL. */
+    void (*observe)(struct refiner *self, const struct record *record, struct process *process);
+    /* May change the sample's ip and measurement. Any reason but SKIP_NONE drops and counts it. */
+    enum skip_reason (*refine)(struct refiner *self, const struct event_spec *event,
+                               struct record *record, struct thread *thread);
+};
+
+struct pipeline_settings {
+    const struct name_settings *names;
+    bool live;
+    bool totals_only; /* Write no raw_sample or raw_registers rows: the reader needs none. */
+};
+
+/* The architecture is the host's until pipeline_set_arch. The writer stays the caller's. */
+struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_settings *settings);
+void pipeline_destroy(struct pipeline *pipeline);
+
+/* `name` as the machine gave it. Call it before the first event is added. */
+void pipeline_set_arch(struct pipeline *pipeline, const char *name);
+
+const struct arch *pipeline_arch(const struct pipeline *pipeline);
+struct writer *pipeline_writer(const struct pipeline *pipeline);
+struct names *pipeline_names(const struct pipeline *pipeline);
+
+/* Returns the event's id, from 1. The spec is copied. */
+uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *spec);
+
+/* Sets raw_event.scale. */
+void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scale);
+
+/* Refiners run in the order added, after arch->interpret and before the event's filters. */
+void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner);
+
+/* May change the record. */
+void pipeline_push(struct pipeline *pipeline, struct record *record);
+
+/* Commits all that was pushed, with its totals and counts. */
+void pipeline_commit(struct pipeline *pipeline);
+
+struct pipeline_counts {
+    uint64_t samples;
+    uint64_t skipped[SKIP_REASONS];
+};
+
+/* Of one event or, for 0, of all. */
+struct pipeline_counts pipeline_counts(const struct pipeline *pipeline, uint32_t event);

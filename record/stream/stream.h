@@ -1,0 +1,39 @@
+/*
+ * Takes the kernel's records as bytes, from rings or from a file, and hands them to the pipeline
+ * decoded and in time order. Records of equal time keep their order; one without a time goes at
+ * once. Memory is bounded: past a limit the oldest records go without waiting for a round.
+ */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "record/pipeline/pipeline.h"
+
+/* `swapped`: the bytes are in the other byte order. Attributes are always given in the host's. */
+struct stream *stream_create(struct pipeline *pipeline, bool swapped);
+void stream_destroy(struct stream *stream);
+
+/* Declares a layout, whose samples belong to the pipeline's `event` (or 0). Returns its index. */
+unsigned stream_add_layout(struct stream *stream, const struct perf_event_attr *attr,
+                           uint32_t event);
+
+/* Says that records which carry `id` have that layout. */
+void stream_add_id(struct stream *stream, unsigned layout, uint64_t id);
+
+/*
+ * Takes one record of header.size bytes, which need not outlive the call. A type that the pipeline
+ * has no use for is ignored. Fails on a record that does not fit its layout.
+ */
+bool stream_push(struct stream *stream, const void *bytes, size_t size, GError **error);
+
+/* Takes a record that was never bytes: from /proc, or from SPE packets. It is copied. */
+void stream_push_decoded(struct stream *stream, const struct record *record);
+
+/* Every buffer has been read once more: releases what is older than all that can still come. */
+void stream_end_round(struct stream *stream);
+
+/* Releases everything. */
+void stream_flush(struct stream *stream);

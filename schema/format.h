@@ -1,0 +1,13 @@
+/* What marks an SQLite file as a recording. */
+#pragma once
+
+enum {
+    RECORDING_APPLICATION_ID = 0x6d656d72, /* "memr" */
+    RECORDING_FORMAT_VERSION = 1,          /* PRAGMA user_version */
+};
+
+#define DEFAULT_RECORDING "memrec.db"
+
+/* tables.sql and views.sql. */
+extern const char schema_tables_sql[];
+extern const char schema_views_sql[];

@@ -1,0 +1,107 @@
+/* What a source says about one access. The enums' values are stored in recordings. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sample_source {
+    SOURCE_OTHER, /* An event that does not sample memory accesses: cycles, page faults... */
+    SOURCE_TIMER,
+    SOURCE_PEBS,
+    SOURCE_IBS,
+    SOURCE_SPE,
+    SOURCE_POWER,
+};
+
+/* Also used as a mask of the operations that -t keeps. */
+enum access_op {
+    OP_UNKNOWN = 0,
+    OP_LOAD = 1,
+    OP_STORE = 2,
+};
+
+/* As PERF_RECORD_MISC_CPUMODE_MASK. */
+enum cpu_mode {
+    MODE_UNKNOWN = 0,
+    MODE_KERNEL = 1,
+    MODE_USER = 2,
+    MODE_HYPERVISOR = 3,
+    MODE_GUEST_KERNEL = 4,
+    MODE_GUEST_USER = 5,
+};
+
+enum addr_origin {
+    ADDR_UNKNOWN = 0,
+    ADDR_SAMPLED = 1,        /* The address of the very access that was sampled. */
+    ADDR_NEXT_EXECUTION = 2, /* Where the same instruction goes next. */
+    ADDR_PROBE = 3,          /* A nearby execution of the same instruction, which was timed. */
+};
+
+enum lock_state {
+    LOCK_UNKNOWN, /* Whatever data_src says. */
+    LOCK_NO,
+    LOCK_YES,
+};
+
+/* Where a timed load was served, judged by its latency alone. */
+enum inferred_level {
+    INFERRED_NOTHING,
+    INFERRED_CACHE,
+    INFERRED_SLOW_CACHE, /* Too slow for a nearby cache, too fast for memory. */
+    INFERRED_MEMORY,
+};
+
+/* Which fields of a measurement hold a value. The rest are stored as NULL. */
+enum measured_field {
+    HAS_PHYS_ADDR = 1 << 0,
+    HAS_DATA_SRC = 1 << 1,
+    HAS_WEIGHT = 1 << 2,
+    HAS_INS_LAT = 1 << 3,
+    HAS_P_STAGE_CYC = 1 << 4,
+    HAS_ISSUE_LAT = 1 << 5,
+    HAS_TRANSLATION_LAT = 1 << 6,
+};
+
+/* Arm SPE's account of a vector operation. */
+enum simd_flag {
+    SIMD_SVE = 1 << 0,
+    SIMD_PARTIAL_PREDICATE = 1 << 1,
+    SIMD_EMPTY_PREDICATE = 1 << 2,
+};
+
+struct measurement {
+    uint64_t addr; /* Valid unless addr_origin is ADDR_UNKNOWN. */
+    uint64_t phys_addr;
+    uint64_t data_src;
+    uint64_t weight;         /* Cycles; never 0 when present. */
+    uint64_t data_page_size; /* 0 if unknown. */
+    uint64_t code_page_size; /* 0 if unknown. */
+    uint16_t ins_lat;
+    uint16_t p_stage_cyc;
+    uint16_t issue_lat;
+    uint16_t translation_lat;
+    uint8_t has;            /* enum measured_field */
+    uint8_t op;             /* enum access_op; a read-modify-write is a load that writes. */
+    uint8_t addr_origin;    /* enum addr_origin */
+    uint8_t lock;           /* enum lock_state */
+    uint8_t inferred_level; /* enum inferred_level */
+    uint8_t simd;           /* enum simd_flag */
+    bool writes;            /* Implied by OP_STORE. */
+};
+
+/* Why a sample or tick is counted and not stored. */
+enum skip_reason {
+    SKIP_NONE,
+    SKIP_NO_ACCESS,       /* The tick or tagged operation was not at a memory access. */
+    SKIP_UNKNOWN_ACCESS,  /* The instruction before the tick could not be determined. */
+    SKIP_UNREADABLE_CODE, /* The user code's bytes could not be read. */
+    SKIP_UNREADABLE_KERNEL,
+    SKIP_FILTERED,  /* Left out by -t, -U, -K or --ldlat. */
+    SKIP_LOST,      /* A buffer was full, or the PMU dropped it. */
+    SKIP_THROTTLED, /* Counts the times that the kernel paused the event, not samples. */
+    SKIP_REASONS,
+};
+
+/* The names under which recordings store these. */
+const char *sample_source_name(enum sample_source source);
+const char *skip_reason_name(enum skip_reason reason);

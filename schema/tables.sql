@@ -1,0 +1,155 @@
+-- How a recording is stored. Users query views.sql; these tables serve speed and size.
+--
+-- A sample is a few integers. What repeats between samples is interned in three tables:
+--   site     what ran and what served it; the same in every process
+--   latency  how long it took
+--   context  where it ran: the thread and its address space
+-- The writer forgets old combinations to bound its memory, so equal rows may occur under several
+-- ids. Ids are dense and start at 1. Addresses are 64-bit patterns; NULL is "not measured".
+
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+CREATE TABLE raw_event (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    source TEXT NOT NULL,       -- timer, pebs, ibs, spe, power or other
+    pmu TEXT,
+    min_latency INTEGER,        -- the threshold below which accesses were not sampled
+    -- Turns a period into accesses. Timer: core cycles a nanosecond. Others: enabled / running.
+    scale REAL NOT NULL DEFAULT 1
+);
+
+-- Samples and ticks that are counted and not stored; schema/sample.h lists the reasons.
+CREATE TABLE raw_skipped (
+    event_id INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    samples INTEGER NOT NULL,
+    cost INTEGER,
+    PRIMARY KEY (event_id, reason)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_cpu (cpu INTEGER PRIMARY KEY, core INTEGER, socket INTEGER, node INTEGER);
+
+-- A thread under one name in one address space: an exec or a new name starts a new row.
+CREATE TABLE raw_thread (
+    id INTEGER PRIMARY KEY,
+    address_space INTEGER,      -- tells apart processes that had the same pid
+    pid INTEGER,
+    tid INTEGER,
+    comm TEXT
+);
+
+CREATE TABLE raw_binary (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,         -- as reports show it: libc.so.6, [kernel.kallsyms], [vdso]
+    path TEXT NOT NULL,
+    build_id TEXT,
+    problem TEXT                -- why it gave no names; NULL if it did
+);
+
+-- Functions. Code is placed by offset: in its file or, where there is no file, by address.
+CREATE TABLE raw_symbol (
+    id INTEGER PRIMARY KEY,
+    binary_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    offset INTEGER NOT NULL,
+    size INTEGER NOT NULL
+);
+
+CREATE TABLE raw_instruction (
+    id INTEGER PRIMARY KEY,
+    binary_id INTEGER,          -- NULL outside every known mapping
+    offset INTEGER,
+    mode INTEGER NOT NULL,      -- enum cpu_mode
+    symbol_id INTEGER,
+    srcfile TEXT,               -- the whole path
+    srcline TEXT                -- file.c:12
+);
+
+CREATE TABLE raw_mapping (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,         -- as reports show it: libc.so.6, [heap], anon
+    path TEXT NOT NULL,
+    region TEXT NOT NULL,       -- heap, stack, anon, file, shared or kernel
+    start INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    offset INTEGER NOT NULL,    -- of `start` in the backing object
+    device INTEGER,
+    inode INTEGER,
+    shared INTEGER NOT NULL,
+    binary_id INTEGER,          -- whose variables lie here
+    bias INTEGER                -- addr - bias is an address in raw_variable; never overflows
+);
+
+-- The variables that samples fell in. Those of one binary do not overlap.
+CREATE TABLE raw_variable (
+    binary_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (binary_id, address)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_data_source (
+    id INTEGER PRIMARY KEY,
+    data_src INTEGER,           -- NULL for a level inferred from latency
+    mem TEXT,
+    snoop TEXT,
+    tlb TEXT,
+    locked TEXT,
+    blocked TEXT
+);
+
+CREATE TABLE raw_site (
+    id INTEGER PRIMARY KEY,
+    event_id INTEGER NOT NULL,
+    instruction_id INTEGER NOT NULL,
+    data_source_id INTEGER,
+    op INTEGER,                 -- enum access_op
+    writes INTEGER,
+    addr_origin INTEGER,        -- enum addr_origin
+    data_page_size INTEGER,
+    code_page_size INTEGER,
+    simd TEXT,
+    -- Totals of the site's samples, committed with them.
+    samples INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    period_cost REAL NOT NULL   -- sum(cost * period); sum(cost) for the timer
+);
+
+CREATE TABLE raw_latency (
+    id INTEGER PRIMARY KEY,
+    event_id INTEGER NOT NULL,
+    weight INTEGER,
+    ins_lat INTEGER,
+    p_stage_cyc INTEGER,
+    issue_lat INTEGER,
+    translation_lat INTEGER,
+    -- Totals of the samples with this row, committed with them.
+    samples INTEGER NOT NULL,
+    period INTEGER NOT NULL
+);
+
+CREATE TABLE raw_context (
+    id INTEGER PRIMARY KEY,
+    thread_id INTEGER NOT NULL,
+    code_bias INTEGER NOT NULL, -- ip = raw_instruction.offset + code_bias; never overflows
+    mapping_id INTEGER,         -- of the data address
+    cgroup TEXT
+);
+
+-- In time order. The columns that reports read most come first: SQLite parses a row from the left.
+CREATE TABLE raw_sample (
+    id INTEGER PRIMARY KEY,
+    site_id INTEGER,
+    latency_id INTEGER,
+    context_id INTEGER,
+    addr INTEGER,
+    period INTEGER,             -- timer: the nanoseconds that the tick stands for
+    cpu INTEGER,
+    time_ns INTEGER,
+    phys_addr INTEGER
+);
+
+-- The writer adds a column for each sampled register.
+CREATE TABLE raw_registers (sample_id INTEGER PRIMARY KEY);

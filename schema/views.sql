@@ -1,0 +1,117 @@
+-- What users query; docs/sql.md describes each column. Nothing here needs more than SQLite 3.34.
+-- Names are scalar subqueries, not joins, so that a query pays only for the columns that it uses.
+
+CREATE VIEW samples AS SELECT
+    s.id,
+    s.time_ns,
+    s.cpu,
+    (SELECT t.pid FROM raw_context c JOIN raw_thread t ON t.id = c.thread_id
+     WHERE c.id = s.context_id) AS pid,
+    (SELECT t.tid FROM raw_context c JOIN raw_thread t ON t.id = c.thread_id
+     WHERE c.id = s.context_id) AS tid,
+    (SELECT t.comm FROM raw_context c JOIN raw_thread t ON t.id = c.thread_id
+     WHERE c.id = s.context_id) AS comm,
+    (SELECT e.name FROM raw_site x JOIN raw_event e ON e.id = x.event_id
+     WHERE x.id = s.site_id) AS event,
+    (SELECT CASE op WHEN 1 THEN 'load' WHEN 2 THEN 'store' END FROM raw_site
+     WHERE id = s.site_id) AS op,
+    (SELECT writes FROM raw_site WHERE id = s.site_id) AS writes,
+    (SELECT i.offset + c.code_bias FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     JOIN raw_context c ON c.id = s.context_id WHERE x.id = s.site_id) AS ip,
+    (SELECT y.name FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     JOIN raw_symbol y ON y.id = i.symbol_id WHERE x.id = s.site_id) AS sym,
+    (SELECT b.name FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     JOIN raw_binary b ON b.id = i.binary_id WHERE x.id = s.site_id) AS dso,
+    (SELECT i.srcline FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     WHERE x.id = s.site_id) AS srcline,
+    (SELECT i.srcfile FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     WHERE x.id = s.site_id) AS srcfile,
+    s.addr,
+    (SELECT CASE addr_origin WHEN 1 THEN 'sampled' WHEN 2 THEN 'next execution' WHEN 3 THEN 'probe' END
+     FROM raw_site WHERE id = s.site_id) AS addr_origin,
+    s.phys_addr,
+    s.period,
+    (SELECT CASE e.source WHEN 'timer' THEN s.period * e.scale / l.weight ELSE s.period * e.scale END
+     FROM raw_latency l JOIN raw_event e ON e.id = l.event_id WHERE l.id = s.latency_id) AS accesses,
+    (SELECT CASE e.source WHEN 'timer' THEN s.period ELSE coalesce(l.weight, 1) END
+     FROM raw_latency l JOIN raw_event e ON e.id = l.event_id WHERE l.id = s.latency_id) AS cost,
+    (SELECT CASE e.source WHEN 'timer' THEN s.period * 1.0
+            ELSE s.period * e.scale * coalesce(l.weight, 1) END
+     FROM raw_latency l JOIN raw_event e ON e.id = l.event_id WHERE l.id = s.latency_id) AS est_cost,
+    (SELECT weight FROM raw_latency WHERE id = s.latency_id) AS weight,
+    (SELECT ins_lat FROM raw_latency WHERE id = s.latency_id) AS ins_lat,
+    (SELECT p_stage_cyc FROM raw_latency WHERE id = s.latency_id) AS p_stage_cyc,
+    (SELECT issue_lat FROM raw_latency WHERE id = s.latency_id) AS issue_lat,
+    (SELECT translation_lat FROM raw_latency WHERE id = s.latency_id) AS translation_lat,
+    (SELECT d.data_src FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
+     WHERE x.id = s.site_id) AS data_src,
+    (SELECT d.mem FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
+     WHERE x.id = s.site_id) AS mem,
+    (SELECT d.snoop FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
+     WHERE x.id = s.site_id) AS snoop,
+    (SELECT d.tlb FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
+     WHERE x.id = s.site_id) AS tlb,
+    (SELECT d.locked FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
+     WHERE x.id = s.site_id) AS locked,
+    (SELECT d.blocked FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
+     WHERE x.id = s.site_id) AS blocked,
+    (SELECT data_page_size FROM raw_site WHERE id = s.site_id) AS data_page_size,
+    (SELECT code_page_size FROM raw_site WHERE id = s.site_id) AS code_page_size,
+    (SELECT cgroup FROM raw_context WHERE id = s.context_id) AS cgroup,
+    (SELECT m.region FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
+     WHERE c.id = s.context_id) AS data_region,
+    (SELECT m.name FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
+     WHERE c.id = s.context_id) AS data_map,
+    (SELECT s.addr - m.start + m.offset FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
+     WHERE c.id = s.context_id) AS data_offset,
+    (SELECT (SELECT CASE WHEN s.addr - m.bias - v.address < v.size THEN v.name END
+             FROM raw_variable v WHERE v.binary_id = m.binary_id AND v.address <= s.addr - m.bias
+             ORDER BY v.address DESC LIMIT 1)
+     FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
+     WHERE c.id = s.context_id) AS data_sym,
+    NULL AS data_type,
+    NULL AS data_field,
+    NULL AS alloc_site
+FROM raw_sample s;
+
+CREATE VIEW registers AS SELECT * FROM raw_registers;
+
+CREATE VIEW cpus AS SELECT cpu, core, socket, node FROM raw_cpu;
+
+CREATE VIEW events AS SELECT name AS event, source, pmu, min_latency,
+    (SELECT coalesce(sum(samples), 0) FROM raw_latency WHERE event_id = e.id) AS samples
+FROM raw_event e;
+
+CREATE VIEW skipped AS SELECT e.name AS event, k.reason, k.samples, k.cost
+FROM raw_skipped k LEFT JOIN raw_event e ON e.id = k.event_id;
+
+CREATE VIEW binaries AS SELECT name AS dso, path, build_id, problem FROM raw_binary;
+
+-- The summaries read totals, not samples, so their time does not grow with the recording's length.
+
+CREATE VIEW by_symbol AS SELECT e.name AS event, y.name AS sym, b.name AS dso,
+    sum(x.samples) AS samples, sum(x.cost) AS cost,
+    sum(x.period_cost) * CASE e.source WHEN 'timer' THEN 1 ELSE e.scale END AS est_cost
+FROM (SELECT event_id, binary_id, symbol_id, sum(samples) AS samples, sum(cost) AS cost,
+             sum(period_cost) AS period_cost
+      FROM raw_site JOIN raw_instruction i ON i.id = instruction_id GROUP BY 3, 2, 1) x
+JOIN raw_event e ON e.id = x.event_id
+LEFT JOIN raw_symbol y ON y.id = x.symbol_id
+LEFT JOIN raw_binary b ON b.id = x.binary_id
+GROUP BY e.id, y.name, b.name;
+
+CREATE VIEW by_level AS SELECT e.name AS event, d.mem, sum(x.samples) AS samples,
+    sum(x.cost) AS cost,
+    sum(x.period_cost) * CASE e.source WHEN 'timer' THEN 1 ELSE e.scale END AS est_cost
+FROM (SELECT event_id, data_source_id, sum(samples) AS samples, sum(cost) AS cost,
+             sum(period_cost) AS period_cost FROM raw_site GROUP BY 2, 1) x
+JOIN raw_event e ON e.id = x.event_id
+LEFT JOIN raw_data_source d ON d.id = x.data_source_id
+GROUP BY e.id, d.mem;
+
+CREATE VIEW by_weight AS SELECT e.name AS event, l.weight, sum(l.samples) AS samples,
+    CASE e.source WHEN 'timer' THEN sum(l.period)
+        ELSE sum(l.samples) * coalesce(l.weight, 1) END AS cost,
+    total(l.period) * e.scale / CASE e.source WHEN 'timer' THEN l.weight ELSE 1 END AS accesses
+FROM raw_latency l JOIN raw_event e ON e.id = l.event_id
+GROUP BY e.id, l.weight;

@@ -1,0 +1,95 @@
+/*
+ * Writes a recording from a thread of its own. One producer queues statements and samples, which
+ * run in order within each kind and become visible together at a commit. The producer waits only
+ * when the writer is several batches behind. After the first failure everything is discarded, the
+ * last commit stays, and writer_finish reports the cause.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct sql_value {
+    int type;      /* SQLITE_NULL, SQLITE_INTEGER, SQLITE_FLOAT, SQLITE_TEXT or SQLITE_BLOB */
+    uint32_t size; /* Of a blob. */
+    union {
+        int64_t integer;
+        double real;
+        const char *bytes;
+    };
+};
+
+static inline struct sql_value sql_int_if(bool known, uint64_t value)
+{
+    return (struct sql_value){known ? SQLITE_INTEGER : SQLITE_NULL, .integer = (int64_t)value};
+}
+
+static inline struct sql_value sql_int(uint64_t value)
+{
+    return sql_int_if(true, value);
+}
+
+/* For ids and sizes, where 0 stands for none. */
+static inline struct sql_value sql_nonzero(uint64_t value)
+{
+    return sql_int_if(value != 0, value);
+}
+
+static inline struct sql_value sql_real(double value)
+{
+    return (struct sql_value){SQLITE_FLOAT, .real = value};
+}
+
+/* NULL gives NULL. Invalid UTF-8 is replaced, since Python's sqlite3 refuses to read it. */
+static inline struct sql_value sql_text(const char *text)
+{
+    return (struct sql_value){text ? SQLITE_TEXT : SQLITE_NULL, .bytes = text};
+}
+
+static inline struct sql_value sql_blob(const void *bytes, uint32_t size)
+{
+    return (struct sql_value){SQLITE_BLOB, size, .bytes = bytes};
+}
+
+/* The columns of raw_sample after id. */
+enum sample_column {
+    COLUMN_SITE,
+    COLUMN_LATENCY,
+    COLUMN_CONTEXT,
+    COLUMN_ADDR,
+    COLUMN_PERIOD,
+    COLUMN_CPU,
+    COLUMN_TIME,
+    COLUMN_PHYS_ADDR,
+    SAMPLE_COLUMNS,
+};
+
+struct sample_row {
+    uint64_t values[SAMPLE_COLUMNS];
+    uint32_t nulls; /* Bit n set: column n is NULL. */
+};
+
+/* Creates the tables and views in the empty `db`, which is the writer's until writer_finish. */
+struct writer *writer_create(sqlite3 *db, GError **error);
+
+/* Commits, stops the thread and frees the writer. */
+bool writer_finish(struct writer *writer, GError **error);
+
+/* Queues one statement. `sql` must outlive the writer; the values are copied. */
+void writer_queue(struct writer *writer, const char *sql, const struct sql_value *values,
+                  size_t count);
+
+#define WRITER_RUN(writer, sql, ...)                                   \
+    writer_queue(writer, sql, (const struct sql_value[]){__VA_ARGS__}, \
+                 G_N_ELEMENTS(((const struct sql_value[]){__VA_ARGS__})))
+
+void writer_set_meta(struct writer *writer, const char *key, struct sql_value value);
+
+/* Returns the next sample's row, to be filled before the next call. Ids count up from 1. */
+struct sample_row *writer_add_sample(struct writer *writer);
+
+void writer_commit(struct writer *writer);
+
+bool writer_has_failed(const struct writer *writer);

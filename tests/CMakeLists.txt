@@ -1,0 +1,31 @@
+# unit/test_*.c are cmocka programs and e2e/test_*.py are pytest modules: one CTest test each.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC analyze record PkgConfig::CMOCKA)
+target_compile_definitions(test_support PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME unit/${name} COMMAND ${name})
+  set_tests_properties(unit/${name} PROPERTIES TIMEOUT 600)
+endforeach()
+
+file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source ${e2e_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME e2e/${name} COMMAND ${PYTEST} -q ${source})
+  set_tests_properties(e2e/${name} PROPERTIES TIMEOUT 1200
+    ENVIRONMENT "MEMREC_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()
+
+# Programs that tests need beside the two commands.
+file(GLOB test_programs CONFIGURE_DEPENDS */programs.cmake)
+foreach(list_file ${test_programs})
+  include(${list_file})
+endforeach()

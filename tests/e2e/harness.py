@@ -1,0 +1,89 @@
+"""Runs the built commands and the workloads for the end-to-end tests."""
+import contextlib
+import csv
+import functools
+import hashlib
+import io
+import os
+import shutil
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("MEMREC_BUILD", ROOT / "build")).resolve()
+MEMREC = BUILD / "memrec"
+MEMREP = BUILD / "memrep"
+FIXTURES = ROOT / "tests" / "fixtures"
+WORKLOADS = ROOT / "tests" / "workloads"
+PUBLIC_CORPUS = ROOT.parent / "shared" / "corpus" / "public"
+
+
+def run(*command, status=0, timeout=300, **options):
+    """Runs a command and checks its exit status; status=None accepts any."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
+                            encoding="utf-8", errors="backslashreplace", **options)
+    assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def memrec(*arguments, **options):
+    return run(MEMREC, *arguments, **options)
+
+
+def memrep(*arguments, **options):
+    return run(MEMREP, *arguments, **options)
+
+
+def report(path, *arguments):
+    """A report's rows, as dictionaries keyed by CSV column."""
+    return list(csv.DictReader(io.StringIO(memrep("-i", path, "--format=csv", *arguments).stdout)))
+
+
+def query(path, sql, *parameters):
+    with contextlib.closing(sqlite3.connect(Path(path).resolve().as_uri() + "?mode=ro",
+                                            uri=True)) as db:
+        return db.execute(sql, parameters).fetchall()
+
+
+def scalar(path, sql, *parameters):
+    return query(path, sql, *parameters)[0][0]
+
+
+def meta(path):
+    return dict(query(path, "select key, value from meta"))
+
+
+def need_program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name}, which is not installed")
+
+
+def need_root(why):
+    if os.geteuid() != 0:
+        pytest.skip(f"needs root: {why}")
+
+
+def need_timer():
+    """Skips a test of live recording where the kernel lets this user sample nothing."""
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    if paranoid > 2 and os.geteuid() != 0:
+        pytest.skip(f"needs the timer source, and perf_event_paranoid is {paranoid}")
+
+
+@functools.lru_cache(maxsize=None)
+def workload(source, *flags, compiler="gcc"):
+    """Compiles a file of tests/workloads (with -O2 -g unless flags are given); returns its path."""
+    flags = flags or ("-O2", "-g")
+    variant = hashlib.sha1(repr((compiler, flags)).encode()).hexdigest()[:10]
+    program = BUILD / "workloads" / variant / Path(source).stem
+    program.parent.mkdir(parents=True, exist_ok=True)
+    draft = f"{program}.{os.getpid()}"
+    run(need_program(compiler), "-D_GNU_SOURCE", f"-I{ROOT}", WORKLOADS / source, "-o", draft,
+        "-pthread", *flags)
+    os.replace(draft, program)
+    return program

@@ -1,0 +1,7 @@
+#include "tests/support/unit.h"
+
+void assert_no_error(const GError *error)
+{
+    if (error)
+        fail_msg("%s", error->message);
+}

@@ -1,0 +1,61 @@
+/*
+ * Gives each distinct key of a fixed number of 64-bit words a dense index: 0, 1, 2... in order of
+ * first appearance. This is the per-sample hash table: GHashTable's allocation and indirect calls
+ * for each key cost several times as much. Callers keep their values in arrays, by index.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct interner {
+    uint64_t *keys;  /* `count` keys of `width` words each. */
+    uint64_t *slots; /* The hash's high half above index + 1; 0 where free. */
+    uint32_t width;
+    uint32_t count;
+    uint32_t slot_mask;
+};
+
+void interner_init(struct interner *interner, uint32_t width);
+void interner_deinit(struct interner *interner);
+
+/* Forgets every key. Indices start from 0 again. */
+void interner_clear(struct interner *interner);
+
+/* For interner_add alone: stores a key that is not yet there. */
+uint32_t interner_insert(struct interner *interner, const uint64_t *key, uint32_t hash);
+
+static inline const uint64_t *interner_key(const struct interner *interner, uint32_t index)
+{
+    return interner->keys + (size_t)index * interner->width;
+}
+
+/* Returns the key's index. `width` repeats the table's, so that a constant unrolls the loops. */
+static inline uint32_t interner_add(struct interner *interner, const uint64_t *key, uint32_t width,
+                                    bool *added)
+{
+    uint64_t mixed = 0;
+    for (uint32_t word = 0; word < width; word++)
+        mixed = ((mixed >> 29) ^ mixed ^ key[word]) * 0x9e3779b97f4a7c15;
+    uint32_t hash = (uint32_t)((((mixed >> 32) ^ mixed) * 0xd6e8feb86659fd93) >> 32);
+
+    for (uint32_t at = hash;; at++) {
+        uint64_t slot = interner->slots[at & interner->slot_mask];
+        if (!slot)
+            break;
+        if (slot >> 32 != hash)
+            continue;
+        uint32_t index = (uint32_t)slot - 1;
+        const uint64_t *stored = interner->keys + (size_t)index * width;
+        uint64_t difference = 0;
+        for (uint32_t word = 0; word < width; word++)
+            difference |= stored[word] ^ key[word];
+        if (!difference) {
+            *added = false;
+            return index;
+        }
+    }
+    *added = true;
+    return interner_insert(interner, key, hash);
+}
