@@ -21,7 +21,7 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
     return event->traits.source == SOURCE_TIMER ? SKIP_UNKNOWN_ACCESS : SKIP_NONE;
 }
 
-struct timer *timer_create(struct pipeline *pipeline)
+struct timer *timer_source_create(struct pipeline *pipeline)
 {
     struct timer *timer = g_new0(struct timer, 1);
     timer->refiner.refine = refine;
@@ -29,7 +29,7 @@ struct timer *timer_create(struct pipeline *pipeline)
     return timer;
 }
 
-void timer_destroy(struct timer *timer)
+void timer_source_destroy(struct timer *timer)
 {
     g_free(timer);
 }

@@ -9,8 +9,8 @@
 bool timer_configure(const struct arch *arch, struct perf_event_attr *attr);
 
 /* Adds itself to the pipeline as a refiner of SOURCE_TIMER events. */
-struct timer *timer_create(struct pipeline *pipeline);
-void timer_destroy(struct timer *timer);
+struct timer *timer_source_create(struct pipeline *pipeline);
+void timer_source_destroy(struct timer *timer);
 
 /* Reads the running kernel's code where /proc/kcore cannot. Returns whether it read it all. */
 typedef bool kernel_text_reader(void *context, uint64_t address, void *buffer, size_t size);
