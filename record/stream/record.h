@@ -16,13 +16,15 @@ enum record_kind {
     RECORD_CGROUP,
     RECORD_SKIPPED,   /* Samples were lost or throttled. */
     RECORD_MAPS_LOST, /* Map records may have been lost: what is known of mappings is in doubt. */
+    RECORD_SWITCH,    /* This thread now runs on this CPU. The stream keeps these to itself. */
 };
 
 /* For the pid, tid and cpu of a record that has none. The kernel's own maps have no pid. */
 #define RECORD_UNKNOWN UINT32_MAX
 
 enum {
-    BUILD_ID_MAX = 20
+    BUILD_ID_MAX = 20,
+    RECORD_CPU_LIMIT = 8192, /* The kernel's largest NR_CPUS. */
 };
 
 struct build_id {

@@ -20,17 +20,27 @@ void stream_destroy(struct stream *stream);
 unsigned stream_add_layout(struct stream *stream, const struct perf_event_attr *attr,
                            uint32_t event);
 
+/* For a layout that was declared before its event could be. Samples of event 0 are dropped. */
+void stream_set_event(struct stream *stream, unsigned layout, uint32_t event);
+
 /* Says that records which carry `id` have that layout. */
 void stream_add_id(struct stream *stream, unsigned layout, uint64_t id);
 
 /*
  * Takes one record of header.size bytes, which need not outlive the call. A type that the pipeline
- * has no use for is ignored. Fails on a record that does not fit its layout.
+ * has no use for is ignored. Fails on a record that does not fit its layout. THROTTLE, and AUX with
+ * the TRUNCATED flag, count as SKIP_THROTTLED; LOST and LOST_SAMPLES as SKIP_LOST.
  */
 bool stream_push(struct stream *stream, const void *bytes, size_t size, GError **error);
 
-/* Takes a record that was never bytes: from /proc, or from SPE packets. It is copied. */
+/*
+ * Takes a record that was never bytes: from /proc, or from SPE packets. It is copied with its text;
+ * a sample may point to nothing. One without a pid or tid gets them from context-switch records.
+ */
 void stream_push_decoded(struct stream *stream, const struct record *record);
+
+/* The time of the last record pushed that had one. */
+uint64_t stream_last_time(const struct stream *stream);
 
 /* Every buffer has been read once more: releases what is older than all that can still come. */
 void stream_end_round(struct stream *stream);
