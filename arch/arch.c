@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "arch/tables.h"
-#include "schema/data_source.h"
 
 enum access_op event_op_by_name(const struct event_facts *facts)
 {
@@ -24,7 +23,10 @@ bool event_is_on_core_pmu(const struct event_facts *facts)
 
 static void set_operation(const struct event_traits *traits, struct measurement *measurement)
 {
-    unsigned ops = measurement->has & HAS_DATA_SRC ? data_source_ops(measurement->data_src) : 0;
+    uint64_t word = measurement->has & HAS_DATA_SRC ? measurement->data_src : 0;
+    /* POWER sets these beside the N/A flag when it does not know the level. */
+    unsigned ops =
+        (word & PERF_MEM_S(OP, LOAD) ? OP_LOAD : 0) | (word & PERF_MEM_S(OP, STORE) ? OP_STORE : 0);
     if (!ops)
         ops = traits->op;
     if (measurement->op == OP_UNKNOWN)
