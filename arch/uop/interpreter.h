@@ -79,11 +79,12 @@ UOP_INLINE void run_arithmetic(struct uop_machine *machine, const struct uop *op
     result &= mask;
     put_result(machine, op, result, known);
 
-    uint32_t set = op->flags, is_zero = ~(result | -result) >> 63;
+    uint32_t set = op->flags & UOP_ALL_FLAGS, changed = set | op->flags >> 4;
+    uint32_t is_zero = ~(result | -result) >> 63;
     uint32_t flags = (carries >> top & 1) | is_zero << 1 | (result >> top & 1) << 2 |
                      (overflows >> top & 1) << 3;
     machine->flags = (machine->flags & ~set) | (flags & set);
-    machine->known_flags = (machine->known_flags & ~set) | (set & -(uint32_t)known);
+    machine->known_flags = (machine->known_flags & ~changed) | (set & -(uint32_t)known);
 }
 
 UOP_INLINE void run_load(struct uop_machine *machine, const struct uop *op, uint64_t address,

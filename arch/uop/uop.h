@@ -72,8 +72,8 @@ enum uop_code {
     UOP_STOP,           /* What follows cannot be predicted: a system call, a trap. */
 
     /*
-     * dst = a OP B. The `flags` are set from the operation; the others stay. Only additions and
-     * subtractions can set carry and overflow: the rest clear them.
+     * dst = a OP B. The `flags` are set from the operation, and those in `flags >> 4` become
+     * unknown. Only additions and subtractions can set carry and overflow: the rest clear them.
      */
     UOP_ADD,
     UOP_SUB,

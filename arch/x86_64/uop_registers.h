@@ -17,12 +17,17 @@ enum x86_register {
     X86_R8, /* To r15. */
     X86_FS_BASE = 16,
     X86_GS_BASE,
-    X86_XMM0, /* Two each, low half first, to xmm15: compilers copy pointers through them. */
 };
+
+/* Turns rflags into enum uop_flag. */
+UOP_INLINE unsigned x86_uop_flags(uint64_t rflags)
+{
+    return (rflags & 1) * UOP_CARRY | (rflags >> 6 & 1) * UOP_IS_ZERO |
+           (rflags >> 7 & 1) * UOP_SIGN | (rflags >> 11 & 1) * UOP_OVERFLOW;
+}
 
 UOP_INLINE void x86_set_flags(struct uop_machine *machine, uint64_t rflags)
 {
-    machine->flags = (rflags & 1) * UOP_CARRY | (rflags >> 6 & 1) * UOP_IS_ZERO |
-                     (rflags >> 7 & 1) * UOP_SIGN | (rflags >> 11 & 1) * UOP_OVERFLOW;
+    machine->flags = x86_uop_flags(rflags);
     machine->known_flags = UOP_ALL_FLAGS;
 }
