@@ -32,3 +32,8 @@ const char *kernel_root(void)
 {
     return "";
 }
+
+const struct arch *kernel_arch(void)
+{
+    return arch_host();
+}

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "arch/arch.h"
+
 /* The result can be polled and closed as any descriptor. It is closed on exec. */
 int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
                      unsigned long flags);
@@ -20,3 +22,6 @@ void *kernel_perf_map(int fd, size_t size, off_t offset);
 
 /* What to put before "/sys/...", "/proc/sys/..." and "/proc/cpuinfo": "" on a real machine. */
 const char *kernel_root(void);
+
+/* The architecture whose samples the kernel gives: the host's, on a real machine. */
+const struct arch *kernel_arch(void);

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "record/pipeline/pipeline.h"
+#include "util/options.h"
 
 enum source_choice {
     CHOOSE_AUTO,
@@ -12,11 +13,13 @@ enum source_choice {
     CHOOSE_TIMER,
 };
 
+#define FREQUENCY_MAX UINT64_MAX
+
 /* The options that say what to sample. */
 struct sampling_request {
     enum source_choice source;
     unsigned ops;       /* A mask of enum access_op. */
-    uint64_t frequency; /* 0 for the default. */
+    uint64_t frequency; /* 0 for the default; FREQUENCY_MAX for the most that the kernel allows. */
     uint64_t period;    /* 0 unless -c is given. */
     uint64_t ldlat;     /* 0 for the default. */
     bool user_only;
@@ -28,6 +31,9 @@ struct sampling_request {
     const char *intr_regs; /* NULL for none; "" for all; else a list of names. */
     const char *user_regs;
 };
+
+/* Their settings are a struct sampling_request. */
+extern const struct option_spec sampling_options[];
 
 /* Where the events will be opened. */
 struct sampling_scope {
@@ -58,6 +64,8 @@ struct planned_event {
     enum event_phase phase;
     bool in_group; /* Its leader is the nearest ROLE_GROUP_LEADER before it. */
     bool uses_aux;
+    bool
+        cpu_wide; /* It cannot follow a task: open it on each CPU, and keep the target's samples. */
     GArray *cpus; /* uint32_t: its PMU's CPUs; NULL for all. */
 };
 
@@ -71,3 +79,12 @@ struct plan {
 struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
                          GError **error);
 void plan_destroy(struct plan *plan);
+
+typedef struct plan plan_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_destroy)
+
+/*
+ * Sets `error` to the cause and remedy of perf_event_open's failure with errno `code`, which
+ * becomes the error's code. `pid` is as in that call: -1 for a whole CPU. Returns false.
+ */
+bool plan_explain_refusal(int code, const struct perf_event_attr *attr, pid_t pid, GError **error);

@@ -1,0 +1,23 @@
+/* Which registers an event can sample, learnt from the kernel, and which were asked for. */
+#pragma once
+
+#include "record/live/planner.h"
+
+enum register_kind {
+    REGISTERS_AT_INTERRUPT, /* -I */
+    REGISTERS_OF_USER,      /* --user-regs */
+};
+
+/* The mask of the registers that `event` can sample, of those in `wanted`. */
+uint64_t registers_supported(const struct planner *planner, const struct planned_event *event,
+                             enum register_kind kind, uint64_t wanted);
+
+/*
+ * Makes the event, which opens as it is, sample and store the registers that were asked for, and
+ * those of `unasked` that it can.
+ */
+bool registers_add(struct planner *planner, struct planned_event *event, uint64_t unasked,
+                   GError **error);
+
+/* The names of the registers in `mask`, joined by spaces. */
+char *registers_names(const struct arch *arch, uint64_t mask);

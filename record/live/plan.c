@@ -1,0 +1,77 @@
+/* Chooses between the hardware and the timer, and adds the event that tracks processes. */
+#include "record/live/plan.h"
+
+#include "record/hardware/hardware.h"
+#include "record/live/planner.h"
+
+static bool prepend_tracking(struct planner *planner, GError **error)
+{
+    GArray *events = planner->plan->events;
+    struct planned_event event = planner_new_dummy(planner);
+    struct perf_event_attr *attr = &event.attr;
+
+    event.role = ROLE_TRACKING;
+    attr->mmap = attr->mmap2 = attr->mmap_data = true;
+    attr->comm = attr->comm_exec = attr->task = true;
+    attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);
+    /* Packets often lack a thread, which must then be found from their time. */
+    attr->context_switch = g_array_index(events, struct planned_event, 0).uses_aux;
+    g_array_prepend_val(events, event);
+    return planner_confirm(planner, &event, error);
+}
+
+/* `source_failed` tells the source's own failures from those that any source would meet. */
+static struct plan *plan_with(source_planner *source, const struct sampling_request *request,
+                              const struct sampling_scope *scope, bool *source_failed,
+                              GError **error)
+{
+    struct planner planner;
+    struct plan *plan = NULL;
+
+    if (planner_init(&planner, request, scope, error)) {
+        *source_failed = !source(&planner, error);
+        if (!planner.may_sample_kernel && !request->user_only)
+            planner_note(&planner, "sampling user code only; for the kernel's too, run as root, "
+                                   "or: sudo sysctl kernel.perf_event_paranoid=1");
+        if (!*source_failed && prepend_tracking(&planner, error))
+            plan = g_steal_pointer(&planner.plan);
+    }
+    planner_deinit(&planner);
+    return plan;
+}
+
+struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
+                         GError **error)
+{
+    bool source_failed = false;
+    if (request->source == CHOOSE_TIMER)
+        return plan_with(plan_timer, request, scope, &source_failed, error);
+
+    g_autoptr(GError) reason = NULL;
+    struct plan *plan = plan_with(plan_hardware, request, scope, &source_failed, &reason);
+    if (plan)
+        return plan;
+    if (!source_failed || reason->code == PLAN_BAD_REQUEST) {
+        g_propagate_error(error, g_steal_pointer(&reason));
+        return NULL;
+    }
+    if (request->source == CHOOSE_HARDWARE) {
+        g_propagate_prefixed_error(error, g_steal_pointer(&reason),
+                                   "cannot sample with hardware (--source timer needs none): ");
+        return NULL;
+    }
+    plan = plan_with(plan_timer, request, scope, &source_failed, error);
+    if (plan)
+        g_ptr_array_insert(plan->notes, 0,
+                           g_strconcat("using the timer source: ", reason->message, NULL));
+    return plan;
+}
+
+void plan_destroy(struct plan *plan)
+{
+    if (!plan)
+        return;
+    g_array_unref(plan->events);
+    g_ptr_array_unref(plan->notes);
+    g_free(plan);
+}
