@@ -2,6 +2,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "arch/instructions.h"
 #include "arch/tables.h"
 
 enum {
@@ -117,6 +118,7 @@ static enum skip_reason interpret(const struct event_traits *traits,
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     X86_TABLE,
+    .instructions = &x86_64_instructions,
 };
 
 /* For imports only: its instructions are not decoded. */
