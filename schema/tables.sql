@@ -44,7 +44,9 @@ CREATE TABLE raw_binary (
     name TEXT NOT NULL,         -- as reports show it: libc.so.6, [kernel.kallsyms], [vdso]
     path TEXT NOT NULL,
     build_id TEXT,
-    problem TEXT                -- why it gave no names; NULL if it did
+    problem TEXT,               -- why it gave no names; NULL if it did
+    inode INTEGER,              -- these two identify a file that has no build id
+    modified_ns INTEGER
 );
 
 -- Functions. Code is placed by offset: in its file or, where there is no file, by address.
@@ -63,7 +65,9 @@ CREATE TABLE raw_instruction (
     mode INTEGER NOT NULL,      -- enum cpu_mode
     symbol_id INTEGER,
     srcfile TEXT,               -- the whole path
-    srcline TEXT                -- file.c:12
+    srcline TEXT,               -- file.c:12
+    inlined TEXT,               -- the innermost inlined function, whose line srcline is
+    outer_srcline TEXT          -- the line of the symbol's own function: srcline unless inlined
 );
 
 CREATE TABLE raw_mapping (
@@ -78,10 +82,21 @@ CREATE TABLE raw_mapping (
     inode INTEGER,
     shared INTEGER NOT NULL,
     binary_id INTEGER,          -- whose variables lie here
-    bias INTEGER                -- addr - bias is an address in raw_variable; never overflows
+    bias INTEGER,               -- addr - bias is an address in raw_variable; never overflows
+    code_start INTEGER,         -- where the binary's code was mapped, and from which offset:
+    code_offset INTEGER         -- they give the bias once a missing binary is found
 );
 
--- The variables that samples fell in. Those of one binary do not overlap.
+-- The address ranges that the user named. They do not overlap, nor span 2^63.
+CREATE TABLE raw_range (
+    start INTEGER PRIMARY KEY,
+    last INTEGER NOT NULL,      -- the address of the last byte
+    name TEXT NOT NULL,
+    type TEXT                   -- of the elements, as the user spelled it
+);
+
+-- The variables that samples fell in. Those of one binary do not overlap. A thread-local
+-- variable's address is 2^62 plus its offset in the binary's block.
 CREATE TABLE raw_variable (
     binary_id INTEGER NOT NULL,
     address INTEGER NOT NULL,

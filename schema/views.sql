@@ -26,6 +26,10 @@ CREATE VIEW samples AS SELECT
      WHERE x.id = s.site_id) AS srcline,
     (SELECT i.srcfile FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
      WHERE x.id = s.site_id) AS srcfile,
+    (SELECT i.inlined FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     WHERE x.id = s.site_id) AS inlined,
+    (SELECT i.outer_srcline FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     WHERE x.id = s.site_id) AS outer_srcline,
     s.addr,
     (SELECT CASE addr_origin WHEN 1 THEN 'sampled' WHEN 2 THEN 'next execution' WHEN 3 THEN 'probe' END
      FROM raw_site WHERE id = s.site_id) AS addr_origin,
@@ -69,6 +73,8 @@ CREATE VIEW samples AS SELECT
              ORDER BY v.address DESC LIMIT 1)
      FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
      WHERE c.id = s.context_id) AS data_sym,
+    (SELECT CASE WHEN s.addr <= r.last THEN r.name END FROM raw_range r WHERE r.start <= s.addr
+     ORDER BY r.start DESC LIMIT 1) AS data_range,
     NULL AS data_type,
     NULL AS data_field,
     NULL AS alloc_site

@@ -22,6 +22,7 @@ struct map {
     /* Kept here by record/names, so that it need not look a map up twice. Zero at first. */
     struct binary *binary;
     uint32_t mapping_id;
+    uint64_t reserved_end; /* Where an inaccessible map ended before it was cut. */
 };
 
 /* One address space: an exec starts a new one. */
