@@ -17,6 +17,3 @@ struct data_source_text {
 /* Describes `has`, `data_src`, `lock` and `inferred_level`, and looks at nothing else. */
 void data_source_text_init(struct data_source_text *text, const struct measurement *measurement);
 void data_source_text_deinit(struct data_source_text *text);
-
-/* A mask of enum access_op: the word's load and store flags, even beside its N/A flag. */
-unsigned data_source_ops(uint64_t data_src);

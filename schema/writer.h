@@ -71,7 +71,7 @@ struct sample_row {
     uint32_t nulls; /* Bit n set: column n is NULL. */
 };
 
-/* Creates the tables and views in the empty `db`, which is the writer's until writer_finish. */
+/* `db` is empty or an empty recording, and is the writer's until writer_finish. */
 struct writer *writer_create(sqlite3 *db, GError **error);
 
 /* Commits, stops the thread and frees the writer. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "util/error.h"
+#include "util/numbers.h"
 #include "util/text.h"
 
 enum {
@@ -51,23 +52,6 @@ static bool parse_range(const char *text, guint64 *first, guint64 *last)
                                       MIN(*first + LONGEST_RANGE, INT32_MAX), last, NULL);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
-static void sort_unique(GArray *numbers)
-{
-    g_array_sort(numbers, compare_numbers);
-    uint32_t *values = (uint32_t *)numbers->data;
-    guint kept = 0;
-    for (guint at = 0; at < numbers->len; at++)
-        if (!kept || values[kept - 1] != values[at])
-            values[kept++] = values[at];
-    g_array_set_size(numbers, kept);
-}
-
 bool option_set_ranges(void *field, const char *value, GError **error)
 {
     GArray **numbers = field;
@@ -80,7 +64,7 @@ bool option_set_ranges(void *field, const char *value, GError **error)
     if (!items[0])
         return set_error(error, "the list is empty; give numbers, such as 0,2-5");
     if (!*numbers)
-        *numbers = g_array_new(false, false, sizeof(uint32_t));
+        *numbers = numbers_new();
     for (GStrv item = items; *item; item++) {
         guint64 first = 0, last = 0;
         if (!parse_range(*item, &first, &last))
@@ -88,7 +72,7 @@ bool option_set_ranges(void *field, const char *value, GError **error)
         for (uint32_t number = (uint32_t)first; number <= last; number++)
             g_array_append_val(*numbers, number);
     }
-    sort_unique(*numbers);
+    numbers_sort_unique(*numbers);
     return true;
 }
 

@@ -109,3 +109,9 @@ char *text_read_file(const char *path_format, ...)
     char *contents = NULL;
     return g_file_get_contents(path, &contents, NULL, NULL) ? g_strstrip(contents) : NULL;
 }
+
+char *text_shell_word(const char *word)
+{
+    bool plain = *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_")];
+    return plain ? g_strdup(word) : g_shell_quote(word);
+}

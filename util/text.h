@@ -18,3 +18,6 @@ char *text_near_matches(const char *typed, const char *const *names);
 
 /* A short text file's contents, trimmed, as from sysfs or /proc; NULL if it cannot be read. */
 char *text_read_file(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
+
+/* `word` as one would type it in a shell: quoted only if it must be. */
+char *text_shell_word(const char *word);

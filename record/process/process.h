@@ -31,7 +31,7 @@ struct process {
     uint32_t id;         /* Never reused; 0 for the kernel. */
     uint64_t generation; /* Changes whenever the maps do. */
     GTree *maps;         /* struct map, as key and value, by address. */
-    struct map *recent[2];
+    struct map *recent[4];
     unsigned references;
 };
 

@@ -1,0 +1,31 @@
+#include "record/import.h"
+
+#include "schema/create.h"
+
+static const char SET_TYPES[] =
+    "REPLACE INTO meta SELECT 'types', group_concat(CASE op WHEN 1 THEN 'load' ELSE 'store' END)"
+    " FROM (SELECT DISTINCT op FROM raw_site WHERE op IS NOT NULL ORDER BY op)";
+
+bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_settings *settings,
+                     GError **error)
+{
+    struct writer *writer = writer_create(db, error);
+    if (!writer)
+        return false;
+    struct pipeline *pipeline =
+        pipeline_create(writer, &(struct pipeline_settings){.names = settings->names,
+                                                            .totals_only = settings->totals_only});
+
+    g_autofree char *incomplete = NULL;
+    bool read = perfdata_read(file, pipeline, &incomplete, error);
+    if (read) {
+        pipeline_commit(pipeline);
+        writer_queue(writer, SET_TYPES, NULL, 0);
+        writer_set_meta(writer, "complete", sql_int(!incomplete));
+        if (incomplete)
+            writer_set_meta(writer, "incomplete", sql_text(incomplete));
+    }
+    pipeline_destroy(pipeline);
+    return writer_finish(writer, read ? error : NULL) && read &&
+           (settings->skip_resolve || names_resolve(db, settings->names, error));
+}

@@ -1,0 +1,28 @@
+/* The profiled command, held just before its exec while the events are opened on it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct child {
+    pid_t pid; /* 0 if there is none, or once it has been waited for. */
+    const char *name;
+    int channel;     /* A byte releases the child; its reply is the errno of a failed exec. */
+    int wait_status; /* Once it has ended. */
+};
+
+/*
+ * Call it before changing signals or limits and before starting threads: the command inherits
+ * what memrec was given.
+ */
+bool child_fork(struct child *child, char **command, GError **error);
+
+/* Lets it exec. On failure wait_status holds what a shell would give: 126 or 127. */
+bool child_release(struct child *child, GError **error);
+
+/* Whether it has ended. Does not wait. */
+bool child_has_ended(struct child *child);
+
+/* Ends a child that was never released. */
+void child_abandon(struct child *child);

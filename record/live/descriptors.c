@@ -1,0 +1,165 @@
+#include "record/live/descriptors.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "record/live/kernel.h"
+#include "record/stream/decode.h"
+#include "util/error.h"
+#include "util/numbers.h"
+
+/* What stays the same while a target's descriptors are opened. */
+struct opening {
+    struct descriptors *descriptors;
+    const struct target *target;
+    const struct ring_set *rings;
+};
+
+static bool belongs_on(const struct planned_event *event, const struct target *target, uint32_t cpu)
+{
+    return event->role == ROLE_TRACKING || (numbers_contain(target->cpus, cpu) &&
+                                            (!event->cpus || numbers_contain(event->cpus, cpu)));
+}
+
+static int open_event(const struct opening *opening, const struct planned_event *event, pid_t tid,
+                      uint32_t cpu, int leader)
+{
+    const struct target *target = opening->target;
+    struct perf_event_attr attr = event->attr;
+    attr.disabled = !event->in_group;
+    attr.inherit = tid != -1;
+    attr.enable_on_exec =
+        target->kind == TARGET_COMMAND && !event->in_group && event->phase != PHASE_LATE;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                       (opening->rings->counts_losses ? READ_FORMAT_LOST : 0);
+
+    /* A process may map its files before it enters the cgroup, so all processes are tracked. */
+    bool in_cgroup = target->kind == TARGET_CGROUP && event->role != ROLE_TRACKING;
+    return kernel_perf_open(&attr, in_cgroup ? target->cgroup_fd : tid, (int)cpu,
+                            event->in_group ? leader : -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+}
+
+static bool explain(const struct opening *opening, const struct planned_event *event, pid_t tid,
+                    int cause, GError **error)
+{
+    const struct target *target = opening->target;
+    if (cause == EMFILE || cause == ENFILE)
+        return set_error(
+            error,
+            "too many open files: sampling needs up to %u; raise ulimit -n, or sample "
+            "fewer CPUs with -C",
+            (MAX(target->threads->len, 1) * opening->descriptors->plan->events->len + 1) *
+                opening->rings->count);
+    if ((cause == EACCES || cause == EPERM) && target->kind == TARGET_PROCESSES)
+        return set_error_code(error, cause,
+                              "not permitted to sample process %d; run memrec as root, or as its "
+                              "owner if it is not setuid",
+                              tid);
+    return set_error_code(error, cause, "cannot open the event %s: %s; run memrec --check",
+                          event->spec.name ? event->spec.name : "dummy", g_strerror(cause));
+}
+
+static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_index,
+                        GError **error)
+{
+    const struct ring *ring = &opening->rings->rings[ring_index];
+    const GArray *events = opening->descriptors->plan->events;
+    int leader = -1;
+
+    for (guint planned = 0; planned < events->len; planned++) {
+        const struct planned_event *event = &g_array_index(events, struct planned_event, planned);
+        if (!belongs_on(event, opening->target, ring->cpu))
+            continue;
+        struct descriptor opened = {open_event(opening, event, tid, ring->cpu, leader), planned,
+                                    ring_index, 0};
+        if (opened.fd < 0) /* A thread that has just exited is no failure. */
+            return errno == ESRCH || explain(opening, event, tid, errno, error);
+        bool aimed =
+            kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_ID, (unsigned long)&opened.id) == 0 &&
+            kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)ring->fd) == 0;
+        int cause = errno;
+        g_array_append_val(opening->descriptors->all, opened);
+        if (!aimed)
+            return cause == ENODEV || explain(opening, event, tid, cause, error);
+        if (event->role == ROLE_GROUP_LEADER)
+            leader = opened.fd;
+    }
+    return true;
+}
+
+bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
+                      const struct target *target, const struct ring_set *rings, GError **error)
+{
+    *descriptors =
+        (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)), 0};
+    struct opening opening = {descriptors, target, rings};
+    bool cpu_wide = target_scope(target).cpu_wide;
+
+    for (guint thread = 0; thread < (cpu_wide ? 1 : target->threads->len); thread++) {
+        pid_t tid = cpu_wide ? -1 : (pid_t)numbers_at(target->threads, thread);
+        for (guint ring = 0; ring < rings->count; ring++)
+            if (!open_on_cpu(&opening, tid, ring, error))
+                return false;
+    }
+    return descriptors->all->len ||
+           set_error(error, "the process has already ended; give one that is still running");
+}
+
+void descriptors_close(struct descriptors *descriptors)
+{
+    for (guint at = 0; descriptors->all && at < descriptors->all->len; at++)
+        close(descriptor_at(descriptors, at)->fd);
+    g_clear_pointer(&descriptors->all, g_array_unref);
+}
+
+/* Indexed by phase; 0 leaves an event as it is. Members of a group follow their leader. */
+static void switch_events(const struct descriptors *descriptors, const unsigned long requests[3])
+{
+    for (guint at = 0; at < descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(descriptors, at);
+        const struct planned_event *event = descriptor_event(descriptors, descriptor);
+        if (requests[event->phase] && !event->in_group)
+            kernel_perf_ioctl(descriptor->fd, requests[event->phase], 0);
+    }
+}
+
+void descriptors_enable(const struct descriptors *descriptors)
+{
+    switch_events(
+        descriptors,
+        (unsigned long[3]){
+            [PHASE_ALWAYS] = PERF_EVENT_IOC_ENABLE, [PHASE_EARLY] = PERF_EVENT_IOC_ENABLE});
+}
+
+void descriptors_begin_late_phase(const struct descriptors *descriptors)
+{
+    switch_events(
+        descriptors,
+        (unsigned long[3]){
+            [PHASE_EARLY] = PERF_EVENT_IOC_DISABLE, [PHASE_LATE] = PERF_EVENT_IOC_ENABLE});
+}
+
+void descriptors_disable(const struct descriptors *descriptors)
+{
+    switch_events(descriptors, (unsigned long[3]){PERF_EVENT_IOC_DISABLE, PERF_EVENT_IOC_DISABLE,
+                                                  PERF_EVENT_IOC_DISABLE});
+}
+
+bool descriptors_have_ended(struct descriptors *descriptors)
+{
+    for (; descriptors->first_live < descriptors->all->len; descriptors->first_live++) {
+        struct pollfd state = {.fd = descriptor_at(descriptors, descriptors->first_live)->fd};
+        if (poll(&state, 1, 0) <= 0)
+            return false;
+    }
+    return true;
+}
+
+struct descriptor_counts descriptor_read(const struct descriptor *descriptor)
+{
+    uint64_t values[4] = {0}; /* The count, the two times, and the losses if asked for. */
+    kernel_perf_read(descriptor->fd, values, sizeof(values));
+    return (struct descriptor_counts){values[1], values[2], values[3]};
+}

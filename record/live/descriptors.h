@@ -1,0 +1,52 @@
+/* A plan's events, opened for each thread and CPU of a target and aimed at the CPUs' rings. */
+#pragma once
+
+#include "record/live/plan.h"
+#include "record/live/ring.h"
+#include "record/live/target.h"
+
+struct descriptor {
+    int fd;
+    uint32_t planned; /* An index into the plan's events. */
+    uint32_t ring;    /* An index into the ring set. */
+    uint64_t id;      /* As its records and those of its inherited copies carry it. */
+};
+
+struct descriptors {
+    const struct plan *plan;
+    GArray *all;      /* struct descriptor, by thread, then CPU, then planned event. */
+    guint first_live; /* The threads of those before it have all ended. */
+};
+
+/* Opens them disabled; those of a command are enabled by its exec. */
+bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
+                      const struct target *target, const struct ring_set *rings, GError **error);
+void descriptors_close(struct descriptors *descriptors);
+
+static inline const struct descriptor *descriptor_at(const struct descriptors *descriptors,
+                                                     guint index)
+{
+    return &g_array_index(descriptors->all, struct descriptor, index);
+}
+
+static inline const struct planned_event *descriptor_event(const struct descriptors *descriptors,
+                                                           const struct descriptor *descriptor)
+{
+    return &g_array_index(descriptors->plan->events, struct planned_event, descriptor->planned);
+}
+
+void descriptors_enable(const struct descriptors *descriptors);
+void descriptors_begin_late_phase(const struct descriptors *descriptors);
+void descriptors_disable(const struct descriptors *descriptors);
+
+/* Whether every followed thread and all its descendants have exited. */
+bool descriptors_have_ended(struct descriptors *descriptors);
+
+struct descriptor_counts {
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+    uint64_t lost; /* 0 where the kernel does not say. */
+};
+
+/* So far, with the inherited copies'. */
+struct descriptor_counts descriptor_read(const struct descriptor *descriptor);

@@ -1,0 +1,26 @@
+/*
+ * Feeds drained chunks to the record stream, and accounts for what is missing from them: lost
+ * samples are counted, and after a lost map record the maps are read again from /proc.
+ */
+#pragma once
+
+#include "record/live/descriptors.h"
+#include "record/live/drain.h"
+#include "record/stream/stream.h"
+
+/* Declares the plan's events to the pipeline, and describes the target's running processes. */
+struct feed *feed_create(const struct descriptors *descriptors, const struct ring_set *rings,
+                         const struct target *target, struct pipeline *pipeline,
+                         struct stream *stream);
+void feed_destroy(struct feed *feed);
+
+/* The pipeline's id of a planned event; 0 unless it is one of ROLE_SAMPLES. */
+uint32_t feed_event_id(const struct feed *feed, guint planned);
+
+bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error);
+
+/* Call it before the stream's round ends. */
+void feed_end_round(struct feed *feed);
+
+/* Once the events are disabled and drained: counts the last losses, and scales for multiplexing. */
+void feed_finish(struct feed *feed);

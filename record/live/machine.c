@@ -1,0 +1,68 @@
+#include "record/live/machine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "record/live/kernel.h"
+#include "util/numbers.h"
+#include "util/text.h"
+
+static struct sql_value cpu_number(uint32_t cpu, const char *file)
+{
+    g_autofree char *text =
+        text_read_file("%s/sys/devices/system/cpu/cpu%u/%s", kernel_root(), cpu, file);
+    guint64 number = 0;
+    bool known = text && g_ascii_string_to_unsigned(text, 10, 0, INT32_MAX, &number, NULL);
+    return sql_int_if(known, number);
+}
+
+static struct sql_value cpu_node(uint32_t cpu)
+{
+    g_autofree char *folder =
+        g_strdup_printf("%s/sys/devices/system/cpu/cpu%u", kernel_root(), cpu);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));)
+        if (g_str_has_prefix(name, "node"))
+            return sql_int(strtoul(name + strlen("node"), NULL, 10));
+    return sql_int_if(false, 0);
+}
+
+/* Only the first processor's entry is read: the whole file is slow on a large machine. */
+static char *cpu_model(void)
+{
+    g_autofree char *path = g_strconcat(kernel_root(), "/proc/cpuinfo", NULL);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char *model = NULL;
+    for (char line[256]; !model && fgets(line, sizeof(line), file) && line[0] != '\n';) {
+        char *value = strchr(line, ':');
+        if (value && (g_str_has_prefix(line, "model name") || g_str_has_prefix(line, "cpu\t")))
+            model = g_strdup(g_strstrip(value + 1));
+    }
+    fclose(file);
+    return model;
+}
+
+void machine_describe(struct pipeline *pipeline, const GArray *cpus)
+{
+    struct writer *writer = pipeline_writer(pipeline);
+    struct utsname system;
+    uname(&system);
+    g_autofree char *model = cpu_model();
+
+    pipeline_set_arch(pipeline, arch_host()->name);
+    writer_set_meta(writer, "hostname", sql_text(system.nodename));
+    writer_set_meta(writer, "kernel", sql_text(system.release));
+    writer_set_meta(writer, "cpu_model", sql_text(model));
+    writer_set_meta(writer, "cache_line_size",
+                    cpu_number(numbers_at(cpus, 0), "cache/index0/coherency_line_size"));
+    for (guint at = 0; at < cpus->len; at++) {
+        uint32_t cpu = numbers_at(cpus, at);
+        WRITER_RUN(writer, "INSERT INTO raw_cpu VALUES (?, ?, ?, ?)", sql_int(cpu),
+                   cpu_number(cpu, "topology/core_id"),
+                   cpu_number(cpu, "topology/physical_package_id"), cpu_node(cpu));
+    }
+}

@@ -1,0 +1,7 @@
+/* Stores what a reader needs to know of the machine that a live recording was made on. */
+#pragma once
+
+#include "record/pipeline/pipeline.h"
+
+/* Sets the architecture, and writes raw_cpu and the machine's meta keys. */
+void machine_describe(struct pipeline *pipeline, const GArray *cpus);

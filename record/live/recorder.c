@@ -1,0 +1,251 @@
+#include "record/live/recorder.h"
+
+#include <poll.h>
+
+#include "record/live/companion.h"
+#include "record/live/feed.h"
+#include "record/live/machine.h"
+#include "record/live/sampler.h"
+#include "record/live/signals.h"
+#include "record/timer/timer.h"
+#include "util/error.h"
+#include "util/progress.h"
+#include "util/text.h"
+
+enum {
+    COMMIT_INTERVAL_US = 250000,
+    EARLY_PHASE_US = 1000000,
+    /* A thread that is being created can miss a switch of phase, so the switch is made again. */
+    PHASE_SWITCHES = 2,
+};
+
+struct recorder {
+    const struct settings *settings;
+    struct child *child;
+    int signal_fd;
+    struct output *output;
+    struct sampler sampler;
+    GPtrArray *companions;
+    struct drain *drain;
+    struct writer *writer;
+    struct pipeline *pipeline;
+    struct timer *timer;
+    struct stream *stream;
+    struct feed *feed;
+    int64_t start_us;
+    int64_t next_commit_us;
+    int phase_switches;
+};
+
+#define TELL_COMPANIONS(recorder, hook, ...)                               \
+    for (guint at_ = 0; at_ < (recorder)->companions->len; at_++) {        \
+        struct companion *companion_ = (recorder)->companions->pdata[at_]; \
+        if (companion_->hook)                                              \
+            companion_->hook(companion_, ##__VA_ARGS__);                   \
+    }
+
+static void add_companions(struct recorder *recorder)
+{
+    const struct descriptors *descriptors = &recorder->sampler.descriptors;
+
+    for (guint at = 0; at < descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(descriptors, at);
+        const struct planned_event *event = descriptor_event(descriptors, descriptor);
+        if (event->role == ROLE_SAMPLES)
+            TELL_COMPANIONS(recorder, opened, event, descriptor->fd)
+    }
+}
+
+static bool start_sampling(struct recorder *recorder, GError **error)
+{
+    struct sampler *sampler = &recorder->sampler;
+    if (!sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
+        !sampler_open(sampler, error))
+        return false;
+    add_companions(recorder);
+    recorder->drain = drain_start(&sampler->rings, error);
+    if (!recorder->drain)
+        return false;
+
+    for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
+        text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
+    if (sampler->target.kind != TARGET_COMMAND)
+        descriptors_enable(&sampler->descriptors);
+    recorder->start_us = g_get_monotonic_time();
+    return !recorder->child->pid || child_release(recorder->child, error);
+}
+
+static char *command_line(char **command)
+{
+    GString *line = g_string_new(NULL);
+    for (; *command; command++) {
+        g_autofree char *word = text_shell_word(*command);
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
+    }
+    return g_string_free(line, false);
+}
+
+static void describe_request(const struct recorder *recorder)
+{
+    static const char *const types[] = {
+        [OP_LOAD] = "load", [OP_STORE] = "store", [OP_LOAD | OP_STORE] = "load,store"};
+    const struct settings *settings = recorder->settings;
+    g_autofree char *command = settings->command ? command_line(settings->command) : NULL;
+    g_autofree char *target = target_describe(&recorder->sampler.target, &settings->target);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *started = g_date_time_format(now, "%F %T");
+
+    writer_set_meta(recorder->writer, "command", sql_text(command));
+    writer_set_meta(recorder->writer, "target", sql_text(target));
+    writer_set_meta(recorder->writer, "started_utc", sql_text(started));
+    writer_set_meta(recorder->writer, "types", sql_text(types[settings->sampling.ops]));
+    writer_set_meta(recorder->writer, "phys_data", sql_int(settings->sampling.phys_data));
+    writer_set_meta(recorder->writer, "data_page_size", sql_int(settings->sampling.data_page_size));
+}
+
+static bool start_writing(struct recorder *recorder, GError **error)
+{
+    struct sampler *sampler = &recorder->sampler;
+    if (!output_publish_live(recorder->output, error))
+        return false;
+    recorder->writer = writer_create(output_db(recorder->output), error);
+    if (!recorder->writer)
+        return false;
+
+    recorder->pipeline = pipeline_create(
+        recorder->writer,
+        &(struct pipeline_settings){.names = &recorder->settings->names, .live = true});
+    machine_describe(recorder->pipeline, sampler->target.online_cpus);
+    describe_request(recorder);
+    if (sampler->plan->source == SOURCE_TIMER)
+        recorder->timer = timer_source_create(recorder->pipeline);
+    recorder->stream = stream_create(recorder->pipeline, false);
+    recorder->feed = feed_create(&sampler->descriptors, &sampler->rings, &sampler->target,
+                                 recorder->pipeline, recorder->stream);
+    TELL_COMPANIONS(recorder, started, recorder->pipeline, recorder->stream)
+    return true;
+}
+
+static bool commit_if_due(struct recorder *recorder, int64_t now_us, GError **error)
+{
+    if (now_us < recorder->next_commit_us)
+        return true;
+    recorder->next_commit_us = now_us + COMMIT_INTERVAL_US;
+    pipeline_commit(recorder->pipeline);
+    if (output_has_vanished(recorder->output))
+        return set_error(error, "%s was deleted while it was being written; record again",
+                         recorder->settings->output);
+    return true;
+}
+
+static bool end_round(struct recorder *recorder, GError **error)
+{
+    feed_end_round(recorder->feed);
+    TELL_COMPANIONS(recorder, before_round)
+    stream_end_round(recorder->stream);
+
+    int64_t now_us = g_get_monotonic_time();
+    if (recorder->phase_switches < PHASE_SWITCHES &&
+        now_us - recorder->start_us >= EARLY_PHASE_US) {
+        descriptors_begin_late_phase(&recorder->sampler.descriptors);
+        recorder->phase_switches++;
+    }
+    return commit_if_due(recorder, now_us, error);
+}
+
+/* Handles chunks up to the end of a round. `*idle` says whether the queue ran empty instead. */
+static bool handle_round(struct recorder *recorder, bool *idle, GError **error)
+{
+    for (;;) {
+        g_autofree struct chunk *chunk = drain_take(recorder->drain);
+        *idle = !chunk;
+        if (!chunk)
+            return true;
+        if (!chunk->size)
+            return end_round(recorder, error);
+        if (!feed_chunk(recorder->feed, chunk, error))
+            return false;
+    }
+}
+
+static bool should_stop(struct recorder *recorder)
+{
+    bool asked = signals_relay(recorder->signal_fd, recorder->child);
+    if (writer_has_failed(recorder->writer))
+        return true;
+    if (recorder->settings->command)
+        return child_has_ended(recorder->child);
+    return asked || (recorder->sampler.target.kind == TARGET_PROCESSES &&
+                     descriptors_have_ended(&recorder->sampler.descriptors));
+}
+
+/* A command has the terminal to itself, so progress shows only without one. */
+static bool run(struct recorder *recorder, GError **error)
+{
+    struct pollfd watched[] = {{recorder->signal_fd, POLLIN, 0},
+                               {drain_fd(recorder->drain), POLLIN, 0}};
+    bool shows_progress = !recorder->settings->command && !recorder->settings->quiet;
+    bool handled = true, idle = false;
+    struct progress progress;
+
+    progress_begin(&progress, "recording until Ctrl-C; samples");
+    while (handled && !should_stop(recorder)) {
+        if (idle)
+            poll(watched, G_N_ELEMENTS(watched), -1);
+        handled = handle_round(recorder, &idle, error);
+        if (shows_progress)
+            progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
+    }
+    progress_end(&progress);
+    return handled;
+}
+
+static bool handle_the_rest(struct recorder *recorder, GError **error)
+{
+    struct progress progress;
+    bool handled = true;
+
+    recorder->phase_switches = PHASE_SWITCHES;
+    descriptors_disable(&recorder->sampler.descriptors);
+    drain_stop(recorder->drain);
+    progress_begin(&progress, "writing samples");
+    for (bool idle = false; handled && !idle;) {
+        handled = handle_round(recorder, &idle, error);
+        progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
+    }
+    progress_end(&progress);
+    if (!handled)
+        return false;
+
+    feed_finish(recorder->feed);
+    stream_flush(recorder->stream);
+    TELL_COMPANIONS(recorder, finished)
+    pipeline_commit(recorder->pipeline);
+    writer_set_meta(recorder->writer, "complete", sql_int(1));
+    return true;
+}
+
+bool record_live(const struct settings *settings, struct child *child, int signal_fd,
+                 struct output *output, GError **error)
+{
+    g_autoptr(GPtrArray) companions = g_ptr_array_new();
+    struct recorder recorder = {.settings = settings,
+                                .child = child,
+                                .signal_fd = signal_fd,
+                                .output = output,
+                                .companions = companions};
+    bool recorded = start_sampling(&recorder, error) && start_writing(&recorder, error) &&
+                    run(&recorder, error) && handle_the_rest(&recorder, error);
+
+    if (recorder.pipeline && !recorded)
+        pipeline_commit(recorder.pipeline);
+    drain_destroy(recorder.drain);
+    feed_destroy(recorder.feed);
+    g_clear_pointer(&recorder.stream, stream_destroy);
+    sampler_deinit(&recorder.sampler);
+    TELL_COMPANIONS(&recorder, destroy)
+    g_clear_pointer(&recorder.timer, timer_source_destroy);
+    pipeline_destroy(recorder.pipeline);
+    return (!recorder.writer || writer_finish(recorder.writer, recorded ? error : NULL)) &&
+           recorded;
+}

@@ -1,0 +1,32 @@
+/* One CPU's ring buffer, into which every event on that CPU writes. */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct ring {
+    uint32_t cpu;
+    int fd; /* An idle event on memrec itself, so that the ring outlives any profiled thread. */
+    struct perf_event_mmap_page *control;
+    size_t size; /* Of the data, which start one page after `control`. */
+};
+
+struct ring_set {
+    struct ring *rings;
+    guint count;
+    bool counts_losses; /* The kernel has PERF_FORMAT_LOST. */
+};
+
+/* Maps rings as large as the locked-memory limit allows. `clock` is any event that will use them.
+ */
+bool ring_set_init(struct ring_set *set, const GArray *cpus, const struct perf_event_attr *clock,
+                   GError **error);
+void ring_set_deinit(struct ring_set *set);
+
+/* The bytes of whole records that wait to be read. */
+size_t ring_waiting(const struct ring *ring);
+
+/* Moves `size` waiting bytes to `out`, and gives their room back to the kernel. */
+void ring_take(struct ring *ring, void *out, size_t size);

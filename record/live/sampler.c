@@ -1,0 +1,72 @@
+#include "record/live/sampler.h"
+
+#include <sys/resource.h>
+
+enum {
+    ATTACH_ATTEMPTS = 4
+};
+
+static bool plan_for_target(struct sampler *sampler, const struct settings *settings,
+                            GError **error)
+{
+    struct sampling_scope scope = target_scope(&sampler->target);
+    sampler->plan = plan_create(&settings->sampling, &scope, error);
+    return sampler->plan != NULL;
+}
+
+bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_t command,
+                  GError **error)
+{
+    *sampler = (struct sampler){0};
+    if (!target_init(&sampler->target, &settings->target, command, error))
+        return false;
+    bool can_narrow = sampler->target.kind == TARGET_CPUS && command && !settings->target.all_cpus;
+    if (plan_for_target(sampler, settings, can_narrow ? NULL : error))
+        return true;
+    if (!can_narrow)
+        return false;
+
+    target_follow_command(&sampler->target, command);
+    if (!plan_for_target(sampler, settings, error))
+        return false;
+    g_ptr_array_add(sampler->plan->notes, g_strdup("sampling only the command on those CPUs: "
+                                                   "other processes need root"));
+    return true;
+}
+
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/*
+ * A thread that starts while its siblings are being attached may have inherited all, some or none
+ * of the events. Opening its own could count it twice, so the whole attachment starts again.
+ */
+bool sampler_open(struct sampler *sampler, GError **error)
+{
+    const struct planned_event *tracking =
+        (const struct planned_event *)sampler->plan->events->data;
+    allow_all_descriptors();
+    if (!ring_set_init(&sampler->rings, sampler->target.online_cpus, &tracking->attr, error))
+        return false;
+
+    for (int attempt = 1;; attempt++) {
+        if (!descriptors_open(&sampler->descriptors, sampler->plan, &sampler->target,
+                              &sampler->rings, error))
+            return false;
+        if (attempt == ATTACH_ATTEMPTS || !target_refresh(&sampler->target))
+            return true;
+        descriptors_close(&sampler->descriptors);
+    }
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+    descriptors_close(&sampler->descriptors);
+    ring_set_deinit(&sampler->rings);
+    g_clear_pointer(&sampler->plan, plan_destroy);
+    target_deinit(&sampler->target);
+}

@@ -1,0 +1,20 @@
+/* The kernel's side of a live recording: the target's events, open and ready to be enabled. */
+#pragma once
+
+#include "record/live/descriptors.h"
+#include "record/settings.h"
+
+struct sampler {
+    struct target target;
+    struct plan *plan;
+    struct ring_set rings;
+    struct descriptors descriptors;
+};
+
+/* Chooses the target and its events. Call sampler_deinit even after a failure. */
+bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_t command,
+                  GError **error);
+
+bool sampler_open(struct sampler *sampler, GError **error);
+
+void sampler_deinit(struct sampler *sampler);

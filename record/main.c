@@ -1,0 +1,168 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "record/import.h"
+#include "record/live/recorder.h"
+#include "record/live/signals.h"
+#include "record/summary.h"
+#include "schema/reader.h"
+#include "util/error.h"
+#include "util/text.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+/* The draft of an import, for the signal handler. */
+static const char *volatile draft_to_remove;
+
+static int fail(const GError *error)
+{
+    text_say("%s", error->message);
+    return EXIT_FAILURE;
+}
+
+static bool finish(const struct settings *settings, struct output *output, GError **error)
+{
+    g_autoptr(GPtrArray) lines = summary_lines(output_db(output), settings->output);
+    if (!output_finish(output, error))
+        return false;
+    for (guint at = 0; at < lines->len && !settings->quiet; at++)
+        text_say("%s", (const char *)lines->pdata[at]);
+    return true;
+}
+
+static void remove_draft_and_die(int number)
+{
+    if (draft_to_remove)
+        unlink(draft_to_remove);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void remove_draft_on_signals(const struct output *output)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    draft_to_remove = output_draft_path(output);
+    for (size_t at = 0; at < G_N_ELEMENTS(numbers); at++)
+        if (signal(numbers[at], remove_draft_and_die) == SIG_IGN)
+            signal(numbers[at], SIG_IGN);
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static bool import(const struct settings *settings, GError **error)
+{
+    if (is_same_file(settings->import, settings->output))
+        return set_error(error, "%s is the file to import; give -o another name", settings->output);
+    struct perfdata *file = perfdata_open(settings->import, error);
+    if (!file)
+        return false;
+
+    struct output *output = output_create(settings->output, error);
+    if (output)
+        remove_draft_on_signals(output);
+    struct import_settings how = {.names = &settings->names};
+    bool imported = output && import_perfdata(file, output_db(output), &how, error) &&
+                    finish(settings, output, error);
+    draft_to_remove = NULL;
+    output_destroy(output);
+    perfdata_close(file);
+    return imported;
+}
+
+static bool resolve(const struct settings *settings, GError **error)
+{
+    struct output *output = output_reopen(settings->resolve, error);
+    bool resolved = output && recording_check_format(output_db(output), settings->resolve, error) &&
+                    names_resolve(output_db(output), &settings->names, error) &&
+                    finish(settings, output, error);
+    output_destroy(output);
+    return resolved;
+}
+
+/* The command is not to blame for a recording that failed: it runs on, as without memrec. */
+static void outlive(struct child *child, int signal_fd)
+{
+    child_abandon(child);
+    while (!child_has_ended(child)) {
+        poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, -1);
+        signals_relay(signal_fd, child);
+    }
+}
+
+/* Returns the exit status: the command's own, unless that is 0 and the recording failed. */
+static int record(const struct settings *settings)
+{
+    g_autoptr(GError) error = NULL;
+    struct child child = {0};
+    if (settings->command && !child_fork(&child, settings->command, &error))
+        return fail(error);
+
+    int signal_fd = signals_catch();
+    struct output *output = output_create(settings->output, &error);
+    if (output && record_live(settings, &child, signal_fd, output, &error)) {
+        if (names_resolve(output_db(output), &settings->names, &error))
+            finish(settings, output, &error);
+    }
+    output_destroy(output);
+    int status = error ? fail(error) : EXIT_SUCCESS;
+    outlive(&child, signal_fd);
+    return child.wait_status ? signals_imitate(child.wait_status) : status;
+}
+
+/* If a standard stream is closed, a file of ours would take its number and get our messages. */
+static void occupy_standard_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
+static int run(const struct settings *settings)
+{
+    if (settings->help) {
+        settings_print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (settings->version) {
+        puts("memrec " MEMREC_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (!settings->import && !settings->resolve)
+        return record(settings);
+
+    g_autoptr(GError) error = NULL;
+    signal(SIGXFSZ, SIG_IGN);
+    bool done = settings->import ? import(settings, &error) : resolve(settings, &error);
+    return done ? EXIT_SUCCESS : fail(error);
+}
+
+int main(int argc, char **argv)
+{
+    g_set_prgname("memrec");
+    occupy_standard_streams();
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+
+    g_autoptr(GError) error = NULL;
+    struct settings settings;
+    int status = EXIT_USAGE;
+    if (settings_parse(&settings, argc, argv, &error))
+        status = run(&settings);
+    else
+        fail(error);
+    settings_deinit(&settings);
+    return status;
+}

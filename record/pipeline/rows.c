@@ -1,0 +1,312 @@
+#include "record/pipeline/rows.h"
+
+#include <string.h>
+
+#include "schema/data_source.h"
+#include "util/intern.h"
+
+enum {
+    KEY_WORDS = 3,
+    /* Past this many distinct keys a ledger starts afresh, which bounds the recorder's memory. */
+    LEDGER_LIMIT = 1 << 19,
+    PAGE_SHIFT = 12,
+};
+
+union site_key {
+    uint64_t words[KEY_WORDS];
+    struct {
+        uint64_t data_src;
+        uint32_t instruction_id;
+        uint32_t event : 16, op : 2, writes : 1, addr_origin : 2, has_data_src : 1, lock : 2,
+            inferred_level : 2, simd : 6;
+        uint32_t data_pages, code_pages; /* Page sizes, shifted by PAGE_SHIFT. */
+    };
+};
+
+union latency_key {
+    uint64_t words[KEY_WORDS];
+    struct {
+        uint64_t weight;
+        uint16_t ins_lat, p_stage_cyc, issue_lat, translation_lat;
+        uint32_t event, has;
+    };
+};
+
+struct totals {
+    uint64_t samples;
+    uint64_t sum; /* Of a site's costs, or of a latency's periods. */
+    double period_cost;
+    bool changed;
+};
+
+/* Interned keys whose row ids go on counting when the keys are forgotten. */
+struct ledger {
+    struct interner interner;
+    uint64_t first_id;
+    GArray *totals;  /* struct totals, by index. */
+    GArray *changed; /* uint32_t indices. */
+};
+
+struct rows {
+    struct writer *writer;
+    bool totals_only;
+    struct ledger sites;
+    struct ledger latencies;
+    struct ledger contexts;
+    struct ledger data_sources;
+    GHashTable *cgroups; /* From id to path. */
+};
+
+static void ledger_init(struct ledger *ledger)
+{
+    interner_init(&ledger->interner, KEY_WORDS);
+    ledger->first_id = 1;
+    ledger->totals = g_array_new(false, true, sizeof(struct totals));
+    ledger->changed = g_array_new(false, false, sizeof(uint32_t));
+}
+
+static void ledger_deinit(struct ledger *ledger)
+{
+    interner_deinit(&ledger->interner);
+    g_array_unref(ledger->totals);
+    g_array_unref(ledger->changed);
+}
+
+static bool ledger_is_full(const struct ledger *ledger)
+{
+    return ledger->interner.count >= LEDGER_LIMIT;
+}
+
+static void ledger_restart(struct ledger *ledger)
+{
+    ledger->first_id += ledger->interner.count;
+    interner_clear(&ledger->interner);
+    g_array_set_size(ledger->totals, 0);
+}
+
+/* For rows without totals. */
+static inline uint64_t ledger_find(struct ledger *ledger, const uint64_t *key, bool *added)
+{
+    if (ledger_is_full(ledger))
+        ledger_restart(ledger);
+    return ledger->first_id + interner_add(&ledger->interner, key, KEY_WORDS, added);
+}
+
+/* Counts one sample under the key, and returns the key's totals for the caller to add to. */
+static inline struct totals *ledger_count(struct ledger *ledger, const uint64_t *key, uint64_t *id)
+{
+    bool added;
+    uint32_t index = interner_add(&ledger->interner, key, KEY_WORDS, &added);
+    if (added)
+        g_array_set_size(ledger->totals, index + 1);
+    struct totals *totals = &g_array_index(ledger->totals, struct totals, index);
+    if (!totals->changed)
+        g_array_append_val(ledger->changed, index);
+    totals->changed = true;
+    totals->samples++;
+    *id = ledger->first_id + index;
+    return totals;
+}
+
+struct rows *rows_create(struct writer *writer, bool totals_only)
+{
+    struct rows *rows = g_new0(struct rows, 1);
+    rows->writer = writer;
+    rows->totals_only = totals_only;
+    ledger_init(&rows->sites);
+    ledger_init(&rows->latencies);
+    ledger_init(&rows->contexts);
+    ledger_init(&rows->data_sources);
+    rows->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    return rows;
+}
+
+void rows_destroy(struct rows *rows)
+{
+    if (!rows)
+        return;
+    ledger_deinit(&rows->sites);
+    ledger_deinit(&rows->latencies);
+    ledger_deinit(&rows->contexts);
+    ledger_deinit(&rows->data_sources);
+    g_hash_table_unref(rows->cgroups);
+    g_free(rows);
+}
+
+void rows_name_cgroup(struct rows *rows, uint64_t id, const char *path)
+{
+    g_hash_table_insert(rows->cgroups, g_memdup2(&id, sizeof(id)), g_strdup(path));
+}
+
+static uint64_t data_source_id(struct rows *rows, const union site_key *site)
+{
+    if (!site->has_data_src && !site->lock && !site->inferred_level)
+        return 0;
+    struct measurement source = {
+        .data_src = site->data_src,
+        .has = site->has_data_src ? HAS_DATA_SRC : 0,
+        .lock = site->lock,
+        .inferred_level = site->inferred_level,
+    };
+    uint64_t key[KEY_WORDS] = {source.data_src, source.has, site->lock << 8 | site->inferred_level};
+    bool added;
+    uint64_t id = ledger_find(&rows->data_sources, key, &added);
+    if (added) {
+        struct data_source_text text;
+        data_source_text_init(&text, &source);
+        WRITER_RUN(rows->writer, "INSERT INTO raw_data_source VALUES (?, ?, ?, ?, ?, ?, ?)",
+                   sql_int(id), sql_int_if(site->has_data_src, site->data_src), sql_text(text.mem),
+                   sql_text(text.snoop), sql_text(text.tlb), sql_text(text.locked),
+                   sql_text(text.blocked));
+        data_source_text_deinit(&text);
+    }
+    return id;
+}
+
+static const char *simd_text(unsigned simd)
+{
+    if (!(simd & SIMD_SVE))
+        return NULL;
+    return simd & SIMD_EMPTY_PREDICATE     ? "[e] SVE"
+           : simd & SIMD_PARTIAL_PREDICATE ? "[p] SVE"
+                                           : "[.] SVE";
+}
+
+static void write_site(struct rows *rows, uint64_t id, const uint64_t *key,
+                       const struct totals *totals)
+{
+    union site_key site;
+    memcpy(site.words, key, sizeof(site));
+    uint64_t source_id = data_source_id(rows, &site);
+    WRITER_RUN(rows->writer, "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               sql_int(id), sql_int(site.event), sql_int(site.instruction_id),
+               sql_nonzero(source_id), sql_nonzero(site.op),
+               sql_int_if(site.op || site.writes, site.writes), sql_nonzero(site.addr_origin),
+               sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
+               sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
+               sql_int(totals->samples), sql_int(totals->sum), sql_real(totals->period_cost));
+}
+
+static void write_latency(struct rows *rows, uint64_t id, const uint64_t *key,
+                          const struct totals *totals)
+{
+    union latency_key latency;
+    memcpy(latency.words, key, sizeof(latency));
+    WRITER_RUN(rows->writer, "REPLACE INTO raw_latency VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               sql_int(id), sql_int(latency.event), sql_nonzero(latency.weight),
+               sql_int_if(latency.has & HAS_INS_LAT, latency.ins_lat),
+               sql_int_if(latency.has & HAS_P_STAGE_CYC, latency.p_stage_cyc),
+               sql_int_if(latency.has & HAS_ISSUE_LAT, latency.issue_lat),
+               sql_int_if(latency.has & HAS_TRANSLATION_LAT, latency.translation_lat),
+               sql_int(totals->samples), sql_int(totals->sum));
+}
+
+typedef void row_writer(struct rows *rows, uint64_t id, const uint64_t *key,
+                        const struct totals *totals);
+
+static void write_changed(struct rows *rows, struct ledger *ledger, row_writer *write)
+{
+    for (guint at = 0; at < ledger->changed->len; at++) {
+        uint32_t index = g_array_index(ledger->changed, uint32_t, at);
+        struct totals *totals = &g_array_index(ledger->totals, struct totals, index);
+        write(rows, ledger->first_id + index, interner_key(&ledger->interner, index), totals);
+        totals->changed = false;
+    }
+    g_array_set_size(ledger->changed, 0);
+    if (ledger_is_full(ledger))
+        ledger_restart(ledger);
+}
+
+void rows_write_totals(struct rows *rows)
+{
+    write_changed(rows, &rows->sites, write_site);
+    write_changed(rows, &rows->latencies, write_latency);
+}
+
+static uint64_t count_site(struct rows *rows, const struct named_sample *sample)
+{
+    const struct measurement *measured = &sample->record->sample.measurement;
+    bool has_data_src = measured->has & HAS_DATA_SRC;
+    union site_key key = {
+        .data_src = has_data_src ? measured->data_src : 0,
+        .instruction_id = sample->code.instruction_id,
+        .event = sample->record->event,
+        .op = measured->op,
+        .writes = measured->writes || measured->op == OP_STORE,
+        .addr_origin = measured->addr_origin,
+        .has_data_src = has_data_src,
+        .lock = measured->lock,
+        .inferred_level = measured->inferred_level,
+        .simd = measured->simd,
+        .data_pages = (uint32_t)(measured->data_page_size >> PAGE_SHIFT),
+        .code_pages = (uint32_t)(measured->code_page_size >> PAGE_SHIFT),
+    };
+    uint64_t id, period = sample->record->sample.period;
+    uint64_t weight = measured->has & HAS_WEIGHT ? MAX(measured->weight, 1) : 1;
+    struct totals *totals = ledger_count(&rows->sites, key.words, &id);
+    totals->sum += sample->is_tick ? period : weight;
+    totals->period_cost += (double)period * (sample->is_tick ? 1 : (double)weight);
+    return id;
+}
+
+static uint64_t count_latency(struct rows *rows, const struct record *record)
+{
+    const struct measurement *measured = &record->sample.measurement;
+    unsigned has = measured->has;
+    union latency_key key = {
+        .weight = has & HAS_WEIGHT ? measured->weight : 0,
+        .ins_lat = has & HAS_INS_LAT ? measured->ins_lat : 0,
+        .p_stage_cyc = has & HAS_P_STAGE_CYC ? measured->p_stage_cyc : 0,
+        .issue_lat = has & HAS_ISSUE_LAT ? measured->issue_lat : 0,
+        .translation_lat = has & HAS_TRANSLATION_LAT ? measured->translation_lat : 0,
+        .event = record->event,
+        .has = has & (HAS_INS_LAT | HAS_P_STAGE_CYC | HAS_ISSUE_LAT | HAS_TRANSLATION_LAT),
+    };
+    uint64_t id;
+    ledger_count(&rows->latencies, key.words, &id)->sum += record->sample.period;
+    return id;
+}
+
+static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
+{
+    uint64_t cgroup = sample->record->sample.cgroup;
+    uint64_t key[KEY_WORDS] = {(uint64_t)sample->thread_id << 32 | sample->mapping_id,
+                               sample->code.bias, cgroup};
+    bool added;
+    uint64_t id = ledger_find(&rows->contexts, key, &added);
+    if (added)
+        WRITER_RUN(rows->writer, "INSERT INTO raw_context VALUES (?, ?, ?, ?, ?)", sql_int(id),
+                   sql_int(sample->thread_id), sql_int(sample->code.bias),
+                   sql_nonzero(sample->mapping_id),
+                   sql_text(g_hash_table_lookup(rows->cgroups, &cgroup)));
+    return id;
+}
+
+void rows_add(struct rows *rows, const struct named_sample *sample)
+{
+    const struct record *record = sample->record;
+    const struct measurement *measured = &record->sample.measurement;
+
+    if (ledger_is_full(&rows->sites) || ledger_is_full(&rows->latencies))
+        rows_write_totals(rows);
+    uint64_t site = count_site(rows, sample), latency = count_latency(rows, record);
+    if (rows->totals_only)
+        return;
+    uint64_t context = context_id(rows, sample);
+    *writer_add_sample(rows->writer) = (struct sample_row){
+        .values =
+            {
+                [COLUMN_SITE] = site,
+                [COLUMN_LATENCY] = latency,
+                [COLUMN_CONTEXT] = context,
+                [COLUMN_ADDR] = measured->addr,
+                [COLUMN_PERIOD] = record->sample.period,
+                [COLUMN_CPU] = record->cpu,
+                [COLUMN_TIME] = record->time,
+                [COLUMN_PHYS_ADDR] = measured->phys_addr,
+            },
+        .nulls = !measured->addr_origin << COLUMN_ADDR |
+                 (record->cpu == RECORD_UNKNOWN) << COLUMN_CPU | !record->time << COLUMN_TIME |
+                 !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR,
+    };
+}

@@ -1,0 +1,30 @@
+/*
+ * Turns a named sample into its raw_sample row: interns its site, latency and context, and keeps
+ * the totals that go with the first two.
+ */
+#pragma once
+
+#include "record/names/names.h"
+#include "schema/writer.h"
+
+struct named_sample {
+    const struct record *record;
+    struct code_location code;
+    uint32_t thread_id;
+    uint32_t mapping_id;
+    bool is_tick; /* Its cost is its period, not its weight. */
+};
+
+enum {
+    MOST_EVENTS = UINT16_MAX
+};
+
+struct rows *rows_create(struct writer *writer, bool totals_only);
+void rows_destroy(struct rows *rows);
+
+void rows_name_cgroup(struct rows *rows, uint64_t id, const char *path);
+
+void rows_add(struct rows *rows, const struct named_sample *sample);
+
+/* Queues the sites and latencies whose totals have changed. A commit must come after this. */
+void rows_write_totals(struct rows *rows);

@@ -1,0 +1,81 @@
+#include "record/settings.h"
+
+#include "schema/format.h"
+#include "util/error.h"
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option_spec general_options[] = {
+    {"output", 'o', "FILE", option_set_text, FIELD(output),
+     "where to write (default " DEFAULT_RECORDING
+     "); a file that is\nthere already is kept as FILE.old"},
+    {"import", 0, "FILE", option_set_text, FIELD(import),
+     "convert a perf.data file; - is standard input"},
+    {"resolve", 0, "FILE", option_set_text, FIELD(resolve),
+     "add to a recording the names that it lacks"},
+    {"quiet", 'q', NULL, option_set_flag, FIELD(quiet), "print nothing but errors"},
+    {"help", 'h', NULL, option_set_flag, FIELD(help), "show this help"},
+    {"version", 'V', NULL, option_set_flag, FIELD(version), "show the version"},
+    {0},
+};
+
+#define OPTION_GROUPS(settings)                                                                    \
+    (const struct option_group[])                                                                  \
+    {                                                                                              \
+        {"What to sample", sampling_options, &(settings)->sampling},                               \
+            {"Whom to sample instead of the command", target_options, &(settings)->target},        \
+            {"Names", name_options, &(settings)->names}, {"General", general_options, (settings)}, \
+            {0},                                                                                   \
+    }
+
+static bool check_job(const struct settings *settings, GError **error)
+{
+    bool records = settings->command || target_request_is_given(&settings->target);
+    if (settings->import && settings->resolve)
+        return set_error(error,
+                         "--import cannot go with --resolve; an import resolves names itself");
+    if ((settings->import || settings->resolve) && records)
+        return set_error(error, "--%s takes one file and records nothing; leave out %s",
+                         settings->import ? "import" : "resolve",
+                         settings->command ? settings->command[0] : "--pid, -a, -C and -G");
+    if (settings->resolve && settings->output)
+        return set_error(error, "--resolve changes the recording in place; leave out -o");
+    if (!settings->import && !settings->resolve && !records)
+        return set_error(error, "nothing to record; give a command, --pid, -G or -a (see --help)");
+    return true;
+}
+
+bool settings_parse(struct settings *settings, int argc, char **argv, GError **error)
+{
+    *settings = (struct settings){0};
+    int first_word = options_parse(OPTION_GROUPS(settings), argc, argv, error);
+    if (first_word < 0)
+        return false;
+    settings->command = first_word < argc ? argv + first_word : NULL;
+    if (!settings->help && !settings->version && !check_job(settings, error))
+        return false;
+    if (!settings->output)
+        settings->output = settings->resolve ? settings->resolve : DEFAULT_RECORDING;
+    if (!settings->sampling.ops)
+        settings->sampling.ops = OP_LOAD | OP_STORE;
+    return true;
+}
+
+void settings_deinit(struct settings *settings)
+{
+    target_request_deinit(&settings->target);
+}
+
+void settings_print_help(FILE *out)
+{
+    struct settings unused;
+    fputs(
+        "Usage: memrec [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+        "       memrec [OPTION...] --pid LIST | -G CGROUP | -a | -C LIST  [COMMAND...]\n"
+        "       memrec --import perf.data [-o FILE]\n"
+        "       memrec --resolve FILE\n\n"
+        "Samples loads and stores into an SQLite file, for memrep and for SQL. With --pid, -G, -a\n"
+        "or -C, recording ends at Ctrl-C or when the command does, such as `sleep 10`.\n",
+        out);
+    options_print_help(OPTION_GROUPS(&unused), out);
+}

@@ -1,0 +1,25 @@
+/* All that memrec's command line says. */
+#pragma once
+
+#include "record/live/plan.h"
+#include "record/live/target.h"
+#include "record/names/names.h"
+
+struct settings {
+    struct sampling_request sampling;
+    struct target_request target;
+    struct name_settings names;
+    const char *output;
+    const char *import;
+    const char *resolve;
+    bool quiet;
+    bool help;
+    bool version;
+    char **command; /* NULL if there is none. */
+};
+
+/* Call settings_deinit even after a failure. */
+bool settings_parse(struct settings *settings, int argc, char **argv, GError **error);
+void settings_deinit(struct settings *settings);
+
+void settings_print_help(FILE *out);

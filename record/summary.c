@@ -1,0 +1,60 @@
+#include "record/summary.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "schema/format.h"
+#include "util/text.h"
+
+static const char INCOMPLETE[] = "SELECT 'warning: ' || value FROM meta WHERE key = 'incomplete'";
+
+static const char NO_SAMPLES[] =
+    "SELECT CASE"
+    "    WHEN (SELECT count(*) FROM meta WHERE key = 'imported_from') THEN 'the file has no "
+    "samples'"
+    "    WHEN (SELECT count(*) FROM raw_skipped WHERE reason = 'filtered')"
+    "        THEN 'no sample passed the filters; try without -t, -U, -K and --ldlat'"
+    "    WHEN (SELECT value FROM meta WHERE key = 'source') = 'timer'"
+    "        THEN 'no tick fell on a memory access; record for longer, or faster with -F' END"
+    " WHERE NOT EXISTS (SELECT 1 FROM raw_latency)";
+
+static const char TOTALS[] =
+    "SELECT printf('%,d sample%s, %,d lost%s, source %s', n, iif(n = 1, '', 's'),"
+    "    (SELECT value FROM meta WHERE key = 'lost_samples'),"
+    "    (SELECT printf(', throttled %,d time%s', value, iif(value = 1, '', 's')) FROM meta"
+    "     WHERE key = 'throttled' AND value),"
+    "    (SELECT value FROM meta WHERE key = 'source'))"
+    " FROM (SELECT coalesce(sum(samples), 0) AS n FROM raw_latency)";
+
+/* The first value of the query's first row; NULL if there is none. */
+static char *ask(sqlite3 *db, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+    char *text = NULL;
+    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) == SQLITE_OK &&
+        sqlite3_step(statement) == SQLITE_ROW)
+        text = g_strdup((const char *)sqlite3_column_text(statement, 0));
+    sqlite3_finalize(statement);
+    return text;
+}
+
+static void add_line(GPtrArray *lines, char *line)
+{
+    if (line)
+        g_ptr_array_add(lines, line);
+}
+
+GPtrArray *summary_lines(sqlite3 *db, const char *path)
+{
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+    add_line(lines, ask(db, INCOMPLETE));
+    add_line(lines, ask(db, NO_SAMPLES));
+
+    g_autofree char *totals = ask(db, TOTALS);
+    g_autofree char *word = text_shell_word(path);
+    bool is_default = !strcmp(path, DEFAULT_RECORDING);
+    if (totals)
+        add_line(lines, g_strdup_printf("%s, in %s. Next: memrep%s%s", totals, path,
+                                        is_default ? "" : " -i ", is_default ? "" : word));
+    return lines;
+}

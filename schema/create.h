@@ -1,0 +1,15 @@
+/* Turns an empty database into an empty recording. */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+#include <stdbool.h>
+
+/* Does nothing if `db` is a recording already. */
+bool recording_create(sqlite3 *db, GError **error);
+
+/* Runs statements that return no rows. */
+bool recording_execute(sqlite3 *db, const char *sql, GError **error);
+
+/* Sets `error` from the last failure on `db`, with the remedy where there is one. Returns false. */
+bool recording_write_error(sqlite3 *db, GError **error);

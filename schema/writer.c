@@ -1,0 +1,279 @@
+#include "schema/writer.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "schema/create.h"
+
+enum {
+    BATCHES = 8,
+    BATCH_SAMPLES = 4096,
+    BATCH_VALUES = 1 << 15,
+    /* One statement for many rows saves a third of the time. */
+    ROWS_AT_ONCE = 64,
+};
+
+struct queued_statement {
+    const char *sql;
+    size_t value_count;
+};
+
+/* What the producer hands over at one time. */
+struct batch {
+    GArray *statements; /* struct queued_statement */
+    GArray *values;     /* struct sql_value, of all the statements in turn */
+    GStringChunk *bytes;
+    size_t sample_count;
+    bool commit;
+    bool last;
+    struct sample_row samples[BATCH_SAMPLES];
+};
+
+struct writer {
+    sqlite3 *db;
+    GThread *thread;
+    GAsyncQueue *filled;
+    GAsyncQueue *empty;
+    struct batch *current; /* The producer's. */
+    atomic_bool failed;
+
+    /* The thread's. */
+    GHashTable *prepared; /* From the address of a statement's text. */
+    char *insert_many;
+    char *insert_one;
+    GError *error;
+};
+
+static struct batch *batch_create(void)
+{
+    struct batch *batch = g_new0(struct batch, 1);
+    batch->statements = g_array_new(false, false, sizeof(struct queued_statement));
+    batch->values = g_array_new(false, false, sizeof(struct sql_value));
+    batch->bytes = g_string_chunk_new(4096);
+    return batch;
+}
+
+static void batch_destroy(void *pointer)
+{
+    struct batch *batch = pointer;
+    g_array_unref(batch->statements);
+    g_array_unref(batch->values);
+    g_string_chunk_free(batch->bytes);
+    g_free(batch);
+}
+
+static void batch_clear(struct batch *batch)
+{
+    g_array_set_size(batch->statements, 0);
+    g_array_set_size(batch->values, 0);
+    g_string_chunk_clear(batch->bytes);
+    batch->sample_count = 0;
+    batch->commit = false;
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+static sqlite3_stmt *prepare(struct writer *writer, const char *sql)
+{
+    sqlite3_stmt *statement = g_hash_table_lookup(writer->prepared, sql);
+    if (statement)
+        return statement;
+    if (sqlite3_prepare_v3(writer->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)) {
+        recording_write_error(writer->db, &writer->error);
+        return NULL;
+    }
+    g_hash_table_insert(writer->prepared, (char *)sql, statement);
+    return statement;
+}
+
+static bool step(struct writer *writer, sqlite3_stmt *statement)
+{
+    bool done =
+        sqlite3_step(statement) == SQLITE_DONE || recording_write_error(writer->db, &writer->error);
+    sqlite3_reset(statement);
+    return done;
+}
+
+static void bind_value(sqlite3_stmt *statement, int index, const struct sql_value *value)
+{
+    if (value->type == SQLITE_INTEGER)
+        sqlite3_bind_int64(statement, index, value->integer);
+    else if (value->type == SQLITE_FLOAT)
+        sqlite3_bind_double(statement, index, value->real);
+    else if (value->type == SQLITE_TEXT)
+        sqlite3_bind_text(statement, index, value->bytes, -1, SQLITE_STATIC);
+    else if (value->type == SQLITE_BLOB)
+        sqlite3_bind_blob(statement, index, value->bytes, (int)value->size, SQLITE_STATIC);
+    else
+        sqlite3_bind_null(statement, index);
+}
+
+static bool run_statements(struct writer *writer, const struct batch *batch)
+{
+    const struct sql_value *value = (const struct sql_value *)batch->values->data;
+    for (guint at = 0; at < batch->statements->len; at++) {
+        struct queued_statement queued =
+            g_array_index(batch->statements, struct queued_statement, at);
+        sqlite3_stmt *statement = prepare(writer, queued.sql);
+        if (!statement)
+            return false;
+        for (size_t index = 1; index <= queued.value_count; index++)
+            bind_value(statement, (int)index, value++);
+        if (!step(writer, statement))
+            return false;
+    }
+    return true;
+}
+
+static bool insert_samples(struct writer *writer, const struct batch *batch)
+{
+    const struct sample_row *row = batch->samples, *end = row + batch->sample_count;
+    while (row < end) {
+        bool many = end - row >= ROWS_AT_ONCE;
+        sqlite3_stmt *statement = prepare(writer, many ? writer->insert_many : writer->insert_one);
+        if (!statement)
+            return false;
+        sqlite3_clear_bindings(statement);
+        for (int at = 0; at < (many ? ROWS_AT_ONCE : 1); at++, row++)
+            for (int column = 0; column < SAMPLE_COLUMNS; column++)
+                if (!(row->nulls >> column & 1))
+                    sqlite3_bind_int64(statement, at * SAMPLE_COLUMNS + column + 1,
+                                       (int64_t)row->values[column]);
+        if (!step(writer, statement))
+            return false;
+    }
+    return true;
+}
+
+static bool write_batch(struct writer *writer, const struct batch *batch)
+{
+    if (sqlite3_get_autocommit(writer->db) &&
+        !recording_execute(writer->db, "BEGIN IMMEDIATE", &writer->error))
+        return false;
+    return run_statements(writer, batch) && insert_samples(writer, batch) &&
+           (!batch->commit || recording_execute(writer->db, "COMMIT", &writer->error));
+}
+
+static void *write_batches(void *pointer)
+{
+    struct writer *writer = pointer;
+    for (bool last = false; !last;) {
+        struct batch *batch = g_async_queue_pop(writer->filled);
+        if (!writer->failed && !write_batch(writer, batch)) {
+            sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
+            writer->failed = true;
+        }
+        last = batch->last;
+        batch_clear(batch);
+        g_async_queue_push(writer->empty, batch);
+    }
+    return NULL;
+}
+
+static char *sample_insert_sql(int rows)
+{
+    GString *sql = g_string_new("INSERT INTO raw_sample VALUES ");
+    for (int row = 0; row < rows; row++) {
+        g_string_append(sql, row ? ",(NULL" : "(NULL");
+        for (int column = 0; column < SAMPLE_COLUMNS; column++)
+            g_string_append(sql, ",?");
+        g_string_append_c(sql, ')');
+    }
+    return g_string_free(sql, false);
+}
+
+struct writer *writer_create(sqlite3 *db, GError **error)
+{
+    if (!recording_create(db, error))
+        return NULL;
+
+    struct writer *writer = g_new0(struct writer, 1);
+    writer->db = db;
+    writer->filled = g_async_queue_new();
+    writer->empty = g_async_queue_new_full(batch_destroy);
+    writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    writer->insert_many = sample_insert_sql(ROWS_AT_ONCE);
+    writer->insert_one = sample_insert_sql(1);
+    writer->current = batch_create();
+    for (int count = 1; count < BATCHES; count++)
+        g_async_queue_push(writer->empty, batch_create());
+    writer->thread = g_thread_new("memrec-write", write_batches, writer);
+    return writer;
+}
+
+bool writer_finish(struct writer *writer, GError **error)
+{
+    writer->current->commit = writer->current->last = true;
+    g_async_queue_push(writer->filled, writer->current);
+    g_thread_join(writer->thread);
+
+    bool written = !writer->failed;
+    if (!written)
+        g_propagate_error(error, writer->error);
+    g_hash_table_unref(writer->prepared);
+    g_async_queue_unref(writer->filled);
+    g_async_queue_unref(writer->empty);
+    g_free(writer->insert_many);
+    g_free(writer->insert_one);
+    g_free(writer);
+    return written;
+}
+
+static void hand_over(struct writer *writer)
+{
+    g_async_queue_push(writer->filled, writer->current);
+    writer->current = g_async_queue_pop(writer->empty);
+}
+
+static const char *keep_text(struct batch *batch, const char *text)
+{
+    if (g_utf8_validate(text, -1, NULL))
+        return g_string_chunk_insert(batch->bytes, text);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return g_string_chunk_insert(batch->bytes, valid);
+}
+
+void writer_queue(struct writer *writer, const char *sql, const struct sql_value *values,
+                  size_t count)
+{
+    if (writer->current->values->len >= BATCH_VALUES)
+        hand_over(writer);
+
+    struct batch *batch = writer->current;
+    struct queued_statement statement = {sql, count};
+    g_array_append_val(batch->statements, statement);
+    g_array_append_vals(batch->values, values, (guint)count);
+    for (size_t at = batch->values->len - count; at < batch->values->len; at++) {
+        struct sql_value *value = &g_array_index(batch->values, struct sql_value, at);
+        if (value->type == SQLITE_TEXT)
+            value->bytes = keep_text(batch, value->bytes);
+        else if (value->type == SQLITE_BLOB)
+            value->bytes = g_string_chunk_insert_len(batch->bytes, value->bytes, value->size);
+    }
+}
+
+void writer_set_meta(struct writer *writer, const char *key, struct sql_value value)
+{
+    WRITER_RUN(writer, "INSERT OR REPLACE INTO meta VALUES (?, ?)", sql_text(key), value);
+}
+
+struct sample_row *writer_add_sample(struct writer *writer)
+{
+    if (writer->current->sample_count == BATCH_SAMPLES)
+        hand_over(writer);
+    return &writer->current->samples[writer->current->sample_count++];
+}
+
+void writer_commit(struct writer *writer)
+{
+    writer->current->commit = true;
+    hand_over(writer);
+}
+
+bool writer_has_failed(const struct writer *writer)
+{
+    return writer->failed;
+}
