@@ -19,6 +19,7 @@ struct name_settings {
     const char *symfs;
     const char *kallsyms;
     const char *vmlinux;
+    const char *ranges;
 };
 
 extern const struct option_spec name_options[];
@@ -27,6 +28,9 @@ extern const struct option_spec name_options[];
 struct names *names_create(const struct name_settings *settings, bool live,
                            struct process_table *processes, struct writer *writer);
 void names_destroy(struct names *names);
+
+/* Tells where an imported recording was made: meta's "arch", "hostname" and "kernel" (release). */
+void names_learn(struct names *names, const char *key, const char *value);
 
 /* A perf.data file says that the binary at `path` had this build id. */
 void names_expect_build_id(struct names *names, const char *path, const struct build_id *build_id);
@@ -42,6 +46,10 @@ struct code_location {
 /* Of a RECORD_SAMPLE, whose thread this is. */
 struct code_location names_locate_code(struct names *names, struct thread *thread,
                                        const struct record *record);
+
+/* The same for any code address, such as one in a call chain. */
+struct code_location names_locate_address(struct names *names, struct process *process,
+                                          enum cpu_mode mode, uint64_t ip);
 
 /* The raw_mapping id of a sample's data address, whatever mode accessed it; 0 if there is none. */
 uint32_t names_locate_data(struct names *names, struct thread *thread, const struct record *record);
@@ -60,8 +68,24 @@ struct code_span {
 bool names_find_function(struct names *names, struct process *process, enum cpu_mode mode,
                          uint64_t ip, struct code_span *span);
 
+/* A running glibc thread's thread pointer (on x86-64, the base of %fs); 0 if it is unknown. */
+uint64_t names_thread_pointer(struct names *names, const struct thread *thread);
+
+/*
+ * Hands over the binaries, for names_finish: some may be deleted or in containers by now, and are
+ * open here alone. After this, `names` can only be destroyed.
+ */
+struct binaries *names_take_binaries(struct names *names);
+void binaries_destroy(struct binaries *binaries);
+
 /*
  * The slow part of naming, on a recording that nothing else writes: source lines, and whatever
  * earlier attempts could not name. It can be run again once more files are at hand.
  */
 bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **error);
+
+/* The same for a recording just written, with what names_take_binaries gave. */
+bool names_finish(sqlite3 *db, struct binaries *binaries, GError **error);
+
+/* Prints which binaries gave no names, with their shares of cost, and how to supply them. */
+void names_say_missing(sqlite3 *db, const char *recording);

@@ -1,0 +1,108 @@
+/* What the files behind names.h share. */
+#pragma once
+
+#include "record/names/binary.h"
+#include "record/names/names.h"
+#include "util/intern.h"
+
+/* An interner that forgets old keys to bound its memory, while its row ids keep counting. */
+struct row_ids {
+    struct interner interner;
+    uint32_t forgotten; /* The rows before those that the interner knows. */
+};
+
+enum {
+    MOST_REMEMBERED = 1 << 21,
+};
+
+static inline uint32_t row_ids_add(struct row_ids *ids, const uint64_t *key, uint32_t width,
+                                   bool *added)
+{
+    if (G_UNLIKELY(ids->interner.count >= MOST_REMEMBERED / width)) {
+        ids->forgotten += ids->interner.count;
+        interner_clear(&ids->interner);
+    }
+    return ids->forgotten + interner_add(&ids->interner, key, width, added) + 1;
+}
+
+/* A row of raw_mapping, which is also its own key in an interner: all of it is 64-bit words. */
+struct mapping {
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+    uint64_t device;
+    uint64_t inode;
+    uint64_t shared;
+    const char *path;
+    const char *region;
+    struct binary *binary;
+    uint64_t has_bias;
+    uint64_t bias;
+    uint64_t code_start;
+    uint64_t code_offset;
+};
+
+enum {
+    INSTRUCTION_WORDS = 3,
+    SYMBOL_WORDS = 3,
+    MAPPING_WORDS = sizeof(struct mapping) / sizeof(uint64_t),
+};
+
+struct names {
+    struct binaries *binaries;
+    struct process_table *processes;
+    struct writer *writer;
+    GHashTable *by_identity; /* A text that tells files apart, to the newest such binary. */
+    GHashTable *expected;    /* A path to its struct build_id. */
+    struct binary *kernel;   /* NULL until it is needed. */
+    uint32_t binary_rows;
+    struct row_ids symbols;
+    struct row_ids instructions;
+    struct row_ids mappings;
+    struct thread_locals *thread_locals; /* NULL unless live. */
+    int64_t next_discovery_us; /* When /proc may next be asked about an unknown address. */
+};
+
+/* The binary whose code an executable map holds; NULL if there is none. It may have no row yet. */
+struct binary *names_map_binary(struct names *names, const struct process *process,
+                                struct map *map);
+
+/* The kernel, or a module by its name or path. */
+struct binary *names_kernel_binary(struct names *names, const char *path);
+
+/* Writes the binary's row if it has none. */
+uint32_t names_binary_id(struct names *names, struct binary *binary);
+
+/* Whether no file stands behind a map of this path. */
+bool path_is_anonymous(const char *path);
+
+/* Fills all but the binary's fields, for the part of `map` that `address` is in. */
+void region_describe(struct process *process, const struct map *map, uint64_t address,
+                     struct mapping *mapping);
+
+/* For an address outside every map; false unless it is where a stack or the heap has grown to. */
+bool region_describe_growth(struct process *process, uint64_t address, struct mapping *mapping);
+
+/* The executable map of the binary whose variables `map` may hold; NULL if there is none. */
+struct map *region_code_map(struct process *process, struct map *map);
+
+/* The anonymous memory around `address` that /proc shows and no record told of, as a new map. */
+struct map *region_discover(struct process_table *processes, struct process *process,
+                            uint64_t address);
+
+/* Where the thread-local variables of running threads lie. */
+struct thread_locals *thread_locals_create(void);
+void thread_locals_destroy(struct thread_locals *locals);
+void thread_locals_forget(struct thread_locals *locals, uint32_t tid);
+
+struct thread_local_block {
+    uint64_t start;
+    uint64_t size;
+    struct binary *binary;
+};
+
+/* The thread's own block that `address` is in, or NULL. `time` is the sample's. */
+const struct thread_local_block *thread_locals_find(struct thread_locals *locals,
+                                                    struct binaries *binaries,
+                                                    const struct thread *thread, uint64_t time,
+                                                    uint64_t address);

@@ -1,0 +1,250 @@
+/*
+ * Samples do not carry the thread pointer, and asking for it with ptrace would stop the thread.
+ * But the kernel tells where a thread keeps its list of robust mutexes, and glibc keeps that at a
+ * fixed distance from the thread pointer. From there the thread's table of blocks (its DTV) is
+ * read.
+ */
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record/names/state.h"
+
+enum {
+    FIRST_REFRESH_NS = 4000000,
+    LONGEST_REFRESH_NS = 2000000000,
+    DTV_ENTRY = 16,
+    MOST_MODULES = 1 << 16,
+};
+
+#if defined(__x86_64__)
+enum {
+    DTV_FROM_POINTER = 8,
+    MODULE_RELOCATION = R_X86_64_DTPMOD64,
+    OFFSET_RELOCATION = R_X86_64_TPOFF64,
+};
+#elif defined(__aarch64__)
+enum {
+    DTV_FROM_POINTER = 0,
+    MODULE_RELOCATION = R_AARCH64_TLS_DTPMOD,
+    OFFSET_RELOCATION = R_AARCH64_TLS_TPREL,
+};
+#else
+enum {
+    DTV_FROM_POINTER = -0x7008,
+    MODULE_RELOCATION = R_PPC64_DTPMOD64,
+    OFFSET_RELOCATION = R_PPC64_TPREL64,
+};
+#endif
+
+struct known_thread {
+    uint32_t tid;
+    uint32_t process_id;
+    uint64_t pointer; /* 0 if unknown. */
+    uint64_t dtv;
+    uint64_t next_refresh; /* Libraries are loaded, and their blocks allocated, at any time. */
+    uint64_t interval;
+    GArray *blocks;
+};
+
+/* A slot in a library's GOT in which the loader has said where the library's own block is. */
+struct block_clue {
+    uint64_t slot; /* 0 if there is none. */
+    bool is_module_number;
+    uint64_t variable; /* Otherwise the slot holds this variable's distance from the pointer. */
+};
+
+struct thread_locals {
+    GHashTable *threads; /* By tid. */
+    GHashTable *clues;   /* By binary. */
+    struct known_thread *recent;
+};
+
+static void known_thread_destroy(void *known)
+{
+    g_array_unref(((struct known_thread *)known)->blocks);
+    g_free(known);
+}
+
+struct thread_locals *thread_locals_create(void)
+{
+    struct thread_locals *locals = g_new0(struct thread_locals, 1);
+    locals->threads = g_hash_table_new_full(NULL, NULL, NULL, known_thread_destroy);
+    locals->clues = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return locals;
+}
+
+void thread_locals_destroy(struct thread_locals *locals)
+{
+    if (!locals)
+        return;
+    g_hash_table_unref(locals->threads);
+    g_hash_table_unref(locals->clues);
+    g_free(locals);
+}
+
+void thread_locals_forget(struct thread_locals *locals, uint32_t tid)
+{
+    locals->recent = NULL;
+    g_hash_table_remove(locals->threads, GUINT_TO_POINTER(tid));
+}
+
+static uint64_t read_word(uint32_t tid, uint64_t address)
+{
+    uint64_t word;
+    return process_memory_read(tid, address, &word, sizeof word) ? word : 0;
+}
+
+static uint64_t robust_list(uint32_t tid)
+{
+    void *head = NULL;
+    size_t size;
+    return syscall(SYS_get_robust_list, tid, &head, &size) ? 0 : (uintptr_t)head;
+}
+
+static uint64_t own_thread_pointer(void)
+{
+#if defined(__powerpc64__)
+    register uint64_t pointer __asm__("r13");
+    __asm__("" : "=r"(pointer));
+    return pointer;
+#else
+    return (uintptr_t)__builtin_thread_pointer();
+#endif
+}
+
+/* Another C library has another layout, which the table's length, stored before it, gives away. */
+static bool find_pointer(struct known_thread *known)
+{
+    uint64_t list = robust_list(known->tid);
+    uint64_t pointer = list + own_thread_pointer() - robust_list(0);
+    uint64_t dtv = list ? read_word(known->tid, pointer + DTV_FROM_POINTER) : 0;
+    if (!dtv || read_word(known->tid, dtv - DTV_ENTRY) - 1 >= MOST_MODULES)
+        return false;
+    known->pointer = pointer;
+    known->dtv = dtv;
+    return true;
+}
+
+static struct block_clue find_clue(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(elf_file_section(file, ".rela.dyn", &header), NULL);
+    Elf_Data *symbols = data ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
+    struct block_clue clue = {0};
+    GElf_Rela relocation;
+    for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+        unsigned type = GELF_R_TYPE(relocation.r_info), index = GELF_R_SYM(relocation.r_info);
+        GElf_Sym symbol = {0};
+        if ((type != MODULE_RELOCATION && type != OFFSET_RELOCATION) ||
+            (index && (!gelf_getsym(symbols, index, &symbol) || symbol.st_shndx == SHN_UNDEF)))
+            continue;
+        clue = (struct block_clue){relocation.r_offset, type == MODULE_RELOCATION,
+                                   symbol.st_value + relocation.r_addend};
+        if (!index)
+            break; /* Unlike an exported variable, this cannot be another library's. */
+    }
+    return clue;
+}
+
+static uint64_t module_block(const struct known_thread *known, uint64_t number)
+{
+    return number && number <= read_word(known->tid, known->dtv - DTV_ENTRY)
+               ? read_word(known->tid, known->dtv + number * DTV_ENTRY)
+               : 0;
+}
+
+static uint64_t block_start(struct thread_locals *locals, const struct known_thread *known,
+                            const struct map *code, const struct elf_file *file)
+{
+    /* The program is module 1. libc has an interpreter too, but also a name. */
+    if (file->header.e_type == ET_EXEC ||
+        (elf_file_segment(file, PT_INTERP, 0) && !strstr(code->binary->name, ".so")))
+        return module_block(known, 1);
+    struct block_clue *clue = g_hash_table_lookup(locals->clues, code->binary);
+    if (!clue) {
+        clue = g_new(struct block_clue, 1);
+        *clue = find_clue(file);
+        g_hash_table_insert(locals->clues, code->binary, clue);
+    }
+    uint64_t bias;
+    if (!clue->slot || !elf_file_load_bias(file, code->start, code->offset, &bias))
+        return 0;
+    uint64_t value = read_word(known->tid, clue->slot + bias);
+    if (clue->is_module_number)
+        return module_block(known, value);
+    return value ? known->pointer + value - clue->variable : 0;
+}
+
+static void refresh(struct thread_locals *locals, struct binaries *binaries,
+                    struct known_thread *known, struct process *process)
+{
+    if (!find_pointer(known))
+        return; /* What was known of a thread that has exited since still holds. */
+    g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct thread_local_block));
+    for (GTreeNode *node = g_tree_node_first(process->maps); node; node = g_tree_node_next(node)) {
+        const struct map *map = g_tree_node_value(node);
+        const struct elf_file *file = map->binary && map->inode && map->protection & PROT_EXEC
+                                          ? binary_file(binaries, map->binary)
+                                          : NULL;
+        const GElf_Phdr *segment = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
+        if (!segment)
+            continue;
+        struct thread_local_block block = {block_start(locals, known, map, file), segment->p_memsz,
+                                           map->binary};
+        if (block.start && block.size <= UINT32_MAX && process_find_map(process, block.start))
+            g_array_append_val(blocks, block);
+    }
+    if (blocks->len >= known->blocks->len) {
+        g_array_unref(known->blocks);
+        known->blocks = g_steal_pointer(&blocks);
+    }
+}
+
+static struct known_thread *know(struct thread_locals *locals, const struct thread *thread)
+{
+    struct known_thread *known = locals->recent;
+    if (!known || known->tid != thread->tid)
+        known = g_hash_table_lookup(locals->threads, GUINT_TO_POINTER(thread->tid));
+    if (!known || known->process_id != thread->process->id) {
+        known = g_new(struct known_thread, 1);
+        *known = (struct known_thread){
+            thread->tid, thread->process->id, .interval = FIRST_REFRESH_NS,
+            .blocks = g_array_new(false, false, sizeof(struct thread_local_block))};
+        g_hash_table_insert(locals->threads, GUINT_TO_POINTER(thread->tid), known);
+    }
+    return locals->recent = known;
+}
+
+const struct thread_local_block *thread_locals_find(struct thread_locals *locals,
+                                                    struct binaries *binaries,
+                                                    const struct thread *thread, uint64_t time,
+                                                    uint64_t address)
+{
+    if (thread->exit_time)
+        return NULL;
+    struct known_thread *known = know(locals, thread);
+    if (time >= known->next_refresh) {
+        refresh(locals, binaries, known, thread->process);
+        known->next_refresh = time + known->interval;
+        known->interval = MIN(2 * known->interval, LONGEST_REFRESH_NS);
+    }
+    for (unsigned i = 0; i < known->blocks->len; i++) {
+        const struct thread_local_block *block =
+            &g_array_index(known->blocks, struct thread_local_block, i);
+        if (address - block->start < block->size)
+            return block;
+    }
+    return NULL;
+}
+
+uint64_t names_thread_pointer(struct names *names, const struct thread *thread)
+{
+    if (!names->thread_locals || thread->exit_time)
+        return 0;
+    struct known_thread *known = know(names->thread_locals, thread);
+    if (!known->pointer)
+        find_pointer(known);
+    return known->pointer;
+}
