@@ -8,6 +8,8 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -87,3 +89,42 @@ def workload(source, *flags, compiler="gcc"):
         "-pthread", *flags)
     os.replace(draft, program)
     return program
+
+
+def start_memrec(*arguments, **options):
+    """Starts memrec in a session of its own, with the timer source and piped output."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    command = [str(word) for word in (MEMREC, "--source=timer", *arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                            start_new_session=True, **options)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def committed_samples(path):
+    """How many samples a recording in progress shows; -1 before it has begun."""
+    try:
+        return scalar(path, "select count(*) from samples") if meta(path)["arch"] else -1
+    except sqlite3.Error:
+        return -1
+
+
+@contextlib.contextmanager
+def ordinary_user(*programs):
+    """Gives a folder that holds copies of the programs, and `run` options for a user without
+    privileges who works there. Root's own folders may be closed to that user."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        for program in programs:
+            shutil.copy(program, name)
+        options = {"cwd": name, "env": {**os.environ, "HOME": name}}
+        if os.geteuid() == 0:
+            options.update(user=65534, group=65534, extra_groups=[])
+        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+            pytest.skip("needs kernel.perf_event_paranoid to be 2")
+        yield Path(name), options

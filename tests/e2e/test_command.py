@@ -1,0 +1,116 @@
+"""A launched command behaves as it would without memrec."""
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from harness import (MEMREC, committed_samples, memrec, meta, need_timer, run, scalar,
+                     start_memrec, wait_until, workload)
+
+pytestmark = pytest.mark.usefixtures("in_folder")
+
+
+def setup_module():
+    need_timer()
+
+
+@pytest.mark.parametrize("status", [0, 1, 42, 127, 255])
+def test_exit_status_is_the_commands(status):
+    memrec("--source=timer", "sh", "-c", f"exit {status}", status=status)
+    assert meta("memrec.db")["complete"] == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGPIPE, signal.SIGSEGV])
+def test_death_by_signal_is_repeated(number):
+    memrec("--source=timer", "sh", "-c", f"ulimit -c 0; kill -{number.value} $$", status=-number)
+    assert meta("memrec.db")["complete"] == 1
+
+
+def test_streams_pass_through():
+    result = memrec("--source=timer", "-q", "sh", "-c", "cat; echo wrong >&2", input="in\n")
+    assert (result.stdout, result.stderr) == ("in\n", "wrong\n")
+
+
+def test_options_after_the_command_are_its_own():
+    assert memrec("--source=timer", "printf", "%s,", "-o", "--help").stdout == "-o,--help,"
+
+
+@pytest.mark.parametrize("setup", ["", "trap '' INT PIPE;", "ulimit -Sn 200;", "exec 0<&- 7>&1;"])
+def test_inherits_what_memrec_was_given(setup):
+    look = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/$$/fd; ulimit -a; env | grep -v ^_="
+
+    def seen(*prefix):
+        return run("bash", "-c", f'{setup} exec "$@"', "bash", *prefix, "sh", "-c", look).stdout
+    assert seen(MEMREC, "--source=timer") == seen()
+
+
+def test_closed_streams_do_not_damage_the_recording():
+    run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", MEMREC, "--source=timer", workload("family.c"),
+        "spin", 50)
+    assert scalar("memrec.db", "pragma integrity_check") == "ok"
+    assert committed_samples("memrec.db") > 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
+def test_signal_to_memrec_reaches_the_command(number):
+    recorder = start_memrec(workload("family.c"), "spin", 60000)
+    wait_until(lambda: committed_samples("memrec.db") > 0)
+    recorder.send_signal(number)
+    recorder.communicate(timeout=60)
+    assert recorder.returncode == -number
+    assert meta("memrec.db")["complete"] == 1
+    assert os.listdir() == ["memrec.db"]
+
+
+def test_ctrl_c_reaches_the_command_once():
+    counter = ("import signal, time\n"
+               "seen = []\n"
+               "signal.signal(signal.SIGINT, lambda *_: seen.append(1))\n"
+               "print('ready', flush=True)\n"
+               "while not seen: pass\n"
+               "time.sleep(0.3)\n"
+               "raise SystemExit(10 + len(seen))")
+    ours, theirs = pty.openpty()
+    recorder = subprocess.Popen(["setsid", "-cw", MEMREC, "--source=timer", "python3", "-c", counter],
+                                stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert recorder.stdout.readline() == b"ready\n"
+    os.write(ours, b"\x03")
+    assert recorder.wait(timeout=60) == 11
+    assert meta("memrec.db")["complete"] == 1
+
+
+@pytest.mark.parametrize("command, status, remedy", [
+    ("no-such-program", 127, "PATH"), ("./data", 126, "may run"), ("local", 127, "./"),
+    ("./orphan", 127, "interpreter")])
+def test_command_that_cannot_start(in_folder, command, status, remedy):
+    for name, text, mode in [("data", "", 0o644), ("local", "#!/bin/sh\n", 0o755),
+                             ("orphan", "#!/no/such/shell\n", 0o755), ("memrec.db", "earlier", 0o600)]:
+        (in_folder / name).write_text(text)
+        os.chmod(name, mode)
+    message = memrec("--source=timer", command, status=status).stderr.splitlines()[-1]
+    assert f"cannot run {command}" in message and remedy in message
+    assert sorted(os.listdir()) == ["data", "local", "memrec.db", "orphan"]
+    assert (in_folder / "memrec.db").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("arguments, hint", [
+    ([], "nothing to record"), (["--ouput=x", "true"], "--output"), (["-Z", "true"], "-Z"),
+    (["-o"], "needs a value"), (["-t", "fetch", "true"], "load"), (["-F", "fast", "true"], "number"),
+    (["-C", "1-0", "true"], "ranges"), (["--pid", "one"], "numbers"), (["--quiet=3"], "no value"),
+    (["--import", "x", "true"], "records nothing"), (["-C", "9999", "true"], "no CPU 9999"),
+    (["--pid", "2147483647"], "no process"), (["--pid", "1", "-a"], "choose one"),
+    (["-G", "no/such/group"], "cgroup")])
+def test_bad_options_get_one_line(arguments, hint):
+    result = memrec(*arguments, status=None)
+    assert result.returncode > 0 and hint in result.stderr
+    assert len(result.stderr.splitlines()) == 1 and os.listdir() == []
+
+
+def test_closing_line_says_what_to_type_next():
+    result = memrec("--source=timer", "-o", "my file.db", workload("family.c"), "spin", 100)
+    count = scalar("my file.db", "select count(*) from samples")
+    assert result.stderr.splitlines()[-1] == (
+        f"memrec: {count:,} samples, 0 lost, source timer, in my file.db. "
+        "Next: memrep -i 'my file.db'")

@@ -1,0 +1,193 @@
+"""The recording as a file: its mode, its predecessor, other writers and readers, and failures."""
+import contextlib
+import os
+import random
+import signal
+import sqlite3
+import stat
+import time
+
+import pytest
+
+from harness import (MEMREC, committed_samples, memrec, memrep, meta, need_root, need_timer,
+                     ordinary_user, query, report, run, scalar, start_memrec, wait_until, workload)
+
+pytestmark = pytest.mark.usefixtures("in_folder")
+KILL_POINTS = int(os.environ.get("MEMREC_KILL_POINTS", "6"))
+
+
+def setup_module():
+    need_timer()
+
+
+def record(*options, milliseconds=50, **more):
+    return memrec("--source=timer", *options, workload("family.c"), "spin", milliseconds, **more)
+
+
+@contextlib.contextmanager
+def recording_in_progress(*options):
+    recorder = start_memrec(*options, workload("family.c"), "spin", 60000)
+    try:
+        wait_until(lambda: committed_samples(options[-1] if options else "memrec.db") > 0)
+        yield recorder
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(recorder.pid, signal.SIGKILL)
+        recorder.communicate()
+
+
+def is_one_plain_file(path):
+    with open(path, "rb") as file:
+        return file.read(20)[18:] == b"\1\1" and not os.path.exists(f"{path}-wal")
+
+
+def test_private_plain_and_marked():
+    record(umask=0)
+    assert os.listdir() == ["memrec.db"] and is_one_plain_file("memrec.db")
+    assert stat.S_IMODE(os.stat("memrec.db").st_mode) == 0o600
+    assert scalar("memrec.db", "pragma application_id") == int.from_bytes(b"memr", "big")
+    assert scalar("memrec.db", "pragma user_version") == 1
+
+
+def test_predecessor_is_kept(in_folder):
+    record()
+    first = (in_folder / "memrec.db").read_bytes()
+    record()
+    assert (in_folder / "memrec.db.old").read_bytes() == first
+    assert sorted(os.listdir()) == ["memrec.db", "memrec.db.old"]
+
+
+def test_killed_predecessor_keeps_its_last_commits():
+    with recording_in_progress():
+        pass
+    committed = committed_samples("memrec.db")
+    record()
+    assert sorted(os.listdir()) == ["memrec.db", "memrec.db.old"]
+    assert committed_samples("memrec.db.old") == committed > 0
+
+
+@pytest.mark.parametrize("path, cause", [("no/folder/x.db", "No such file"), (".", "not a regular"),
+                                         ("/dev/null", "not a regular")])
+def test_unwritable_output_stops_before_the_command(path, cause):
+    message = memrec("--source=timer", "-o", path, "touch", "ran", status=1).stderr
+    assert cause in message and len(message.splitlines()) == 1 and os.listdir() == []
+
+
+def test_folder_without_permission():
+    with ordinary_user(MEMREC) as (_, user):
+        message = run("./memrec", "-o", "/usr/x.db", "true", status=1, **user).stderr
+        assert "cannot write /usr/x.db" in message and "-o" in message
+
+
+@pytest.mark.parametrize("name", ["file:x?mode=memory", ":memory:", "it's \"here\".db"])
+def test_names_that_sqlite_might_interpret(name):
+    record("-o", name)
+    assert os.listdir() == [name] and committed_samples(name) > 0
+
+
+def test_own_link_is_followed_and_another_users_is_not(in_folder):
+    need_root("giving a link to another user")
+    (in_folder / "precious").write_text("keep")
+    for name in ("planted.db", "memrec.db.old", "memrec.db-wal", ".memrec.db.draft"):
+        os.symlink("precious", name)
+        os.lchown(name, 65534, 65534)
+    assert "another user's symbolic link" in record("-o", "planted.db", status=1).stderr
+    record()
+    record()
+    assert (in_folder / "precious").read_text() == "keep"
+    os.symlink("real.db", "own.db")
+    record("-o", "own.db")
+    assert os.path.islink("own.db") and committed_samples("real.db") > 0
+
+
+def test_second_recorder_is_refused():
+    with recording_in_progress() as first:
+        assert "another memrec" in record(status=1).stderr
+        assert "another memrec" in memrec("--resolve", "memrec.db", status=1).stderr
+        first.terminate()
+        first.communicate()
+    assert os.listdir() == ["memrec.db"] and meta("memrec.db")["complete"] == 1
+
+
+def test_recorders_that_start_together_leave_whole_files():
+    recorders = [start_memrec(workload("family.c"), "spin", 300) for _ in range(6)]
+    for recorder in recorders:
+        _, messages = recorder.communicate()
+        assert recorder.returncode == 0 or "another memrec" in messages, messages
+    assert "memrec.db" in os.listdir()
+    for name in os.listdir():
+        assert meta(name)["complete"] == 1 and scalar(name, "pragma integrity_check") == "ok"
+
+
+def test_report_of_a_recording_in_progress():
+    with recording_in_progress():
+        assert any("in_spin" in "".join(row.values()) for row in report("memrec.db", "--sort=sym"))
+        assert meta("memrec.db")["complete"] == 0
+
+
+def test_reader_that_never_leaves():
+    with recording_in_progress() as recorder, contextlib.closing(sqlite3.connect("memrec.db")) as db:
+        db.execute("begin")
+        seen, = db.execute("select count(*) from samples").fetchone()
+        time.sleep(0.6)
+        recorder.terminate()
+        recorder.communicate(timeout=60)
+        assert db.execute("select count(*) from samples").fetchone() == (seen,)
+    assert os.listdir() == ["memrec.db"] and is_one_plain_file("memrec.db")
+    assert meta("memrec.db")["complete"] == 1 and committed_samples("memrec.db") > seen
+    assert stat.S_IMODE(os.stat("memrec.db").st_mode) == 0o600
+
+
+@pytest.mark.parametrize("seed", range(KILL_POINTS))
+def test_kill_at_any_moment(seed):
+    """Half the kills fall in the first 50 ms, when the file is being set up."""
+    chance = random.Random(seed)
+    recorder = start_memrec(workload("family.c"), "spin", 60000)
+    wait_until(lambda: os.path.exists("memrec.db"))
+    began = time.monotonic_ns()
+    time.sleep(chance.uniform(0, 0.05 if seed % 2 else 2.5))
+    killed = time.monotonic_ns()
+    os.killpg(recorder.pid, signal.SIGKILL)
+    recorder.communicate()
+
+    assert scalar("memrec.db", "pragma integrity_check") == "ok"
+    assert meta("memrec.db")["complete"] == 0
+    (count, last, named), = query("memrec.db", "select count(*), max(time_ns), "
+                                               "avg(sym is 'in_spin') from samples")
+    assert killed - (last or began) < 1e9
+    assert count < 200 or named > 0.8
+    assert scalar("memrec.db", "select total(samples) from by_symbol") == count
+    memrep("--sort=sym")
+
+
+def check_stopped_and_kept(result, cause, path):
+    assert cause in result.stderr and result.stdout == "finished\n"
+    assert scalar(path, "pragma integrity_check") == "ok"
+    assert meta(path)["complete"] == 0 and committed_samples(path) > 0
+
+
+def long_job():
+    return ["--source=timer", "-F20000", "sh", "-c", f"{workload('family.c')} spin 2500; echo finished"]
+
+
+def test_file_size_limit():
+    result = run("prlimit", "--fsize=600000", MEMREC, *long_job(), status=1)
+    check_stopped_and_kept(result, "ulimit -f", "memrec.db")
+
+
+def test_full_disk():
+    need_root("mounting a small file system")
+    if run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("needs a mount namespace")
+    script = ('mkdir small; mount -t tmpfs -o size=800k none small; "$@"; status=$?; '
+              'cp small/* .; exit $status')
+    result = run("unshare", "-m", "sh", "-c", script, "sh", MEMREC, "-o", "small/x.db", *long_job(),
+                 status=1)
+    check_stopped_and_kept(result, "disk is full", "x.db")
+
+
+def test_vanished_folder():
+    os.mkdir("out")
+    result = memrec("--source=timer", "-o", "out/x.db", "sh", "-c",
+                    "sleep 0.4; rm -r out; sleep 0.6; echo finished", status=1)
+    assert "deleted" in result.stderr and result.stdout == "finished\n"
