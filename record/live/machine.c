@@ -53,7 +53,7 @@ void machine_describe(struct pipeline *pipeline, const GArray *cpus)
     uname(&system);
     g_autofree char *model = cpu_model();
 
-    pipeline_set_arch(pipeline, arch_host()->name);
+    pipeline_set_arch(pipeline, kernel_arch()->name);
     writer_set_meta(writer, "hostname", sql_text(system.nodename));
     writer_set_meta(writer, "kernel", sql_text(system.release));
     writer_set_meta(writer, "cpu_model", sql_text(model));
