@@ -159,8 +159,10 @@ static bool start_draft(struct output *output, GError **error)
         return false;
     if (is_locked(output->path))
         return refuse_busy(output, error);
-    return open_database(output->draft, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
-                         &output->db, error) &&
+    return open_database(
+               output->draft,
+               "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
+               &output->db, error) &&
            recording_create(output->db, error);
 }
 

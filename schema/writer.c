@@ -4,13 +4,12 @@
 #include <string.h>
 
 #include "schema/create.h"
+#include "schema/sample_rows.h"
 
 enum {
     BATCHES = 8,
     BATCH_SAMPLES = 4096,
     BATCH_VALUES = 1 << 15,
-    /* One statement for many rows saves a third of the time. */
-    ROWS_AT_ONCE = 64,
 };
 
 struct queued_statement {
@@ -39,8 +38,7 @@ struct writer {
 
     /* The thread's. */
     GHashTable *prepared; /* From the address of a statement's text. */
-    char *insert_many;
-    char *insert_one;
+    struct sample_rows inserting;
     GError *error;
 };
 
@@ -130,22 +128,10 @@ static bool run_statements(struct writer *writer, const struct batch *batch)
 
 static bool insert_samples(struct writer *writer, const struct batch *batch)
 {
-    const struct sample_row *row = batch->samples, *end = row + batch->sample_count;
-    while (row < end) {
-        bool many = end - row >= ROWS_AT_ONCE;
-        sqlite3_stmt *statement = prepare(writer, many ? writer->insert_many : writer->insert_one);
-        if (!statement)
-            return false;
-        sqlite3_clear_bindings(statement);
-        for (int at = 0; at < (many ? ROWS_AT_ONCE : 1); at++, row++)
-            for (int column = 0; column < SAMPLE_COLUMNS; column++)
-                if (!(row->nulls >> column & 1))
-                    sqlite3_bind_int64(statement, at * SAMPLE_COLUMNS + column + 1,
-                                       (int64_t)row->values[column]);
-        if (!step(writer, statement))
-            return false;
-    }
-    return true;
+    writer->inserting = (struct sample_rows){batch->samples, batch->samples + batch->sample_count};
+    sqlite3_stmt *statement =
+        prepare(writer, "INSERT INTO raw_sample SELECT NULL, * FROM sample_rows");
+    return statement && step(writer, statement);
 }
 
 static bool write_batch(struct writer *writer, const struct batch *batch)
@@ -173,18 +159,6 @@ static void *write_batches(void *pointer)
     return NULL;
 }
 
-static char *sample_insert_sql(int rows)
-{
-    GString *sql = g_string_new("INSERT INTO raw_sample VALUES ");
-    for (int row = 0; row < rows; row++) {
-        g_string_append(sql, row ? ",(NULL" : "(NULL");
-        for (int column = 0; column < SAMPLE_COLUMNS; column++)
-            g_string_append(sql, ",?");
-        g_string_append_c(sql, ')');
-    }
-    return g_string_free(sql, false);
-}
-
 struct writer *writer_create(sqlite3 *db, GError **error)
 {
     if (!recording_create(db, error))
@@ -195,8 +169,7 @@ struct writer *writer_create(sqlite3 *db, GError **error)
     writer->filled = g_async_queue_new();
     writer->empty = g_async_queue_new_full(batch_destroy);
     writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    writer->insert_many = sample_insert_sql(ROWS_AT_ONCE);
-    writer->insert_one = sample_insert_sql(1);
+    sample_rows_define(db, &writer->inserting);
     writer->current = batch_create();
     for (int count = 1; count < BATCHES; count++)
         g_async_queue_push(writer->empty, batch_create());
@@ -216,8 +189,7 @@ bool writer_finish(struct writer *writer, GError **error)
     g_hash_table_unref(writer->prepared);
     g_async_queue_unref(writer->filled);
     g_async_queue_unref(writer->empty);
-    g_free(writer->insert_many);
-    g_free(writer->insert_one);
+    sample_rows_undefine(writer->db);
     g_free(writer);
     return written;
 }

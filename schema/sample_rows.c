@@ -1,0 +1,96 @@
+#include "schema/sample_rows.h"
+
+struct table {
+    sqlite3_vtab base;
+    const struct sample_rows *rows;
+};
+
+struct table_cursor {
+    sqlite3_vtab_cursor base;
+    struct sample_rows left;
+};
+
+static int connect(sqlite3 *db, void *rows, int count G_GNUC_UNUSED,
+                   const char *const *arguments G_GNUC_UNUSED, sqlite3_vtab **out,
+                   char **message G_GNUC_UNUSED)
+{
+    g_autoptr(GString) sql = g_string_new("CREATE TABLE x (c0");
+    for (int column = 1; column < SAMPLE_COLUMNS; column++)
+        g_string_append_printf(sql, ", c%d", column);
+    int result = sqlite3_declare_vtab(db, g_string_append_c(sql, ')')->str);
+    if (result == SQLITE_OK)
+        *out = g_memdup2(&(struct table){.rows = rows}, sizeof(struct table));
+    return result;
+}
+
+static int plan_scan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *plan G_GNUC_UNUSED)
+{
+    return SQLITE_OK;
+}
+
+static int disconnect(sqlite3_vtab *table)
+{
+    g_free(table);
+    return SQLITE_OK;
+}
+
+static int open_cursor(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_vtab_cursor **out)
+{
+    *out = g_malloc0(sizeof(struct table_cursor));
+    return SQLITE_OK;
+}
+
+static int close_cursor(sqlite3_vtab_cursor *cursor)
+{
+    g_free(cursor);
+    return SQLITE_OK;
+}
+
+static int rewind_cursor(sqlite3_vtab_cursor *cursor, int plan G_GNUC_UNUSED,
+                         const char *plan_text G_GNUC_UNUSED, int count G_GNUC_UNUSED,
+                         sqlite3_value **values G_GNUC_UNUSED)
+{
+    ((struct table_cursor *)cursor)->left = *((struct table *)cursor->pVtab)->rows;
+    return SQLITE_OK;
+}
+
+static int advance(sqlite3_vtab_cursor *cursor)
+{
+    ((struct table_cursor *)cursor)->left.first++;
+    return SQLITE_OK;
+}
+
+static int is_at_end(sqlite3_vtab_cursor *cursor)
+{
+    const struct sample_rows *left = &((struct table_cursor *)cursor)->left;
+    return left->first == left->end;
+}
+
+static int get_column(sqlite3_vtab_cursor *cursor, sqlite3_context *result, int column)
+{
+    const struct sample_row *row = ((struct table_cursor *)cursor)->left.first;
+    if (!(row->nulls >> column & 1))
+        sqlite3_result_int64(result, (int64_t)row->values[column]);
+    return SQLITE_OK;
+}
+
+void sample_rows_define(sqlite3 *db, struct sample_rows *rows)
+{
+    static const sqlite3_module module = {
+        .xConnect = connect,
+        .xBestIndex = plan_scan,
+        .xDisconnect = disconnect,
+        .xOpen = open_cursor,
+        .xClose = close_cursor,
+        .xFilter = rewind_cursor,
+        .xNext = advance,
+        .xEof = is_at_end,
+        .xColumn = get_column,
+    };
+    sqlite3_create_module(db, "sample_rows", &module, rows);
+}
+
+void sample_rows_undefine(sqlite3 *db)
+{
+    sqlite3_create_module(db, "sample_rows", NULL, NULL);
+}
