@@ -1,6 +1,7 @@
 /* Arm's Statistical Profiling Extension. Its packets are decoded in record/spe/. */
 #include <glib.h>
 
+#include "arch/instructions.h"
 #include "arch/tables.h"
 
 enum {
@@ -36,4 +37,5 @@ const struct arch arch_aarch64 = {
     .p_stage_cyc = GENERIC_P_STAGE_CYC_HEADERS,
     .describe_event = describe_event,
     .interpret = interpret_generic,
+    .instructions = &aarch64_instructions,
 };

@@ -2,6 +2,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "arch/instructions.h"
 #include "arch/ppc64le/sampling.h"
 #include "arch/tables.h"
 
@@ -108,6 +109,7 @@ static enum skip_reason interpret(const struct event_traits *traits,
 const struct arch arch_ppc64le = {
     .name = "ppc64le",
     POWER_TABLE,
+    .instructions = &ppc64le_instructions,
 };
 
 /* Big-endian, for imports only: its instructions are not decoded. */

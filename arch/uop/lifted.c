@@ -32,6 +32,8 @@ bool lifted_access_address(const struct lifted_access *access, const struct uop_
     if (access->no_address || !uop_get(machine, access->base, &base) ||
         !uop_get(machine, access->index, &index) || !uop_get(machine, access->segment, &segment))
         return false;
+    if (access->index_form != INDEX_WHOLE)
+        index = access->index_form == INDEX_SIGNED_32 ? sign_extend(index, 32) : (uint32_t)index;
     uint64_t offset = base + (index << access->shift) + access->displacement;
     *address = segment + (access->wraps_32 ? (uint32_t)offset : offset);
     return true;

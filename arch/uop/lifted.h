@@ -16,6 +16,13 @@ enum lifted_flow {
     FLOW_TRAP,        /* Does not go on. */
 };
 
+/* How much of an index register is used. */
+enum index_form {
+    INDEX_WHOLE,
+    INDEX_UNSIGNED_32,
+    INDEX_SIGNED_32,
+};
+
 /*
  * An access to segment + (base + (index << shift) + displacement), of the registers as they are
  * before the instruction. An absent register is UOP_ZERO; ip-relative addresses are made absolute.
@@ -25,6 +32,7 @@ struct lifted_access {
     uint16_t size; /* Of one element if `repeated`; 0 if unknown. */
     uint8_t base;
     uint8_t index;
+    uint8_t index_form; /* enum index_form */
     uint8_t shift;
     uint8_t segment;
     uint8_t op; /* enum access_op; a read-modify-write is a load that writes. */

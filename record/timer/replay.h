@@ -10,8 +10,8 @@
 
 /* One account of how a thread reached a tick. */
 struct arrival {
-    uint64_t last;          /* The instruction that ran last. */
-    uint64_t access_ip;     /* That or the one before it, if it accessed memory; else 0. */
+    uint64_t last;      /* The instruction that ran last. */
+    uint64_t access_ip; /* That or the one before it, if it accessed memory; else 0. */
     struct lifted_access access;
 };
 

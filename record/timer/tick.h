@@ -21,9 +21,8 @@ struct stack_copy {
 };
 
 /* Puts a machine in the tick's state. Returns the memory that goes with it. */
-static inline struct stack_copy tick_load(const struct tick *tick,
-                                          const struct instruction_set *set,
-                                          struct uop_machine *machine)
+static inline struct stack_copy
+tick_load(const struct tick *tick, const struct instruction_set *set, struct uop_machine *machine)
 {
     struct stack_copy stack = {.bytes = tick->stack};
     uop_reset(machine, tick->ip);
