@@ -102,6 +102,12 @@ void stream_add_id(struct stream *stream, unsigned layout, uint64_t id)
     *layout_of_id(stream, id) = layout;
 }
 
+bool stream_find_layout(struct stream *stream, uint64_t id, unsigned *layout)
+{
+    *layout = *layout_of_id(stream, id);
+    return *layout != NO_LAYOUT;
+}
+
 static void deliver(struct stream *stream, struct record *record)
 {
     if (record->kind != RECORD_SAMPLE) {
@@ -211,13 +217,15 @@ static void admit(struct stream *stream, uint32_t layout, uint64_t time, struct 
 void stream_push_decoded(struct stream *stream, const struct record *record)
 {
     struct record copy = *record;
-    if (!has_time(copy.time)) {
+    /* Hardware writes a sample without a time after the maps that it needs, which may be queued. */
+    uint64_t time = copy.kind == RECORD_SAMPLE && !copy.time ? stream->newest_time : copy.time;
+    if (!has_time(time)) {
         deliver(stream, &copy);
         return;
     }
     const char **text = text_of(&copy);
     size_t text_size = text && *text ? strnlen(*text, TEXT_LIMIT) + 1 : 0;
-    struct record *queued = enqueue(stream, copy.time, TAG_DECODED, sizeof(copy) + text_size);
+    struct record *queued = enqueue(stream, time, TAG_DECODED, sizeof(copy) + text_size);
     if (text_size) {
         g_strlcpy((char *)(queued + 1), *text, text_size);
         *text = (const char *)(queued + 1);

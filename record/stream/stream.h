@@ -25,6 +25,7 @@ void stream_set_event(struct stream *stream, unsigned layout, uint32_t event);
 
 /* Says that records which carry `id` have that layout. */
 void stream_add_id(struct stream *stream, unsigned layout, uint64_t id);
+bool stream_find_layout(struct stream *stream, uint64_t id, unsigned *layout);
 
 /*
  * Takes one record of header.size bytes, which need not outlive the call. A type that the pipeline
