@@ -65,6 +65,13 @@ struct arch {
                                   const struct register_set *registers,
                                   struct measurement *measurement);
 
+    /*
+     * Optional. The SQL that creates a view of the fields in an event's `stored` registers; NULL if
+     * they have none. It is never freed.
+     */
+    const char *(*register_view)(const struct arch *arch, const struct event_traits *traits,
+                                 uint64_t stored);
+
     const struct instruction_set *instructions; /* arch/instructions.h; NULL if not decoded. */
 };
 

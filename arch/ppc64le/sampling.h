@@ -2,6 +2,8 @@
  * end. */
 #pragma once
 
+#include "arch/arch.h"
+
 /* perf's register bits. */
 enum {
     POWER_REG_SIER = 43,
@@ -20,3 +22,7 @@ enum sier_type {
     SIER_TYPE_STORE = 2,
     SIER_TYPE_LARX_STCX = 7,
 };
+
+/* As arch->register_view. */
+const char *power_register_view(const struct arch *arch, const struct event_traits *traits,
+                                uint64_t stored);

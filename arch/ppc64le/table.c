@@ -103,6 +103,7 @@ static enum skip_reason interpret(const struct event_traits *traits,
     .ins_lat = {"Finish Cyc", "Global Finish_cyc"},                                              \
     .p_stage_cyc = {"Dispatch Cyc", "Global Dispatch_cyc"},                                      \
     .describe_event = describe_event,                                                            \
+    .register_view = power_register_view,                                                        \
     .interpret = interpret
 /* clang-format on */
 

@@ -7,6 +7,7 @@ enum {
 struct event_registers {
     uint64_t intr;
     uint64_t user;
+    struct event_traits traits;
     const char *insert; /* NULL until the event's first sample. */
 };
 
@@ -37,7 +38,8 @@ void register_table_destroy(struct register_table *table)
 
 void register_table_add_event(struct register_table *table, const struct event_spec *spec)
 {
-    struct event_registers event = {spec->stored_intr_regs, spec->stored_user_regs, NULL};
+    struct event_registers event = {spec->stored_intr_regs, spec->stored_user_regs, spec->traits,
+                                    NULL};
     g_array_append_val(table->events, event);
     table->has_intr |= event.intr != 0;
 }
@@ -64,6 +66,10 @@ static const char *prepare_insert(struct register_table *table, const struct arc
     g_autoptr(GString) sql = g_string_new("INSERT INTO raw_registers (sample_id");
     append_columns(table, arch, event->intr, "", sql);
     append_columns(table, arch, event->user, table->has_intr ? "user_" : "", sql);
+    const char *view =
+        arch->register_view ? arch->register_view(arch, &event->traits, event->intr) : NULL;
+    if (view)
+        writer_queue(table->writer, view, NULL, 0);
     g_string_append(sql, ") VALUES (?");
     for (int left = __builtin_popcountll(event->intr) + __builtin_popcountll(event->user); left--;)
         g_string_append(sql, ", ?");
