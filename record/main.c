@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "record/import.h"
+#include "record/inspect/inspect.h"
 #include "record/live/recorder.h"
 #include "record/live/signals.h"
 #include "record/summary.h"
@@ -141,10 +142,12 @@ static int run(const struct settings *settings)
         puts("memrec " MEMREC_VERSION);
         return EXIT_SUCCESS;
     }
+    g_autoptr(GError) error = NULL;
+    if (settings_only_inspect(settings))
+        return inspect(settings, stdout, &error) ? EXIT_SUCCESS : fail(error);
     if (!settings->import && !settings->resolve)
         return record(settings);
 
-    g_autoptr(GError) error = NULL;
     signal(SIGXFSZ, SIG_IGN);
     bool done = settings->import ? import(settings, &error) : resolve(settings, &error);
     return done ? EXIT_SUCCESS : fail(error);

@@ -13,6 +13,10 @@ static const struct option_spec general_options[] = {
      "convert a perf.data file; - is standard input"},
     {"resolve", 0, "FILE", option_set_text, FIELD(resolve),
      "add to a recording the names that it lacks"},
+    {"check", 0, NULL, option_set_flag, FIELD(check),
+     "say what this machine can measure, and what is in the way"},
+    {"dry-run", 0, NULL, option_set_flag, FIELD(dry_run),
+     "show the events that would be opened, and run nothing"},
     {"quiet", 'q', NULL, option_set_flag, FIELD(quiet), "print nothing but errors"},
     {"help", 'h', NULL, option_set_flag, FIELD(help), "show this help"},
     {"version", 'V', NULL, option_set_flag, FIELD(version), "show the version"},
@@ -28,9 +32,20 @@ static const struct option_spec general_options[] = {
             {0},                                                                                   \
     }
 
+bool settings_only_inspect(const struct settings *settings)
+{
+    return settings->check || settings->dry_run || !g_strcmp0(settings->sampling.intr_regs, "?") ||
+           !g_strcmp0(settings->sampling.user_regs, "?");
+}
+
 static bool check_job(const struct settings *settings, GError **error)
 {
     bool records = settings->command || target_request_is_given(&settings->target);
+    if (settings_only_inspect(settings))
+        return !(settings->import || settings->resolve) ||
+               set_error(error,
+                         "--check, --dry-run and -I? are about live recording; leave out --%s",
+                         settings->import ? "import" : "resolve");
     if (settings->import && settings->resolve)
         return set_error(error,
                          "--import cannot go with --resolve; an import resolves names itself");

@@ -12,6 +12,8 @@ struct settings {
     const char *output;
     const char *import;
     const char *resolve;
+    bool check;
+    bool dry_run;
     bool quiet;
     bool help;
     bool version;
@@ -21,5 +23,8 @@ struct settings {
 /* Call settings_deinit even after a failure. */
 bool settings_parse(struct settings *settings, int argc, char **argv, GError **error);
 void settings_deinit(struct settings *settings);
+
+/* Whether the job is one of record/inspect/, which need nothing to record. */
+bool settings_only_inspect(const struct settings *settings);
 
 void settings_print_help(FILE *out);

@@ -18,6 +18,18 @@ static const char NO_SAMPLES[] =
     "        THEN 'no tick fell on a memory access; record for longer, or faster with -F' END"
     " WHERE NOT EXISTS (SELECT 1 FROM raw_latency)";
 
+/* On a hybrid processor, a kind of core that the program never ran on is no cause for concern. */
+static const char SILENT_HARDWARE[] =
+    "SELECT 'warning: ' || group_concat(name, ' and ') || ' opened, but gave no samples; record "
+    "for "
+    "longer, or try --source timer: an emulator or hypervisor may accept an event that it never "
+    "serves'"
+    " FROM raw_event e WHERE source NOT IN ('timer', 'other')"
+    " AND NOT EXISTS (SELECT 1 FROM meta WHERE key = 'imported_from')"
+    " AND NOT EXISTS (SELECT 1 FROM raw_skipped WHERE event_id = e.id AND reason = 'filtered')"
+    " AND NOT EXISTS (SELECT 1 FROM raw_event o JOIN raw_latency l ON l.event_id = o.id"
+    "     WHERE substr(o.name, instr(o.name, '/')) = substr(e.name, instr(e.name, '/')))";
+
 static const char TOTALS[] =
     "SELECT printf('%,d sample%s, %,d lost%s, source %s', n, iif(n = 1, '', 's'),"
     "    (SELECT value FROM meta WHERE key = 'lost_samples'),"
@@ -49,6 +61,7 @@ GPtrArray *summary_lines(sqlite3 *db, const char *path)
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     add_line(lines, ask(db, INCOMPLETE));
     add_line(lines, ask(db, NO_SAMPLES));
+    add_line(lines, ask(db, SILENT_HARDWARE));
 
     g_autofree char *totals = ask(db, TOTALS);
     g_autofree char *word = text_shell_word(path);

@@ -8,6 +8,9 @@
 enum {
     PERIOD_STEP = 256,
     SAFE_MIN_INTERVAL = 4096,
+    /* Packets show only at this watermark or a context switch, and must meet the maps of their
+     * time. */
+    PROMPT_BYTES = 4096,
     /* SPE has no frequency mode. These guesses at a busy core turn a rate into an interval. */
     ACCESSES_PER_SECOND = 1 << 30,
     SLOW_ACCESSES_PER_SECOND = 1 << 26,
@@ -59,6 +62,7 @@ static bool add_pmu(struct planner *planner, const struct pmu *pmu, GError **err
         !pmu_encode(pmu, "ts_enable,jitter", &event.attr, error))
         return false;
     event.uses_aux = true;
+    event.attr.aux_watermark = PROMPT_BYTES;
     event.attr.sample_period = SAFE_MIN_INTERVAL;
     event.spec.keep_ops = planner->request->ops;
 

@@ -5,6 +5,7 @@
 
 #include "record/hardware/registers.h"
 #include "util/error.h"
+#include "util/numbers.h"
 
 bool hardware_new_event(const struct planner *planner, const struct pmu *pmu, const char *terms,
                         struct planned_event *event, GError **error)
@@ -49,10 +50,8 @@ bool hardware_add(struct planner *planner, const struct pmu *pmu, struct planned
     if (event->role == ROLE_SAMPLES) {
         if (!registers_add(planner, event, unasked_registers, error))
             return false;
-        struct event_traits *traits = &event->spec.traits;
-        *traits = planner->arch->describe_event(&facts);
-        traits->min_latency = MAX(traits->min_latency, event->spec.keep_weights_from);
-        planner->plan->source = traits->source;
+        event->spec.traits = planner->arch->describe_event(&facts);
+        planner->plan->source = event->spec.traits.source;
     }
     planner_add(planner, event);
     return true;
@@ -64,21 +63,15 @@ uint64_t hardware_min_latency(const struct planner *planner, uint64_t usual)
     return planner->request->ops & OP_LOAD && cycles > 1 ? cycles : 0;
 }
 
-/* Narrows the PMU's CPUs to those of the scope. Both lists ascend. Returns whether any are left. */
+/* Narrows the PMU's CPUs to those of the scope. Returns whether any are left. */
 static bool narrow_to_scope(struct pmu *pmu, const GArray *scope)
 {
     if (!pmu->cpus)
         return true;
-    uint32_t *cpus = (uint32_t *)pmu->cpus->data;
-    guint kept = 0;
-    for (guint at = 0, other = 0; at < pmu->cpus->len; at++) {
-        while (other < scope->len && g_array_index(scope, uint32_t, other) < cpus[at])
-            other++;
-        if (other < scope->len && g_array_index(scope, uint32_t, other) == cpus[at])
-            cpus[kept++] = cpus[at];
-    }
-    g_array_set_size(pmu->cpus, kept);
-    return kept > 0;
+    for (guint at = pmu->cpus->len; at--;)
+        if (!numbers_contain(scope, numbers_at(pmu->cpus, at)))
+            g_array_remove_index(pmu->cpus, at);
+    return pmu->cpus->len > 0;
 }
 
 static GPtrArray *find_in_scope(const char *pattern, const struct sampling_scope *scope)

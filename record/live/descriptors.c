@@ -15,6 +15,7 @@ struct opening {
     struct descriptors *descriptors;
     const struct target *target;
     const struct ring_set *rings;
+    bool *has_cpu_wide; /* By ring: its cpu_wide event, which all threads share, is open. */
 };
 
 static bool belongs_on(const struct planned_event *event, const struct target *target, uint32_t cpu)
@@ -28,10 +29,12 @@ static int open_event(const struct opening *opening, const struct planned_event 
 {
     const struct target *target = opening->target;
     struct perf_event_attr attr = event->attr;
-    attr.disabled = !event->in_group;
+    tid = event->cpu_wide ? -1 : tid;
+    /* No exec can enable an event that follows no task, so it starts at once. */
+    attr.disabled = !event->in_group && !event->cpu_wide;
     attr.inherit = tid != -1;
     attr.enable_on_exec =
-        target->kind == TARGET_COMMAND && !event->in_group && event->phase != PHASE_LATE;
+        target->kind == TARGET_COMMAND && attr.disabled && event->phase != PHASE_LATE;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
                        (opening->rings->counts_losses ? READ_FORMAT_LOST : 0);
 
@@ -70,8 +73,10 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
 
     for (guint planned = 0; planned < events->len; planned++) {
         const struct planned_event *event = &g_array_index(events, struct planned_event, planned);
-        if (!belongs_on(event, opening->target, ring->cpu))
+        if (!belongs_on(event, opening->target, ring->cpu) ||
+            (event->cpu_wide && opening->has_cpu_wide[ring_index]))
             continue;
+        opening->has_cpu_wide[ring_index] |= event->cpu_wide;
         struct descriptor opened = {open_event(opening, event, tid, ring->cpu, leader), planned,
                                     ring_index, 0};
         if (opened.fd < 0) /* A thread that has just exited is no failure. */
@@ -94,7 +99,8 @@ bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
 {
     *descriptors =
         (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)), 0};
-    struct opening opening = {descriptors, target, rings};
+    g_autofree bool *has_cpu_wide = g_new0(bool, rings->count);
+    struct opening opening = {descriptors, target, rings, has_cpu_wide};
     bool cpu_wide = target_scope(target).cpu_wide;
 
     for (guint thread = 0; thread < (cpu_wide ? 1 : target->threads->len); thread++) {
@@ -150,8 +156,9 @@ void descriptors_disable(const struct descriptors *descriptors)
 bool descriptors_have_ended(struct descriptors *descriptors)
 {
     for (; descriptors->first_live < descriptors->all->len; descriptors->first_live++) {
-        struct pollfd state = {.fd = descriptor_at(descriptors, descriptors->first_live)->fd};
-        if (poll(&state, 1, 0) <= 0)
+        const struct descriptor *descriptor = descriptor_at(descriptors, descriptors->first_live);
+        struct pollfd state = {.fd = descriptor->fd};
+        if (!descriptor_event(descriptors, descriptor)->cpu_wide && poll(&state, 1, 0) <= 0)
             return false;
     }
     return true;

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "record/live/aux_area.h"
 #include "util/error.h"
 
 enum {
@@ -56,15 +57,29 @@ static void drain_ring(struct drain *drain, uint32_t index)
     if (!size)
         return;
     struct chunk *chunk = g_malloc(sizeof(*chunk) + size);
-    *chunk = (struct chunk){index, ring->size - size < LARGEST_MAP_RECORD, size};
+    *chunk = (struct chunk){index, ring->size - size < LARGEST_MAP_RECORD, size, false};
     ring_take(ring, chunk->bytes, size);
     queue_chunk(drain, drain->queued_bytes > QUEUE_BYTES_FOR_SAMPLES ? drop_samples(chunk) : chunk);
 }
 
-static void drain_round(struct drain *drain)
+static void drain_aux_area(struct drain *drain, uint32_t index, size_t size)
 {
-    for (uint32_t index = 0; index < drain->rings->count; index++)
+    struct ring *ring = &drain->rings->rings[index];
+    struct chunk *chunk = g_malloc(sizeof(*chunk) + size);
+    *chunk = (struct chunk){index, aux_area_is_full(ring, size), size, true};
+    aux_area_take(ring, chunk->bytes, size);
+    queue_chunk(drain, chunk);
+}
+
+static void drain_round(struct drain *drain, bool is_last)
+{
+    for (uint32_t index = 0; index < drain->rings->count; index++) {
+        /* Measured first, so that the records about these packets are in the ring by now. */
+        size_t packets = aux_area_waiting(&drain->rings->rings[index]);
         drain_ring(drain, index);
+        if (packets && (is_last || drain->queued_bytes <= QUEUE_BYTES_FOR_SAMPLES))
+            drain_aux_area(drain, index, packets);
+    }
     queue_chunk(drain, g_new0(struct chunk, 1));
     eventfd_write(drain->round_fd, 1);
 }
@@ -87,7 +102,7 @@ static void *drain_until_stopped(void *pointer)
     for (int64_t start = g_get_monotonic_time(); !watched[0].revents;) {
         poll(watched, count, round_interval_ms(g_get_monotonic_time() - start));
         if (drain->queued_bytes < QUEUE_BYTES || watched[0].revents)
-            drain_round(drain);
+            drain_round(drain, watched[0].revents);
     }
     return NULL;
 }

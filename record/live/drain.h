@@ -17,6 +17,7 @@ struct chunk {
     uint32_t ring;
     bool was_full; /* The ring may have lost records after these. */
     size_t size;
+    bool is_aux; /* The bytes are packets from its AUX area, and no records. */
     uint8_t bytes[] __attribute__((aligned(8)));
 };
 

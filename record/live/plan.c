@@ -1,12 +1,15 @@
 /* Chooses between the hardware and the timer, and adds the event that tracks processes. */
 #include "record/live/plan.h"
 
+#include <string.h>
+
 #include "record/hardware/hardware.h"
 #include "record/live/planner.h"
 
+#define NO_HARDWARE "cannot sample with hardware (--source timer needs none): "
+
 static bool prepend_tracking(struct planner *planner, GError **error)
 {
-    GArray *events = planner->plan->events;
     struct planned_event event = planner_new_dummy(planner);
     struct perf_event_attr *attr = &event.attr;
 
@@ -15,8 +18,8 @@ static bool prepend_tracking(struct planner *planner, GError **error)
     attr->comm = attr->comm_exec = attr->task = true;
     attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);
     /* Packets often lack a thread, which must then be found from their time. */
-    attr->context_switch = g_array_index(events, struct planned_event, 0).uses_aux;
-    g_array_prepend_val(events, event);
+    attr->context_switch = plan_event(planner->plan, 0)->uses_aux;
+    g_array_prepend_val(planner->plan->events, event);
     return planner_confirm(planner, &event, error);
 }
 
@@ -56,8 +59,7 @@ struct plan *plan_create(const struct sampling_request *request, const struct sa
         return NULL;
     }
     if (request->source == CHOOSE_HARDWARE) {
-        g_propagate_prefixed_error(error, g_steal_pointer(&reason),
-                                   "cannot sample with hardware (--source timer needs none): ");
+        g_propagate_prefixed_error(error, g_steal_pointer(&reason), NO_HARDWARE);
         return NULL;
     }
     plan = plan_with(plan_timer, request, scope, &source_failed, error);
@@ -65,6 +67,12 @@ struct plan *plan_create(const struct sampling_request *request, const struct sa
         g_ptr_array_insert(plan->notes, 0,
                            g_strconcat("using the timer source: ", reason->message, NULL));
     return plan;
+}
+
+const char *plan_failure_cause(const GError *error)
+{
+    return error->message +
+           (g_str_has_prefix(error->message, NO_HARDWARE) ? strlen(NO_HARDWARE) : 0);
 }
 
 void plan_destroy(struct plan *plan)

@@ -73,12 +73,22 @@ struct plan {
     GArray *events;   /* struct planned_event; the first is the tracking event. */
     GPtrArray *notes; /* Lines for the user: a fall-back and its reason, a lowered rate. */
     enum sample_source source;
+    uint64_t missing_fields;     /* Of sample_type: asked for, and not to be had. */
+    const char *missing_because; /* The note on the last of them. */
 };
+
+static inline const struct planned_event *plan_event(const struct plan *plan, guint index)
+{
+    return &g_array_index(plan->events, struct planned_event, index);
+}
 
 /* Every planned event has been opened once on trial, so what remains to fail is the target. */
 struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
                          GError **error);
 void plan_destroy(struct plan *plan);
+
+/* The message of plan_create's error, without what it says about the choice of source. */
+const char *plan_failure_cause(const GError *error);
 
 typedef struct plan plan_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_destroy)

@@ -42,9 +42,14 @@ void planner_note(struct planner *planner, const char *format, ...)
 
 void planner_note_missing(struct planner *planner, uint64_t fields, const char *who_lacks_them)
 {
-    for (const struct optional_field *entry = optional_fields; entry->field; entry++)
-        if (entry->field & fields & planner->optional_fields)
-            planner_note(planner, "%s cannot record %s", who_lacks_them, entry->what);
+    struct plan *plan = planner->plan;
+    for (const struct optional_field *entry = optional_fields; entry->field; entry++) {
+        if (!(entry->field & fields & planner->optional_fields))
+            continue;
+        planner_note(planner, "%s cannot record %s", who_lacks_them, entry->what);
+        plan->missing_fields |= entry->field;
+        plan->missing_because = plan->notes->pdata[plan->notes->len - 1];
+    }
     planner->optional_fields &= ~fields;
 }
 
@@ -92,9 +97,8 @@ int planner_try(const struct planner *planner, const struct planned_event *event
 {
     int leader_fd = -1;
     if (event->in_group) {
-        const GArray *events = planner->plan->events;
         const struct planned_event *leader =
-            &g_array_index(events, struct planned_event, events->len - 1);
+            plan_event(planner->plan, planner->plan->events->len - 1);
         while (leader->role != ROLE_GROUP_LEADER)
             leader--;
         leader_fd = open_on_trial(planner, leader, -1);

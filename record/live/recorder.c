@@ -7,6 +7,7 @@
 #include "record/live/machine.h"
 #include "record/live/sampler.h"
 #include "record/live/signals.h"
+#include "record/live/task_filter.h"
 #include "record/timer/timer.h"
 #include "util/error.h"
 #include "util/progress.h"
@@ -47,6 +48,9 @@ struct recorder {
 static void add_companions(struct recorder *recorder)
 {
     const struct descriptors *descriptors = &recorder->sampler.descriptors;
+    struct companion *filter = task_filter_create(descriptors->plan);
+    if (filter)
+        g_ptr_array_add(recorder->companions, filter);
 
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);

@@ -12,8 +12,6 @@
 #include "util/numbers.h"
 
 enum {
-    /* With its control page, this is the default perf_event_mlock_kb. */
-    RING_BYTES = 512 << 10,
     SMALLEST_RING_BYTES = 16 << 10,
 };
 
@@ -66,10 +64,10 @@ static int map_rings(struct ring_set *set, const GArray *cpus, const struct perf
 }
 
 bool ring_set_init(struct ring_set *set, const GArray *cpus, const struct perf_event_attr *clock,
-                   GError **error)
+                   size_t largest, GError **error)
 {
     *set = (struct ring_set){.counts_losses = true};
-    for (size_t size = MAX(RING_BYTES, page_size());; size /= 2) {
+    for (size_t size = MAX(largest, page_size());; size /= 2) {
         int cause = map_rings(set, cpus, clock, size);
         if (!cause)
             return true;
@@ -89,6 +87,8 @@ void ring_set_deinit(struct ring_set *set)
 {
     for (guint at = 0; at < set->count; at++) {
         const struct ring *ring = &set->rings[at];
+        if (ring->aux)
+            munmap(ring->aux, ring->aux_size);
         if (ring->control)
             munmap(ring->control, page_size() + ring->size);
         close(ring->fd);
@@ -102,13 +102,17 @@ size_t ring_waiting(const struct ring *ring)
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->control->data_tail;
 }
 
+void ring_copy_out(const void *area, size_t area_size, __u64 *tail, void *out, size_t size)
+{
+    size_t start = *tail & (area_size - 1), before_wrap = MIN(size, area_size - start);
+
+    memcpy(out, (const char *)area + start, before_wrap);
+    memcpy((char *)out + before_wrap, area, size - before_wrap);
+    __atomic_store_n(tail, *tail + size, __ATOMIC_RELEASE);
+}
+
 void ring_take(struct ring *ring, void *out, size_t size)
 {
-    const char *data = (const char *)ring->control + page_size();
-    uint64_t tail = ring->control->data_tail;
-    size_t start = tail & (ring->size - 1), before_wrap = MIN(size, ring->size - start);
-
-    memcpy(out, data + start, before_wrap);
-    memcpy((char *)out + before_wrap, data, size - before_wrap);
-    __atomic_store_n(&ring->control->data_tail, tail + size, __ATOMIC_RELEASE);
+    ring_copy_out((const char *)ring->control + page_size(), ring->size, &ring->control->data_tail,
+                  out, size);
 }

@@ -11,6 +11,8 @@ struct ring {
     int fd; /* An idle event on memrec itself, so that the ring outlives any profiled thread. */
     struct perf_event_mmap_page *control;
     size_t size; /* Of the data, which start one page after `control`. */
+    void *aux;   /* See aux_area.h; NULL if there is none. */
+    size_t aux_size;
 };
 
 struct ring_set {
@@ -19,10 +21,15 @@ struct ring_set {
     bool counts_losses; /* The kernel has PERF_FORMAT_LOST. */
 };
 
-/* Maps rings as large as the locked-memory limit allows. `clock` is any event that will use them.
- */
+enum {
+    /* With its control page, this is the default perf_event_mlock_kb. */
+    RING_BYTES = 512 << 10
+};
+
+/* Maps rings of up to `largest` bytes, as the locked-memory limit allows. `clock` is any event that
+ * will use them. */
 bool ring_set_init(struct ring_set *set, const GArray *cpus, const struct perf_event_attr *clock,
-                   GError **error);
+                   size_t largest, GError **error);
 void ring_set_deinit(struct ring_set *set);
 
 /* The bytes of whole records that wait to be read. */
@@ -30,3 +37,6 @@ size_t ring_waiting(const struct ring *ring);
 
 /* Moves `size` waiting bytes to `out`, and gives their room back to the kernel. */
 void ring_take(struct ring *ring, void *out, size_t size);
+
+/* The same for any circular `area`, whose size is a power of two. */
+void ring_copy_out(const void *area, size_t area_size, __u64 *tail, void *out, size_t size);

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include "record/live/aux_area.h"
+
 enum {
     ATTACH_ATTEMPTS = 4
 };
@@ -49,8 +51,10 @@ bool sampler_open(struct sampler *sampler, GError **error)
 {
     const struct planned_event *tracking =
         (const struct planned_event *)sampler->plan->events->data;
+    size_t ring_bytes = sampler->plan->source == SOURCE_SPE ? RING_BYTES_BESIDE_AUX : RING_BYTES;
     allow_all_descriptors();
-    if (!ring_set_init(&sampler->rings, sampler->target.online_cpus, &tracking->attr, error))
+    if (!ring_set_init(&sampler->rings, sampler->target.online_cpus, &tracking->attr, ring_bytes,
+                       error))
         return false;
 
     for (int attempt = 1;; attempt++) {
@@ -58,7 +62,7 @@ bool sampler_open(struct sampler *sampler, GError **error)
                               &sampler->rings, error))
             return false;
         if (attempt == ATTACH_ATTEMPTS || !target_refresh(&sampler->target))
-            return true;
+            return aux_areas_map(&sampler->rings, &sampler->descriptors, error);
         descriptors_close(&sampler->descriptors);
     }
 }

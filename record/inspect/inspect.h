@@ -1,0 +1,10 @@
+/* The jobs that record nothing: they say what this machine can sample, and how. */
+#pragma once
+
+#include "record/settings.h"
+
+/* Does --check, -I?, --user-regs=? or --dry-run, whichever the settings ask for. */
+bool inspect(const struct settings *settings, FILE *out, GError **error);
+
+/* --check. Fails, after its report, if nothing at all can be sampled. */
+bool inspect_machine(const struct settings *settings, FILE *out, GError **error);
