@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "record/live/aux_feed.h"
 #include "record/live/procfs.h"
 #include "util/numbers.h"
 
@@ -23,6 +24,7 @@ struct feed {
     const struct target *target;
     struct pipeline *pipeline;
     struct stream *stream;
+    struct aux_feed *aux;
     uint32_t *event_ids;      /* By planned event. */
     GHashTable *by_kernel_id; /* struct descriptor */
     uint64_t *counted_losses; /* By descriptor. */
@@ -83,6 +85,7 @@ struct feed *feed_create(const struct descriptors *descriptors, const struct rin
         stream_add_id(stream, descriptor->planned, descriptor->id);
         g_hash_table_insert(feed->by_kernel_id, (void *)&descriptor->id, (void *)descriptor);
     }
+    feed->aux = aux_feed_create(descriptors, rings, feed->event_ids, stream);
     if (target->kind != TARGET_COMMAND)
         describe_processes(feed, 0);
     return feed;
@@ -92,6 +95,7 @@ void feed_destroy(struct feed *feed)
 {
     if (!feed)
         return;
+    aux_feed_destroy(feed->aux);
     g_free(feed->event_ids);
     g_hash_table_unref(feed->by_kernel_id);
     g_free(feed->counted_losses);
@@ -140,9 +144,15 @@ static void take_lost_record(struct feed *feed, uint32_t ring, const struct lost
 
 bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error)
 {
+    if (chunk->is_aux) {
+        aux_feed_chunk(feed->aux, chunk);
+        return true;
+    }
     for (size_t at = 0; at < chunk->size;) {
         const struct perf_event_header *header = (const void *)(chunk->bytes + at);
         at += header->size;
+        if (header->type == PERF_RECORD_AUX)
+            aux_feed_record(feed->aux, chunk->ring, header);
         if (header->type == PERF_RECORD_LOST) {
             take_lost_record(feed, chunk->ring, (const struct lost_record *)header);
         } else if (header->type == RECORD_TYPE_DROPPED) {
@@ -184,6 +194,7 @@ static uint64_t present_time(const struct feed *feed)
 
 void feed_end_round(struct feed *feed)
 {
+    aux_feed_end_round(feed->aux);
     if (memchr(feed->overflowed, true, feed->rings->count)) {
         for (guint at = 0; at < feed->descriptors->all->len; at++) {
             const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
