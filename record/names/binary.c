@@ -94,7 +94,8 @@ struct binary *binaries_add(struct binaries *binaries, const struct file_identit
     binary->name = module_name(base);
     if (!strcmp(path, KERNEL_PATH))
         binary->kind = BINARY_KERNEL;
-    else if (binary->name || (path[0] == '[' && !g_str_has_prefix(path, "[vdso")))
+    else if (binary->name || g_str_has_prefix(path, "bpf_") ||
+             (path[0] == '[' && !g_str_has_prefix(path, "[vdso")))
         binary->kind = BINARY_MODULE;
     if (!binary->name)
         binary->name = g_strdup(base);

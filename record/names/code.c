@@ -29,12 +29,25 @@ static void explain(struct names *names, struct binary *binary)
                sql_int(names_binary_id(names, binary)));
 }
 
+/* In perf.data, a BPF program is a kernel map that bears its name. */
+static bool find_bpf_program(struct names *names, const struct binary *binary, uint64_t address,
+                             struct symbol *function)
+{
+    const struct map *map = binary->kind == BINARY_MODULE && g_str_has_prefix(binary->name, "bpf_")
+                                ? process_find_map(process_table_kernel(names->processes), address)
+                                : NULL;
+    if (map)
+        *function = (struct symbol){map->start, map->end - map->start, .name = map->path};
+    return map;
+}
+
 static void add_instruction(struct names *names, uint32_t id, struct binary *binary,
                             uint64_t offset, enum cpu_mode mode)
 {
     struct symbol function;
     uint32_t function_id = 0;
-    if (binary && binary_find_function(names->binaries, binary, offset, &function))
+    if (binary && (binary_find_function(names->binaries, binary, offset, &function) ||
+                   find_bpf_program(names, binary, offset, &function)))
         function_id = symbol_id(names, binary, &function);
     else if (binary)
         explain(names, binary);

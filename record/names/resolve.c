@@ -1,11 +1,189 @@
-#include "record/names/names.h"
+#include <string.h>
 
-bool names_resolve(sqlite3 *db G_GNUC_UNUSED, const struct name_settings *settings G_GNUC_UNUSED,
-                   GError **error G_GNUC_UNUSED)
+#include "record/names/resolver.h"
+#include "util/error.h"
+
+enum {
+    MOST_MISSING_LINES = 8,
+};
+
+static void note_failure(struct resolver *resolver)
 {
-    return true;
+    if (!resolver->error)
+        set_error(&resolver->error, "cannot add names to the recording: %s",
+                  sqlite3_errmsg(resolver->db));
 }
 
-void names_say_missing(sqlite3 *db G_GNUC_UNUSED, const char *recording G_GNUC_UNUSED)
+sqlite3_stmt *resolver_query(struct resolver *resolver, const char *sql,
+                             const struct sql_value *values, size_t count)
 {
+    sqlite3_stmt *statement = g_hash_table_lookup(resolver->statements, sql);
+    if (!statement) {
+        if (resolver->error || sqlite3_prepare_v2(resolver->db, sql, -1, &statement, NULL)) {
+            note_failure(resolver);
+            return NULL;
+        }
+        g_hash_table_insert(resolver->statements, (char *)sql, statement);
+    }
+    sqlite3_reset(statement);
+    for (int i = 0; i < (int)count; i++) {
+        if (values[i].type == SQLITE_INTEGER)
+            sqlite3_bind_int64(statement, i + 1, values[i].integer);
+        else if (values[i].type == SQLITE_TEXT)
+            sqlite3_bind_text(statement, i + 1, g_utf8_make_valid(values[i].bytes, -1), -1, g_free);
+        else if (values[i].type == SQLITE_BLOB)
+            sqlite3_bind_blob(statement, i + 1, values[i].bytes, (int)values[i].size,
+                              SQLITE_TRANSIENT);
+        else if (values[i].type == SQLITE_FLOAT)
+            sqlite3_bind_double(statement, i + 1, values[i].real);
+        else
+            sqlite3_bind_null(statement, i + 1);
+    }
+    return statement;
+}
+
+bool resolver_step(struct resolver *resolver, sqlite3_stmt *statement)
+{
+    int result = resolver->error ? SQLITE_DONE : sqlite3_step(statement);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        note_failure(resolver);
+    return result == SQLITE_ROW;
+}
+
+struct binary *resolver_binary(const struct resolver *resolver, int64_t id)
+{
+    return id > 0 && id < resolver->by_id->len ? resolver->by_id->pdata[id] : NULL;
+}
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+    return (const char *)sqlite3_column_text(row, column);
+}
+
+static void read_meta(struct resolver *resolver)
+{
+    struct kernel_symbols *kernel = &resolver->binaries->kernel;
+    sqlite3_stmt *row = resolver_query(
+        resolver, "SELECT key, value FROM meta WHERE key IS NOT NULL AND value IS NOT NULL", NULL,
+        0);
+    while (resolver_step(resolver, row)) {
+        if (!strcmp(text_at(row, 0), META_KERNEL_ANCHOR)) {
+            g_free(kernel->anchor);
+            kernel->anchor = g_strdup(text_at(row, 1));
+        } else if (!strcmp(text_at(row, 0), META_KERNEL_ANCHOR_ADDRESS)) {
+            kernel->anchor_address = sqlite3_column_int64(row, 1);
+        } else {
+            search_learn(&resolver->binaries->search, text_at(row, 0), text_at(row, 1));
+        }
+    }
+}
+
+static void read_binaries(struct resolver *resolver)
+{
+    sqlite3_stmt *row =
+        resolver_query(resolver,
+                       "SELECT id, coalesce(path, ''), build_id, inode, modified_ns "
+                       "FROM raw_binary WHERE id BETWEEN 1 AND (SELECT count(*) FROM raw_binary)",
+                       NULL, 0);
+    while (resolver_step(resolver, row)) {
+        struct file_identity identity = {
+            (char *)text_at(row, 1), build_id_from_text(text_at(row, 2)),
+            sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
+        struct binary *binary = binaries_add(resolver->binaries, &identity);
+        binary->id = sqlite3_column_int64(row, 0);
+        if (binary->kind == BINARY_KERNEL)
+            resolver->binaries->kernel.build_id = identity.build_id;
+    }
+}
+
+static void index_binaries(struct resolver *resolver)
+{
+    const GPtrArray *all = resolver->binaries->all;
+    for (unsigned i = 0; i < all->len; i++) {
+        struct binary *binary = all->pdata[i];
+        if (binary->id >= resolver->by_id->len)
+            g_ptr_array_set_size(resolver->by_id, (int)binary->id + 1);
+        if (binary->id)
+            resolver->by_id->pdata[binary->id] = binary;
+        binary->jit_read_us = 0; /* Some runtimes write their list as they exit. */
+    }
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, GError **error)
+{
+    g_autoptr(GPtrArray) by_id = g_ptr_array_new();
+    struct resolver resolver = {db, binaries, by_id,
+                                .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
+    const char *ranges = binaries->search.settings->ranges;
+    resolver_step(&resolver, resolver_query(&resolver, "BEGIN IMMEDIATE", NULL, 0));
+    if (!is_fresh) {
+        read_meta(&resolver);
+        read_binaries(&resolver);
+    }
+    index_binaries(&resolver);
+    if (!is_fresh)
+        resolve_variables(&resolver);
+    resolve_code(&resolver);
+    /* A mistake in the user's file does not cost the other names. */
+    if (ranges && !resolver.error && sqlite3_exec(db, "COMMIT; BEGIN IMMEDIATE", NULL, NULL, NULL))
+        note_failure(&resolver);
+    if (ranges && !resolver.error)
+        resolve_ranges(&resolver, ranges);
+
+    g_hash_table_unref(resolver.statements);
+    if (!resolver.error && sqlite3_exec(db, "COMMIT", NULL, NULL, NULL))
+        note_failure(&resolver);
+    if (!resolver.error)
+        return true;
+    sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+    return failed_after(g_propagate_error(error, resolver.error));
+}
+
+bool names_finish(sqlite3 *db, struct binaries *binaries, GError **error)
+{
+    return resolve(db, binaries, true, error);
+}
+
+bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **error)
+{
+    struct binaries *binaries = binaries_create(settings, false);
+    bool resolved = resolve(db, binaries, false, error);
+    binaries_destroy(binaries);
+    return resolved;
+}
+
+void names_list_missing(sqlite3 *db, const char *recording, double least_percent, GPtrArray *lines)
+{
+    sqlite3_stmt *row;
+    if (sqlite3_prepare_v2(db,
+                           "SELECT unnamed_percent, path, problem, build_id FROM binaries "
+                           "WHERE problem IS NOT NULL AND path IS NOT NULL AND unnamed_percent > ? "
+                           "ORDER BY 1 DESC",
+                           -1, &row, NULL))
+        return;
+    sqlite3_bind_double(row, 1, least_percent);
+    unsigned count = 0;
+    while (sqlite3_step(row) == SQLITE_ROW) {
+        const char *path = text_at(row, 1), *problem = text_at(row, 2), *id = text_at(row, 3);
+        if (g_str_has_prefix(problem, path) && problem[strlen(path)] == ' ')
+            problem += strlen(path) + 1;
+        if (++count <= MOST_MISSING_LINES)
+            g_ptr_array_add(lines,
+                            g_strdup_printf("no names for %.1f%% of the cost, in %s: %s%s%s%s",
+                                            sqlite3_column_double(row, 0), path, problem,
+                                            id ? " (build id " : "", id ? id : "", id ? ")" : ""));
+    }
+    sqlite3_finalize(row);
+    if (count > MOST_MISSING_LINES)
+        g_ptr_array_add(lines, g_strdup_printf("the `binaries` view lists %u more",
+                                               count - MOST_MISSING_LINES));
+    if (count)
+        g_ptr_array_add(lines, g_strdup_printf("once the files or their debug packages are here: "
+                                               "memrec --resolve %s [--symfs DIR]",
+                                               recording));
 }

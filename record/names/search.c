@@ -212,6 +212,30 @@ struct elf_file *search_binary(const struct search *search, const struct file_id
     return search_among(search, paths, wanted, problem);
 }
 
+static uint32_t checksum(const struct elf_file *file)
+{
+    uint8_t block[1 << 16];
+    uint32_t crc = 0;
+    ssize_t size;
+    for (off_t at = 0; (size = pread(file->fd, block, sizeof block, at)) > 0; at += size)
+        crc = lzma_crc32(block, size, crc);
+    return crc;
+}
+
+/* The first file that has the section, and the build id or else the checksum, if that is not 0. */
+static struct elf_file *first_with(const GPtrArray *paths, const struct build_id *id, uint32_t crc,
+                                   const char *section)
+{
+    for (unsigned i = 0; i < paths->len && (id->size || crc); i++) {
+        g_autoptr(elf_file) file =
+            elf_file_create(file_open_regular(paths->pdata[i], 0), paths->pdata[i]);
+        if (file && elf_file_section(file, section, NULL) &&
+            (id->size ? build_id_equal(id, &file->build_id) : checksum(file) == crc))
+            return g_steal_pointer(&file);
+    }
+    return NULL;
+}
+
 struct elf_file *search_kernel_image(const struct search *search, const struct build_id *id,
                                      char **problem)
 {
@@ -240,24 +264,10 @@ struct elf_file *search_kernel_image(const struct search *search, const struct b
         add_path(paths, "%s%s%s%s", symfs ? symfs : "", by_release[i][0], search->release,
                  by_release[i][1]);
 
-    for (unsigned i = 0; i < paths->len; i++) {
-        g_autoptr(elf_file) file =
-            elf_file_create(file_open_regular(paths->pdata[i], 0), paths->pdata[i]);
-        if (file && build_id_equal(id, &file->build_id) && elf_file_section(file, ".symtab", NULL))
-            return g_steal_pointer(&file);
-    }
-    *problem = g_strdup("not known to be the running kernel; give --kallsyms or --vmlinux");
-    return NULL;
-}
-
-static uint32_t checksum(const struct elf_file *file)
-{
-    uint8_t block[1 << 16];
-    uint32_t crc = 0;
-    ssize_t size;
-    for (off_t at = 0; (size = pread(file->fd, block, sizeof block, at)) > 0; at += size)
-        crc = lzma_crc32(block, size, crc);
-    return crc;
+    struct elf_file *file = first_with(paths, id, 0, ".symtab");
+    if (!file)
+        *problem = g_strdup("not known to be the running kernel; give --kallsyms or --vmlinux");
+    return file;
 }
 
 /* The places that gdb looks in, under one root. */
@@ -292,13 +302,19 @@ struct elf_file *search_debug_file(const struct search *search, const struct elf
     add_debug_paths(paths, root, file, path, link);
     add_debug_paths(paths, "", file, path, link);
     add_debuginfod_cache(paths, id, "debuginfo");
+    return first_with(paths, id, crc, section);
+}
 
-    for (unsigned i = 0; i < paths->len && (id->size || link); i++) {
-        g_autoptr(elf_file) debug =
-            elf_file_create(file_open_regular(paths->pdata[i], 0), paths->pdata[i]);
-        if (debug && elf_file_section(debug, section, NULL) &&
-            (id->size ? build_id_equal(id, &debug->build_id) : checksum(debug) == crc))
-            return g_steal_pointer(&debug);
+struct elf_file *search_shared_debug_file(const struct search *search, const char *path,
+                                          const char *root, const struct build_id *id)
+{
+    g_autoptr(GPtrArray) paths = search_cache_paths(search, id, "debug");
+    const char *const roots[] = {"", root, search->settings->symfs};
+    for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
+        if (roots[i])
+            add_path(paths, "%s%s", roots[i], path);
+        add_by_id(paths, roots[i], SYSTEM_DEBUG, id, ".debug");
     }
-    return NULL;
+    add_debuginfod_cache(paths, id, "debuginfo");
+    return first_with(paths, id, 0, ".debug_str");
 }

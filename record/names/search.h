@@ -50,6 +50,10 @@ struct elf_file *search_kernel_image(const struct search *search, const struct b
 struct elf_file *search_debug_file(const struct search *search, const struct elf_file *file,
                                    const char *path, const char *root, const char *section);
 
+/* The file that dwz left at `path`, or NULL. */
+struct elf_file *search_shared_debug_file(const struct search *search, const char *path,
+                                          const char *root, const struct build_id *id);
+
 /* Overlay file systems change an inode number's high bits between mmap records and stat. */
 static inline bool inodes_match(uint64_t a, uint64_t b)
 {
