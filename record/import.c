@@ -25,7 +25,10 @@ bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_set
         if (incomplete)
             writer_set_meta(writer, "incomplete", sql_text(incomplete));
     }
+    struct binaries *binaries = names_take_binaries(pipeline_names(pipeline));
     pipeline_destroy(pipeline);
-    return writer_finish(writer, read ? error : NULL) && read &&
-           (settings->skip_resolve || names_resolve(db, settings->names, error));
+    bool imported = writer_finish(writer, read ? error : NULL) && read &&
+                    (settings->skip_resolve || names_finish(db, binaries, error));
+    binaries_destroy(binaries);
+    return imported;
 }

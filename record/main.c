@@ -111,10 +111,13 @@ static int record(const struct settings *settings)
 
     int signal_fd = signals_catch();
     struct output *output = output_create(settings->output, &error);
-    if (output && record_live(settings, &child, signal_fd, output, &error)) {
-        if (names_resolve(output_db(output), &settings->names, &error))
-            finish(settings, output, &error);
+    struct binaries *binaries = NULL;
+    if (output && record_live(settings, &child, signal_fd, output, &binaries, &error)) {
+        /* The samples are worth a finished file, whatever becomes of their names. */
+        bool named = names_finish(output_db(output), binaries, &error);
+        finish(settings, output, named ? &error : NULL);
     }
+    binaries_destroy(binaries);
     output_destroy(output);
     int status = error ? fail(error) : EXIT_SUCCESS;
     outlive(&child, signal_fd);

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "record/names/names.h"
 #include "schema/format.h"
 #include "util/text.h"
 
@@ -61,6 +62,7 @@ GPtrArray *summary_lines(sqlite3 *db, const char *path)
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     add_line(lines, ask(db, INCOMPLETE));
     add_line(lines, ask(db, NO_SAMPLES));
+    names_list_missing(db, path, lines);
     add_line(lines, ask(db, SILENT_HARDWARE));
 
     g_autofree char *totals = ask(db, TOTALS);

@@ -91,7 +91,11 @@ FROM raw_event e;
 CREATE VIEW skipped AS SELECT e.name AS event, k.reason, k.samples, k.cost
 FROM raw_skipped k LEFT JOIN raw_event e ON e.id = k.event_id;
 
-CREATE VIEW binaries AS SELECT name AS dso, path, build_id, problem FROM raw_binary;
+CREATE VIEW binaries AS SELECT name AS dso, path, build_id, problem,
+    coalesce(100.0 * u.cost / (SELECT sum(cost) FROM raw_site), 0) AS unnamed_percent
+FROM raw_binary b LEFT JOIN (
+    SELECT binary_id, sum(cost) AS cost FROM raw_site JOIN raw_instruction i ON i.id = instruction_id
+    WHERE symbol_id IS NULL GROUP BY 1) u ON u.binary_id = b.id;
 
 -- The summaries read totals, not samples, so their time does not grow with the recording's length.
 

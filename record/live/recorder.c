@@ -230,7 +230,7 @@ static bool handle_the_rest(struct recorder *recorder, GError **error)
 }
 
 bool record_live(const struct settings *settings, struct child *child, int signal_fd,
-                 struct output *output, GError **error)
+                 struct output *output, struct binaries **binaries, GError **error)
 {
     g_autoptr(GPtrArray) companions = g_ptr_array_new();
     struct recorder recorder = {.settings = settings,
@@ -249,6 +249,7 @@ bool record_live(const struct settings *settings, struct child *child, int signa
     sampler_deinit(&recorder.sampler);
     TELL_COMPANIONS(&recorder, destroy)
     g_clear_pointer(&recorder.timer, timer_source_destroy);
+    *binaries = recorder.pipeline ? names_take_binaries(pipeline_names(recorder.pipeline)) : NULL;
     pipeline_destroy(recorder.pipeline);
     return (!recorder.writer || writer_finish(recorder.writer, recorded ? error : NULL)) &&
            recorded;

@@ -8,7 +8,8 @@
 /*
  * Samples until the child ends or, if there is none, until the target ends or a signal comes on
  * `signal_fd`. The output is published once sampling has begun, and is left unfinished. After a
- * failure the child may still be running.
+ * failure the child may still be running. `*binaries`, for names_finish, is the caller's to
+ * destroy.
  */
 bool record_live(const struct settings *settings, struct child *child, int signal_fd,
-                 struct output *output, GError **error);
+                 struct output *output, struct binaries **binaries, GError **error);

@@ -87,5 +87,5 @@ bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **e
 /* The same for a recording just written, with what names_take_binaries gave. */
 bool names_finish(sqlite3 *db, struct binaries *binaries, GError **error);
 
-/* Appends messages about the binaries that left more than this share of the cost without names. */
-void names_list_missing(sqlite3 *db, const char *recording, double least_percent, GPtrArray *lines);
+/* Appends messages about the binaries that left a notable share of the cost without names. */
+void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines);

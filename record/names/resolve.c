@@ -1,7 +1,9 @@
 #include <string.h>
 
 #include "record/names/resolver.h"
+#include "schema/create.h"
 #include "util/error.h"
+#include "util/text.h"
 
 enum {
     MOST_MISSING_LINES = 8,
@@ -10,8 +12,7 @@ enum {
 static void note_failure(struct resolver *resolver)
 {
     if (!resolver->error)
-        set_error(&resolver->error, "cannot add names to the recording: %s",
-                  sqlite3_errmsg(resolver->db));
+        recording_write_error(resolver->db, &resolver->error);
 }
 
 sqlite3_stmt *resolver_query(struct resolver *resolver, const char *sql,
@@ -157,16 +158,16 @@ bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **e
     return resolved;
 }
 
-void names_list_missing(sqlite3 *db, const char *recording, double least_percent, GPtrArray *lines)
+void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
 {
     sqlite3_stmt *row;
-    if (sqlite3_prepare_v2(db,
-                           "SELECT unnamed_percent, path, problem, build_id FROM binaries "
-                           "WHERE problem IS NOT NULL AND path IS NOT NULL AND unnamed_percent > ? "
-                           "ORDER BY 1 DESC",
-                           -1, &row, NULL))
+    if (sqlite3_prepare_v2(
+            db,
+            "SELECT unnamed_percent, path, problem, build_id FROM binaries "
+            "WHERE problem IS NOT NULL AND path IS NOT NULL AND unnamed_percent >= 1 "
+            "ORDER BY 1 DESC",
+            -1, &row, NULL))
         return;
-    sqlite3_bind_double(row, 1, least_percent);
     unsigned count = 0;
     while (sqlite3_step(row) == SQLITE_ROW) {
         const char *path = text_at(row, 1), *problem = text_at(row, 2), *id = text_at(row, 3);
@@ -182,8 +183,9 @@ void names_list_missing(sqlite3 *db, const char *recording, double least_percent
     if (count > MOST_MISSING_LINES)
         g_ptr_array_add(lines, g_strdup_printf("the `binaries` view lists %u more",
                                                count - MOST_MISSING_LINES));
+    g_autofree char *word = text_shell_word(recording);
     if (count)
         g_ptr_array_add(lines, g_strdup_printf("once the files or their debug packages are here: "
                                                "memrec --resolve %s [--symfs DIR]",
-                                               recording));
+                                               word));
 }

@@ -62,6 +62,7 @@ void pipeline_set_arch(struct pipeline *pipeline, const char *name)
 {
     pipeline->arch = arch_find(name);
     writer_set_meta(pipeline->writer, "arch", sql_text(name));
+    names_learn(pipeline->names, "arch", name);
 }
 
 const struct arch *pipeline_arch(const struct pipeline *pipeline)
