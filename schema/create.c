@@ -5,20 +5,39 @@
 #include "schema/format.h"
 #include "util/error.h"
 
+/* sqlite3_system_errno knows nothing of a commit that failed, but the files remember. */
+static int last_errno(sqlite3 *db)
+{
+    int cause = 0;
+    sqlite3_file *log = NULL;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (log && log->pMethods && log->pMethods->xFileControl)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    if (!cause)
+        sqlite3_file_control(db, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause ? cause : sqlite3_system_errno(db);
+}
+
+const char *recording_write_remedy(int cause)
+{
+    if (cause == ENOSPC || cause == EDQUOT)
+        return "free some disk space or choose another place with -o";
+    if (cause == EFBIG)
+        return "raise the file-size limit with ulimit -f";
+    return cause == EMFILE ? "raise ulimit -n" : "choose another place with -o";
+}
+
 bool recording_write_error(sqlite3 *db, GError **error)
 {
     int code = sqlite3_errcode(db) & 0xff, cause = 0;
-    if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)
+    if (code == SQLITE_IOERR)
+        cause = last_errno(db);
+    else if (code == SQLITE_CANTOPEN)
         cause = sqlite3_system_errno(db);
-
-    if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
-        return set_error(error, "cannot write the recording: the disk is full; free some space or "
-                                "choose another place with -o");
-    if (cause == EFBIG)
-        return set_error(error, "cannot write the recording: it has reached the file-size limit; "
-                                "raise it with ulimit -f");
-    return set_error(error, "cannot write the recording: %s; choose another place with -o",
-                     cause ? g_strerror(cause) : sqlite3_errmsg(db));
+    else if (code == SQLITE_FULL)
+        cause = ENOSPC;
+    return set_error(error, "cannot write the recording: %s; %s",
+                     cause ? g_strerror(cause) : sqlite3_errmsg(db), recording_write_remedy(cause));
 }
 
 bool recording_execute(sqlite3 *db, const char *sql, GError **error)

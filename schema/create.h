@@ -13,3 +13,6 @@ bool recording_execute(sqlite3 *db, const char *sql, GError **error);
 
 /* Sets `error` from the last failure on `db`, with the remedy where there is one. Returns false. */
 bool recording_write_error(sqlite3 *db, GError **error);
+
+/* What to do about a write that failed with this errno. */
+const char *recording_write_remedy(int cause);

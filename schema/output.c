@@ -28,8 +28,8 @@ struct output {
 
 static bool refuse(const struct output *output, int cause, GError **error)
 {
-    return set_error(error, "cannot write %s: %s; choose another place with -o", output->shown,
-                     g_strerror(cause));
+    return set_error(error, "cannot write %s: %s; %s", output->shown, g_strerror(cause),
+                     recording_write_remedy(cause));
 }
 
 static bool refuse_busy(const struct output *output, GError **error)

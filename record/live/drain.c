@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -99,6 +100,8 @@ static void *drain_until_stopped(void *pointer)
         watched[at] =
             (struct pollfd){at ? drain->rings->rings[at - 1].fd : drain->stop_fd, POLLIN, 0};
 
+    /* Where permitted. Among a thousand busy threads it would get its turn too late. */
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     for (int64_t start = g_get_monotonic_time(); !watched[0].revents;) {
         poll(watched, count, round_interval_ms(g_get_monotonic_time() - start));
         if (drain->queued_bytes < QUEUE_BYTES || watched[0].revents)

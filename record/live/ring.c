@@ -13,6 +13,9 @@
 
 enum {
     SMALLEST_RING_BYTES = 16 << 10,
+    /* With its control page, this is the default perf_event_mlock_kb: every user may have it. */
+    USUAL_RING_BYTES = 512 << 10,
+    ALL_RINGS_BYTES = 128 << 20,
 };
 
 static size_t page_size(void)
@@ -32,7 +35,7 @@ static int open_owner(struct ring_set *set, uint32_t cpu, const struct perf_even
         .exclude_kernel = 1,
         .exclude_hv = 1,
         .watermark = 1,
-        .wakeup_watermark = (uint32_t)(size / 4),
+        .wakeup_watermark = (uint32_t)(MIN(size, USUAL_RING_BYTES) / 4),
         .use_clockid = clock->use_clockid,
         .clockid = clock->clockid,
     };
@@ -67,6 +70,8 @@ bool ring_set_init(struct ring_set *set, const GArray *cpus, const struct perf_e
                    size_t largest, GError **error)
 {
     *set = (struct ring_set){.counts_losses = true};
+    while (largest > USUAL_RING_BYTES && largest * cpus->len > ALL_RINGS_BYTES)
+        largest /= 2;
     for (size_t size = MAX(largest, page_size());; size /= 2) {
         int cause = map_rings(set, cpus, clock, size);
         if (!cause)

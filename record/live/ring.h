@@ -22,8 +22,8 @@ struct ring_set {
 };
 
 enum {
-    /* With its control page, this is the default perf_event_mlock_kb. */
-    RING_BYTES = 512 << 10
+    /* The room rides out the time for which a busy machine keeps the recorder from running. */
+    RING_BYTES = 2 << 20
 };
 
 /* Maps rings of up to `largest` bytes, as the locked-memory limit allows. `clock` is any event that

@@ -24,6 +24,7 @@ def test_two_thousand_short_processes():
 
 
 def test_a_thousand_threads():
+    need_root("the recorder needs priority over so many busy threads")
     memrec("--source=timer", "-F8000", workload("family.c"), "threads", 1000, 2)
     (threads, processes), = query("memrec.db", "select count(distinct tid), count(distinct pid) "
                                                "from samples where sym = 'in_thread'")
@@ -83,13 +84,13 @@ def stall(recorder, seconds):
 
 
 def test_ring_overflow_is_counted():
-    messages = stall(start_memrec("-U", "-F10000", workload("family.c"), "spin", 2500), 1.5)
+    messages = stall(start_memrec("-U", "-F15000", workload("family.c"), "spin", 2500), 2)
     lost = meta("memrec.db")["lost_samples"]
     assert lost > 0 and f" {lost:,} lost" in messages
     assert scalar("memrec.db", "select sum(samples) from skipped where reason = 'lost'") == lost
     ticks = committed_samples("memrec.db") + scalar("memrec.db", "select sum(samples) from skipped")
-    assert ticks == pytest.approx(25000, rel=0.1)
-    assert str(lost) in memrep("--sort=sym").stdout
+    assert ticks == pytest.approx(37500, rel=0.1)
+    assert str(lost) in memrep("--sort=sym").stdout.replace(",", "")
 
 
 def test_names_return_after_lost_map_records():

@@ -183,7 +183,7 @@ def test_full_disk():
               'cp small/* .; exit $status')
     result = run("unshare", "-m", "sh", "-c", script, "sh", MEMREC, "-o", "small/x.db", *long_job(),
                  status=1)
-    check_stopped_and_kept(result, "disk is full", "x.db")
+    check_stopped_and_kept(result, "free some disk space", "x.db")
 
 
 def test_vanished_folder():

@@ -19,10 +19,11 @@
 #include <unistd.h>
 
 enum {
-    CELLS = 1 << 12,
-    USUAL_MS = 150
+    CELLS = 1 << 12
 };
 
+/* Not a constant, or the compiler would clone the workers for it under other names. */
+static volatile long usual_ms = 150;
 static volatile unsigned cells[CELLS];
 static pthread_barrier_t all_started;
 
@@ -94,11 +95,11 @@ static void run_tree(int waits)
     if (fork() == 0) {
         if (waits)
             await_end_of_input();
-        in_child(USUAL_MS);
+        in_child(usual_ms);
         exec_spin("150");
     }
-    run_threads(1, USUAL_MS, waits ? announce_and_await : NULL);
-    in_main(USUAL_MS);
+    run_threads(1, usual_ms, waits ? announce_and_await : NULL);
+    in_main(usual_ms);
     wait(NULL);
 }
 
@@ -107,7 +108,7 @@ static void churn(long count)
     for (long round = 0; round < count; round++) {
         for (int at = 0; at < 200; at++)
             munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
-        in_main(1);
+        in_main(usual_ms / 150);
     }
 }
 
@@ -126,7 +127,7 @@ int main(int argc, char **argv)
             if (fork() == 0)
                 exec_spin(argv[3]);
     } else if (!strcmp(mode, "thread-exec")) {
-        in_main(USUAL_MS);
+        in_main(usual_ms);
         pthread_create(&thread, NULL, exec_spin, "150");
         pause();
     } else if (!strcmp(mode, "spin")) {
