@@ -8,6 +8,7 @@
 
 #include "arch/uop/arithmetic.h"
 #include "arch/uop/shadow.h"
+#include "arch/uop/vectors.h"
 
 /*
  * Called for each load whose address is known. Gives the bytes, little-endian, and returns whether
@@ -15,15 +16,6 @@
  */
 UOP_INLINE bool uop_read(struct uop_machine *machine, const struct uop *op, uint64_t address,
                          uint64_t *value, void *context);
-
-/* `known` is 0 or 1. Free of branches: an interpreter's are seldom predicted. */
-UOP_INLINE void put_result(struct uop_machine *machine, const struct uop *op, uint64_t value,
-                           uint64_t known)
-{
-    uint64_t dst = op->dst % UOP_REGISTERS;
-    machine->registers[dst] = value & uop_size_mask(op->size);
-    machine->known = (machine->known & ~UOP_BIT(dst)) | known << dst;
-}
 
 /* Returns whether the condition is decided, and in `holds`, how. */
 UOP_INLINE bool test_condition(const struct uop_machine *machine, unsigned condition, bool *holds)
@@ -77,7 +69,7 @@ UOP_INLINE void run_arithmetic(struct uop_machine *machine, const struct uop *op
         result = uop_compute(code, a, b, top + 1);
     }
     result &= mask;
-    put_result(machine, op, result, known);
+    uop_put_result(machine, op, result, known);
 
     uint32_t set = op->flags & UOP_ALL_FLAGS, changed = set | op->flags >> 4;
     uint32_t is_zero = ~(result | -result) >> 63;
@@ -99,7 +91,7 @@ UOP_INLINE void run_load(struct uop_machine *machine, const struct uop *op, uint
         else
             bytes.unknown = UINT64_MAX;
     }
-    put_result(machine, op, bytes.value, !(bytes.unknown & uop_size_mask(op->size)));
+    uop_put_result(machine, op, bytes.value, !(bytes.unknown & uop_size_mask(op->size)));
 }
 
 UOP_INLINE void run_store(struct uop_machine *machine, const struct uop *op, uint64_t address,
@@ -141,7 +133,7 @@ UOP_INLINE enum uop_outcome uop_step(struct uop_machine *machine, const struct u
     } else if (code <= UOP_STORE) {
         uint64_t address = a + (b << (op->shift & 63)) + op->imm;
         if (code == UOP_ADDRESS)
-            put_result(machine, op, address, known);
+            uop_put_result(machine, op, address, known);
         else if (code == UOP_LOAD)
             run_load(machine, op, address, known, context);
         else
@@ -154,9 +146,11 @@ UOP_INLINE enum uop_outcome uop_step(struct uop_machine *machine, const struct u
     } else if (code == UOP_BRANCH_ZERO || code == UOP_BRANCH_NONZERO) {
         holds = !(a & uop_size_mask(op->size)) == (code == UOP_BRANCH_ZERO);
         return run_branch(machine, a_known, holds, op->imm);
+    } else if (code >= UOP_GET_LANE) {
+        uop_run_vector(machine, op);
     } else if (code == UOP_SELECT) {
         decided = test_condition(machine, op->condition, &holds);
-        put_result(machine, op, holds ? b + op->imm : a, decided & (holds ? b_known : a_known));
+        uop_put_result(machine, op, holds ? b + op->imm : a, decided & (holds ? b_known : a_known));
     } else if (code == UOP_FORGET) {
         machine->known &= ~op->imm | UOP_BIT(UOP_ZERO);
         machine->known_flags &= ~(uint32_t)op->flags;

@@ -6,6 +6,17 @@
 
 #define UOP_INLINE static inline __attribute__((always_inline))
 
+/* The verifier checks a global function once, and a static one again at every call. It
+ * takes any pointer argument of a global function to be possibly NULL. */
+#ifdef __bpf__
+#define UOP_SEPARATE __attribute__((noinline))
+#else
+#define UOP_SEPARATE static inline
+#endif
+
+/* Makes the compiler use a value as it stands, so that the verifier sees the test of its bounds. */
+#define UOP_PIN(value) __asm__("" : "+r"(value))
+
 enum {
     UOP_SHADOW_WORDS = 512,
     UOP_SHADOW_PROBES = 4,
@@ -40,6 +51,8 @@ struct uop_machine {
     uint32_t flags; /* enum uop_flag */
     uint32_t known_flags;
     uint64_t registers[UOP_REGISTERS];
+    uint32_t known_bytes[UOP_VECTORS]; /* Bit n: byte n of that vector is known. */
+    uint64_t vectors[UOP_VECTORS][4];
     struct uop_shadow shadow;
 };
 
@@ -56,6 +69,7 @@ UOP_INLINE void uop_reset(struct uop_machine *machine, uint64_t ip)
     machine->known = UOP_BIT(UOP_ZERO);
     machine->flags = machine->known_flags = 0;
     __builtin_memset(machine->registers, 0, sizeof machine->registers);
+    __builtin_memset(machine->known_bytes, 0, sizeof machine->known_bytes);
     machine->shadow.lost = machine->shadow.range_count = 0;
     __builtin_memset(machine->shadow.occupied, 0, sizeof machine->shadow.occupied);
 }
@@ -77,4 +91,13 @@ UOP_INLINE bool uop_get(const struct uop_machine *machine, unsigned reg, uint64_
 UOP_INLINE uint64_t uop_size_mask(unsigned size)
 {
     return ~UINT64_C(0) >> ((64 - 8 * size) & 63);
+}
+
+/* `known` is 0 or 1. Free of branches: an interpreter's are seldom predicted. */
+UOP_INLINE void uop_put_result(struct uop_machine *machine, const struct uop *op, uint64_t value,
+                               uint64_t known)
+{
+    uint64_t dst = op->dst % UOP_REGISTERS;
+    machine->registers[dst] = value & uop_size_mask(op->size);
+    machine->known = (machine->known & ~UOP_BIT(dst)) | known << dst;
 }

@@ -4,13 +4,6 @@
 
 #include "arch/uop/machine.h"
 
-/* The verifier checks a global function once, and a static one again at every call. */
-#ifdef __bpf__
-#define UOP_SEPARATE __attribute__((noinline))
-#else
-#define UOP_SEPARATE static
-#endif
-
 /* The slot that holds a word or would take it; UOP_SHADOW_WORDS if there is no room. */
 UOP_INLINE uint64_t shadow_slot(const struct uop_shadow *shadow, uint64_t index, bool *found)
 {

@@ -22,6 +22,31 @@ enum uop_register {
     UOP_REGISTERS,
 };
 
+/* Vectors of 32 bytes, in four 8-byte lanes, are numbered apart from registers. */
+enum uop_vector {
+    UOP_ARCH_VECTORS = 32,
+    UOP_V0 = UOP_ARCH_VECTORS, /* Temporaries. */
+    UOP_V1,
+    UOP_VECTORS,
+};
+
+/* Enough for the copies that compilers make through vectors, and for libc's string functions. */
+enum uop_vector_operation {
+    VECTOR_OR,
+    VECTOR_AND,
+    VECTOR_XOR,
+    VECTOR_AND_NOT, /* ~a & b */
+    VECTOR_EQUAL_BYTES,
+    VECTOR_MINIMUM_BYTES,
+    VECTOR_SUBTRACT_BYTES,
+    VECTOR_ADD_LANES,
+    VECTOR_FILL,            /* Every lane is register b. */
+    VECTOR_MASK_TO_ZERO,    /* Keeps the bytes of a whose bits are set in register b. */
+    VECTOR_MASK_TO_UNKNOWN, /* Likewise. */
+    VECTOR_FORGET,
+    VECTOR_FORGET_ALL, /* Every vector becomes unknown from byte `size` on. */
+};
+
 #define UOP_BIT(reg) (UINT64_C(1) << (reg))
 
 /* After a subtraction, carry means borrow, as on x86. Arm's C flag is its inverse. */
@@ -71,6 +96,11 @@ enum uop_code {
     UOP_CLOBBER,        /* The b bytes from address a become unknown. */
     UOP_STOP,           /* What follows cannot be predicted: a system call, a trap. */
 
+    UOP_GET_LANE,  /* dst = lane imm of vector a. */
+    UOP_GET_SIGNS, /* dst = the top bits of the first imm bytes of vector a. */
+    UOP_SET_LANE,  /* Lane imm of vector dst = a. */
+    UOP_VECTOR,    /* The first `size` bytes of vector dst = vector a OP vector b; imm is OP. */
+
     /*
      * dst = a OP B. The `flags` are set from the operation, and those in `flags >> 4` become
      * unknown. Only additions and subtractions can set carry and overflow: the rest clear them.
@@ -104,7 +134,7 @@ struct uop {
     uint8_t dst;
     uint8_t a;
     uint8_t b;
-    uint8_t size; /* 1, 2, 4 or 8; up to UOP_WIDEST_ACCESS for a load or store. */
+    uint8_t size; /* 1, 2, 4 or 8; up to UOP_WIDEST_ACCESS for memory and vectors. */
     union {
         uint8_t shift;
         uint8_t condition; /* enum uop_condition */

@@ -116,6 +116,8 @@ static bool changes_the_rules(const struct lifter *lifter)
     case ZYDIS_MNEMONIC_CLAC:
     case ZYDIS_MNEMONIC_STAC:
         return false;
+    case ZYDIS_MNEMONIC_PAUSE: /* With this prefix, AMD's processors take it for xchg. */
+        return instruction->raw.rex.B;
     case ZYDIS_MNEMONIC_STD:
     case ZYDIS_MNEMONIC_WRFSBASE:
     case ZYDIS_MNEMONIC_WRGSBASE:
@@ -125,6 +127,12 @@ static bool changes_the_rules(const struct lifter *lifter)
     case ZYDIS_MNEMONIC_XABORT:
     case ZYDIS_MNEMONIC_VMCALL:
     case ZYDIS_MNEMONIC_VMMCALL:
+    case ZYDIS_MNEMONIC_SGDT: /* These five may trap, for the kernel to emulate them. */
+    case ZYDIS_MNEMONIC_SIDT:
+    case ZYDIS_MNEMONIC_SLDT:
+    case ZYDIS_MNEMONIC_SMSW:
+    case ZYDIS_MNEMONIC_STR:
+
         return true;
     default:
         break;
@@ -170,15 +178,17 @@ static unsigned changed_flags(const ZydisDecodedInstruction *instruction)
 static uint64_t changed_registers(const struct lifter *lifter)
 {
     uint64_t changed = lifter->out->flow == FLOW_SYSTEM_CALL ? UOP_BIT(X86_AX) : 0;
+    if (x86_restores_state(&lifter->instruction))
+        changed |= UINT64_C(0xff) << X86_K0;
     bool is_string = lifter->instruction.meta.category == ZYDIS_CATEGORY_STRINGOP ||
                      lifter->instruction.meta.category == ZYDIS_CATEGORY_IOSTRINGOP;
     for (unsigned i = 0; i < lifter->instruction.operand_count; i++) {
         const ZydisDecodedOperand *operand = &lifter->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
             operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            changed |= UOP_BIT(x86_general_register(operand->reg.value));
+            changed |= UOP_BIT(x86_scalar_register(operand->reg.value));
         else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && is_string)
-            changed |= UOP_BIT(x86_general_register(operand->mem.base));
+            changed |= UOP_BIT(x86_scalar_register(operand->mem.base));
     }
     return changed & ~UOP_BIT(UOP_SINK);
 }
@@ -238,10 +248,12 @@ bool x86_lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit
     }
     describe_accesses(&lifter);
 
-    lifted->understood =
-        is_nop(instruction) || x86_lift_integer(&lifter) || x86_lift_control(&lifter);
-    if (!lifted->understood)
+    lifted->understood = is_nop(instruction) || x86_lift_integer(&lifter) ||
+                         x86_lift_control(&lifter) || x86_lift_vector(&lifter);
+    if (!lifted->understood) {
         lift_unknown_accesses(&lifter);
+        x86_forget_vectors(&lifter);
+    }
     forget_the_rest(&lifter);
     if (!lifted->understood && (lifted->flow != FLOW_NEXT || changes_the_rules(&lifter)))
         lifted_emit(lifted, UOP_STOP, 8, UOP_SINK, UOP_ZERO, UOP_ZERO, 0);

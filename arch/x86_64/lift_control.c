@@ -61,8 +61,10 @@ static bool lift_transfer(struct lifter *lifter)
 {
     struct lifted *out = lifter->out;
     ZydisMnemonic mnemonic = lifter->instruction.mnemonic;
-    if (lifter->instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
-        lifter->instruction.operand_width == 16)
+    /* AMD and Intel disagree on what an operand-size prefix does to a branch. */
+    bool narrow = lifter->instruction.attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE &&
+                  !lifter->instruction.raw.rex.W;
+    if (lifter->instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR || narrow)
         return false;
     if (out->flow == FLOW_BRANCH)
         return branch(lifter);

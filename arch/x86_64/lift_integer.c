@@ -296,6 +296,8 @@ static bool lift_move(struct lifter *lifter)
         unary(lifter, UOP_SWAP_BYTES, 1, 0, 0);
         return true;
     case ZYDIS_MNEMONIC_BSWAP:
+        if (lifter->size < 4)
+            return false;
         unary(lifter, UOP_SWAP_BYTES, 0, 0, 0);
         return true;
     case ZYDIS_MNEMONIC_XCHG:
@@ -395,7 +397,7 @@ bool x86_lift_integer(struct lifter *lifter)
     for (unsigned i = 0; i < lifter->instruction.operand_count_visible; i++) {
         const ZydisDecodedOperand *operand = &lifter->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            x86_general_register(operand->reg.value) == UOP_SINK)
+            x86_scalar_register(operand->reg.value) == UOP_SINK)
             return false;
     }
     return lift_move(lifter) || lift_arithmetic(lifter);

@@ -1,7 +1,9 @@
 #include "arch/x86_64/lifter.h"
 
-unsigned x86_general_register(ZydisRegister reg)
+unsigned x86_scalar_register(ZydisRegister reg)
 {
+    if (reg >= ZYDIS_REGISTER_K0 && reg <= ZYDIS_REGISTER_K7)
+        return X86_K0 + reg - ZYDIS_REGISTER_K0;
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
     bool general = whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15;
     return general ? (unsigned)(whole - ZYDIS_REGISTER_RAX) : UOP_SINK;
@@ -14,7 +16,7 @@ static bool is_high_byte(ZydisRegister reg)
 
 static unsigned address_register(ZydisRegister reg)
 {
-    unsigned general = x86_general_register(reg);
+    unsigned general = x86_scalar_register(reg);
     return general == UOP_SINK ? UOP_ZERO : general;
 }
 
@@ -34,6 +36,9 @@ struct lifted_access x86_operand_address(const struct lifter *lifter,
         .no_address =
             memory->type == ZYDIS_MEMOP_TYPE_VSIB || lifter->instruction.address_width == 16,
     };
+    /* Zydis 4.0 takes this encoding of no base for r13d. */
+    access.no_address |=
+        memory->base == ZYDIS_REGISTER_R13D && lifter->instruction.raw.modrm.mod == 0;
     if (memory->base == ZYDIS_REGISTER_RIP || memory->base == ZYDIS_REGISTER_EIP)
         access.displacement += lifter->out->address + lifter->out->length;
     return access;
@@ -75,7 +80,7 @@ struct source x86_read(struct lifter *lifter, unsigned operand, unsigned spare)
         x86_emit_at_operand(lifter, UOP_LOAD, source->size / 8, spare, operand);
         return (struct source){spare, 0};
     }
-    unsigned reg = x86_general_register(source->reg.value);
+    unsigned reg = x86_scalar_register(source->reg.value);
     if (!is_high_byte(source->reg.value))
         return (struct source){reg, 0};
     lifted_emit(lifter->out, UOP_SHIFT_RIGHT, 2, spare, reg, UOP_ZERO, 8);
@@ -95,7 +100,7 @@ unsigned x86_destination(const struct lifter *lifter, unsigned operand, unsigned
 {
     const ZydisDecodedOperand *target = &lifter->operands[operand];
     bool whole = target->type == ZYDIS_OPERAND_TYPE_REGISTER && target->size >= 32;
-    return whole ? x86_general_register(target->reg.value) : spare;
+    return whole ? x86_scalar_register(target->reg.value) : spare;
 }
 
 void x86_write(struct lifter *lifter, unsigned operand, unsigned reg)
@@ -107,7 +112,7 @@ void x86_write(struct lifter *lifter, unsigned operand, unsigned reg)
         x86_emit_at_operand(lifter, UOP_STORE, size, reg, operand);
         return;
     }
-    unsigned whole = x86_general_register(target->reg.value);
+    unsigned whole = x86_scalar_register(target->reg.value);
     if (size >= 4) {
         if (reg != whole)
             lifted_emit(out, UOP_ADDRESS, size, whole, reg, UOP_ZERO, 0);

@@ -19,8 +19,8 @@ struct source {
     uint64_t imm;
 };
 
-/* The machine's register that holds a general register; UOP_SINK for any other kind. */
-unsigned x86_general_register(ZydisRegister reg);
+/* The machine's register that holds a general or mask register; UOP_SINK for any other. */
+unsigned x86_scalar_register(ZydisRegister reg);
 
 /* The address of a memory operand. The rest of the access is left clear. */
 struct lifted_access x86_operand_address(const struct lifter *lifter,
@@ -50,9 +50,16 @@ static inline enum uop_condition x86_condition(const struct lifter *lifter)
     return lifter->instruction.opcode & 15;
 }
 
+/* Whether it loads the vector registers wholesale, which the decoder's operands do not show. */
+bool x86_restores_state(const ZydisDecodedInstruction *instruction);
+
 /*
  * Each lifts one family, or emits nothing and returns false. They may leave out flags and
  * registers that they cannot compute: what the instruction changes besides is made unknown.
  */
 bool x86_lift_integer(struct lifter *lifter);
 bool x86_lift_control(struct lifter *lifter);
+bool x86_lift_vector(struct lifter *lifter);
+
+/* Makes unknown the vectors that an instruction which is not understood writes. */
+void x86_forget_vectors(struct lifter *lifter);

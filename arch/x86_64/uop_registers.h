@@ -17,6 +17,7 @@ enum x86_register {
     X86_R8, /* To r15. */
     X86_FS_BASE = 16,
     X86_GS_BASE,
+    X86_K0, /* To k7. */
 };
 
 /* Turns rflags into enum uop_flag. */
