@@ -4,12 +4,10 @@
 #include "record/perfdata/description.h"
 #include "record/perfdata/limits.h"
 #include "record/stream/decode.h"
-#include "util/options.h"
 
 enum {
     BUILD_ID_FIELD_SIZE = 24,
     MISC_BUILD_ID_SIZE = 1 << 15, /* The byte after the id holds its length. */
-    CPU_LIST_MAX = 5 * RECORD_CPU_LIMIT,
 };
 
 /* Returns false only past a limit. */
@@ -109,24 +107,28 @@ static bool parse_topology(struct description *description, struct cursor *bytes
     return true;
 }
 
-static bool parse_nodes(struct description *description, struct cursor *bytes, GError **error)
+/* `list` is as "0-3,8". A CPU is in one node, so the first that is listed again ends it. */
+static void place_cpus(GArray *cpus, const char *list, int32_t node)
 {
-    uint32_t left = cursor_u32(bytes);
-    if (!within_limit(left, LIMIT_NUMA_NODES, "NUMA nodes", error))
-        return false;
-    while (more(&left, bytes)) {
-        uint32_t node = cursor_u32(bytes);
-        cursor_take(bytes, 2, 8); /* Its total and free memory. */
-        const char *list = take_string(bytes);
-        g_autoptr(GArray) numbers = NULL;
-        /* A node of memory alone has an empty list. */
-        if (strlen(list) > CPU_LIST_MAX || !option_set_ranges(&numbers, list, NULL))
-            continue;
-        for (guint index = 0; index < numbers->len; index++) {
-            uint32_t number = g_array_index(numbers, uint32_t, index);
-            if (number < description->cpus->len)
-                g_array_index(description->cpus, struct file_cpu, number).node = (int32_t)node;
+    for (char *end; g_ascii_isdigit(*list); list = end + (*end == ',')) {
+        uint64_t number = g_ascii_strtoull(list, &end, 10);
+        uint64_t last = *end == '-' ? g_ascii_strtoull(end + 1, &end, 10) : number;
+        for (; number <= last && number < cpus->len; number++) {
+            struct file_cpu *cpu = &g_array_index(cpus, struct file_cpu, number);
+            if (cpu->node >= 0)
+                return;
+            cpu->node = node;
         }
+    }
+}
+
+static bool parse_nodes(struct description *description, struct cursor *bytes,
+                        GError **error G_GNUC_UNUSED)
+{
+    for (uint32_t left = cursor_u32(bytes); more(&left, bytes);) {
+        int32_t node = (int32_t)(cursor_u32(bytes) & INT32_MAX);
+        cursor_take(bytes, 2, 8); /* Its total and free memory. */
+        place_cpus(description->cpus, take_string(bytes), node);
     }
     return true;
 }

@@ -10,7 +10,6 @@ enum {
     LIMIT_IDS = 1 << 22, /* One for each event, CPU and thread that perf opened. */
     LIMIT_ATTR_SIZE = 4096,
     LIMIT_FEATURE_SIZE = 64 << 20,
-    LIMIT_NUMA_NODES = 1024,
     LIMIT_PMUS = 16384,
     LIMIT_DIRECTORY_FILES = 4096,
     LIMIT_AUX_BUFFERS = 65536,

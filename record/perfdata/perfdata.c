@@ -8,6 +8,7 @@
 #include "record/perfdata/header.h"
 #include "record/perfdata/limits.h"
 #include "record/perfdata/replay.h"
+#include "record/perfdata/salvage.h"
 #include "util/progress.h"
 
 enum {
@@ -254,6 +255,8 @@ static void create_readers(struct perfdata *file)
         if (index == 0)
             settings.offset = header->is_pipe ? PIPE_HEADER_SIZE : header->data_offset;
         part_at(file, index)->reader = reader_create(&settings);
+        if (!file->description.arch && (is_unfinished(header) || header->cut_short))
+            file->description.arch = g_strdup(salvage_arch(&settings));
     }
 }
 
@@ -325,6 +328,7 @@ bool perfdata_read(struct perfdata *file, struct pipeline *pipeline, char **inco
                    GError **error)
 {
     create_readers(file);
+    writer_set_meta(pipeline_writer(pipeline), "imported_from", sql_text(part_at(file, 0)->path));
     struct replay *replay =
         replay_create(&file->description, pipeline, file->header.swapped, file->parts->len == 1);
     bool good = read_parts(file, replay, pipeline_writer(pipeline), error);

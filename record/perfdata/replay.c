@@ -63,8 +63,11 @@ void replay_destroy(struct replay *replay)
 static void declare_events(struct replay *replay)
 {
     const struct description *description = replay->description;
-    if (!replay->declared && description->arch)
+    if (!replay->declared && replay->layouts) {
         pipeline_set_arch(replay->pipeline, description->arch);
+        names_learn(pipeline_names(replay->pipeline), "hostname", description->hostname);
+        names_learn(pipeline_names(replay->pipeline), "kernel", description->kernel);
+    }
     for (; replay->declared < replay->layouts; replay->declared++) {
         struct file_event *event = description_event(description, replay->declared);
         description_declare_event(description, event, replay->pipeline);

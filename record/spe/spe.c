@@ -206,20 +206,39 @@ static uint64_t perf_time(const struct spe_clock *clock, uint64_t ticks)
            (low * clock->mult >> clock->shift);
 }
 
-static void end_record(struct spe_decoder *decoder)
+static void push_access(struct spe_decoder *decoder)
 {
     struct measurement *measurement = &decoder->record.sample.measurement;
     uint64_t events = decoder->origin.events;
-    if (measurement->op) {
-        measurement->data_src =
-            spe_data_source(measurement->op, &decoder->origin, decoder->settings.midr);
-        measurement->has |= HAS_DATA_SRC;
-        measurement->simd |= (events & SPE_PARTIAL_PREDICATE ? SIMD_PARTIAL_PREDICATE : 0) |
-                             (events & SPE_EMPTY_PREDICATE ? SIMD_EMPTY_PREDICATE : 0);
-    }
+    measurement->data_src =
+        spe_data_source(measurement->op, &decoder->origin, decoder->settings.midr);
+    measurement->has |= HAS_DATA_SRC;
+    measurement->simd |= (events & SPE_PARTIAL_PREDICATE ? SIMD_PARTIAL_PREDICATE : 0) |
+                         (events & SPE_EMPTY_PREDICATE ? SIMD_EMPTY_PREDICATE : 0);
+    stream_push_decoded(decoder->stream, &decoder->record);
+}
+
+static void count_other_operation(const struct spe_decoder *decoder)
+{
+    struct record skipped = {
+        .kind = RECORD_SKIPPED,
+        .event = decoder->settings.event,
+        .pid = RECORD_UNKNOWN,
+        .tid = RECORD_UNKNOWN,
+        .cpu = decoder->settings.cpu,
+        .skipped = {SKIP_NO_ACCESS, 1},
+    };
+    stream_push_decoded(decoder->stream, &skipped);
+}
+
+static void end_record(struct spe_decoder *decoder)
+{
     /* Every record has a PC, so one without is the tail of a record that was cut. */
-    if (decoder->record.sample.has_ip)
-        stream_push_decoded(decoder->stream, &decoder->record);
+    const struct sample_record *sample = &decoder->record.sample;
+    if (sample->has_ip && sample->measurement.op)
+        push_access(decoder);
+    else if (sample->has_ip)
+        count_other_operation(decoder);
     clear_record(decoder);
 }
 

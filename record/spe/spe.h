@@ -1,7 +1,7 @@
 /*
  * Turns the bytes of one Arm SPE buffer, live or from a perf.data file, into samples: one for each
- * operation, with its total, issue and translation latency and a data source as perf gives it.
- * A load or store has `op` set. Any other operation is pushed with OP_UNKNOWN, to be counted.
+ * load or store, with its total, issue and translation latency and a data source as perf gives it.
+ * Any other operation is counted as SKIP_NO_ACCESS.
  */
 #pragma once
 

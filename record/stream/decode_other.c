@@ -61,6 +61,22 @@ static void decode_mmap2(struct cursor *body, uint16_t misc, struct record *reco
         map->protection = PROT_READ | PROT_EXEC;
 }
 
+/* Code that the kernel made, such as a BPF program: a map whose path is the function's name. */
+static void decode_kernel_symbol(struct cursor *body, uint16_t misc G_GNUC_UNUSED,
+                                 struct record *record)
+{
+    record->kind = RECORD_MAP;
+    record->mode = MODE_KERNEL;
+    record->pid = record->tid = RECORD_UNKNOWN;
+    record->map.start = cursor_u64(body);
+    record->map.size = cursor_u32(body);
+    cursor_u16(body); /* What made it. */
+    if (cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+        record->map.size = 0;
+    record->map.protection = PROT_READ | PROT_EXEC;
+    record->map.path = cursor_text(body, cursor_left(body));
+}
+
 static void decode_comm(struct cursor *body, uint16_t misc, struct record *record)
 {
     record->kind = RECORD_COMM;
@@ -158,6 +174,7 @@ static body_decoder *const decoders[] = {
     [PERF_RECORD_LOST_SAMPLES] = decode_lost_samples,
     [PERF_RECORD_SWITCH] = decode_switch,
     [PERF_RECORD_SWITCH_CPU_WIDE] = decode_cpu_switch,
+    [PERF_RECORD_KSYMBOL] = decode_kernel_symbol,
     [PERF_RECORD_CGROUP] = decode_cgroup,
 };
 

@@ -275,6 +275,13 @@ static void count_loss_once(struct stream *stream, uint32_t type, const struct l
     record->skipped.count = MAX(stream->lost_in_records, stream->lost_in_totals) - counted;
 }
 
+/* A guest's maps and tasks are not this machine's. */
+static bool is_useful(const struct record *record)
+{
+    return record->mode != MODE_GUEST_KERNEL && record->mode != MODE_GUEST_USER &&
+           (record->kind != RECORD_MAP || record->map.size);
+}
+
 static bool push_other(struct stream *stream, uint32_t type, struct cursor bytes, GError **error)
 {
     size_t size = cursor_left(&bytes);
@@ -294,7 +301,7 @@ static bool push_other(struct stream *stream, uint32_t type, struct cursor bytes
             count_loss_once(stream, type, layout, &record);
         if (record.skipped.count)
             stream_push_decoded(stream, &record);
-    } else if (record.mode != MODE_GUEST_KERNEL && record.mode != MODE_GUEST_USER) {
+    } else if (is_useful(&record)) {
         admit(stream, index, record.time, bytes);
     }
     return true;
