@@ -18,6 +18,7 @@ struct instruction_set {
     bool skid_is_measured;      /* On real processors. Otherwise it is an assumption. */
     uint64_t sampled_registers; /* perf's register bits: all that load_registers reads. */
     uint8_t stack_pointer;      /* A micro-op register. */
+    uint8_t thread_pointer;     /* One that samples lack; 0 if there is none. */
     uint8_t alignment;          /* Of instructions, in bytes. */
     uint8_t address_tag_bits;   /* The top bits of a pointer that memory accesses ignore. */
 

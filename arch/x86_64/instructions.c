@@ -56,6 +56,7 @@ const struct instruction_set x86_64_instructions = {
     .skid_is_measured = true,
     .sampled_registers = PERF_AX_TO_FLAGS | PERF_R8_TO_R15,
     .stack_pointer = X86_SP,
+    .thread_pointer = X86_FS_BASE,
     .alignment = 1,
     .lift = x86_lift,
     .load_registers = load_registers,

@@ -8,6 +8,7 @@
 struct tick {
     uint64_t ip; /* Of the next instruction to run. */
     struct register_set registers;
+    uint64_t thread_pointer; /* 0 if unknown. */
     const uint8_t *stack; /* A copy of the memory from the stack pointer upwards. */
     uint32_t stack_size;
     bool in_kernel;
@@ -27,6 +28,8 @@ tick_load(const struct tick *tick, const struct instruction_set *set, struct uop
     struct stack_copy stack = {.bytes = tick->stack};
     uop_reset(machine, tick->ip);
     set->load_registers(&tick->registers, machine);
+    if (tick->thread_pointer)
+        uop_set(machine, set->thread_pointer, tick->thread_pointer);
     if (uop_get(machine, set->stack_pointer, &stack.address))
         stack.size = tick->stack_size;
     return stack;

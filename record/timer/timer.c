@@ -113,6 +113,14 @@ static struct tick describe_tick(const struct record *record)
     return tick;
 }
 
+/* Finding it can take system calls, so it is asked for only when an address needs it. */
+static bool lacks_thread_pointer(const struct code *code, const struct tick *tick,
+                                 const struct attribution *found)
+{
+    return found->origin == ADDR_UNKNOWN && found->access.segment == code->set->thread_pointer &&
+           !tick->in_kernel && !code->is_32_bit;
+}
+
 static enum skip_reason refine(struct refiner *self, const struct event_spec *event,
                                struct record *record, struct thread *thread)
 {
@@ -129,6 +137,10 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
     struct attribution found;
     enum skip_reason reason =
         attribute_tick(&code, &tick, event->keep_ops, &timer->machine, &found);
+    if (reason == SKIP_NONE && lacks_thread_pointer(&code, &tick, &found)) {
+        tick.thread_pointer = names_thread_pointer(pipeline_names(timer->pipeline), thread);
+        reason = attribute_tick(&code, &tick, event->keep_ops, &timer->machine, &found);
+    }
     if (reason != SKIP_NONE)
         return reason;
 

@@ -9,6 +9,7 @@
  *
  *     pattern NAME FUNCTION-ADDRESS ARRAY-ADDRESS ELEMENT-BYTES ELEMENTS CPU-NS STEPS
  *     slice NAME BEGIN-NS END-NS FIRST-STEP STEPS          (times by CLOCK_MONOTONIC)
+ *     stack main ADDRESS                                   (of one of its variables)
  *
  * The loops are leaf functions that take their arrays as arguments: without optimisation that is
  * the hardest case, since their variables lie below the stack pointer.
@@ -214,5 +215,6 @@ int main(int argc, char **argv)
     for (const struct slice *s = slices; s < slices + done; s++)
         printf("slice %s %" PRIu64 " %" PRIu64 " %zu %zu\n", s->pattern->name, s->begin_ns,
                s->end_ns, s->first, s->steps);
+    printf("stack main %" PRIuPTR "\n", (uintptr_t)patterns);
     return 0;
 }
