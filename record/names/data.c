@@ -130,7 +130,18 @@ static uint32_t locate_in_map(struct names *names, struct process *process, stru
         return 0;
     if (mapping.offset > SAFE_MAGNITUDE)
         mapping.offset = 0;
-    attach_binary(names, process, map, &mapping);
+    struct thread_local_block block;
+    if (strcmp(mapping.region, "stack") != 0) {
+        attach_binary(names, process, map, &mapping);
+    } else if (map->path[0] != '[' &&
+               stack_thread_locals(names, process, mapping.start + mapping.size, &block)) {
+        mapping.binary = block.binary;
+        mapping.has_bias = true;
+        mapping.bias = block.start - THREAD_LOCAL_BASE;
+    }
+    /* Imports keep the kernel's name for the first brk, as perf does. */
+    if (names->binaries->live && !strcmp(mapping.region, "heap"))
+        mapping.path = "[heap]";
     return map->mapping_id = locate_in(names, &mapping, address);
 }
 

@@ -75,6 +75,17 @@ const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type, ui
     return NULL;
 }
 
+bool elf_file_is_program(const struct elf_file *file)
+{
+    /* Libraries that can be run, such as libc, have an interpreter too, but no DT_DEBUG. */
+    Elf_Data *data = elf_getdata(elf_file_section(file, ".dynamic", NULL), NULL);
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(data, i, &entry); i++)
+        if (entry.d_tag == DT_DEBUG)
+            return true;
+    return file->header.e_type == ET_EXEC;
+}
+
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
 {
     for (unsigned i = 0; i < file->segments->len; i++) {

@@ -32,6 +32,9 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 /* The first segment that has this type and all these flags; NULL if there is none. */
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type, uint32_t flags);
 
+/* As opposed to a library. */
+bool elf_file_is_program(const struct elf_file *file);
+
 /* Between file offsets and link-time addresses, for bytes that are loaded from the file. */
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);

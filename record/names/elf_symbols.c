@@ -43,6 +43,7 @@ static void add_symbol(struct elf_symbols *symbols, const struct elf_file *file,
     } else if (type == STT_TLS) {
         symbol.start += THREAD_LOCAL_BASE;
     }
+    symbol.is_data = table == symbols->variables;
     symbol.name = g_string_chunk_insert(symbols->names, name);
     g_array_append_val(table, symbol);
 }

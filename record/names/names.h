@@ -29,7 +29,7 @@ struct names *names_create(const struct name_settings *settings, bool live,
                            struct process_table *processes, struct writer *writer);
 void names_destroy(struct names *names);
 
-/* Tells where an imported recording was made: meta's "arch", "hostname" and "kernel" (release). */
+/* Passes on a row of an import's meta table: arch, hostname, kernel or imported_mtime_ns. */
 void names_learn(struct names *names, const char *key, const char *value);
 
 /* A perf.data file says that the binary at `path` had this build id. */

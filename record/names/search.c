@@ -21,6 +21,8 @@ void search_learn(struct search *search, const char *key, const char *value)
         return;
     if (!strcmp(key, "arch")) {
         search->arch = arch_find(value);
+    } else if (!strcmp(key, "imported_mtime_ns")) {
+        search->ended_ns = g_ascii_strtoll(value, NULL, 10);
     } else if (!strcmp(key, "hostname")) {
         search->same_host = !strcmp(value, host.nodename);
         search->other_host = !search->same_host;
@@ -136,11 +138,12 @@ static const char *mismatch(const struct search *search, const struct elf_file *
         return NULL; /* The user vouches for it. */
 
     struct stat status;
-    if (search->other_host)
+    if (search->other_host && !wanted->inode)
         return "may differ from the other machine's, whose build id was not recorded";
     if ((wanted->inode && !fstat(file->fd, &status) &&
          !inodes_match(status.st_ino, wanted->inode)) ||
-        (wanted->modified_ns && wanted->modified_ns != file->modified_ns))
+        (wanted->modified_ns && wanted->modified_ns != file->modified_ns) ||
+        (search->ended_ns && file->modified_ns > search->ended_ns))
         return "has been replaced, and no build id was recorded";
     return NULL;
 }

@@ -11,6 +11,7 @@ struct search {
     bool same_host;          /* It says that it was made here. */
     bool same_release;       /* Its kernel release is the running one. */
     char release[65];
+    int64_t ended_ns; /* When the perf.data file was last written; 0 if unknown. */
 };
 
 /* What a recording knows of a file. Any number may be 0, for unknown. */

@@ -101,6 +101,10 @@ struct thread_local_block {
     struct binary *binary;
 };
 
+/* The program's block in the thread stack that ends at `top`, worked out from files alone. */
+bool stack_thread_locals(struct names *names, struct process *process, uint64_t top,
+                         struct thread_local_block *block);
+
 /* The thread's own block that `address` is in, or NULL. `time` is the sample's. */
 const struct thread_local_block *thread_locals_find(struct thread_locals *locals,
                                                     struct binaries *binaries,

@@ -32,7 +32,9 @@ static bool is_better_alias(const struct symbol *challenger, const struct symbol
     size_t underscores = strspn(challenger->name, "_"), to_beat = strspn(holder->name, "_");
     if (underscores != to_beat)
         return underscores < to_beat;
-    return strlen(challenger->name) > strlen(holder->name);
+    /* Of a variable's names, the longer is as a rule an internal one: __GI___x for __x. */
+    size_t length = strlen(challenger->name), other = strlen(holder->name);
+    return challenger->is_data ? length < other : length > other;
 }
 
 /* Drops aliases, and labels and parts that lie inside another symbol. */

@@ -8,12 +8,12 @@
 struct symbol {
     uint64_t start;
     uint64_t size;
-    const char *name;  /* As in the file, which the table's owner keeps. NULL for bounds alone. */
-    uint32_t reach;    /* How far a symbol of size 0 may be taken to extend. */
-    uint32_t serial;   /* Of a JIT function. */
-    uint16_t module;   /* In kallsyms; 0 for the kernel proper. */
-    uint8_t binding;   /* STB_* */
-    bool is_data : 1;  /* In kallsyms. */
+    const char *name; /* As in the file, which the table's owner keeps. NULL for bounds alone. */
+    uint32_t reach;   /* How far a symbol of size 0 may be taken to extend. */
+    uint32_t serial;  /* Of a JIT function. */
+    uint16_t module;  /* In kallsyms; 0 for the kernel proper. */
+    uint8_t binding;  /* STB_* */
+    bool is_data : 1;
     bool unsized : 1;  /* The size is the distance to the next symbol. */
     bool recorded : 1; /* The recording has its row. */
 };

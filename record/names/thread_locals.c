@@ -4,7 +4,6 @@
  * fixed distance from the thread pointer. From there the thread's table of blocks (its DTV) is
  * read.
  */
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -158,9 +157,7 @@ static uint64_t module_block(const struct known_thread *known, uint64_t number)
 static uint64_t block_start(struct thread_locals *locals, const struct known_thread *known,
                             const struct map *code, const struct elf_file *file)
 {
-    /* The program is module 1. libc has an interpreter too, but also a name. */
-    if (file->header.e_type == ET_EXEC ||
-        (elf_file_segment(file, PT_INTERP, 0) && !strstr(code->binary->name, ".so")))
+    if (elf_file_is_program(file))
         return module_block(known, 1);
     struct block_clue *clue = g_hash_table_lookup(locals->clues, code->binary);
     if (!clue) {
