@@ -324,11 +324,24 @@ static char *why_incomplete(const struct perfdata *file)
     return NULL;
 }
 
+/* A binary that is newer than the file is not the one that was recorded. */
+static void note_origin(const struct part *part, struct pipeline *pipeline)
+{
+    writer_set_meta(pipeline_writer(pipeline), "imported_from", sql_text(part->path));
+    struct stat status;
+    if (fstat(part->fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    g_autofree char *time =
+        g_strdup_printf("%lld%09ld", (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    writer_set_meta(pipeline_writer(pipeline), "imported_mtime_ns", sql_text(time));
+    names_learn(pipeline_names(pipeline), "imported_mtime_ns", time);
+}
+
 bool perfdata_read(struct perfdata *file, struct pipeline *pipeline, char **incomplete,
                    GError **error)
 {
     create_readers(file);
-    writer_set_meta(pipeline_writer(pipeline), "imported_from", sql_text(part_at(file, 0)->path));
+    note_origin(part_at(file, 0), pipeline);
     struct replay *replay =
         replay_create(&file->description, pipeline, file->header.swapped, file->parts->len == 1);
     bool good = read_parts(file, replay, pipeline_writer(pipeline), error);
