@@ -16,6 +16,7 @@ enum {
     /* Compressed records may grow to the allowance, and beyond it by this ratio. */
     LIMIT_EXPANSION_ALLOWANCE = 64 << 20,
     LIMIT_EXPANSION_RATIO = 4096,
+    LIMIT_EXPANSION_LEAST_RECORD = 128, /* A smaller record counts as this: each takes time. */
 };
 
 /*

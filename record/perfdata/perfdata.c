@@ -117,23 +117,40 @@ static bool add_part(struct perfdata *file, const char *path, bool typed, GError
     return true;
 }
 
-/* perf numbers its threads' files from 0. */
+/* One more than the highest N of the files PATH.N; 0 if there are none. */
+static uint64_t count_thread_parts(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *base = g_path_get_basename(path);
+    g_autofree char *prefix = g_strconcat(base, ".", NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    guint64 count = 0, number;
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_str_has_prefix(name, prefix) &&
+            g_ascii_string_to_unsigned(name + strlen(prefix), 10, 0, INT32_MAX, &number, NULL))
+            count = MAX(count, number + 1);
+    return count;
+}
+
+/* perf numbers its threads' files from 0, so a gap is a missing file. */
 static bool add_thread_parts(struct perfdata *file, GError **error)
 {
     const char *first = part_at(file, 0)->path;
-    for (unsigned number = 0;; number++) {
+    uint64_t count = count_thread_parts(first);
+    if (!count)
+        return set_error(error,
+                         "%s has its samples in files beside it, which are missing; "
+                         "copy the whole directory",
+                         first);
+    GError *cause = NULL;
+    if (!within_limit(count, LIMIT_DIRECTORY_FILES, "data files", &cause))
+        return explain(first, "", cause, error);
+    for (unsigned number = 0; number < count; number++) {
         g_autofree char *path = g_strdup_printf("%s.%u", first, number);
-        if (!g_file_test(path, G_FILE_TEST_EXISTS))
-            return number || set_error(error,
-                                       "%s has its samples in %s and so on, which are "
-                                       "missing; copy the whole directory",
-                                       first, path);
-        GError *cause = NULL;
-        if (!within_limit(number + 1, LIMIT_DIRECTORY_FILES, "data files", &cause))
-            return explain(first, "", cause, error);
         if (!add_part(file, path, false, error))
             return false;
     }
+    return true;
 }
 
 static bool refuse_foreign(const char *path, const uint8_t *start, size_t size, GError **error)

@@ -153,13 +153,18 @@ static bool unpack_more(struct reader *reader, GError **error)
     size_t status = ZSTD_decompressStream(reader->zstd, &out, &reader->packed);
     if (ZSTD_isError(status))
         return set_error(error, "a record does not decompress (%s)", ZSTD_getErrorName(status));
-    size_t gained = out.pos - unpacked->end;
-    if (gained > reader->may_unpack)
-        return set_error_code(error, EFBIG, "its compressed records grow more than %d-fold",
-                              LIMIT_EXPANSION_RATIO);
-    reader->may_unpack -= gained;
     unpacked->end = out.pos;
     reader->unpacking = reader->packed.pos < reader->packed.size || out.pos == out.size;
+    return true;
+}
+
+static bool count_unpacked(struct reader *reader, size_t size, GError **error)
+{
+    size = MAX(size, LIMIT_EXPANSION_LEAST_RECORD);
+    if (size > reader->may_unpack)
+        return set_error_code(error, EFBIG, "its compressed records grow more than %d-fold",
+                              LIMIT_EXPANSION_RATIO);
+    reader->may_unpack -= size;
     return true;
 }
 
@@ -171,7 +176,7 @@ static bool next_unpacked(struct reader *reader, struct cursor *record, GError *
         enum take_result result =
             window_take(&reader->unpacked, reader->settings.swapped, record, &type);
         if (result == TAKEN)
-            return true;
+            return count_unpacked(reader, cursor_left(record), error);
         if (result == NO_RECORD)
             return set_error(error, "a compressed record holds one that is under 8 bytes long");
         if (!reader->unpacking || !unpack_more(reader, error))

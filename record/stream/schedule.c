@@ -81,9 +81,8 @@ static const struct turn *find_turn(const GArray *turns, uint64_t time)
 void schedule_complete(const struct schedule *schedule, struct record *sample)
 {
     if (sample->tid != RECORD_UNKNOWN) {
-        gpointer pid = GUINT_TO_POINTER(sample->tid);
-        g_hash_table_lookup_extended(schedule->pids, pid, NULL, &pid);
-        sample->pid = GPOINTER_TO_UINT(pid);
+        gpointer pid = g_hash_table_lookup(schedule->pids, GUINT_TO_POINTER(sample->tid));
+        sample->pid = pid ? GPOINTER_TO_UINT(pid) : sample->tid;
         return;
     }
     const struct turn *turn = find_turn(
