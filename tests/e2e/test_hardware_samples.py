@@ -1,0 +1,212 @@
+"""What the real recorder stores of the records and packets that the fake kernel writes."""
+import random
+import struct
+
+import machines as m
+import pytest
+from harness import meta, query, scalar
+from machines import KERNEL, line, run_on, sample
+
+NO_INFORMATION = 0x1e05080021
+INTEL_L1_LOAD, INTEL_LOCKED_L3_LOAD, L1_STORE = 0x10268100142, 0x60652800842, 0x144
+LOADS, STORES, IBS = 0x1cd, 0x2cd, 1 << 19
+POWER_LOADS, POWER_STORES = 0x340401e0, 0x3c0401e0
+TRUNCATED, PARTIAL = 1, 4
+
+
+def rows(outcome, columns, source="samples"):
+    return query(outcome.db, f"select {columns} from {source} order by 1")
+
+
+def stored(outcome, columns):
+    return [row[1:] for row in rows(outcome, f"id, {columns}")]
+
+
+def skipped(outcome):
+    return dict(rows(outcome, "reason, samples", "skipped"))
+
+
+def test_pebs_samples(tmp_path):
+    outcome = run_on(m.SAPPHIRE_RAPIDS, tmp_path, "-p", "--data-page-size", "--code-page-size",
+                     "-Iax,xmm2", "--user-regs=sp", script=[
+                         line("map", 0x7000000, 0x1000, 3) + " [heap]",
+                         sample(LOADS, addr=0x7000010, weights=(35, 48, 2), data_src=INTEL_L1_LOAD),
+                         sample(LOADS, cpu=3, weights=(300, 310), data_src=INTEL_LOCKED_L3_LOAD),
+                         sample(STORES, addr=0, data_src=L1_STORE)])
+    assert stored(outcome, "op, writes, cpu, addr, weight, ins_lat, p_stage_cyc, cost, mem") == [
+        ("load", 0, 0, 0x7000010, 35, 48, 2, 35, "L1 hit"),
+        ("load", 1, 3, 0x7000, 300, 310, None, 300, "L3 hit"),
+        ("store", 1, 0, None, None, None, None, 1, "L1 hit")]
+    assert stored(outcome, "comm, data_region, phys_addr, data_page_size, code_page_size, accesses"
+                  )[0] == ("workload", "heap", 0x10, 2 << 20, 4096, 1009)
+    assert rows(outcome, "sample_id, ax, xmm2, xmm2_hi, user_sp", "registers")[1] == (
+        2, 0x7000, 0x7000 + 36, 0x7000 + 37, 0x7000 + 7)
+    assert rows(outcome, "event, source, min_latency", "events") == [
+        ("cpu/mem-loads,ldlat=30/", "pebs", 30), ("cpu/mem-stores/", "pebs", None)]
+    assert "no samples" not in outcome.stderr
+
+
+@pytest.mark.parametrize("machine, config, expected", [
+    (m.ICE_LAKE, LOADS, (40, None, 9)),
+    (m.GRANITE_RAPIDS, LOADS, (40, 77, 9)),
+    (m.GRANITE_RAPIDS.but(release="5.10.0"), LOADS, (40, None, None)),
+    (m.ZEN3, IBS, (40, 77, None)),
+    (m.POWER9, POWER_LOADS, (40, None, None)),
+    (m.POWER11, POWER_LOADS, (40, 77, 9)),
+])
+def test_fields_that_a_driver_leaves_unset_are_null(machine, config, expected, tmp_path):
+    outcome = run_on(machine, tmp_path,
+                     script=[sample(config, weights=(40, 77, 9), data_src=INTEL_L1_LOAD)])
+    assert stored(outcome, "weight, ins_lat, p_stage_cyc") == [expected]
+
+
+def test_silent_events_are_named(tmp_path):
+    load = sample(LOADS, weights=(40,), data_src=INTEL_L1_LOAD)
+    assert "warning: cpu/mem-stores/ opened, but" in run_on(m.SKYLAKE, tmp_path,
+                                                            script=[load]).stderr
+    assert "warning" not in run_on(m.ALDER_LAKE, tmp_path, "-t", "load", script=[load]).stderr
+
+
+IBS_OPERATIONS = [
+    sample(IBS, addr=1, data_src=INTEL_L1_LOAD),
+    sample(IBS, addr=2, data_src=INTEL_L1_LOAD, weights=(90,)),
+    sample(IBS, addr=3, data_src=L1_STORE),
+    sample(IBS, addr=0, data_src=NO_INFORMATION),
+    sample(IBS, addr=4, data_src=INTEL_L1_LOAD, mode=KERNEL, ip=0xffffffff81000000),
+]
+
+
+@pytest.mark.parametrize("options, addresses", [
+    ("", [1, 2, 3, 4]), ("-t load", [1, 2, 4]), ("-t store", [3]), ("-U", [1, 2, 3]), ("-K", [4]),
+    ("--ldlat 50", [2, 3]),
+])
+def test_ibs_is_filtered_in_software(options, addresses, tmp_path):
+    outcome = run_on(m.ZEN3, tmp_path, *options.split(), script=IBS_OPERATIONS)
+    assert [addr for addr, in stored(outcome, "addr")] == addresses
+    assert sum(skipped(outcome).values()) == len(IBS_OPERATIONS) - len(addresses)
+
+
+def test_ibs_on_whole_cpus_keeps_only_the_command(tmp_path):
+    outcome = run_on(m.ZEN3.but(release="6.1.0"), tmp_path, script=[
+        sample(IBS, addr=1, data_src=INTEL_L1_LOAD, pid=1),
+        sample(IBS, addr=2, data_src=INTEL_L1_LOAD, cpu=2)])
+    assert stored(outcome, "addr, comm") == [(2, "workload")]
+    assert skipped(outcome) == {"filtered": 1}
+
+
+def test_power_samples(tmp_path):
+    outcome = run_on(m.POWER10.but(running_percent=50), tmp_path, script=[
+        sample(POWER_LOADS, addr=2**64 - 1, weights=(10, 7, 0), data_src=0x200200142,
+               sier=0x2408002),
+        sample(POWER_STORES, weights=(3200, 2047, 35), data_src=0x183600808044,
+               sier=0x002000000263800c),
+        sample(POWER_STORES, addr=0, data_src=NO_INFORMATION | 4, sier=0x2610000)])
+    assert stored(outcome, "op, addr, weight, ins_lat, p_stage_cyc, locked, mem, accesses") == [
+        ("load", None, 10, 7, 0, "No", "L1 hit", 2018),
+        ("store", 0x7000, 3200, 2047, 35, "Yes", "Remote socket, same board Any cache hit", 2018),
+        ("store", None, None, None, None, "No", None, 2018)]
+    assert rows(outcome, "sample_id, sier_type, sier_source, sier_subsource, sier_sdar_valid",
+                "power_samples") == [(1, 1, 1, 0, 0), (2, 7, 6, 1, 1), (3, 2, 0, 0, 1)]
+
+
+@pytest.mark.parametrize("machine, mantissa, has_sier2", [(m.POWER9, 72, 0), (m.POWER10, 200, 1)])
+def test_the_mantissa_is_wider_on_power10(machine, mantissa, has_sier2, tmp_path):
+    mmcra_bit = 44
+    outcome = run_on(machine, tmp_path, script=[
+        sample(POWER_LOADS, addr=0x16413571 - mmcra_bit, data_src=0x200200142, sier=0x2608002)])
+    assert rows(outcome, "mmcra_mantissa, mmcra_exponent, sier2_finish_cyc is not null",
+                "power_samples") == [(mantissa, 2, has_sier2)]
+
+
+def test_power8_is_split_by_operation_in_software(tmp_path):
+    outcome = run_on(m.POWER8, tmp_path, "-t", "store", script=[
+        sample(0x10401e0, addr=1, data_src=0x200200142), sample(0x10401e0, addr=2, data_src=0x144)])
+    assert stored(outcome, "op, addr, weight") == [("store", 2, None)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_records_survive_the_rings_wrapping(seed, tmp_path):
+    """Rings of 64 KiB take records of 104 and more bytes, which never divide them."""
+    rng = random.Random(seed)
+    truth = [(rng.randrange(2), rng.randrange(1, 2**47), rng.randrange(1, 2**16))
+             for _ in range(8000)]
+    outcome = run_on(m.SKYLAKE.but(lockable_bytes=65536), tmp_path, "-Iax,bx", script=[
+        sample(LOADS, cpu=cpu, addr=addr, weights=(weight,), data_src=INTEL_L1_LOAD)
+        for cpu, addr, weight in truth])
+    assert [row[1:] for row in rows(outcome, "time_ns, cpu, addr, weight")] == truth
+    assert scalar(outcome.db, "select count(*) from samples join registers on sample_id = id"
+                              " where bx = addr + 1") == len(truth)
+
+
+def test_192_cpus_at_the_default_rate_lose_nothing(tmp_path):
+    outcome = run_on(m.SAPPHIRE_RAPIDS.but(cpus=192), tmp_path, script=[line("flood", 2000)])
+    written = int((outcome.root / "fake/flooded").read_text())
+    assert 190000 < written <= 200000
+    assert rows(outcome, "count(*), count(distinct cpu)") == [(written, 192)]
+    assert meta(outcome.db)["lost_samples"] == 0
+
+
+@pytest.mark.parametrize("release", ["6.12.0", "5.15.0"])
+def test_every_sample_of_an_overflow_is_stored_or_counted(release, tmp_path):
+    machine = m.SKYLAKE.but(cpus=1, release=release, lockable_bytes=65536, max_sample_rate=10**7)
+    outcome = run_on(machine, tmp_path, "-t", "load", "-F", "10m",
+                     script=[line("flood", 3), sample(LOADS, data_src=INTEL_L1_LOAD)])
+    lost = meta(outcome.db)["lost_samples"]
+    assert scalar(outcome.db, "select count(*) from samples") + lost == 30001
+
+
+def spe_record(ticks, addr, *, store=False, total=337, issue=5, translation=1, operation=0x49):
+    """A user-mode access that DRAM served, with a physical address; 52 bytes."""
+    return b"".join([
+        struct.pack("<BQ", 0xb0, 0x400120 | 1 << 63), struct.pack("<BH", 0x99, issue),
+        struct.pack("<BH", 0x98, total), struct.pack("<BH", 0x52, 0x31e),
+        struct.pack("<BB", operation, store), struct.pack("<BQ", 0xb2, addr),
+        struct.pack("<BQ", 0xb3, addr & 0xfffff | 1 << 63), struct.pack("<BH", 0x9a, translation),
+        struct.pack("<BB", 0x43, 14), struct.pack("<BQ", 0x71, ticks)])
+
+
+def aux(packets, cpu=0, flags=0):
+    return f"{line('aux', cpu, flags)} {packets.hex()}"
+
+
+def test_spe_samples(tmp_path):
+    outcome = run_on(m.NEOVERSE_N1, tmp_path, "-c", "2048", script=[
+        line("map", 0x7000000, 0x1000, 3) + " [heap]", line("switch", 1),
+        aux(spe_record(100, 0x7000008) + spe_record(200, 0x7000010, store=True, total=40) +
+            spe_record(300, 0, operation=0x48), cpu=1)])
+    assert stored(outcome, "op, cpu, comm, ip, addr, phys_addr, data_region, mem, accesses") == [
+        ("load", 1, "workload", 0x400120, 0x7000008, 8, "heap", "RAM hit", 2048),
+        ("store", 1, "workload", 0x400120, 0x7000010, 16, "heap", None, 2048)]
+    assert stored(outcome, "weight, issue_lat, translation_lat, ins_lat") == [
+        (337, 5, 1, None), (40, 5, 1, None)]
+    assert scalar(outcome.db, "select max(time_ns) - min(time_ns) from samples") == 800
+    assert skipped(outcome) == {"no access": 1}
+
+
+def test_spe_without_hardware_filters(tmp_path):
+    outcome = run_on(m.NEOVERSE_N1.but(spe_filters=0), tmp_path, "-t", "load", script=[
+        line("switch", 0),
+        aux(spe_record(10, 1, total=29) + spe_record(20, 2, total=30) +
+            spe_record(30, 3, store=True))])
+    assert stored(outcome, "addr") == [(2,)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_spe_records_survive_wrapping_truncation_and_damage(seed, tmp_path):
+    """Each access is stored once, wherever the area wraps and however often SPE is stopped."""
+    rng = random.Random(seed)
+    script, count, truncations = [line("switch", 0)], 0, 0
+    for _ in range(60):
+        batch = range(count + 1, count + rng.randrange(2, 400))
+        count = batch[-1]
+        packets = b"".join(spe_record(100 + n, n) for n in batch)
+        flags = rng.choice([0, 0, 0, TRUNCATED, PARTIAL, TRUNCATED | PARTIAL])
+        if flags & PARTIAL:
+            packets += spe_record(0, 0xbad)[:rng.randrange(1, 50)]
+        truncations += flags & TRUNCATED
+        script.append(aux(packets, flags=flags))
+
+    outcome = run_on(m.NEOVERSE_N1.but(lockable_bytes=131072), tmp_path, script=script)
+    assert count * 52 > 4 * 131072
+    assert stored(outcome, "addr, ip") == [(n + 1, 0x400120) for n in range(count)]
+    assert meta(outcome.db)["throttled"] == truncations

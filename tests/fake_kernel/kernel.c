@@ -1,0 +1,196 @@
+/* The system calls. A descriptor is an eventfd, so that it can be polled and closed. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/fake_kernel/fake.h"
+#include "util/text.h"
+
+/* The interface has no room for a handle, as the kernel needs none. */
+static struct fake_kernel kernel;
+
+const char *kernel_root(void)
+{
+    return g_getenv("FAKE_KERNEL");
+}
+
+const struct arch *kernel_arch(void)
+{
+    g_autofree char *name = text_read_file("%s/fake/arch", kernel_root());
+    return arch_find(name);
+}
+
+uint64_t fake_setting(const char *name, uint64_t fallback)
+{
+    g_autofree char *text = text_read_file("%s/fake/%s", kernel_root(), name);
+    return text ? g_ascii_strtoull(text, NULL, 0) : fallback;
+}
+
+static int fail(int code)
+{
+    errno = code;
+    return -1;
+}
+
+static struct fake_event *event_of(int fd)
+{
+    return g_hash_table_lookup(kernel.by_fd, GINT_TO_POINTER(fd));
+}
+
+static void log_opened(const struct fake_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    g_autofree char *path = g_strconcat(kernel_root(), "/fake/opened", NULL);
+    FILE *log = fopen(path, "ae");
+
+    fprintf(log, "{\"pid\": %d, \"cpu\": %d, \"leader\": %" PRIu64, event->pid, event->cpu,
+            event->leader ? (uint64_t)event->leader->attr.config : 0);
+#define LOG(field) fprintf(log, ", \"" #field "\": %" PRIu64, (uint64_t)attr->field)
+    LOG(type), LOG(config), LOG(config1), LOG(config2), LOG(sample_type), LOG(sample_period);
+    LOG(freq), LOG(precise_ip), LOG(exclude_user), LOG(exclude_kernel), LOG(use_clockid);
+    LOG(sample_regs_intr), LOG(sample_regs_user), LOG(context_switch), LOG(inherit);
+    fputs("}\n", log);
+    fclose(log);
+}
+
+int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
+                     unsigned long flags G_GNUC_UNUSED)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&kernel.lock);
+    if (!kernel.events) {
+        kernel.events = g_ptr_array_new();
+        kernel.by_fd = g_hash_table_new(NULL, NULL);
+        kernel.boot_time = (uint64_t)g_get_monotonic_time() * 1000;
+    }
+    struct fake_event event = {*attr, kernel.events->len + 1, pid,
+                               cpu,   event_of(group_fd),     .enabled = !attr->disabled};
+    int code = fake_validate(&event);
+    int fd = code ? fail(code) : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (fd < 0)
+        return -1;
+
+    struct fake_event *kept = g_memdup2(&event, sizeof event);
+    g_ptr_array_add(kernel.events, kept);
+    g_hash_table_insert(kernel.by_fd, GINT_TO_POINTER(fd), kept);
+    if (pid > 0)
+        kernel.target = pid;
+    log_opened(kept);
+    return fd;
+}
+
+static int set_output(struct fake_event *event, const struct fake_event *owner)
+{
+    if (!owner || !owner->ring || owner->cpu != event->cpu ||
+        owner->attr.use_clockid != event->attr.use_clockid)
+        return fail(EINVAL);
+    event->ring = owner->ring;
+    return 0;
+}
+
+int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&kernel.lock);
+    struct fake_event *event = event_of(fd);
+
+    switch (request) {
+    case PERF_EVENT_IOC_ENABLE:
+    case PERF_EVENT_IOC_DISABLE:
+        event->enabled = request == PERF_EVENT_IOC_ENABLE;
+        return 0;
+    case PERF_EVENT_IOC_ID:
+        *(uint64_t *)argument = event->id;
+        return 0;
+    case PERF_EVENT_IOC_SET_OUTPUT:
+        return set_output(event, event_of((int)argument));
+    default:
+        return fail(ENOTTY);
+    }
+}
+
+ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&kernel.lock);
+    const struct fake_event *event = event_of(fd);
+    uint64_t format = event->attr.read_format, words[5] = {0};
+    /* As for a task's event, it is enabled on every CPU, and runs on those that the task visits. */
+    uint64_t enabled = 1000000;
+    uint64_t share =
+        event->attr.type == PERF_TYPE_SOFTWARE ? 100 : fake_setting("running_percent", 100);
+    bool visited = event->pid == -1 || event->cpu < 2;
+    size_t count = 1;
+
+    if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+        words[count++] = enabled;
+    if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+        words[count++] = visited * enabled * share / (event->pid == -1 ? 100 : 200);
+    if (format & PERF_FORMAT_ID)
+        words[count++] = event->id;
+    if (format & PERF_FORMAT_LOST)
+        words[count++] = __atomic_load_n(&event->lost, __ATOMIC_RELAXED);
+    if (size < count * sizeof *words)
+        return fail(ENOSPC);
+    memcpy(buffer, words, count * sizeof *words);
+    return (ssize_t)(count * sizeof *words);
+}
+
+/* Maps new memory twice, so that the recorder's munmap cannot take it from the player. */
+static void *map_twice(size_t size, void **ours)
+{
+    int fd = memfd_create("ring", MFD_CLOEXEC);
+    g_assert(fd >= 0 && !ftruncate(fd, (off_t)size));
+    *ours = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *theirs = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    return theirs;
+}
+
+static void *map_ring(struct fake_event *event, int fd, size_t size)
+{
+    struct fake_ring *ring = event->ring = g_new0(struct fake_ring, 1);
+    void *theirs = map_twice(size, (void **)&ring->page);
+
+    ring->wake_fd = fd;
+    ring->page->data_offset = getpagesize();
+    ring->page->data_size = size - getpagesize();
+    /* The SPE counter ticks every 8 ns. */
+    ring->page->cap_user_time = ring->page->cap_user_time_zero = true;
+    ring->page->time_shift = 10;
+    ring->page->time_mult = 8 << 10;
+    ring->page->time_zero = kernel.boot_time;
+    if (!kernel.player)
+        kernel.player = g_thread_new("fake kernel", fake_play, &kernel);
+    return theirs;
+}
+
+static int check_mapping(const struct fake_event *event, size_t size, uint64_t offset)
+{
+    size_t pages = size / getpagesize() - !offset;
+    const struct fake_ring *ring = event->ring;
+
+    if ((event->cpu == -1 && event->attr.inherit) || size % getpagesize() || pages & (pages - 1))
+        return EINVAL;
+    if (offset && (!ring || offset != ring->page->aux_offset || size != ring->page->aux_size ||
+                   offset < ring->page->data_offset + ring->page->data_size))
+        return EINVAL;
+    if (pages * getpagesize() > fake_setting("lockable_bytes", UINT64_MAX))
+        return EPERM;
+    if (offset && event->attr.type == PERF_TYPE_SOFTWARE)
+        return EOPNOTSUPP;
+    return offset && pages < 2 ? ENOMEM : 0;
+}
+
+void *kernel_perf_map(int fd, size_t size, off_t offset)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&kernel.lock);
+    struct fake_event *event = event_of(fd);
+
+    errno = check_mapping(event, size, offset);
+    if (errno)
+        return NULL;
+    return offset ? map_twice(size, (void **)&event->ring->aux) : map_ring(event, fd, size);
+}
