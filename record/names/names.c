@@ -183,8 +183,10 @@ void names_observe(struct names *names, const struct record *record, struct proc
         map->reserved_end = map->end;
     if (!names->binaries->live || !(map->protection & PROT_EXEC))
         return;
-    if (map->path[0] == '/' && !is_for_compiled_code(map))
+    if (map->path[0] == '/' && !is_for_compiled_code(map)) {
         pin(names, record, map);
-    else
+        process->code_maps++;
+    } else {
         names_map_binary(names, process, map);
+    }
 }

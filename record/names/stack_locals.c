@@ -16,12 +16,12 @@ enum {
 /* glibc publishes it for debuggers. 0 if this binary does not. */
 static uint32_t descriptor_size(struct binaries *binaries, struct binary *binary)
 {
+    static const char name[] = "_thread_db_sizeof_pthread";
     const struct elf_symbols *symbols = binary_symbols(binaries, binary);
     for (unsigned i = 0; symbols && i < symbols->variables->len; i++) {
         const struct symbol *variable = &g_array_index(symbols->variables, struct symbol, i);
         uint64_t offset;
-        if (variable->size != sizeof(uint32_t) ||
-            !g_str_has_prefix(variable->name, "_thread_db_sizeof_pthread") ||
+        if (!g_str_has_prefix(variable->name, name) || !strchr("@", variable->name[strlen(name)]) ||
             !elf_file_offset_of(binary->file, variable->start, &offset))
             continue;
         g_autofree uint32_t *size = file_read_at(binary->file->fd, offset, sizeof *size);

@@ -11,10 +11,9 @@
 #include "record/names/state.h"
 
 enum {
-    FIRST_REFRESH_NS = 4000000,
-    LONGEST_REFRESH_NS = 2000000000,
+    RETRY_NS = 2000000,
     DTV_ENTRY = 16,
-    MOST_MODULES = 1 << 16,
+    MOST_MODULES = 1 << 12,
 };
 
 #if defined(__x86_64__)
@@ -37,21 +36,27 @@ enum {
 };
 #endif
 
-struct known_thread {
-    uint32_t tid;
-    uint32_t process_id;
-    uint64_t pointer; /* 0 if unknown. */
-    uint64_t dtv;
-    uint64_t next_refresh; /* Libraries are loaded, and their blocks allocated, at any time. */
-    uint64_t interval;
-    GArray *blocks;
-};
-
 /* A slot in a library's GOT in which the loader has said where the library's own block is. */
 struct block_clue {
     uint64_t slot; /* 0 if there is none. */
     bool is_module_number;
     uint64_t variable; /* Otherwise the slot holds this variable's distance from the pointer. */
+};
+
+/* A library's block is allocated when the thread first uses it. Until then its start is 0. */
+struct module {
+    struct thread_local_block block;
+    struct block_clue clue; /* With a run-time address. */
+    uint64_t number;        /* In the DTV; 0 if unknown. */
+};
+
+struct known_thread {
+    uint32_t tid;
+    uint32_t process_id;
+    uint32_t code_maps; /* The process's, when the modules were listed. */
+    uint64_t pointer;   /* 0 if unknown. */
+    uint64_t next_try;
+    GArray *modules; /* NULL until listed. */
 };
 
 struct thread_locals {
@@ -62,7 +67,7 @@ struct thread_locals {
 
 static void known_thread_destroy(void *known)
 {
-    g_array_unref(((struct known_thread *)known)->blocks);
+    g_clear_pointer(&((struct known_thread *)known)->modules, g_array_unref);
     g_free(known);
 }
 
@@ -122,7 +127,6 @@ static bool find_pointer(struct known_thread *known)
     if (!dtv || read_word(known->tid, dtv - DTV_ENTRY) - 1 >= MOST_MODULES)
         return false;
     known->pointer = pointer;
-    known->dtv = dtv;
     return true;
 }
 
@@ -147,55 +151,75 @@ static struct block_clue find_clue(const struct elf_file *file)
     return clue;
 }
 
-static uint64_t module_block(const struct known_thread *known, uint64_t number)
+static struct block_clue clue_of(struct thread_locals *locals, const struct map *code,
+                                 const struct elf_file *file)
 {
-    return number && number <= read_word(known->tid, known->dtv - DTV_ENTRY)
-               ? read_word(known->tid, known->dtv + number * DTV_ENTRY)
-               : 0;
-}
-
-static uint64_t block_start(struct thread_locals *locals, const struct known_thread *known,
-                            const struct map *code, const struct elf_file *file)
-{
-    if (elf_file_is_program(file))
-        return module_block(known, 1);
-    struct block_clue *clue = g_hash_table_lookup(locals->clues, code->binary);
-    if (!clue) {
-        clue = g_new(struct block_clue, 1);
-        *clue = find_clue(file);
-        g_hash_table_insert(locals->clues, code->binary, clue);
+    struct block_clue *found = g_hash_table_lookup(locals->clues, code->binary);
+    if (!found) {
+        found = g_new(struct block_clue, 1);
+        *found = find_clue(file);
+        g_hash_table_insert(locals->clues, code->binary, found);
     }
+    struct block_clue clue = *found;
     uint64_t bias;
-    if (!clue->slot || !elf_file_load_bias(file, code->start, code->offset, &bias))
-        return 0;
-    uint64_t value = read_word(known->tid, clue->slot + bias);
-    if (clue->is_module_number)
-        return module_block(known, value);
-    return value ? known->pointer + value - clue->variable : 0;
+    clue.slot = clue.slot && elf_file_load_bias(file, code->start, code->offset, &bias)
+                    ? clue.slot + bias
+                    : 0;
+    return clue;
 }
 
-static void refresh(struct thread_locals *locals, struct binaries *binaries,
-                    struct known_thread *known, struct process *process)
+static void list_modules(struct thread_locals *locals, struct binaries *binaries,
+                         struct known_thread *known, struct process *process)
 {
-    if (!find_pointer(known))
-        return; /* What was known of a thread that has exited since still holds. */
-    g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct thread_local_block));
+    g_clear_pointer(&known->modules, g_array_unref);
+    known->modules = g_array_new(false, false, sizeof(struct module));
+    known->code_maps = process->code_maps;
     for (GTreeNode *node = g_tree_node_first(process->maps); node; node = g_tree_node_next(node)) {
         const struct map *map = g_tree_node_value(node);
         const struct elf_file *file = map->binary && map->inode && map->protection & PROT_EXEC
                                           ? binary_file(binaries, map->binary)
                                           : NULL;
         const GElf_Phdr *segment = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
-        if (!segment)
+        if (!segment || segment->p_memsz > UINT32_MAX)
             continue;
-        struct thread_local_block block = {block_start(locals, known, map, file), segment->p_memsz,
-                                           map->binary};
-        if (block.start && block.size <= UINT32_MAX && process_find_map(process, block.start))
-            g_array_append_val(blocks, block);
+        struct module module = {.block = {0, segment->p_memsz, map->binary}};
+        if (elf_file_is_program(file))
+            module.number = 1;
+        else
+            module.clue = clue_of(locals, map, file);
+        g_array_append_val(known->modules, module);
     }
-    if (blocks->len >= known->blocks->len) {
-        g_array_unref(known->blocks);
-        known->blocks = g_steal_pointer(&blocks);
+}
+
+/* The thread's DTV from its entry 0, as pairs of words; NULL if it cannot be read. */
+static uint64_t *read_dtv(const struct known_thread *known, uint64_t *last)
+{
+    uint64_t dtv = read_word(known->tid, known->pointer + DTV_FROM_POINTER);
+    *last = MIN(read_word(known->tid, dtv - DTV_ENTRY), MOST_MODULES);
+    g_autofree uint64_t *entries = g_malloc((*last + 1) * DTV_ENTRY);
+    return process_memory_read(known->tid, dtv, entries, (*last + 1) * DTV_ENTRY)
+               ? g_steal_pointer(&entries)
+               : NULL;
+}
+
+static void find_blocks(struct known_thread *known)
+{
+    g_autofree uint64_t *dtv = NULL;
+    uint64_t last = 0;
+    for (unsigned i = 0; i < known->modules->len; i++) {
+        struct module *module = &g_array_index(known->modules, struct module, i);
+        if (module->block.start)
+            continue;
+        uint64_t start = 0;
+        uint64_t value =
+            module->clue.slot && !module->number ? read_word(known->tid, module->clue.slot) : 0;
+        if (value && module->clue.is_module_number)
+            module->number = value;
+        else if (value)
+            start = known->pointer + value - module->clue.variable;
+        if (module->number && (dtv || (dtv = read_dtv(known, &last))) && module->number <= last)
+            start = dtv[2 * module->number];
+        module->block.start = start < SAFE_MAGNITUDE ? start : 0;
     }
 }
 
@@ -206,9 +230,7 @@ static struct known_thread *know(struct thread_locals *locals, const struct thre
         known = g_hash_table_lookup(locals->threads, GUINT_TO_POINTER(thread->tid));
     if (!known || known->process_id != thread->process->id) {
         known = g_new(struct known_thread, 1);
-        *known = (struct known_thread){
-            thread->tid, thread->process->id, .interval = FIRST_REFRESH_NS,
-            .blocks = g_array_new(false, false, sizeof(struct thread_local_block))};
+        *known = (struct known_thread){thread->tid, .process_id = thread->process->id};
         g_hash_table_insert(locals->threads, GUINT_TO_POINTER(thread->tid), known);
     }
     return locals->recent = known;
@@ -222,15 +244,19 @@ const struct thread_local_block *thread_locals_find(struct thread_locals *locals
     if (thread->exit_time)
         return NULL;
     struct known_thread *known = know(locals, thread);
-    if (time >= known->next_refresh) {
-        refresh(locals, binaries, known, thread->process);
-        known->next_refresh = time + known->interval;
-        known->interval = MIN(2 * known->interval, LONGEST_REFRESH_NS);
+    if (time >= known->next_try) {
+        known->next_try = time + RETRY_NS;
+        /* If the thread has exited since, what is known of it stays. */
+        if ((!known->modules || known->code_maps != thread->process->code_maps) &&
+            find_pointer(known))
+            list_modules(locals, binaries, known, thread->process);
+        if (known->modules)
+            find_blocks(known);
     }
-    for (unsigned i = 0; i < known->blocks->len; i++) {
+    for (unsigned i = 0; known->modules && i < known->modules->len; i++) {
         const struct thread_local_block *block =
-            &g_array_index(known->blocks, struct thread_local_block, i);
-        if (address - block->start < block->size)
+            &g_array_index(known->modules, struct module, i).block;
+        if (block->start && address - block->start < block->size)
             return block;
     }
     return NULL;

@@ -33,6 +33,7 @@ struct process {
     GTree *maps;         /* struct map, as key and value, by address. */
     struct map *recent[4];
     unsigned references;
+    uint32_t code_maps; /* Counted by record/names, to notice new libraries. */
 };
 
 struct thread {

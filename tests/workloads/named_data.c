@@ -1,6 +1,6 @@
 /*
  * Reads every kind of memory, and prints "NAME REGION START SIZE" for each object.
- * Usage: named_data LIBRARY [LINGER_MS]
+ * Usage: named_data LIBRARY. Its threads then wait for standard input to end.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -18,7 +18,6 @@ static const _Alignas(PAGE) char constants[256 * PAGE] = {1};
 static __thread char thread_local_array[OBJECT_SIZE];
 
 static void (*library_work)(visitor *);
-static int linger_ms;
 
 static __attribute__((noinline)) void visit(const char *name, const char *region, const char *start,
                                             size_t size)
@@ -39,7 +38,8 @@ static void *work(void *unused)
     visit("thread_local_array", "tls", thread_local_array, OBJECT_SIZE);
     visit_stack();
     library_work(visit);
-    usleep(linger_ms * 1000);
+    fflush(stdout);
+    getchar();
     return unused;
 }
 
@@ -55,7 +55,6 @@ int main(int argc, char **argv)
     if (!library)
         return EXIT_FAILURE;
     library_work = (void (*)(visitor *))dlsym(library, "library_work");
-    linger_ms = argc > 2 ? atoi(argv[2]) : 0;
 
     visit("large_zeros", "anon", large_zeros, sizeof large_zeros);
     visit("initialised", "file", initialised, sizeof initialised);
@@ -67,6 +66,10 @@ int main(int argc, char **argv)
     visit("-", "shared", map(MAP_SHARED | MAP_ANONYMOUS, -1), OBJECT_SIZE);
     visit("-", "file", map(MAP_PRIVATE, open(argv[0], O_RDONLY)), OBJECT_SIZE);
     visit("-", "anon", map(MAP_PRIVATE | MAP_ANONYMOUS, -1), OBJECT_SIZE);
+    /* The kernel reports no mremap. */
+    char *moved =
+        mremap(map(MAP_PRIVATE | MAP_ANONYMOUS, -1), OBJECT_SIZE, 1 << 26, MREMAP_MAYMOVE);
+    visit("-", "moved", moved, OBJECT_SIZE);
 
     pthread_t thread;
     pthread_create(&thread, NULL, work, NULL);

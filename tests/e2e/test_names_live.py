@@ -1,0 +1,191 @@
+"""Names in live recordings, against what the programs print about themselves."""
+import contextlib
+import os
+import platform
+import resource
+import shutil
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import (MEMREC, committed_samples, memrec, need_program, need_root, need_timer,
+                     ordinary_user, query, run, scalar, start_memrec, wait_until, workload)
+
+NO_ID = ("-O2", "-g", "-Wl,--build-id=none")
+
+
+@pytest.fixture(autouse=True)
+def timer(in_folder):
+    need_timer()
+
+
+def library(*flags, compiler="gcc"):
+    return workload("named_library.c", *(flags or ["-O2", "-g"]), "-shared", "-fPIC",
+                    compiler=compiler)
+
+
+def wait_for(sql):
+    def answered():
+        with contextlib.suppress(sqlite3.Error):
+            return scalar("memrec.db", sql)
+    wait_until(answered)
+
+
+@contextlib.contextmanager
+def held_until_recorded(*command, printed=None):
+    """Runs named_data. The block runs once both threads' samples are in, before the threads end."""
+    with start_memrec(*command, stdin=subprocess.PIPE) as process:
+        try:
+            wait_for("select count(distinct tid) = 2 from samples where sym = 'library_work'")
+            yield
+        finally:
+            output, errors = process.communicate("", timeout=120)
+    assert process.returncode == 0, errors
+    if printed is not None:
+        printed += output.splitlines()
+
+
+def lines_of(function, path="memrec.db"):
+    return {row[0] for row in query(
+        path, "select substr(outer_srcline, 1, instr(outer_srcline, ':') - 1) from samples "
+        "where sym = ? and inlined = 'burn'", function)}
+
+
+def assert_fully_named(path="memrec.db"):
+    assert lines_of("visit", path) == {"named_data.c"}
+    assert lines_of("library_work", path) == {"named_library.c"}
+    assert {("large_zeros",), ("library_zeros",)} <= set(query(path, "select data_sym from samples"))
+
+
+@pytest.mark.parametrize("build", [("gcc",), ("gcc", "-ftls-model=initial-exec"),
+                                   ("clang", "-fuse-ld=lld")], ids=" ".join)
+def test_every_kind_of_data(build, monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=100000")
+    compiler, *flags = build
+    printed = []
+    with held_until_recorded(workload("named_data.c", "-O2", "-g", *flags, compiler=compiler),
+                             library("-O2", "-g", *flags, compiler=compiler), printed=printed):
+        pass
+    assert len(printed) == 22
+    for name, region, start, size in map(str.split, printed):
+        (variable, found, place, _), *others = query(
+            "memrec.db", "select data_sym, data_region, data_map, count(*) from samples where "
+            "inlined = 'burn' and addr between ?1 and ?1 + ?2 - 1 group by 1, 2, 3 order by 4 desc",
+            int(start, 16), int(size))
+        # clang calls a function's static variable function.variable.
+        assert (variable or "-").split(".")[-1] == name
+        assert place == "[tls]" if region == "tls" else found == region.replace("moved", "anon")
+        assert not others or region in ("tls", "moved")
+
+
+@pytest.mark.parametrize("flags", [("-O2", "-g"), NO_ID], ids=["build id", "none"])
+@pytest.mark.parametrize("fate", ["deleted", "replaced"])
+def test_a_binary_that_goes_away_keeps_its_names(flags, fate):
+    shutil.copy(workload("named_data.c", *flags), "app")
+    shutil.copy(library(*flags), "lib.so")
+    with held_until_recorded("./app", "./lib.so"):
+        for name in ("app", "lib.so"):
+            os.unlink(name)
+            if fate == "replaced":
+                shutil.copy(workload("named_code.cpp", *flags, compiler="g++"), name)
+    assert_fully_named()
+
+
+def test_a_path_that_is_reused_gives_each_binary_its_own_names():
+    first, second = (workload("named_data.c", *NO_ID, f"-Dvisit={name}") for name in ("one", "two"))
+    memrec("--source=timer", "sh", "-c", f"for from in {first} {second} {first}; do cp $from app; "
+           f"./app {library()}; done")
+    rows = query("memrec.db", "select group_concat(distinct sym) from samples where dso = 'app' "
+                 "and sym in ('one', 'two') group by pid order by min(id)")
+    assert rows == [("one",), ("two",), ("one",)]
+
+
+def test_a_truncated_library_costs_only_its_lines():
+    shutil.copy(library(), "lib.so")
+    memrec("--source=timer", "sh", "-c", f"{workload('named_data.c')} ./lib.so; : > lib.so")
+    assert lines_of("visit") == {"named_data.c"}
+    assert scalar("memrec.db", "select count(srcline) from samples where dso = 'lib.so'") == 0
+
+
+def test_a_stripped_program_is_sampled_by_its_unwind_tables():
+    run("strip", "-o", "app", workload("named_data.c"))
+    said = memrec("--source=timer", "./app", library()).stderr
+    assert "app: stripped" in said
+    assert scalar("memrec.db", "select count(addr) from samples where dso = 'app'") > 100
+    shutil.copy(workload("named_data.c"), "app.debug")
+    memrec("--resolve", "memrec.db")
+    assert_fully_named()
+
+
+def test_more_binaries_than_descriptors():
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+
+    limit = 48 + 8 * os.cpu_count()
+    for number in range(2 * limit):
+        shutil.copy(shutil.which("true"), f"true{number}")
+    work = f"{workload('named_data.c', *NO_ID)} {library(*NO_ID)}"
+    memrec("--source=timer", "sh", "-c", f"{work}; for each in ./true*; do $each; done; {work}",
+           preexec_fn=few_descriptors)
+    assert_fully_named()
+    assert query("memrec.db", "select count(*) from binaries where dso = 'named_data'") == [(1,)]
+
+
+def test_an_ordinary_user_gets_names():
+    with ordinary_user(MEMREC, workload("named_data.c"), library()) as (folder, options):
+        run("./memrec", "--source=timer", "./named_data", "./named_library", **options)
+        assert_fully_named(folder / "memrec.db")
+
+
+def test_attaching_to_a_deleted_program():
+    Path("spin.c").write_text("volatile long counter; int main(void) { for (;;) counter++; }")
+    run("gcc", "-O2", "-g", "spin.c", "-o", "app")
+    with subprocess.Popen("./app") as program:
+        try:
+            os.unlink("app")
+            with start_memrec("--pid", program.pid) as recorder:
+                wait_until(lambda: committed_samples("memrec.db") > 10)
+                recorder.terminate()
+                recorder.communicate(timeout=120)
+        finally:
+            program.kill()
+    assert query("memrec.db", "select distinct srcline, data_sym from samples where sym = 'main' "
+                 "and addr not null") == [("spin.c:1", "counter")]
+
+
+def in_container(script):
+    """A command that runs `script` with private pids, and a private /tmp that holds ./files."""
+    need_root("to make namespaces")
+    unshare = [need_program("unshare"), "--mount", "--pid", "--fork"]
+    if run(*unshare, "true", status=None).returncode:
+        pytest.skip("needs namespaces, which cannot be made here")
+    return [*unshare, "sh", "-ec", f"mount -t tmpfs none /tmp; cp files/* /tmp; {script}"]
+
+
+def test_a_program_in_a_container():
+    os.mkdir("files")
+    shutil.copy(workload("named_data.c", *NO_ID), "files/contained")
+    shutil.copy(library(*NO_ID), "files/contained.so")
+    with held_until_recorded(*in_container("/tmp/contained /tmp/contained.so")):
+        pass
+    assert_fully_named()
+
+
+@pytest.mark.parametrize("contained", [False, True], ids=["plain", "in a container"])
+def test_compiled_code(contained):
+    if platform.machine() != "x86_64":
+        pytest.skip("the workload writes x86-64 code")
+    os.mkdir("files")
+    shutil.copy(workload("compiled_code.c"), "files/compiler")
+    command = in_container("/tmp/compiler") if contained else ["files/compiler"]
+    with start_memrec(*command, stdin=subprocess.PIPE) as process:
+        try:
+            for version in (1, 2):
+                wait_for(f"select count(addr) from samples where sym = 'JS:*sum version {version}'")
+                print(file=process.stdin, flush=True)
+        finally:
+            process.communicate(timeout=120)
+    assert query("memrec.db", "select distinct data_sym from samples where dso like '[JIT]%' "
+                 "and addr not null") == [("value",)]
