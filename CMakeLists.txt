@@ -32,6 +32,8 @@ add_layer(arch schema ${ZYDIS_LIBRARY})
 add_layer(record arch PkgConfig::DW PkgConfig::ZSTD ${IBERTY_LIBRARY})
 add_layer(analyze arch PkgConfig::JANSSON)
 
+include(cmake/probe.cmake)
+
 embed_file(schema schema_tables_sql ${PROJECT_SOURCE_DIR}/schema/tables.sql)
 embed_file(schema schema_views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
 

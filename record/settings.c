@@ -17,6 +17,8 @@ static const struct option_spec general_options[] = {
      "say what this machine can measure, and what is in the way"},
     {"dry-run", 0, NULL, option_set_flag, FIELD(dry_run),
      "show the events that would be opened, and run nothing"},
+    {"no-probe", 0, NULL, option_set_flag, FIELD(no_probe),
+     "do not use BPF to time the timer's loads or read kernel code"},
     {"quiet", 'q', NULL, option_set_flag, FIELD(quiet), "print nothing but errors"},
     {"help", 'h', NULL, option_set_flag, FIELD(help), "show this help"},
     {"version", 'V', NULL, option_set_flag, FIELD(version), "show the version"},

@@ -14,6 +14,7 @@ struct settings {
     const char *resolve;
     bool check;
     bool dry_run;
+    bool no_probe;
     bool quiet;
     bool help;
     bool version;

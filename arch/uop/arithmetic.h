@@ -37,8 +37,15 @@ UOP_INLINE uint64_t highest_bit_and_below(uint64_t value)
     return value;
 }
 
+/* Pinned, or clang may spot a count of zeros, for which it has no BPF code. */
+UOP_INLINE uint64_t count_ones(uint64_t value)
+{
+    UOP_PIN(value);
+    return __builtin_popcountll(value);
+}
+
 /* Operands are already cut to `bits`, and a divisor is not 0. The caller cuts the result. */
-UOP_INLINE uint64_t uop_compute(unsigned code, uint64_t a, uint64_t b, uint64_t bits)
+UOP_SEPARATE uint64_t uop_compute(uint64_t code, uint64_t a, uint64_t b, uint64_t bits)
 {
     uint64_t count = b & (bits == 64 ? 63 : 31);
     switch (code) {
@@ -67,11 +74,11 @@ UOP_INLINE uint64_t uop_compute(unsigned code, uint64_t a, uint64_t b, uint64_t 
     case UOP_SWAP_BYTES:
         return __builtin_bswap64(a) >> ((64 - bits) & 63);
     case UOP_COUNT_ONES:
-        return __builtin_popcountll(a);
+        return count_ones(a);
     case UOP_LEADING_ZEROS:
-        return bits - __builtin_popcountll(highest_bit_and_below(a));
+        return bits - count_ones(highest_bit_and_below(a));
     case UOP_TRAILING_ZEROS:
-        return a ? (uint64_t)__builtin_popcountll(~a & (a - 1)) : bits;
+        return a ? count_ones(~a & (a - 1)) : bits;
     default:
         return a;
     }

@@ -14,7 +14,7 @@
 #define UOP_SEPARATE static inline
 #endif
 
-/* Makes the compiler use a value as it stands, so that the verifier sees the test of its bounds. */
+/* Hides from the compiler what it knows of a value, so that the verifier sees its bounds tested. */
 #define UOP_PIN(value) __asm__("" : "+r"(value))
 
 enum {

@@ -199,6 +199,8 @@ static void forget_the_rest(struct lifter *lifter)
     struct lifted *out = lifter->out;
     uint64_t registers = changed_registers(lifter) & ~lifted_written_registers(out);
     unsigned flags = changed_flags(&lifter->instruction);
+    if (flags && !out->understood) /* Zydis 4.0 lists too few for some, such as vtestpd. */
+        flags = UOP_ALL_FLAGS;
     struct uop *arithmetic = NULL;
     for (struct uop *op = out->uops; op < out->uops + out->uop_count; op++) {
         if (op->code >= UOP_ADD) {

@@ -76,7 +76,7 @@ GArray *procfs_process_trees(const GArray *roots)
     return members;
 }
 
-static bool parse_map(char *line, struct map_record *map)
+bool procfs_parse_map(char *line, struct map_record *map)
 {
     uint64_t end = 0;
     unsigned major = 0, minor = 0;
@@ -108,7 +108,7 @@ static bool push_maps(struct record record, struct stream *stream)
     record.kind = RECORD_MAP;
     for (size_t room = 0; getline(&line, &room, file) > 0; found = true) {
         record.map = (struct map_record){0};
-        if (parse_map(line, &record.map))
+        if (procfs_parse_map(line, &record.map))
             stream_push_decoded(stream, &record);
     }
     fclose(file);

@@ -8,6 +8,7 @@
 #include "record/live/sampler.h"
 #include "record/live/signals.h"
 #include "record/live/task_filter.h"
+#include "record/probe/probe.h"
 #include "record/timer/timer.h"
 #include "util/error.h"
 #include "util/progress.h"
@@ -51,6 +52,8 @@ static void add_companions(struct recorder *recorder)
     struct companion *filter = task_filter_create(descriptors->plan);
     if (filter)
         g_ptr_array_add(recorder->companions, filter);
+    if (descriptors->plan->source == SOURCE_TIMER)
+        g_ptr_array_add(recorder->companions, probe_create(recorder->settings, &recorder->timer));
 
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);

@@ -1,0 +1,166 @@
+#include "record/probe/executions.h"
+
+#include <math.h>
+
+enum {
+    SITE_SETS = 1 << 14,
+    SITE_WAYS = 4,
+    PROCESS_SLOTS = 4096, /* Processes that share one only void each other's executions. */
+    LEAST_NOISE_NS = 16,
+    LONGEST_LOAD_NS = 3000, /* A longer timing holds an interruption, by a hypervisor perhaps. */
+    HITS_REMEMBERED = 256,
+    PRIOR_HITS = 8, /* A site is taken to hit the first-level cache until it shows otherwise. */
+};
+
+/* One instruction in one thread. */
+struct site {
+    uint64_t ip;
+    uint32_t tid;
+    uint32_t serial;
+    uint64_t seen_ns;
+
+    /* The execution drawn so far from a pool whose latencies add up to `pool_ns`. */
+    uint64_t address;
+    uint64_t timed_ns;
+    float ns;
+    float pool_ns;
+
+    /* Of the timings that lie within the clock's noise, the mean excess over a control. */
+    float hit_excess_ns;
+    uint32_t hits;
+};
+
+struct executions {
+    double l1_ns;
+    double noise_ns;
+    GRand *random;
+    uint64_t all_changed_ns;
+    uint64_t changed_ns[PROCESS_SLOTS];
+    struct site sites[SITE_SETS][SITE_WAYS];
+};
+
+struct executions *executions_create(const struct calibration *calibration)
+{
+    struct executions *executions = g_new0(struct executions, 1);
+    executions->l1_ns = calibration->l1_cycles / calibration->cycles_per_ns;
+    executions->noise_ns = MAX(2 * calibration->resolution_ns, LEAST_NOISE_NS);
+    executions->random = g_rand_new_with_seed(1);
+    return executions;
+}
+
+void executions_destroy(struct executions *executions)
+{
+    if (executions)
+        g_rand_free(executions->random);
+    g_free(executions);
+}
+
+/* The instruction's site, or the one that it should replace. */
+static struct site *find_site(struct executions *executions, uint32_t tid, uint64_t ip)
+{
+    struct site *set = executions->sites[probe_hash(ip + ((uint64_t)tid << 20)) % SITE_SETS];
+    struct site *oldest = set;
+    for (struct site *site = set; site < set + SITE_WAYS; site++) {
+        if (site->ip == ip && site->tid == tid)
+            return site;
+        if (site->seen_ns < oldest->seen_ns)
+            oldest = site;
+    }
+    return oldest;
+}
+
+static bool is_current(const struct executions *executions, const struct site *site, uint32_t pid,
+                       uint64_t time)
+{
+    return site->timed_ns + EXECUTION_LIFE_NS > time &&
+           site->timed_ns >= executions->all_changed_ns &&
+           site->timed_ns >= executions->changed_ns[pid % PROCESS_SLOTS];
+}
+
+/*
+ * What a timing takes beside its load. It changes with the core's clock rate and with what the
+ * core's other thread is doing, so each run-ahead has controls of its own. NAN if there are none.
+ */
+static double overhead_ns(const struct executions *executions, const struct probe_report *report)
+{
+    double least = INFINITY, sum = 0;
+    unsigned count = 0;
+    for (unsigned i = 0; i < report->count; i++) {
+        if (!report->timings[i].ip)
+            least = fmin(least, report->timings[i].ns);
+    }
+    /* A control can miss after all, if another core takes the line away. */
+    for (unsigned i = 0; i < report->count; i++) {
+        if (!report->timings[i].ip && report->timings[i].ns < least + executions->noise_ns * 1.25) {
+            sum += report->timings[i].ns;
+            count++;
+        }
+    }
+    return count ? sum / count : NAN;
+}
+
+/* One timing cannot tell a fast hit from a slow one, but the mean of many can. */
+static double estimate_latency(const struct executions *executions, struct site *site,
+                               double excess)
+{
+    if (excess < executions->noise_ns) {
+        site->hits = MIN(site->hits + 1, HITS_REMEMBERED);
+        site->hit_excess_ns += (excess - site->hit_excess_ns) / (site->hits + PRIOR_HITS);
+        excess = fmax(site->hit_excess_ns, 0);
+    }
+    return executions->l1_ns + excess;
+}
+
+void executions_add(struct executions *executions, const struct probe_report *report)
+{
+    if (report->code_changed)
+        executions_forget(executions, report->pid, report->start_ns);
+    double overhead = overhead_ns(executions, report);
+    for (unsigned i = 0; i < report->count; i++) {
+        const struct probe_timing *timing = &report->timings[i];
+        double excess = timing->ns - overhead;
+        if (!timing->ip || !(excess > -executions->noise_ns && timing->ns < LONGEST_LOAD_NS))
+            continue;
+        struct site *site = find_site(executions, report->tid, timing->ip);
+        if (site->ip != timing->ip || site->tid != report->tid || site->serial != timing->serial)
+            *site = (struct site){.ip = timing->ip, .tid = report->tid, .serial = timing->serial};
+        if (!is_current(executions, site, report->pid, report->start_ns))
+            site->pool_ns = 0;
+        site->seen_ns = report->start_ns + report->duration_ns;
+
+        float ns = estimate_latency(executions, site, excess);
+        site->pool_ns += ns;
+        if (g_rand_double(executions->random) * site->pool_ns <= ns) {
+            site->address = timing->address;
+            site->timed_ns = report->start_ns;
+            site->ns = ns;
+        }
+    }
+}
+
+void executions_forget(struct executions *executions, uint32_t pid, uint64_t time)
+{
+    uint64_t *changed = &executions->changed_ns[pid % PROCESS_SLOTS];
+    *changed = MAX(*changed, time);
+}
+
+void executions_forget_all(struct executions *executions, uint64_t time)
+{
+    executions->all_changed_ns = MAX(executions->all_changed_ns, time);
+}
+
+bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid, uint64_t ip,
+                       uint64_t time, struct execution *chosen)
+{
+    struct site *site = find_site(executions, tid, ip);
+    if (site->ip != ip || site->tid != tid || !is_current(executions, site, pid, time))
+        return false;
+    *chosen = (struct execution){site->address, site->seen_ns, site->ns};
+    /*
+     * The next pool starts with the execution just drawn. A small pool of fresh ones alone would
+     * too often lack the rare slow one; with this member, draws have exactly the right
+     * distribution (iterated sampling-importance-resampling).
+     */
+    site->pool_ns = site->ns;
+    return true;
+}

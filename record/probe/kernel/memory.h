@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Every read that a run-ahead makes of the program's memory, and the guard on them. */
+#pragma once
+
+#include "record/probe/kernel/state.h"
+
+enum {
+    MOST_FAULTS = 2,    /* Each takes about as long as a hundred instructions. */
+    CONTROL_ONE_IN = 4, /* So many timings share a control. */
+};
+
+UOP_INLINE bool is_kernel_address(uint64_t address)
+{
+    return address >> 63;
+}
+
+UOP_INLINE bool range_holds(const struct uop_range *range, uint64_t address, uint64_t size)
+{
+    return address >= range->start && address < range->end && size <= range->end - address;
+}
+
+UOP_INLINE bool may_read_kernel(const struct run *run, uint64_t address, uint64_t size)
+{
+    /* The direct map starts on a gigabyte, and its first megabyte has the legacy video memory. */
+    const uint64_t gigabyte = 1 << 30, megabyte = 1 << 20;
+    if (!run->in_kernel)
+        return false;
+    if (range_holds(&globals.kernel_ranges[0], address, size))
+        return address % gigabyte >= megabyte;
+    return range_holds(&run->kernel_stack, address, size) ||
+           range_holds(&globals.kernel_ranges[1], address, size) ||
+           range_holds(&globals.kernel_ranges[2], address, size);
+}
+
+UOP_INLINE bool may_read_user(const struct run *run, uint64_t address, uint64_t size)
+{
+    const struct probe_space *space = element(&spaces, probe_space_of(run->key.mm));
+    if (!space || !run->may_read_user)
+        return false;
+    for (unsigned i = 0;
+         i < PROBE_DENIED_RANGES && address + size > space->denied[i].start && space->denied[i].end;
+         i++) {
+        if (address < space->denied[i].end)
+            return false;
+    }
+    /* Last, since another thread may be mapping a device, or memrec rewriting the ranges. */
+    __asm__ volatile("" ::: "memory");
+    return FRESH(space->generation) == run->generation;
+}
+
+UOP_SEPARATE int may_read(const struct run *run, uint64_t address, uint64_t size)
+{
+    return run && (is_kernel_address(address) ? may_read_kernel(run, address, size)
+                                              : may_read_user(run, address, size));
+}
+
+UOP_INLINE bool count_fault(struct run *run)
+{
+    if (++run->faults >= MOST_FAULTS)
+        run->done = true;
+    return false;
+}
+
+UOP_INLINE bool copy_memory(struct run *run, void *buffer, uint32_t size, uint64_t address)
+{
+    if (!may_read(run, address, size))
+        return false;
+    long failed = is_kernel_address(address) ? bpf_probe_read_kernel(buffer, size, (void *)address)
+                                             : bpf_probe_read_user(buffer, size, (void *)address);
+    return !failed || count_fault(run);
+}
+
+UOP_INLINE uint64_t line_slot(uint64_t address)
+{
+    return probe_hash(address / LINE_BYTES) % COPIED_LINES;
+}
+
+UOP_SEPARATE int copy_line(struct run *run, uint64_t line)
+{
+    if (!run)
+        return false;
+    uint64_t slot = line_slot(line);
+    bool copied = copy_memory(run, &run->lines[slot * LINE_BYTES], LINE_BYTES, line);
+    run->line_addresses[slot] = copied ? line + 1 : 0;
+    return copied;
+}
+
+UOP_SEPARATE int copy_straddling(struct run *run, uint64_t address)
+{
+    return run && copy_memory(run, &run->straddling, sizeof run->straddling, address);
+}
+
+/*
+ * Times a read of one byte. The string helpers make an ordinary load, whose whole latency shows.
+ * The others use `rep movsb`, whose start-up hides the first 10 ns or so.
+ */
+UOP_SEPARATE int time_read(struct run *run, uint64_t address, uint64_t ip)
+{
+    if (!run || !may_read(run, address, 1))
+        return false;
+    char byte;
+    uint64_t start = bpf_ktime_get_ns();
+    long result = is_kernel_address(address) ? bpf_probe_read_kernel_str(&byte, 1, (void *)address)
+                                             : bpf_probe_read_user_str(&byte, 1, (void *)address);
+    uint64_t ns = bpf_ktime_get_ns() - start, count = run->report.count;
+    if (result < 0)
+        return count_fault(run);
+    if (count < PROBE_MOST_TIMINGS) {
+        run->report.timings[count] = (struct probe_timing){ip, address, ns, run->block_serial};
+        run->report.count = count + 1;
+    }
+    return true;
+}
+
+/* Times a load that the processor cannot have fetched yet, if there is a timing left for it. */
+UOP_SEPARATE int time_load(struct run *run, uint64_t tag, uint64_t address)
+{
+    /* The two kinds of address take different helpers, and the controls hold for one. */
+    if (!run || is_kernel_address(address) != run->in_kernel)
+        return 0;
+    uint64_t ip = run->block_address + (tag & TAG_OFFSET);
+    if (ip + (tag >> TAG_LENGTH_SHIFT & 15) == run->tick_ip && run->ticked_left > 0)
+        run->ticked_left--;
+    else if (run->any_left > 0)
+        run->any_left--;
+    else
+        return 0;
+
+    bool first = !run->report.count;
+    if (first) { /* Brings the helpers' own code and data into the caches. */
+        time_read(run, run->block_address, 0);
+        run->report.count = 0;
+    }
+    run->random = run->random * 1664525 + 1013904223;
+    if (time_read(run, address, ip) && (first || (run->random >> 16) % CONTROL_ONE_IN == 0))
+        time_read(run, address, 0);
+    return 0;
+}
+
+UOP_INLINE bool uop_read(struct uop_machine *machine __attribute__((unused)), const struct uop *op,
+                         uint64_t address, uint64_t *value, void *context)
+{
+    struct run *run = context;
+    if (op->tag & TAG_TIMED && run->instructions > run->window)
+        time_load(run, op->tag, address);
+
+    /* Even a value that nothing wants is read, to leave the caches as the program would. */
+    uint64_t offset = address % LINE_BYTES, line = address - offset, slot = line_slot(line);
+    if (offset + op->size > LINE_BYTES) {
+        bool copied = copy_straddling(run, address);
+        *value = run->straddling;
+        return copied;
+    }
+    if (run->line_addresses[slot] != line + 1 && !copy_line(run, line))
+        return false;
+    *value = *(const uint64_t *)&run->lines[slot * LINE_BYTES + offset];
+    return true;
+}

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The latency probe's programs for the x86-64 kernel. docs/probe.md explains the method. */
+#include <asm/unistd_64.h>
+#include <linux/bpf_perf_event.h>
+#include <linux/mman.h>
+
+#include "arch/x86_64/uop_registers.h"
+#include "record/probe/kernel/run_ahead.h"
+
+#include <bpf/bpf_core_read.h>
+
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+/* The fields that are read. libbpf finds their places in the running kernel. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct mm_struct {
+    struct rw_semaphore {
+        struct {
+            long counter;
+        } count;
+    } mmap_lock;
+    unsigned long start_code, end_code, mmap_base;
+};
+
+struct pid {
+    unsigned level;
+    struct upid {
+        int nr;
+        struct pid_namespace *ns;
+    } numbers[1];
+};
+
+struct task_struct {
+    void *stack;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    unsigned long long self_exec_id;
+    struct thread_struct {
+        unsigned long fsbase, gsbase;
+    } thread;
+};
+
+struct bpf_array {
+    void *pptrs[1];
+};
+#pragma clang attribute pop
+
+enum {
+    /* At high sampling rates, only some ticks run ahead. */
+    SHORTEST_GAP_NS = 200000,
+    USER_64_BIT_CS = 0x33,
+    DIRECTION_FLAG = 0x400,
+    WRITER_LOCKED = 1,
+    KERNEL_STACK_BYTES = 16384,
+    PAGE_BYTES = 4096,
+};
+
+/* The verifier allows no arithmetic between pointers, but forgets what it has seen stored. */
+UOP_INLINE uint64_t as_number(const void *pointer, uint64_t *place)
+{
+    FRESH(*place) = (uint64_t)pointer;
+    return FRESH(*place);
+}
+
+UOP_INLINE const struct upid *upid_at(const struct pid *pid, uint64_t level)
+{
+    return (const void *)((const char *)&pid->numbers + level * bpf_core_type_size(struct upid));
+}
+
+/* A task's id as memrec sees it; 0 if it cannot. */
+UOP_INLINE uint32_t visible_id(const struct task_struct *task)
+{
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    const struct upid *upid = upid_at(pid, globals.pid_level);
+    bool visible = BPF_CORE_READ(pid, level) >= globals.pid_level &&
+                   (uint64_t)BPF_CORE_READ(upid, ns) == globals.pid_namespace;
+    return visible ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+/* Finds whether the task's memory may be read, and if that is not known, asks. */
+UOP_INLINE void find_space(struct run *run, const struct task_struct *task)
+{
+    const struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    run->key = (struct probe_space_key){(uint64_t)mm, run->report.pid, task->self_exec_id};
+    const struct probe_space *space = element(&spaces, probe_space_of(run->key.mm));
+    run->may_read_user = false;
+    if (!mm || !space)
+        return;
+    run->generation = FRESH(space->generation);
+    run->may_read_user = FRESH(space->approved) == run->generation &&
+                         space->key.mm == run->key.mm && space->key.pid == run->key.pid &&
+                         space->key.execs == run->key.execs;
+    /* While a change is under way, memrec might read the maps without it. */
+    if (!run->may_read_user && !(BPF_CORE_READ(mm, mmap_lock.count.counter) & WRITER_LOCKED))
+        request(run, NEED_SPACE, 0);
+}
+
+UOP_INLINE void set_registers(struct uop_machine *machine, const volatile struct pt_regs *regs)
+{
+    uop_reset(machine, regs->rip);
+    uop_set(machine, X86_AX, regs->rax);
+    uop_set(machine, X86_CX, regs->rcx);
+    uop_set(machine, X86_DX, regs->rdx);
+    uop_set(machine, X86_BX, regs->rbx);
+    uop_set(machine, X86_SP, regs->rsp);
+    uop_set(machine, X86_BP, regs->rbp);
+    uop_set(machine, X86_SI, regs->rsi);
+    uop_set(machine, X86_DI, regs->rdi);
+    uop_set(machine, X86_R8, regs->r8);
+    uop_set(machine, X86_R8 + 1, regs->r9);
+    uop_set(machine, X86_R8 + 2, regs->r10);
+    uop_set(machine, X86_R8 + 3, regs->r11);
+    uop_set(machine, X86_R8 + 4, regs->r12);
+    uop_set(machine, X86_R8 + 5, regs->r13);
+    uop_set(machine, X86_R8 + 6, regs->r14);
+    uop_set(machine, X86_R8 + 7, regs->r15);
+    x86_set_flags(machine, regs->eflags);
+}
+
+UOP_INLINE void enter_kernel_mode(struct run *run, const struct task_struct *task)
+{
+    /* gs points to this CPU's variables, of which `run` is one. */
+    uop_set(&run->machine, X86_GS_BASE,
+            as_number(run, &run->straddling) - globals.run_per_cpu_address);
+    uint64_t stack = (uint64_t)BPF_CORE_READ(task, stack), sp = run->machine.registers[X86_SP];
+    bool is_own = sp - stack < KERNEL_STACK_BYTES; /* If not, it is an interrupt's. */
+    run->kernel_stack.start = is_own ? stack : sp - sp % PAGE_BYTES;
+    run->kernel_stack.end = run->kernel_stack.start + (is_own ? KERNEL_STACK_BYTES : PAGE_BYTES);
+    run->layout = 0;
+}
+
+UOP_INLINE void enter_user_mode(struct run *run, const struct task_struct *task)
+{
+    uop_set(&run->machine, X86_FS_BASE, task->thread.fsbase);
+    run->layout = task->mm->mmap_base + task->mm->start_code + (task->mm->end_code << 16);
+}
+
+/* Runs at each tick, before its sample is written. Returning 1 keeps the sample. */
+SEC("perf_event")
+int tick(struct bpf_perf_event_data *context)
+{
+    const volatile struct pt_regs *regs = &context->regs;
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct run *run = element(&runs, 0);
+    uint64_t now = bpf_ktime_get_ns();
+    if (!run || now - run->report.start_ns < SHORTEST_GAP_NS)
+        return 1;
+    run->in_kernel = is_kernel_address(regs->rip);
+    if (regs->eflags & DIRECTION_FLAG || (!run->in_kernel && (uint16_t)regs->cs != USER_64_BIT_CS))
+        return 1;
+
+    struct probe_report *report = &run->report;
+    report->start_ns = now;
+    report->count = report->code_changed = 0;
+    report->tid = visible_id(task);
+    report->pid = visible_id(task->group_leader);
+    if (!report->tid)
+        return 1;
+    find_space(run, task);
+    set_registers(&run->machine, regs);
+    if (run->in_kernel)
+        enter_kernel_mode(run, task);
+    else if (run->may_read_user)
+        enter_user_mode(run, task);
+    else
+        return 1;
+
+    /* The return from a system call leaves its address in rcx, and the flags in r11. */
+    run_ahead(run, regs->rcx == regs->rip && regs->r11 == regs->eflags);
+
+    uint64_t count = report->count;
+    UOP_PIN(count);
+    report->duration_ns = bpf_ktime_get_ns() - now;
+    if (count <= PROBE_MOST_TIMINGS)
+        bpf_ringbuf_output(&reports, report,
+                           offsetof(struct probe_report, timings) + count * sizeof *report->timings,
+                           BPF_RB_NO_WAKEUP);
+    return 1;
+}
+
+/* Whether the task is changing its own address space in a way that cannot bring in a device. */
+UOP_INLINE bool is_harmless_change(uint64_t mm)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs regs;
+    if ((uint64_t)BPF_CORE_READ(task, mm) != mm ||
+        bpf_probe_read_kernel(&regs, sizeof regs, (const void *)bpf_task_pt_regs(task)))
+        return false;
+    /* None of these numbers maps anything in the 32-bit interface either. */
+    uint64_t call = regs.orig_rax;
+    return call == __NR_brk || call == __NR_munmap || call == __NR_mprotect ||
+           call == __NR_madvise || call == __NR_clone || call == __NR_clone3 ||
+           (call == __NR_mmap && regs.r10 & MAP_ANONYMOUS);
+}
+
+/*
+ * Withdraws the leave to read an address space when its lock is taken for writing, which is before
+ * anything can be mapped. That happens to every new address space too, so none inherits a leave.
+ */
+SEC("raw_tp/mmap_lock_acquire_returned")
+int withdraw(struct bpf_raw_tracepoint_args *context)
+{
+    /* Older kernels pass a cgroup's path between the address space and `write`. */
+    uint64_t mm = context->args[0], second = context->args[1], third = context->args[2];
+    if (!(second > 1 ? third : second) || is_harmless_change(mm))
+        return 0;
+    struct probe_space *space = element(&spaces, probe_space_of(mm));
+    if (space)
+        __sync_fetch_and_add(&space->generation, 1);
+    return 0;
+}
+
+/* Run once, by memrec itself. */
+SEC("raw_tp")
+int describe(void *context __attribute__((unused)))
+{
+    const struct task_struct *task = (const void *)bpf_get_current_task();
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    globals.pid_level = BPF_CORE_READ(pid, level);
+    const struct upid *upid = upid_at(pid, globals.pid_level);
+    globals.pid_namespace = (uint64_t)BPF_CORE_READ(upid, ns);
+    globals.direct_map_address = (uint64_t)task;
+    globals.vmalloc_address = (uint64_t)&globals;
+    const struct bpf_array *array = (const void *)as_number(&runs, &globals.run_per_cpu_address);
+    return bpf_probe_read_kernel(&globals.run_per_cpu_address, 8, &array->pptrs);
+}
+
+/* Run by memrec, with an address and a size, to read the kernel's code. */
+SEC("raw_tp")
+int read_text(struct bpf_raw_tracepoint_args *context)
+{
+    const struct uop_range text = {PROBE_KERNEL_TEXT_START, PROBE_KERNEL_TEXT_END};
+    uint64_t address = context->args[0], size = context->args[1];
+    return size > sizeof globals.text || !range_holds(&text, address, size) ||
+           bpf_probe_read_kernel(globals.text, size, (const void *)address);
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The maps of the probe's kernel side, and the state of one run-ahead. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "record/probe/protocol.h"
+
+enum {
+    LINE_BYTES = 64,
+    COPIED_LINES = 32,
+    CHECKED_BLOCKS = 128,
+};
+
+struct run {
+    struct probe_report report;
+    uint64_t tick_ip;
+    uint64_t layout;
+    struct uop_range kernel_stack;
+    struct probe_space_key key;
+    uint32_t generation;
+    uint32_t code_epoch;
+    bool in_kernel;
+    bool may_read_user;
+    bool done;
+
+    uint32_t instructions;
+    uint32_t window;     /* Loads up to this many instructions on may have been fetched already. */
+    int32_t any_left;    /* Timings left for any load, */
+    int32_t ticked_left; /* and for the one that the tick follows. */
+    uint32_t faults;
+    uint32_t random;
+    uint64_t block_address;
+    uint32_t block_serial;
+
+    uint16_t checked[CHECKED_BLOCKS]; /* The numbers, plus 1, of blocks that match memory. */
+    uint64_t code[PROBE_BLOCK_BYTES / 8];
+    /* A helper call costs several micro-ops' time, so memory is copied a line at a time. */
+    uint64_t line_addresses[COPIED_LINES];
+    uint8_t lines[COPIED_LINES * LINE_BYTES + 8];
+    uint64_t straddling;
+
+    struct uop_machine machine;
+};
+
+#define ARRAY_MAP(name, kind, flags, count, value_type) \
+    struct {                                            \
+        __uint(type, kind);                             \
+        __uint(map_flags, flags);                       \
+        __uint(max_entries, count);                     \
+        __uint(key_size, sizeof(uint32_t));             \
+        __uint(value_size, sizeof(value_type));         \
+    } name SEC(".maps")
+
+#define RING(name, size)                    \
+    struct {                                \
+        __uint(type, BPF_MAP_TYPE_RINGBUF); \
+        __uint(max_entries, size);          \
+    } name SEC(".maps")
+
+ARRAY_MAP(runs, BPF_MAP_TYPE_PERCPU_ARRAY, 0, 1, struct run);
+ARRAY_MAP(blocks, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, PROBE_BLOCKS, struct probe_block);
+ARRAY_MAP(buckets, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, PROBE_BUCKETS, struct probe_bucket);
+ARRAY_MAP(spaces, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, PROBE_SPACES, struct probe_space);
+RING(requests, 1 << 16);
+RING(reports, 1 << 16); /* memrec sizes it for the machine. */
+
+struct probe_globals globals;
+
+#define FRESH(place) (*(volatile typeof(place) *)&(place))
+
+UOP_INLINE void *element(void *map, uint32_t index)
+{
+    return bpf_map_lookup_elem(map, &index);
+}
+
+/* Neither ring wakes memrec: that takes an interrupt, which is dear in a virtual machine. */
+UOP_INLINE void request(const struct run *run, enum probe_need need, uint64_t address)
+{
+    struct probe_request *message = bpf_ringbuf_reserve(&requests, sizeof *message, 0);
+    if (!message)
+        return;
+    *message = (struct probe_request){need,        run->report.tid, address,
+                                      run->layout, run->key,        run->generation};
+    bpf_ringbuf_submit(message, BPF_RB_NO_WAKEUP);
+}
