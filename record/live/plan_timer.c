@@ -1,4 +1,5 @@
 /* The timer source's events: cpu-clock with a fixed period, which is each tick's cost. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "record/hardware/registers.h"
@@ -31,6 +32,22 @@ static uint64_t period_for(struct planner *planner, uint64_t usual_frequency)
     return MAX(period, shortest);
 }
 
+/* Lockdown refuses the registers at the interrupt. In user code, the user registers are the same.
+ */
+static void work_around_lockdown(struct planner *planner, struct planned_event *event)
+{
+    struct perf_event_attr *attr = &event->attr;
+    if (attr->exclude_user || planner_try(planner, event) != EPERM)
+        return;
+    attr->sample_type = (attr->sample_type & ~PERF_SAMPLE_REGS_INTR) | PERF_SAMPLE_REGS_USER;
+    attr->sample_regs_user |= attr->sample_regs_intr;
+    attr->sample_regs_intr = 0;
+    if (!attr->exclude_kernel)
+        planner_note(planner,
+                     "sampling user code only: kernel lockdown hides the kernel's registers");
+    attr->exclude_kernel = attr->exclude_hv = true;
+}
+
 static bool configure(struct planner *planner, struct planned_event *event, GError **error)
 {
     const struct sampling_request *request = planner->request;
@@ -52,6 +69,7 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
     if (!timer_configure(planner->arch, &event->attr))
         return set_error(error, "the timer source needs an x86-64, aarch64 or ppc64le machine; "
                                 "record with perf, and use --import");
+    work_around_lockdown(planner, event);
     return planner_confirm(planner, event, error);
 }
 

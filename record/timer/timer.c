@@ -103,6 +103,8 @@ static struct tick describe_tick(const struct record *record)
     const struct sample_record *sample = &record->sample;
     struct tick tick = {.ip = sample->ip, .registers = sample->intr_regs};
     if (record->mode == MODE_USER) {
+        if (!tick.registers.mask) /* Kernel lockdown allows only the user registers. */
+            tick.registers = sample->user_regs;
         tick.stack = sample->stack;
         tick.stack_size = sample->stack_size;
     } else {
