@@ -195,6 +195,13 @@ def test_timer_periods(machine, options, periods, note, tmp_path):
     assert note in outcome.stderr
 
 
+def test_under_lockdown_the_timer_uses_user_registers(tmp_path):
+    outcome = run_on(m.NO_PMU.but(lockdown=1), tmp_path, "--dry-run", "-F", "100")
+    assert "lockdown" in outcome.stderr
+    assert field_values(outcome, "user_regs") and not field_values(outcome, "intr_regs")
+    assert "exclude_kernel" in field_values(outcome, "flags")[1]
+
+
 def test_a_rate_above_the_limit_is_lowered(tmp_path):
     outcome = run_on(m.ZEN3.but(max_sample_rate=750), tmp_path, "-F", "5k")
     assert outcome.on_cpu(0, "sample_period") == [(750,)]

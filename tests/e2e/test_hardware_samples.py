@@ -1,11 +1,11 @@
 """What the real recorder stores of the records and packets that the fake kernel writes."""
 import random
-import struct
 
 import machines as m
 import pytest
-from harness import meta, query, scalar
+from harness import FIXTURES, memrec, meta, query, scalar
 from machines import KERNEL, line, run_on, sample
+from spe_writer import BRANCH, LOAD, STORE, operation
 
 NO_INFORMATION = 0x1e05080021
 INTEL_L1_LOAD, INTEL_LOCKED_L3_LOAD, L1_STORE = 0x10268100142, 0x60652800842, 0x144
@@ -118,6 +118,16 @@ def test_the_mantissa_is_wider_on_power10(machine, mantissa, has_sier2, tmp_path
                 "power_samples") == [(mantissa, 2, has_sier2)]
 
 
+def test_an_import_has_the_view_too(tmp_path):
+    """The kernel's driver decoded the same registers into the sample's weights."""
+    db = tmp_path / "memrec.db"
+    memrec("--import", FIXTURES / "power10-guest/injected-mem-loads-allregs.data", "-o", db)
+    agreeing = scalar(db, "select count(*) from samples join power_samples on sample_id = id"
+                          " where weight = mmcra_mantissa << 2 * mmcra_exponent"
+                          " and ins_lat = sier2_finish_cyc and p_stage_cyc = sier2_dispatch_cyc")
+    assert agreeing == scalar(db, "select count(*) from samples") > 0
+
+
 def test_power8_is_split_by_operation_in_software(tmp_path):
     outcome = run_on(m.POWER8, tmp_path, "-t", "store", script=[
         sample(0x10401e0, addr=1, data_src=0x200200142), sample(0x10401e0, addr=2, data_src=0x144)])
@@ -155,14 +165,10 @@ def test_every_sample_of_an_overflow_is_stored_or_counted(release, tmp_path):
     assert scalar(outcome.db, "select count(*) from samples") + lost == 30001
 
 
-def spe_record(ticks, addr, *, store=False, total=337, issue=5, translation=1, operation=0x49):
-    """A user-mode access that DRAM served, with a physical address; 52 bytes."""
-    return b"".join([
-        struct.pack("<BQ", 0xb0, 0x400120 | 1 << 63), struct.pack("<BH", 0x99, issue),
-        struct.pack("<BH", 0x98, total), struct.pack("<BH", 0x52, 0x31e),
-        struct.pack("<BB", operation, store), struct.pack("<BQ", 0xb2, addr),
-        struct.pack("<BQ", 0xb3, addr & 0xfffff | 1 << 63), struct.pack("<BH", 0x9a, translation),
-        struct.pack("<BB", 0x43, 14), struct.pack("<BQ", 0x71, ticks)])
+def spe_record(ticks, addr, kind=LOAD, total=337):
+    """An access that DRAM served; 55 bytes."""
+    return operation(kind=kind, addr=addr, physical=addr & 0xfffff, total=total, events=0x31e,
+                     source=14, ticks=ticks)
 
 
 def aux(packets, cpu=0, flags=0):
@@ -172,8 +178,8 @@ def aux(packets, cpu=0, flags=0):
 def test_spe_samples(tmp_path):
     outcome = run_on(m.NEOVERSE_N1, tmp_path, "-c", "2048", script=[
         line("map", 0x7000000, 0x1000, 3) + " [heap]", line("switch", 1),
-        aux(spe_record(100, 0x7000008) + spe_record(200, 0x7000010, store=True, total=40) +
-            spe_record(300, 0, operation=0x48), cpu=1)])
+        aux(spe_record(100, 0x7000008) + spe_record(200, 0x7000010, STORE, total=40) +
+            spe_record(300, 0, BRANCH), cpu=1)])
     assert stored(outcome, "op, cpu, comm, ip, addr, phys_addr, data_region, mem, accesses") == [
         ("load", 1, "workload", 0x400120, 0x7000008, 8, "heap", "RAM hit", 2048),
         ("store", 1, "workload", 0x400120, 0x7000010, 16, "heap", None, 2048)]
@@ -187,7 +193,7 @@ def test_spe_without_hardware_filters(tmp_path):
     outcome = run_on(m.NEOVERSE_N1.but(spe_filters=0), tmp_path, "-t", "load", script=[
         line("switch", 0),
         aux(spe_record(10, 1, total=29) + spe_record(20, 2, total=30) +
-            spe_record(30, 3, store=True))])
+            spe_record(30, 3, STORE))])
     assert stored(outcome, "addr") == [(2,)]
 
 
@@ -207,6 +213,6 @@ def test_spe_records_survive_wrapping_truncation_and_damage(seed, tmp_path):
         script.append(aux(packets, flags=flags))
 
     outcome = run_on(m.NEOVERSE_N1.but(lockable_bytes=131072), tmp_path, script=script)
-    assert count * 52 > 4 * 131072
+    assert count * 55 > 4 * 131072
     assert stored(outcome, "addr, ip") == [(n + 1, 0x400120) for n in range(count)]
     assert meta(outcome.db)["throttled"] == truncations
