@@ -1,0 +1,35 @@
+/* The tables that a sample leads to, and the attributes that more than one key or view uses. */
+#pragma once
+
+#include "analyze/engine/field.h"
+
+extern const struct table table_site, table_event, table_instruction, table_symbol, table_binary,
+    table_data_source, table_latency, table_context, table_thread, table_mapping, table_cpu;
+
+/* An attribute that is an SQL expression over one of those tables, whose alias is `t`. */
+#define LOOK_UP(name, expression) (&(const struct attribute){&table_##name, .sql = (expression)})
+
+extern const struct attribute attribute_event, attribute_op, attribute_mode, attribute_symbol,
+    attribute_binary, attribute_pid, attribute_tid, attribute_comm, attribute_weight,
+    attribute_ins_lat, attribute_p_stage_cyc, attribute_issue_lat, attribute_translation_lat,
+    attribute_data_src, attribute_data_page_size, attribute_data_region, attribute_data_map;
+
+/* Computed for each sample. */
+extern const struct attribute attribute_id, attribute_ip, attribute_addr, attribute_phys_addr,
+    attribute_cpu, attribute_time, attribute_time_bucket, attribute_data_offset;
+
+/* The address of the data's cache line or, in a shared mapping, its offset in the shared object. */
+extern const struct attribute attribute_line;
+
+/* Tells apart equal addresses of different data: the process, the shared object, or none. */
+extern const struct attribute attribute_data_owner;
+
+/* A letter for the data address: 'k' kernel, 's' shared, '.' private or 'X' in no known mapping. */
+extern const struct attribute attribute_data_space;
+
+/* The range, named by the user, that holds the data address. */
+extern const struct attribute attribute_range;
+
+/* The variable at the data address, or at the start of its line, and how far into it that lies. */
+extern const struct attribute attribute_variable, attribute_variable_offset,
+    attribute_line_variable, attribute_line_variable_offset;

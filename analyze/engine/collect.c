@@ -1,0 +1,197 @@
+/* Finds the cheapest source of a query's sums, and tallies them. */
+#include "analyze/engine/scan.h"
+#include "analyze/engine/stages.h"
+#include "analyze/engine/tally.h"
+
+enum {
+    /* Keeps what one thread writes for each sample off the cache lines of the others. */
+    GAP = 128
+};
+
+struct collector {
+    const struct groups *groups;
+    const struct recording *recording;
+    struct tally tally;
+    uint64_t *key;
+    struct sums *hidden; /* By table. */
+    char gap[GAP];
+};
+
+static inline void add_packed(struct collector *collector, const struct sample *sample,
+                              uint64_t table, const struct sums *sums, uint64_t *key,
+                              uint32_t words)
+{
+    key[0] = table << (64 - collector->groups->table_bits);
+    packing_pack(&collector->groups->packing, sample, key, words);
+    tally_add(&collector->tally, key, words, sums);
+}
+
+static inline void collect(struct collector *collector, const struct sample *sample, uint32_t event,
+                           const struct sums *sums)
+{
+    const struct groups *groups = collector->groups;
+    const bool *pooled = groups->query.pooled_events;
+    if (pooled && !pooled[event])
+        return;
+    uint64_t table = pooled ? 0 : event;
+    enum verdict verdict = matcher_judge(&groups->matcher, sample);
+    if (verdict == VERDICT_HIDDEN)
+        sums_add(&collector->hidden[table], sums, true);
+    if (verdict != VERDICT_SHOWN)
+        return;
+
+    if (groups->packing.words == 1) {
+        add_packed(collector, sample, table, sums, (uint64_t[2]){0}, 1);
+    } else {
+        for (uint32_t word = 1; word < groups->packing.words; word++)
+            collector->key[word] = 0;
+        add_packed(collector, sample, table, sums, collector->key, groups->packing.words);
+    }
+}
+
+static void collect_sample(void *worker, const struct sample *sample)
+{
+    struct collector *collector = worker;
+    const struct recording *recording = collector->recording;
+    uint64_t id = sample->inputs[INPUT_LATENCY].value;
+    if (id >= recording->latencies.id_limit || !recording->latencies.by_id[id].sums.samples)
+        return;
+    const struct total *latency = &recording->latencies.by_id[id];
+    struct sums sums = latency_sums(&recording->events[latency->event], latency->weight, 1,
+                                    sample->inputs[INPUT_PERIOD].value);
+    collect(collector, sample, latency->event, &sums);
+}
+
+static void finish_collector(void *worker)
+{
+    tally_finish(&((struct collector *)worker)->tally);
+}
+
+static void collect_totals(struct collector *collector, const struct totals *totals,
+                           enum input input)
+{
+    struct sample sample;
+    sample_init(&sample);
+    for (uint32_t id = 0; id < totals->id_limit; id++) {
+        sample.inputs[input].value = id;
+        if (totals->by_id[id].sums.samples)
+            collect(collector, &sample, totals->by_id[id].event, &totals->by_id[id].sums);
+    }
+    finish_collector(collector);
+}
+
+static bool needs_accesses(const struct query *query)
+{
+    for (guint at = 0; at < query->measures->len; at++)
+        if (measure_needs_accesses(query->measures->pdata[at]))
+            return true;
+    return false;
+}
+
+/* The input whose totals answer a query that depends on `inputs`; INPUTS if none does. */
+static enum input choose_totals(const struct query *query, unsigned inputs)
+{
+    if (query->selection->condition)
+        return INPUTS;
+    if (!(inputs & ~INPUT_BIT(INPUT_LATENCY)))
+        return INPUT_LATENCY;
+    return inputs == INPUT_BIT(INPUT_SITE) && !needs_accesses(query) ? INPUT_SITE : INPUTS;
+}
+
+static bool run_collectors(struct groups *groups, struct recording *recording,
+                           struct collector *collectors, unsigned count, GError **error)
+{
+    unsigned inputs = groups->packing.inputs | groups->matcher.inputs;
+    switch (choose_totals(&groups->query, inputs)) {
+    case INPUT_LATENCY:
+        collect_totals(collectors, &recording->latencies, INPUT_LATENCY);
+        return true;
+    case INPUT_SITE:
+        if (!recording_load_sites(recording, error))
+            return false;
+        collect_totals(collectors, &recording->sites, INPUT_SITE);
+        return true;
+    default:
+        inputs |= INPUT_BIT(INPUT_LATENCY);
+        if (groups->with_estimates || recording->has_timer)
+            inputs |= INPUT_BIT(INPUT_PERIOD);
+        return scan_samples(recording,
+                            &(struct scan){inputs, groups->query.selection->condition,
+                                           collect_sample, finish_collector, NULL, collectors,
+                                           sizeof(*collectors), count},
+                            error);
+    }
+}
+
+bool groups_collect(struct groups *groups, struct recording *recording, GError **error)
+{
+    unsigned count = recording->reader->connection_count;
+    g_autofree struct collector *collectors = g_new(struct collector, count);
+    for (unsigned at = 0; at < count; at++) {
+        collectors[at] = (struct collector){
+            .groups = groups,
+            .recording = recording,
+            .key = g_malloc0((groups->packing.words + 1) * sizeof(uint64_t) + GAP),
+            .hidden = g_malloc0(groups->table_count * sizeof(struct sums) + GAP),
+        };
+        tally_init(&collectors[at].tally, groups->packing.words, groups->with_estimates);
+    }
+    bool collected = run_collectors(groups, recording, collectors, count, error);
+
+    for (unsigned step = 1; step < count; step *= 2)
+        for (unsigned at = 0; at + step < count; at += 2 * step)
+            tally_merge(&collectors[at].tally, &collectors[at + step].tally);
+    groups->rows = collectors[0].tally.rows;
+    collectors[0].tally.rows.words = NULL;
+
+    for (unsigned at = 0; at < count; at++) {
+        for (size_t table = 0; table < groups->table_count; table++)
+            sums_add(&groups->tables[table].total, &collectors[at].hidden[table], true);
+        tally_deinit(&collectors[at].tally);
+        g_free(collectors[at].key);
+        g_free(collectors[at].hidden);
+    }
+    return collected;
+}
+
+/* What can be said of a query's attributes before any recording is at hand. */
+struct demands {
+    unsigned inputs;
+    bool late_names;
+};
+
+static void add_demands(struct demands *demands, const struct attribute *attribute)
+{
+    demands->inputs |= attribute->table ? INPUT_BIT(attribute->table->root) : attribute->inputs;
+    demands->late_names |= attribute->found_late;
+    for (size_t at = 0; at < MOST_OPERANDS && attribute->operands[at]; at++)
+        add_demands(demands, attribute->operands[at]);
+}
+
+static struct demands find_demands(const struct query *query)
+{
+    struct demands demands = {.late_names = query->selection->condition};
+    for (guint at = 0; at < query->keys->len; at++) {
+        const struct key *key = query->keys->pdata[at];
+        for (size_t part = 0; part < key_part_count(key); part++)
+            add_demands(&demands, key->parts[part].attribute);
+    }
+    for (guint at = 0; at < query->measures->len; at++) {
+        const struct measure *measure = query->measures->pdata[at];
+        if (measure->attribute)
+            add_demands(&demands, measure->attribute);
+    }
+    for (guint at = 0; at < query->selection->filters->len; at++)
+        add_demands(&demands, ((struct filter *)query->selection->filters->pdata[at])->attribute);
+    return demands;
+}
+
+bool query_needs_only_totals(const struct query *query)
+{
+    return choose_totals(query, find_demands(query).inputs) != INPUTS;
+}
+
+bool query_needs_late_names(const struct query *query)
+{
+    return find_demands(query).late_names;
+}

@@ -1,0 +1,160 @@
+#include "analyze/engine/field.h"
+
+#include "analyze/engine/dictionary.h"
+
+static void field_destroy(void *data)
+{
+    struct field *field = data;
+    if (field->texts)
+        g_string_chunk_free(field->texts);
+    g_free(field->dictionary);
+    g_free(field->codes);
+    g_free(field->state);
+    g_free(field);
+}
+
+void sample_init(struct sample *sample)
+{
+    for (enum input input = 0; input < INPUTS; input++)
+        sample->inputs[input] = (struct maybe){1, true};
+}
+
+struct column_loader {
+    struct field *field;
+    struct dictionary_builder
+        *dictionary; /* NULL for a column of ids, which are their own codes. */
+};
+
+static void add_code(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+{
+    struct column_loader *loader = sqlite3_user_data(context);
+    uint64_t id = (uint64_t)sqlite3_value_int64(values[0]);
+    if (id >= loader->field->id_limit)
+        return;
+    loader->field->codes[id] =
+        loader->dictionary ? dictionary_builder_add(loader->dictionary, values[1])
+                           : (uint32_t)MIN((uint64_t)sqlite3_value_int64(values[1]), UINT32_MAX);
+}
+
+/* Fills `codes`, by the table's own ids. */
+static bool load_column(struct recording *recording, const struct table *table, const char *sql,
+                        struct column_loader *loader, GError **error)
+{
+    struct field *field = loader->field;
+    if (!reader_id_limit(recording->reader, table->ids_of ?: table->name,
+                         table->ids_of ? "rowid" : table->id, &field->id_limit, error))
+        return false;
+    field->codes = g_new0(uint32_t, field->id_limit);
+    g_autofree char *query =
+        g_strdup_printf("SELECT visit(%s, %s) FROM %s AS t", table->id, sql, table->name);
+    return reader_visit(recording->connection, table->ids_of ? SQL_ON_VIEWS : SQL_ON_TABLES, query,
+                        add_code, loader, error);
+}
+
+static bool load_values(struct recording *recording, const struct attribute *attribute,
+                        struct field *field, GError **error)
+{
+    struct dictionary_builder dictionary;
+    dictionary_builder_init(&dictionary);
+    bool loaded = load_column(recording, attribute->table, attribute->sql,
+                              &(struct column_loader){field, &dictionary}, error);
+    g_autofree uint32_t *final_codes = dictionary_builder_finish(&dictionary, field);
+    for (uint32_t id = 0; loaded && id < field->id_limit; id++)
+        field->codes[id] = final_codes[field->codes[id]];
+    return loaded;
+}
+
+/* Returns the field that is kept under `name`, or else keeps an empty one. */
+static struct field *find_or_add(struct recording *recording, char *name, bool *added)
+{
+    if (!recording->fields)
+        recording->fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, field_destroy);
+    struct field *field = g_hash_table_lookup(recording->fields, name);
+    *added = !field;
+    if (field) {
+        g_free(name);
+        return field;
+    }
+    field = g_new0(struct field, 1);
+    g_hash_table_insert(recording->fields, name, field);
+    return field;
+}
+
+/* Turns codes by the ids of `table` into codes by the ids of its root. */
+static bool follow_links(struct recording *recording, const struct table *table,
+                         struct field *field, GError **error)
+{
+    for (; table->parent; table = table->parent) {
+        bool added = false;
+        struct field *links = find_or_add(
+            recording, g_strdup_printf("link %s.%s", table->parent->name, table->link), &added);
+        if (added && !load_column(recording, table->parent, table->link,
+                                  &(struct column_loader){links, NULL}, error))
+            return false;
+
+        g_autofree uint32_t *by_child = field->codes;
+        field->codes = g_new(uint32_t, links->id_limit);
+        for (uint32_t id = 0; id < links->id_limit; id++) {
+            uint32_t child = links->codes[id];
+            field->codes[id] = child && child < field->id_limit ? by_child[child] : 0;
+        }
+        field->id_limit = links->id_limit;
+    }
+    return true;
+}
+
+/* Whether every sample has the same value, so that a report need not read the root. */
+static bool is_constant(const struct field *field)
+{
+    if (!field->dictionary_size)
+        return true;
+    /* Only these inputs are never NULL and always lead to a row. */
+    if (field->root != INPUT_SITE && field->root != INPUT_LATENCY && field->root != INPUT_CONTEXT)
+        return false;
+    for (uint32_t id = 2; id < field->id_limit; id++)
+        if (field->codes[id] != field->codes[1])
+            return false;
+    return true;
+}
+
+static bool look_up(struct recording *recording, const struct attribute *attribute,
+                    struct field *field, GError **error)
+{
+    field->root = attribute->table->root;
+    if (!load_values(recording, attribute, field, error))
+        return false;
+    if (field->dictionary_size && !follow_links(recording, attribute->table, field, error))
+        return false;
+    field->inputs = is_constant(field) ? 0 : INPUT_BIT(field->root);
+    return true;
+}
+
+static bool set_up_computation(struct recording *recording, const struct attribute *attribute,
+                               struct field *field, GError **error)
+{
+    field->compute = attribute->compute;
+    field->inputs = attribute->inputs;
+    field->largest = UINT64_MAX;
+    for (size_t at = 0; at < MOST_OPERANDS && attribute->operands[at]; at++) {
+        field->operands[at] = field_get(recording, attribute->operands[at], error);
+        if (!field->operands[at])
+            return false;
+        field->inputs |= field->operands[at]->inputs;
+    }
+    return !attribute->prepare || attribute->prepare(field, recording, error);
+}
+
+const struct field *field_get(struct recording *recording, const struct attribute *attribute,
+                              GError **error)
+{
+    const struct table *table = attribute->table;
+    bool added = false;
+    struct field *field =
+        find_or_add(recording,
+                    table ? g_strdup_printf("%s %d %s", table->name, table->root, attribute->sql)
+                          : g_strdup_printf("%p", (const void *)attribute),
+                    &added);
+    if (added && !(table ? look_up : set_up_computation)(recording, attribute, field, error))
+        return NULL;
+    return field;
+}

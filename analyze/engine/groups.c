@@ -1,0 +1,172 @@
+#include "analyze/engine/groups.h"
+
+#include <string.h>
+
+#include "analyze/engine/stages.h"
+#include "analyze/engine/tally.h"
+
+static const struct key *key_at(const struct groups *groups, uint32_t index)
+{
+    return groups->query.keys->pdata[index];
+}
+
+static const struct measure *measure_at(const struct groups *groups, uint32_t index)
+{
+    return groups->query.measures->pdata[index];
+}
+
+/* A measure's attribute splits rows further, until groups_fold. Measures share equal slots. */
+static bool add_measure_slots(struct groups *groups, struct recording *recording, GError **error)
+{
+    uint32_t *slots = groups->first_slots + groups->query.keys->len + 1;
+    for (uint32_t at = 0; at < groups->query.measures->len; at++) {
+        const struct measure *measure = measure_at(groups, at);
+        groups->with_estimates |= measure_needs_estimates(measure);
+        if (!measure->attribute)
+            continue;
+        groups->with_spreads = true;
+        uint32_t same = 0;
+        while (measure_at(groups, same)->attribute != measure->attribute)
+            same++;
+        slots[at] = same < at ? slots[same] : groups->packing.slots->len;
+        if (same == at && !packing_add(&groups->packing, recording,
+                                       (struct part){measure->attribute, ASCENDING}, error))
+            return false;
+    }
+    return true;
+}
+
+static bool add_slots(struct groups *groups, struct recording *recording, GError **error)
+{
+    for (uint32_t at = 0; at < groups->query.keys->len; at++) {
+        const struct key *key = key_at(groups, at);
+        for (size_t part = 0; part < key_part_count(key); part++)
+            if (!packing_add(&groups->packing, recording, key->parts[part], error))
+                return false;
+        groups->first_slots[at + 1] = groups->packing.slots->len;
+    }
+    if (!add_measure_slots(groups, recording, error))
+        return false;
+    packing_finish(&groups->packing);
+    return true;
+}
+
+static struct group_table *table_of(const struct groups *groups, const uint64_t *row)
+{
+    return &groups->tables[row[0] >> (64 - groups->table_bits)];
+}
+
+static void total_tables(struct groups *groups, const struct recording *recording)
+{
+    for (size_t at = 0; at < groups->rows.count; at++) {
+        const uint64_t *row = rows_at(&groups->rows, at);
+        struct group_table *table = table_of(groups, row);
+        if (!table->count++)
+            table->first = at;
+        sums_add(&table->shown, row_sums(&groups->rows, row), groups->with_estimates);
+    }
+    bool absolute = groups->query.selection->percentage == PERCENTAGE_ABSOLUTE;
+    for (struct group_table *table = groups->tables; table < groups->tables + groups->table_count;
+         table++) {
+        if (absolute)
+            table->total = (struct sums){0};
+        else
+            sums_add(&table->total, &table->shown, true);
+    }
+    const bool *pooled = groups->query.pooled_events;
+    for (uint32_t event = 0; absolute && event < recording->event_count; event++)
+        if (!pooled || pooled[event])
+            sums_add(&groups->tables[pooled ? 0 : event].total, &recording->events[event].sums,
+                     true);
+}
+
+struct groups *groups_create(struct recording *recording, const struct query *query, GError **error)
+{
+    g_autoptr(groups_t) groups = g_new0(struct groups, 1);
+    groups->query = *query;
+    groups->table_count = query->pooled_events ? 1 : recording->event_count;
+    groups->tables = g_new0(struct group_table, groups->table_count + 1);
+    groups->table_bits = bits_to_hold(MAX(groups->table_count, 1) - 1);
+    groups->first_slots = g_new0(uint32_t, query->keys->len + 1 + query->measures->len);
+    packing_init(&groups->packing, groups->table_bits);
+
+    if (!matcher_init(&groups->matcher, recording, query->selection, error) ||
+        !add_slots(groups, recording, error) || !groups_collect(groups, recording, error))
+        return NULL;
+    if (groups->with_spreads)
+        groups_fold(groups);
+    total_tables(groups, recording);
+    groups_order(groups);
+    return g_steal_pointer(&groups);
+}
+
+void groups_destroy(struct groups *groups)
+{
+    if (!groups)
+        return;
+    rows_clear(&groups->order);
+    rows_clear(&groups->rows);
+    packing_deinit(&groups->packing);
+    matcher_deinit(&groups->matcher);
+    g_free(groups->first_slots);
+    g_free(groups->tables);
+    g_free(groups);
+}
+
+struct sums groups_sums(const struct groups *groups, const uint64_t *row)
+{
+    struct sums sums = {0};
+    sums_add(&sums, row_sums(&groups->rows, row), groups->with_estimates);
+    return sums;
+}
+
+struct datum groups_part(const struct groups *groups, const uint64_t *row, uint32_t key,
+                         size_t part)
+{
+    return slot_datum(packing_slot(&groups->packing, groups->first_slots[key] + part), row);
+}
+
+static uint32_t spread_word(const struct groups *groups, uint32_t measure)
+{
+    return groups->rows.stride - groups->query.measures->len + measure;
+}
+
+struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct column_ref column,
+                        const struct label *label)
+{
+    if (column.is_key) {
+        struct datum parts[MOST_PARTS];
+        size_t count = groups->first_slots[column.index + 1] - groups->first_slots[column.index];
+        for (size_t part = 0; part < count; part++)
+            parts[part] = groups_part(groups, row, column.index, part);
+        return key_cell(key_at(groups, column.index), parts, row_sums(&groups->rows, row)->samples,
+                        label);
+    }
+    double spread = 0;
+    if (groups->with_spreads)
+        memcpy(&spread, row + spread_word(groups, column.index), sizeof(spread));
+    struct sums sums = groups_sums(groups, row);
+    return measure_cell(measure_at(groups, column.index), &sums, spread,
+                        &table_of(groups, row)->total);
+}
+
+uint32_t groups_slot_offset(const struct groups *groups, uint32_t slot)
+{
+    const struct packing *packing = &groups->packing;
+    return slot < packing->slots->len ? packing_slot(packing, slot)->offset : packing->bits;
+}
+
+struct fingerprint groups_fingerprint(const struct groups *groups, struct column_ref column)
+{
+    if (column.is_key) {
+        uint32_t offset = groups_slot_offset(groups, groups->first_slots[column.index]);
+        uint32_t bits = groups_slot_offset(groups, groups->first_slots[column.index + 1]) - offset;
+        return (struct fingerprint){bits <= 64 && !key_at(groups, column.index)->times_samples,
+                                    offset, bits};
+    }
+    const struct measure *measure = measure_at(groups, column.index);
+    uint32_t word = measure->attribute
+                        ? spread_word(groups, column.index)
+                        : groups->rows.key_words + measure_sum_offset(measure) / sizeof(uint64_t);
+    return (struct fingerprint){true, 64 * word, 64};
+}

@@ -1,0 +1,97 @@
+/*
+ * Groups a recording's samples by keys, and returns the rows in order. It prints nothing.
+ *
+ * If the keys and filters depend on the site alone, or on the latency alone, the answer comes from
+ * the totals that the recorder stored, and no sample is read.
+ */
+#pragma once
+
+#include "analyze/engine/matcher.h"
+#include "analyze/engine/packing.h"
+#include "analyze/measures.h"
+
+/* One of a query's keys or measures. */
+struct column_ref {
+    bool is_key;
+    uint32_t index;
+};
+
+struct order_term {
+    struct column_ref column;
+    bool ascending; /* Missing values come last either way. */
+};
+
+struct query {
+    const GPtrArray *keys;
+    const GPtrArray *measures;
+    const struct order_term *order; /* Rows that it leaves tied are in the order of their keys. */
+    size_t order_length;
+    const struct selection *selection;
+    /* NULL for a table for each event. Otherwise, by event, whether it joins the one table. */
+    const bool *pooled_events;
+};
+
+struct group_table {
+    size_t first; /* A row number. */
+    size_t count;
+    struct sums shown; /* Of its rows. Estimates are known only if a measure needs them. */
+    struct sums total; /* What Overhead is a share of. */
+};
+
+struct groups {
+    struct query query;
+    struct group_table *tables; /* In step with the recording's events, unless pooled. */
+    size_t table_count;
+    struct matcher matcher;
+
+    /* The rest is for the functions below. */
+    struct packing packing;
+    uint32_t table_bits;
+    uint32_t *first_slots; /* By key, with their end; then the slot of each measure's attribute. */
+    bool with_estimates;
+    struct rows
+        rows; /* A row of tally.h, then a double for each measure if any has an attribute. */
+    bool with_spreads;
+    struct rows order; /* Each ends with an index into `rows`. */
+};
+
+/* What `query` points to must outlive the groups, and so must the recording. */
+struct groups *groups_create(struct recording *recording, const struct query *query,
+                             GError **error);
+void groups_destroy(struct groups *groups);
+typedef struct groups groups_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(groups_t, groups_destroy)
+
+/* Whether the query reads no sample, whatever the recording. */
+bool query_needs_only_totals(const struct query *query);
+
+/* Whether the query uses anything that names_resolve adds. */
+bool query_needs_late_names(const struct query *query);
+
+/* A handle for the functions below. */
+static inline const uint64_t *groups_row(const struct groups *groups, size_t number)
+{
+    return rows_at(&groups->rows, rows_at(&groups->order, number)[groups->order.key_words]);
+}
+
+struct sums groups_sums(const struct groups *groups, const uint64_t *row);
+
+struct datum groups_part(const struct groups *groups, const uint64_t *row, uint32_t key,
+                         size_t part);
+
+struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct column_ref column,
+                        const struct label *label);
+
+/* Bits of a row, up to 64, that decide a column's cell within one table. */
+struct fingerprint {
+    bool exists;
+    uint32_t offset;
+    uint32_t bits;
+};
+
+struct fingerprint groups_fingerprint(const struct groups *groups, struct column_ref column);
+
+static inline uint64_t fingerprint_of(const struct fingerprint *fingerprint, const uint64_t *row)
+{
+    return fingerprint->bits ? get_bits(row, fingerprint->offset, fingerprint->bits) : 0;
+}

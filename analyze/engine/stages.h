@@ -1,0 +1,16 @@
+/* The steps of groups_create, in their order. */
+#pragma once
+
+#include "analyze/engine/groups.h"
+
+/* Fills `rows`, in the order of their packed keys, and each table's `total` of hidden samples. */
+bool groups_collect(struct groups *groups, struct recording *recording, GError **error);
+
+/* Joins the rows that differ only in the measures' attributes, and works out those measures. */
+void groups_fold(struct groups *groups);
+
+/* Fills `order`. */
+void groups_order(struct groups *groups);
+
+/* Where a slot starts or, for the one after the last, where they end. */
+uint32_t groups_slot_offset(const struct groups *groups, uint32_t slot);

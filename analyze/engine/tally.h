@@ -1,0 +1,56 @@
+/*
+ * Adds up sums by packed key. A small hash table, which stays in the processor's cache, takes in
+ * the frequent keys; when it fills, its rows are set aside, and sorting brings equal ones together.
+ * So millions of distinct keys cost no cache miss each, as one large table would.
+ *
+ * A row is its key and then a struct sums, of which the estimates may be left off.
+ */
+#pragma once
+
+#include "analyze/engine/rows.h"
+#include "analyze/recording.h"
+#include "util/intern.h"
+
+enum {
+    TALLY_RECENT_KEYS = 1 << 16
+};
+
+struct tally {
+    struct interner recent;
+    struct sums *recent_sums;
+    struct rows rows;
+    size_t combine_at; /* The row count at which equal rows are next brought together. */
+    bool with_estimates;
+};
+
+void tally_init(struct tally *tally, uint32_t key_words, bool with_estimates);
+void tally_deinit(struct tally *tally);
+
+/* For tally_add alone. */
+void tally_set_aside(struct tally *tally);
+
+/* `key_words` repeats the tally's, so that a constant unrolls the loops. */
+static inline void tally_add(struct tally *tally, const uint64_t *key, uint32_t key_words,
+                             const struct sums *sums)
+{
+    bool added = false;
+    uint32_t index = interner_add(&tally->recent, key, key_words, &added);
+    if (!added) {
+        sums_add(&tally->recent_sums[index], sums, true);
+        return;
+    }
+    tally->recent_sums[index] = *sums;
+    if (index == TALLY_RECENT_KEYS - 1)
+        tally_set_aside(tally);
+}
+
+/* Leaves `rows` in order, with one row for each key. */
+void tally_finish(struct tally *tally);
+
+/* Moves the rows of one finished tally into another. */
+void tally_merge(struct tally *into, struct tally *from);
+
+static inline struct sums *row_sums(const struct rows *rows, const uint64_t *row)
+{
+    return (struct sums *)(row + rows->key_words);
+}

@@ -1,0 +1,50 @@
+/* One value of a table, before a format has spelled it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum cell_kind {
+    CELL_NONE, /* Not measured. A text table shows `text` in place of N/A, if it is set. */
+    CELL_TEXT, /* From anywhere: each format makes it harmless. */
+    CELL_WORD, /* Of ours, in ASCII, with nothing that any format would need to escape. */
+    CELL_INTEGER,
+    CELL_REAL,
+    CELL_PERCENT,
+};
+
+enum {
+    ALL_DECIMALS = -1
+};
+
+struct cell {
+    enum cell_kind kind;
+    int decimals;
+    union {
+        const char *text;
+        int64_t integer;
+        double real;
+    };
+};
+
+static inline struct cell cell_none(void)
+{
+    return (struct cell){CELL_NONE, .text = 0};
+}
+
+/* NULL gives no value. */
+static inline struct cell cell_text(const char *text)
+{
+    return (struct cell){text ? CELL_TEXT : CELL_NONE, .text = text};
+}
+
+static inline struct cell cell_integer(uint64_t integer)
+{
+    return (struct cell){CELL_INTEGER, .integer = (int64_t)integer};
+}
+
+/* NaN gives no value. */
+static inline struct cell cell_real(enum cell_kind kind, int decimals, double real)
+{
+    return __builtin_isfinite(real) ? (struct cell){kind, decimals, .real = real} : cell_none();
+}

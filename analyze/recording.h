@@ -1,0 +1,85 @@
+/* An open recording: what it says of itself, its events and its stored totals. */
+#pragma once
+
+#include "arch/arch.h"
+#include "schema/reader.h"
+
+/* What a set of samples adds up to; docs/sql.md defines the quantities. Rows of words hold it. */
+struct __attribute__((may_alias)) sums {
+    uint64_t samples;
+    uint64_t cost;
+    double est_cost;
+    double accesses;
+};
+
+static inline void sums_add(struct sums *sums, const struct sums *more, bool with_estimates)
+{
+    sums->samples += more->samples;
+    sums->cost += more->cost;
+    if (with_estimates) {
+        sums->est_cost += more->est_cost;
+        sums->accesses += more->accesses;
+    }
+}
+
+struct event {
+    int64_t id;
+    char *name;
+    enum sample_source source;
+    double scale;
+    uint64_t min_latency;
+    struct sums sums;
+    uint64_t weighted_samples;
+    struct {
+        uint64_t samples;
+        uint64_t cost;
+    } skipped[SKIP_REASONS];
+};
+
+/* A row of raw_latency or raw_site. One that is missing or has no event has no samples. */
+struct total {
+    uint32_t event;  /* An index into the recording's events. */
+    uint64_t weight; /* Of a latency; 0 if there is none. */
+    struct sums sums;
+};
+
+struct totals {
+    struct total *by_id;
+    uint32_t id_limit;
+};
+
+struct recording {
+    struct reader *reader;
+    struct connection *connection; /* The first, which holds the snapshot. */
+    GHashTable *meta;
+    const struct arch *arch;
+    uint64_t cache_line_size;
+    uint64_t time_quantum_ns; /* The width of the `time` key's buckets. */
+    struct event *events;
+    uint32_t event_count;
+    bool has_timer;
+    struct totals latencies;
+    struct totals sites; /* Empty until recording_load_sites. Their `accesses` are not known. */
+    GHashTable *fields;  /* Belongs to engine/field.c. */
+};
+
+/* Takes over `reader`, also on failure. */
+struct recording *recording_open(struct reader *reader, GError **error);
+void recording_close(struct recording *recording);
+
+bool recording_load_sites(struct recording *recording, GError **error);
+
+/* NULL, or 0, if the recording does not say. */
+const char *recording_meta(const struct recording *recording, const char *key);
+double recording_meta_number(const struct recording *recording, const char *key);
+
+/* What `samples` samples of one latency, with periods that total `period`, add up to. */
+static inline struct sums latency_sums(const struct event *event, uint64_t weight, uint64_t samples,
+                                       uint64_t period)
+{
+    double scaled = (double)period * event->scale;
+    if (event->source == SOURCE_TIMER)
+        return (struct sums){samples, period, (double)period, weight ? scaled / (double)weight : 0};
+    uint64_t each = MAX(weight, 1);
+    return (struct sums){samples, samples * each, scaled * (double)each, scaled};
+}

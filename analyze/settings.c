@@ -1,0 +1,233 @@
+#include "analyze/settings.h"
+
+#include <string.h>
+
+#include "schema/format.h"
+#include "util/error.h"
+#include "util/text.h"
+
+static bool extend_list(void *field, const char *value, GError **error)
+{
+    GString **list = field;
+    if (!value[strspn(value, ", \t+")])
+        return set_error(error, "the list is empty; memrep --list-keys shows the names");
+    if (*list)
+        g_string_append_printf(*list, ",%s", value + (*value == '+'));
+    else
+        *list = g_string_new(value + strspn(value, " \t"));
+    return true;
+}
+
+static bool add_condition(void *field, const char *value, GError **error)
+{
+    GString **condition = field;
+    if (!value[strspn(value, " \t\r\n")])
+        return set_error(error, "the condition is empty");
+    if (*condition)
+        g_string_append_printf(g_string_prepend(*condition, "("), "\n) AND (%s\n)", value);
+    else
+        *condition = g_string_new(value);
+    return true;
+}
+
+static bool add_filter(void *field, const char *start, const char *value)
+{
+    g_ptr_array_add(*(GPtrArray **)field, g_strconcat(start, value, NULL));
+    return true;
+}
+
+/* An option that is short for --filter with this start. */
+#define FILTER_SETTER(function, start)                                                 \
+    static bool function(void *field, const char *value, GError **error G_GNUC_UNUSED) \
+    {                                                                                  \
+        return add_filter(field, start, value ?: "");                                  \
+    }
+
+FILTER_SETTER(set_filter, "")
+FILTER_SETTER(set_event, "event=")
+FILTER_SETTER(set_comms, "comm=")
+FILTER_SETTER(set_pids, "pid=")
+FILTER_SETTER(set_tids, "tid=")
+FILTER_SETTER(set_cpus, "cpu=")
+FILTER_SETTER(set_dsos, "dso=")
+FILTER_SETTER(set_symbols, "sym=")
+FILTER_SETTER(set_weights, "weight=")
+FILTER_SETTER(set_min_weight, "weight>=")
+FILTER_SETTER(set_max_weight, "weight<=")
+FILTER_SETTER(set_hide_unresolved, "sym!=N/A")
+
+static bool set_types(void *field, const char *value, GError **error)
+{
+    static const char *const names[] = {"load", "store", NULL};
+    g_auto(GStrv) types = text_split_list(value);
+    for (GStrv type = types; *type; type++) {
+        int choice = option_choose(*type, names, error);
+        if (choice < 0)
+            return false;
+        *(unsigned *)field |= choice ? OP_STORE : OP_LOAD;
+    }
+    return types[0] || set_error(error, "the list is empty; choose from load, store");
+}
+
+static bool set_op(void *field, const char *value, GError **error)
+{
+    unsigned ops = 0;
+    return set_types(&ops, value, error) && add_filter(field, "op=", value);
+}
+
+static bool set_format(void *field, const char *value, GError **error)
+{
+    int choice = option_choose(value, (const char *const[]){"table", "csv", "json", NULL}, error);
+    *(enum format *)field = (enum format)MAX(choice, 0);
+    return choice >= 0;
+}
+
+static bool set_percentage(void *field, const char *value, GError **error)
+{
+    int choice = option_choose(value, (const char *const[]){"relative", "absolute", NULL}, error);
+    *(enum percentage *)field = choice ? PERCENTAGE_ABSOLUTE : PERCENTAGE_RELATIVE;
+    return choice >= 0;
+}
+
+static bool set_separator(void *field, const char *value, GError **error)
+{
+    if (strchr(value, '.'))
+        return set_error(error, "a point replaces the separator within a name, so choose another");
+    return option_set_text(field, strcmp(value, "\\t") ? value : "\t", error);
+}
+
+static bool set_percent_limit(void *field, const char *value, GError **error)
+{
+    char *end = NULL;
+    double percent = *(double *)field = g_ascii_strtod(value, &end);
+    if (end == value || end[strspn(end, "% ")] || !(percent >= 0 && percent <= 100))
+        return set_error(error, "expected a percentage from 0 to 100, not '%s'", value);
+    return true;
+}
+
+static bool set_time_quantum(void *field, const char *value, GError **error)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+    char *unit = NULL;
+    double ns = g_ascii_strtod(value, &unit);
+    int choice = *unit ? option_choose(unit, units, NULL) : 0;
+    for (int step = 0; step < choice; step++)
+        ns *= 1000;
+    if (choice < 0 || !(ns >= 1 && ns < (double)INT64_MAX))
+        return set_error(error, "expected a time in s, ms, us or ns, such as 10ms, not '%s'",
+                         value);
+    *(uint64_t *)field = (uint64_t)(ns + 0.5);
+    return true;
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option_spec report_options[] = {
+    {"input", 'i', "FILE", option_set_text, AT(input),
+     "a recording or a perf.data file (default " DEFAULT_RECORDING ")"},
+    {"sort", 's', "KEYS", extend_list, AT(sort),
+     "group by these keys, such as sym,dso; +KEYS adds to the default"},
+    {"fields", 'F', "NAMES", extend_list, AT(fields),
+     "show these columns; +NAMES adds to the usual ones:\n+mean,p99 gives two of the weight's "
+     "statistics"},
+    {"order-by", 0, "NAMES", extend_list, AT(order_by),
+     "order rows by these columns, each with :asc or :desc if wanted"},
+    {"limit", 0, "N", option_set_positive, AT(limit), "show the first N rows of each event"},
+    {"percent-limit", 0, "PERCENT", set_percent_limit, AT(percent_limit),
+     "leave out rows with less Overhead"},
+    {"time-quantum", 0, "TIME", set_time_quantum, AT(time_quantum_ns),
+     "the step of --sort=time (default 100ms)"},
+    {"type", 't', "load,store", set_types, AT(types),
+     "take perf's default keys for that type; --op filters"},
+    {"phys-data", 'p', NULL, option_set_flag, AT(phys_data), "add physical addresses"},
+    {"data-page-size", 0, NULL, option_set_flag, AT(data_page_size), "add the data's page sizes"},
+    {0},
+};
+
+static const struct option_spec filter_options[] = {
+    {"op", 0, "load,store", set_op, AT(filters), "only loads, or only stores"},
+    {"event", 'e', "NAMES", set_event, AT(filters), "only these events; * and ? work in any name"},
+    {"comms", 'c', "NAMES", set_comms, AT(filters), "only these commands"},
+    {"pid", 0, "LIST", set_pids, AT(filters), "only these processes"},
+    {"tid", 0, "LIST", set_tids, AT(filters), "only these threads"},
+    {"cpu", 'C', "LIST", set_cpus, AT(filters), "only these CPUs, such as 0,2-5"},
+    {"dsos", 'd', "NAMES", set_dsos, AT(filters), "only code in these binaries"},
+    {"symbols", 'S', "NAMES", set_symbols, AT(filters), "only these functions"},
+    {"sym", 0, "NAMES", set_symbols, AT(filters), NULL},
+    {"hide-unresolved", 'U', NULL, set_hide_unresolved, AT(filters), "only code that has a name"},
+    {"time", 0, "START,STOP", option_set_text, AT(time),
+     "only these seconds; +0.5,+2 counts from the first sample"},
+    {"weight", 0, "RANGES", set_weights, AT(filters), "only these weights, such as 30-99 or 200-"},
+    {"min-weight", 0, "N", set_min_weight, AT(filters), "only weights of at least N"},
+    {"max-weight", 0, "N", set_max_weight, AT(filters), "only weights of at most N"},
+    {"filter", 0, "KEY=LIST", set_filter, AT(filters),
+     "test any key, with =, !=, <, <=, > or >=: 'mem=*RAM*'"},
+    {"where", 0, "SQL", add_condition, AT(where), "a condition on the `samples` view"},
+    {"percentage", 0, "HOW", set_percentage, AT(percentage),
+     "Overhead is `relative` to what passes the filters, or `absolute`"},
+    {0},
+};
+
+static const struct option_spec output_options[] = {
+    {"overview", 0, NULL, option_set_flag, AT(overview),
+     "one screen about the recording (the default on a terminal)"},
+    {"stdio", 0, NULL, option_set_flag, AT(stdio), "perf's default table (the default in a pipe)"},
+    {"dump-raw-samples", 'D', NULL, option_set_flag, AT(dump),
+     "a line for each sample, with its registers"},
+    {"sql", 0, "QUERY", option_set_text, AT(sql), "run a query that only reads"},
+    {"format", 0, "FORMAT", set_format, AT(output.format), "table, csv or json"},
+    {"field-separator", 'x', "TEXT", set_separator, AT(output.separator),
+     "put this between a table's cells, and no padding"},
+    {"quiet", 'q', NULL, option_set_flag, AT(output.quiet), "no header and no notes"},
+    {"no-pager", 0, NULL, option_set_flag, AT(output.no_pager), "do not page on a terminal"},
+    {"no-color", 0, NULL, option_set_flag, AT(output.no_colour), "no colour on a terminal"},
+    {"force", 'f', NULL, option_set_flag, AT(ignored), NULL},
+    {"verbose", 'v', NULL, option_set_flag, AT(ignored), NULL},
+    {"show-nr-samples", 'n', NULL, option_set_flag, AT(ignored), NULL},
+    {"list-keys", 0, NULL, option_set_flag, AT(list_keys), "list the keys and fields"},
+    {"help", 'h', NULL, option_set_flag, AT(help), "show this text"},
+    {"version", 'V', NULL, option_set_flag, AT(version), "show the version"},
+    {0},
+};
+
+#define OPTION_GROUPS(settings, more)                                                \
+    (const struct option_group[])                                                    \
+    {                                                                                \
+        {"Report", report_options, settings}, {"Filters", filter_options, settings}, \
+            {"Output", output_options, settings}, more, {0},                         \
+    }
+
+bool settings_read(struct settings *settings, struct option_group more, int argc, char **argv,
+                   GError **error)
+{
+    *settings = (struct settings){.filters = g_ptr_array_new_with_free_func(g_free)};
+    int next = options_parse(OPTION_GROUPS(settings, more), argc, argv, error);
+    if (next < 0)
+        return false;
+    if (next < argc)
+        return set_error(error, "unexpected word '%s'; name a file with -i FILE", argv[next]);
+    if (settings->output.separator && settings->output.format != FORMAT_TABLE)
+        return set_error(error, "-x is for text tables; leave out -x or --format");
+    return true;
+}
+
+void settings_release(struct settings *settings)
+{
+    GString *lists[] = {settings->sort, settings->fields, settings->order_by, settings->where};
+    for (size_t at = 0; at < G_N_ELEMENTS(lists); at++)
+        if (lists[at])
+            g_string_free(lists[at], true);
+    g_ptr_array_unref(settings->filters);
+}
+
+void settings_print_usage(struct option_group more)
+{
+    puts("Usage: memrep [-i FILE] [--sort KEYS] [OPTION...]\n"
+         "Says which code waits for which data, from a memrec recording or a perf.data file.\n"
+         "\n"
+         "  memrep                                     an overview\n"
+         "  memrep --sort=sym,dso -F +mean,p99         functions, with their latencies\n"
+         "  memrep --sort=data_sym,mem --op=load       variables, and what served them\n"
+         "  memrep --sql 'select * from by_symbol'");
+    options_print_help(OPTION_GROUPS(NULL, more), stdout);
+}

@@ -1,0 +1,42 @@
+/* memrep's options, as typed. request.h gives them their meaning. */
+#pragma once
+
+#include "analyze/filter.h"
+#include "analyze/output/output.h"
+#include "util/options.h"
+
+struct settings {
+    const char *input;
+    GString *sort; /* These three lists grow when their option is repeated; NULL if not given. */
+    GString *fields;
+    GString *order_by;
+    uint64_t limit; /* Rows of each table; 0 for all. */
+    double percent_limit;
+    uint64_t time_quantum_ns; /* 0 for the default. */
+    unsigned types;           /* enum access_op; 0 if not given. */
+    bool phys_data;
+    bool data_page_size;
+
+    GPtrArray *filters; /* As KEY=VALUE, KEY>=NUMBER and so on. */
+    const char *time;
+    GString *where;
+    enum percentage percentage;
+
+    struct output_settings output;
+    bool stdio;
+    bool overview;
+    bool dump;
+    const char *sql;
+
+    bool ignored;
+    bool list_keys;
+    bool help;
+    bool version;
+};
+
+/* `more` is one further group of options. Call settings_release also after a failure. */
+bool settings_read(struct settings *settings, struct option_group more, int argc, char **argv,
+                   GError **error);
+void settings_release(struct settings *settings);
+
+void settings_print_usage(struct option_group more);

@@ -1,0 +1,181 @@
+/* The attributes that place a data address in a variable or a named range, as `samples` does. */
+#include "analyze/attributes.h"
+#include "analyze/engine/dictionary.h"
+
+struct variable {
+    int64_t binary;
+    int64_t address;
+    uint64_t size;
+    uint32_t name_code;
+};
+
+/* attribute_variable's operands. */
+enum {
+    BINARY,
+    BIAS,
+};
+
+struct variable_loader {
+    GArray *variables;
+    struct dictionary_builder names;
+};
+
+static int compare_variables(const void *left, const void *right)
+{
+    const struct variable *a = left, *b = right;
+    if (a->binary != b->binary)
+        return a->binary < b->binary ? -1 : 1;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void add_variable(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+{
+    struct variable_loader *loader = sqlite3_user_data(context);
+    struct variable variable = {sqlite3_value_int64(values[0]), sqlite3_value_int64(values[1]),
+                                (uint64_t)sqlite3_value_int64(values[2]),
+                                dictionary_builder_add(&loader->names, values[3])};
+    if (variable.name_code)
+        g_array_append_val(loader->variables, variable);
+}
+
+/* The state is the variables in order, and the parameter their number. */
+static bool load_spans(struct field *field, struct recording *recording, const char *sql,
+                       GError **error)
+{
+    struct variable_loader loader = {.variables =
+                                         g_array_new(false, false, sizeof(struct variable))};
+    dictionary_builder_init(&loader.names);
+    bool loaded =
+        reader_visit(recording->connection, SQL_ON_TABLES, sql, add_variable, &loader, error);
+    g_autofree uint32_t *final_codes = dictionary_builder_finish(&loader.names, field);
+    g_array_sort(loader.variables, compare_variables);
+    field->parameter = loader.variables->len;
+    field->state = g_array_free(loader.variables, false);
+
+    struct variable *variables = field->state;
+    for (size_t at = 0; at < field->parameter; at++)
+        variables[at].name_code = final_codes[variables[at].name_code];
+    if (!field->parameter)
+        field->inputs = 0;
+    return loaded;
+}
+
+struct place {
+    struct maybe name;
+    struct maybe offset;
+};
+
+static struct place search(const struct field *names, uint64_t binary, uint64_t address)
+{
+    const struct variable *variables = names->state;
+    struct variable wanted = {.binary = (int64_t)binary, .address = (int64_t)address};
+    size_t after = 0;
+    for (size_t end = names->parameter; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if (compare_variables(&variables[middle], &wanted) <= 0)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    if (!after || variables[after - 1].binary != wanted.binary)
+        return (struct place){0};
+    const struct variable *found = &variables[after - 1];
+    uint64_t offset = (uint64_t)wanted.address - (uint64_t)found->address;
+    if (offset >= found->size)
+        return (struct place){0};
+    return (struct place){{found->name_code - 1, true}, {offset, true}};
+}
+
+static struct maybe compute_range(const struct field *field, const struct sample *sample)
+{
+    struct maybe addr = sample->inputs[INPUT_ADDR];
+    return addr.known ? search(field, 0, addr.value).name : addr;
+}
+
+static bool load_ranges(struct field *field, struct recording *recording, GError **error)
+{
+    return load_spans(field, recording,
+                      "SELECT visit(0, start, last - start + 1, name) FROM raw_range", error);
+}
+
+const struct attribute attribute_range = {
+    .compute = compute_range, .inputs = INPUT_BIT(INPUT_ADDR), .prepare = load_ranges};
+
+static struct place locate(const struct field *names, const struct sample *sample,
+                           uint64_t alignment)
+{
+    struct maybe addr = sample->inputs[INPUT_ADDR];
+    struct datum binary = field_datum(names->operands[BINARY], sample);
+    struct datum bias = field_datum(names->operands[BIAS], sample);
+    if (!addr.known || !binary.known || !bias.known)
+        return (struct place){0};
+    return search(names, binary.number, (addr.value & ~(alignment - 1)) - bias.number);
+}
+
+static bool load_variables(struct field *field, struct recording *recording, GError **error)
+{
+    return load_spans(field, recording,
+                      "SELECT visit(binary_id, address, size, name) FROM raw_variable", error);
+}
+
+static struct maybe compute_name(const struct field *field, const struct sample *sample)
+{
+    return locate(field, sample, 1).name;
+}
+
+const struct attribute attribute_variable = {
+    .compute = compute_name,
+    .inputs = INPUT_BIT(INPUT_ADDR),
+    .operands = {LOOK_UP(mapping, "binary_id"), LOOK_UP(mapping, "bias")},
+    .prepare = load_variables,
+};
+
+/* The other three have attribute_variable as their operand, and an alignment as their parameter. */
+
+static struct maybe compute_aligned_name(const struct field *field, const struct sample *sample)
+{
+    return locate(field->operands[0], sample, field->parameter).name;
+}
+
+static struct maybe compute_offset(const struct field *field, const struct sample *sample)
+{
+    return locate(field->operands[0], sample, field->parameter).offset;
+}
+
+static bool prepare_offset(struct field *field, struct recording *recording G_GNUC_UNUSED,
+                           GError **error G_GNUC_UNUSED)
+{
+    const struct variable *variables = field->operands[0]->state;
+    field->parameter = 1;
+    field->largest = 0;
+    for (size_t at = 0; at < field->operands[0]->parameter; at++)
+        field->largest = MAX(field->largest, variables[at].size);
+    return true;
+}
+
+static bool prepare_line_offset(struct field *field, struct recording *recording, GError **error)
+{
+    prepare_offset(field, recording, error);
+    field->parameter = recording->cache_line_size;
+    return true;
+}
+
+static bool prepare_line_name(struct field *field, struct recording *recording,
+                              GError **error G_GNUC_UNUSED)
+{
+    const struct field *names = field->operands[0];
+    field->dictionary_size = names->dictionary_size;
+    field->dictionary =
+        g_memdup2(names->dictionary, (names->dictionary_size + 1UL) * sizeof(struct datum));
+    field->largest = names->largest;
+    field->parameter = recording->cache_line_size;
+    return true;
+}
+
+const struct attribute attribute_variable_offset = {
+    .compute = compute_offset, .operands = {&attribute_variable}, .prepare = prepare_offset};
+const struct attribute attribute_line_variable = {.compute = compute_aligned_name,
+                                                  .operands = {&attribute_variable},
+                                                  .prepare = prepare_line_name};
+const struct attribute attribute_line_variable_offset = {
+    .compute = compute_offset, .operands = {&attribute_variable}, .prepare = prepare_line_offset};

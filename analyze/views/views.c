@@ -1,0 +1,66 @@
+#include "analyze/views/views.h"
+
+#include <unistd.h>
+
+#include "util/error.h"
+
+/* The first option given that only a grouped table uses, or NULL. */
+static const char *find_grouping_option(const struct settings *settings)
+{
+    return settings->sort            ? "--sort"
+           : settings->order_by      ? "--order-by"
+           : settings->percent_limit ? "--percent-limit"
+                                     : NULL;
+}
+
+/* Likewise, for one that chooses columns. */
+static const char *find_column_option(const struct settings *settings)
+{
+    return settings->fields           ? "-F"
+           : settings->phys_data      ? "-p"
+           : settings->data_page_size ? "--data-page-size"
+                                      : NULL;
+}
+
+static const char *find_format_option(const struct settings *settings)
+{
+    return settings->output.separator                ? "-x"
+           : settings->output.format != FORMAT_TABLE ? "--format"
+                                                     : NULL;
+}
+
+static const struct view *unless(const struct view *view, const char *option, GError **error)
+{
+    if (!option)
+        return view;
+    set_error(error, "%s does not go with %s; leave one out", option, view->option);
+    return NULL;
+}
+
+const struct view *view_choose(const struct settings *settings, GError **error)
+{
+    const char *shaping = find_grouping_option(settings) ?: find_column_option(settings);
+    bool filtered = settings->filters->len || settings->time || settings->where;
+
+    if (settings->sql)
+        return unless(&view_sql,
+                      settings->dump       ? "-D"
+                      : settings->overview ? "--overview"
+                      : filtered           ? "a filter"
+                                           : shaping,
+                      error);
+    if (settings->dump)
+        return unless(&view_dump,
+                      settings->overview ? "--overview" : find_grouping_option(settings), error);
+    shaping = shaping ?: find_format_option(settings);
+    if (settings->overview)
+        return unless(&view_overview, shaping, error);
+    bool bare = !shaping && !settings->stdio && !settings->types;
+    return bare && isatty(STDOUT_FILENO) ? &view_overview : &view_report;
+}
+
+struct needs needs_samples(const struct request *request)
+{
+    struct query query = request_query(request);
+    return (struct needs){true, query_needs_late_names(&query)};
+}

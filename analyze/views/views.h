@@ -1,0 +1,25 @@
+/* The things that memrep can show. Each has a file of its own. */
+#pragma once
+
+#include "analyze/request.h"
+
+/* What a view needs of a perf.data file, which is imported only that far. */
+struct needs {
+    bool samples;
+    bool late_names;
+};
+
+struct view {
+    const char *option; /* That asks for it, for messages. */
+    bool (*show)(struct recording *recording, const struct request *request, struct output *output,
+                 GError **error);
+    struct needs (*needs)(const struct request *request);
+};
+
+extern const struct view view_report, view_overview, view_dump, view_sql;
+
+/* Refuses options that contradict each other, or that the view would ignore. */
+const struct view *view_choose(const struct settings *settings, GError **error);
+
+/* For a view that always reads samples. */
+struct needs needs_samples(const struct request *request);
