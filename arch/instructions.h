@@ -29,6 +29,9 @@ struct instruction_set {
     /* Gives a machine, which has just been reset, the registers and flags of a sample. */
     void (*load_registers)(const struct register_set *registers, struct uop_machine *machine);
 
+    /* Optional: an offset other than 0 at which calls enter the function; else 0. */
+    unsigned (*second_entry)(const uint8_t *code, size_t size);
+
     /* Optional: whether the instruction at the sample's ip had begun, and will run again. */
     bool (*was_interrupted)(const struct register_set *registers);
 

@@ -297,7 +297,7 @@ static void locate_sve_access(struct lifted_access *access, uint32_t word)
         unsigned high = word_field(word, 24, 23);
         unsigned scale = high > word_field(word, 14, 13) ? 3 - high : high;
         access->displacement = word_field(word, 21, 16) << scale;
-    } else if ((word & 0x9fc0a000) == 0x85800000) { /* LDR and STR */
+    } else if ((group == 4 || group == 7) && (word & 0x1fc0a000) == 0x05800000) { /* LDR and STR */
         access->no_address = word_field(word, 21, 16) || word_field(word, 12, 10);
     } else if (group == 5 && form == 1) { /* LD1RQ and LD1RO */
         access->displacement = word_signed(word, 19, 16) * (16U << word_bit(word, 21));

@@ -126,6 +126,17 @@ static bool lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_
     return true;
 }
 
+/* Under the ELFv2 ABI, callers in the same module skip the two instructions that set r2. */
+static unsigned second_entry(const uint8_t *code, size_t size)
+{
+    enum {
+        ADDIS = 15,
+        TOC_POINTER = 2,
+    };
+    uint32_t word = size > 8 ? word_read(code) : 0;
+    return power_opcode(word) == ADDIS && power_rt(word) == TOC_POINTER ? 8 : 0;
+}
+
 static void load_registers(const struct register_set *registers, struct uop_machine *machine)
 {
     uint64_t value;
@@ -152,4 +163,5 @@ const struct instruction_set ppc64le_instructions = {
     .alignment = 4,
     .lift = lift,
     .load_registers = load_registers,
+    .second_entry = second_entry,
 };

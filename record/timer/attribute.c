@@ -54,7 +54,7 @@ static struct arrival describe_arrival(const struct inquiry *inquiry, uint64_t l
 }
 
 /* A jump through a register leaves its target there. The machine holds the tick's registers. */
-static bool came_by_indirect_jump(const struct inquiry *inquiry)
+static bool may_have_jumped_here(const struct inquiry *inquiry)
 {
     const struct uop_machine *machine = inquiry->machine;
     uint64_t registers = inquiry->code->outline->jump_registers & machine->known;
@@ -70,8 +70,9 @@ static enum skip_reason find_arrival(const struct inquiry *inquiry, struct arriv
 {
     struct ways_in ways;
     code_ways_in(inquiry->code, inquiry->tick->ip, &ways);
+    bool jumped = may_have_jumped_here(inquiry);
     if (ways.incomplete)
-        return SKIP_UNKNOWN_ACCESS;
+        return jumped && !ways.count ? SKIP_NO_ACCESS : SKIP_UNKNOWN_ACCESS;
 
     struct arrival arrivals[CODE_MOST_WAYS_IN];
     bool any_access = false;
@@ -82,8 +83,9 @@ static enum skip_reason find_arrival(const struct inquiry *inquiry, struct arriv
     if (!any_access)
         return SKIP_NO_ACCESS;
 
-    bool certain = ways.count == 1 && !inquiry->code->outline->jumps_through_memory;
-    unsigned possible = 0;
+    bool certain = ways.count == 1 && !jumped && !inquiry->code->outline->jumps_through_memory;
+    unsigned possible = jumped;
+    *found = (struct arrival){0};
     for (unsigned i = 0; i < ways.count; i++) {
         uint64_t address;
         if (!certain && replay_arrival(inquiry->code, inquiry->tick, &arrivals[i], inquiry->machine,
@@ -139,8 +141,6 @@ static enum addr_origin recover_address(const struct inquiry *inquiry,
 
 static enum skip_reason blame_predecessor(const struct inquiry *inquiry, struct attribution *result)
 {
-    if (came_by_indirect_jump(inquiry))
-        return SKIP_NO_ACCESS;
     struct arrival arrival;
     enum skip_reason reason = find_arrival(inquiry, &arrival);
     if (reason != SKIP_NONE)

@@ -114,7 +114,7 @@ void code_ways_in(const struct code *code, uint64_t address, struct ways_in *way
     const struct outline *outline = code->outline;
     uint32_t offset = address - code->span.start;
     ways->count = 0;
-    ways->incomplete = offset == 0;
+    ways->incomplete = outline->marks[offset] & MARK_ENTRY;
     if (outline->marks[offset] & MARK_FALLS_IN) {
         uint32_t before = offset - 1;
         while (!(outline->marks[before] & MARK_START))

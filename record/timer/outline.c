@@ -140,6 +140,9 @@ void outline_init(struct outline *outline, const struct instruction_set *set, co
                             .size = size,
                             .is_32_bit = is_32_bit,
                             .edges = g_array_new(false, false, sizeof(struct edge))};
+    outline->marks[0] = MARK_ENTRY;
+    if (set->second_entry)
+        outline->marks[set->second_entry(bytes, size)] = MARK_ENTRY;
     add_reachable(&survey, 0);
     add_unreached(&survey);
     g_array_sort(survey.edges, compare_edges);
