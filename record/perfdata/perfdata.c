@@ -297,7 +297,7 @@ static bool take_turn(struct part *part, struct replay *replay, GError **error)
     for (size_t size = 0; size < TURN_SIZE;) {
         struct cursor record;
         part->done = !reader_next(part->reader, &record, &cause) ||
-                     !replay_record(replay, record, part->reader, &cause);
+                     !replay_record(replay, &record, part->reader, &cause);
         if (part->done)
             break;
         size += cursor_left(&record);

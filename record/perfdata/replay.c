@@ -156,21 +156,28 @@ static bool obey(struct replay *replay, uint32_t type, struct cursor record, str
     return true;
 }
 
-bool replay_record(struct replay *replay, struct cursor record, struct reader *reader,
-                   GError **error)
+static bool take_tool_record(struct replay *replay, const struct cursor *record,
+                             struct reader *reader, GError **error)
 {
-    struct cursor body = record;
+    struct cursor body = *record;
     uint32_t type = decode_header(&body).type;
-    if (type < TOOL_FIRST) {
-        if (replay->declared < replay->layouts && needs_event(type))
-            declare_events(replay);
-        return stream_push(replay->stream, record.at, cursor_left(&record), error);
-    }
-    if (!obey(replay, type, record, &body, reader, error))
+    if (!obey(replay, type, *record, &body, reader, error))
         return false;
     catch_up(replay);
     return !body.overrun ||
            set_error(error, "a record of type %u is too short for its fields", type);
+}
+
+bool replay_record(struct replay *replay, const struct cursor *record, struct reader *reader,
+                   GError **error)
+{
+    struct cursor header = cursor_over(record->at, RECORD_HEADER_SIZE, record->swapped);
+    uint32_t type = cursor_u32(&header);
+    if (type >= TOOL_FIRST)
+        return take_tool_record(replay, record, reader, error);
+    if (replay->declared < replay->layouts && needs_event(type))
+        declare_events(replay);
+    return stream_push(replay->stream, record->at, cursor_left(record), error);
 }
 
 uint64_t replay_time(const struct replay *replay)

@@ -10,7 +10,7 @@ struct replay *replay_create(struct description *description, struct pipeline *p
 void replay_destroy(struct replay *replay);
 
 /* `reader` gave the record, and holds any data that follows it. */
-bool replay_record(struct replay *replay, struct cursor record, struct reader *reader,
+bool replay_record(struct replay *replay, const struct cursor *record, struct reader *reader,
                    GError **error);
 
 /* The time of the last record that had one. */

@@ -21,9 +21,10 @@ static const struct {
 
 static const char *arch_of_record(struct cursor bytes)
 {
-    static const struct layout no_trailer;
+    struct layout no_trailer = {.swapped = bytes.swapped};
     struct record record;
-    if (!decode_other(&no_trailer, bytes, &record) || record.kind != RECORD_MAP)
+    if (!decode_other(&no_trailer, bytes.at, cursor_left(&bytes), &record) ||
+        record.kind != RECORD_MAP)
         return NULL;
     for (size_t index = 0; index < G_N_ELEMENTS(loaders); index++)
         if (g_str_has_suffix(record.map.path, loaders[index].loader))

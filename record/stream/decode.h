@@ -17,6 +17,7 @@ enum {
 struct layout {
     struct perf_event_attr attr;
     uint32_t event; /* The pipeline's; 0 for none. */
+    bool swapped;
     /* Byte offsets in a sample, from its header; 0 for a field that it lacks. */
     uint16_t time_offset;
     uint16_t id_offset;
@@ -26,7 +27,8 @@ struct layout {
     uint16_t trailer_id_offset;
 };
 
-void layout_init(struct layout *layout, const struct perf_event_attr *attr, uint32_t event);
+void layout_init(struct layout *layout, const struct perf_event_attr *attr, uint32_t event,
+                 bool swapped);
 
 /* Takes the header from the front of `bytes`. */
 static inline struct perf_event_header decode_header(struct cursor *bytes)
@@ -55,10 +57,14 @@ struct sample_storage {
     uint64_t words[RECORD_MAX_WORDS]; /* Arrays that had to be swapped or aligned. */
 };
 
-/* Both take a whole record, point into it, and return whether its fields fit. */
-bool decode_sample(const struct layout *layout, struct cursor bytes, struct record *record,
-                   struct sample_storage *storage);
-bool decode_other(const struct layout *layout, struct cursor bytes, struct record *record);
+/*
+ * Both take a whole record, point into it, and return whether its fields fit. They take no cursor:
+ * one passed by value goes through memory, and that stall costs more than the decoding.
+ */
+bool decode_sample(const struct layout *layout, const void *start, size_t size,
+                   struct record *record, struct sample_storage *storage);
+bool decode_other(const struct layout *layout, const void *start, size_t size,
+                  struct record *record);
 
 /* Whether decode_other knows records of this type. */
 bool decode_knows(uint32_t type);

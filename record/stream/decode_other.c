@@ -194,8 +194,10 @@ static void decode_trailer(uint64_t type, struct cursor trailer, struct record *
         record->cpu = cursor_u32(&trailer);
 }
 
-bool decode_other(const struct layout *layout, struct cursor bytes, struct record *record)
+bool decode_other(const struct layout *layout, const void *start, size_t size,
+                  struct record *record)
 {
+    struct cursor bytes = cursor_over(start, size, layout->swapped);
     struct perf_event_header header = decode_header(&bytes);
     memset(record, 0, sizeof(*record));
     record->mode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;

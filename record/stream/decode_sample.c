@@ -28,11 +28,13 @@ static uint16_t size_of(uint64_t fields)
     return (uint16_t)(8 * __builtin_popcountll(fields));
 }
 
-void layout_init(struct layout *layout, const struct perf_event_attr *attr, uint32_t event)
+void layout_init(struct layout *layout, const struct perf_event_attr *attr, uint32_t event,
+                 bool swapped)
 {
     uint64_t type = attr->sample_type;
     uint64_t trailer = attr->sample_id_all ? type & TRAILER_FIELDS : 0;
-    *layout = (struct layout){.attr = *attr, .event = event, .trailer_size = size_of(trailer)};
+    *layout = (struct layout){
+        .attr = *attr, .event = event, .swapped = swapped, .trailer_size = size_of(trailer)};
 
     if (type & PERF_SAMPLE_TIME)
         layout->time_offset = RECORD_HEADER_SIZE + size_of(type & FIELDS_BEFORE_TIME);
@@ -198,8 +200,8 @@ static inline void take_identity(const struct perf_event_attr *attr, struct curs
     record->sample.period = type & PERF_SAMPLE_PERIOD ? cursor_u64(bytes) : fixed_period;
 }
 
-bool decode_sample(const struct layout *layout, struct cursor bytes, struct record *record,
-                   struct sample_storage *storage)
+bool decode_sample(const struct layout *layout, const void *start, size_t size,
+                   struct record *record, struct sample_storage *storage)
 {
     /* Copying this is faster than the `rep stos` with which compilers clear so large a struct. */
     static const struct sample_record blank;
@@ -209,6 +211,7 @@ bool decode_sample(const struct layout *layout, struct cursor bytes, struct reco
     struct measurement *measurement = &sample->measurement;
     uint64_t *spare = storage->words;
 
+    struct cursor bytes = cursor_over(start, size, layout->swapped);
     struct perf_event_header header = decode_header(&bytes);
     record->kind = RECORD_SAMPLE;
     record->mode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;

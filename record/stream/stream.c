@@ -77,7 +77,7 @@ unsigned stream_add_layout(struct stream *stream, const struct perf_event_attr *
                            uint32_t event)
 {
     struct layout layout;
-    layout_init(&layout, attr, event);
+    layout_init(&layout, attr, event, stream->swapped);
     g_array_append_val(stream->layouts, layout);
     return stream->layouts->len - 1;
 }
@@ -149,15 +149,14 @@ static void deliver_counters(struct stream *stream, const struct record *record)
 static void deliver_bytes(struct stream *stream, uint32_t index, const void *bytes, size_t size)
 {
     const struct layout *layout = layout_at(stream, index);
-    struct cursor cursor = cursor_over(bytes, size, stream->swapped);
-    struct cursor header = cursor;
+    struct cursor header = cursor_over(bytes, size, stream->swapped);
     struct record record;
     if (cursor_u32(&header) != PERF_RECORD_SAMPLE) {
-        decode_other(layout, cursor, &record);
+        decode_other(layout, bytes, size, &record);
         deliver(stream, &record);
         return;
     }
-    decode_sample(layout, cursor, &record, &stream->storage);
+    decode_sample(layout, bytes, size, &record, &stream->storage);
     if (layout->attr.sample_type & PERF_SAMPLE_READ && layout->attr.read_format & PERF_FORMAT_ID)
         deliver_counters(stream, &record);
     else
@@ -205,13 +204,13 @@ static void *enqueue(struct stream *stream, uint64_t time, uint32_t tag, size_t 
     return queue_add(&stream->queue, time, tag, size);
 }
 
-static void admit(struct stream *stream, uint32_t layout, uint64_t time, struct cursor bytes)
+static void admit(struct stream *stream, uint32_t layout, uint64_t time, const void *bytes,
+                  size_t size)
 {
-    size_t size = cursor_left(&bytes);
     if (has_time(time))
-        memcpy(enqueue(stream, time, layout, size), bytes.at, size);
+        memcpy(enqueue(stream, time, layout, size), bytes, size);
     else
-        deliver_bytes(stream, layout, bytes.at, size);
+        deliver_bytes(stream, layout, bytes, size);
 }
 
 void stream_push_decoded(struct stream *stream, const struct record *record)
@@ -233,28 +232,31 @@ void stream_push_decoded(struct stream *stream, const struct record *record)
     *queued = copy;
 }
 
-static uint64_t word_at(struct cursor bytes, size_t offset)
+/* 0 if it lies outside the record. */
+static inline uint64_t word_at(const struct stream *stream, const void *bytes, size_t size,
+                               size_t offset)
 {
-    cursor_take(&bytes, offset, 1);
-    return cursor_u64(&bytes);
+    struct cursor cursor = cursor_over(bytes, size, stream->swapped);
+    cursor_take(&cursor, offset, 1);
+    return cursor_u64(&cursor);
 }
 
-static bool push_sample(struct stream *stream, struct cursor bytes, GError **error)
+static bool push_sample(struct stream *stream, const void *bytes, size_t size, GError **error)
 {
     /* All events keep their id in one place, or records could not be told apart. */
     size_t id_offset = stream->layouts->len > 1 ? layout_at(stream, 0)->id_offset : 0;
-    uint64_t id = id_offset ? word_at(bytes, id_offset) : 0;
+    uint64_t id = id_offset ? word_at(stream, bytes, size, id_offset) : 0;
     uint32_t index = id ? *layout_of_id(stream, id) : 0;
     if (index == NO_LAYOUT)
         return set_error(error, "a sample has the id %" PRIu64 ", which no event has", id);
 
     const struct layout *layout = layout_at(stream, index);
     struct record trial;
-    if (layout->fixed_size ? cursor_left(&bytes) < layout->fixed_size
-                           : !decode_sample(layout, bytes, &trial, &stream->storage))
-        return set_error(error, "a sample of %zu bytes is too short for its fields",
-                         cursor_left(&bytes));
-    admit(stream, index, layout->time_offset ? word_at(bytes, layout->time_offset) : 0, bytes);
+    if (layout->fixed_size ? size < layout->fixed_size
+                           : !decode_sample(layout, bytes, size, &trial, &stream->storage))
+        return set_error(error, "a sample of %zu bytes is too short for its fields", size);
+    admit(stream, index,
+          layout->time_offset ? word_at(stream, bytes, size, layout->time_offset) : 0, bytes, size);
     return true;
 }
 
@@ -282,18 +284,18 @@ static bool is_useful(const struct record *record)
            (record->kind != RECORD_MAP || record->map.size);
 }
 
-static bool push_other(struct stream *stream, uint32_t type, struct cursor bytes, GError **error)
+static bool push_other(struct stream *stream, uint32_t type, const void *bytes, size_t size,
+                       GError **error)
 {
-    size_t size = cursor_left(&bytes);
     size_t id_offset = layout_at(stream, 0)->trailer_id_offset;
-    uint64_t id = id_offset ? word_at(bytes, size - id_offset) : 0;
+    uint64_t id = id_offset ? word_at(stream, bytes, size, size - id_offset) : 0;
     uint32_t index = id ? *layout_of_id(stream, id) : 0;
     if (index == NO_LAYOUT)
         index = 0;
 
     const struct layout *layout = layout_at(stream, index);
     struct record record;
-    if (!decode_other(layout, bytes, &record))
+    if (!decode_other(layout, bytes, size, &record))
         return set_error(error, "a record of type %u and %zu bytes is too short for its fields",
                          type, size);
     if (record.kind == RECORD_SKIPPED) {
@@ -302,22 +304,21 @@ static bool push_other(struct stream *stream, uint32_t type, struct cursor bytes
         if (record.skipped.count)
             stream_push_decoded(stream, &record);
     } else if (is_useful(&record)) {
-        admit(stream, index, record.time, bytes);
+        admit(stream, index, record.time, bytes, size);
     }
     return true;
 }
 
 bool stream_push(struct stream *stream, const void *bytes, size_t size, GError **error)
 {
-    struct cursor cursor = cursor_over(bytes, size, stream->swapped);
-    struct cursor header = cursor;
+    struct cursor header = cursor_over(bytes, size, stream->swapped);
     uint32_t type = cursor_u32(&header);
     if (type != PERF_RECORD_SAMPLE && !decode_knows(type))
         return true;
     if (!stream->layouts->len)
         return set_error(error, "a record comes before any event is described");
-    return type == PERF_RECORD_SAMPLE ? push_sample(stream, cursor, error)
-                                      : push_other(stream, type, cursor, error);
+    return type == PERF_RECORD_SAMPLE ? push_sample(stream, bytes, size, error)
+                                      : push_other(stream, type, bytes, size, error);
 }
 
 uint64_t stream_last_time(const struct stream *stream)

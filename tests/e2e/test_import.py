@@ -2,8 +2,10 @@
 import gzip
 import os
 import random
+import re
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -364,3 +366,19 @@ def test_names_with_odd_bytes_stay_text(tmp_path):
     db = imported(tmp_path, data)
     assert scalar(db, "select event from samples") == "e\x1b[2J\ufffd"
     assert meta(db)["hostname"] == "h\ufffd'\n"
+
+
+def test_memory_is_bounded_without_rounds(tmp_path):
+    """900 MB of samples, in a pipe that never says when they may be released."""
+    data = PerfData()
+    event = data.add_event(sample_type=w.MEMORY_FIELDS | w.STACK_USER)
+    with subprocess.Popen([MEMREC, "--import", "-", "-o", tmp_path / "out.db"],
+                          stdin=subprocess.PIPE) as process:
+        process.stdin.write(data.to_bytes(pipe=True))
+        for _ in range(15000):
+            data.sample(event, stack=bytes(60000))
+            process.stdin.write(data.records.pop())
+        status = Path(f"/proc/{process.pid}/status").read_text()
+    assert process.returncode == 0
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 500_000
+    assert rows(tmp_path / "out.db", "time_ns") == [(1000 * n,) for n in range(1, 15001)]
