@@ -42,7 +42,7 @@ bool header_has_magic(const void *start)
 bool header_begin(struct file_header *header, const void *start, GError **error)
 {
     if (memcmp(start, OLD_MAGIC, MAGIC_SIZE) == 0)
-        return set_error_code(error, EFBIG, "it is in the format of perf 3.2 and earlier");
+        return set_error_code(error, EFBIG, "it is in the format of the first versions of perf");
     struct cursor bytes = cursor_over(start, PIPE_HEADER_SIZE, magic_of(start) != MAGIC);
     cursor_u64(&bytes);
     uint64_t size = cursor_u64(&bytes);

@@ -45,8 +45,8 @@ static bool explain(const char *path, const char *place, GError *cause, GError *
                   cause->message);
     else if (cause->code == EFBIG)
         set_error(error,
-                  "%s cannot be imported: %s; if perf wrote it so, record it again with "
-                  "a current perf and fewer events",
+                  "%s is past the limits of import: %s; record it again with a current perf, fewer "
+                  "events and no -z",
                   path, cause->message);
     else
         set_error_code(error, cause->code, "cannot read %s: %s", path, cause->message);
@@ -266,7 +266,6 @@ static void create_readers(struct perfdata *file)
             .fd = part_at(file, index)->fd,
             .size = index || !header->data_size ? READ_TO_END : header->data_size,
             .swapped = header->swapped,
-            .unfinished = is_unfinished(header),
             .expansion_allowance = LIMIT_EXPANSION_ALLOWANCE / file->parts->len,
         };
         if (index == 0)
@@ -291,7 +290,8 @@ static struct part *next_part(const struct perfdata *file)
     return next->done ? NULL : next;
 }
 
-static bool take_turn(struct part *part, struct replay *replay, GError **error)
+static bool take_turn(const struct perfdata *file, struct part *part, struct replay *replay,
+                      GError **error)
 {
     GError *cause = NULL;
     for (size_t size = 0; size < TURN_SIZE;) {
@@ -303,6 +303,9 @@ static bool take_turn(struct part *part, struct replay *replay, GError **error)
         size += cursor_left(&record);
     }
     part->time = replay_time(replay);
+    /* Where perf or its machine died, any bytes may follow the last record. */
+    if (cause && cause->code == 0 && is_unfinished(&file->header))
+        g_clear_error(&cause);
     if (!cause)
         return true;
     g_autofree char *place = g_strdup_printf(" at byte %" PRIu64, reader_offset(part->reader));
@@ -318,7 +321,7 @@ static bool read_parts(struct perfdata *file, struct replay *replay, struct writ
     uint64_t done = 0;
     for (struct part *part; good && !writer_has_failed(writer) && (part = next_part(file));) {
         uint64_t before = reader_offset(part->reader);
-        good = take_turn(part, replay, error);
+        good = take_turn(file, part, replay, error);
         done += reader_offset(part->reader) - before;
         progress_update(&progress, done, file->total_size);
     }

@@ -206,9 +206,7 @@ bool reader_next(struct reader *reader, struct cursor *record, GError **error)
                 return reach_end(reader, window_held(&reader->plain), error);
             break;
         case NO_RECORD:
-            reader->cut_short = true;
-            return !reader->settings.unfinished &&
-                   set_error(error, "a record claims to be under 8 bytes long");
+            return set_error(error, "a record claims to be under 8 bytes long");
         }
     }
 }

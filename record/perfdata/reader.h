@@ -32,7 +32,6 @@ struct reader_settings {
     uint64_t offset; /* That position, for messages. */
     uint64_t size;   /* Or READ_TO_END. */
     bool swapped;
-    bool unfinished; /* Its writer died, so bytes that are no record end it. */
     uint64_t expansion_allowance;
 };
 

@@ -274,7 +274,8 @@ def test_a_cut_in_compressed_data_keeps_a_prefix(tmp_path):
     assert meta(db)["complete"] == 0
 
 
-@pytest.mark.parametrize("tail", [b"", bytes(4096), b"\x09\0\0\0\2\0\x50\0half"])
+@pytest.mark.parametrize("tail", [b"", bytes(4096), b"\x09\0\0\0\2\0\x50\0half",
+                                  b"\x51\0\0\0\0\0\x10\0" + bytes(99)])
 def test_unfinished_file(tmp_path, tail):
     data = PerfData("ppc64le")
     event = data.add_event(config=0x35340401E0)

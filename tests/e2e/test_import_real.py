@@ -9,7 +9,8 @@ import time
 
 import pytest
 
-from harness import FIXTURES, PUBLIC_CORPUS, memrec, meta, need_program, need_timer, query, run
+from harness import FIXTURES, PUBLIC_CORPUS, memrec, meta, need_timer, query, run
+from installed_perf import need_perf
 
 # Samples, sum of periods and sum of weights, as `perf script` 6.12 gives them. It cannot read
 # zstd2-6.16, whose figures come from unpacking its records with the zstd command.
@@ -63,11 +64,11 @@ def test_power10_file_matches_the_text_of_its_own_perf(tmp_path):
 
 def perf_record(path, *options):
     need_timer()
-    return [need_program("perf"), "record", "-q", "-N", "--no-bpf-event", "-d", "-o", path, *options]
+    return [need_perf()[0], "record", "-q", "-N", "--no-bpf-event", "-d", "-o", path, *options]
 
 
 def assert_same_as_perf(path, db):
-    text = run("perf", "script", "-f", "-i", path, "-G", "--ns", "-F",
+    text = run(need_perf()[0], "script", "-f", "-i", path, "-G", "--ns", "-F",
                "comm,tid,time,period,event,addr,ip").stdout
     theirs = collections.Counter(
         (comm, int(tid), int(when.strip(":").replace(".", "")), int(period), event[:-1],

@@ -1,12 +1,11 @@
 """Arm SPE in perf.data: fixed vectors, and perf's own decoder on the same bytes."""
-import os
 import random
-import re
 
 import pytest
 
 import perfdata_writer as w
-from harness import memrec, meta, need_program, query, run
+from harness import memrec, meta, query, run
+from installed_perf import need_perf
 from spe_writer import BRANCH, LOAD, NEOVERSE_N1, STORE, UNKNOWN_CORE, operation, spe_file
 
 VECTOR = bytes.fromhex("b0 20 01 40 00 00 00 00 80 99 05 00 98 51 01 52 1e 03 49 00"
@@ -103,8 +102,7 @@ def test_broken_records_are_not_joined(tmp_path):
 
 @pytest.mark.parametrize("midr", [NEOVERSE_N1, UNKNOWN_CORE])
 def test_same_as_perfs_decoder(tmp_path, midr):
-    perf = need_program(os.environ.get("MEMREC_PERF", "perf"))
-    version = tuple(map(int, re.search(r"(\d+)\.(\d+)", run(perf, "--version").stdout).groups()))
+    perf, version = need_perf()
     if version < (6, 1):
         pytest.skip("needs perf 6.1 or later, which decodes SPE data sources")
     rng = random.Random(midr)
