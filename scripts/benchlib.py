@@ -1,0 +1,104 @@
+"""What the sections of scripts/bench share: timing, peak memory, perf, inputs and tables."""
+import dataclasses
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Iterable, Optional, Sequence, Union
+
+import synthetic
+
+ROOT = Path(__file__).resolve().parents[1]
+Word = Union[str, Path, int]
+
+# A command is not repeated once its runs have taken this long.
+ENOUGH_SECONDS = 4.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Measurement:
+    seconds: float  # By the wall clock.
+    peak_mb: float
+
+
+def cpu_model() -> str:
+    found = re.search(r"^(?:model name|cpu)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    return found.group(1) if found else "unknown processor"
+
+
+def execute(*command: Word) -> float:
+    """Runs a command without its output, and returns its seconds. A failure ends the benchmark."""
+    words = [str(word) for word in command]
+    start = time.perf_counter()
+    result = subprocess.run(words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                            stderr=subprocess.PIPE, errors="replace")
+    seconds = time.perf_counter() - start
+    if result.returncode:
+        sys.exit(f"{shlex.join(words)} failed:\n{result.stderr}")
+    return seconds
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints each row as soon as `rows` yields it."""
+    print(f"\n| {' | '.join(headers)} |\n|{'---|' * len(headers)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(str(cell) for cell in row)} |", flush=True)
+
+
+class Bench:
+    def __init__(self, build: Path, folder: Path, perfs: list[str], sizes: list[int], seed: int,
+                 runs: int) -> None:
+        self.build = build
+        self.memrec = build / "memrec"
+        self.memrep = build / "memrep"
+        self.folder = folder  # For scratch files; removed at the end.
+        self.sizes = sizes
+        self.seed = seed
+        self.runs = runs
+        for perf in perfs:
+            if not shutil.which(perf):
+                sys.exit(f"cannot run {perf}; name a perf program")
+        self.perfs = perfs + ["perf"] * bool(shutil.which("perf"))
+
+    def describe_perfs(self) -> str:
+        versions = [subprocess.run([perf, "--version"], capture_output=True, text=True).stdout
+                    for perf in self.perfs]
+        return " and ".join(version.strip() for version in versions) or "perf is not installed"
+
+    def measure(self, *command: Word) -> Measurement:
+        """The best time of several runs. The first runs under GNU time, for the peak memory, which
+        a child of this large process would not show."""
+        report = self.folder / "peak"
+        times = [execute("time", "--format=%M", f"--output={report}", *command)]
+        while len(times) < self.runs and sum(times) < ENOUGH_SECONDS:
+            times.append(execute(*command))
+        return Measurement(min(times), int(report.read_text()) / 1024)
+
+    def measure_perf(self, *arguments: Word) -> Optional[Measurement]:
+        """The fastest perf's measurement; None if there is no perf."""
+        return min((self.measure(perf, *arguments) for perf in self.perfs),
+                   key=lambda measurement: measurement.seconds, default=None)
+
+    def perf_data(self, samples: int) -> Path:
+        """A synthetic perf.data file, made once."""
+        path = self.folder / f"{samples}.data"
+        if not path.exists():
+            synthetic.write_bulk(path, samples, self.seed)
+        return path
+
+    def recording(self, samples: int) -> Path:
+        """That file, imported once."""
+        path = self.folder / f"{samples}.db"
+        if not path.exists():
+            execute(self.memrec, "--import", self.perf_data(samples), "-o", path)
+        return path
+
+    def workload(self, source: str, *flags: str) -> Path:
+        """Compiles a file of tests/workloads, with -O2 -g unless flags are given."""
+        program = self.folder / (Path(source).stem + "".join(flags).replace("/", "_"))
+        execute("cc", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / "tests" / "workloads" / source, "-o",
+                program, "-pthread", *(flags or ("-O2", "-g")))
+        return program

@@ -1,0 +1,89 @@
+"""Writes large synthetic perf.data files. No processor produced their values.
+
+The samples are Intel-style loads at instructions all over this machine's libc and libsqlite3. A few
+instructions and addresses are hot and most are seen once or twice, so reports by address are long.
+"""
+import ctypes
+import itertools
+import random
+import struct
+import subprocess
+import sys
+from pathlib import Path
+from typing import Iterator
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
+import perfdata_writer as writer  # noqa: E402
+
+HEAP, HEAP_WORDS = 0x7E00_0000_0000, 1 << 27
+CODE, CODE_SIZE = 0x7F00_0000_0000, 1 << 24
+BYTES_BETWEEN_ACCESSES = 48
+SAMPLES_A_ROUND = 10000
+FIELDS = writer.MEMORY_FIELDS & ~writer.IDENTIFIER
+SAMPLE = struct.Struct("<IHH QII QQ IIQ IHH Q")
+SAMPLE_RECORD, ROUND_RECORD = 9, 68
+
+# The percentage of loads, their data source, their least latency and its mean excess.
+LEVELS = [(55, 0x102_6810_0142, 5, 3),      # L1
+          (10, 0x118_6810_0242, 20, 60),    # Line fill buffer
+          (14, 0x104_6810_0442, 14, 5),     # L2
+          (12, 0x106_6810_0842, 50, 25),    # L3
+          (9, 0x11A_6810_1042, 200, 120)]   # RAM
+
+
+def find_library(name: str) -> str:
+    ctypes.CDLL(name)
+    return next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()
+                if f"/{name}" in line)
+
+
+def code_offsets(library: str) -> Iterator[int]:
+    symbols = subprocess.run(["nm", "--dynamic", "--defined-only", "--portability", library],
+                             capture_output=True, text=True, check=True).stdout
+    for words in map(str.split, symbols.splitlines()):
+        if len(words) == 4 and words[1] == "T":
+            start = int(words[2], 16)
+            yield from range(start, start + int(words[3], 16), BYTES_BETWEEN_ACCESSES)
+
+
+def rounds(count: int, ips: list[int], chance: random.Random) -> Iterator[bytes]:
+    chance.shuffle(ips)
+    popularity = list(itertools.accumulate(1 / (rank + 1) for rank in range(len(ips))))
+    for first in range(0, count, SAMPLES_A_ROUND):
+        size = min(SAMPLES_A_ROUND, count - first)
+        records = []
+        for number, ip, (_, source, least, excess) in zip(
+                range(first, count), chance.choices(ips, cum_weights=popularity, k=size),
+                chance.choices(LEVELS, [level[0] for level in LEVELS], k=size)):
+            weight = least + int(excess * chance.expovariate(1))
+            records.append(SAMPLE.pack(
+                SAMPLE_RECORD, writer.USER, SAMPLE.size, ip, writer.PID, writer.PID,
+                1_000_000 + 250 * number, HEAP + 8 * int(HEAP_WORDS * chance.random() ** 6),
+                number % 4, 0, 1, weight, weight + chance.randrange(6), 0, source))
+        yield b"".join(records) + struct.pack("<IHH", ROUND_RECORD, 0, 8)
+
+
+def write_bulk(path: Path, count: int, seed: int) -> None:
+    data = writer.PerfData()
+    data.add_event("cpu/mem-loads,ldlat=3/P", config1=3, sample_type=FIELDS)
+    data.comm("bulk")
+    data.mmap(HEAP, 8 * HEAP_WORDS, "//anon", protection="rw-")
+    ips: list[int] = []
+    for start, name in zip(itertools.count(CODE, CODE_SIZE), ["libc.so.6", "libsqlite3.so.0"]):
+        library = find_library(name)
+        data.mmap(start, CODE_SIZE, library)
+        ips += (start + offset for offset in code_offsets(library))
+
+    # The samples are streamed in between the other records and the features, which move up.
+    frame = data.to_bytes()
+    data_at, data_size = struct.unpack_from("<QQ", frame, 40)
+    table_at = data_at + data_size
+    table_end = table_at + 16 * len(data.all_features())
+    with path.open("wb") as out:
+        out.write(frame[:table_at])
+        added = sum(out.write(part) for part in rounds(count, ips, random.Random(seed)))
+        for offset, size in struct.iter_unpack("<QQ", frame[table_at:table_end]):
+            out.write(struct.pack("<QQ", offset + added, size))
+        out.write(frame[table_end:])
+        out.seek(48)
+        out.write(struct.pack("<Q", data_size + added))
