@@ -19,30 +19,34 @@ static const struct lifted_access *choose_access(const struct lifted *lifted, un
     return ops == OP_STORE && last->op == OP_STORE ? last : &lifted->accesses[0];
 }
 
-static bool compares_with_memory(const struct lifted *lifted)
+/* A comparison of memory with a register, not at a fixed address: the kind that Intel fuses. */
+static bool can_fuse_with_branch(const struct lifted *lifted)
 {
-    if (lifted->flow != FLOW_NEXT || lifted->access_count != 1 ||
-        lifted->accesses[0].op != OP_LOAD || lifted->accesses[0].writes)
+    const struct lifted_access *access = &lifted->accesses[0];
+    if (lifted->flow != FLOW_NEXT || lifted->access_count != 1 || access->op != OP_LOAD ||
+        access->writes || (access->base == UOP_ZERO && access->index == UOP_ZERO))
         return false;
     for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++) {
         if (op->code >= UOP_ADD && op->code <= UOP_AND && op->flags)
-            return true;
+            return op->b != UOP_ZERO;
     }
     return false;
 }
 
 /*
- * Says what it would mean if the instruction at `last` had run just before the tick. x86 fuses a
- * comparison with the branch after it, and no interrupt comes between the two.
+ * Says what it would mean if the instruction at `last` had run just before the tick. Some
+ * processors fuse a comparison with the branch after it, so that no interrupt comes between the
+ * two. Once one has, a tick after that branch is the branch's own.
  */
 static struct arrival describe_arrival(const struct inquiry *inquiry, uint64_t last)
 {
     struct arrival arrival = {.last = last};
     const struct lifted *lifted = code_lift(inquiry->code, last);
     uint64_t before;
-    if (lifted && lifted->flow == FLOW_BRANCH && code_only_way_in(inquiry->code, last, &before)) {
+    if (lifted && lifted->flow == FLOW_BRANCH && !code_has_had_tick(inquiry->code, last) &&
+        code_only_way_in(inquiry->code, last, &before)) {
         lifted = code_lift(inquiry->code, before);
-        if (lifted && !compares_with_memory(lifted))
+        if (lifted && !can_fuse_with_branch(lifted))
             return arrival;
     }
     const struct lifted_access *access = lifted ? choose_access(lifted, inquiry->ops) : NULL;
@@ -175,6 +179,7 @@ enum skip_reason attribute_tick(const struct code *code, const struct tick *tick
     const struct lifted *current = code_lift(code, tick->ip);
     if (!current)
         return SKIP_UNKNOWN_ACCESS;
+    code_note_tick(code, tick->ip);
     tick_load(tick, set, machine);
     *result = (struct attribution){.origin = ADDR_UNKNOWN};
 

@@ -109,6 +109,16 @@ const struct lifted *code_lift(const struct code *code, uint64_t address)
     return slot->outline ? &slot->lifted : NULL;
 }
 
+void code_note_tick(const struct code *code, uint64_t address)
+{
+    code->outline->marks[address - code->span.start] |= MARK_TICKED;
+}
+
+bool code_has_had_tick(const struct code *code, uint64_t address)
+{
+    return code->outline->marks[address - code->span.start] & MARK_TICKED;
+}
+
 void code_ways_in(const struct code *code, uint64_t address, struct ways_in *ways)
 {
     const struct outline *outline = code->outline;

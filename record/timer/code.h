@@ -34,6 +34,10 @@ bool code_open(struct code_cache *cache, const struct code_span *span, bool is_3
 /* NULL unless an instruction is known to start at `address`. Good until the next call. */
 const struct lifted *code_lift(const struct code *code, uint64_t address);
 
+/* Which instructions ticks have landed on. One must start at `address`. */
+void code_note_tick(const struct code *code, uint64_t address);
+bool code_has_had_tick(const struct code *code, uint64_t address);
+
 /* The instructions that can run just before another. A call stands for the return from it. */
 struct ways_in {
     uint64_t from[CODE_MOST_WAYS_IN];

@@ -11,7 +11,8 @@ enum outline_mark {
     MARK_START = 2,     /* It is the first. */
     MARK_FALLS_IN = 4,  /* The instruction before it can go on to this one. */
     MARK_JUMPED_TO = 8, /* An edge ends here. */
-    MARK_ENTRY = 16, /* Calls arrive here. */
+    MARK_ENTRY = 16,    /* Calls arrive here. */
+    MARK_TICKED = 32,   /* A tick has landed here. */
 };
 
 /* A direct branch or jump within the function. */

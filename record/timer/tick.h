@@ -9,7 +9,7 @@ struct tick {
     uint64_t ip; /* Of the next instruction to run. */
     struct register_set registers;
     uint64_t thread_pointer; /* 0 if unknown. */
-    const uint8_t *stack; /* A copy of the memory from the stack pointer upwards. */
+    const uint8_t *stack;    /* A copy of the memory from the stack pointer upwards. */
     uint32_t stack_size;
     bool in_kernel;
 };

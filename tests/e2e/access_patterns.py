@@ -10,6 +10,8 @@ MISSING = ("chase", "gather", "stream", "stores", "update")
 
 # How far below main's variables those of the loops can be.
 STACK_REACH = 4096
+# How far from its code a loop's vector constants can be.
+CONSTANT_REACH = 16384
 
 
 @dataclass
@@ -87,7 +89,7 @@ def score(path, program, milliseconds, *names, options=(), stripped=False):
         pattern.with_address += 1
         if 0 < stack - address < STACK_REACH:
             pattern.on_stack += 1
-        elif not was_due(pattern, slices, time, address):
+        elif abs(address - ip) > CONSTANT_REACH and not was_due(pattern, slices, time, address):
             pattern.wrong += 1
     return patterns
 

@@ -36,8 +36,7 @@ int main(int argc, char **argv)
     for (uint64_t at = 0; scanf("%" SCNx32 " %" SCNx32, &words[0], &words[1]) == 2; at += 8) {
         const uint32_t code[] = {GUINT32_TO_LE(words[0]), GUINT32_TO_LE(words[1])};
         struct lifted lifted;
-        if (set->lift((const uint8_t *)code, sizeof code, at, false,
-                      &lifted))
+        if (set->lift((const uint8_t *)code, sizeof code, at, false, &lifted))
             describe(&lifted);
         else
             puts("null");

@@ -203,9 +203,9 @@ static void check_stopped_process(struct checker *checker, pid_t pid)
     };
     struct user_regs_struct r;
     ptrace(PTRACE_GETREGS, pid, NULL, &r);
-    const uint64_t values[] = {r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi,
-                               r.rbp, r.rsp, r.rip, r.eflags & ~RESUME_FLAG,
-                               r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15};
+    const uint64_t values[] = {
+        r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags & ~RESUME_FLAG,
+        r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15};
     uint8_t stack[STACK_COPY_BYTES];
     ssize_t copied = process_vm_readv(pid, &(struct iovec){stack, sizeof stack}, 1,
                                       &(struct iovec){(void *)r.rsp, sizeof stack}, 1, 0);

@@ -31,7 +31,7 @@ enum {
 
 /* Shuffles 0..mask, a power of two less one. tests/e2e/access_patterns.py inverts it. */
 #define SCATTER_MIX(step, mask) (((step)*0x9e3779b1U) & (mask))
-#define SCATTER(step, mask)                                                                        \
+#define SCATTER(step, mask) \
     (((SCATTER_MIX(step, mask) ^ SCATTER_MIX(step, mask) >> 7) * 0x85ebca6bU) & (mask))
 
 typedef uintptr_t pattern_loop(uintptr_t *array, size_t mask, size_t first, size_t end);
