@@ -6,7 +6,8 @@
 enum {
     PAGE = 4096,
     KERNEL_WINDOW_BITS = 60,
-    DISCOVERY_INTERVAL_US = 20000,
+    DISCOVERY_SHARE = 20,
+    DISCOVERY_CREDIT_US = 1000000,
 };
 
 static const char *mapping_name(const struct mapping *mapping)
@@ -160,6 +161,20 @@ static uint32_t locate_thread_local(struct names *names, const struct thread_loc
     return locate_in(names, &mapping, address);
 }
 
+/* A process may have many thousands of maps, so reading them gets a twentieth of the time. */
+static struct map *discover(struct names *names, struct process *process, uint64_t address)
+{
+    int64_t began_us = g_get_monotonic_time();
+    uint64_t place = address / PAGE ^ process->generation << 40 ^ (uint64_t)process->id << 52;
+    if (names->discovery_paid_us > began_us + DISCOVERY_CREDIT_US || place == names->undiscovered)
+        return NULL;
+    struct map *map = region_discover(names->processes, process, address);
+    names->undiscovered = map ? 0 : place;
+    names->discovery_paid_us = MAX(names->discovery_paid_us, began_us) +
+                               DISCOVERY_SHARE * (g_get_monotonic_time() - began_us);
+    return map;
+}
+
 static uint32_t locate_unmapped(struct names *names, struct process *process, uint64_t address)
 {
     const struct map *in_kernel = process_find_map(process_table_kernel(names->processes), address);
@@ -171,13 +186,7 @@ static uint32_t locate_unmapped(struct names *names, struct process *process, ui
         return 0;
     if (region_describe_growth(process, address, &mapping))
         return mapping_id(names, &mapping);
-    if (!names->binaries->live || g_get_monotonic_time() < names->next_discovery_us)
-        return 0;
-    int64_t began_us = g_get_monotonic_time();
-    struct map *map = region_discover(names->processes, process, address);
-    /* A process may have many thousands of maps: spend at most a twentieth of the time here. */
-    names->next_discovery_us =
-        began_us + MAX(map ? 0 : DISCOVERY_INTERVAL_US, 20 * (g_get_monotonic_time() - began_us));
+    struct map *map = names->binaries->live ? discover(names, process, address) : NULL;
     return map ? locate_in_map(names, process, map, address) : 0;
 }
 

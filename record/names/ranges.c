@@ -201,7 +201,7 @@ static bool parse_file(char *text, GArray *ranges, unsigned *number, GError **er
 {
     struct layout layout = {0};
     bool has_text = false;
-    for (char *rest = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0); *rest;) {
+    for (char *rest = text; *rest;) {
         char *line = rest, *end = line + strcspn(line, "\r\n");
         rest = end + (g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0');
         *end = '\0';
@@ -249,6 +249,19 @@ static bool store_ranges(struct resolver *resolver, GArray *ranges, unsigned *li
     return true;
 }
 
+/* Drops a byte order mark, and makes no-break spaces ordinary ones. */
+static char *make_plain(char *text)
+{
+    char *out = text;
+    for (const char *at = text + (g_str_has_prefix(text, "\ufeff") ? 3 : 0); *at; at++) {
+        bool is_space = !strncmp(at, "\u00a0", 2);
+        *out++ = is_space ? ' ' : *at;
+        at += is_space;
+    }
+    *out = '\0';
+    return text;
+}
+
 void resolve_ranges(struct resolver *resolver, const char *path)
 {
     g_autoptr(GError) error = NULL;
@@ -260,7 +273,7 @@ void resolve_ranges(struct resolver *resolver, const char *path)
         set_error(&resolver->error, "--ranges: %s", error->message);
     else if (!g_utf8_validate_len(text, size, NULL))
         set_error(&resolver->error, "--ranges: %s is not UTF-8 text; save it as that", path);
-    else if ((!parse_file(text, ranges, &line, &error) ||
+    else if ((!parse_file(make_plain(text), ranges, &line, &error) ||
               !store_ranges(resolver, ranges, &line, &error)) &&
              !resolver->error)
         set_error(&resolver->error, "--ranges: %s, line %u: %s", path, line, error->message);

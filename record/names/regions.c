@@ -52,8 +52,7 @@ static uint64_t thread_stack_end(struct process *process, const struct map *map)
     const struct map *guard = adjacent_below(process, map);
     uint64_t size = map->end - map->start;
     if (!guard || !is_private_anonymous(guard) || guard->protection != PROT_NONE ||
-        guard->end - guard->start > LARGEST_GUARD || size < SMALLEST_STACK ||
-        map->start % MALLOC_ARENA == 0)
+        guard->end - guard->start > LARGEST_GUARD || size < SMALLEST_STACK)
         return 0;
     if (guard->reserved_end > map->start)
         return MIN(map->end, guard->reserved_end);
@@ -77,6 +76,14 @@ static bool is_first_heap(struct process *process, const struct map *map)
     for (int i = 0; below && below->path == program && i < MOST_NEIGHBOURS; i++)
         below = process_map_below(process, below->start);
     return !below;
+}
+
+/* malloc gives threads heaps of their own: aligned reservations, made accessible as they fill. */
+static bool is_arena(struct process *process, const struct map *map)
+{
+    const struct map *rest = map->start % MALLOC_ARENA ? NULL : process_find_map(process, map->end);
+    return rest && is_private_anonymous(rest) && rest->protection == PROT_NONE &&
+           map->end - map->start < MALLOC_ARENA && rest->end - map->start >= MALLOC_ARENA;
 }
 
 static const char *region_by_path(const struct map *map)
@@ -108,6 +115,10 @@ void region_describe(struct process *process, const struct map *map, uint64_t ad
     };
     if (has_backing || strcmp(mapping->region, "anon") != 0)
         return;
+    if (is_arena(process, map)) {
+        mapping->region = "heap";
+        return;
+    }
     uint64_t stack_end = thread_stack_end(process, map);
     if (address < stack_end) {
         mapping->region = "stack";

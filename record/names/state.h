@@ -60,7 +60,8 @@ struct names {
     struct row_ids instructions;
     struct row_ids mappings;
     struct thread_locals *thread_locals; /* NULL unless live. */
-    int64_t next_discovery_us; /* When /proc may next be asked about an unknown address. */
+    int64_t discovery_paid_us; /* When the time spent on /proc/PID/maps will have been earned. */
+    uint64_t undiscovered;     /* A hash of the last place that was not found there. */
 };
 
 /* The binary whose code an executable map holds; NULL if there is none. It may have no row yet. */

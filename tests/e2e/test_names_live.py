@@ -68,7 +68,7 @@ def test_every_kind_of_data(build, monkeypatch):
     with held_until_recorded(workload("named_data.c", "-O2", "-g", *flags, compiler=compiler),
                              library("-O2", "-g", *flags, compiler=compiler), printed=printed):
         pass
-    assert len(printed) == 22
+    assert len(printed) == 24
     for name, region, start, size in map(str.split, printed):
         (variable, found, place, _), *others = query(
             "memrec.db", "select data_sym, data_region, data_map, count(*) from samples where "

@@ -29,7 +29,7 @@ def with_ranges(content, **options):
 @pytest.mark.parametrize("content", [
     "0x7f0000001000 0x7f0000002000 pool struct page\n0x7f00000a0000 0x7f00001a0000 arena\n",
     "# mine\n\n  0X7F00000A0000   +1M\tarena \n0x7f0000001000\t+4096\t\tpool\tstruct page",
-    "7f0000001000-7f0000002000 pool 'struct page'\r7f00000a0000-7f00001a0000 arena\r",
+    "7f0000001000-7f0000002000 pool 'struct page'\r7f00000a0000-7f00001a0000\xa0arena\r",
     "\ufeff0x7f0000001000,+0x1000,pool,struct page\r\n0x7f00000a0000, +1 MiB, arena,\r\n,,,\r\n",
     'sep=;\nMy ranges;;;\nName;Size (bytes);Start address;Element type\n'
     '"pool";"4096";"0x7f0000001000";"struct page"\narena;1048576;0x7f00000a0000;\n',

@@ -37,6 +37,7 @@ static void *work(void *unused)
 {
     visit("thread_local_array", "tls", thread_local_array, OBJECT_SIZE);
     visit_stack();
+    visit("-", "heap", malloc(OBJECT_SIZE), OBJECT_SIZE);
     library_work(visit);
     fflush(stdout);
     getchar();
