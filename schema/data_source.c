@@ -128,7 +128,8 @@ void data_source_text_init(struct data_source_text *text, const struct measureme
         [INFERRED_SLOW_CACHE] = "far cache or RAM (inferred)",
         [INFERRED_MEMORY] = "RAM (inferred)",
     };
-    static const char *const locks[] = {[LOCK_NO] = "No", [LOCK_YES] = "Yes"};
+    static const char *const locks[] = {
+        [LOCK_NO] = "No", [LOCK_YES] = "Yes", [LOCK_UNMEASURED] = NULL};
     uint64_t data_src = measurement->has & HAS_DATA_SRC ? measurement->data_src : 0;
 
     *text = (struct data_source_text){

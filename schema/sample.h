@@ -41,6 +41,7 @@ enum lock_state {
     LOCK_UNKNOWN, /* Whatever data_src says. */
     LOCK_NO,
     LOCK_YES,
+    LOCK_UNMEASURED, /* The driver never sets data_src's lock bits, which would read as no. */
 };
 
 /* Where a timed load was served, judged by its latency alone. */

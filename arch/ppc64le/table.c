@@ -79,12 +79,15 @@ static enum skip_reason interpret(const struct event_traits *traits,
 
     /* For a software event this slot holds fault state, not SIER. */
     uint64_t sier = 0;
-    if (traits->source == SOURCE_POWER && register_set_get(registers, POWER_REG_SIER, &sier)) {
+    if (traits->source == SOURCE_POWER) {
+        register_set_get(registers, POWER_REG_SIER, &sier);
         unsigned type = sier >> SIER_TYPE_SHIFT & SIER_TYPE_MASK;
         if (type == SIER_TYPE_LARX_STCX)
             measurement->lock = LOCK_YES;
         else if (type == SIER_TYPE_LOAD || type == SIER_TYPE_STORE)
             measurement->lock = LOCK_NO;
+        else
+            measurement->lock = LOCK_UNMEASURED;
     }
     return interpret_basics(traits, measurement);
 }

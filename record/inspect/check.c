@@ -5,6 +5,7 @@
 #include "record/hardware/registers.h"
 #include "record/inspect/inspect.h"
 #include "record/live/kernel.h"
+#include "record/probe/probe.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -114,6 +115,10 @@ static void print_measurements(const struct check *check, const struct plan *pla
     if (plan->source == SOURCE_TIMER) {
         print_row(check, "Measures",
                   "time at each access, and its address where the registers give it", NULL);
+        g_autoptr(GError) error = NULL;
+        bool has_probe = probe_check(&error);
+        print_row(check, "Weights (latency probe)", has_probe ? "yes" : "no",
+                  has_probe ? NULL : error->message);
         return;
     }
     if (!(event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT))

@@ -1,6 +1,7 @@
 #include "record/live/aux_area.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +21,9 @@ static int map_areas(struct ring_set *rings, const struct descriptors *descripto
         struct ring *ring = &rings->rings[descriptor->ring];
         if (!descriptor_event(descriptors, descriptor)->uses_aux || ring->aux)
             continue;
+        /* Unmapping an earlier attempt has taken the event off the ring. */
+        if (kernel_perf_ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+            return errno;
         ring->control->aux_offset = getpagesize() + ring->size;
         ring->control->aux_size = ring->aux_size = size;
         ring->aux = kernel_perf_map(descriptor->fd, size, (off_t)ring->control->aux_offset);

@@ -11,6 +11,8 @@
 enum {
     /* What one recorder stores with room to spare, over all CPUs. */
     DEFAULT_TOTAL_RATE = 100000,
+    /* Below this, a short program with few threads gives too few samples. */
+    NOTEWORTHY_FREQUENCY = 1000,
 };
 
 static const struct optional_field {
@@ -135,6 +137,11 @@ uint64_t planner_frequency(struct planner *planner, uint64_t usual, unsigned eve
     uint64_t rate = asked ? asked : MIN(usual, share);
     uint64_t limit = MAX(perf_sysctl("max_sample_rate", DEFAULT_TOTAL_RATE), 1);
 
+    if (!asked && share < NOTEWORTHY_FREQUENCY)
+        planner_note(planner,
+                     "sampling at %" PRIu64
+                     " Hz, to allow for %u busy CPUs; for fewer threads, raise it with -F",
+                     rate, planner->scope->cpus->len);
     if (rate > limit && asked != FREQUENCY_MAX)
         planner_note(planner,
                      "sampling at %" PRIu64 " Hz, the kernel's limit; to raise it: sudo sysctl "

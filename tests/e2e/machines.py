@@ -5,7 +5,7 @@ Settings for what sysfs does not show:
   syscall_errno       every perf_event_open fails with it
   hardware_errno      every hardware event fails with it
   lockdown            registers at the interrupt are refused
-  lockable_bytes      the largest area that can be mapped
+  lockable_bytes      what the CPUs' rings may take together, and likewise their AUX areas
   running_percent     how much of the time a hardware event has its counter
   golden_cove         precise level 3 needs counter 0
   xmm                 PEBS records hold the XMM registers
@@ -67,10 +67,10 @@ class Outcome:
     def db(self):
         return self.root / "memrec.db"
 
-    def opened(self, software=False):
-        """What was opened for the target, as dictionaries: trials are on memrec itself."""
+    def opened(self, pid=None):
+        """The hardware events of the target's threads, or of `pid`. Trials are on pid 0 or -1."""
         events = map(json.loads, (self.root / "fake/opened").read_text().splitlines())
-        return [e for e in events if e["pid"] > 0 and (e["type"] == 1) == software]
+        return [e for e in events if e["type"] != 1 and (e["pid"] == pid if pid else e["pid"] > 0)]
 
     def on_cpu(self, cpu, *fields):
         return [tuple(e[name] for name in fields) for e in self.opened() if e["cpu"] == cpu]

@@ -1,5 +1,6 @@
 """What the real recorder stores of the records and packets that the fake kernel writes."""
 import random
+import subprocess
 
 import machines as m
 import pytest
@@ -94,6 +95,24 @@ def test_ibs_on_whole_cpus_keeps_only_the_command(tmp_path):
     assert skipped(outcome) == {"filtered": 1}
 
 
+@pytest.fixture
+def sleepers():
+    processes = [subprocess.Popen(["sleep", "600"]) for _ in range(2)]
+    yield ",".join(str(process.pid) for process in processes)
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_ibs_on_whole_cpus_is_opened_once_for_all_attached_threads(sleepers, tmp_path):
+    first = int(sleepers.split(",")[0])
+    outcome = run_on(m.ZEN3.but(release="6.1.0"), tmp_path, "--pid", sleepers, script=[
+        sample(IBS, addr=1, data_src=INTEL_L1_LOAD, pid=1),
+        sample(IBS, addr=2, data_src=INTEL_L1_LOAD, pid=first)])
+    assert stored(outcome, "addr, pid, comm") == [(2, first, "sleep")]
+    assert [event["cpu"] for event in outcome.opened(pid=-1) if event["read_format"]] == [0, 1, 2, 3]
+
+
 def test_power_samples(tmp_path):
     outcome = run_on(m.POWER10.but(running_percent=50), tmp_path, script=[
         sample(POWER_LOADS, addr=2**64 - 1, weights=(10, 7, 0), data_src=0x200200142,
@@ -118,6 +137,12 @@ def test_the_mantissa_is_wider_on_power10(machine, mantissa, has_sier2, tmp_path
                 "power_samples") == [(mantissa, 2, has_sier2)]
 
 
+def test_power_says_nothing_of_locks_without_sier(tmp_path):
+    outcome = run_on(m.POWER10.but(lockdown=1), tmp_path,
+                     script=[sample(POWER_LOADS, data_src=0x200200142)])
+    assert stored(outcome, "mem, locked") == [("L1 hit", None)]
+
+
 def test_an_import_has_the_view_too(tmp_path):
     """The kernel's driver decoded the same registers into the sample's weights."""
     db = tmp_path / "memrec.db"
@@ -140,7 +165,7 @@ def test_records_survive_the_rings_wrapping(seed, tmp_path):
     rng = random.Random(seed)
     truth = [(rng.randrange(2), rng.randrange(1, 2**47), rng.randrange(1, 2**16))
              for _ in range(8000)]
-    outcome = run_on(m.SKYLAKE.but(lockable_bytes=65536), tmp_path, "-Iax,bx", script=[
+    outcome = run_on(m.SKYLAKE.but(lockable_bytes=4 * 65536), tmp_path, "-Iax,bx", script=[
         sample(LOADS, cpu=cpu, addr=addr, weights=(weight,), data_src=INTEL_L1_LOAD)
         for cpu, addr, weight in truth])
     assert [row[1:] for row in rows(outcome, "time_ns, cpu, addr, weight")] == truth
@@ -189,6 +214,13 @@ def test_spe_samples(tmp_path):
     assert skipped(outcome) == {"no access": 1}
 
 
+def test_attached_threads_share_their_cpus_aux_area(sleepers, tmp_path):
+    outcome = run_on(m.NEOVERSE_N1, tmp_path, "--pid", sleepers,
+                     script=[line("switch", 2), aux(spe_record(100, 8), cpu=2)])
+    assert len(outcome.opened()) == 8
+    assert stored(outcome, "addr, cpu") == [(8, 2)]
+
+
 def test_spe_without_hardware_filters(tmp_path):
     outcome = run_on(m.NEOVERSE_N1.but(spe_filters=0), tmp_path, "-t", "load", script=[
         line("switch", 0),
@@ -212,7 +244,7 @@ def test_spe_records_survive_wrapping_truncation_and_damage(seed, tmp_path):
         truncations += flags & TRUNCATED
         script.append(aux(packets, flags=flags))
 
-    outcome = run_on(m.NEOVERSE_N1.but(lockable_bytes=131072), tmp_path, script=script)
+    outcome = run_on(m.NEOVERSE_N1.but(lockable_bytes=4 * 131072), tmp_path, script=script)
     assert count * 55 > 4 * 131072
     assert stored(outcome, "addr, ip") == [(n + 1, 0x400120) for n in range(count)]
     assert meta(outcome.db)["throttled"] == truncations

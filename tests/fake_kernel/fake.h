@@ -32,6 +32,7 @@ struct fake_event {
     struct fake_event *leader;
     struct fake_ring *ring;
     bool enabled;
+    bool has_mapped_aux;
     uint64_t lost;
 };
 

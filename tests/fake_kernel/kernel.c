@@ -53,7 +53,7 @@ static void log_opened(const struct fake_event *event)
 #define LOG(field) fprintf(log, ", \"" #field "\": %" PRIu64, (uint64_t)attr->field)
     LOG(type), LOG(config), LOG(config1), LOG(config2), LOG(sample_type), LOG(sample_period);
     LOG(freq), LOG(precise_ip), LOG(exclude_user), LOG(exclude_kernel), LOG(use_clockid);
-    LOG(sample_regs_intr), LOG(sample_regs_user), LOG(context_switch), LOG(inherit);
+    LOG(sample_regs_intr), LOG(sample_regs_user), LOG(read_format);
     fputs("}\n", log);
     fclose(log);
 }
@@ -89,6 +89,7 @@ static int set_output(struct fake_event *event, const struct fake_event *owner)
         owner->attr.use_clockid != event->attr.use_clockid)
         return fail(EINVAL);
     event->ring = owner->ring;
+    event->has_mapped_aux = false;
     return 0;
 }
 
@@ -177,7 +178,10 @@ static int check_mapping(const struct fake_event *event, size_t size, uint64_t o
     if (offset && (!ring || offset != ring->page->aux_offset || size != ring->page->aux_size ||
                    offset < ring->page->data_offset + ring->page->data_size))
         return EINVAL;
-    if (pages * getpagesize() > fake_setting("lockable_bytes", UINT64_MAX))
+    /* To map again the recorder must have unmapped, which takes an event off its ring. */
+    if (offset && event->has_mapped_aux)
+        return EINVAL;
+    if (pages * getpagesize() * (event->cpu + 1) > fake_setting("lockable_bytes", UINT64_MAX))
         return EPERM;
     if (offset && event->attr.type == PERF_TYPE_SOFTWARE)
         return EOPNOTSUPP;
@@ -192,5 +196,6 @@ void *kernel_perf_map(int fd, size_t size, off_t offset)
     errno = check_mapping(event, size, offset);
     if (errno)
         return NULL;
+    event->has_mapped_aux = offset != 0;
     return offset ? map_twice(size, (void **)&event->ring->aux) : map_ring(event, fd, size);
 }
