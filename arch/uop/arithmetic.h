@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The interpreter's rarer operations, written without what BPF lacks: wide or signed arithmetic. */
+/* The interpreter's arithmetic, written without what BPF lacks: wide or signed arithmetic. */
 #pragma once
 
 #include "arch/uop/machine.h"
@@ -44,10 +44,10 @@ UOP_INLINE uint64_t count_ones(uint64_t value)
     return __builtin_popcountll(value);
 }
 
-/* Operands are already cut to `bits`, and a divisor is not 0. The caller cuts the result. */
-UOP_SEPARATE uint64_t uop_compute(uint64_t code, uint64_t a, uint64_t b, uint64_t bits)
+/* For both of these, operands are already cut to `bits`, and the caller cuts the result. */
+UOP_INLINE uint64_t uop_compute_common(uint64_t code, uint64_t a, uint64_t b, uint64_t bits)
 {
-    uint64_t count = b & (bits == 64 ? 63 : 31);
+    uint64_t count = b & ((bits - 1) | 31);
     switch (code) {
     case UOP_SHIFT_LEFT:
         return a << count;
@@ -60,8 +60,15 @@ UOP_SEPARATE uint64_t uop_compute(uint64_t code, uint64_t a, uint64_t b, uint64_
         return a << count | a >> ((bits - count) & 63);
     case UOP_SIGN_EXTEND:
         return sign_extend(a, b);
-    case UOP_MULTIPLY:
+    default:
         return a * b;
+    }
+}
+
+/* A divisor is not 0. */
+UOP_SEPARATE uint64_t uop_compute(uint64_t code, uint64_t a, uint64_t b, uint64_t bits)
+{
+    switch (code) {
     case UOP_MULTIPLY_HIGH:
         return bits == 64 ? multiply_high(a, b) : a * b >> (bits & 63);
     case UOP_MULTIPLY_HIGH_SIGNED:

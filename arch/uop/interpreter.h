@@ -62,6 +62,8 @@ UOP_INLINE void run_arithmetic(struct uop_machine *machine, const struct uop *op
         result = a | b;
     } else if (code == UOP_XOR) {
         result = a ^ b;
+    } else if (code <= UOP_MULTIPLY) {
+        result = uop_compute_common(code, a, b, top + 1);
     } else if (code == UOP_KEEP_IF_ZERO ? b != 0
                                         : (code == UOP_DIVIDE || code == UOP_DIVIDE_SIGNED) && !b) {
         result = known = 0;
@@ -86,10 +88,10 @@ UOP_INLINE void run_load(struct uop_machine *machine, const struct uop *op, uint
     if (known) {
         if (uop_read(machine, op, address, &bytes.value, context))
             bytes.unknown = 0;
-        if (op->size <= 8)
-            shadow_overlay(&machine->shadow, address, op->size, &bytes);
-        else
+        if (op->size > 8)
             bytes.unknown = UINT64_MAX;
+        else if (shadow_may_overlay(&machine->shadow, address, op->size))
+            shadow_overlay(&machine->shadow, address, op->size, &bytes);
     }
     uop_put_result(machine, op, bytes.value, !(bytes.unknown & uop_size_mask(op->size)));
 }

@@ -4,12 +4,18 @@
 
 #include "arch/uop/machine.h"
 
+/* Neighbours stay neighbours, to touch few cache lines. */
+UOP_INLINE uint64_t shadow_first_slot(uint64_t index)
+{
+    return index + index / UOP_SHADOW_WORDS * 37;
+}
+
 /* The slot that holds a word or would take it; UOP_SHADOW_WORDS if there is no room. */
 UOP_INLINE uint64_t shadow_slot(const struct uop_shadow *shadow, uint64_t index, bool *found)
 {
     for (uint64_t probe = 0; probe < UOP_SHADOW_PROBES; probe++) {
-        /* Neighbours stay neighbours, to touch few cache lines; a collision leaps past them. */
-        uint64_t slot = (index + (index >> 9) * 37 + probe * 139) % UOP_SHADOW_WORDS;
+        /* A collision leaps past the neighbours. */
+        uint64_t slot = (shadow_first_slot(index) + probe * 139) % UOP_SHADOW_WORDS;
         *found = shadow->occupied[slot / 64] >> slot % 64 & 1;
         if (!*found || shadow->words[slot].index == index)
             return slot;
@@ -90,6 +96,14 @@ UOP_INLINE void shadow_overlay_word(const struct uop_shadow *shadow, uint64_t in
     uint64_t written = word->written >> down << up;
     bytes->value = (bytes->value & ~written) | (word->value >> down << up);
     bytes->unknown = (bytes->unknown & ~written) | (word->unknown >> down << up);
+}
+
+/* A quick test, which most loads fail, of whether shadow_overlay might change anything. */
+UOP_INLINE bool shadow_may_overlay(const struct uop_shadow *shadow, uint64_t address, uint64_t size)
+{
+    uint64_t slot = shadow_first_slot(address / 8) % UOP_SHADOW_WORDS;
+    return (shadow->occupied[slot / 64] >> slot % 64 & 1) | shadow->lost | shadow->range_count |
+           (address % 8 + size - 1) / 8;
 }
 
 /* Corrects 1 to 8 bytes that were read from memory by the stores made since. */

@@ -50,8 +50,10 @@ static bool is_published(const struct walk *walk, uint64_t address)
            !memcmp(now, block->bytes, block->length);
 }
 
-static void append(struct probe_block *block, unsigned *count, const struct lifted *lifted)
+static void append(struct probe_block *block, unsigned *count, const struct lifted *lifted,
+                   const uint8_t *bytes)
 {
+    bool is_syscall = lifted->length == 2 && !memcmp(bytes, "\x0f\x05", 2);
     /* A repeated instruction makes many loads, of which the first is no fair sample. */
     bool timed =
         lifted->access_count && lifted->accesses[0].op == OP_LOAD && !lifted->accesses[0].repeated;
@@ -59,7 +61,7 @@ static void append(struct probe_block *block, unsigned *count, const struct lift
         struct uop *op = &block->uops[(*count)++];
         *op = lifted->uops[i];
         op->tag = block->length | lifted->length << TAG_LENGTH_SHIFT | !i << TAG_FIRST_SHIFT |
-                  (lifted->fences ? TAG_FENCE : 0);
+                  (lifted->fences ? TAG_FENCE : 0) | (is_syscall ? TAG_SYSTEM_CALL : 0);
         if (timed && op->code == UOP_LOAD) {
             op->tag |= TAG_TIMED;
             timed = false;
@@ -83,7 +85,7 @@ static unsigned lift_block(struct walk *walk, struct probe_block *block)
             lifted_emit(&lifted, UOP_ADDRESS, 8, UOP_SINK, UOP_ZERO, UOP_ZERO, 0);
         if (count + lifted.uop_count >= PROBE_BLOCK_UOPS)
             break;
-        append(block, &count, &lifted);
+        append(block, &count, &lifted, bytes + block->length);
         visit_later(walk, lifted.target);
         goes_on = lifted.flow == FLOW_NEXT || lifted.flow == FLOW_BRANCH;
         if (lifted.flow == FLOW_CALL || lifted.flow == FLOW_SYSTEM_CALL)
@@ -101,7 +103,7 @@ static unsigned lift_block(struct walk *walk, struct probe_block *block)
 static bool publish_block(struct walk *walk, uint64_t address)
 {
     struct published_code *code = walk->code;
-    struct probe_block block = {.address = address, .serial = code->serial};
+    struct probe_block block = {.address = address, .serial = code->serial + 1};
     unsigned count = lift_block(walk, &block), number = code->serial % PROBE_BLOCKS;
     if (!count)
         return false;

@@ -13,7 +13,7 @@ struct published_code {
     struct probe_block *blocks;
     struct probe_bucket *buckets;
     uint32_t *epoch;
-    uint32_t serial; /* Of the next block. */
+    uint32_t serial; /* Of the last block. */
 };
 
 void published_code_add(struct published_code *code, uint64_t layout, uint64_t address,

@@ -30,12 +30,20 @@ struct site {
     uint32_t hits;
 };
 
+/* The block in which a thread's last tick landed. */
+struct landing {
+    uint32_t tid;
+    uint32_t serial;
+    uint64_t seen_ns;
+};
+
 struct executions {
     double l1_ns;
     double noise_ns;
     GRand *random;
     uint64_t all_changed_ns;
     uint64_t changed_ns[PROCESS_SLOTS];
+    struct landing landings[PROCESS_SLOTS];
     struct site sites[SITE_SETS][SITE_WAYS];
 };
 
@@ -115,6 +123,9 @@ void executions_add(struct executions *executions, const struct probe_report *re
 {
     if (report->code_changed)
         executions_forget(executions, report->pid, report->start_ns);
+    if (report->tick_serial)
+        executions->landings[report->tid % PROCESS_SLOTS] = (struct landing){
+            report->tid, report->tick_serial, report->start_ns + report->duration_ns};
     double overhead = overhead_ns(executions, report);
     for (unsigned i = 0; i < report->count; i++) {
         const struct probe_timing *timing = &report->timings[i];
@@ -155,7 +166,10 @@ bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid
     struct site *site = find_site(executions, tid, ip);
     if (site->ip != ip || site->tid != tid || !is_current(executions, site, pid, time))
         return false;
-    *chosen = (struct execution){site->address, site->seen_ns, site->ns};
+    const struct landing *landing = &executions->landings[tid % PROCESS_SLOTS];
+    bool landed_here = landing->tid == tid && landing->serial == site->serial;
+    *chosen = (struct execution){site->address,
+                                 MAX(site->seen_ns, landed_here ? landing->seen_ns : 0), site->ns};
     /*
      * The next pool starts with the execution just drawn. A small pool of fresh ones alone would
      * too often lack the rare slow one; with this member, draws have exactly the right

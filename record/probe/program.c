@@ -148,3 +148,18 @@ bool program_read_kernel_text(void *context, uint64_t address, void *buffer, siz
     }
     return true;
 }
+
+/* The entry code has `mov %rsp,%rdi; movslq %eax,%rsi`, its mitigations, and the handler's call. */
+void program_follow_system_calls(struct program *program)
+{
+    static const uint8_t arguments[] = {0x48, 0x89, 0xe7, 0x48, 0x63, 0xf0}, call = 0xe8;
+    uint64_t end = program->globals->system_call_return;
+    uint8_t code[256];
+    int32_t distance;
+    if (!program_read_kernel_text(program, end - sizeof code, code, sizeof code) ||
+        code[sizeof code - sizeof distance - 1] != call ||
+        !memmem(code, sizeof code, arguments, sizeof arguments))
+        return;
+    memcpy(&distance, code + sizeof code - sizeof distance, sizeof distance);
+    program->globals->system_call_handler = end + distance;
+}

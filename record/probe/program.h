@@ -22,5 +22,8 @@ struct program {
 struct program *program_load(bool runs_ahead, GError **error);
 void program_destroy(struct program *program);
 
+/* Lets a run-ahead go on into the kernel at a system call, if the way in is the usual one. */
+void program_follow_system_calls(struct program *program);
+
 /* A kernel_text_reader, for any thread. Refuses addresses outside the kernel and its modules. */
 bool program_read_kernel_text(void *context, uint64_t address, void *buffer, size_t size);

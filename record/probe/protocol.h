@@ -20,6 +20,7 @@ enum probe_tag {
     TAG_LENGTH_SHIFT = 6, /* Four bits: the length of its instruction. */
     TAG_TIMED = 1 << 10,  /* The load by which its instruction is timed. */
     TAG_FENCE = 1 << 11,  /* The processor has not run past here. */
+    TAG_SYSTEM_CALL = 1 << 12,
     TAG_FIRST_SHIFT = 15, /* One bit: it is the first of its instruction. */
 };
 
@@ -103,11 +104,14 @@ struct probe_globals {
     uint64_t direct_map_address; /* Some address in the direct map of physical memory. */
     uint64_t vmalloc_address;
     uint64_t run_per_cpu_address;
-    uint64_t pid_namespace; /* memrec's. */
+    uint64_t system_call_return; /* Where the kernel's handler of system calls returns to. */
+    uint64_t pid_namespace;      /* memrec's. */
     uint32_t pid_level;
 
     /* From memrec. */
-    uint32_t code_epoch; /* Advanced before blocks are reused. */
+    uint32_t code_epoch;          /* Advanced before blocks are reused. */
+    uint32_t window;              /* How many instructions the processor can have in flight. */
+    uint64_t system_call_handler; /* 0 if system calls are not to be followed. */
     struct uop_range kernel_ranges[PROBE_KERNEL_RANGES];
 
     uint8_t text[PROBE_TEXT_CHUNK]; /* From the program `read_text`. */
@@ -146,6 +150,7 @@ struct probe_report {
     uint32_t duration_ns;
     uint32_t pid;
     uint32_t tid;
+    uint32_t tick_serial; /* Of the block in which the tick landed, found unchanged; or 0. */
     uint16_t count;
     uint16_t code_changed;
     struct probe_timing timings[PROBE_MOST_TIMINGS];

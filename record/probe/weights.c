@@ -128,6 +128,7 @@ static void started(struct companion *self, struct pipeline *pipeline,
     }
     pipeline_add_refiner(pipeline, &weights->refiner);
     set_meta(weights, "clock_resolution_ns", sql_int(calibration->resolution_ns));
+    set_meta(weights, "window_instructions", sql_int(calibration->window));
     set_meta(weights, "l1_latency_cycles", sql_int(calibration->l1_cycles));
     set_meta(weights, "ram_latency_ns", sql_int(llround(calibration->memory_ns)));
 }
@@ -186,6 +187,9 @@ static bool start_timing(struct weights *weights, GError **error)
 {
     if (!calibration_measure(&weights->calibration, error))
         return false;
+    weights->program->globals->window = weights->calibration.window;
+    if (!weights->settings->sampling.user_only)
+        program_follow_system_calls(weights->program);
     weights->executions = executions_create(&weights->calibration);
     weights->service = service_start(weights->program, error);
     return weights->service;

@@ -5,8 +5,8 @@
 #include "record/probe/kernel/state.h"
 
 enum {
-    MOST_FAULTS = 2,    /* Each takes about as long as a hundred instructions. */
-    CONTROL_ONE_IN = 4, /* So many timings share a control. */
+    MOST_FAULTS = 2, /* Each takes about as long as a hundred instructions. */
+    CONTROL_ONE_IN = 5,
 };
 
 UOP_INLINE bool is_kernel_address(uint64_t address)
@@ -48,10 +48,10 @@ UOP_INLINE bool may_read_user(const struct run *run, uint64_t address, uint64_t 
     return FRESH(space->generation) == run->generation;
 }
 
-UOP_SEPARATE int may_read(const struct run *run, uint64_t address, uint64_t size)
+UOP_INLINE bool may_read(const struct run *run, uint64_t address, uint64_t size)
 {
-    return run && (is_kernel_address(address) ? may_read_kernel(run, address, size)
-                                              : may_read_user(run, address, size));
+    return is_kernel_address(address) ? may_read_kernel(run, address, size)
+                                      : may_read_user(run, address, size);
 }
 
 UOP_INLINE bool count_fault(struct run *run)
@@ -112,29 +112,45 @@ UOP_SEPARATE int time_read(struct run *run, uint64_t address, uint64_t ip)
     return true;
 }
 
-/* Times a load that the processor cannot have fetched yet, if there is a timing left for it. */
-UOP_SEPARATE int time_load(struct run *run, uint64_t tag, uint64_t address)
+UOP_INLINE void time_control(struct run *run)
 {
-    /* The two kinds of address take different helpers, and the controls hold for one. */
-    if (!run || is_kernel_address(address) != run->in_kernel)
-        return 0;
-    uint64_t ip = run->block_address + (tag & TAG_OFFSET);
-    if (ip + (tag >> TAG_LENGTH_SHIFT & 15) == run->tick_ip && run->ticked_left > 0)
-        run->ticked_left--;
-    else if (run->any_left > 0)
-        run->any_left--;
-    else
-        return 0;
+    run->has_control = time_read(run, run->last_timed, 0);
+}
 
-    bool first = !run->report.count;
-    if (first) { /* Brings the helpers' own code and data into the caches. */
+/*
+ * A control takes a load's turn, at random. Straight after another timing it would be a few
+ * nanoseconds quicker, since the helpers' branches are then better predicted.
+ */
+UOP_SEPARATE int time_or_control(struct run *run, uint64_t address, uint64_t ip, int ticked)
+{
+    if (!run)
+        return 0;
+    run->random = run->random * 1664525 + 1013904223;
+    if (!run->last_timed) { /* Brings the helpers' own code and data into the caches. */
         time_read(run, run->block_address, 0);
         run->report.count = 0;
+        run->last_timed = run->block_address;
+    } else if ((run->random >> 16) % CONTROL_ONE_IN == 0) {
+        time_control(run);
+        return 0;
     }
-    run->random = run->random * 1664525 + 1013904223;
-    if (time_read(run, address, ip) && (first || (run->random >> 16) % CONTROL_ONE_IN == 0))
-        time_read(run, address, 0);
+    if (ticked)
+        run->ticked_left--;
+    else
+        run->any_left--;
+    if (time_read(run, address, ip))
+        run->last_timed = address;
     return 0;
+}
+
+/* Times a load that the processor cannot have fetched yet, if there is a timing left for it. */
+UOP_INLINE void time_load(struct run *run, uint64_t tag, uint64_t address)
+{
+    uint64_t ip = run->block_address + (tag & TAG_OFFSET);
+    bool ticked = ip + (tag >> TAG_LENGTH_SHIFT & 15) == run->tick_ip && run->ticked_left > 0;
+    /* The two kinds of address take different helpers, and the controls hold for one. */
+    if ((ticked || run->any_left > 0) && is_kernel_address(address) == run->in_kernel)
+        time_or_control(run, address, ip, ticked);
 }
 
 UOP_INLINE bool uop_read(struct uop_machine *machine __attribute__((unused)), const struct uop *op,

@@ -2,6 +2,7 @@
 /* The latency probe's programs for the x86-64 kernel. docs/probe.md explains the method. */
 #include <asm/unistd_64.h>
 #include <linux/bpf_perf_event.h>
+#include <linux/errno.h>
 #include <linux/mman.h>
 
 #include "arch/x86_64/uop_registers.h"
@@ -47,9 +48,13 @@ struct bpf_array {
 #pragma clang attribute pop
 
 enum {
-    /* At high sampling rates, only some ticks run ahead. */
+    /* Running ahead gets this part of a CPU's time, and a start, which a short run needs. */
+    TIME_PER_CREDIT = 50,
+    MOST_CREDIT_NS = 20000000,
+    /* At the highest sampling rates, most ticks are left alone. */
     SHORTEST_GAP_NS = 200000,
     USER_64_BIT_CS = 0x33,
+    USER_SS = 0x2b,
     DIRECTION_FLAG = 0x400,
     WRITER_LOCKED = 1,
     KERNEL_STACK_BYTES = 16384,
@@ -128,6 +133,7 @@ UOP_INLINE void enter_kernel_mode(struct run *run, const struct task_struct *tas
     run->kernel_stack.start = is_own ? stack : sp - sp % PAGE_BYTES;
     run->kernel_stack.end = run->kernel_stack.start + (is_own ? KERNEL_STACK_BYTES : PAGE_BYTES);
     run->layout = 0;
+    run->in_kernel = true;
 }
 
 UOP_INLINE void enter_user_mode(struct run *run, const struct task_struct *task)
@@ -136,26 +142,87 @@ UOP_INLINE void enter_user_mode(struct run *run, const struct task_struct *task)
     run->layout = task->mm->mmap_base + task->mm->start_code + (task->mm->end_code << 16);
 }
 
+/*
+ * Does what the kernel's entry code would: saves the registers and calls the handler. The loads
+ * early in a system call are seldom far enough from any tick in the kernel.
+ */
+UOP_SEPARATE int follow_system_call(struct run *run, uint64_t saved_at)
+{
+    /* In the order of struct pt_regs. The instruction leaves the flags in r11. */
+    const uint8_t saved[] = {X86_R8 + 7, X86_R8 + 6, X86_R8 + 5, X86_R8 + 4, X86_BP, X86_BX,
+                             X86_R8 + 3, X86_R8 + 2, X86_R8 + 1, X86_R8,     UOP_T0, X86_CX,
+                             X86_DX,     X86_SI,     X86_DI,     X86_AX,     X86_CX, UOP_T1,
+                             X86_R8 + 3, X86_SP,     UOP_T2};
+    uint64_t number, value;
+    if (!run || !uop_get(&run->machine, X86_AX, &number))
+        return false;
+    struct uop_machine *machine = &run->machine;
+    uop_set(machine, X86_CX, machine->ip);
+    uop_set(machine, UOP_T0, -ENOSYS);
+    uop_set(machine, UOP_T1, USER_64_BIT_CS);
+    uop_set(machine, UOP_T2, USER_SS);
+    machine->known &= ~UOP_BIT(X86_R8 + 3);
+    for (unsigned i = 0; i < sizeof saved; i++) {
+        uint64_t unknown = (uint64_t)uop_get(machine, saved[i], &value) - 1;
+        shadow_write_word(&machine->shadow, saved_at / 8 + i, value, UINT64_MAX, unknown);
+    }
+    shadow_write_word(&machine->shadow, saved_at / 8 - 1, 0, UINT64_MAX, UINT64_MAX);
+    machine->known = UOP_BIT(UOP_ZERO);
+    uop_set(machine, X86_SP, saved_at - 8);
+    uop_set(machine, X86_DI, saved_at);
+    uop_set(machine, X86_SI, (int32_t)number);
+    machine->ip = globals.system_call_handler;
+    return true;
+}
+
+/* Sends the report, and pays for it. The next one starts now. */
+UOP_SEPARATE int send_report(struct run *run)
+{
+    if (!run)
+        return 0;
+    struct probe_report *report = &run->report;
+    uint64_t count = report->count;
+    UOP_PIN(count);
+    report->duration_ns = bpf_ktime_get_ns() - report->start_ns;
+    if (count <= PROBE_MOST_TIMINGS)
+        bpf_ringbuf_output(&reports, report,
+                           offsetof(struct probe_report, timings) + count * sizeof *report->timings,
+                           BPF_RB_NO_WAKEUP);
+    run->credit_ns -= report->duration_ns;
+    report->start_ns += report->duration_ns;
+    report->count = report->code_changed = report->tick_serial = 0;
+    return 0;
+}
+
+UOP_INLINE void earn_credit(struct run *run, uint64_t now)
+{
+    int64_t credit = run->credit_ns + (now - run->credited_at_ns) / TIME_PER_CREDIT;
+    /* What ticks take without running ahead must not run up a debt that outlasts them. */
+    run->credit_ns = credit > MOST_CREDIT_NS    ? MOST_CREDIT_NS
+                     : credit < -LONGEST_RUN_NS ? -LONGEST_RUN_NS
+                                                : credit;
+    run->credited_at_ns = now;
+}
+
 /* Runs at each tick, before its sample is written. Returning 1 keeps the sample. */
 SEC("perf_event")
 int tick(struct bpf_perf_event_data *context)
 {
     const volatile struct pt_regs *regs = &context->regs;
-    const struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = bpf_get_current_task_btf();
     struct run *run = element(&runs, 0);
     uint64_t now = bpf_ktime_get_ns();
-    if (!run || now - run->report.start_ns < SHORTEST_GAP_NS)
+    if (!run || now - run->credited_at_ns < SHORTEST_GAP_NS)
         return 1;
     run->in_kernel = is_kernel_address(regs->rip);
     if (regs->eflags & DIRECTION_FLAG || (!run->in_kernel && (uint16_t)regs->cs != USER_64_BIT_CS))
         return 1;
 
-    struct probe_report *report = &run->report;
-    report->start_ns = now;
-    report->count = report->code_changed = 0;
-    report->tid = visible_id(task);
-    report->pid = visible_id(task->group_leader);
-    if (!report->tid)
+    earn_credit(run, now);
+    run->report.start_ns = now;
+    run->report.tid = visible_id(task);
+    run->report.pid = visible_id(task->group_leader);
+    if (!run->report.tid)
         return 1;
     find_space(run, task);
     set_registers(&run->machine, regs);
@@ -167,15 +234,16 @@ int tick(struct bpf_perf_event_data *context)
         return 1;
 
     /* The return from a system call leaves its address in rcx, and the flags in r11. */
-    run_ahead(run, regs->rcx == regs->rip && regs->r11 == regs->eflags);
-
-    uint64_t count = report->count;
-    UOP_PIN(count);
-    report->duration_ns = bpf_ktime_get_ns() - now;
-    if (count <= PROBE_MOST_TIMINGS)
-        bpf_ringbuf_output(&reports, report,
-                           offsetof(struct probe_report, timings) + count * sizeof *report->timings,
-                           BPF_RB_NO_WAKEUP);
+    bool drained = regs->rcx == regs->rip && regs->r11 == regs->eflags;
+    if (begin_tick(run) && run->credit_ns > 0)
+        run_ahead(run, drained);
+    send_report(run);
+    if (run->at_system_call && globals.system_call_handler &&
+        follow_system_call(run, as_number((void *)bpf_task_pt_regs(task), &run->straddling))) {
+        enter_kernel_mode(run, task);
+        run_ahead(run, true);
+        send_report(run);
+    }
     return 1;
 }
 
@@ -221,6 +289,9 @@ int describe(void *context __attribute__((unused)))
     const struct upid *upid = upid_at(pid, globals.pid_level);
     globals.pid_namespace = (uint64_t)BPF_CORE_READ(upid, ns);
     globals.direct_map_address = (uint64_t)task;
+    const uint64_t *saved = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    bpf_probe_read_kernel(&globals.system_call_return, 8,
+                          (const void *)(as_number(saved, &globals.system_call_return) - 8));
     globals.vmalloc_address = (uint64_t)&globals;
     const struct bpf_array *array = (const void *)as_number(&runs, &globals.run_per_cpu_address);
     return bpf_probe_read_kernel(&globals.run_per_cpu_address, 8, &array->pptrs);

@@ -6,17 +6,17 @@
 #include "record/probe/kernel/memory.h"
 
 enum {
-    /* About the largest out-of-order window of any x86 core. */
-    WINDOW_INSTRUCTIONS = 512,
+
     /* The timed stretch moves about, so that no load of a long loop is always missed. */
-    WINDOW_JITTER = 128,
+    WINDOW_JITTER = 64,
     /* How far past the window to look for more executions of the load that the tick follows. */
-    SEARCH_INSTRUCTIONS = 512,
-    ANY_TIMINGS = 24,
-    TICKED_TIMINGS = 16,
-    MOST_BLOCKS = 1024,
+    SEARCH_INSTRUCTIONS = 384,
+    ANY_TIMINGS = 16,
+    TICKED_TIMINGS = 12,
+    MOST_TURNS = 256,
+    BLOCKS_PER_TURN = 4, /* Where returns are hardened, a callback costs as much as a block. */
     LONGEST_RUN_NS = 100000,
-    BLOCKS_BETWEEN_CLOCK_READINGS = 32,
+    TURNS_BETWEEN_CLOCK_READINGS = 8,
 };
 
 /* Compares a block with the code that is in memory now. */
@@ -75,11 +75,12 @@ UOP_INLINE uint32_t enter_block(struct run *run)
     return entry;
 }
 
-/* Runs from an entry to the next jump. Returns whether there was one. */
-UOP_SEPARATE int run_block(struct run *run, uint32_t entry)
+/* Runs from the machine's next instruction to the next jump. Returns whether there was one. */
+UOP_SEPARATE int run_block(struct run *run)
 {
+    uint32_t entry = run ? enter_block(run) : 0;
     const struct probe_block *block = element(&blocks, PROBE_ENTRY_BLOCK(entry));
-    if (!run || !block)
+    if (!entry || !block)
         return false;
     for (uint64_t i = PROBE_ENTRY_UOP(entry);; i++) {
         UOP_PIN(i);
@@ -87,8 +88,16 @@ UOP_SEPARATE int run_block(struct run *run, uint32_t entry)
             return false;
         const struct uop *op = &block->uops[i];
         run->instructions += op->tag >> TAG_FIRST_SHIFT;
-        if (op->tag & TAG_FENCE && run->window > run->instructions)
-            run->window = run->instructions;
+        if (op->tag & TAG_FENCE) {
+            if (op->tag & TAG_SYSTEM_CALL) {
+                run->at_system_call = true;
+                run->machine.ip =
+                    block->address + (op->tag & TAG_OFFSET) + (op->tag >> TAG_LENGTH_SHIFT & 15);
+                return false;
+            }
+            if (run->window > run->instructions)
+                run->window = run->instructions;
+        }
         enum uop_outcome outcome = uop_step(&run->machine, op, run);
         if (outcome != UOP_CONTINUES)
             return outcome == UOP_JUMPED;
@@ -97,39 +106,61 @@ UOP_SEPARATE int run_block(struct run *run, uint32_t entry)
 
 UOP_INLINE bool has_enough(const struct run *run)
 {
-    bool saw_ticked = run->ticked_left < TICKED_TIMINGS;
-    return run->any_left <= 0 &&
-           (run->ticked_left <= 0 ||
-            run->instructions > run->window + (saw_ticked ? SEARCH_INSTRUCTIONS : 0));
+    bool seeks_ticked = run->ticked_left > 0 && run->ticked_left < TICKED_TIMINGS;
+    return run->done || run->instructions > run->window + SEARCH_INSTRUCTIONS ||
+           (run->any_left <= 0 && !seeks_ticked && !run->seeks_system_call);
 }
 
-/* A bpf_loop callback: returns 1 to end the run-ahead. */
-static long run_next_block(uint32_t turn, struct run **context)
+UOP_SEPARATE int take_turn(struct run *run, uint32_t turn)
 {
-    struct run *run = *context;
-    uint32_t entry = enter_block(run);
-    if (!entry || !run_block(run, entry) || run->done || has_enough(run) ||
-        run->instructions > run->window + SEARCH_INSTRUCTIONS)
-        return 1;
-    return (turn + 1) % BLOCKS_BETWEEN_CLOCK_READINGS == 0 &&
-           bpf_ktime_get_ns() - run->report.start_ns > LONGEST_RUN_NS;
+    for (unsigned i = 0; i < BLOCKS_PER_TURN; i++) {
+        if (!run || !run_block(run) || has_enough(run))
+            return false;
+    }
+    return (turn + 1) % TURNS_BETWEEN_CLOCK_READINGS ||
+           bpf_ktime_get_ns() - run->report.start_ns < LONGEST_RUN_NS;
 }
 
-/* The machine holds the sampled registers. `drained` if the processor has fetched nothing ahead. */
-UOP_INLINE void run_ahead(struct run *run, bool drained)
+/* A bpf_loop callback: returns 1 to end the loop. */
+static long next_turn(uint32_t turn, struct run **context)
 {
+    return take_turn(*context, turn) ? 0 : 1;
+}
+
+/* Forgets the last tick's copies of memory, and checks the code at which this one landed. */
+UOP_SEPARATE int begin_tick(struct run *run)
+{
+    if (!run)
+        return false;
     run->tick_ip = run->machine.ip;
-    run->random = bpf_get_prandom_u32();
-    run->window = drained ? 0 : WINDOW_INSTRUCTIONS + run->random % WINDOW_JITTER;
-    run->any_left = ANY_TIMINGS;
-    run->ticked_left = TICKED_TIMINGS;
-    run->instructions = run->faults = run->done = 0;
+    run->faults = run->done = run->at_system_call = 0;
     run->code_epoch = FRESH(globals.code_epoch);
     __builtin_memset(run->checked, 0, sizeof run->checked);
     __builtin_memset(run->line_addresses, 0, sizeof run->line_addresses);
+    run->report.tick_serial = enter_block(run) ? run->block_serial : 0;
+    return run->report.tick_serial != 0;
+}
+
+/* Fills the report's timings. `drained` if the processor has fetched nothing ahead. */
+UOP_SEPARATE int run_ahead(struct run *run, int drained)
+{
+    if (!run)
+        return 0;
+    uint32_t random = run->random = bpf_get_prandom_u32();
+    run->window = !drained       ? globals.window + random % WINDOW_JITTER
+                  : random >> 31 ? 0
+                                 : random % SEARCH_INSTRUCTIONS;
+    /* Where one system call has just ended, the next is often near. */
+    run->seeks_system_call = drained && !run->in_kernel && globals.system_call_handler;
+    run->any_left = ANY_TIMINGS;
+    run->ticked_left = TICKED_TIMINGS;
+    run->instructions = run->last_timed = run->has_control = 0;
 
     struct run *context = run;
-    bpf_loop(MOST_BLOCKS, run_next_block, &context, 0);
+    bpf_loop(MOST_TURNS, next_turn, &context, 0);
+    if (run->last_timed && !run->has_control)
+        time_control(run);
     if (FRESH(globals.code_epoch) != run->code_epoch)
         run->report.count = 0;
+    return 0;
 }

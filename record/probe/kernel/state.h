@@ -16,6 +16,8 @@ enum {
 
 struct run {
     struct probe_report report;
+    int64_t credit_ns; /* What this CPU may still spend on running ahead. */
+    uint64_t credited_at_ns;
     uint64_t tick_ip;
     uint64_t layout;
     struct uop_range kernel_stack;
@@ -25,6 +27,9 @@ struct run {
     bool in_kernel;
     bool may_read_user;
     bool done;
+    bool at_system_call;
+    bool seeks_system_call;
+    bool has_control;
 
     uint32_t instructions;
     uint32_t window;     /* Loads up to this many instructions on may have been fetched already. */
@@ -32,6 +37,7 @@ struct run {
     int32_t ticked_left; /* and for the one that the tick follows. */
     uint32_t faults;
     uint32_t random;
+    uint64_t last_timed; /* An address that is now in the cache; 0 for none. */
     uint64_t block_address;
     uint32_t block_serial;
 
