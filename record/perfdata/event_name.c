@@ -5,7 +5,7 @@
 #include "record/perfdata/description.h"
 
 #define NAME_AT(names, index, otherwise) \
-    ((index) < G_N_ELEMENTS(names) ? (names)[index] : otherwise)
+    ((index) < G_N_ELEMENTS(names) ? (names)[index] : (otherwise))
 
 static const char *const hardware_names[] = {
     "cycles",

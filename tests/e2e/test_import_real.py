@@ -1,4 +1,4 @@
-"""Importing files that perf itself wrote: other machines' and, with the installed perf, new ones."""
+"""Importing files that perf itself wrote: on other machines, and here if it is installed."""
 import collections
 import os
 import re
@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+import perfdata_writer as w
 from harness import FIXTURES, PUBLIC_CORPUS, memrec, meta, need_timer, query, run
 from installed_perf import need_perf
 
@@ -37,7 +38,8 @@ PUBLIC_FACTS = {
     "lost-samples-4.4": dict(lost_samples=2),
     "pipe-throttled-3.4": dict(throttled=1),
 }
-WORK = ["sh", "-c", "ls -R /usr/include >/dev/null & dd if=/dev/zero of=/dev/null bs=8M count=2; wait"]
+WORK = ["sh", "-c",
+        "ls -R /usr/include >/dev/null & dd if=/dev/zero of=/dev/null bs=8M count=2; wait"]
 
 
 @pytest.mark.parametrize("name", PUBLIC_FILES)
@@ -98,6 +100,17 @@ def test_group_read_by_its_leader(tmp_path):
     group = "{page-faults,minor-faults,major-faults}:S"
     run(*perf_record(tmp_path / "perf.data", "-e", group, "-c", "2"), sys.executable, "-c", "pass")
     memrec("--import", tmp_path / "perf.data", "-o", tmp_path / "out.db")
+    assert_same_as_perf(tmp_path / "perf.data", tmp_path / "out.db")
+
+
+def test_perf_reads_a_big_endian_file_as_we_do(tmp_path):
+    """No real big-endian file is at hand, so perf vouches for the synthetic one."""
+    data = w.PerfData("ppc64", big_endian=True, hostname="box")
+    events = [data.add_event(name) for name in ("first", "second")]
+    data.comm("app", tid=77)
+    for number in range(1, 200):
+        data.sample(events[number % 2], ip=number << 40, addr=number << 56, period=number, tid=77)
+    memrec("--import", data.write(tmp_path / "perf.data"), "-o", tmp_path / "out.db")
     assert_same_as_perf(tmp_path / "perf.data", tmp_path / "out.db")
 
 

@@ -119,11 +119,10 @@ def test_same_as_perfs_decoder(tmp_path, midr):
     ours = rows(tmp_path, data, "tid, cpu, time_ns, addr, data_src, weight, ip, phys_addr")
     text = run(perf, "script", "-f", "-i", tmp_path / "perf.data", "--itrace=M", "--ns", "-F",
                "tid,cpu,time,addr,data_src,weight,ip,phys_addr").stdout
-    theirs = []
-    for words in map(str.split, text.splitlines()):
-        theirs.append((int(words[0]), int(words[1][1:-1]), int(words[2].strip(":").replace(".", "")),
-                       int(words[3], 16), int(words[4], 16), int(words[-3]), int(words[-2], 16),
-                       int(words[-1], 16)))
+    theirs = [(int(tid), int(cpu[1:-1]), int(when.strip(":").replace(".", "")), int(addr, 16),
+               int(source, 16), int(weight), int(ip, 16), int(physical, 16))
+              for tid, cpu, when, addr, source, *_, weight, ip, physical
+              in map(str.split, text.splitlines())]
     assert len(theirs) == 1000
     # The word is that of perf 6.12. Of a later version's, only the operation is compared.
     mask = (1 << 64) - 1 if version <= (6, 12) else 0x1F
