@@ -3,8 +3,8 @@ import platform
 from pathlib import Path
 
 import pytest
-from access_patterns import MISSING, score, share_errors
 from harness import memrec, need_timer, query, run, scalar, workload
+from known_answers import MISSING, score, worst_share_error
 
 # At this rate a share of a fifth has a standard error under one point.
 MILLISECONDS = 450
@@ -19,15 +19,24 @@ def timer():
     need_timer()
 
 
+def record_patterns(path, program, *arguments, options=(), stripped=False):
+    copy = path.with_name("stripped") if stripped else program
+    if stripped:
+        run("strip", "-o", copy, program)
+    result = memrec("--source", "timer", *OPTIONS, *options, "-o", path, copy, *arguments)
+    return score(path, result.stdout, program)
+
+
 @pytest.mark.parametrize("compiler, flags, stripped", [
-    (compiler, flags, stripped)
-    for compiler, first in (("gcc", 0), ("clang", 1))
-    for number, flags in enumerate(["-O0 -mno-red-zone", "-O1", "-O2", "-O3"])
-    for stripped in [number % 2 == first]])
+    ("gcc", "-O0 -mno-red-zone", True), ("clang", "-O0 -mno-red-zone", False),
+    ("gcc", "-O1", False), ("clang", "-O1", True),
+    ("gcc", "-O2", True), ("clang", "-O2", False),
+    ("gcc", "-O3", False), ("clang", "-O3", True),
+])
 def test_shares_and_addresses(tmp_path, compiler, flags, stripped):
     program = workload("access_patterns.c", *flags.split(), compiler=compiler)
-    patterns = score(tmp_path / "db", program, MILLISECONDS, options=OPTIONS, stripped=stripped)
-    assert max(map(abs, share_errors(patterns).values())) < 5
+    patterns = record_patterns(tmp_path / "db", program, MILLISECONDS, stripped=stripped)
+    assert worst_share_error(patterns) < 5
     for name in MISSING:
         assert patterns[name].with_address >= 0.9 * patterns[name].samples > 0
     everything = patterns.values()
@@ -43,8 +52,8 @@ def test_shares_and_addresses(tmp_path, compiler, flags, stripped):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_variables_below_the_stack_pointer_are_not_guessed(tmp_path, compiler):
     program = workload("access_patterns.c", "-O0", compiler=compiler)
-    patterns = score(tmp_path / "db", program, MILLISECONDS, options=OPTIONS)
-    assert max(map(abs, share_errors(patterns).values())) < 5
+    patterns = record_patterns(tmp_path / "db", program, MILLISECONDS)
+    assert worst_share_error(patterns) < 5
     assert sum(p.wrong for p in patterns.values()) <= 1
     for name in ("chase", "stores", "update"):
         assert patterns[name].with_address >= 0.9 * patterns[name].samples > 0
@@ -53,8 +62,8 @@ def test_variables_below_the_stack_pointer_are_not_guessed(tmp_path, compiler):
 @pytest.mark.parametrize("kind, kept", [("load", {"gather", "update"}),
                                         ("store", {"stores", "update"})])
 def test_an_update_is_kept_by_either_type(tmp_path, kind, kept):
-    patterns = score(tmp_path / "db", workload("access_patterns.c"), 100, "gather", "stores",
-                     "update", options=(*OPTIONS, "-t", kind))
+    patterns = record_patterns(tmp_path / "db", workload("access_patterns.c"), 100, "gather",
+                               "stores", "update", options=("-t", kind))
     assert {name for name, pattern in patterns.items() if pattern.samples > 20} == kept
     assert ("load", 1, "Yes") == query(tmp_path / "db", """
         select op, writes, locked from samples where sym = 'update'
@@ -62,20 +71,21 @@ def test_an_update_is_kept_by_either_type(tmp_path, kind, kept):
 
 
 def test_ticks_at_no_access_are_counted(tmp_path):
-    score(tmp_path / "db", workload("access_patterns.c"), 200, "compute", options=OPTIONS)
+    record_patterns(tmp_path / "db", workload("access_patterns.c"), 200, "compute")
     skipped = scalar(tmp_path / "db", "select cost from skipped where reason = 'no access'")
     assert skipped > 10 * scalar(tmp_path / "db", "select total(cost) from samples")
 
 
 def record_kind(path, kind):
     """Returns the labelled instruction's address, and the range of its memory."""
-    output = memrec("--source", "timer", *OPTIONS, "-o", path, workload("x86_accesses.c"), kind, 150)
+    program = workload("x86_accesses.c")
+    output = memrec("--source", "timer", *OPTIONS, "-o", path, program, kind, 150)
     ip, start, end = (int(word, 16) for word in output.stdout.split())
     return ip, range(start, end)
 
 
 @pytest.mark.parametrize("kind, op", [("fused", "load"), ("copy", "load"), ("fill", "store"),
-                                      ("fault", "store"), ("thread_local", "load")])
+                                      ("fault", "store"), ("thread_local_add", "load")])
 def test_awkward_instructions(tmp_path, kind, op):
     ip, memory = record_kind(tmp_path / "db", kind)
     samples = query(tmp_path / "db", "select ip, op, addr from samples where sym = ?", kind)
@@ -83,7 +93,7 @@ def test_awkward_instructions(tmp_path, kind, op):
     assert len(addresses) > max(20, 0.8 * len(samples))
     assert all(address is None or address in memory for address in addresses)
     # The thread pointer is read from the process, which may have gone by then.
-    assert kind == "thread_local" or None not in addresses
+    assert kind == "thread_local_add" or None not in addresses
 
 
 def test_a_vector_gather_has_no_address(tmp_path):

@@ -29,7 +29,7 @@ enum {
     MAX_SLICES = 1 << 18,
 };
 
-/* Shuffles 0..mask, a power of two less one. tests/e2e/access_patterns.py inverts it. */
+/* Shuffles 0..mask, a power of two less one. scripts/known_answers.py inverts it. */
 #define SCATTER_MIX(step, mask) (((step)*0x9e3779b1U) & (mask))
 #define SCATTER(step, mask) \
     (((SCATTER_MIX(step, mask) ^ SCATTER_MIX(step, mask) >> 7) * 0x85ebca6bU) & (mask))

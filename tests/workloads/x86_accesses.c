@@ -17,35 +17,39 @@ enum {
 };
 
 /* Each takes the memory in rdi and its size in rsi. KIND_access labels the instruction. */
-#define LOOP(kind, before, access, after)                                                          \
-    void kind(char *memory, size_t size);                                                          \
-    extern const char kind##_access[];                                                             \
-    __asm__(".text\n.type " #kind ", @function\n" #kind ":\n" before "\n" #kind "_access:\n" access \
-            "\n" after "\nret\n.size " #kind ", . - " #kind)
+#define LOOP(kind, before, access, after)                                       \
+    void kind(char *memory, size_t size);                                       \
+    extern const char kind##_access[];                                          \
+    __asm__(".text\n.type " #kind ", @function\n" #kind ":\n" before "\n" #kind \
+            "_access:\n" access "\n" after "\nret\n.size " #kind ", . - " #kind)
 
-/* The comparison and its branch retire as one. */
+/* Some processors retire the comparison and its branch as one. */
 LOOP(fused, "mov $1, %eax\n1: sub $4160, %rsi\njb 2f", "cmp %rax, (%rdi,%rsi)", "jne 1b\n2:");
 LOOP(copy, "shr %rsi\nmov %rsi, %rcx\nadd %rdi, %rsi", "rep movsb", "");
 LOOP(fill, "mov %rsi, %rcx", "rep stosb", "");
 /* The load before the store would be blamed, were the time after a fault not told apart. */
 LOOP(fault, "1: mov (%rsp), %rax", "mov %rax, -4096(%rdi,%rsi)", "sub $4096, %rsi\njnz 1b");
-LOOP(thread_local, "sub %fs:0, %rdi\n1:", "lock incq %fs:-4096(%rdi,%rsi)",
+LOOP(thread_local_add, "sub %fs:0, %rdi\n1:", "lock incq %fs:-4096(%rdi,%rsi)",
      "nop\nsub $4096, %rsi\njnz 1b");
-LOOP(gather, "vpxor %ymm1, %ymm1, %ymm1\n1: vpcmpeqd %ymm2, %ymm2, %ymm2\nlea -4096(%rdi,%rsi), %rax",
+LOOP(gather,
+     "vpxor %ymm1, %ymm1, %ymm1\n1: vpcmpeqd %ymm2, %ymm2, %ymm2\nlea -4096(%rdi,%rsi), %rax",
      "vpgatherqq %ymm2, (%rax,%ymm1), %ymm0", "nop\nsub $4096, %rsi\njnz 1b\nvzeroupper");
-LOOP(hints, "1: lea (%rdi,%rsi), %rax\nnopl (%rax)", "prefetcht0 (%rax)", "sub $4096, %rsi\njnz 1b");
-
-#define KIND(kind)                                                                                 \
-    {                                                                                              \
-#kind, kind, kind##_access                                                                 \
-    }
+LOOP(hints, "1: lea (%rdi,%rsi), %rax\nnopl (%rax)", "prefetcht0 (%rax)",
+     "sub $4096, %rsi\njnz 1b");
 
 static const struct kind {
     const char *name;
     void (*loop)(char *memory, size_t size);
     const char *access;
-} kinds[] = {KIND(fused),        KIND(copy),   KIND(fill), KIND(fault),
-             KIND(thread_local), KIND(gather), KIND(hints)};
+} kinds[] = {
+    {"fused", fused, fused_access},
+    {"copy", copy, copy_access},
+    {"fill", fill, fill_access},
+    {"fault", fault, fault_access},
+    {"thread_local_add", thread_local_add, thread_local_add_access},
+    {"gather", gather, gather_access},
+    {"hints", hints, hints_access},
+};
 
 int main(int argc, char **argv)
 {
