@@ -5,9 +5,9 @@ const struct table table_latency = {"raw_latency", "id", .root = INPUT_LATENCY};
 const struct table table_context = {"raw_context", "id", .root = INPUT_CONTEXT};
 const struct table table_cpu = {"raw_cpu", "cpu", .root = INPUT_CPU};
 
-#define REACHED(table, input, from, column)    \
-    {                                          \
-        table, "id", input, from, column, NULL \
+#define REACHED(table, input, from, column)                     \
+    {                                                           \
+        table, "id", input, from, column, .kind = SQL_ON_TABLES \
     }
 
 const struct table table_event = REACHED("raw_event", INPUT_SITE, &table_site, "event_id");

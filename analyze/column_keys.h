@@ -1,5 +1,5 @@
 /*
- * Keys that are a column of a view with a row for each sample: reg:sier, power:ldst, or any column
+ * Keys that are a column of a view with a row for each sample: reg:sier, sier_type, or any column
  * of `samples`. The views themselves say which there are, so a new column needs no code here.
  */
 #pragma once

@@ -17,6 +17,11 @@
         attribute, ASCENDING \
     }
 
+#define LATE(attribute)             \
+    {                               \
+        attribute, AFTER_OTHER_KEYS \
+    }
+
 /* Both keys of a latency group by its value in each sample. */
 #define LATENCY_KEY(key_name, key_header, attribute, ...)                        \
     {                                                                            \
@@ -47,16 +52,26 @@
 #define SOURCE_LINE(column) \
     (&(const struct attribute){&table_instruction, .sql = (column), .found_late = true})
 
+/* A thread that changes its name stays one row, under its last name. */
+static const struct table renamed_threads = {"(SELECT id, first_value(comm) OVER (PARTITION BY tid "
+                                             "ORDER BY id DESC) AS comm FROM raw_thread)",
+                                             "id",
+                                             INPUT_CONTEXT,
+                                             &table_context,
+                                             "thread_id",
+                                             .ids_of = "raw_thread"};
+static const struct attribute last_comm = {&renamed_threads, .sql = "comm"};
+
 /* A prefix takes the first key that it fits, so perf's keys come first and in perf's order. */
 // clang-format off
 static const struct key keys[] = {
-    {"pid", "    Pid:Command", {UP(&attribute_tid), UP(&attribute_comm)}, label_thread,
+    {"pid", "    Pid:Command", {UP(&attribute_tid), UP(&last_comm)}, label_thread,
      .subject = &attribute_pid},
     {"comm", "Command", .parts = {NAME(&attribute_comm)}},
     {"dso", "Shared Object", {NAME(&attribute_binary)}, .format = label_object},
     {"sym", "Symbol",
-     {NAME(&attribute_symbol), UP(LOOK_UP(instruction, "iif(symbol_id IS NULL, offset, NULL)")),
-      UP(&attribute_mode), NAME(&attribute_binary), UP(LOOK_UP(symbol, "offset"))},
+     {NAME(&attribute_symbol), LATE(LOOK_UP(instruction, "iif(symbol_id IS NULL, offset, NULL)")),
+      LATE(&attribute_mode), LATE(&attribute_binary), LATE(LOOK_UP(symbol, "offset"))},
      label_symbol, .alias = "symbol"},
     UNSTORED_KEY("parent", "Parent symbol"),
     {"cpu", "CPU", {UP(&attribute_cpu)}, .format = label_cpu},
@@ -89,8 +104,9 @@ static const struct key keys[] = {
     {"simd", "Simd", {NAME(LOOK_UP(site, "simd"))}, .absence = ABSENT_HARDWARE},
     {"symoff", "Symbol Offset",
      {NAME(&attribute_symbol),
-      UP(LOOK_UP(instruction,
-                 "offset - ifnull((SELECT offset FROM raw_symbol WHERE id = t.symbol_id), 0)")),
+      {LOOK_UP(instruction,
+               "offset - ifnull((SELECT offset FROM raw_symbol WHERE id = t.symbol_id), 0)"),
+       DESCENDING},
       UP(&attribute_mode), NAME(&attribute_binary), UP(LOOK_UP(symbol, "offset"))},
      .format = label_symbol_offset},
     {"symbol_daddr", "Data Symbol",

@@ -16,6 +16,8 @@ enum part_order {
     ASCENDING = 0,
     DESCENDING = 1 << 0,
     NULL_IS_LARGEST = 1 << 1,
+    AFTER_OTHER_KEYS = 1 << 2, /* It decides only where the later keys do not. */
+    OF_A_MEASURE = 1 << 3,     /* Not of a key, so after them all. */
 };
 
 struct part {

@@ -165,7 +165,7 @@ static bool is_empty(const struct groups *groups, const struct group_table *tabl
     const struct key *key = column.is_key ? groups->query.keys->pdata[column.index] : NULL;
     g_autoptr(GString) scratch = g_string_new(NULL);
     struct fingerprint fingerprint = groups_fingerprint(groups, column);
-    size_t count = fingerprint.bits ? table->count : 1;
+    size_t count = fingerprint.spans[0].bits || fingerprint.spans[1].bits ? table->count : 1;
 
     for (size_t at = table->first; at < table->first + count; at++) {
         const uint64_t *row = rows_at(&groups->rows, at);

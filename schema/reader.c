@@ -13,6 +13,7 @@
 enum {
     BUSY_TIMEOUT_MS = 5000,
     LONGEST_VALUE = 16 << 20,
+    LONGEST_VALUE_IN_FILE_VIEW = 1024,
     STEPS_BETWEEN_CHECKS = 100000,
     /* Our costliest statements take about ten steps for each byte of the file. */
     STEPS_A_BYTE = 100,
@@ -259,12 +260,32 @@ static bool define_views(struct connection *connection, GError **error)
     return true;
 }
 
+static int allow_only_plain_reads(void *data G_GNUC_UNUSED, int action,
+                                  const char *first G_GNUC_UNUSED, const char *second,
+                                  const char *schema G_GNUC_UNUSED, const char *view G_GNUC_UNUSED)
+{
+    bool allowed = action == SQLITE_SELECT || action == SQLITE_READ ||
+                   (action == SQLITE_FUNCTION && !strcmp(second, "visit"));
+    return allowed ? SQLITE_OK : SQLITE_DENY;
+}
+
+/* These hold until the next statement is prepared. */
+static void set_limits(struct connection *connection, enum sql_kind kind)
+{
+    bool confined = kind == SQL_ON_FILE_VIEW;
+    connection->steps_left =
+        kind == SQL_FROM_USER ? UINT64_MAX : STEPS_A_BYTE * connection->reader->size;
+    sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH,
+                  confined ? LONGEST_VALUE_IN_FILE_VIEW : LONGEST_VALUE);
+    sqlite3_set_authorizer(connection->db, confined ? allow_only_plain_reads : NULL, NULL);
+}
+
 sqlite3_stmt *reader_prepare(struct connection *connection, enum sql_kind kind, const char *sql,
                              GError **error)
 {
-    connection->steps_left =
-        kind == SQL_FROM_USER ? UINT64_MAX : STEPS_A_BYTE * connection->reader->size;
-    if (kind != SQL_ON_TABLES && !connection->has_views && !define_views(connection, error))
+    set_limits(connection, kind);
+    if ((kind == SQL_ON_VIEWS || kind == SQL_FROM_USER) && !connection->has_views &&
+        !define_views(connection, error))
         return NULL;
 
     g_autoptr(sqlite3_stmt) statement = NULL, second = NULL;

@@ -45,6 +45,9 @@ bool reader_begin(struct reader *reader, GError **error);
 enum sql_kind {
     SQL_ON_TABLES,
     SQL_ON_VIEWS,
+    /* On a view that only the file defines, which may then call no function and make no long text.
+     */
+    SQL_ON_FILE_VIEW,
     SQL_FROM_USER, /* May use the views, and take as long as it likes. */
 };
 

@@ -1,33 +1,43 @@
 /* Finds the cheapest source of a query's sums, and tallies them. */
+#include <string.h>
+
 #include "analyze/engine/scan.h"
 #include "analyze/engine/stages.h"
 #include "analyze/engine/tally.h"
 
 enum {
     /* Keeps what one thread writes for each sample off the cache lines of the others. */
-    GAP = 128
+    GAP = 128,
+    /* Keys are tallied in bursts, so that their look-ups wait for memory side by side. */
+    MOST_PENDING = 64,
 };
 
 struct collector {
     const struct groups *groups;
     const struct recording *recording;
     struct tally tally;
-    uint64_t *key;
+    uint64_t *keys; /* The pending ones, and then zeros. */
+    struct sums sums[MOST_PENDING];
+    size_t pending;
     struct sums *hidden; /* By table. */
     char gap[GAP];
 };
 
-static inline void add_packed(struct collector *collector, const struct sample *sample,
-                              uint64_t table, const struct sums *sums, uint64_t *key,
-                              uint32_t words)
+static void tally_pending(struct collector *collector)
 {
-    key[0] = table << (64 - collector->groups->table_bits);
-    packing_pack(&collector->groups->packing, sample, key, words);
-    tally_add(&collector->tally, key, words, sums);
+    const uint32_t words = collector->groups->packing.words;
+    for (size_t at = 0; at < collector->pending; at++) {
+        if (words == 1)
+            tally_add(&collector->tally, &collector->keys[at], 1, &collector->sums[at]);
+        else
+            tally_add(&collector->tally, &collector->keys[at * words], words, &collector->sums[at]);
+    }
+    memset(collector->keys, 0, collector->pending * words * sizeof(uint64_t));
+    collector->pending = 0;
 }
 
-static inline void collect(struct collector *collector, const struct sample *sample, uint32_t event,
-                           const struct sums *sums)
+__attribute__((always_inline)) static inline void
+collect(struct collector *collector, const struct sample *sample, uint32_t event, struct sums sums)
 {
     const struct groups *groups = collector->groups;
     const bool *pooled = groups->query.pooled_events;
@@ -36,17 +46,19 @@ static inline void collect(struct collector *collector, const struct sample *sam
     uint64_t table = pooled ? 0 : event;
     enum verdict verdict = matcher_judge(&groups->matcher, sample);
     if (verdict == VERDICT_HIDDEN)
-        sums_add(&collector->hidden[table], sums, true);
+        sums_add(&collector->hidden[table], &sums, true);
     if (verdict != VERDICT_SHOWN)
         return;
 
-    if (groups->packing.words == 1) {
-        add_packed(collector, sample, table, sums, (uint64_t[2]){0}, 1);
-    } else {
-        for (uint32_t word = 1; word < groups->packing.words; word++)
-            collector->key[word] = 0;
-        add_packed(collector, sample, table, sums, collector->key, groups->packing.words);
-    }
+    uint64_t *key = &collector->keys[collector->pending * groups->packing.words];
+    key[0] = table << (64 - groups->table_bits);
+    if (groups->packing.words == 1)
+        packing_pack(&groups->packing, sample, key, 1);
+    else
+        packing_pack(&groups->packing, sample, key, groups->packing.words);
+    collector->sums[collector->pending++] = sums;
+    if (collector->pending == MOST_PENDING)
+        tally_pending(collector);
 }
 
 static void collect_sample(void *worker, const struct sample *sample)
@@ -59,11 +71,12 @@ static void collect_sample(void *worker, const struct sample *sample)
     const struct total *latency = &recording->latencies.by_id[id];
     struct sums sums = latency_sums(&recording->events[latency->event], latency->weight, 1,
                                     sample->inputs[INPUT_PERIOD].value);
-    collect(collector, sample, latency->event, &sums);
+    collect(collector, sample, latency->event, sums);
 }
 
 static void finish_collector(void *worker)
 {
+    tally_pending(worker);
     tally_finish(&((struct collector *)worker)->tally);
 }
 
@@ -75,7 +88,7 @@ static void collect_totals(struct collector *collector, const struct totals *tot
     for (uint32_t id = 0; id < totals->id_limit; id++) {
         sample.inputs[input].value = id;
         if (totals->by_id[id].sums.samples)
-            collect(collector, &sample, totals->by_id[id].event, &totals->by_id[id].sums);
+            collect(collector, &sample, totals->by_id[id].event, totals->by_id[id].sums);
     }
     finish_collector(collector);
 }
@@ -131,7 +144,7 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
         collectors[at] = (struct collector){
             .groups = groups,
             .recording = recording,
-            .key = g_malloc0((groups->packing.words + 1) * sizeof(uint64_t) + GAP),
+            .keys = g_malloc0((MOST_PENDING * groups->packing.words + 1) * sizeof(uint64_t) + GAP),
             .hidden = g_malloc0(groups->table_count * sizeof(struct sums) + GAP),
         };
         tally_init(&collectors[at].tally, groups->packing.words, groups->with_estimates);
@@ -148,7 +161,7 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
         for (size_t table = 0; table < groups->table_count; table++)
             sums_add(&groups->tables[table].total, &collectors[at].hidden[table], true);
         tally_deinit(&collectors[at].tally);
-        g_free(collectors[at].key);
+        g_free(collectors[at].keys);
         g_free(collectors[at].hidden);
     }
     return collected;

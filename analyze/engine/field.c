@@ -47,8 +47,7 @@ static bool load_column(struct recording *recording, const struct table *table, 
     field->codes = g_new0(uint32_t, field->id_limit);
     g_autofree char *query =
         g_strdup_printf("SELECT visit(%s, %s) FROM %s AS t", table->id, sql, table->name);
-    return reader_visit(recording->connection, table->ids_of ? SQL_ON_VIEWS : SQL_ON_TABLES, query,
-                        add_code, loader, error);
+    return reader_visit(recording->connection, table->kind, query, add_code, loader, error);
 }
 
 static bool load_values(struct recording *recording, const struct attribute *attribute,

@@ -41,6 +41,7 @@ struct table {
     const struct table *parent; /* If not NULL, the id is this table's column `link`. */
     const char *link;
     const char *ids_of; /* For a view: the table whose ids it has. */
+    enum sql_kind kind;
 };
 
 struct field;

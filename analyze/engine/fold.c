@@ -46,7 +46,7 @@ void groups_fold(struct groups *groups)
     struct rows *rows = &groups->rows;
     struct rows folded = {.stride = rows->stride + groups->query.measures->len,
                           .key_words = rows->key_words};
-    uint32_t key_bits = groups_slot_offset(groups, groups->first_slots[groups->query.keys->len]);
+    uint32_t key_bits = groups->packing.key_bits;
     g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct share));
 
     for (size_t first = 0, end = 0; first < rows->count; first = end) {

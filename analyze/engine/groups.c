@@ -30,7 +30,7 @@ static bool add_measure_slots(struct groups *groups, struct recording *recording
             same++;
         slots[at] = same < at ? slots[same] : groups->packing.slots->len;
         if (same == at && !packing_add(&groups->packing, recording,
-                                       (struct part){measure->attribute, ASCENDING}, error))
+                                       (struct part){measure->attribute, OF_A_MEASURE}, error))
             return false;
     }
     return true;
@@ -150,23 +150,28 @@ struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct
                         &table_of(groups, row)->total);
 }
 
-uint32_t groups_slot_offset(const struct groups *groups, uint32_t slot)
+static struct fingerprint fingerprint_key(const struct groups *groups, uint32_t key)
 {
-    const struct packing *packing = &groups->packing;
-    return slot < packing->slots->len ? packing_slot(packing, slot)->offset : packing->bits;
+    struct fingerprint fingerprint = {0};
+    for (uint32_t at = groups->first_slots[key]; at < groups->first_slots[key + 1]; at++) {
+        const struct slot *slot = packing_slot(&groups->packing, at);
+        struct bit_span *span = &fingerprint.spans[!!(slot->order & AFTER_OTHER_KEYS)];
+        if (!span->bits)
+            span->offset = slot->offset;
+        span->bits += slot->bits ? 1 + slot->bits : 0;
+    }
+    fingerprint.exists = fingerprint.spans[0].bits + fingerprint.spans[1].bits <= 64 &&
+                         !key_at(groups, key)->times_samples;
+    return fingerprint;
 }
 
 struct fingerprint groups_fingerprint(const struct groups *groups, struct column_ref column)
 {
-    if (column.is_key) {
-        uint32_t offset = groups_slot_offset(groups, groups->first_slots[column.index]);
-        uint32_t bits = groups_slot_offset(groups, groups->first_slots[column.index + 1]) - offset;
-        return (struct fingerprint){bits <= 64 && !key_at(groups, column.index)->times_samples,
-                                    offset, bits};
-    }
+    if (column.is_key)
+        return fingerprint_key(groups, column.index);
     const struct measure *measure = measure_at(groups, column.index);
     uint32_t word = measure->attribute
                         ? spread_word(groups, column.index)
                         : groups->rows.key_words + measure_sum_offset(measure) / sizeof(uint64_t);
-    return (struct fingerprint){true, 64 * word, 64};
+    return (struct fingerprint){true, {{64 * word, 64}}};
 }

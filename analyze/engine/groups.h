@@ -85,13 +85,19 @@ struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct
 /* Bits of a row, up to 64, that decide a column's cell within one table. */
 struct fingerprint {
     bool exists;
-    uint32_t offset;
-    uint32_t bits;
+    struct bit_span {
+        uint32_t offset;
+        uint32_t bits;
+    } spans[2];
 };
 
 struct fingerprint groups_fingerprint(const struct groups *groups, struct column_ref column);
 
 static inline uint64_t fingerprint_of(const struct fingerprint *fingerprint, const uint64_t *row)
 {
-    return fingerprint->bits ? get_bits(row, fingerprint->offset, fingerprint->bits) : 0;
+    const struct bit_span *spans = fingerprint->spans;
+    uint64_t bits = spans[0].bits ? get_bits(row, spans[0].offset, spans[0].bits) : 0;
+    if (spans[1].bits)
+        bits |= get_bits(row, spans[1].offset, spans[1].bits) << spans[0].bits;
+    return bits;
 }

@@ -22,7 +22,7 @@ static uint64_t measure_word(const struct groups *groups, const struct order_ter
                              const struct fingerprint *fingerprint, const uint64_t *row)
 {
     const struct measure *measure = groups->query.measures->pdata[term->column.index];
-    uint64_t value = row[fingerprint->offset / 64];
+    uint64_t value = row[fingerprint->spans[0].offset / 64];
     bool may_be_missing = measure->attribute || measure_needs_estimates(measure);
     if (may_be_missing && groups_cell(groups, row, term->column, NULL).kind == CELL_NONE)
         return UINT64_MAX;

@@ -23,10 +23,10 @@ bool packing_add(struct packing *packing, struct recording *recording, struct pa
     const struct field *field = field_get(recording, part.attribute, error);
     if (!field)
         return false;
-    struct slot slot = {field, part.order, .offset = packing->bits};
+    struct slot slot = {field, part.order, .bits = 0};
     if (field->inputs) {
         slot.bits = bits_to_hold(field->largest);
-        packing->bits += 1 + slot.bits;
+
         packing->inputs |= field->inputs;
     } else {
         struct sample any;
@@ -64,8 +64,23 @@ static void add_patterns(struct packing *packing, enum input input)
     packing->patterns[packing->pattern_count++] = patterns;
 }
 
+static void place_slots(struct packing *packing, unsigned stage)
+{
+    for (guint at = 0; at < packing->slots->len; at++) {
+        struct slot *slot = &g_array_index(packing->slots, struct slot, at);
+        if (slot->bits && (slot->order & (AFTER_OTHER_KEYS | OF_A_MEASURE)) == stage) {
+            slot->offset = packing->bits;
+            packing->bits += 1 + slot->bits;
+        }
+    }
+}
+
 void packing_finish(struct packing *packing)
 {
+    place_slots(packing, 0);
+    place_slots(packing, AFTER_OTHER_KEYS);
+    packing->key_bits = packing->bits;
+    place_slots(packing, OF_A_MEASURE);
     packing->words = (packing->bits + 63) / 64;
     for (enum input input = 0; input < INPUTS; input++)
         add_patterns(packing, input);

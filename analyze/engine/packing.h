@@ -28,6 +28,7 @@ struct patterns {
 struct packing {
     GArray *slots;
     uint32_t bits;
+    uint32_t key_bits; /* Those before the slots of measures. */
     uint32_t words;
     unsigned inputs;
     struct patterns patterns[INPUTS];

@@ -6,6 +6,8 @@ enum {
     /* Workers take this many ids at a time, so a slow core does less of the work. */
     CHUNK_IDS = 1 << 15,
     CACHE_LINE_PAIR = 128,
+    /* Visited in a burst, away from SQLite's interpreter, samples wait for memory side by side. */
+    BATCH = 64,
 };
 
 static const char *const input_columns[INPUTS] = {
@@ -23,7 +25,8 @@ struct job {
 };
 
 struct scanner {
-    _Alignas(CACHE_LINE_PAIR) struct sample sample;
+    _Alignas(CACHE_LINE_PAIR) struct sample batch[BATCH];
+    size_t batched;
     struct job *job;
     struct connection *connection;
     void *worker;
@@ -31,16 +34,25 @@ struct scanner {
     GError *error;
 };
 
+static void visit_batch(struct scanner *scanner)
+{
+    for (size_t at = 0; at < scanner->batched; at++)
+        scanner->job->scan->visit(scanner->worker, &scanner->batch[at]);
+    scanner->batched = 0;
+}
+
 static void visit_row(sqlite3_context *context, int count, sqlite3_value **values)
 {
     struct scanner *scanner = sqlite3_user_data(context);
     const struct job *job = scanner->job;
+    struct sample *sample = &scanner->batch[scanner->batched++];
     for (int at = 0; at < count; at++) {
         uint64_t value = (uint64_t)sqlite3_value_int64(values[at]);
-        scanner->sample.inputs[job->arguments[at]] =
+        sample->inputs[job->arguments[at]] =
             (struct maybe){value, value || sqlite3_value_type(values[at]) != SQLITE_NULL};
     }
-    job->scan->visit(scanner->worker, &scanner->sample);
+    if (scanner->batched == BATCH)
+        visit_batch(scanner);
 }
 
 static void scan_chunks(struct scanner *scanner)
@@ -60,13 +72,15 @@ static void scan_chunks(struct scanner *scanner)
             return;
         }
         sqlite3_reset(statement);
+        visit_batch(scanner);
     }
 }
 
 static void *run_scanner(void *data)
 {
     struct scanner *scanner = data;
-    sample_init(&scanner->sample);
+    for (size_t at = 0; at < BATCH; at++)
+        sample_init(&scanner->batch[at]);
     reader_define_visit(scanner->connection, visit_row, scanner);
     scan_chunks(scanner);
     reader_define_visit(scanner->connection, NULL, NULL);

@@ -11,6 +11,3 @@ void groups_fold(struct groups *groups);
 
 /* Fills `order`. */
 void groups_order(struct groups *groups);
-
-/* Where a slot starts or, for the one after the last, where they end. */
-uint32_t groups_slot_offset(const struct groups *groups, uint32_t slot);
