@@ -29,13 +29,15 @@ include(cmake/layers.cmake)
 add_layer(util PkgConfig::GLIB Threads::Threads m)
 add_layer(schema util PkgConfig::SQLITE)
 add_layer(arch schema ${ZYDIS_LIBRARY})
-add_layer(record arch PkgConfig::DW PkgConfig::ZSTD ${IBERTY_LIBRARY})
+add_layer(record arch PkgConfig::DW PkgConfig::ZSTD PkgConfig::JANSSON PkgConfig::TRACEEVENT
+  ${IBERTY_LIBRARY})
 add_layer(analyze arch PkgConfig::JANSSON)
 
 include(cmake/probe.cmake)
 
 embed_file(schema schema_tables_sql ${PROJECT_SOURCE_DIR}/schema/tables.sql)
 embed_file(schema schema_views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
+embed_file(record power10_events_json ${PROJECT_SOURCE_DIR}/record/events/power10.json)
 
 add_command(memrec record/main.c record)
 add_command(memrep analyze/main.c analyze record)

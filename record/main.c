@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "record/events/list.h"
 #include "record/import.h"
 #include "record/inspect/inspect.h"
 #include "record/live/recorder.h"
@@ -146,6 +147,8 @@ static int run(const struct settings *settings)
         return EXIT_SUCCESS;
     }
     g_autoptr(GError) error = NULL;
+    if (settings->sampling.events.list)
+        return events_list(&settings->sampling.events, stdout, &error) ? EXIT_SUCCESS : fail(error);
     if (settings_only_inspect(settings))
         return inspect(settings, stdout, &error) ? EXIT_SUCCESS : fail(error);
     if (!settings->import && !settings->resolve)

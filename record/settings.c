@@ -29,6 +29,8 @@ static const struct option_spec general_options[] = {
     (const struct option_group[])                                                                  \
     {                                                                                              \
         {"What to sample", sampling_options, &(settings)->sampling},                               \
+            {"Other events", event_options, &(settings)->sampling.events},                         \
+            {"When to sample", control_options, &(settings)->control},                             \
             {"Whom to sample instead of the command", target_options, &(settings)->target},        \
             {"Names", name_options, &(settings)->names}, {"General", general_options, (settings)}, \
             {0},                                                                                   \
@@ -43,6 +45,18 @@ bool settings_only_inspect(const struct settings *settings)
 static bool check_job(const struct settings *settings, GError **error)
 {
     bool records = settings->command || target_request_is_given(&settings->target);
+    const struct event_request *events = &settings->sampling.events;
+    if (events->list)
+        return !settings->command ||
+               set_error(error, "--list takes one pattern; leave out %s", settings->command[0]);
+    if ((settings->import || settings->resolve) &&
+        (events->named || events->context || control_request_pauses(&settings->control) ||
+         settings->control.duration_us))
+        return set_error(error, "-e, --context, --delay, --duration and --control are about live "
+                                "recording; leave them out");
+    if (settings->control.switches && !settings->control.switches->len &&
+        !settings->control.channel)
+        return set_error(error, "--delay -1 waits for an enable command; give --control too");
     if (settings_only_inspect(settings))
         return !(settings->import || settings->resolve) ||
                set_error(error,
@@ -66,8 +80,17 @@ bool settings_parse(struct settings *settings, int argc, char **argv, GError **e
 {
     *settings = (struct settings){0};
     int first_word = options_parse(OPTION_GROUPS(settings), argc, argv, error);
-    if (first_word < 0)
+    if (first_word >= 0 && first_word < argc && settings->sampling.events.list) {
+        /* Options may follow the pattern, which takes the place of the program's name. */
+        settings->sampling.events.pattern = argv[first_word];
+        argc -= first_word;
+        argv += first_word;
+        first_word = options_parse(OPTION_GROUPS(settings), argc, argv, error);
+    }
+    if (first_word < 0 || !event_request_settle(&settings->sampling, error))
         return false;
+    settings->sampling.pauses = control_request_pauses(&settings->control);
+    settings->sampling.waits = control_request_waits(&settings->control);
     settings->command = first_word < argc ? argv + first_word : NULL;
     if (!settings->help && !settings->version && !check_job(settings, error))
         return false;
@@ -81,6 +104,8 @@ bool settings_parse(struct settings *settings, int argc, char **argv, GError **e
 void settings_deinit(struct settings *settings)
 {
     target_request_deinit(&settings->target);
+    event_request_deinit(&settings->sampling.events);
+    control_request_deinit(&settings->control);
 }
 
 void settings_print_help(FILE *out)
@@ -90,7 +115,8 @@ void settings_print_help(FILE *out)
         "Usage: memrec [OPTION...] [--] COMMAND [ARGUMENT...]\n"
         "       memrec [OPTION...] --pid LIST | -G CGROUP | -a | -C LIST  [COMMAND...]\n"
         "       memrec --import perf.data [-o FILE]\n"
-        "       memrec --resolve FILE\n\n"
+        "       memrec --resolve FILE\n"
+        "       memrec --list [PATTERN] [--arch NAME]\n\n"
         "Samples loads and stores into an SQLite file, for memrep and for SQL. With --pid, -G, -a\n"
         "or -C, recording ends at Ctrl-C or when the command does, such as `sleep 10`.\n",
         out);

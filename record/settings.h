@@ -1,6 +1,7 @@
 /* All that memrec's command line says. */
 #pragma once
 
+#include "record/live/control.h"
 #include "record/live/plan.h"
 #include "record/live/target.h"
 #include "record/names/names.h"
@@ -8,6 +9,7 @@
 struct settings {
     struct sampling_request sampling;
     struct target_request target;
+    struct control_request control;
     struct name_settings names;
     const char *output;
     const char *import;

@@ -13,6 +13,8 @@ static const char NO_SAMPLES[] =
     "SELECT CASE"
     "    WHEN (SELECT count(*) FROM meta WHERE key = 'imported_from') THEN 'the file has no "
     "samples'"
+    "    WHEN (SELECT value FROM meta WHERE key = 'sampled_ns') = 0"
+    "        THEN 'the run ended before sampling was enabled; see --delay and --control'"
     "    WHEN (SELECT count(*) FROM raw_skipped WHERE reason = 'filtered')"
     "        THEN 'no sample passed the filters; try without -t, -U, -K and --ldlat'"
     "    WHEN (SELECT value FROM meta WHERE key = 'source') = 'timer'"
@@ -32,7 +34,9 @@ static const char SILENT_HARDWARE[] =
     "     WHERE substr(o.name, instr(o.name, '/')) = substr(e.name, instr(e.name, '/')))";
 
 static const char TOTALS[] =
-    "SELECT printf('%,d sample%s, %,d lost%s, source %s', n, iif(n = 1, '', 's'),"
+    "SELECT printf('%,d sample%s%s, %,d lost%s, source %s', n, iif(n = 1, '', 's'),"
+    "    (SELECT printf(', %,d tracepoint hit%s', hits, iif(hits = 1, '', 's'))"
+    "     FROM (SELECT sum(hits) AS hits FROM raw_tracepoint) WHERE hits),"
     "    (SELECT value FROM meta WHERE key = 'lost_samples'),"
     "    (SELECT printf(', throttled %,d time%s', value, iif(value = 1, '', 's')) FROM meta"
     "     WHERE key = 'throttled' AND value),"

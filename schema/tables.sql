@@ -168,3 +168,29 @@ CREATE TABLE raw_sample (
 
 -- The writer adds a column for each sampled register.
 CREATE TABLE raw_registers (sample_id INTEGER PRIMARY KEY);
+
+-- The events that are tracepoints. The writer adds a table for each, with a column for each field.
+CREATE TABLE raw_tracepoint (
+    event_id INTEGER PRIMARY KEY,
+    field_table TEXT,           -- NULL if an imported file lacks the format
+    hits INTEGER NOT NULL
+);
+
+-- In time order.
+CREATE TABLE raw_hit (
+    id INTEGER PRIMARY KEY,
+    event_id INTEGER NOT NULL,
+    time_ns INTEGER,
+    cpu INTEGER,
+    thread_id INTEGER,
+    fields TEXT                 -- name=value name=value..., for reading
+);
+
+-- A CPU's frequency from this time on.
+CREATE TABLE raw_frequency (
+    cpu INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    mhz REAL,                   -- NULL stands for the average, meta's cpu_mhz
+    origin TEXT NOT NULL,       -- tracepoint, sysfs or average
+    PRIMARY KEY (cpu, time_ns)
+) WITHOUT ROWID;

@@ -84,9 +84,20 @@ CREATE VIEW registers AS SELECT * FROM raw_registers;
 
 CREATE VIEW cpus AS SELECT cpu, core, socket, node FROM raw_cpu;
 
-CREATE VIEW events AS SELECT name AS event, source, pmu, min_latency,
+CREATE VIEW events AS SELECT name AS event, source, pmu, min_latency, scale,
     (SELECT coalesce(sum(samples), 0) FROM raw_latency WHERE event_id = e.id) AS samples
 FROM raw_event e;
+
+CREATE VIEW tracepoints AS SELECT h.id, h.time_ns, h.cpu, t.pid, t.tid, t.comm, e.name AS event,
+    h.fields
+FROM raw_hit h JOIN raw_event e ON e.id = h.event_id LEFT JOIN raw_thread t ON t.id = h.thread_id;
+
+CREATE VIEW by_tracepoint AS SELECT e.name AS event, t.hits, t.field_table
+FROM raw_tracepoint t JOIN raw_event e ON e.id = t.event_id;
+
+CREATE VIEW cpu_frequency AS SELECT time_ns, cpu,
+    coalesce(mhz, (SELECT value FROM meta WHERE key = 'cpu_mhz')) AS mhz
+FROM raw_frequency;
 
 CREATE VIEW skipped AS SELECT e.name AS event, k.reason, k.samples, k.cost
 FROM raw_skipped k LEFT JOIN raw_event e ON e.id = k.event_id;

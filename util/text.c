@@ -115,3 +115,8 @@ char *text_shell_word(const char *word)
     bool plain = *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_")];
     return plain ? g_strdup(word) : g_shell_quote(word);
 }
+
+int text_compare_pointed(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}

@@ -21,3 +21,6 @@ char *text_read_file(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
 
 /* `word` as one would type it in a shell: quoted only if it must be. */
 char *text_shell_word(const char *word);
+
+/* Orders an array of strings, for g_ptr_array_sort. */
+int text_compare_pointed(const void *left, const void *right);

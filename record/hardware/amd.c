@@ -93,11 +93,17 @@ static bool negotiate_scope(const struct planner *planner, struct planned_event 
     return true;
 }
 
+bool ibs_negotiate(const struct planner *planner, const struct pmu *pmu,
+                   struct planned_event *event, GError **error)
+{
+    return negotiate_modes(planner, pmu, event, error) && negotiate_scope(planner, event, error);
+}
+
 bool plan_ibs(struct planner *planner, const GPtrArray *pmus, GError **error)
 {
     const struct pmu *pmu = pmus->pdata[0];
     struct planned_event event;
 
-    return new_event(planner, pmu, &event, error) && negotiate_modes(planner, pmu, &event, error) &&
-           negotiate_scope(planner, &event, error) && hardware_add(planner, pmu, &event, 0, error);
+    return new_event(planner, pmu, &event, error) && ibs_negotiate(planner, pmu, &event, error) &&
+           hardware_add(planner, pmu, &event, 0, error);
 }

@@ -20,6 +20,13 @@ hardware_planner plan_ibs;
 hardware_planner plan_spe;
 hardware_planner plan_power;
 
+/* For Intel's load-latency event, where its PMU has mem-loads-aux. */
+bool pebs_add_auxiliary_leader(struct planner *planner, const struct pmu *pmu, GError **error);
+
+/* Adapts an IBS event's modes and scope to what this kernel's driver takes. */
+bool ibs_negotiate(const struct planner *planner, const struct pmu *pmu,
+                   struct planned_event *event, GError **error);
+
 /* Makes an event of the PMU from terms, and names it as perf would. It borrows pmu->cpus. */
 bool hardware_new_event(const struct planner *planner, const struct pmu *pmu, const char *terms,
                         struct planned_event *event, GError **error);

@@ -43,7 +43,7 @@ static bool add_precise(struct planner *planner, const struct pmu *pmu, const ch
 }
 
 /* Where this event exists, loads get their data source only while it counts in their group. */
-static bool add_auxiliary_leader(struct planner *planner, const struct pmu *pmu, GError **error)
+bool pebs_add_auxiliary_leader(struct planner *planner, const struct pmu *pmu, GError **error)
 {
     struct planned_event leader;
     if (!hardware_new_event(planner, pmu, "mem-loads-aux", &leader, error))
@@ -59,7 +59,7 @@ static bool add_loads(struct planner *planner, const struct pmu *pmu, GError **e
     g_autofree char *terms = g_strdup_printf("mem-loads,ldlat=%" PRIu64, threshold);
     bool needs_leader = pmu_has_event(pmu, "mem-loads-aux");
 
-    return (!needs_leader || add_auxiliary_leader(planner, pmu, error)) &&
+    return (!needs_leader || pebs_add_auxiliary_leader(planner, pmu, error)) &&
            add_precise(planner, pmu, terms, needs_leader, error);
 }
 

@@ -131,6 +131,8 @@ static void print_filters(FILE *out, const struct planned_event *event)
 static const char *purpose(const struct planned_event *event)
 {
     return event->role == ROLE_TRACKING       ? "follows processes and their maps"
+           : event->role == ROLE_STOPWATCH    ? "times the sampling"
+           : event->spec.tracepoint.is_one    ? "is traced"
            : event->role == ROLE_GROUP_LEADER ? "leads a group"
            : event->phase == PHASE_EARLY      ? "samples for the first second"
            : event->phase == PHASE_LATE       ? "samples after the first second"
@@ -159,9 +161,9 @@ static void print_event(FILE *out, const struct planned_event *event, const stru
     print_flags(out, attr);
     print_registers(out, "intr_regs", attr->sample_regs_intr);
     print_registers(out, "user_regs", attr->sample_regs_user);
-    print_cpus(out, event->role == ROLE_TRACKING ? target->online_cpus
-                    : event->cpus                ? event->cpus
-                                                 : target->cpus);
+    print_cpus(out, event->role == ROLE_TRACKING || event->system_wide ? target->online_cpus
+                    : event->cpus                                      ? event->cpus
+                                                                       : target->cpus);
     print_filters(out, event);
 }
 

@@ -131,7 +131,8 @@ void aux_feed_end_round(struct aux_feed *feed)
     for (guint at = 0; at < feed->descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
         if (feed->areas[descriptor->ring].is_stopped &&
-            descriptor_event(feed->descriptors, descriptor)->uses_aux)
+            descriptor_event(feed->descriptors, descriptor)->uses_aux &&
+            !feed->descriptors->is_paused[descriptor->planned])
             kernel_perf_ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
     for (guint at = 0; at < feed->count; at++)

@@ -15,13 +15,19 @@ struct opening {
     struct descriptors *descriptors;
     const struct target *target;
     const struct ring_set *rings;
-    bool *has_cpu_wide; /* By ring: its cpu_wide event, which all threads share, is open. */
+    bool *has_cpu_wide; /* By ring: the events that all threads share are open. */
 };
 
 static bool belongs_on(const struct planned_event *event, const struct target *target, uint32_t cpu)
 {
-    return event->role == ROLE_TRACKING || (numbers_contain(target->cpus, cpu) &&
-                                            (!event->cpus || numbers_contain(event->cpus, cpu)));
+    return event->role == ROLE_TRACKING || event->system_wide ||
+           (numbers_contain(target->cpus, cpu) &&
+            (!event->cpus || numbers_contain(event->cpus, cpu)));
+}
+
+static bool follows_no_task(const struct planned_event *event)
+{
+    return event->cpu_wide || event->system_wide;
 }
 
 static int open_event(const struct opening *opening, const struct planned_event *event, pid_t tid,
@@ -29,17 +35,20 @@ static int open_event(const struct opening *opening, const struct planned_event 
 {
     const struct target *target = opening->target;
     struct perf_event_attr attr = event->attr;
-    tid = event->cpu_wide ? -1 : tid;
+    bool waits =
+        opening->descriptors->plan->waits && event->role != ROLE_TRACKING && !event->system_wide;
+    tid = follows_no_task(event) ? -1 : tid;
     /* No exec can enable an event that follows no task, so it starts at once. */
-    attr.disabled = !event->in_group && !event->cpu_wide;
+    attr.disabled = !event->in_group && (waits || !follows_no_task(event));
     attr.inherit = tid != -1;
     attr.enable_on_exec =
-        target->kind == TARGET_COMMAND && attr.disabled && event->phase != PHASE_LATE;
+        target->kind == TARGET_COMMAND && attr.disabled && !waits && event->phase != PHASE_LATE;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
                        (opening->rings->counts_losses ? READ_FORMAT_LOST : 0);
 
     /* A process may map its files before it enters the cgroup, so all processes are tracked. */
-    bool in_cgroup = target->kind == TARGET_CGROUP && event->role != ROLE_TRACKING;
+    bool in_cgroup =
+        target->kind == TARGET_CGROUP && event->role != ROLE_TRACKING && !event->system_wide;
     return kernel_perf_open(&attr, in_cgroup ? target->cgroup_fd : tid, (int)cpu,
                             event->in_group ? leader : -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
@@ -74,9 +83,8 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
     for (guint planned = 0; planned < events->len; planned++) {
         const struct planned_event *event = &g_array_index(events, struct planned_event, planned);
         if (!belongs_on(event, opening->target, ring->cpu) ||
-            (event->cpu_wide && opening->has_cpu_wide[ring_index]))
+            (follows_no_task(event) && opening->has_cpu_wide[ring_index]))
             continue;
-        opening->has_cpu_wide[ring_index] |= event->cpu_wide;
         struct descriptor opened = {open_event(opening, event, tid, ring->cpu, leader), planned,
                                     ring_index, 0};
         if (opened.fd < 0) /* A thread that has just exited is no failure. */
@@ -88,17 +96,18 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
         g_array_append_val(opening->descriptors->all, opened);
         if (!aimed)
             return cause == ENODEV || explain(opening, event, tid, cause, error);
-        if (event->role == ROLE_GROUP_LEADER)
+        if (!event->in_group)
             leader = opened.fd;
     }
+    opening->has_cpu_wide[ring_index] = true;
     return true;
 }
 
 bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
                       const struct target *target, const struct ring_set *rings, GError **error)
 {
-    *descriptors =
-        (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)), 0};
+    *descriptors = (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)),
+                                        0, g_new0(atomic_bool, plan->events->len)};
     g_autofree bool *has_cpu_wide = g_new0(bool, rings->count);
     struct opening opening = {descriptors, target, rings, has_cpu_wide};
     bool cpu_wide = target_scope(target).cpu_wide;
@@ -118,39 +127,26 @@ void descriptors_close(struct descriptors *descriptors)
     for (guint at = 0; descriptors->all && at < descriptors->all->len; at++)
         close(descriptor_at(descriptors, at)->fd);
     g_clear_pointer(&descriptors->all, g_array_unref);
+    g_clear_pointer(&descriptors->is_paused, g_free);
 }
 
-/* Indexed by phase; 0 leaves an event as it is. Members of a group follow their leader. */
-static void switch_events(const struct descriptors *descriptors, const unsigned long requests[3])
+void descriptors_switch(const struct descriptors *descriptors, const bool *on)
 {
+    for (guint planned = 0; planned < descriptors->plan->events->len; planned++)
+        descriptors->is_paused[planned] = !on[planned];
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
-        const struct planned_event *event = descriptor_event(descriptors, descriptor);
-        if (requests[event->phase] && !event->in_group)
-            kernel_perf_ioctl(descriptor->fd, requests[event->phase], 0);
+        if (!descriptor_event(descriptors, descriptor)->in_group)
+            kernel_perf_ioctl(
+                descriptor->fd,
+                on[descriptor->planned] ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
-}
-
-void descriptors_enable(const struct descriptors *descriptors)
-{
-    switch_events(
-        descriptors,
-        (unsigned long[3]){
-            [PHASE_ALWAYS] = PERF_EVENT_IOC_ENABLE, [PHASE_EARLY] = PERF_EVENT_IOC_ENABLE});
-}
-
-void descriptors_begin_late_phase(const struct descriptors *descriptors)
-{
-    switch_events(
-        descriptors,
-        (unsigned long[3]){
-            [PHASE_EARLY] = PERF_EVENT_IOC_DISABLE, [PHASE_LATE] = PERF_EVENT_IOC_ENABLE});
 }
 
 void descriptors_disable(const struct descriptors *descriptors)
 {
-    switch_events(descriptors, (unsigned long[3]){PERF_EVENT_IOC_DISABLE, PERF_EVENT_IOC_DISABLE,
-                                                  PERF_EVENT_IOC_DISABLE});
+    g_autofree bool *none = g_new0(bool, descriptors->plan->events->len);
+    descriptors_switch(descriptors, none);
 }
 
 bool descriptors_have_ended(struct descriptors *descriptors)
@@ -158,7 +154,7 @@ bool descriptors_have_ended(struct descriptors *descriptors)
     for (; descriptors->first_live < descriptors->all->len; descriptors->first_live++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, descriptors->first_live);
         struct pollfd state = {.fd = descriptor->fd};
-        if (!descriptor_event(descriptors, descriptor)->cpu_wide && poll(&state, 1, 0) <= 0)
+        if (!follows_no_task(descriptor_event(descriptors, descriptor)) && poll(&state, 1, 0) <= 0)
             return false;
     }
     return true;

@@ -1,6 +1,8 @@
 /* A plan's events, opened for each thread and CPU of a target and aimed at the CPUs' rings. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "record/live/plan.h"
 #include "record/live/ring.h"
 #include "record/live/target.h"
@@ -14,11 +16,12 @@ struct descriptor {
 
 struct descriptors {
     const struct plan *plan;
-    GArray *all;      /* struct descriptor, by thread, then CPU, then planned event. */
-    guint first_live; /* The threads of those before it have all ended. */
+    GArray *all;            /* struct descriptor, by thread, then CPU, then planned event. */
+    guint first_live;       /* The threads of those before it have all ended. */
+    atomic_bool *is_paused; /* By planned event: descriptors_switch has turned it off. */
 };
 
-/* Opens them disabled; those of a command are enabled by its exec. */
+/* Opens them disabled; those of a command are enabled by its exec, unless the plan waits. */
 bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
                       const struct target *target, const struct ring_set *rings, GError **error);
 void descriptors_close(struct descriptors *descriptors);
@@ -35,8 +38,8 @@ static inline const struct planned_event *descriptor_event(const struct descript
     return &g_array_index(descriptors->plan->events, struct planned_event, descriptor->planned);
 }
 
-void descriptors_enable(const struct descriptors *descriptors);
-void descriptors_begin_late_phase(const struct descriptors *descriptors);
+/* `on` is by planned event. Members of a group follow their leader. */
+void descriptors_switch(const struct descriptors *descriptors, const bool *on);
 void descriptors_disable(const struct descriptors *descriptors);
 
 /* Whether every followed thread and all its descendants have exited. */

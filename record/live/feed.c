@@ -217,7 +217,7 @@ struct event_times {
 
 /*
  * The kernel's time_enabled for a thread's event on one CPU includes its time on other CPUs. The
- * tracking event, which is never multiplexed, gives the time that an event should have run.
+ * stopwatch, which is never multiplexed, gives the time that an event should have run.
  */
 void feed_finish(struct feed *feed)
 {
@@ -229,7 +229,7 @@ void feed_finish(struct feed *feed)
         const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
         struct descriptor_counts counts = descriptor_read(descriptor);
         count_new_losses(feed, at, counts.lost);
-        if (descriptor->planned == 0)
+        if (descriptor->planned == feed->descriptors->plan->stopwatch)
             tracked_ns = counts.running_ns;
         times[descriptor->planned].wanted_ns +=
             feed->target->kind == TARGET_CGROUP ? counts.enabled_ns : tracked_ns;
@@ -238,7 +238,8 @@ void feed_finish(struct feed *feed)
     for (guint planned = 0; planned < planned_count; planned++) {
         double wanted = (double)times[planned].wanted_ns,
                running = (double)times[planned].running_ns;
-        bool is_software = planned_at(feed, planned)->attr.type == PERF_TYPE_SOFTWARE;
+        uint32_t type = planned_at(feed, planned)->attr.type;
+        bool is_software = type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT;
         /* The events are switched one after another, so a small difference means nothing. */
         if (feed->event_ids[planned] && !is_software && running > 0 && wanted > 1.01 * running)
             pipeline_scale_event(feed->pipeline, feed->event_ids[planned], wanted / running);

@@ -30,20 +30,20 @@ static struct sql_value cpu_node(uint32_t cpu)
 }
 
 /* Only the first processor's entry is read: the whole file is slow on a large machine. */
-static char *cpu_model(void)
+char *machine_cpu_fact(const char *name)
 {
     g_autofree char *path = g_strconcat(kernel_root(), "/proc/cpuinfo", NULL);
     FILE *file = fopen(path, "re");
     if (!file)
         return NULL;
-    char *model = NULL;
-    for (char line[256]; !model && fgets(line, sizeof(line), file) && line[0] != '\n';) {
-        char *value = strchr(line, ':');
-        if (value && (g_str_has_prefix(line, "model name") || g_str_has_prefix(line, "cpu\t")))
-            model = g_strdup(g_strstrip(value + 1));
+    char *fact = NULL;
+    for (char line[256]; !fact && fgets(line, sizeof(line), file) && line[0] != '\n';) {
+        g_auto(GStrv) sides = g_strsplit(line, ":", 2);
+        if (sides[0] && sides[1] && !strcmp(g_strstrip(sides[0]), name))
+            fact = g_strdup(g_strstrip(sides[1]));
     }
     fclose(file);
-    return model;
+    return fact;
 }
 
 void machine_describe(struct pipeline *pipeline, const GArray *cpus)
@@ -51,7 +51,7 @@ void machine_describe(struct pipeline *pipeline, const GArray *cpus)
     struct writer *writer = pipeline_writer(pipeline);
     struct utsname system;
     uname(&system);
-    g_autofree char *model = cpu_model();
+    g_autofree char *model = machine_cpu_fact("model name") ?: machine_cpu_fact("cpu");
 
     pipeline_set_arch(pipeline, kernel_arch()->name);
     writer_set_meta(writer, "hostname", sql_text(system.nodename));

@@ -2,7 +2,9 @@
 #include "record/live/plan.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "record/events/plan_named.h"
 #include "record/hardware/hardware.h"
 #include "record/live/planner.h"
 
@@ -18,7 +20,13 @@ static bool prepend_tracking(struct planner *planner, GError **error)
     attr->comm = attr->comm_exec = attr->task = true;
     attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);
     /* Packets often lack a thread, which must then be found from their time. */
-    attr->context_switch = plan_event(planner->plan, 0)->uses_aux;
+    attr->context_switch = planner->plan->source == SOURCE_SPE;
+    if (planner->request->pauses) {
+        struct planned_event stopwatch = planner_new_dummy(planner);
+        stopwatch.role = ROLE_STOPWATCH;
+        g_array_prepend_val(planner->plan->events, stopwatch);
+        planner->plan->stopwatch = 1;
+    }
     g_array_prepend_val(planner->plan->events, event);
     return planner_confirm(planner, &event, error);
 }
@@ -32,11 +40,12 @@ static struct plan *plan_with(source_planner *source, const struct sampling_requ
     struct plan *plan = NULL;
 
     if (planner_init(&planner, request, scope, error)) {
-        *source_failed = !source(&planner, error);
+        *source_failed = source && !source(&planner, error);
         if (!planner.may_sample_kernel && !request->user_only)
             planner_note(&planner, "sampling user code only; for the kernel's too, run as root, "
                                    "or: sudo sysctl kernel.perf_event_paranoid=1");
-        if (!*source_failed && prepend_tracking(&planner, error))
+        if (!*source_failed && plan_named_events(&planner, error) &&
+            prepend_tracking(&planner, error))
             plan = g_steal_pointer(&planner.plan);
     }
     planner_deinit(&planner);
@@ -47,6 +56,8 @@ struct plan *plan_create(const struct sampling_request *request, const struct sa
                          GError **error)
 {
     bool source_failed = false;
+    if (request->only_named)
+        return plan_with(NULL, request, scope, &source_failed, error);
     if (request->source == CHOOSE_TIMER)
         return plan_with(plan_timer, request, scope, &source_failed, error);
 
@@ -75,10 +86,21 @@ const char *plan_failure_cause(const GError *error)
            (g_str_has_prefix(error->message, NO_HARDWARE) ? strlen(NO_HARDWARE) : 0);
 }
 
+bool plan_has_event(const struct plan *plan, const char *name)
+{
+    for (guint at = 0; at < plan->events->len; at++)
+        if (!g_strcmp0(plan_event(plan, at)->spec.name, name))
+            return true;
+    return false;
+}
+
 void plan_destroy(struct plan *plan)
 {
     if (!plan)
         return;
+    for (guint at = 0; at < plan->held->len; at++)
+        close(g_array_index(plan->held, int, at));
+    g_array_unref(plan->held);
     g_array_unref(plan->events);
     g_ptr_array_unref(plan->notes);
     g_free(plan);

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <linux/perf_event.h>
 
+#include "record/events/request.h"
 #include "record/pipeline/pipeline.h"
 #include "util/options.h"
 
@@ -30,6 +31,10 @@ struct sampling_request {
     bool cgroups;
     const char *intr_regs; /* NULL for none; "" for all; else a list of names. */
     const char *user_regs;
+    struct event_request events;
+    bool only_named; /* The named events replace the sampling of accesses. */
+    bool pauses;     /* Sampling may be off for part of the recording, */
+    bool waits;      /* and is off at first. */
 };
 
 /* Their settings are a struct sampling_request. */
@@ -45,6 +50,7 @@ struct sampling_scope {
 enum event_role {
     ROLE_SAMPLES,
     ROLE_TRACKING,     /* Carries the map, comm and task records. */
+    ROLE_STOPWATCH,    /* Runs while sampling is on, where that is not always. */
     ROLE_GROUP_LEADER, /* Opened only so that another event may be. */
 };
 
@@ -62,17 +68,22 @@ struct planned_event {
     struct event_spec spec;
     enum event_role role;
     enum event_phase phase;
-    bool in_group; /* Its leader is the nearest ROLE_GROUP_LEADER before it. */
+    bool in_group; /* Its leader is the nearest event before it that is not. */
     bool uses_aux;
     bool
         cpu_wide; /* It cannot follow a task: open it on each CPU, and keep the target's samples. */
-    GArray *cpus; /* uint32_t: its PMU's CPUs; NULL for all. */
+    bool system_wide; /* It is about the machine: on every CPU and all the time, whatever the
+                         target. */
+    GArray *cpus;     /* uint32_t: its PMU's CPUs; NULL for all. */
 };
 
 struct plan {
     GArray *events;   /* struct planned_event; the first is the tracking event. */
     GPtrArray *notes; /* Lines for the user: a fall-back and its reason, a lowered rate. */
     enum sample_source source;
+    guint stopwatch; /* The event that runs while sampling is on, and is never multiplexed. */
+    bool waits;      /* As in the request. */
+    GArray *held;    /* int: see planner_try_and_hold. */
     uint64_t missing_fields;     /* Of sample_type: asked for, and not to be had. */
     const char *missing_because; /* The note on the last of them. */
 };
@@ -81,6 +92,8 @@ static inline const struct planned_event *plan_event(const struct plan *plan, gu
 {
     return &g_array_index(plan->events, struct planned_event, index);
 }
+
+bool plan_has_event(const struct plan *plan, const char *name);
 
 /* Every planned event has been opened once on trial, so what remains to fail is the target. */
 struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,

@@ -82,7 +82,7 @@ struct planned_event planner_new_dummy(const struct planner *planner)
 
 static pid_t trial_pid(const struct planner *planner, const struct planned_event *event)
 {
-    return planner->scope->cpu_wide || event->cpu_wide ? -1 : 0;
+    return planner->scope->cpu_wide || event->cpu_wide || event->system_wide ? -1 : 0;
 }
 
 static int open_on_trial(const struct planner *planner, const struct planned_event *event,
@@ -101,7 +101,7 @@ int planner_try(const struct planner *planner, const struct planned_event *event
     if (event->in_group) {
         const struct planned_event *leader =
             plan_event(planner->plan, planner->plan->events->len - 1);
-        while (leader->role != ROLE_GROUP_LEADER)
+        while (leader->in_group)
             leader--;
         leader_fd = open_on_trial(planner, leader, -1);
         if (leader_fd < 0)
@@ -114,6 +114,15 @@ int planner_try(const struct planner *planner, const struct planned_event *event
     if (leader_fd >= 0)
         close(leader_fd);
     return code;
+}
+
+int planner_try_and_hold(struct planner *planner, const struct planned_event *event)
+{
+    int fd = open_on_trial(planner, event, -1);
+    if (fd < 0)
+        return errno;
+    g_array_append_val(planner->plan->held, fd);
+    return 0;
 }
 
 bool planner_confirm(const struct planner *planner, const struct planned_event *event,
@@ -210,6 +219,8 @@ bool planner_init(struct planner *planner, const struct sampling_request *reques
 {
     struct plan *plan = g_new0(struct plan, 1);
     plan->events = g_array_new(false, false, sizeof(struct planned_event));
+    plan->held = g_array_new(false, false, sizeof(int));
+    plan->waits = request->waits;
     plan->notes = g_ptr_array_new_with_free_func(g_free);
     g_array_set_clear_func(plan->events, clear_event);
     *planner = (struct planner){request, scope, kernel_arch(), .plan = plan};

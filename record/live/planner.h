@@ -45,6 +45,12 @@ struct planned_event planner_new_dummy(const struct planner *planner);
 /* Opens the event, behind its leader if it has one, and closes it. Returns 0 or an errno value. */
 int planner_try(const struct planner *planner, const struct planned_event *event);
 
+/*
+ * planner_try for an event in no group, which then stays open as long as the plan does. Closing a
+ * tracepoint's last descriptor takes tens of milliseconds.
+ */
+int planner_try_and_hold(struct planner *planner, const struct planned_event *event);
+
 /* planner_try, with the failure explained. */
 bool planner_confirm(const struct planner *planner, const struct planned_event *event,
                      GError **error);

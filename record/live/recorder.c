@@ -1,13 +1,16 @@
 #include "record/live/recorder.h"
 
 #include <poll.h>
+#include <signal.h>
 
+#include "record/frequency/meter.h"
 #include "record/live/companion.h"
 #include "record/live/feed.h"
 #include "record/live/machine.h"
 #include "record/live/sampler.h"
 #include "record/live/signals.h"
 #include "record/live/task_filter.h"
+#include "record/overhead/overhead.h"
 #include "record/probe/probe.h"
 #include "record/timer/timer.h"
 #include "util/error.h"
@@ -16,9 +19,6 @@
 
 enum {
     COMMIT_INTERVAL_US = 250000,
-    EARLY_PHASE_US = 1000000,
-    /* A thread that is being created can miss a switch of phase, so the switch is made again. */
-    PHASE_SWITCHES = 2,
 };
 
 struct recorder {
@@ -34,9 +34,8 @@ struct recorder {
     struct timer *timer;
     struct stream *stream;
     struct feed *feed;
-    int64_t start_us;
+    struct control *control;
     int64_t next_commit_us;
-    int phase_switches;
 };
 
 #define TELL_COMPANIONS(recorder, hook, ...)                               \
@@ -54,6 +53,8 @@ static void add_companions(struct recorder *recorder)
         g_ptr_array_add(recorder->companions, filter);
     if (descriptors->plan->source == SOURCE_TIMER)
         g_ptr_array_add(recorder->companions, probe_create(recorder->settings, &recorder->timer));
+    g_ptr_array_add(recorder->companions, frequency_meter_create(&recorder->sampler.target));
+    g_ptr_array_add(recorder->companions, overhead_meter_create(descriptors));
 
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
@@ -66,7 +67,9 @@ static void add_companions(struct recorder *recorder)
 static bool start_sampling(struct recorder *recorder, GError **error)
 {
     struct sampler *sampler = &recorder->sampler;
-    if (!sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
+    recorder->control = control_create(&recorder->settings->control, error);
+    if (!recorder->control ||
+        !sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
         !sampler_open(sampler, error))
         return false;
     add_companions(recorder);
@@ -77,9 +80,11 @@ static bool start_sampling(struct recorder *recorder, GError **error)
     for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
         text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
     if (sampler->target.kind != TARGET_COMMAND)
-        descriptors_enable(&sampler->descriptors);
-    recorder->start_us = g_get_monotonic_time();
-    return !recorder->child->pid || child_release(recorder->child, error);
+        control_enable(recorder->control, &sampler->descriptors);
+    if (recorder->child->pid && !child_release(recorder->child, error))
+        return false;
+    control_start(recorder->control, &sampler->descriptors);
+    return true;
 }
 
 static char *command_line(char **command)
@@ -105,7 +110,8 @@ static void describe_request(const struct recorder *recorder)
     writer_set_meta(recorder->writer, "command", sql_text(command));
     writer_set_meta(recorder->writer, "target", sql_text(target));
     writer_set_meta(recorder->writer, "started_utc", sql_text(started));
-    writer_set_meta(recorder->writer, "types", sql_text(types[settings->sampling.ops]));
+    writer_set_meta(recorder->writer, "types",
+                    sql_text(settings->sampling.only_named ? NULL : types[settings->sampling.ops]));
     writer_set_meta(recorder->writer, "phys_data", sql_int(settings->sampling.phys_data));
     writer_set_meta(recorder->writer, "data_page_size", sql_int(settings->sampling.data_page_size));
 }
@@ -150,14 +156,7 @@ static bool end_round(struct recorder *recorder, GError **error)
     feed_end_round(recorder->feed);
     TELL_COMPANIONS(recorder, before_round)
     stream_end_round(recorder->stream);
-
-    int64_t now_us = g_get_monotonic_time();
-    if (recorder->phase_switches < PHASE_SWITCHES &&
-        now_us - recorder->start_us >= EARLY_PHASE_US) {
-        descriptors_begin_late_phase(&recorder->sampler.descriptors);
-        recorder->phase_switches++;
-    }
-    return commit_if_due(recorder, now_us, error);
+    return commit_if_due(recorder, g_get_monotonic_time(), error);
 }
 
 /* Handles chunks up to the end of a round. `*idle` says whether the queue ran empty instead. */
@@ -175,10 +174,23 @@ static bool handle_round(struct recorder *recorder, bool *idle, GError **error)
     }
 }
 
+/* `stop` ends the command, as with perf. The end of --duration leaves it running. */
+static bool control_has_ended(const struct recorder *recorder)
+{
+    enum control_verdict verdict = control_verdict(recorder->control);
+    if (!verdict || !recorder->child->pid)
+        return verdict;
+    if (verdict == CONTROL_TOLD_TO_STOP)
+        kill(recorder->child->pid, SIGTERM);
+    else if (!recorder->settings->quiet)
+        text_say("--duration is over; %s runs on, and memrec waits for it", recorder->child->name);
+    return true;
+}
+
 static bool should_stop(struct recorder *recorder)
 {
     bool asked = signals_relay(recorder->signal_fd, recorder->child);
-    if (writer_has_failed(recorder->writer))
+    if (writer_has_failed(recorder->writer) || control_has_ended(recorder))
         return true;
     if (recorder->settings->command)
         return child_has_ended(recorder->child);
@@ -212,7 +224,7 @@ static bool handle_the_rest(struct recorder *recorder, GError **error)
     struct progress progress;
     bool handled = true;
 
-    recorder->phase_switches = PHASE_SWITCHES;
+    writer_set_meta(recorder->writer, "sampled_ns", sql_int(control_stop(recorder->control)));
     descriptors_disable(&recorder->sampler.descriptors);
     drain_stop(recorder->drain);
     progress_begin(&progress, "writing samples");
@@ -246,6 +258,7 @@ bool record_live(const struct settings *settings, struct child *child, int signa
 
     if (recorder.pipeline && !recorded)
         pipeline_commit(recorder.pipeline);
+    control_destroy(recorder.control);
     drain_destroy(recorder.drain);
     feed_destroy(recorder.feed);
     g_clear_pointer(&recorder.stream, stream_destroy);

@@ -34,6 +34,7 @@ void description_deinit(struct description *description)
     g_array_unref(description->cpus);
     g_hash_table_unref(description->pmu_names);
     g_hash_table_unref(description->pmu_models);
+    tracing_data_destroy(description->tracing);
     g_free(description->hostname);
     g_free(description->kernel);
     g_free(description->arch);
@@ -130,6 +131,8 @@ void description_declare_event(const struct description *description, struct fil
         .stored_intr_regs = attr->sample_type & PERF_SAMPLE_REGS_INTR ? attr->sample_regs_intr : 0,
         .stored_user_regs = attr->sample_type & PERF_SAMPLE_REGS_USER ? attr->sample_regs_user : 0,
     };
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        spec.tracepoint = tracing_data_find(description->tracing, attr->config);
     event->id = pipeline_add_event(pipeline, &spec);
 }
 

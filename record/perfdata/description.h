@@ -8,6 +8,7 @@
 
 #include "record/pipeline/pipeline.h"
 #include "record/stream/cursor.h"
+#include "record/trace/tracing_data.h"
 
 enum feature {
     FEATURE_TRACING_DATA = 1,
@@ -52,10 +53,11 @@ struct file_cpu {
 struct description {
     GArray *events; /* struct file_event */
     uint64_t id_count;
-    GArray *binaries;       /* struct file_binary */
-    GArray *cpus;           /* struct file_cpu, by number. */
-    GHashTable *pmu_names;  /* attr.type -> name */
-    GHashTable *pmu_models; /* name -> its caps/pmu_name */
+    GArray *binaries;             /* struct file_binary */
+    GArray *cpus;                 /* struct file_cpu, by number. */
+    GHashTable *pmu_names;        /* attr.type -> name */
+    GHashTable *pmu_models;       /* name -> its caps/pmu_name */
+    struct tracing_data *tracing; /* NULL if there is none. */
     char *hostname;
     char *kernel;
     char *arch;

@@ -199,11 +199,20 @@ static bool parse_pmu_caps(struct description *description, struct cursor *bytes
     return true;
 }
 
+static bool parse_tracing_data(struct description *description, struct cursor *bytes,
+                               GError **error G_GNUC_UNUSED)
+{
+    tracing_data_destroy(description->tracing);
+    description->tracing = tracing_data_create(bytes->at, cursor_left(bytes));
+    return true;
+}
+
 /* A feature has a parser or, if it is one string, a field. */
 static const struct {
     feature_parser *parse;
     size_t text_offset;
 } features[] = {
+    [FEATURE_TRACING_DATA] = {.parse = parse_tracing_data},
     [FEATURE_BUILD_ID] = {.parse = parse_build_ids},
     [FEATURE_HOSTNAME] = {.text_offset = offsetof(struct description, hostname)},
     [FEATURE_OSRELEASE] = {.text_offset = offsetof(struct description, kernel)},

@@ -1,7 +1,7 @@
 #include "record/perfdata/replay.h"
 
 #include "record/perfdata/auxtrace.h"
-#include "util/error.h"
+#include "record/perfdata/limits.h"
 
 enum {
     EVENT_UPDATE_NAME = 2
@@ -107,13 +107,17 @@ static void take_event_update(struct replay *replay, struct cursor *body)
     event->name = g_strdup(cursor_text(body, cursor_left(body)));
 }
 
-/* Nothing reads tracepoint formats yet. They are FEATURE_TRACING_DATA in the file form. */
-static bool skip_tracing_data(struct cursor *body, struct reader *reader, GError **error)
+static bool take_tracing_data(struct replay *replay, struct cursor *body, struct reader *reader,
+                              GError **error)
 {
     uint64_t left = cursor_u32(body);
+    if (!within_limit(left, LIMIT_FEATURE_SIZE, "bytes of tracepoint formats", error))
+        return false;
+    g_autoptr(GString) bytes = g_string_new(NULL);
     for (struct cursor piece; reader_payload(reader, &left, &piece, error);)
-        continue;
-    return !*error;
+        g_string_append_len(bytes, (const char *)piece.at, (gssize)cursor_left(&piece));
+    return !*error && feature_parse(replay->description, FEATURE_TRACING_DATA,
+                                    cursor_over(bytes->str, bytes->len, body->swapped), error);
 }
 
 /* An overrun of `body` is for the caller to report. Unknown types are passed over. */
@@ -130,7 +134,7 @@ static bool obey(struct replay *replay, uint32_t type, struct cursor record, str
     case TOOL_BUILD_ID:
         return feature_parse(replay->description, FEATURE_BUILD_ID, record, error);
     case TOOL_TRACING_DATA:
-        return skip_tracing_data(body, reader, error);
+        return take_tracing_data(replay, body, reader, error);
     case TOOL_AUXTRACE:
         declare_events(replay);
         return auxtrace_take_data(replay->trace, body, reader, error);

@@ -2,6 +2,7 @@
 
 #include "record/pipeline/registers.h"
 #include "record/pipeline/rows.h"
+#include "record/trace/tracer.h"
 
 struct event {
     struct event_spec spec;
@@ -17,6 +18,7 @@ struct pipeline {
     struct names *names;
     struct rows *rows;
     struct register_table *registers;
+    struct tracer *tracer;
     GArray *events; /* struct event, by id. Event 0 counts the losses of no known event. */
     GPtrArray *refiners;
     bool live;
@@ -38,6 +40,7 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     pipeline->names = names_create(settings->names, settings->live, pipeline->processes, writer);
     pipeline->rows = rows_create(writer, settings->totals_only);
     pipeline->registers = register_table_create(writer);
+    pipeline->tracer = tracer_create(writer);
     pipeline->events = g_array_set_size(g_array_new(false, true, sizeof(struct event)), 1);
     pipeline->refiners = g_ptr_array_new();
     pipeline->arch = arch_host();
@@ -51,6 +54,7 @@ void pipeline_destroy(struct pipeline *pipeline)
         return;
     g_ptr_array_unref(pipeline->refiners);
     g_array_unref(pipeline->events);
+    tracer_destroy(pipeline->tracer);
     register_table_destroy(pipeline->registers);
     rows_destroy(pipeline->rows);
     names_destroy(pipeline->names);
@@ -99,6 +103,10 @@ uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *
     WRITER_RUN(pipeline->writer, "INSERT INTO raw_event VALUES (?, ?, ?, ?, ?, 1)", sql_int(id),
                sql_text(spec->name), sql_text(source), sql_text(spec->pmu),
                sql_nonzero(MAX(spec->traits.min_latency, spec->keep_weights_from)));
+    if (spec->multiplier)
+        pipeline_scale_event(pipeline, id, 1);
+    if (spec->tracepoint.is_one)
+        tracer_add_event(pipeline->tracer, id, &spec->tracepoint);
     if (pipeline->source == SOURCE_OTHER) {
         pipeline->source = spec->traits.source;
         writer_set_meta(pipeline->writer, "source", sql_text(source));
@@ -106,9 +114,18 @@ uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *
     return id;
 }
 
+uint32_t pipeline_find_event(const struct pipeline *pipeline, const char *name)
+{
+    for (uint32_t id = 1; id < pipeline->events->len; id++)
+        if (event_by_id(pipeline, id)->spec.name == name)
+            return id;
+    return 0;
+}
+
 void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scale)
 {
-    WRITER_RUN(pipeline->writer, "UPDATE raw_event SET scale = ? WHERE id = ?", sql_real(scale),
+    WRITER_RUN(pipeline->writer, "UPDATE raw_event SET scale = ? WHERE id = ?",
+               sql_real(scale * (event_by_id(pipeline, event)->spec.multiplier ?: 1)),
                sql_int(event));
 }
 
@@ -183,6 +200,14 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
         pipeline->first_time = record->time;
     pipeline->last_time = MAX(pipeline->last_time, record->time);
 
+    event->counts.ticked_ns += is_tick ? record->sample.period : 0;
+    if (spec->tracepoint.is_one) {
+        tracer_add_hit(pipeline->tracer, record, thread_row(pipeline, thread));
+        if (pipeline->live) {
+            event->counts.samples++;
+            return;
+        }
+    }
     enum skip_reason reason = complete_sample(pipeline, spec, record, thread);
     if (reason) {
         count_skipped(event, reason, 1, is_tick ? record->sample.period : 0);
@@ -243,6 +268,7 @@ void pipeline_commit(struct pipeline *pipeline)
     struct pipeline_counts counts = pipeline_counts(pipeline, 0);
 
     rows_write_totals(pipeline->rows);
+    tracer_write_totals(pipeline->tracer);
     for (uint32_t id = 0; id < pipeline->events->len; id++)
         write_skipped(pipeline, id);
     writer_set_meta(writer, "lost_samples", sql_int(counts.skipped[SKIP_LOST]));

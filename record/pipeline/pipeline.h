@@ -10,6 +10,7 @@
 #include "record/names/names.h"
 #include "record/process/process.h"
 #include "record/stream/record.h"
+#include "record/trace/tracepoint.h"
 #include "schema/writer.h"
 
 struct event_spec {
@@ -23,6 +24,9 @@ struct event_spec {
     unsigned keep_ops;   /* A mask of enum access_op. */
     unsigned keep_modes; /* Bit n keeps enum cpu_mode n. */
     uint64_t keep_weights_from;
+    double multiplier; /* How many occurrences one count stands for; 0 for 1. */
+    /* Live, its hits are no samples. An import makes them both, since perf counts them. */
+    struct tracepoint tracepoint;
 };
 
 /* A step that completes samples before they are named. Embed it in the step's own state. */
@@ -54,7 +58,10 @@ struct names *pipeline_names(const struct pipeline *pipeline);
 /* Returns the event's id, from 1. The spec is copied. */
 uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *spec);
 
-/* Sets raw_event.scale. */
+/* The first event of that interned name; 0 if there is none. */
+uint32_t pipeline_find_event(const struct pipeline *pipeline, const char *name);
+
+/* Sets raw_event.scale, to `scale` times the event's multiplier. */
 void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scale);
 
 /* Refiners run in the order added, after arch->interpret and before the event's filters. */
@@ -69,6 +76,7 @@ void pipeline_commit(struct pipeline *pipeline);
 struct pipeline_counts {
     uint64_t samples;
     uint64_t skipped[SKIP_REASONS];
+    uint64_t ticked_ns; /* Of one event: the time that its ticks stand for, skipped or not. */
 };
 
 /* Of one event or, for 0, of all. */

@@ -1,0 +1,12 @@
+/* What one sample costs the thread that it interrupts, measured on the calling thread. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+/* Both give nanoseconds, or NaN if the kernel refuses. Each takes about two milliseconds. */
+
+/* A timer interrupt that takes a sample with the fields of `like`, which may be NULL. */
+double measure_interrupt_cost(const struct perf_event_attr *like);
+
+/* A record that is written without an interrupt, as for a page fault or a tracepoint. */
+double measure_record_cost(void);

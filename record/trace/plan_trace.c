@@ -1,0 +1,169 @@
+#include "record/trace/plan_trace.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "record/events/attributes.h"
+#include "record/live/kernel.h"
+#include "record/trace/format.h"
+#include "record/trace/tracefs.h"
+#include "util/error.h"
+#include "util/text.h"
+
+#define FREQUENCY_CHANGES "power:cpu_frequency"
+#define PAGE_FAULTS "exceptions:page_fault_user"
+
+static const struct {
+    const char *what;
+    const char *tracepoints;
+} context[] = {
+    {"context switches", "sched:sched_switch"},
+    {"migrations", "sched:sched_migrate_task"},
+    {"page faults", PAGE_FAULTS},
+    {"NUMA activity", "sched:sched_move_numa,sched:sched_swap_numa,migrate:mm_migrate_pages"},
+    {"huge-page activity", "huge_memory:mm_collapse_huge_page,compaction:mm_compaction_begin"},
+    {"frequency changes", FREQUENCY_CHANGES},
+};
+
+/* These happen to a thread or its memory while another runs, so following it would miss them. */
+static bool concerns_the_machine(const char *name)
+{
+    return !strcmp(name, FREQUENCY_CHANGES) || !strcmp(name, "power:cpu_frequency_limits") ||
+           !strcmp(name, "power:cpu_idle") || !strcmp(name, "huge_memory:mm_collapse_huge_page");
+}
+
+static bool explain(const struct planned_event *event, int code, GError **error)
+{
+    if (code == EPERM || code == EACCES)
+        return set_error_code(error, code,
+                              "tracepoints need root, CAP_PERFMON, or: sudo sysctl "
+                              "kernel.perf_event_paranoid=-1");
+    return plan_explain_refusal(code, &event->attr, event->system_wide ? -1 : 0, error);
+}
+
+/* `typed` is NULL for one that the user did not name. */
+static bool add_tracepoint(struct planner *planner, const struct tracefs *tracefs, const char *name,
+                           const struct typed_event *typed, GError **error)
+{
+    const char *label = g_intern_string(typed && typed->label ? typed->label : name);
+    if (plan_has_event(planner->plan, label))
+        return true;
+    g_autofree char *format = tracefs_format(tracefs, name);
+    g_autofree char *system = g_strndup(name, strcspn(name, ":"));
+    if (!format)
+        return set_error(error, "not in this kernel");
+
+    struct planned_event event = planner_new_event(planner, PERF_TYPE_TRACEPOINT);
+    struct perf_event_attr *attr = &event.attr;
+    attr->config = trace_format_id(format);
+    attr->sample_type |= PERF_SAMPLE_RAW;
+    attr->sample_period = typed && typed->period ? typed->period : 1;
+    /* A tracepoint is in the kernel, so -U, which is about the samples, would silence it. */
+    attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = false;
+    if (typed)
+        attributes_apply_modifiers(attr, &typed->modifiers);
+    event.system_wide = concerns_the_machine(name);
+    event.spec = (struct event_spec){
+        .name = label,
+        .pmu = "tracepoint",
+        .tracepoint = {true, false, g_intern_string(system), g_intern_string(format)},
+    };
+    int code = planner_try_and_hold(planner, &event);
+    if (code)
+        return explain(&event, code, error);
+    planner_add(planner, &event);
+    return true;
+}
+
+static bool refuse_unknown(const struct tracefs *tracefs, const struct typed_event *typed,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) all = tracefs_find(tracefs, "*", "*");
+    g_autofree char *name = g_strconcat(typed->system, ":", typed->name, NULL);
+    g_ptr_array_add(all, NULL);
+    g_autofree char *near = text_near_matches(name, (const char *const *)all->pdata);
+    if (near)
+        return set_error(error, "this kernel has no such tracepoint; did you mean %s?", near);
+    return set_error(error, "this kernel has no such tracepoint; memrec --list shows them");
+}
+
+bool plan_tracepoints(struct planner *planner, const struct typed_event *typed, GError **error)
+{
+    if ((typed->terms && *typed->terms) || typed->frequency)
+        return set_error(error, "a tracepoint takes only the terms period and name");
+    g_autoptr(tracefs_t) tracefs = tracefs_open(error);
+    if (!tracefs)
+        return false;
+    g_autoptr(GPtrArray) names = tracefs_find(tracefs, typed->system, typed->name);
+    if (!names->len)
+        return refuse_unknown(tracefs, typed, error);
+    if (names->len > 1 && typed->label)
+        return set_error(error, "%u tracepoints match, and cannot share one name", names->len);
+    for (guint at = 0; at < names->len; at++)
+        if (!add_tracepoint(planner, tracefs, names->pdata[at], typed, error))
+            return names->len > 1 &&
+                   failed_after(g_prefix_error(error, "%s: ", (char *)names->pdata[at]));
+    return true;
+}
+
+/* The tracepoint exists on x86 alone. This needs no privilege either. */
+static bool add_software_faults(struct planner *planner)
+{
+    struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
+    event.attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+    event.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ADDR;
+    event.attr.sample_period = 1;
+    event.spec = (struct event_spec){
+        .name = g_intern_static_string(PAGE_FAULT_SYSTEM ":page_faults"),
+        .pmu = "software",
+        .tracepoint = {true, false, PAGE_FAULT_SYSTEM, PAGE_FAULT_FORMAT},
+    };
+    if (planner_try(planner, &event))
+        return false;
+    planner_add(planner, &event);
+    return true;
+}
+
+/* What is left out is gathered by reason, so that one missing privilege makes one line. */
+static void leave_out(GHashTable *by_reason, const char *what, const char *reason)
+{
+    const char *before = g_hash_table_lookup(by_reason, reason);
+    g_hash_table_insert(by_reason, g_strdup(reason),
+                        g_strjoin(", ", before ?: what, before ? what : NULL, NULL));
+}
+
+void plan_context(struct planner *planner)
+{
+    g_autoptr(GError) no_tracefs = NULL;
+    g_autoptr(tracefs_t) tracefs = tracefs_open(&no_tracefs);
+    g_autoptr(GHashTable) left_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    for (size_t at = 0; at < G_N_ELEMENTS(context); at++) {
+        g_auto(GStrv) names = text_split_list(context[at].tracepoints);
+        for (GStrv name = names; *name; name++) {
+            g_autoptr(GError) problem = NULL;
+            if ((tracefs && add_tracepoint(planner, tracefs, *name, NULL, &problem)) ||
+                (!strcmp(*name, PAGE_FAULTS) && add_software_faults(planner)))
+                continue;
+            leave_out(left_out, problem ? *name : context[at].what,
+                      (problem ?: no_tracefs)->message);
+            if (!tracefs)
+                break;
+        }
+    }
+    GHashTableIter next;
+    g_hash_table_iter_init(&next, left_out);
+    for (void *reason, *what; g_hash_table_iter_next(&next, &reason, &what);)
+        planner_note(planner, "--context leaves out %s: %s", (char *)what, (char *)reason);
+}
+
+/* Without a cpufreq driver it never fires, and closing a tracepoint takes tens of milliseconds. */
+void plan_frequency_changes(struct planner *planner)
+{
+    g_autofree char *policy =
+        g_strconcat(kernel_root(), "/sys/devices/system/cpu/cpufreq/policy0", NULL);
+    g_autoptr(tracefs_t) tracefs = access(policy, F_OK) == 0 ? tracefs_open(NULL) : NULL;
+    if (tracefs)
+        add_tracepoint(planner, tracefs, FREQUENCY_CHANGES, NULL, NULL);
+}
