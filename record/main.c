@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "record/events/list.h"
+#include "record/heap/launch.h"
 #include "record/import.h"
 #include "record/inspect/inspect.h"
 #include "record/live/recorder.h"
@@ -107,7 +108,9 @@ static int record(const struct settings *settings)
 {
     g_autoptr(GError) error = NULL;
     struct child child = {0};
-    if (settings->command && !child_fork(&child, settings->command, &error))
+    g_auto(GStrv) environment = heap_command(settings) ? heap_environment(&error) : g_get_environ();
+    if (!environment ||
+        (settings->command && !child_fork(&child, settings->command, environment, &error)))
         return fail(error);
 
     int signal_fd = signals_catch();

@@ -13,6 +13,8 @@ static const struct option_spec general_options[] = {
      "convert a perf.data file; - is standard input"},
     {"resolve", 0, "FILE", option_set_text, FIELD(resolve),
      "add to a recording the names that it lacks"},
+    {"heap", 0, NULL, option_set_flag, FIELD(heap),
+     "name the allocation that each address is in (alloc_site)"},
     {"check", 0, NULL, option_set_flag, FIELD(check),
      "say what this machine can measure, and what is in the way"},
     {"dry-run", 0, NULL, option_set_flag, FIELD(dry_run),
@@ -69,6 +71,8 @@ static bool check_job(const struct settings *settings, GError **error)
         return set_error(error, "--%s takes one file and records nothing; leave out %s",
                          settings->import ? "import" : "resolve",
                          settings->command ? settings->command[0] : "--pid, -a, -C and -G");
+    if ((settings->import || settings->resolve) && settings->heap)
+        return set_error(error, "--heap watches a command as it runs; leave it out");
     if (settings->resolve && settings->output)
         return set_error(error, "--resolve changes the recording in place; leave out -o");
     if (!settings->import && !settings->resolve && !records)

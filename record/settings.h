@@ -17,6 +17,7 @@ struct settings {
     bool check;
     bool dry_run;
     bool no_probe;
+    bool heap;
     bool quiet;
     bool help;
     bool version;

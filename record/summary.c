@@ -5,6 +5,7 @@
 
 #include "record/names/names.h"
 #include "schema/format.h"
+#include "schema/program_warnings.h"
 #include "util/text.h"
 
 static const char INCOMPLETE[] = "SELECT 'warning: ' || value FROM meta WHERE key = 'incomplete'";
@@ -68,6 +69,8 @@ GPtrArray *summary_lines(sqlite3 *db, const char *path)
     add_line(lines, ask(db, NO_SAMPLES));
     names_list_missing(db, path, lines);
     add_line(lines, ask(db, SILENT_HARDWARE));
+    for (const char *const *sql = program_warnings; *sql; sql++)
+        add_line(lines, ask(db, *sql));
 
     g_autofree char *totals = ask(db, TOTALS);
     g_autofree char *word = text_shell_word(path);

@@ -67,7 +67,10 @@ CREATE TABLE raw_instruction (
     srcfile TEXT,               -- the whole path
     srcline TEXT,               -- file.c:12
     inlined TEXT,               -- the innermost inlined function, whose line srcline is
-    outer_srcline TEXT          -- the line of the symbol's own function: srcline unless inlined
+    outer_srcline TEXT,         -- the line of the symbol's own function: srcline unless inlined
+    -- Only for code inlined from a system header: the innermost place that is not in one.
+    user_inlined TEXT,
+    user_srcline TEXT
 );
 
 CREATE TABLE raw_mapping (
@@ -104,6 +107,34 @@ CREATE TABLE raw_variable (
     name TEXT NOT NULL,
     PRIMARY KEY (binary_id, address)
 ) WITHOUT ROWID;
+
+-- The allocations that samples fell in. Here and in raw_frame, a call is placed by its last byte.
+CREATE TABLE raw_object (
+    id INTEGER PRIMARY KEY,
+    instruction_id INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    size INTEGER NOT NULL
+);
+
+-- The calls that led to samples, as a tree. A caller's id is lower than its callees'.
+CREATE TABLE raw_frame (
+    id INTEGER PRIMARY KEY,
+    caller_id INTEGER,
+    instruction_id INTEGER NOT NULL
+);
+
+-- The regions that programs marked: a name within its parent. Times are net of marker_ns.
+CREATE TABLE raw_region (
+    id INTEGER PRIMARY KEY,
+    parent_id INTEGER,
+    name TEXT NOT NULL,
+    path TEXT NOT NULL,         -- outer/inner
+    count INTEGER NOT NULL DEFAULT 0,
+    elapsed_ns INTEGER,
+    min_ns INTEGER,
+    max_ns INTEGER,
+    marker_ns INTEGER
+);
 
 CREATE TABLE raw_data_source (
     id INTEGER PRIMARY KEY,
@@ -150,7 +181,8 @@ CREATE TABLE raw_context (
     thread_id INTEGER NOT NULL,
     code_bias INTEGER NOT NULL, -- ip = raw_instruction.offset + code_bias; never overflows
     mapping_id INTEGER,         -- of the data address
-    cgroup TEXT
+    cgroup TEXT,
+    region_id INTEGER
 );
 
 -- In time order. The columns that reports read most come first: SQLite parses a row from the left.
@@ -163,7 +195,9 @@ CREATE TABLE raw_sample (
     period INTEGER,             -- timer: the nanoseconds that the tick stands for
     cpu INTEGER,
     time_ns INTEGER,
-    phys_addr INTEGER
+    phys_addr INTEGER,
+    object_id INTEGER,
+    frame_id INTEGER            -- the innermost caller
 );
 
 -- The writer adds a column for each sampled register.

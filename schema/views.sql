@@ -1,6 +1,19 @@
 -- What users query; docs/sql.md describes each column. Nothing here needs more than SQLite 3.34.
 -- Names are scalar subqueries, not joins, so that a query pays only for the columns that it uses.
 
+-- An instruction as the place of a call: `function file:line`, the function, or binary+offset.
+CREATE VIEW raw_call AS SELECT i.id, coalesce(
+    iif(i.user_srcline IS NULL, coalesce(i.inlined, y.name) || ' ' || i.srcline,
+        coalesce(i.user_inlined, y.name) || ' ' || i.user_srcline),
+    y.name,
+    b.name || printf('+0x%x', i.offset)) AS place
+FROM raw_instruction i
+LEFT JOIN ( -- Without what a compiler appends to a piece or a copy of a function.
+    SELECT id, iif(name GLOB '*.cold' OR name GLOB '*.[a-z]*.[0-9]',
+                   substr(name, 1, instr(name, '.') - 1), name) AS name
+    FROM raw_symbol) y ON y.id = i.symbol_id
+LEFT JOIN raw_binary b ON b.id = i.binary_id;
+
 CREATE VIEW samples AS SELECT
     s.id,
     s.time_ns,
@@ -77,10 +90,35 @@ CREATE VIEW samples AS SELECT
      ORDER BY r.start DESC LIMIT 1) AS data_range,
     NULL AS data_type,
     NULL AS data_field,
-    NULL AS alloc_site
+    (SELECT (SELECT place FROM raw_call WHERE id = o.instruction_id) FROM raw_object o
+     WHERE o.id = s.object_id) AS alloc_site,
+    (SELECT size FROM raw_object WHERE id = s.object_id) AS alloc_size,
+    (SELECT s.addr - start FROM raw_object WHERE id = s.object_id) AS alloc_offset,
+    (SELECT r.name FROM raw_context c JOIN raw_region r ON r.id = c.region_id
+     WHERE c.id = s.context_id) AS region,
+    (SELECT r.path FROM raw_context c JOIN raw_region r ON r.id = c.region_id
+     WHERE c.id = s.context_id) AS region_path,
+    (SELECT y.name FROM raw_frame f JOIN raw_instruction i ON i.id = f.instruction_id
+     JOIN raw_symbol y ON y.id = i.symbol_id WHERE f.id = s.frame_id) AS caller,
+    s.frame_id AS stack_id
 FROM raw_sample s;
 
 CREATE VIEW registers AS SELECT * FROM raw_registers;
+
+CREATE VIEW regions AS SELECT name AS region, path AS region_path, count, elapsed_ns,
+    1.0 * elapsed_ns / count AS mean_ns, min_ns, max_ns, marker_ns
+FROM raw_region;
+
+CREATE VIEW stacks AS WITH RECURSIVE chain (stack_id, depth, caller_id, instruction_id) AS (
+    SELECT id, 1, caller_id, instruction_id FROM raw_frame
+    WHERE id IN (SELECT frame_id FROM raw_sample)
+    UNION ALL
+    SELECT stack_id, depth + 1, f.caller_id, f.instruction_id
+    FROM chain JOIN raw_frame f ON f.id = chain.caller_id)
+SELECT stack_id, depth, y.name AS sym, b.name AS dso, i.srcline, i.inlined, i.outer_srcline
+FROM chain JOIN raw_instruction i ON i.id = instruction_id
+LEFT JOIN raw_symbol y ON y.id = i.symbol_id
+LEFT JOIN raw_binary b ON b.id = i.binary_id;
 
 CREATE VIEW cpus AS SELECT cpu, core, socket, node FROM raw_cpu;
 

@@ -63,6 +63,8 @@ enum sample_column {
     COLUMN_CPU,
     COLUMN_TIME,
     COLUMN_PHYS_ADDR,
+    COLUMN_OBJECT,
+    COLUMN_FRAME,
     SAMPLE_COLUMNS,
 };
 

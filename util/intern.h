@@ -31,31 +31,40 @@ static inline const uint64_t *interner_key(const struct interner *interner, uint
     return interner->keys + (size_t)index * interner->width;
 }
 
-/* Returns the key's index. `width` repeats the table's, so that a constant unrolls the loops. */
-static inline uint32_t interner_add(struct interner *interner, const uint64_t *key, uint32_t width,
-                                    bool *added)
+static inline uint32_t interner_hash(const uint64_t *key, uint32_t width)
 {
     uint64_t mixed = 0;
     for (uint32_t word = 0; word < width; word++)
         mixed = ((mixed >> 29) ^ mixed ^ key[word]) * 0x9e3779b97f4a7c15;
-    uint32_t hash = (uint32_t)((((mixed >> 32) ^ mixed) * 0xd6e8feb86659fd93) >> 32);
+    return (uint32_t)((((mixed >> 32) ^ mixed) * 0xd6e8feb86659fd93) >> 32);
+}
 
+/* Whether the key is there. `width` repeats the table's, so that a constant unrolls the loops. */
+static inline bool interner_find(const struct interner *interner, const uint64_t *key,
+                                 uint32_t width, uint32_t *index)
+{
+    uint32_t hash = interner_hash(key, width);
     for (uint32_t at = hash;; at++) {
         uint64_t slot = interner->slots[at & interner->slot_mask];
         if (!slot)
-            break;
+            return false;
         if (slot >> 32 != hash)
             continue;
-        uint32_t index = (uint32_t)slot - 1;
-        const uint64_t *stored = interner->keys + (size_t)index * width;
+        *index = (uint32_t)slot - 1;
+        const uint64_t *stored = interner->keys + (size_t)*index * width;
         uint64_t difference = 0;
         for (uint32_t word = 0; word < width; word++)
             difference |= stored[word] ^ key[word];
-        if (!difference) {
-            *added = false;
-            return index;
-        }
+        if (!difference)
+            return true;
     }
-    *added = true;
-    return interner_insert(interner, key, hash);
+}
+
+/* Returns the key's index. */
+static inline uint32_t interner_add(struct interner *interner, const uint64_t *key, uint32_t width,
+                                    bool *added)
+{
+    uint32_t index;
+    *added = !interner_find(interner, key, width, &index);
+    return *added ? interner_insert(interner, key, interner_hash(key, width)) : index;
 }

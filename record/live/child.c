@@ -14,18 +14,18 @@ enum {
     STATUS_NOT_FOUND = 127,
 };
 
-static G_GNUC_NORETURN void hold_and_exec(int channel, char **command)
+static G_GNUC_NORETURN void hold_and_exec(int channel, char **command, char **environment)
 {
     char go = 0;
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
         _exit(STATUS_CANNOT_RUN);
-    execvp(command[0], command);
+    execvpe(command[0], command, environment);
     int cause = errno;
     send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
     _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-bool child_fork(struct child *child, char **command, GError **error)
+bool child_fork(struct child *child, char **command, char **environment, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -34,7 +34,7 @@ bool child_fork(struct child *child, char **command, GError **error)
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        hold_and_exec(ends[1], command);
+        hold_and_exec(ends[1], command, environment);
     }
     int cause = errno;
     close(ends[1]);

@@ -16,7 +16,7 @@ struct child {
  * Call it before changing signals or limits and before starting threads: the command inherits
  * what memrec was given.
  */
-bool child_fork(struct child *child, char **command, GError **error);
+bool child_fork(struct child *child, char **command, char **environment, GError **error);
 
 /* Lets it exec. On failure wait_status holds what a shell would give: 126 or 127. */
 bool child_release(struct child *child, GError **error);

@@ -11,6 +11,8 @@ struct companion {
     void (*started)(struct companion *self, struct pipeline *pipeline, struct stream *stream);
     /* Before each round of records is released to the pipeline, the last included. */
     void (*before_round)(struct companion *self);
+    /* After each round: the records up to `settled_time` (CLOCK_MONOTONIC) have been released. */
+    void (*after_round)(struct companion *self, uint64_t settled_time);
     /* After the last record, and before the last commit. */
     void (*finished)(struct companion *self);
     void (*destroy)(struct companion *self);

@@ -58,7 +58,7 @@ static void drain_ring(struct drain *drain, uint32_t index)
     if (!size)
         return;
     struct chunk *chunk = g_malloc(sizeof(*chunk) + size);
-    *chunk = (struct chunk){index, ring->size - size < LARGEST_MAP_RECORD, size, false};
+    *chunk = (struct chunk){index, ring->size - size < LARGEST_MAP_RECORD, size, false, 0};
     ring_take(ring, chunk->bytes, size);
     queue_chunk(drain, drain->queued_bytes > QUEUE_BYTES_FOR_SAMPLES ? drop_samples(chunk) : chunk);
 }
@@ -67,13 +67,14 @@ static void drain_aux_area(struct drain *drain, uint32_t index, size_t size)
 {
     struct ring *ring = &drain->rings->rings[index];
     struct chunk *chunk = g_malloc(sizeof(*chunk) + size);
-    *chunk = (struct chunk){index, aux_area_is_full(ring, size), size, true};
+    *chunk = (struct chunk){index, aux_area_is_full(ring, size), size, true, 0};
     aux_area_take(ring, chunk->bytes, size);
     queue_chunk(drain, chunk);
 }
 
 static void drain_round(struct drain *drain, bool is_last)
 {
+    struct chunk end = {.began_ns = (uint64_t)g_get_monotonic_time() * 1000};
     for (uint32_t index = 0; index < drain->rings->count; index++) {
         /* Measured first, so that the records about these packets are in the ring by now. */
         size_t packets = aux_area_waiting(&drain->rings->rings[index]);
@@ -81,7 +82,7 @@ static void drain_round(struct drain *drain, bool is_last)
         if (packets && (is_last || drain->queued_bytes <= QUEUE_BYTES_FOR_SAMPLES))
             drain_aux_area(drain, index, packets);
     }
-    queue_chunk(drain, g_new0(struct chunk, 1));
+    queue_chunk(drain, g_memdup2(&end, sizeof(end)));
     eventfd_write(drain->round_fd, 1);
 }
 

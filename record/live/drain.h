@@ -17,7 +17,8 @@ struct chunk {
     uint32_t ring;
     bool was_full; /* The ring may have lost records after these. */
     size_t size;
-    bool is_aux; /* The bytes are packets from its AUX area, and no records. */
+    bool is_aux;       /* The bytes are packets from its AUX area, and no records. */
+    uint64_t began_ns; /* Of a round: the records older than this are in it or before it. */
     uint8_t bytes[] __attribute__((aligned(8)));
 };
 

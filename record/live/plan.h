@@ -6,6 +6,7 @@
 
 #include "record/events/request.h"
 #include "record/pipeline/pipeline.h"
+#include "record/stacks/request.h"
 #include "util/options.h"
 
 enum source_choice {
@@ -35,6 +36,7 @@ struct sampling_request {
     bool only_named; /* The named events replace the sampling of accesses. */
     bool pauses;     /* Sampling may be off for part of the recording, */
     bool waits;      /* and is off at first. */
+    struct call_graph_request call_graph;
 };
 
 /* Their settings are a struct sampling_request. */

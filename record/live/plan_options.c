@@ -80,5 +80,10 @@ const struct option_spec sampling_options[] = {
      "record these registers, or all; -I? lists them"},
     {"user-regs", 0, "[REGS]", set_registers, FIELD(user_regs),
      "the same, as user code last had them"},
+    {"call-chains", 'g', NULL, call_graph_set_default, FIELD(call_graph),
+     "record each sample's callers, by frame pointers"},
+    {"call-graph", 0, "METHOD", call_graph_set, FIELD(call_graph),
+     "the same by fp, or by dwarf[,BYTES], which needs no frame\npointers and copies BYTES of "
+     "stack (8192)"},
     {0},
 };

@@ -136,7 +136,13 @@ void planner_add(struct planner *planner, const struct planned_event *event)
 {
     if (event->cpus)
         g_array_ref(event->cpus);
-    g_array_append_vals(planner->plan->events, event, 1);
+    struct planned_event added = *event;
+    const struct call_graph_request *call_graph = &planner->request->call_graph;
+    if (call_graph->method && event->uses_aux)
+        planner_note(planner, "Arm SPE cannot record call chains; for those, try --source timer");
+    else if (event->role == ROLE_SAMPLES)
+        call_graph_configure(call_graph, planner->arch, &added.attr);
+    g_array_append_val(planner->plan->events, added);
 }
 
 uint64_t planner_frequency(struct planner *planner, uint64_t usual, unsigned events)

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "record/channel/programs.h"
 #include "record/frequency/meter.h"
 #include "record/live/companion.h"
 #include "record/live/feed.h"
@@ -36,6 +37,7 @@ struct recorder {
     struct feed *feed;
     struct control *control;
     int64_t next_commit_us;
+    uint64_t last_round_ns;
 };
 
 #define TELL_COMPANIONS(recorder, hook, ...)                               \
@@ -55,6 +57,9 @@ static void add_companions(struct recorder *recorder)
         g_ptr_array_add(recorder->companions, probe_create(recorder->settings, &recorder->timer));
     g_ptr_array_add(recorder->companions, frequency_meter_create(&recorder->sampler.target));
     g_ptr_array_add(recorder->companions, overhead_meter_create(descriptors));
+    struct companion *programs = programs_create(recorder->settings, recorder->sampler.plan);
+    if (programs)
+        g_ptr_array_add(recorder->companions, programs);
 
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
@@ -151,11 +156,13 @@ static bool commit_if_due(struct recorder *recorder, int64_t now_us, GError **er
     return true;
 }
 
-static bool end_round(struct recorder *recorder, GError **error)
+static bool end_round(struct recorder *recorder, uint64_t began_ns, GError **error)
 {
     feed_end_round(recorder->feed);
     TELL_COMPANIONS(recorder, before_round)
     stream_end_round(recorder->stream);
+    TELL_COMPANIONS(recorder, after_round, recorder->last_round_ns)
+    recorder->last_round_ns = began_ns;
     return commit_if_due(recorder, g_get_monotonic_time(), error);
 }
 
@@ -168,7 +175,7 @@ static bool handle_round(struct recorder *recorder, bool *idle, GError **error)
         if (!chunk)
             return true;
         if (!chunk->size)
-            return end_round(recorder, error);
+            return end_round(recorder, chunk->began_ns, error);
         if (!feed_chunk(recorder->feed, chunk, error))
             return false;
     }

@@ -124,6 +124,16 @@ struct code_location names_locate_code(struct names *names, struct thread *threa
     return (struct code_location){id, 0};
 }
 
+const char *names_function_at(struct names *names, struct process *process, uint64_t ip)
+{
+    uint64_t offset = ip;
+    struct binary *binary = user_binary_at(names, process, ip, &offset);
+    struct symbol function;
+    return binary && binary_find_function(names->binaries, binary, offset, &function)
+               ? function.name
+               : NULL;
+}
+
 bool names_find_function(struct names *names, struct process *process, enum cpu_mode mode,
                          uint64_t ip, struct code_span *span)
 {

@@ -37,7 +37,13 @@ struct located_instruction {
     const char *outer_file;
     int line;
     int outer_line;
+    /* Of inlined code: the innermost call that is not in a system header, else the outermost. */
+    const char *user_inlined;
+    const char *user_file;
+    int user_line;
 };
+
+bool path_is_system_header(const char *path);
 
 /* Fills in an array of struct located_instruction, which is in address order. */
 void debug_info_locate(const struct debug_info *info, GArray *instructions, GStringChunk *strings);

@@ -3,6 +3,7 @@
  * ranges (clang writes no .debug_aranges). A unit with instructions is walked once for them all.
  */
 #include <dwarf.h>
+#include <string.h>
 
 #include "record/names/debug_info.h"
 
@@ -83,19 +84,36 @@ static const char *function_name(const struct walk *walk, Dwarf_Die *die)
     return name ? g_string_chunk_insert_const(walk->strings, name) : NULL;
 }
 
-static void note_call_site(struct walk *walk, Dwarf_Die *call,
+bool path_is_system_header(const char *path)
+{
+    return path && (g_str_has_prefix(path, "/usr/include/") || strstr(path, "/include/c++/"));
+}
+
+/* Before `instruction->inlined` becomes the function that is called. */
+static void note_call_site(struct walk *walk, Dwarf_Die *call, bool is_outermost,
                            struct located_instruction *instruction)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word file, line;
     Dwarf_Files *files;
-    instruction->outer_file = NULL;
+    if (is_outermost)
+        instruction->outer_file = NULL;
+    else if (!path_is_system_header(instruction->file))
+        return;
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) ||
         dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) ||
         dwarf_getsrcfiles(&walk->unit, &files, NULL))
         return;
-    instruction->outer_file = whole_path(walk, dwarf_filesrc(files, file, NULL, NULL));
-    instruction->outer_line = (int)line;
+    const char *path = whole_path(walk, dwarf_filesrc(files, file, NULL, NULL));
+    if (is_outermost) {
+        instruction->outer_file = path;
+        instruction->outer_line = (int)line;
+    }
+    if (is_outermost || !path_is_system_header(path)) {
+        instruction->user_inlined = instruction->inlined;
+        instruction->user_file = path;
+        instruction->user_line = (int)line;
+    }
 }
 
 /* Returns whether the function, or the inlined call, holds any of the unit's instructions. */
@@ -108,9 +126,8 @@ static bool visit_code(struct walk *walk, Dwarf_Die *die, bool is_inlined, bool 
         if (instruction->unit.addr != walk->unit.addr)
             continue;
         if (is_inlined) {
+            note_call_site(walk, die, is_outermost, instruction);
             instruction->inlined = name = hit ? name : function_name(walk, die);
-            if (is_outermost)
-                note_call_site(walk, die, instruction);
         } else if (!instruction->function.addr) {
             instruction->function = *die;
             walk->homeless--;

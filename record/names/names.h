@@ -51,6 +51,9 @@ struct code_location names_locate_code(struct names *names, struct thread *threa
 struct code_location names_locate_address(struct names *names, struct process *process,
                                           enum cpu_mode mode, uint64_t ip);
 
+/* The user function at `ip` as its file spells it, or NULL. Good until the next call. */
+const char *names_function_at(struct names *names, struct process *process, uint64_t ip);
+
 /* The raw_mapping id of a sample's data address, whatever mode accessed it; 0 if there is none. */
 uint32_t names_locate_data(struct names *names, struct thread *thread, const struct record *record);
 

@@ -88,11 +88,15 @@ static void store_lines(struct resolver *resolver, const GArray *located)
             continue;
         g_autofree char *line = short_line(instruction->file, instruction->line);
         g_autofree char *outer = short_line(instruction->outer_file, instruction->outer_line);
+        g_autofree char *user = path_is_system_header(instruction->file)
+                                    ? short_line(instruction->user_file, instruction->user_line)
+                                    : NULL;
         RESOLVER_RUN(resolver,
                      "UPDATE raw_instruction SET srcfile = ?, srcline = ?, inlined = ?, "
-                     "outer_srcline = ? WHERE id = ?",
+                     "outer_srcline = ?, user_inlined = ?, user_srcline = ? WHERE id = ?",
                      sql_text(instruction->file), sql_text(line), sql_text(instruction->inlined),
-                     sql_text(outer), sql_int(instruction->id));
+                     sql_text(outer), sql_text(user ? instruction->user_inlined : NULL),
+                     sql_text(user), sql_int(instruction->id));
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "record/pipeline/registers.h"
 #include "record/pipeline/rows.h"
+#include "record/stacks/stacks.h"
 #include "record/trace/tracer.h"
 
 struct event {
@@ -17,6 +18,7 @@ struct pipeline {
     struct process_table *processes;
     struct names *names;
     struct rows *rows;
+    struct stacks *stacks; /* NULL until a sample has a call chain. */
     struct register_table *registers;
     struct tracer *tracer;
     GArray *events; /* struct event, by id. Event 0 counts the losses of no known event. */
@@ -57,6 +59,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     tracer_destroy(pipeline->tracer);
     register_table_destroy(pipeline->registers);
     rows_destroy(pipeline->rows);
+    stacks_destroy(pipeline->stacks);
     names_destroy(pipeline->names);
     process_table_destroy(pipeline->processes);
     g_free(pipeline);
@@ -82,6 +85,11 @@ struct writer *pipeline_writer(const struct pipeline *pipeline)
 struct names *pipeline_names(const struct pipeline *pipeline)
 {
     return pipeline->names;
+}
+
+struct process_table *pipeline_processes(const struct pipeline *pipeline)
+{
+    return pipeline->processes;
 }
 
 static struct event *event_by_id(const struct pipeline *pipeline, uint32_t id)
@@ -162,7 +170,8 @@ static enum skip_reason complete_sample(struct pipeline *pipeline, const struct 
     }
     for (guint at = 0; at < pipeline->refiners->len; at++) {
         struct refiner *refiner = pipeline->refiners->pdata[at];
-        enum skip_reason reason = refiner->refine(refiner, spec, record, thread);
+        enum skip_reason reason =
+            refiner->refine ? refiner->refine(refiner, spec, record, thread) : SKIP_NONE;
         if (reason)
             return reason;
     }
@@ -187,6 +196,21 @@ static void count_skipped(struct event *event, enum skip_reason reason, uint64_t
     event->counts.skipped[reason] += count;
     event->skipped_ns[reason] += ns;
     event->skips_changed = true;
+}
+
+static void annotate(struct pipeline *pipeline, struct named_sample *sample, struct thread *thread)
+{
+    if (sample->record->sample.callchain && !pipeline->totals_only) {
+        if (!pipeline->stacks)
+            pipeline->stacks = stacks_create(pipeline->names, pipeline->writer);
+        sample->frame_id =
+            stacks_add(pipeline->stacks, pipeline->arch, thread->process, sample->record);
+    }
+    for (guint at = 0; at < pipeline->refiners->len; at++) {
+        struct refiner *refiner = pipeline->refiners->pdata[at];
+        if (refiner->annotate)
+            refiner->annotate(refiner, sample);
+    }
 }
 
 static void push_sample(struct pipeline *pipeline, struct record *record)
@@ -218,6 +242,7 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
     sample.code = names_locate_code(pipeline->names, thread, record);
     if (record->sample.measurement.addr_origin && !pipeline->totals_only)
         sample.mapping_id = names_locate_data(pipeline->names, thread, record);
+    annotate(pipeline, &sample, thread);
     rows_add(pipeline->rows, &sample);
     event->counts.samples++;
     pipeline->samples++;
@@ -244,6 +269,11 @@ static void push_other(struct pipeline *pipeline, const struct record *record)
 
 void pipeline_push(struct pipeline *pipeline, struct record *record)
 {
+    for (guint at = 0; at < pipeline->refiners->len; at++) {
+        struct refiner *refiner = pipeline->refiners->pdata[at];
+        if (refiner->reach)
+            refiner->reach(refiner, record->time);
+    }
     if (record->kind != RECORD_SAMPLE)
         push_other(pipeline, record);
     else if (record->event)

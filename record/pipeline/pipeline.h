@@ -29,13 +29,19 @@ struct event_spec {
     struct tracepoint tracepoint;
 };
 
+struct named_sample;
+
 /* A step that completes samples before they are named. Embed it in the step's own state. */
 struct refiner {
+    /* Before any record is applied, with its time. Optional. */
+    void (*reach)(struct refiner *self, uint64_t time);
     /* Sees each record that is no sample once it is applied. Optional; `process` may be NULL. */
     void (*observe)(struct refiner *self, const struct record *record, struct process *process);
     /* May change the sample's ip and measurement. Any reason but SKIP_NONE drops and counts it. */
     enum skip_reason (*refine)(struct refiner *self, const struct event_spec *event,
                                struct record *record, struct thread *thread);
+    /* Adds ids to a sample that is about to be stored. Optional, as `refine` is. */
+    void (*annotate)(struct refiner *self, struct named_sample *sample);
 };
 
 struct pipeline_settings {
@@ -54,6 +60,7 @@ void pipeline_set_arch(struct pipeline *pipeline, const char *name);
 const struct arch *pipeline_arch(const struct pipeline *pipeline);
 struct writer *pipeline_writer(const struct pipeline *pipeline);
 struct names *pipeline_names(const struct pipeline *pipeline);
+struct process_table *pipeline_processes(const struct pipeline *pipeline);
 
 /* Returns the event's id, from 1. The spec is copied. */
 uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *spec);

@@ -7,6 +7,7 @@
 
 enum {
     KEY_WORDS = 3,
+    CONTEXT_WORDS = 4,
     /* Past this many distinct keys a ledger starts afresh, which bounds the recorder's memory. */
     LEDGER_LIMIT = 1 << 19,
     PAGE_SHIFT = 12,
@@ -57,9 +58,9 @@ struct rows {
     GHashTable *cgroups; /* From id to path. */
 };
 
-static void ledger_init(struct ledger *ledger)
+static void ledger_init(struct ledger *ledger, uint32_t width)
 {
-    interner_init(&ledger->interner, KEY_WORDS);
+    interner_init(&ledger->interner, width);
     ledger->first_id = 1;
     ledger->totals = g_array_new(false, true, sizeof(struct totals));
     ledger->changed = g_array_new(false, false, sizeof(uint32_t));
@@ -85,11 +86,12 @@ static void ledger_restart(struct ledger *ledger)
 }
 
 /* For rows without totals. */
-static inline uint64_t ledger_find(struct ledger *ledger, const uint64_t *key, bool *added)
+static inline uint64_t ledger_find(struct ledger *ledger, const uint64_t *key, uint32_t width,
+                                   bool *added)
 {
     if (ledger_is_full(ledger))
         ledger_restart(ledger);
-    return ledger->first_id + interner_add(&ledger->interner, key, KEY_WORDS, added);
+    return ledger->first_id + interner_add(&ledger->interner, key, width, added);
 }
 
 /* Counts one sample under the key, and returns the key's totals for the caller to add to. */
@@ -113,10 +115,10 @@ struct rows *rows_create(struct writer *writer, bool totals_only)
     struct rows *rows = g_new0(struct rows, 1);
     rows->writer = writer;
     rows->totals_only = totals_only;
-    ledger_init(&rows->sites);
-    ledger_init(&rows->latencies);
-    ledger_init(&rows->contexts);
-    ledger_init(&rows->data_sources);
+    ledger_init(&rows->sites, KEY_WORDS);
+    ledger_init(&rows->latencies, KEY_WORDS);
+    ledger_init(&rows->contexts, CONTEXT_WORDS);
+    ledger_init(&rows->data_sources, KEY_WORDS);
     rows->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     return rows;
 }
@@ -150,7 +152,7 @@ static uint64_t data_source_id(struct rows *rows, const union site_key *site)
     };
     uint64_t key[KEY_WORDS] = {source.data_src, source.has, site->lock << 8 | site->inferred_level};
     bool added;
-    uint64_t id = ledger_find(&rows->data_sources, key, &added);
+    uint64_t id = ledger_find(&rows->data_sources, key, KEY_WORDS, &added);
     if (added) {
         struct data_source_text text;
         data_source_text_init(&text, &source);
@@ -270,15 +272,15 @@ static uint64_t count_latency(struct rows *rows, const struct record *record)
 static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
 {
     uint64_t cgroup = sample->record->sample.cgroup;
-    uint64_t key[KEY_WORDS] = {(uint64_t)sample->thread_id << 32 | sample->mapping_id,
-                               sample->code.bias, cgroup};
+    uint64_t key[CONTEXT_WORDS] = {(uint64_t)sample->thread_id << 32 | sample->mapping_id,
+                                   sample->code.bias, cgroup, sample->region_id};
     bool added;
-    uint64_t id = ledger_find(&rows->contexts, key, &added);
+    uint64_t id = ledger_find(&rows->contexts, key, CONTEXT_WORDS, &added);
     if (added)
-        WRITER_RUN(rows->writer, "INSERT INTO raw_context VALUES (?, ?, ?, ?, ?)", sql_int(id),
-                   sql_int(sample->thread_id), sql_int(sample->code.bias),
-                   sql_nonzero(sample->mapping_id),
-                   sql_text(g_hash_table_lookup(rows->cgroups, &cgroup)));
+        WRITER_RUN(
+            rows->writer, "INSERT INTO raw_context VALUES (?, ?, ?, ?, ?, ?)", sql_int(id),
+            sql_int(sample->thread_id), sql_int(sample->code.bias), sql_nonzero(sample->mapping_id),
+            sql_text(g_hash_table_lookup(rows->cgroups, &cgroup)), sql_nonzero(sample->region_id));
     return id;
 }
 
@@ -304,9 +306,12 @@ void rows_add(struct rows *rows, const struct named_sample *sample)
                 [COLUMN_CPU] = record->cpu,
                 [COLUMN_TIME] = record->time,
                 [COLUMN_PHYS_ADDR] = measured->phys_addr,
+                [COLUMN_OBJECT] = sample->object_id,
+                [COLUMN_FRAME] = sample->frame_id,
             },
         .nulls = !measured->addr_origin << COLUMN_ADDR |
                  (record->cpu == RECORD_UNKNOWN) << COLUMN_CPU | !record->time << COLUMN_TIME |
-                 !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR,
+                 !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR |
+                 !sample->object_id << COLUMN_OBJECT | !sample->frame_id << COLUMN_FRAME,
     };
 }

@@ -12,6 +12,9 @@ struct named_sample {
     struct code_location code;
     uint32_t thread_id;
     uint32_t mapping_id;
+    uint32_t object_id; /* These three are 0 for none. */
+    uint32_t frame_id;
+    uint32_t region_id;
     bool is_tick; /* Its cost is its period, not its weight. */
 };
 

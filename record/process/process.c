@@ -20,7 +20,7 @@ struct process_table {
     uint32_t last_process_id;
 };
 
-static void release_process(struct process_table *table, struct process *process)
+void process_table_release(struct process_table *table, struct process *process)
 {
     if (!process || --process->references)
         return;
@@ -47,7 +47,7 @@ void process_table_destroy(struct process_table *table)
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, table->threads);
     for (void *thread; g_hash_table_iter_next(&iterator, NULL, &thread);)
-        release_process(table, ((struct thread *)thread)->process);
+        process_table_release(table, ((struct thread *)thread)->process);
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->processes);
     g_queue_clear_full(&table->departures, g_free);
@@ -71,9 +71,14 @@ static struct process *new_process(struct process_table *table, uint32_t pid)
     return process;
 }
 
-static struct process *find_process(struct process_table *table, uint32_t pid)
+struct process *process_table_find(struct process_table *table, uint32_t pid)
 {
     return g_hash_table_lookup(table->processes, GUINT_TO_POINTER(pid));
+}
+
+GList *process_table_list(struct process_table *table)
+{
+    return g_hash_table_get_values(table->processes);
 }
 
 static struct thread *find_thread(struct process_table *table, uint32_t tid)
@@ -91,7 +96,7 @@ static struct thread *start_thread(struct process_table *table, uint32_t tid,
         g_hash_table_insert(table->threads, GUINT_TO_POINTER(tid), thread);
     }
     process->references++;
-    release_process(table, thread->process);
+    process_table_release(table, thread->process);
     *thread = (struct thread){.tid = tid, .comm = comm, .process = process};
     return thread;
 }
@@ -102,7 +107,7 @@ struct thread *process_table_thread(struct process_table *table, uint32_t pid, u
     if (!thread || thread->tid != tid)
         thread = find_thread(table, tid);
     if (!thread || (thread->process->pid != pid && pid != RECORD_UNKNOWN)) {
-        struct process *process = find_process(table, pid);
+        struct process *process = process_table_find(table, pid);
         thread = start_thread(table, tid, process ? process : new_process(table, pid),
                               pid == 0 ? "swapper" : NULL);
     }
@@ -152,7 +157,7 @@ static struct process *apply_fork(struct process_table *table, const struct reco
 
     const struct thread *parent =
         process_table_thread(table, record->fork.parent_pid, record->fork.parent_tid);
-    struct process *process = find_process(table, record->pid);
+    struct process *process = process_table_find(table, record->pid);
     if (!process || record->pid != record->fork.parent_pid) {
         process = new_process(table, record->pid);
         maps_copy(process, parent->process);
@@ -167,7 +172,7 @@ static void forget_departed(struct process_table *table, uint64_t now)
             break;
         struct thread *thread = find_thread(table, oldest->tid);
         if (thread && thread->exit_time == oldest->time) {
-            release_process(table, thread->process);
+            process_table_release(table, thread->process);
             g_hash_table_remove(table->threads, GUINT_TO_POINTER(oldest->tid));
             table->recent = NULL;
         }

@@ -50,6 +50,15 @@ void process_table_destroy(struct process_table *table);
 /* Finds a thread, making it and its process if they are new. */
 struct thread *process_table_thread(struct process_table *table, uint32_t pid, uint32_t tid);
 
+/* The newest process of this pid; NULL if there is none. */
+struct process *process_table_find(struct process_table *table, uint32_t pid);
+
+/* Those of every pid. The caller frees the list. */
+GList *process_table_list(struct process_table *table);
+
+/* Gives up one of a process's `references`. It may be NULL. */
+void process_table_release(struct process_table *table, struct process *process);
+
 /* Holds the maps of the kernel and its modules. */
 struct process *process_table_kernel(struct process_table *table);
 

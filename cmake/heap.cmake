@@ -1,0 +1,21 @@
+# The library that memrec --heap preloads, and the header for regions.
+include(GNUInstallDirs)
+
+file(GLOB heap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/record/heap/*.preload.c)
+add_library(memrec-heap MODULE ${heap_sources})
+# It runs inside the profiled program: no sanitizer, and the unwinder is a private copy.
+target_compile_options(memrec-heap PRIVATE -O2 -fno-sanitize=all -fvisibility=hidden -fno-builtin
+  -ftls-model=initial-exec -fasynchronous-unwind-tables -fno-omit-frame-pointer)
+target_link_options(memrec-heap PRIVATE -fno-sanitize=all -static-libgcc LINKER:-z,now
+  LINKER:--exclude-libs,ALL)
+target_link_libraries(memrec-heap PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+add_dependencies(memrec memrec-heap)
+
+set(heap_folder ${CMAKE_INSTALL_LIBDIR}/memrec)
+file(RELATIVE_PATH heap_folder_from_memrec ${CMAKE_INSTALL_FULL_BINDIR}
+  ${CMAKE_INSTALL_FULL_LIBDIR}/memrec)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/record/heap/launch.c PROPERTIES COMPILE_DEFINITIONS
+  "HEAP_LIBRARY=\"libmemrec-heap.so\";HEAP_FOLDER=\"${heap_folder_from_memrec}\"")
+
+install(TARGETS memrec-heap LIBRARY DESTINATION ${heap_folder})
+install(FILES ${PROJECT_SOURCE_DIR}/include/memrec.h TYPE INCLUDE)

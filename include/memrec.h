@@ -1,0 +1,582 @@
+/*
+ * memrec.h: names regions of a C or C++ program for memrec. There is nothing to link.
+ *
+ *     memrec_begin("load");        {
+ *     load();                          MEMREC_REGION("solve"); // Ends with the block.
+ *     memrec_end();                    solve();
+ *                                  }
+ *
+ * Regions nest and belong to a thread. The name is copied, up to 63 bytes. While nothing records, a
+ * marker is one load and one branch. With MEMREC_DISABLE defined, or anywhere but on 64-bit Linux,
+ * it is nothing at all. Names that end in an underscore are private.
+ *
+ * SPDX-License-Identifier: MIT
+ */
+#ifndef MEMREC_H
+#define MEMREC_H
+
+#if defined(MEMREC_DISABLE) || !defined(__linux__) || !defined(__LP64__) || !defined(__GNUC__) || \
+    !(defined(__x86_64__) || defined(__aarch64__) || defined(__powerpc64__))
+
+#define memrec_begin(name) ((void)sizeof(name))
+#define memrec_end() ((void)0)
+#define MEMREC_REGION(name) ((void)sizeof(name))
+
+#else
+
+/* The program's choice of warnings is not for this file. */
+#ifndef MEMREC_CHECK_HEADER_
+#pragma GCC system_header
+#endif
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * The channel, which also serves memrec --heap. A recorded process makes a pool of chunks in shared
+ * memory and passes it to memrec's socket. A thread claims a chunk and appends events to it; memrec
+ * reads them and frees the chunk. Nothing waits: with no free chunk, an event is counted as lost.
+ * The executable and each shared library have a channel of their own.
+ */
+
+#define MEMREC_SOCKET_                                                                           \
+    "memrec-1-"                    /* Abstract; memrec's pid follows. 1 is the layout's version. \
+                                    */
+#define MEMREC_SECTION_ ".memrec1" /* Holds the struct memrec_switch_. */
+#define MEMREC_MAGIC_ UINT64_C(0x9d31636572d36d65)
+
+enum {
+    MEMREC_CHUNK_WORDS_ = 2047,
+    MEMREC_MOST_CHUNKS_ = 16384,
+    MEMREC_SEALED_ = 1 << 30,
+    MEMREC_NAME_WORDS_ = 8,
+    MEMREC_MOST_WORDS_ = 15,
+    MEMREC_TIME_SHIFT_ = 8,
+    MEMREC_KIND_SHIFT_ = 4,
+    MEMREC_TRIALS_ = 31
+};
+
+/* An event is a word (time since the channel's start, kind, count) and then `count` more. */
+enum memrec_kind_ {
+    MEMREC_BEGIN_,    /* The name, padded with zeros. */
+    MEMREC_TRIAL_,    /* The same, for an empty region that measures the markers. */
+    MEMREC_END_,      /* Nothing. */
+    MEMREC_HEAP_,     /* Nothing: from now on the process reports its allocations. */
+    MEMREC_ALLOCATE_, /* Address, size, and return addresses from the innermost. */
+    MEMREC_FREE_,     /* Address. */
+    MEMREC_RESIZE_,   /* Address: the same, unless the thread's MEMREC_RESTORE_ follows. */
+    MEMREC_RESTORE_,  /* Address: realloc failed. */
+    MEMREC_MAP_,      /* Address, size, return address. */
+    MEMREC_UNMAP_,    /* Address, size. */
+    MEMREC_LOSS_      /* Made by memrec: enum memrec_loss_, the last loss's time, how many. */
+};
+
+enum memrec_loss_ {
+    MEMREC_LOST_MARKER_,
+    MEMREC_LOST_SMALL_, /* An event about a small object. */
+    MEMREC_LOST_LARGE_,
+    MEMREC_LOSSES_
+};
+
+struct memrec_chunk_ {
+    uint32_t tid;
+    uint32_t used; /* Words, with MEMREC_SEALED_ once the thread has moved on. */
+    uint64_t words[MEMREC_CHUNK_WORDS_];
+};
+
+/* It takes the place of a chunk, and the chunks follow. Times are CLOCK_MONOTONIC nanoseconds. */
+struct memrec_channel_ {
+    uint64_t start_time;
+    uint32_t pid;
+    int32_t recorder;
+    uint32_t serial;
+    uint32_t chunk_count; /* A multiple of 64. */
+    uint32_t closed;
+    uint32_t claimed_count;
+    uint64_t claimed[MEMREC_MOST_CHUNKS_ / 64] __attribute__((aligned(128)));
+    struct {
+        uint64_t first_time; /* memrec sets it to 0 when it takes note. */
+        uint64_t last_time;
+        uint64_t count;
+    } losses[MEMREC_LOSSES_];
+};
+
+/* To record a running process, memrec writes its pid here. */
+struct memrec_switch_ {
+    uint64_t magic;
+    int32_t recorder; /* 0 for none; -1 until the ancestors have been looked at. */
+    uint32_t unused;
+};
+
+static __inline__ struct memrec_chunk_ *memrec_chunk_at_(struct memrec_channel_ *channel,
+                                                         uint32_t index)
+{
+    return (struct memrec_chunk_ *)channel + 1 + index;
+}
+
+static __inline__ size_t memrec_channel_size_(uint32_t chunk_count)
+{
+    return (chunk_count + (size_t)1) * sizeof(struct memrec_chunk_);
+}
+
+#ifndef MEMREC_LAYOUT_ONLY_
+
+/*
+ * Strict C hides most of Linux, and a header cannot choose the program's feature macros. So it
+ * declares what it needs itself. The numbers are the kernel's, on the three architectures above.
+ */
+extern long memrec_libc_syscall_(long, ...) __asm__("syscall");
+extern int memrec_libc_clock_(int, long *) __asm__("clock_gettime");
+
+enum {
+    MEMREC_CLOCK_MONOTONIC_ = 1,
+    MEMREC_AT_FDCWD_ = -100,
+    MEMREC_O_CLOEXEC_ = 02000000,
+    MEMREC_AF_UNIX_ = 1,
+    MEMREC_SOCK_STREAM_NONBLOCK_ = 1 | 04000,
+    MEMREC_SOL_SOCKET_ = 1,
+    MEMREC_SCM_RIGHTS_ = 1,
+#ifdef __powerpc64__
+    MEMREC_SO_PEERCRED_ = 21,
+#else
+    MEMREC_SO_PEERCRED_ = 17,
+#endif
+    MEMREC_MSG_NOSIGNAL_ = 0x4000,
+    MEMREC_MFD_CLOEXEC_SEALING_ = 1 | 2,
+    MEMREC_F_ADD_SEALS_ = 1033,
+    MEMREC_F_SEAL_SHRINK_ = 2,
+    MEMREC_RLIMIT_FSIZE_ = 1,
+    MEMREC_PROT_READ_WRITE_ = 1 | 2,
+    MEMREC_MAP_SHARED_ = 1,
+    MEMREC_MAP_PRIVATE_ANONYMOUS_ = 2 | 0x20,
+    MEMREC_MADV_REMOVE_ = 9,
+    MEMREC_MADV_DONTDUMP_ = 16,
+    MEMREC_MADV_WIPEONFORK_ = 18
+};
+
+#define MEMREC_CALL_(name, a, b, c, d, e) \
+    memrec_libc_syscall_(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), 0L)
+#define MEMREC_LOAD_(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define MEMREC_STORE_(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define MEMREC_SWAP_IF_(place, expected, value) \
+    __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+#define MEMREC_FAST_ static __inline__ __attribute__((always_inline))
+#define MEMREC_SLOW_ static __attribute__((noinline, unused))
+#define MEMREC_ONE_PER_BINARY_ __attribute__((weak, visibility("hidden")))
+
+struct memrec_process_ {
+    struct memrec_channel_ **current; /* In a page that a fork wipes. */
+    struct memrec_channel_ *newest;   /* After a fork, the parent's. */
+    uint32_t serial;
+    uint32_t measured_serial; /* The channel in which the markers were last measured. */
+};
+
+struct memrec_thread_ {
+    struct memrec_chunk_ *chunk; /* NULL for none. */
+    uint64_t last_time;
+    uint32_t serial; /* Of the chunk's channel. */
+    uint32_t used;
+    uint32_t tid;
+    volatile int busy; /* Set while an event is written, for the sake of signal handlers. */
+};
+
+extern struct memrec_switch_ memrec_switch_1_;
+extern struct memrec_process_ memrec_process_1_;
+extern __thread struct memrec_thread_ memrec_thread_1_;
+MEMREC_ONE_PER_BINARY_ __attribute__((
+    section(MEMREC_SECTION_))) struct memrec_switch_ memrec_switch_1_ = {MEMREC_MAGIC_, -1, 0};
+MEMREC_ONE_PER_BINARY_ struct memrec_process_ memrec_process_1_ = {NULL, NULL, 0, 0};
+MEMREC_ONE_PER_BINARY_ __thread struct memrec_thread_ memrec_thread_1_ = {NULL, 0, 0, 0, 0, 0};
+
+MEMREC_FAST_ uint64_t memrec_now_(void)
+{
+    long now[2];
+    memrec_libc_clock_(MEMREC_CLOCK_MONOTONIC_, now);
+    return (uint64_t)now[0] * 1000000000 + (uint64_t)now[1];
+}
+
+/* Writes the text and then the number; returns their end. */
+MEMREC_SLOW_ char *memrec_spell_(char *out, const char *text, long number)
+{
+    long scale = 1;
+    while (*text)
+        *out++ = *text++;
+    while (number / scale >= 10)
+        scale *= 10;
+    for (; scale; scale /= 10)
+        *out++ = (char)('0' + number / scale % 10);
+    return out;
+}
+
+/* The nearest ancestor that is memrec, or 0. This way memrec leaves the environment alone. */
+MEMREC_SLOW_ int32_t memrec_find_ancestor_(void)
+{
+    long pid = MEMREC_CALL_(getppid, 0, 0, 0, 0, 0);
+    while (pid > 0) {
+        char text[128];
+        const char *at;
+        long fd, size;
+        memcpy(memrec_spell_(text, "/proc/", pid), "/stat", sizeof("/stat"));
+        fd = MEMREC_CALL_(openat, MEMREC_AT_FDCWD_, text, MEMREC_O_CLOEXEC_, 0, 0);
+        if (fd < 0)
+            break;
+        size = MEMREC_CALL_(read, fd, text, sizeof(text) - 1, 0, 0);
+        MEMREC_CALL_(close, fd, 0, 0, 0, 0);
+        text[size < 0 ? 0 : size] = 0;
+        if (strstr(text, " (memrec) "))
+            return (int32_t)pid;
+        at = strrchr(text, ')'); /* "PID (NAME) STATE PARENT ..." */
+        if (!at || strlen(at) < sizeof(") S "))
+            break;
+        for (pid = 0, at += sizeof(") S ") - 1; *at >= '0' && *at <= '9'; at++)
+            pid = pid * 10 + (*at - '0');
+    }
+    return 0;
+}
+
+/* A connected socket, or -1. Anyone can take an abstract name: only root and we are trusted. */
+MEMREC_SLOW_ long memrec_dial_(int32_t recorder)
+{
+    struct {
+        uint16_t family;
+        char path[32];
+    } address = {MEMREC_AF_UNIX_, {0}};
+    uint32_t peer[3] = {0, 0, 0}, peer_size = sizeof(peer); /* pid, uid, gid */
+    long size = memrec_spell_(address.path + 1, MEMREC_SOCKET_, recorder) - (char *)&address;
+    long fd = MEMREC_CALL_(socket, MEMREC_AF_UNIX_,
+                           MEMREC_SOCK_STREAM_NONBLOCK_ | MEMREC_O_CLOEXEC_, 0, 0, 0);
+    if (fd < 0)
+        return -1;
+    if (!MEMREC_CALL_(connect, fd, &address, size, 0, 0) &&
+        !MEMREC_CALL_(getsockopt, fd, MEMREC_SOL_SOCKET_, MEMREC_SO_PEERCRED_, peer, &peer_size) &&
+        (!peer[1] || peer[1] == MEMREC_CALL_(geteuid, 0, 0, 0, 0, 0)))
+        return fd;
+    MEMREC_CALL_(close, fd, 0, 0, 0, 0);
+    return -1;
+}
+
+MEMREC_SLOW_ int memrec_send_(long socket_fd, long fd)
+{
+    struct {
+        const char *base;
+        size_t size;
+    } data = {"", 1};
+    struct {
+        size_t size;
+        int level, type, fd, padding;
+    } control = {sizeof(size_t) + 3 * sizeof(int), MEMREC_SOL_SOCKET_, MEMREC_SCM_RIGHTS_, 0, 0};
+    uintptr_t message[7] = {0, 0, 0, 1, 0, sizeof(control), 0}; /* struct msghdr */
+    control.fd = (int)fd;
+    message[2] = (uintptr_t)&data;
+    message[4] = (uintptr_t)&control;
+    return MEMREC_CALL_(sendmsg, socket_fd, message, MEMREC_MSG_NOSIGNAL_, 0, 0) == 1;
+}
+
+MEMREC_SLOW_ void *memrec_map_(size_t size, int flags, long fd, int advice)
+{
+    long address = MEMREC_CALL_(mmap, 0, size, MEMREC_PROT_READ_WRITE_, flags, fd);
+    if (address == -1)
+        return NULL;
+    if (!MEMREC_CALL_(madvise, address, size, advice, 0, 0))
+        return (void *)address;
+    MEMREC_CALL_(munmap, address, size, 0, 0, 0);
+    return NULL;
+}
+
+/* Makes the file `fd` a channel. Its pages cost nothing until they are used. */
+MEMREC_SLOW_ struct memrec_channel_ *memrec_make_channel_(long fd, int32_t recorder,
+                                                          uint32_t chunk_count)
+{
+    size_t size = memrec_channel_size_(chunk_count);
+    uint64_t limits[2] = {0, 0};
+    struct memrec_channel_ *channel;
+    /* Growing a file past this limit would kill the process. */
+    MEMREC_CALL_(prlimit64, 0, MEMREC_RLIMIT_FSIZE_, 0, limits, 0);
+    if (limits[0] < size || MEMREC_CALL_(ftruncate, fd, size, 0, 0, 0) ||
+        MEMREC_CALL_(fcntl, fd, MEMREC_F_ADD_SEALS_, MEMREC_F_SEAL_SHRINK_, 0, 0))
+        return NULL;
+    channel =
+        (struct memrec_channel_ *)memrec_map_(size, MEMREC_MAP_SHARED_, fd, MEMREC_MADV_DONTDUMP_);
+    if (channel) {
+        channel->start_time = memrec_now_();
+        channel->pid = (uint32_t)MEMREC_CALL_(getpid, 0, 0, 0, 0, 0);
+        channel->recorder = recorder;
+        channel->serial = __atomic_add_fetch(&memrec_process_1_.serial, 1, __ATOMIC_RELAXED);
+        channel->chunk_count = chunk_count;
+    }
+    return channel;
+}
+
+/* Makes a channel the current one in place of `old`, unless another thread is quicker. */
+MEMREC_SLOW_ int memrec_offer_(long socket_fd, struct memrec_channel_ *old, int32_t recorder,
+                               uint32_t chunk_count)
+{
+    struct memrec_process_ *process = &memrec_process_1_;
+    long fd = MEMREC_CALL_(memfd_create, "memrec", MEMREC_MFD_CLOEXEC_SEALING_, 0, 0, 0);
+    struct memrec_channel_ *made = fd < 0 ? NULL : memrec_make_channel_(fd, recorder, chunk_count);
+    struct memrec_channel_ *unwanted = made;
+    int offered = made != NULL;
+    if (made && MEMREC_SWAP_IF_(*process->current, old, made)) {
+        /* Other threads may still be in an old channel, but not in the parent's. */
+        unwanted = old ? NULL : process->newest;
+        process->newest = made;
+        offered = memrec_send_(socket_fd, fd);
+    }
+    if (unwanted)
+        MEMREC_CALL_(munmap, unwanted, memrec_channel_size_(chunk_count), 0, 0, 0);
+    if (fd >= 0)
+        MEMREC_CALL_(close, fd, 0, 0, 0, 0);
+    return offered;
+}
+
+MEMREC_SLOW_ int memrec_connect_(int32_t recorder, uint32_t chunk_count)
+{
+    struct memrec_channel_ **current = MEMREC_LOAD_(memrec_process_1_.current), *old;
+    long socket_fd;
+    int offered;
+    if (!current) {
+        struct memrec_channel_ **page = (struct memrec_channel_ **)memrec_map_(
+            sizeof(void *), MEMREC_MAP_PRIVATE_ANONYMOUS_, -1, MEMREC_MADV_WIPEONFORK_);
+        if (!page)
+            return 0;
+        if (MEMREC_SWAP_IF_(memrec_process_1_.current, current, page))
+            current = page;
+        else
+            MEMREC_CALL_(munmap, page, sizeof(void *), 0, 0, 0);
+    }
+    old = MEMREC_LOAD_(*current);
+    if (old && old->recorder == recorder)
+        return !MEMREC_LOAD_(old->closed);
+    socket_fd = memrec_dial_(recorder);
+    if (socket_fd < 0)
+        return 0;
+    offered = memrec_offer_(socket_fd, old, recorder, chunk_count);
+    MEMREC_CALL_(close, socket_fd, 0, 0, 0, 0);
+    return offered;
+}
+
+/* The pid of the memrec that records this process, or 0. */
+MEMREC_SLOW_ int32_t memrec_recorder_(void)
+{
+    int32_t recorder = MEMREC_LOAD_(memrec_switch_1_.recorder);
+    if (recorder < 0) {
+        int saved = errno;
+        MEMREC_SWAP_IF_(memrec_switch_1_.recorder, recorder, memrec_find_ancestor_());
+        errno = saved;
+    }
+    return MEMREC_LOAD_(memrec_switch_1_.recorder);
+}
+
+/* If there can be no channel, this turns the switch off. */
+MEMREC_SLOW_ struct memrec_channel_ *memrec_open_(uint32_t chunk_count)
+{
+    int saved = errno;
+    int32_t recorder = memrec_recorder_();
+    int connected = recorder && memrec_connect_(recorder, chunk_count);
+    if (!connected)
+        MEMREC_SWAP_IF_(memrec_switch_1_.recorder, recorder, 0);
+    errno = saved;
+    return connected ? MEMREC_LOAD_(*memrec_process_1_.current) : NULL;
+}
+
+MEMREC_FAST_ int memrec_is_on_(void)
+{
+    return __atomic_load_n(&memrec_switch_1_.recorder, __ATOMIC_RELAXED) != 0;
+}
+
+MEMREC_FAST_ struct memrec_channel_ *memrec_get_channel_(uint32_t chunk_count)
+{
+    struct memrec_channel_ **current = MEMREC_LOAD_(memrec_process_1_.current);
+    struct memrec_channel_ *channel = current ? MEMREC_LOAD_(*current) : NULL;
+    if (__builtin_expect(channel && !MEMREC_LOAD_(channel->closed) &&
+                             channel->recorder == MEMREC_LOAD_(memrec_switch_1_.recorder),
+                         1))
+        return channel;
+    return memrec_open_(chunk_count);
+}
+
+/* A full channel may mean that memrec was killed. Then the process takes its memory back. */
+MEMREC_SLOW_ void memrec_check_recorder_(struct memrec_channel_ *channel)
+{
+    int saved = errno;
+    long fd = memrec_dial_(channel->recorder);
+    if (fd >= 0) {
+        MEMREC_CALL_(close, fd, 0, 0, 0, 0);
+    } else if (errno == ECONNREFUSED) {
+        /* Whole pages, of any size up to 64 KiB, after the channel's own. */
+        size_t kept = 1 << 16, size = memrec_channel_size_(channel->chunk_count) - kept;
+        MEMREC_STORE_(channel->closed, 1);
+        MEMREC_CALL_(madvise, (char *)channel + kept, size, MEMREC_MADV_REMOVE_, 0, 0);
+    }
+    errno = saved;
+}
+
+MEMREC_SLOW_ void memrec_lose_(struct memrec_channel_ *channel, enum memrec_loss_ loss)
+{
+    uint64_t now = memrec_now_(), none = 0, last = MEMREC_LOAD_(channel->losses[loss].last_time);
+    uint64_t count = __atomic_fetch_add(&channel->losses[loss].count, 1, __ATOMIC_RELAXED);
+    while (last < now && !MEMREC_SWAP_IF_(channel->losses[loss].last_time, last, now))
+        continue;
+    if (!__atomic_load_n(&channel->losses[loss].first_time, __ATOMIC_SEQ_CST))
+        MEMREC_SWAP_IF_(channel->losses[loss].first_time, none, now);
+    if (count % (1 << 18) == 0)
+        memrec_check_recorder_(channel);
+}
+
+/* Takes the lowest free chunk, so that the pool uses no more pages than memrec's lag needs. */
+MEMREC_SLOW_ int memrec_claim_(struct memrec_channel_ *channel, struct memrec_thread_ *thread)
+{
+    uint32_t at;
+    if (thread->serial != channel->serial) {
+        thread->serial = channel->serial;
+        thread->tid = (uint32_t)MEMREC_CALL_(gettid, 0, 0, 0, 0, 0);
+    } else if (thread->chunk) {
+        MEMREC_STORE_(thread->chunk->used, thread->used | MEMREC_SEALED_);
+    }
+    thread->chunk = NULL;
+    if (MEMREC_LOAD_(channel->claimed_count) >= channel->chunk_count)
+        return 0;
+    for (at = 0; at < channel->chunk_count / 64; at++) {
+        uint64_t bits = MEMREC_LOAD_(channel->claimed[at]);
+        while (~bits) {
+            uint32_t bit = (uint32_t)__builtin_ctzll(~bits);
+            if (!MEMREC_SWAP_IF_(channel->claimed[at], bits, bits | UINT64_C(1) << bit))
+                continue;
+            __atomic_add_fetch(&channel->claimed_count, 1, __ATOMIC_RELAXED);
+            thread->chunk = memrec_chunk_at_(channel, at * 64 + bit);
+            thread->chunk->tid = thread->tid;
+            thread->used = 0;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Room for an event's words, which memrec_publish_ must follow; NULL if the event is lost. */
+MEMREC_FAST_ uint64_t *memrec_reserve_(struct memrec_channel_ *channel,
+                                       struct memrec_thread_ *thread, uint32_t count,
+                                       enum memrec_loss_ loss)
+{
+    if (!thread->busy) {
+        thread->busy = 1;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        if ((thread->chunk && thread->serial == channel->serial &&
+             thread->used + count < MEMREC_CHUNK_WORDS_) ||
+            memrec_claim_(channel, thread))
+            return thread->chunk->words + thread->used + 1;
+        thread->busy = 0;
+    }
+    memrec_lose_(channel, loss);
+    return NULL;
+}
+
+MEMREC_FAST_ void memrec_publish_(struct memrec_channel_ *channel, struct memrec_thread_ *thread,
+                                  enum memrec_kind_ kind, uint32_t count, uint64_t time)
+{
+    /* memrec orders a thread's chunks by time alone, and a clock may stand still. */
+    thread->last_time = time > thread->last_time ? time : thread->last_time + 1;
+    thread->chunk->words[thread->used] = (thread->last_time - channel->start_time)
+                                             << MEMREC_TIME_SHIFT_ |
+                                         (uint64_t)kind << MEMREC_KIND_SHIFT_ | count;
+    thread->used += count + 1;
+    MEMREC_STORE_(thread->chunk->used, thread->used);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->busy = 0;
+}
+
+#ifndef MEMREC_NO_MARKERS_
+
+enum {
+    MEMREC_MARKER_CHUNKS_ = 4096
+};
+
+/* A region's clock starts as the last thing here, and stops as the first thing in its end. */
+MEMREC_SLOW_ void memrec_write_begin_(struct memrec_channel_ *channel, enum memrec_kind_ kind,
+                                      const char *name)
+{
+    struct memrec_thread_ *thread = &memrec_thread_1_;
+    size_t length = strlen(name), most = MEMREC_NAME_WORDS_ * sizeof(uint64_t) - 1;
+    size_t size = length < most ? length : most;
+    uint32_t count = (uint32_t)(size / sizeof(uint64_t) + 1);
+    uint64_t *words = memrec_reserve_(channel, thread, count, MEMREC_LOST_MARKER_);
+    if (!words)
+        return;
+    words[count - 1] = 0;
+    memcpy(words, name, size);
+    memrec_publish_(channel, thread, kind, count, memrec_now_());
+}
+
+MEMREC_SLOW_ void memrec_end_now_(void)
+{
+    uint64_t time = memrec_now_();
+    struct memrec_thread_ *thread = &memrec_thread_1_;
+    struct memrec_channel_ *channel = memrec_get_channel_(MEMREC_MARKER_CHUNKS_);
+    if (channel && memrec_reserve_(channel, thread, 0, MEMREC_LOST_MARKER_))
+        memrec_publish_(channel, thread, MEMREC_END_, 0,
+                        time < channel->start_time ? channel->start_time : time);
+}
+
+MEMREC_SLOW_ void memrec_begin_now_(const char *name)
+{
+    struct memrec_channel_ *channel = memrec_get_channel_(MEMREC_MARKER_CHUNKS_);
+    if (!channel)
+        return;
+    if (!name)
+        name = "";
+    if (MEMREC_LOAD_(memrec_process_1_.measured_serial) != channel->serial) {
+        int trial;
+        MEMREC_STORE_(memrec_process_1_.measured_serial, channel->serial);
+        for (trial = 0; trial < MEMREC_TRIALS_; trial++) {
+            memrec_write_begin_(channel, MEMREC_TRIAL_, name);
+            memrec_end_now_();
+        }
+    }
+    memrec_write_begin_(channel, MEMREC_BEGIN_, name);
+}
+
+/* Before main, the process has neither left its parent nor given up system calls. */
+static __attribute__((constructor)) void memrec_start_(void)
+{
+    memrec_recorder_();
+}
+
+MEMREC_FAST_ void memrec_begin(const char *name)
+{
+    if (__builtin_expect(memrec_is_on_(), 0))
+        memrec_begin_now_(name);
+}
+
+/* Ends the thread's innermost region. */
+MEMREC_FAST_ void memrec_end(void)
+{
+    if (__builtin_expect(memrec_is_on_(), 0))
+        memrec_end_now_();
+}
+
+static __inline__ void memrec_leave_(const int *scope __attribute__((unused)))
+{
+    memrec_end();
+}
+
+#define MEMREC_JOIN_(a, b) a##b
+#define MEMREC_SCOPE_(number) MEMREC_JOIN_(memrec_scope_, number)
+#define MEMREC_REGION(name)                                                                \
+    const int MEMREC_SCOPE_(__COUNTER__) __attribute__((cleanup(memrec_leave_), unused)) = \
+        (memrec_begin(name), 0)
+
+#endif /* MEMREC_NO_MARKERS_ */
+#endif /* MEMREC_LAYOUT_ONLY_ */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+#endif

@@ -1,0 +1,43 @@
+#include "record/channel/invite.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "record/channel/listener.h"
+#include "record/names/state.h"
+
+static bool find_switch(struct names *names, struct process *process, struct map *map,
+                        uint64_t *address)
+{
+    struct binary *binary = names_map_binary(names, process, map);
+    const struct elf_file *file =
+        binary && binary->kind == BINARY_FILE ? binary_file(names->binaries, binary) : NULL;
+    GElf_Shdr section;
+    uint64_t bias;
+    if (!file || !elf_file_section(file, MEMREC_SECTION_, &section) ||
+        !elf_file_load_bias(file, map->start, map->offset, &bias))
+        return false;
+    *address = section.sh_addr + bias;
+    return true;
+}
+
+int invite(struct names *names, struct process *process, struct map *map)
+{
+    uint64_t address;
+    if (!find_switch(names, process, map, &address))
+        return 0;
+
+    /* The file stays with one address space, so an exec cannot come between reading and writing. */
+    g_autofree char *path = g_strdup_printf("/proc/%u/mem", process->pid);
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT || errno == ESRCH ? 0 : errno;
+    struct memrec_switch_ found;
+    int32_t pid = getpid();
+    off_t place = (off_t)(address + offsetof(struct memrec_switch_, recorder));
+    bool refused = pread(fd, &found, sizeof(found), (off_t)address) == sizeof(found) &&
+                   found.magic == MEMREC_MAGIC_ && pwrite(fd, &pid, sizeof(pid), place) < 0;
+    int code = refused ? errno : 0;
+    close(fd);
+    return code;
+}

@@ -1,0 +1,327 @@
+#include "record/channel/programs.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "record/channel/invite.h"
+#include "record/heap/heap.h"
+#include "record/heap/launch.h"
+#include "record/pipeline/rows.h"
+#include "record/regions/regions.h"
+
+enum {
+    WRITE_INTERVAL_NS = 200000000,
+    MOST_SILENT_NAMES = 5,
+};
+
+/* An address space that has said something, or is expected to. */
+struct program {
+    struct programs *programs;
+    struct process *process;
+    GSList *sources; /* struct channel_source */
+    struct heap *heap;
+    struct region_stacks *regions;
+    const char *silent_name; /* Set from an exec until the library reports. */
+    uint64_t gone_time;      /* When the pid was found to be free. */
+};
+
+struct programs {
+    struct companion companion;
+    struct refiner refiner;
+    const char *command;    /* The one that runs with the library preloaded; NULL if none does. */
+    bool invites;           /* Processes that memrec did not start are sampled. */
+    bool shares_clock;      /* Samples can be compared with the programs' times. */
+    bool command_is_silent; /* The user has been told so; its exec is yet to be seen. */
+    struct listener *listener;
+    struct merger *merger;
+    struct pipeline *pipeline;
+    struct heaps *heaps;
+    struct regions *regions;
+    GHashTable *by_pid;   /* struct program */
+    GHashTable *unwanted; /* The sources of processes that are not being recorded. */
+    GPtrArray *silent;    /* The names of some that never loaded the library. */
+    uint64_t refresh_time;
+    uint64_t write_time;
+};
+
+static struct programs *programs_of(struct refiner *refiner)
+{
+    return (struct programs *)((char *)refiner - offsetof(struct programs, refiner));
+}
+
+static struct program *find_program(const struct programs *programs, uint32_t pid)
+{
+    return g_hash_table_lookup(programs->by_pid, GUINT_TO_POINTER(pid));
+}
+
+static struct program *add_program(struct programs *programs, struct process *process)
+{
+    struct program *program = g_new0(struct program, 1);
+    program->programs = programs;
+    program->process = process;
+    process->references++;
+    g_hash_table_insert(programs->by_pid, GUINT_TO_POINTER(process->pid), program);
+    return program;
+}
+
+static void program_destroy(void *pointer)
+{
+    struct program *program = pointer;
+    struct programs *programs = program->programs;
+    if (program->silent_name && programs->silent->len < MOST_SILENT_NAMES &&
+        !g_ptr_array_find(programs->silent, program->silent_name, NULL))
+        g_ptr_array_add(programs->silent, (char *)program->silent_name);
+    for (const GSList *link = program->sources; link; link = link->next)
+        merger_drop(programs->merger, link->data);
+    g_slist_free(program->sources);
+    heap_destroy(program->heap);
+    region_stacks_destroy(program->regions);
+    process_table_release(pipeline_processes(programs->pipeline), program->process);
+    g_free(program);
+}
+
+/* At its first event, the process table is at the time when the channel's process existed. */
+static struct program *adopt(struct programs *programs, struct channel_source *source)
+{
+    struct program *program = find_program(programs, source->pid);
+    struct process *process =
+        process_table_find(pipeline_processes(programs->pipeline), source->pid);
+    if (g_hash_table_contains(programs->unwanted, source) || !(program || process)) {
+        g_hash_table_add(programs->unwanted, source);
+        return NULL;
+    }
+    source->reader = program = program ?: add_program(programs, process);
+    program->sources = g_slist_prepend(program->sources, source);
+    return program;
+}
+
+static void handle_event(void *context, struct channel_source *source,
+                         const struct channel_event *event)
+{
+    struct programs *programs = context;
+    struct program *program = source->reader ?: adopt(programs, source);
+    bool is_loss = event->kind == MEMREC_LOSS_;
+    if (!program || (is_loss && event->count < 3))
+        return;
+    if (event->kind <= MEMREC_END_ || (is_loss && event->words[0] == MEMREC_LOST_MARKER_)) {
+        if (!program->regions)
+            program->regions = region_stacks_create(programs->regions);
+        region_stacks_apply(program->regions, event);
+    } else if (programs->heaps) {
+        if (!program->heap)
+            program->heap = heap_create(programs->heaps, NULL);
+        program->silent_name = NULL;
+        heap_apply(program->heap, program->process, event);
+    }
+}
+
+static void reach(struct refiner *self, uint64_t time)
+{
+    struct programs *programs = programs_of(self);
+    if (time >= programs->refresh_time) {
+        programs->refresh_time = (uint64_t)g_get_monotonic_time() * 1000;
+        for (struct offer offer; listener_take(programs->listener, &offer);)
+            merger_add(programs->merger, &offer);
+        merger_refresh(programs->merger);
+    }
+    merger_until(programs->merger, time);
+}
+
+static void observe_fork(struct programs *programs, const struct record *record,
+                         struct process *process)
+{
+    const struct program *parent = find_program(programs, record->fork.parent_pid);
+    if (record->fork.already_running || record->pid == record->fork.parent_pid)
+        return;
+    g_hash_table_remove(programs->by_pid, GUINT_TO_POINTER(record->pid));
+    if (!parent)
+        return;
+    struct program *child = add_program(programs, process);
+    if (parent->heap)
+        child->heap = heap_create(programs->heaps, parent->heap);
+    if (parent->regions)
+        child->regions = region_stacks_fork(parent->regions, record->fork.parent_tid, record->tid);
+}
+
+static void observe_exec(struct programs *programs, const struct record *record,
+                         struct process *process)
+{
+    g_hash_table_remove(programs->by_pid, GUINT_TO_POINTER(record->pid));
+    if (programs->heaps && !programs->invites && !programs->command_is_silent)
+        add_program(programs, process)->silent_name = g_intern_string(record->comm.name);
+    programs->command_is_silent = false;
+}
+
+static void invite_if_wanted(const struct programs *programs, struct process *process,
+                             struct map *map)
+{
+    int code = programs->invites && map && map->protection & PROT_EXEC
+                   ? invite(pipeline_names(programs->pipeline), process, map)
+                   : 0;
+    if (code)
+        writer_set_meta(pipeline_writer(programs->pipeline), "region_refusal",
+                        sql_text(g_strerror(code)));
+}
+
+static void observe_code(struct programs *programs, const struct record *record,
+                         struct process *process)
+{
+    const struct program *program = find_program(programs, record->pid);
+    if (program && program->heap)
+        heap_code_changed(program->heap);
+    invite_if_wanted(programs, process, process_find_map(process, record->map.start));
+}
+
+static void observe(struct refiner *self, const struct record *record, struct process *process)
+{
+    struct programs *programs = programs_of(self);
+    if (!process || record->pid == RECORD_UNKNOWN)
+        return;
+    if (record->kind == RECORD_FORK) {
+        observe_fork(programs, record, process);
+    } else if (record->kind == RECORD_COMM && record->comm.is_exec) {
+        observe_exec(programs, record, process);
+    } else if (record->kind == RECORD_MAP && record->map.protection & PROT_EXEC) {
+        observe_code(programs, record, process);
+    } else if (record->kind == RECORD_EXIT) {
+        const struct program *program = find_program(programs, record->pid);
+        if (program && program->regions)
+            region_stacks_end_thread(program->regions, record->tid);
+        merger_end_thread(programs->merger, record->pid, record->tid);
+    }
+}
+
+static void annotate(struct refiner *self, struct named_sample *sample)
+{
+    const struct programs *programs = programs_of(self);
+    const struct record *record = sample->record;
+    const struct program *program = find_program(programs, record->pid);
+    if (!program || !programs->shares_clock)
+        return;
+    if (program->heap && record->sample.measurement.addr_origin)
+        sample->object_id = heap_locate(program->heap, record->sample.measurement.addr);
+    if (program->regions)
+        sample->region_id = region_stacks_current(program->regions, record->tid);
+}
+
+static void started(struct companion *self, struct pipeline *pipeline,
+                    struct stream *stream G_GNUC_UNUSED)
+{
+    struct programs *programs = (struct programs *)self;
+    programs->pipeline = pipeline;
+    programs->regions = regions_create(pipeline_writer(pipeline));
+    if (programs->command && programs->shares_clock)
+        programs->heaps = heaps_create(pipeline);
+    pipeline_add_refiner(pipeline, &programs->refiner);
+    /* The processes that were running have been described by now. */
+    g_autoptr(GList) running = process_table_list(pipeline_processes(pipeline));
+    for (const GList *link = running; link; link = link->next) {
+        struct process *process = link->data;
+        for (GTreeNode *node = g_tree_node_first(process->maps); node;
+             node = g_tree_node_next(node))
+            invite_if_wanted(programs, process, g_tree_node_key(node));
+    }
+}
+
+static void write_totals(struct programs *programs)
+{
+    regions_write(programs->regions);
+    if (programs->heaps)
+        heaps_write_counts(programs->heaps);
+}
+
+static gboolean is_over(void *pid, void *value, void *settled_time)
+{
+    struct program *program = value;
+    if (!program->gone_time && kill(GPOINTER_TO_INT(pid), 0) != 0 && errno == ESRCH)
+        program->gone_time = (uint64_t)g_get_monotonic_time() * 1000;
+    return program->gone_time && program->gone_time < *(const uint64_t *)settled_time;
+}
+
+static gboolean drop_source(void *source, void *value G_GNUC_UNUSED, void *merger)
+{
+    merger_drop(merger, source);
+    return true;
+}
+
+/* Without this, a program that gives no samples would fill its channel. */
+static void after_round(struct companion *self, uint64_t settled_time)
+{
+    struct programs *programs = (struct programs *)self;
+    reach(&programs->refiner, settled_time);
+    g_hash_table_foreach_remove(programs->by_pid, is_over, &settled_time);
+    g_hash_table_foreach_remove(programs->unwanted, drop_source, programs->merger);
+    if (settled_time >= programs->write_time) {
+        programs->write_time = settled_time + WRITE_INTERVAL_NS;
+        write_totals(programs);
+    }
+}
+
+static void finished(struct companion *self)
+{
+    struct programs *programs = (struct programs *)self;
+    programs->refresh_time = 0;
+    reach(&programs->refiner, (uint64_t)g_get_monotonic_time() * 1000);
+    write_totals(programs);
+    g_hash_table_remove_all(programs->by_pid);
+    if (programs->silent->len) {
+        g_ptr_array_add(programs->silent, NULL);
+        g_autofree char *names = g_strjoinv(", ", (GStrv)programs->silent->pdata);
+        writer_set_meta(pipeline_writer(programs->pipeline), "heap_unreported", sql_text(names));
+    }
+}
+
+static void destroy(struct companion *self)
+{
+    struct programs *programs = (struct programs *)self;
+    g_hash_table_unref(programs->by_pid);
+    g_hash_table_unref(programs->unwanted);
+    g_ptr_array_unref(programs->silent);
+    merger_destroy(programs->merger);
+    listener_destroy(programs->listener);
+    heaps_destroy(programs->heaps);
+    regions_destroy(programs->regions);
+    g_free(programs);
+}
+
+static char *why_no_sites(const struct programs *programs)
+{
+    if (!programs->command)
+        return g_strdup("--heap cannot load its library into a running process; start the program "
+                        "with memrec");
+    if (!programs->shares_clock)
+        return g_strdup("this source's samples are on a clock that programs cannot read; "
+                        "try --source timer");
+    return heap_obstacle(programs->command);
+}
+
+struct companion *programs_create(const struct settings *settings, struct plan *plan)
+{
+    g_autoptr(GError) error = NULL;
+    struct listener *listener = listener_create(&error);
+    if (!listener) {
+        g_ptr_array_add(plan->notes, g_strdup(error->message));
+        return NULL;
+    }
+    struct programs *programs = g_new(struct programs, 1);
+    *programs = (struct programs){
+        .companion = {.started = started,
+                      .after_round = after_round,
+                      .finished = finished,
+                      .destroy = destroy},
+        .refiner = {.reach = reach, .observe = observe, .annotate = annotate},
+        .command = heap_command(settings),
+        .invites = target_request_is_given(&settings->target),
+        .shares_clock = plan_event(plan, 0)->attr.use_clockid && plan->source != SOURCE_SPE,
+        .listener = listener,
+        .merger = merger_create(handle_event, programs),
+        .by_pid = g_hash_table_new_full(NULL, NULL, NULL, program_destroy),
+        .unwanted = g_hash_table_new(NULL, NULL),
+        .silent = g_ptr_array_new(),
+    };
+    g_autofree char *reason = settings->heap ? why_no_sites(programs) : NULL;
+    if (reason)
+        g_ptr_array_add(plan->notes, g_strconcat("no allocation sites: ", reason, NULL));
+    programs->command_is_silent = reason != NULL;
+    return &programs->companion;
+}

@@ -1,0 +1,24 @@
+/* Follows each process's allocations, and fills raw_object with those that samples fall in. */
+#pragma once
+
+#include "record/channel/merger.h"
+#include "record/pipeline/pipeline.h"
+
+struct heaps *heaps_create(struct pipeline *pipeline);
+void heaps_destroy(struct heaps *heaps);
+
+/* Writes the counts of what went unnamed to `meta`. */
+void heaps_write_counts(struct heaps *heaps);
+
+/* One process's heap: empty, or as a fork leaves `parent`'s. */
+struct heap *heap_create(struct heaps *heaps, const struct heap *parent);
+void heap_destroy(struct heap *heap);
+
+/* Takes an event about allocations, or their loss. */
+void heap_apply(struct heap *heap, struct process *process, const struct channel_event *event);
+
+/* Return addresses may now mean something else. */
+void heap_code_changed(struct heap *heap);
+
+/* The raw_object id of the object around `address`; 0 if there is none. */
+uint32_t heap_locate(struct heap *heap, uint64_t address);

@@ -1,0 +1,81 @@
+#include "record/heap/launch.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "record/heap/protocol.h"
+#include "record/names/elf_file.h"
+#include "util/error.h"
+
+const char *heap_command(const struct settings *settings)
+{
+    return settings->heap && settings->command && !settings->target.pids ? *settings->command
+                                                                         : NULL;
+}
+
+/* Beside memrec in the build folder, and in its own folder once installed. */
+static char *find_library(GError **error)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
+    if (!program)
+        return NULL;
+    g_autofree char *folder = g_path_get_dirname(program);
+    g_autofree char *built = g_build_filename(folder, HEAP_LIBRARY, NULL);
+    g_autofree char *installed = g_canonicalize_filename(HEAP_FOLDER "/" HEAP_LIBRARY, folder);
+    const char *path = access(built, R_OK) == 0 ? built : installed;
+    if (access(path, R_OK) != 0)
+        set_error(error, "--heap needs %s: %s; install it, or put it beside memrec", path,
+                  g_strerror(errno));
+    else if (strpbrk(path, " :"))
+        set_error(error,
+                  "--heap cannot use %s, since LD_PRELOAD allows no space or colon in a "
+                  "path; install memrec elsewhere",
+                  path);
+    else
+        return g_strdup(path);
+    return NULL;
+}
+
+GStrv heap_environment(GError **error)
+{
+    g_autofree char *library = find_library(error);
+    if (!library)
+        return NULL;
+    const char *users = g_getenv("LD_PRELOAD");
+    g_autofree char *preload = g_strjoin(":", library, users && *users ? users : NULL, NULL);
+    g_autofree char *pid = g_strdup_printf("%d", (int)getpid());
+    GStrv environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preload, true);
+    return g_environ_setenv(environment, HEAP_RECORDER_VARIABLE, pid, true);
+}
+
+static bool changes_identity(const char *path)
+{
+    struct stat file;
+    struct statvfs mount;
+    if (stat(path, &file) || statvfs(path, &mount) || mount.f_flag & ST_NOSUID)
+        return false;
+    return (file.st_mode & S_ISUID && file.st_uid != getuid()) ||
+           (file.st_mode & S_ISGID && file.st_mode & S_IXGRP && file.st_gid != getgid());
+}
+
+char *heap_obstacle(const char *command)
+{
+    g_autofree char *path = g_find_program_in_path(command);
+    if (!path)
+        return NULL;
+    if (changes_identity(path))
+        return g_strdup_printf("%s is setuid or setgid, so it ignores LD_PRELOAD, and the kernel "
+                               "lets only -a sample it; record a plain copy",
+                               command);
+    g_autoptr(elf_file) file = elf_file_create(open(path, O_RDONLY | O_CLOEXEC), path);
+    if (file && file->header.e_ident[EI_CLASS] != ELFCLASS64)
+        return g_strdup_printf("%s is a 32-bit program; build it for 64 bits", command);
+    if (file && !elf_file_segment(file, PT_INTERP, 0))
+        return g_strdup_printf("%s is statically linked, so it ignores LD_PRELOAD; link it "
+                               "dynamically",
+                               command);
+    return NULL;
+}
