@@ -32,15 +32,19 @@
  * Rows are told apart by the decoded text, which uses the whole data source word. Like perf's, they
  * are ordered by the bits of the word that `bits` selects.
  */
-#define DATA_SOURCE_KEY(column, key_header, bits)                                       \
-    {                                                                                   \
-        column, key_header,                                                             \
-            .parts = {UP(LOOK_UP(data_source,                                           \
-                                 "(SELECT min(data_src " bits ") FROM raw_data_source " \
-                                 "WHERE " column " = t." column ")")),                  \
-                      UP(LOOK_UP(data_source, "ltrim(" column ")"))},                   \
-            .main_part = 1, .absence = ABSENT_HARDWARE                                  \
-    }
+// clang-format off
+#define LEAST_BITS_OF_TEXT(column, bits)                                                     \
+    (&(const struct attribute){                                                              \
+        &(const struct table){"(SELECT id, min(data_src " bits ") OVER (PARTITION BY " column \
+                              ") AS bits FROM raw_data_source)", "id", INPUT_SITE,           \
+                              &table_site, "data_source_id", .ids_of = "raw_data_source"},   \
+        .sql = "bits"})
+
+#define DATA_SOURCE_KEY(column, key_header, bits)                                             \
+    {column, key_header,                                                                      \
+     {UP(LEAST_BITS_OF_TEXT(column, bits)), UP(LOOK_UP(data_source, "ltrim(" column ")"))},   \
+     .main_part = 1, .absence = ABSENT_HARDWARE}
+// clang-format on
 
 /* perf's keys for things that no recording holds. */
 #define UNSTORED_KEY(key_name, key_header)                           \

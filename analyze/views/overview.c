@@ -10,14 +10,18 @@
 enum {
     BAR_WIDTH = 20,
     NARROWEST_SCREEN = 60,
-    FEWEST_ROWS = 3,
+    /* A lower terminal gets no blank lines, one line a note, and wider buckets. */
+    ROOMY_LINES = 40,
+    FEWEST_ROWS = 2,
     MOST_ROWS = 10,
     MOST_LEVELS = 6,
+    MOST_LEVELS_IF_CRAMPED = 3,
     MOST_EVENTS_LISTED = 6,
     /* The lines that are no rows of code or data: titles, levels, the histogram and the last hint.
      */
     LINES_WITHOUT_WEIGHTS = 9,
     LINES_FOR_WEIGHTS = 17,
+    LINES_SAVED_IF_CRAMPED = 3,
     FIRST_BUCKET_BITS = 3,
     BUCKETS = 9,
 };
@@ -30,6 +34,7 @@ struct overview {
     const struct event *first; /* Of those. */
     bool weighted;
     bool estimated; /* Whether the samples have periods, so that est_cost can rank them. */
+    bool cramped;
     size_t rows;
 };
 
@@ -85,7 +90,13 @@ static void end_line(const struct overview *overview, size_t start)
 /* Breaks a long note at spaces, so that its remedy is not cut off. */
 static void write_wrapped(const struct overview *overview, const char *note)
 {
-    size_t room = MAX(overview->output->columns, NARROWEST_SCREEN) - 2;
+    GString *out = overview->output->buffer;
+    size_t start = out->len, room = MAX(overview->output->columns, NARROWEST_SCREEN) - 2;
+    if (overview->cramped && overview->weighted) {
+        text_append_printable(out, note);
+        end_line(overview, start);
+        return;
+    }
     for (const char *indent = ""; *note; indent = "  ") {
         size_t length = strlen(note);
         const char *space = length > room ? memrchr(note + 1, ' ', room) : NULL;
@@ -98,7 +109,8 @@ static void write_wrapped(const struct overview *overview, const char *note)
 static void write_title(const struct overview *overview, const char *title, const char *columns)
 {
     bool colour = overview->output->colour;
-    g_string_append_printf(overview->output->buffer, "\n%s%-*s%s%s\n", colour ? COLOUR_BOLD : "",
+    g_string_append_printf(overview->output->buffer, "%s%s%-*s%s%s\n",
+                           overview->cramped ? "" : "\n", colour ? COLOUR_BOLD : "",
                            *columns ? BAR_WIDTH + 10 : 0, title, colour ? COLOUR_OFF : "", columns);
 }
 
@@ -150,8 +162,9 @@ static void describe_events(const struct overview *overview, GPtrArray *notes)
         if (!overview->ranked[at] && (!of_interest || listed++ >= MOST_EVENTS_LISTED))
             continue;
         g_ptr_array_add(notes,
-                        g_strdup_printf("%" PRIu64 " samples of %s (%s)%s", event->sums.samples,
-                                        event->name, describe_source(event->source),
+                        g_strdup_printf("%" PRIu64 " sample%s of %s (%s)%s", event->sums.samples,
+                                        event->sums.samples == 1 ? "" : "s", event->name,
+                                        describe_source(event->source),
                                         overview->ranked[at] || !event->sums.samples
                                             ? ""
                                             : ", not ranked here: --event chooses it"));
@@ -193,6 +206,8 @@ static bool write_head(struct overview *overview, const struct groups *by_event,
 
     int lines = (int)overview->output->lines - LINES_WITHOUT_WEIGHTS -
                 (overview->weighted ? LINES_FOR_WEIGHTS : 0);
+    if (overview->cramped)
+        lines += (overview->weighted ? 4 : 1) * LINES_SAVED_IF_CRAMPED;
     for (const char *at = out->str; (at = strchr(at, '\n')); at++)
         lines--;
     overview->rows =
@@ -270,7 +285,7 @@ static bool write_ranking(const struct overview *overview, const struct ranking 
     return true;
 }
 
-/* Buckets double in width; the first and last are open. */
+/* Buckets grow by a power of two; the first and last are open. */
 static bool write_histogram(const struct overview *overview, GError **error)
 {
     g_autoptr(GPtrArray) keys = keys_named("local_weight");
@@ -281,12 +296,15 @@ static bool write_histogram(const struct overview *overview, GError **error)
 
     double accesses[BUCKETS] = {0}, costs[BUCKETS] = {0}, all_accesses = 0, all_costs = 0;
     size_t lowest = BUCKETS, highest = 0;
+    int step = overview->cramped ? 2 : 1, first_bits = FIRST_BUCKET_BITS + step - 1;
+    size_t last = overview->cramped ? 3 : BUCKETS - 1;
     for (size_t at = 0; at < groups->tables[0].count; at++) {
         struct datum weight = groups_part(groups, groups_row(groups, at), 0, 0);
         struct sums sums = groups_sums(groups, groups_row(groups, at));
         if (!weight.known)
             continue;
-        size_t bucket = CLAMP((int)bits_to_hold(weight.number) - FIRST_BUCKET_BITS, 0, BUCKETS - 1);
+        int excess_bits = MAX((int)bits_to_hold(weight.number) - first_bits, 0);
+        size_t bucket = MIN((size_t)(excess_bits + step - 1) / step, last);
         double count = overview->estimated ? sums.accesses : (double)sums.samples;
         double cost = overview->estimated ? sums.est_cost : (double)sums.cost;
         accesses[bucket] += count;
@@ -299,10 +317,10 @@ static bool write_histogram(const struct overview *overview, GError **error)
     if (lowest <= highest)
         write_title(overview, "Latency, by share of accesses", "     Cycles  Share of cost");
     for (size_t bucket = lowest; bucket <= highest; bucket++) {
-        unsigned end = 1u << (bucket + FIRST_BUCKET_BITS);
-        g_autofree char *range = bucket == BUCKETS - 1
-                                     ? g_strdup_printf("%u+", end / 2)
-                                     : g_strdup_printf("%u-%u", bucket ? end / 2 : 1, end - 1);
+        unsigned end = 1u << (first_bits + bucket * step);
+        g_autofree char *range = bucket == last
+                                     ? g_strdup_printf("%u+", end >> step)
+                                     : g_strdup_printf("%u-%u", bucket ? end >> step : 1, end - 1);
         g_autofree char *text =
             g_strdup_printf("%11s  %5.1f%%", range, 100 * costs[bucket] / all_costs);
         write_bar(overview, 100 * accesses[bucket] / all_accesses, text);
@@ -318,11 +336,13 @@ static bool write_body(const struct overview *overview, GError **error)
     static const struct ranking levels = {"Memory level", "mem", "not measured", true};
     if (!write_ranking(overview, &code, overview->rows, error) ||
         !write_ranking(overview, &data, overview->rows, error) ||
-        !write_ranking(overview, &levels, MOST_LEVELS, error) ||
+        !write_ranking(overview, &levels, overview->cramped ? MOST_LEVELS_IF_CRAMPED : MOST_LEVELS,
+                       error) ||
         (overview->weighted && !write_histogram(overview, error)))
         return false;
 
-    output_line(overview->output, "%s", "");
+    if (!overview->cramped)
+        output_line(overview->output, "%s", "");
     if (!overview->weighted) {
         g_autofree char *note =
             g_strconcat("Latency is N/A: ",
@@ -338,7 +358,8 @@ static bool show(struct recording *recording, const struct request *request, str
                  GError **error)
 {
     g_autofree bool *ranked = g_new0(bool, recording->event_count + 1UL);
-    struct overview overview = {recording, request, output, .ranked = ranked};
+    struct overview overview = {recording, request, output, .ranked = ranked,
+                                .cramped = output->lines < ROOMY_LINES};
     g_autoptr(GPtrArray) nothing = g_ptr_array_new();
     g_autoptr(groups_t) by_event = groups_create(
         recording, &(struct query){nothing, nothing, .selection = &request->selection}, error);

@@ -1,6 +1,7 @@
 """memrep with wrong options, damaged and crafted files, odd names, pipes and terminals."""
 import contextlib
 import csv
+import fcntl
 import io
 import json
 import os
@@ -8,8 +9,10 @@ import pty
 import random
 import shutil
 import sqlite3
+import struct
 import subprocess
 import tempfile
+import termios
 from pathlib import Path
 
 import pytest
@@ -185,8 +188,9 @@ def test_a_killed_import_leaves_no_file(tmp_path):
     assert any(str(tmp_path) in path for path in opened) and not os.listdir(tmp_path)
 
 
-def on_terminal(*arguments, **environment):
+def on_terminal(*arguments, lines=50, **environment):
     screen, terminal = pty.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", lines, 80, 0, 0))
     inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
     with subprocess.Popen([MEMREP, *arguments], stdout=terminal,
                           env={**inherited, "TERM": "xterm", **environment}) as process:
@@ -200,10 +204,14 @@ def on_terminal(*arguments, **environment):
     return text.decode()
 
 
-def test_a_terminal_gets_the_overview_colour_and_a_pager(db):
-    overview = on_terminal(MEMREP_PAGER="")
+@pytest.mark.parametrize("lines", [24, 30, 40, 60])
+def test_a_terminal_gets_an_overview_that_fits(db, lines):
+    overview = on_terminal(lines=lines, MEMREP_PAGER="", NO_COLOR="1")
     assert all(title in overview for title in ("Code", "Data", "Memory level", "Latency"))
-    assert overview.count("\n") <= 50
+    assert overview.count("\n") < lines and max(map(len, overview.splitlines())) <= 80
+
+
+def test_a_terminal_gets_colour_and_a_pager(db):
     assert "\x1b[31m" in on_terminal("--sort=op", "--no-pager")
     assert "\x1b" not in on_terminal("--stdio", MEMREP_PAGER="", NO_COLOR="1")
     paged = on_terminal("--stdio", MEMREP_PAGER="sh -c 'ls -l /proc/$$/fd /proc/$PPID/fd; tac'")

@@ -165,6 +165,6 @@ def test_the_overview_ranks_both_kinds_of_core_together_by_estimated_cost(tmp_pa
     data.sample(big, ip=0x1000, addr=8, weight=40, period=30, data_src=w.L1_LOAD)
     data.sample(small, ip=0x2000, addr=8, weight=400, period=1, data_src=w.RAM_LOAD)
     text = memrep("-i", data.write(tmp_path / "perf.data"), "--overview").stdout
-    assert "1 samples of cpu_core/" in text and "1 samples of cpu_atom/" in text
+    assert "1 sample of cpu_core/" in text and "1 sample of cpu_atom/" in text
     assert re.search(r"75\.0% #+ +40\.0  L1 hit\n +25\.0% #+ +400\.0  RAM hit", text)
     assert re.search(r"96\.8% #+ +32-63 +75\.0%", text)
