@@ -33,12 +33,13 @@
  * are ordered by the bits of the word that `bits` selects.
  */
 // clang-format off
-#define LEAST_BITS_OF_TEXT(column, bits)                                                     \
-    (&(const struct attribute){                                                              \
-        &(const struct table){"(SELECT id, min(data_src " bits ") OVER (PARTITION BY " column \
-                              ") AS bits FROM raw_data_source)", "id", INPUT_SITE,           \
-                              &table_site, "data_source_id", .ids_of = "raw_data_source"},   \
-        .sql = "bits"})
+#define LEAST_BITS_OF_TEXT(column, bits)                                                      \
+    (&(const struct attribute){                                                               \
+        &(const struct table){                                                                \
+            "(SELECT id, min(data_src " bits ") OVER (PARTITION BY " column ") AS least "     \
+            "FROM raw_data_source WHERE " column " NOT NULL)",                                \
+            "id", INPUT_SITE, &table_site, "data_source_id", .ids_of = "raw_data_source"},    \
+        .sql = "least"})
 
 #define DATA_SOURCE_KEY(column, key_header, bits)                                             \
     {column, key_header,                                                                      \

@@ -49,7 +49,8 @@ def write_recording(path, seed, samples, timer=False):
            [(1 + n % 2, 0x100 * n + 4 * at, 2, n + 1, pick([None, "a.c:1", "a.c:22", "b.c:3"]))
             for n in range(len(SYMBOLS)) for at in range(4)]
            + [(2, 0x9000, 2, None, None), (None, signed(KERNEL_BASE), 1, None, None)])
-    mappings = [("app", "file", 0x60_0000, 1, 0x40_0000), ("[heap]", "heap", 0x7000_0000, None, None),
+    mappings = [("app", "file", 0x60_0000, 1, 0x40_0000),
+                ("[heap]", "heap", 0x7000_0000, None, None),
                 ("[kernel]", "kernel", signed(KERNEL_BASE), None, None)]
     insert("raw_mapping", "name, region, start, binary_id, bias, path, size, offset, shared",
            [(*mapping, "", 0x10_0000, 0x2000, 0) for mapping in mappings])

@@ -158,7 +158,8 @@ def test_addresses_sort_as_unsigned(recordings):
 
 def test_name_filters_hide_rows_and_cpu_filters_narrow_the_total(recordings):
     def total(*options):
-        return sum(row["overhead"] for row in rows_of(recordings[0], "-s", "op", "-e", "loads", *options))
+        rows = rows_of(recordings[0], "--sort=op", "--event=loads", *options)
+        return sum(row["overhead"] for row in rows)
 
     def share(condition):
         return query(recordings[0], f"select 100.0 * total(cost * ({condition})) / sum(cost)"

@@ -99,7 +99,7 @@ def test_crafted_tables_are_refused(db, script):
 
 def test_the_files_views_are_not_run(db):
     edit(db, f"drop view samples; create view samples as {ENDLESS} select max(id) as id from n;"
-             f"create view power_samples as {ENDLESS} select id as sample_id, 1 as sier_type from n")
+             f"create view power_samples (sample_id, sier_type) as {ENDLESS} select id, 1 from n")
     assert report(db, "--sql=select count(*) as n from samples") == [{"n": "500"}]
     assert "damaged" in refusal("--sort=sier_type")
 
@@ -124,12 +124,14 @@ def test_names_stay_text(db):
     name = '=1+"a",\n\x1b[2J\u202e漢'
     with contextlib.closing(sqlite3.connect(db)) as connection, connection:
         for table in ("raw_symbol", "raw_event", "raw_mapping"):
-            connection.execute(f"update {table} set name = cast(? as text)", [name.encode() + b"\xff"])
+            connection.execute(f"update {table} set name = cast(? as text)",
+                               [name.encode() + b"\xff"])
     for view in VIEWS + [["--sql=select sym from samples"]]:
         result = memrep(*view)
         assert not {"\x1b", "\u202e"} & set(result.stdout + result.stderr)
-    assert report(db, "-U", "--sort=sym")[0]["sym"] == "'=1+\"a\",\\x0a\\x1b[2J\\xe2\\x80\\xae漢\\xff"
-    assert json.loads(memrep("-U", "-s", "sym", "--format=json").stdout)[0]["sym"] == name + "\ufffd"
+    assert report(db, "-U", "-s", "sym")[0]["sym"] == "'=1+\"a\",\\x0a\\x1b[2J\\xe2\\x80\\xae漢\\xff"
+    rows = json.loads(memrep("-U", "-s", "sym", "--format=json").stdout)
+    assert rows[0]["sym"] == name + "\ufffd"
 
 
 def test_csv_is_one_table_with_notes_elsewhere(db):

@@ -1,4 +1,4 @@
-"""memrep's tables against published numbers, perf's own reports, and the rules that perf follows."""
+"""memrep's tables against published numbers, perf's own reports, and perf's rules."""
 import os
 import random
 import re
@@ -58,7 +58,8 @@ def test_the_published_power10_tables(tmp_path, keys, headers, cells):
                                   "weight,ins_lat,p_stage_cyc"])
 def test_the_lines_of_perf_in_a_power10_guest(keys):
     def lines(text):
-        return [line.rstrip() for line in text.splitlines() if re.match(r"  |# (Sam|Tot|Over|\.)", line)]
+        return [line.rstrip() for line in text.splitlines()
+                if re.match(r"  |# (Sam|Tot|Over|\.)", line)]
 
     reports = (GUEST / "injected-mem-loads-allregs.report.txt").read_text().split("## perf ")
     theirs = next(text for text in reports if f"--sort={keys} " in text)
@@ -117,7 +118,8 @@ def test_prefixes_and_other_spellings(tmp_path):
 def test_rows_that_perf_merges_stay_apart(tmp_path):
     remote_ram, remote_pmem = (0x22 | 1 << 37 | level << 33 for level in (13, 14))
     path = write_loads(tmp_path / "perf.data", [
-        dict(weight=4, data_src=remote_ram | 1 << 38), dict(weight=3, data_src=remote_pmem | 2 << 38),
+        dict(weight=4, data_src=remote_ram | 1 << 38),
+        dict(weight=3, data_src=remote_pmem | 2 << 38),
         dict(weight=2, data_src=remote_ram | 1 << 38, pid=7)])
     assert [row["samples"] for row in report(path, "--sort=mem")] == ["2", "1"]
     assert [row["snoop"] for row in report(path, "--sort=snoop")] == ["Fwd", "Peer"]
@@ -128,9 +130,10 @@ def test_a_cache_line_has_the_recordings_size_and_is_shared_between_processes(tm
     data = w.PerfData(arch="ppc64le")
     loads = data.add_event()
     for pid, start in ((1, 0x10000), (2, 0x70000)):
-        data.mmap(start, 0x1000, "/dev/shm/x", offset=0x3000, protection="rw-", shared=True, inode=9,
-                  pid=pid)
-        data.sample(loads, ip=1, addr=start + 0x80 + 60 * pid, weight=1, data_src=w.L1_LOAD, pid=pid)
+        data.mmap(start, 0x1000, "/dev/shm/x", offset=0x3000, protection="rw-", shared=True,
+                  inode=9, pid=pid)
+        data.sample(loads, ip=1, addr=start + 0x80 + 60 * pid, weight=1, data_src=w.L1_LOAD,
+                    pid=pid)
     text = memrep("-i", data.write(tmp_path / "perf.data"), "--sort=dcacheline").stdout
     assert text_tables(text)[0][1:] == [["100.00%", "2", "[s] 0x0000000000003080"]]
 
