@@ -110,7 +110,7 @@ def test_ibs_on_whole_cpus_is_opened_once_for_all_attached_threads(sleepers, tmp
         sample(IBS, addr=1, data_src=INTEL_L1_LOAD, pid=1),
         sample(IBS, addr=2, data_src=INTEL_L1_LOAD, pid=first)])
     assert stored(outcome, "addr, pid, comm") == [(2, first, "sleep")]
-    assert [event["cpu"] for event in outcome.opened(pid=-1) if event["read_format"]] == [0, 1, 2, 3]
+    assert [e["cpu"] for e in outcome.opened(pid=-1) if e["read_format"]] == [0, 1, 2, 3]
 
 
 def test_power_samples(tmp_path):
