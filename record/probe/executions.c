@@ -3,13 +3,23 @@
 #include <math.h>
 
 enum {
-    SITE_SETS = 1 << 14,
+    SITE_SETS = 1 << 13,
     SITE_WAYS = 4,
+ DRAWS = 4, /* Used in turn, so that samples close in time seldom share an execution. */
     PROCESS_SLOTS = 4096, /* Processes that share one only void each other's executions. */
     LEAST_NOISE_NS = 16,
-    LONGEST_LOAD_NS = 3000, /* A longer timing holds an interruption, by a hypervisor perhaps. */
+    /* A load can miss at each level of two page tables. A longer timing holds an interruption. */
+ MOST_MISSES = 12,
     HITS_REMEMBERED = 256,
     PRIOR_HITS = 8, /* A site is taken to hit the first-level cache until it shows otherwise. */
+};
+
+/* The execution drawn so far from a pool whose latencies add up to `pool_ns`. */
+struct draw {
+    uint64_t address;
+    uint64_t timed_ns;
+    float ns;
+    float pool_ns;
 };
 
 /* One instruction in one thread. */
@@ -18,16 +28,13 @@ struct site {
     uint32_t tid;
     uint32_t serial;
     uint64_t seen_ns;
-
-    /* The execution drawn so far from a pool whose latencies add up to `pool_ns`. */
-    uint64_t address;
-    uint64_t timed_ns;
-    float ns;
-    float pool_ns;
+ struct draw draws[DRAWS];
 
     /* Of the timings that lie within the clock's noise, the mean excess over a control. */
     float hit_excess_ns;
-    uint32_t hits;
+    uint16_t hits;
+
+ uint16_t turn;
 };
 
 /* The block in which a thread's last tick landed. */
@@ -40,6 +47,7 @@ struct landing {
 struct executions {
     double l1_ns;
     double noise_ns;
+ double longest_ns;
     GRand *random;
     uint64_t all_changed_ns;
     uint64_t changed_ns[PROCESS_SLOTS];
@@ -52,7 +60,8 @@ struct executions *executions_create(const struct calibration *calibration)
     struct executions *executions = g_new0(struct executions, 1);
     executions->l1_ns = calibration->l1_cycles / calibration->cycles_per_ns;
     executions->noise_ns = MAX(2 * calibration->resolution_ns, LEAST_NOISE_NS);
-    executions->random = g_rand_new_with_seed(1);
+    executions->longest_ns = MOST_MISSES * calibration->memory_ns;
+ executions->random = g_rand_new_with_seed(1);
     return executions;
 }
 
@@ -77,12 +86,12 @@ static struct site *find_site(struct executions *executions, uint32_t tid, uint6
     return oldest;
 }
 
-static bool is_current(const struct executions *executions, const struct site *site, uint32_t pid,
+static bool is_current(const struct executions *executions, const struct draw *draw, uint32_t pid,
                        uint64_t time)
 {
-    return site->timed_ns + EXECUTION_LIFE_NS > time &&
-           site->timed_ns >= executions->all_changed_ns &&
-           site->timed_ns >= executions->changed_ns[pid % PROCESS_SLOTS];
+    return draw->pool_ns > 0 && draw->timed_ns + EXECUTION_LIFE_NS > time &&
+           draw->timed_ns >= executions->all_changed_ns &&
+           draw->timed_ns >= executions->changed_ns[pid % PROCESS_SLOTS];
 }
 
 /*
@@ -130,21 +139,18 @@ void executions_add(struct executions *executions, const struct probe_report *re
     for (unsigned i = 0; i < report->count; i++) {
         const struct probe_timing *timing = &report->timings[i];
         double excess = timing->ns - overhead;
-        if (!timing->ip || !(excess > -executions->noise_ns && timing->ns < LONGEST_LOAD_NS))
+        if (!timing->ip || !(excess > -executions->noise_ns && excess < executions->longest_ns))
             continue;
         struct site *site = find_site(executions, report->tid, timing->ip);
         if (site->ip != timing->ip || site->tid != report->tid || site->serial != timing->serial)
             *site = (struct site){.ip = timing->ip, .tid = report->tid, .serial = timing->serial};
-        if (!is_current(executions, site, report->pid, report->start_ns))
-            site->pool_ns = 0;
         site->seen_ns = report->start_ns + report->duration_ns;
-
         float ns = estimate_latency(executions, site, excess);
-        site->pool_ns += ns;
-        if (g_rand_double(executions->random) * site->pool_ns <= ns) {
-            site->address = timing->address;
-            site->timed_ns = report->start_ns;
-            site->ns = ns;
+        for (struct draw *draw = site->draws; draw < site->draws + DRAWS; draw++) {
+            bool current = is_current(executions, draw, report->pid, report->start_ns);
+            draw->pool_ns = (current ? draw->pool_ns : 0) + ns;
+            if (g_rand_int(executions->random) * 0x1p-32 * draw->pool_ns <= ns)
+                *draw = (struct draw){timing->address, report->start_ns, ns, draw->pool_ns};
         }
     }
 }
@@ -164,17 +170,18 @@ bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid
                        uint64_t time, struct execution *chosen)
 {
     struct site *site = find_site(executions, tid, ip);
-    if (site->ip != ip || site->tid != tid || !is_current(executions, site, pid, time))
+    struct draw *draw = &site->draws[site->turn++ % DRAWS];
+ if (site->ip != ip || site->tid != tid || !is_current(executions, draw, pid, time))
         return false;
     const struct landing *landing = &executions->landings[tid % PROCESS_SLOTS];
     bool landed_here = landing->tid == tid && landing->serial == site->serial;
-    *chosen = (struct execution){site->address,
-                                 MAX(site->seen_ns, landed_here ? landing->seen_ns : 0), site->ns};
+    *chosen = (struct execution){draw->address,
+                                 MAX(site->seen_ns, landed_here ? landing->seen_ns : 0), draw->ns};
     /*
      * The next pool starts with the execution just drawn. A small pool of fresh ones alone would
      * too often lack the rare slow one; with this member, draws have exactly the right
      * distribution (iterated sampling-importance-resampling).
      */
-    site->pool_ns = site->ns;
+    draw->pool_ns = draw->ns;
     return true;
 }

@@ -9,10 +9,10 @@ enum {
 
     /* The timed stretch moves about, so that no load of a long loop is always missed. */
     WINDOW_JITTER = 64,
-    /* How far past the window to look for more executions of the load that the tick follows. */
-    SEARCH_INSTRUCTIONS = 384,
+    /* How far past the window to look for more executions of the loads that ticks follow. */
+    SEARCH_INSTRUCTIONS = 512,
     ANY_TIMINGS = 16,
-    TICKED_TIMINGS = 12,
+    TICKED_TIMINGS = 28,
     MOST_TURNS = 256,
     BLOCKS_PER_TURN = 4, /* Where returns are hardened, a callback costs as much as a block. */
     LONGEST_RUN_NS = 100000,
@@ -132,7 +132,7 @@ UOP_SEPARATE int begin_tick(struct run *run)
 {
     if (!run)
         return false;
-    run->tick_ip = run->machine.ip;
+    run->tick_ips[probe_hash(run->machine.ip) % RECENT_TICKS] = run->machine.ip;
     run->faults = run->done = run->at_system_call = 0;
     run->code_epoch = FRESH(globals.code_epoch);
     __builtin_memset(run->checked, 0, sizeof run->checked);

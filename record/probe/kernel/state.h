@@ -12,13 +12,14 @@ enum {
     LINE_BYTES = 64,
     COPIED_LINES = 32,
     CHECKED_BLOCKS = 128,
+ RECENT_TICKS = 16,
 };
 
 struct run {
     struct probe_report report;
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
     uint64_t credited_at_ns;
-    uint64_t tick_ip;
+    uint64_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
     uint64_t layout;
     struct uop_range kernel_stack;
     struct probe_space_key key;
@@ -34,7 +35,7 @@ struct run {
     uint32_t instructions;
     uint32_t window;     /* Loads up to this many instructions on may have been fetched already. */
     int32_t any_left;    /* Timings left for any load, */
-    int32_t ticked_left; /* and for the one that the tick follows. */
+    int32_t ticked_left; /* and for those that recent ticks followed. */
     uint32_t faults;
     uint32_t random;
     uint64_t last_timed; /* An address that is now in the cache; 0 for none. */
