@@ -5,11 +5,11 @@
 enum {
     SITE_SETS = 1 << 13,
     SITE_WAYS = 4,
- DRAWS = 4, /* Used in turn, so that samples close in time seldom share an execution. */
+    DRAWS = 4, /* Used in turn, so that samples close in time seldom share an execution. */
     PROCESS_SLOTS = 4096, /* Processes that share one only void each other's executions. */
     LEAST_NOISE_NS = 16,
     /* A load can miss at each level of two page tables. A longer timing holds an interruption. */
- MOST_MISSES = 12,
+    MOST_MISSES = 12,
     HITS_REMEMBERED = 256,
     PRIOR_HITS = 8, /* A site is taken to hit the first-level cache until it shows otherwise. */
 };
@@ -28,13 +28,13 @@ struct site {
     uint32_t tid;
     uint32_t serial;
     uint64_t seen_ns;
- struct draw draws[DRAWS];
+    struct draw draws[DRAWS];
 
     /* Of the timings that lie within the clock's noise, the mean excess over a control. */
     float hit_excess_ns;
     uint16_t hits;
 
- uint16_t turn;
+    uint16_t turn;
 };
 
 /* The block in which a thread's last tick landed. */
@@ -47,7 +47,7 @@ struct landing {
 struct executions {
     double l1_ns;
     double noise_ns;
- double longest_ns;
+    double longest_ns;
     GRand *random;
     uint64_t all_changed_ns;
     uint64_t changed_ns[PROCESS_SLOTS];
@@ -61,7 +61,7 @@ struct executions *executions_create(const struct calibration *calibration)
     executions->l1_ns = calibration->l1_cycles / calibration->cycles_per_ns;
     executions->noise_ns = MAX(2 * calibration->resolution_ns, LEAST_NOISE_NS);
     executions->longest_ns = MOST_MISSES * calibration->memory_ns;
- executions->random = g_rand_new_with_seed(1);
+    executions->random = g_rand_new_with_seed(1);
     return executions;
 }
 
@@ -171,7 +171,7 @@ bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid
 {
     struct site *site = find_site(executions, tid, ip);
     struct draw *draw = &site->draws[site->turn++ % DRAWS];
- if (site->ip != ip || site->tid != tid || !is_current(executions, draw, pid, time))
+    if (site->ip != ip || site->tid != tid || !is_current(executions, draw, pid, time))
         return false;
     const struct landing *landing = &executions->landings[tid % PROCESS_SLOTS];
     bool landed_here = landing->tid == tid && landing->serial == site->serial;

@@ -148,7 +148,7 @@ UOP_INLINE void time_load(struct run *run, uint64_t tag, uint64_t address)
 {
     uint64_t ip = run->block_address + (tag & TAG_OFFSET);
     uint64_t next = ip + (tag >> TAG_LENGTH_SHIFT & 15);
- bool ticked = run->tick_ips[probe_hash(next) % RECENT_TICKS] == next && run->ticked_left > 0;
+    bool ticked = run->tick_ips[probe_hash(next) % RECENT_TICKS] == next && run->ticked_left > 0;
     /* The two kinds of address take different helpers, and the controls hold for one. */
     if ((ticked || run->any_left > 0) && is_kernel_address(address) == run->in_kernel)
         time_or_control(run, address, ip, ticked);

@@ -12,7 +12,7 @@ enum {
     LINE_BYTES = 64,
     COPIED_LINES = 32,
     CHECKED_BLOCKS = 128,
- RECENT_TICKS = 16,
+    RECENT_TICKS = 16,
 };
 
 struct run {

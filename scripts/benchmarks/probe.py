@@ -1,0 +1,129 @@
+"""The latency probe at the default rate: its latencies against the workloads' own clocks, how many
+load samples get a weight, and what it costs. Slowdowns include the timer's own.
+"""
+import math
+import shlex
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from benchlib import Bench, Word, execute, print_table
+from latencies import ask, mean_ns, median_ns, share, weighted_share
+
+from benchmarks.timer import nanoseconds_a_step, output_of, real_programs
+
+Rows = Iterator[Sequence[object]]
+CHASES_KIB = [16, 128, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20]
+PATTERNS = ["cached", "chase:256", "chase", "gather", "stream", "update", "stores", "compute"]
+LONG_RUN_SECONDS = 5
+LONG_RUNS = 3
+
+
+def recording(bench: Bench) -> Path:
+    return bench.folder / "probe.db"
+
+
+def recorder(bench: Bench, *options: Word) -> list[Word]:
+    return [bench.memrec, "--source=timer", "-q", "-o", recording(bench), *options, "--"]
+
+
+def chases(bench: Bench, program: Path) -> Rows:
+    for kib in CHASES_KIB:
+        own = nanoseconds_a_step(*recorder(bench), program, 1500, f"chase:{kib}")
+        alone = nanoseconds_a_step(program, 500, f"chase:{kib}")
+        measured = mean_ns(recording(bench), "sym = 'chase'")
+        level = ask(recording(bench), """select mem from samples where sym = 'chase'
+                                         group by 1 order by count(*) desc""")[0][0]
+        yield [f"{kib} KiB" if kib < 1024 else f"{kib >> 10} MiB", f"{alone:.1f}", f"{own:.1f}",
+               f"{measured:.1f}", f"{measured - own:+.1f} ({measured / own - 1:+.0%})", level]
+
+
+def describe(bench: Bench, name: str, expected: str, condition: str) -> Sequence[object]:
+    path = recording(bench)
+    in_ram = share(path, "mem = 'RAM (inferred)'", f"weight and {condition}", by="accesses")
+    return [name, expected, f"{mean_ns(path, condition):.1f}", f"{median_ns(path, condition):.1f}",
+            f"{in_ram:.1%}", f"{weighted_share(path, condition.partition(' and ')[0]):.1%}"]
+
+
+def hard_cases(bench: Bench, patterns: Path) -> Rows:
+    execute(*recorder(bench), patterns, 1500, "gather:262144")
+    yield describe(bench, "Gather over 256 MiB", "memory", "sym = 'gather'")
+    program = bench.workload("known_latencies.c")
+    small, _, _, miss_ns = output_of(*recorder(bench), program, 1500, "mixed").split()
+    hit_ns = ask(recording(bench), """select value / scale from meta, raw_event
+                                      where key = 'l1_latency_cycles' and source = 'timer'""")[0][0]
+    yield describe(bench, "Mixed loop: the cached load", f"{hit_ns:.1f}",
+                   f"sym = 'mixed' and addr = {small}")
+    yield describe(bench, "Mixed loop: the missing load", miss_ns,
+                   f"sym = 'mixed' and addr != {small}")
+    miss_ns = output_of(*recorder(bench), program, 3000, "rare").split()[-1]
+    yield describe(bench, "One load that misses 5% of the time",
+                   f"{0.95 * hit_ns + 0.05 * float(miss_ns):.1f}", "sym = 'rare'")
+
+
+def cost_row(bench: Bench, name: Word, ratios: list[float], among: str) -> Sequence[object]:
+    path = recording(bench)
+    loads = ask(path, f"select count(*) from samples where op = 'load' and {among}")[0][0]
+    facts = dict(ask(path, "select key, value from meta"))
+    return [name, f"{weighted_share(path, among):.1%}" if loads > 100 else "no loads",
+            f"{facts['probe_ns'] / facts['duration_ns']:.1%}",
+            f"{statistics.median(ratios) - 1:.1%}"]
+
+
+def workload_costs(bench: Bench, program: Path) -> Rows:
+    medians = []
+    for pattern in PATTERNS:
+        command: list[Word] = [program, LONG_RUN_SECONDS * 1000, pattern]
+        ratios = [nanoseconds_a_step(*recorder(bench), *command) / nanoseconds_a_step(*command)
+                  for _ in range(min(bench.runs, LONG_RUNS))]
+        medians.append(statistics.median(ratios))
+        yield cost_row(bench, pattern, ratios, f"sym = '{pattern.partition(':')[0]}'")
+    yield ["Mean of the workloads", "", "", f"{statistics.mean(medians) - 1:.1%}"]
+
+
+def cpu_seconds(bench: Bench, launcher: list[Word], script: str) -> float:
+    """The kernel charges a tick, and the probe with it, to the thread that it interrupts."""
+    report = bench.folder / "times"
+    execute(*launcher, "time", "--format=%U %S", f"--output={report}", "sh", "-c", script)
+    return sum(map(float, report.read_text().split()))
+
+
+def program_costs(bench: Bench) -> Rows:
+    for command in real_programs(bench):
+        once = shlex.join(map(str, command))
+        script = ";".join([once] * math.ceil(LONG_RUN_SECONDS / cpu_seconds(bench, [], once)))
+        ratios = [cpu_seconds(bench, recorder(bench), script) / cpu_seconds(bench, [], script)
+                  for _ in range(min(bench.runs, LONG_RUNS))]
+        yield cost_row(bench, command[0], ratios, "1")
+
+
+def start_up_ms(bench: Bench, *options: Word) -> tuple[float, float]:
+    """The best times from starting memrec until its command runs, and until memrec has ended."""
+    def once() -> tuple[float, float]:
+        begin = time.time_ns()
+        started = int(output_of(*recorder(bench, "-U", *options), "date", "+%s%N"))
+        return (started - begin) / 1e6, (time.time_ns() - begin) / 1e6
+    starts, ends = zip(*(once() for _ in range(2 * bench.runs)))
+    return min(starts), min(ends)
+
+
+def run(bench: Bench) -> None:
+    trial = [str(word) for word in (bench.memrec, "--source=timer", "-o", recording(bench), "true")]
+    refusal = subprocess.run(trial, capture_output=True, text=True).stderr.partition("weights: ")[2]
+    if refusal:
+        print(f"\nSkipped: {refusal.splitlines()[0]}.")
+        return
+    patterns = bench.workload("access_patterns.c")
+    print_table(["Pointer chase over", "Its own ns, alone", "Recorded", "The probe's mean", "Error",
+                 "Commonest level"], chases(bench, patterns))
+    print_table(["Load", "Expected mean, ns", "Mean", "p50", "Accesses in RAM",
+                 "Samples with a weight"], hard_cases(bench, patterns))
+    columns = ["Load samples with a weight", "Time in the probe", "Slowdown, by CPU time"]
+    print_table([f"Workload, {LONG_RUN_SECONDS} s", *columns], workload_costs(bench, patterns))
+    print_table([f"Program, repeated for {LONG_RUN_SECONDS} s", *columns], program_costs(bench))
+    times = zip(("Until the command starts", "Until memrec ends"), start_up_ms(bench),
+                start_up_ms(bench, "--no-probe"))
+    print_table(["Milliseconds", "With the probe", "Without", "Added"],
+                ([name, f"{on:.0f}", f"{off:.0f}", f"{on - off:.0f}"] for name, on, off in times))

@@ -1,0 +1,230 @@
+"""The latency probe: what it measures, and what it promises not to do."""
+import functools
+import os
+import platform
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import (MEMREC, memrec, meta, need_program, need_root, need_timer, ordinary_user,
+                     query, report, run, scalar, workload)
+from known_answers import score, worst_share_error
+from latencies import mean_ns, median_ns, share, weighted_share
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the probe is for x86-64")
+
+DD = ("dd", "if=/dev/zero", "of=/dev/null", "bs=4k", "count=1M")
+
+
+def record(path, *arguments, **options):
+    return memrec("--source", "timer", "-t", "load", "-o", path, *arguments, **options)
+
+
+@functools.lru_cache(maxsize=None)
+def probe_refusal():
+    with tempfile.TemporaryDirectory() as folder:
+        return record(Path(folder) / "db", "true").stderr.partition("no latency weights: ")[2]
+
+
+@pytest.fixture
+def db(tmp_path):
+    """Where to record, in a test that needs the probe. Only a missing prerequisite skips it."""
+    need_timer()
+    refusal = probe_refusal()
+    if any(cause in refusal for cause in ("permission", "built without", "lockdown", "clock")) or (
+            refusal and not Path("/sys/kernel/btf/vmlinux").exists()):
+        pytest.skip(f"needs the latency probe: {refusal.splitlines()[0]}")
+    assert not refusal
+    return tmp_path / "db"
+
+
+def record_patterns(db, *patterns):
+    program = workload("access_patterns.c")
+    output = record(db, program, 500, *patterns).stdout
+    return score(db, output, program), output
+
+
+def test_dd_has_weights_in_user_and_kernel_code(db):
+    record(db, *DD)
+    assert weighted_share(db, "ip < 0") > 0.3
+    assert weighted_share(db, "ip > 0") > 0.3
+    rows = report(db, "--sort=local_weight,ins_lat")
+    assert {row["ins_lat"] for row in rows} == {"N/A"}
+    assert all(row["local_weight"] == "N/A" or int(row["local_weight"]) > 0 for row in rows)
+    assert 500 < float(meta(db)["cpu_mhz"]) < 7000 and int(meta(db)["clock_resolution_ns"]) >= 1
+    assert "weight_note" not in meta(db)
+
+
+def test_weight_address_and_level_come_together(db):
+    record_patterns(db)
+    assert query(db, """
+        select distinct weight is null, mem is null, addr_origin is 'probe', ins_lat, p_stage_cyc
+        from samples where weight is not null or mem is not null or addr_origin = 'probe'
+        """) == [(0, 0, 1, None, None)]
+    assert all(mem.endswith("(inferred)") for mem, in query(db, """
+        select distinct mem from samples where mem is not null"""))
+
+
+def test_addresses_are_those_of_the_same_instruction(db):
+    patterns, _ = record_patterns(db)
+    for name in ("chase", "gather", "stream", "update", "cached"):
+        rows = query(db, "select addr from samples where sym = ? and weight not null", name)
+        assert len(rows) > 10
+        assert all(patterns[name].step_of(address) is not None for address, in rows)
+
+
+def test_a_chase_in_the_cache_reads_as_hits(db):
+    record_patterns(db, "chase:16")
+    assert mean_ns(db, "sym = 'chase'") < 15
+    assert share(db, "mem = 'cache hit (inferred)'", "sym = 'chase' and weight") > 0.7
+
+
+def test_a_chase_in_memory_agrees_with_its_own_clock(db):
+    _, output = record_patterns(db, "chase:262144")
+    cpu_ns, steps = map(int, output.splitlines()[0].split()[-2:])
+    # scripts/bench holds it to 15%; here the machine may be busy.
+    assert 0.5 < mean_ns(db, "sym = 'chase'") / (cpu_ns / steps) < 1.5
+    assert weighted_share(db, "sym = 'chase'") > 0.8
+
+
+def test_a_gather_reads_as_memory_though_its_next_loads_are_in_flight(db):
+    record_patterns(db, "gather:262144")
+    assert share(db, "mem like '%RAM%'", "sym = 'gather' and weight") > 0.8
+    assert mean_ns(db, "sym = 'gather'") > 30
+
+
+def record_known(db, loop):
+    output = record(db, "--", workload("known_latencies.c"), 800, loop).stdout.split()
+    return int(output[0]), float(output[3])
+
+
+def test_each_load_of_a_loop_has_its_own_latency(db):
+    small, miss_ns = record_known(db, "mixed")
+    assert median_ns(db, f"sym = 'mixed' and addr = {small}") < 15
+    assert mean_ns(db, f"sym = 'mixed' and addr != {small}") > miss_ns / 3
+
+
+def test_a_rare_miss_counts_by_access_and_not_by_tick(db):
+    small, miss_ns = record_known(db, "rare")
+    missed = f"addr not between {small} and {small + 1024}"
+    assert share(db, missed, "sym = 'rare' and weight") > 0.25
+    assert 0.02 < share(db, missed, "sym = 'rare' and weight", by="accesses") < 0.1
+    assert median_ns(db, "sym = 'rare'") < 15
+
+
+def test_shares_of_time_do_not_move(db):
+    program = workload("access_patterns.c")
+    output = memrec("--source=timer", "-U", "-F", 4000, "-o", db, program, 1000).stdout
+    assert weighted_share(db) > 0.5
+    assert worst_share_error(score(db, output, program)) < 5
+
+
+def record_phases(db, *scenario, launcher=()):
+    """Returns each phase as (code, region, its samples' addresses if they have a weight)."""
+    program = workload("changing_spaces.c", "-O2", "-no-pie")
+    output = run(*launcher, MEMREC, "--source=timer", "-U", "-o", db, "--", program, *scenario)
+    phases = []
+    for line in output.stdout.splitlines():
+        tid, begin, end, code, region = map(int, line.split())
+        if not launcher:
+            Path(f"/tmp/perf-{tid}.map").unlink(missing_ok=True)
+        rows = query(db, """select addr from samples where tid = ? and time_ns between ? and ?
+                            and ip between ? and ? and weight""", tid, begin, end, code, code + 32)
+        phases.append((code, region, [address for address, in rows]))
+    return phases
+
+
+def check_phases(phases):
+    assert all(set(addresses) <= {region} for _, region, addresses in phases)
+    assert len({region for _, region, addresses in phases if addresses}) >= 2
+
+
+@pytest.mark.parametrize("scenario", ["threads", "forks", "exec", "rewrite", "mprotect", "remap"])
+def test_no_sample_gets_another_codes_address(db, scenario):
+    check_phases(record_phases(db, scenario))
+
+
+def test_libraries_that_take_turns_at_one_address(db):
+    libraries = [workload("changing_spaces.c", "-shared", "-fPIC", "-Wl,-Bsymbolic", f"-DREGION={n}")
+                 for n in (1, 2)]
+    phases = record_phases(db, "dlopen", *libraries)
+    assert len({code for code, _, _ in phases}) < len(phases) / 2
+    check_phases(phases)
+
+
+@pytest.mark.parametrize("scenario", ["device", "moved-device"])
+def test_a_device_mapped_over_allowed_memory_is_never_read(db, scenario):
+    phases = record_phases(db, scenario)
+    assert any(addresses for _, region, addresses in phases if region)
+    assert not any(addresses for _, region, addresses in phases if not region)
+    assert scalar(db, "select count(*) from samples where sym = 'loop_through'") > 100
+
+
+def test_the_same_loop_over_ordinary_memory_is_timed(db):
+    assert any(addresses for _, _, addresses in record_phases(db, "through"))
+
+
+def test_in_a_pid_namespace(db):
+    launcher = (need_program("unshare"), "--pid", "--fork", "--mount-proc")
+    if run(*launcher, "true", status=None).returncode:
+        pytest.skip("needs permission to make a pid namespace")
+    check_phases(record_phases(db, "forks", launcher=launcher))
+
+
+@pytest.mark.parametrize("target", ["--pid", "-a"])
+def test_a_process_that_was_already_running(db, target):
+    with subprocess.Popen([workload("access_patterns.c"), "60000", "chase:16"]) as busy:
+        try:
+            record(db, target, *[busy.pid] * (target == "--pid"), "--", "sleep", 1)
+        finally:
+            busy.kill()
+    assert weighted_share(db, f"pid = {busy.pid} and sym = 'chase'") > 0.3
+
+
+def test_results_are_unchanged_and_no_value_is_stored(db, tmp_path):
+    secret = "c0nf1d3n"
+    text = tmp_path / "text"
+    text.write_text("".join(f"{secret * 4}{n * 7919 % 100003}\n" for n in range(200000)))
+    assert record(db, "sort", text).stdout == run("sort", text).stdout
+    assert weighted_share(db) > 0.2
+    assert secret[:6].encode() not in db.read_bytes()
+    turns = [(secret * 2)[n:n + 8].encode() for n in range(8)]
+    assert not any(struct.pack(">Q", *struct.unpack("<Q", turn)) in db.read_bytes()
+                   for turn in turns)
+
+
+def test_no_probe_gives_no_weights_and_says_so(tmp_path):
+    need_timer()
+    db = tmp_path / "db"
+    result = record(db, "--no-probe", workload("access_patterns.c"), 100, "chase:16")
+    assert "no latency" not in result.stderr and "--no-probe" in meta(db)["weight_note"]
+    assert weighted_share(db) == 0
+
+
+def test_stores_alone_are_not_timed_but_kernel_code_is_read(db):
+    memrec("--source", "timer", "-t", "store", "-o", db, *DD)
+    assert query(db, "select count(weight), max(ip < 0) from samples") == [(0, 1)]
+
+
+def test_without_permission_recording_goes_on():
+    need_root("to become a user who may not use BPF")
+    with ordinary_user(MEMREC, workload("access_patterns.c")) as (folder, options):
+        result = run("./memrec", "--source=timer", "./access_patterns", 100, "chase:16", **options)
+        lines = [line for line in result.stderr.splitlines() if "weights" in line]
+        note = meta(folder / "memrec.db")["weight_note"]
+        assert len(lines) == 1 and note in lines[0]
+        assert "CAP_BPF" in note or "built without" in note
+        assert weighted_share(folder / "memrec.db") == 0
+
+
+def test_two_capabilities_are_enough(db):
+    need_root("to hand out capabilities")
+    capabilities = "+bpf,+perfmon"
+    with ordinary_user(MEMREC, workload("access_patterns.c")) as (folder, _):
+        run(need_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",
+            f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}", "./memrec",
+            "--source=timer", "./access_patterns", 300, "chase:16", cwd=folder,
+            env={**os.environ, "HOME": str(folder)})
+        assert weighted_share(folder / "memrec.db", "sym = 'chase'") > 0.5
