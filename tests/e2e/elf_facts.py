@@ -11,7 +11,8 @@ Segment = collections.namedtuple("Segment", "offset address file_size size flags
 
 
 def segments(path):
-    rows = re.findall(r"LOAD +(\S+) (\S+) \S+ (\S+) (\S+) (...)", run("readelf", "-lW", path).stdout)
+    listing = run("readelf", "-lW", path).stdout
+    rows = re.findall(r"LOAD +(\S+) (\S+) \S+ (\S+) (\S+) (...)", listing)
     return [Segment(*(int(number, 16) for number in row[:4]), row[4]) for row in rows]
 
 
@@ -32,8 +33,8 @@ def address_of(path, name):
 
 def instructions(path, section=".text"):
     listing = run(need_program("objdump"), "-d", "-j", section, path).stdout
-    return [int(address, 16) for address in re.findall(r"^ *([0-9a-f]+):\t.*\t(?!nop|data16|cs nop)",
-                                                       listing, re.MULTILINE)]
+    found = re.findall(r"^ *([0-9a-f]+):\t.*\t(?!nop|data16|cs nop)", listing, re.MULTILINE)
+    return [int(address, 16) for address in found]
 
 
 def round_up(number):

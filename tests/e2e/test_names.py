@@ -227,7 +227,8 @@ def test_damaged_binaries_cost_names_only():
         damaged = bytearray(content[:rng.randrange(len(content))] if pid % 10 == 0 else content)
         low, high = rng.choice([(0, 4096), (0, len(damaged)), (len(damaged) - 9000, len(damaged))])
         for _ in range(rng.choice([2, 20, 200])):
-            damaged[rng.randrange(low, high) % len(damaged)] = rng.choice([0, 255, rng.randrange(256)])
+            position = rng.randrange(low, high) % len(damaged)
+            damaged[position] = rng.choice([0, 255, rng.randrange(256)])
         Path(f"copy{pid}").write_bytes(damaged)
         bias = load(data, program, Path(f"copy{pid}").resolve(), pid=pid)
         for address in addresses:
@@ -263,8 +264,9 @@ def test_page_faults_recorded_by_perf():
 
     checked = set()
     for name, region, start, size in map(str.split, printed.splitlines()):
-        found = set(query("memrec.db", "select data_sym, data_region from samples where addr between"
-                          " ?1 and ?1 + ?2 - 1 and sym = 'visit'", int(start, 16), int(size)))
+        found = set(query("memrec.db", "select data_sym, data_region from samples where "
+                          "addr between ?1 and ?1 + ?2 - 1 and sym = 'visit'",
+                          int(start, 16), int(size)))
         if region not in ("tls", "moved"):
             assert found <= {(None if name == "-" else name, region)}
             checked |= found
@@ -276,4 +278,4 @@ def test_page_faults_recorded_by_perf():
                                "join raw_variable v using (binary_id) where m.region = 'stack' and "
                                "v.name = 'thread_local_array'")
         assert f"thread_local_array tls {start:#x} {size}" in printed
-    assert build_id(program) in dict(query("memrec.db", "select dso, build_id from binaries")).values()
+    assert (build_id(program),) in query("memrec.db", "select build_id from binaries")

@@ -36,7 +36,7 @@ def wait_for(sql):
 @contextlib.contextmanager
 def held_until_recorded(*command, printed=None):
     """Runs named_data. The block runs once both threads' samples are in, before the threads end."""
-    with start_memrec(*command, stdin=subprocess.PIPE) as process:
+    with start_memrec("--no-probe", *command, stdin=subprocess.PIPE) as process:
         try:
             wait_for("select count(distinct tid) = 2 from samples where sym = 'library_work'")
             yield
@@ -56,7 +56,8 @@ def lines_of(function, path="memrec.db"):
 def assert_fully_named(path="memrec.db"):
     assert lines_of("visit", path) == {"named_data.c"}
     assert lines_of("library_work", path) == {"named_library.c"}
-    assert {("large_zeros",), ("library_zeros",)} <= set(query(path, "select data_sym from samples"))
+    variables = {row[0] for row in query(path, "select data_sym from samples")}
+    assert {"large_zeros", "library_zeros"} <= variables
 
 
 @pytest.mark.parametrize("build", [("gcc",), ("gcc", "-ftls-model=initial-exec"),
@@ -180,7 +181,7 @@ def test_compiled_code(contained):
     os.mkdir("files")
     shutil.copy(workload("compiled_code.c"), "files/compiler")
     command = in_container("/tmp/compiler") if contained else ["files/compiler"]
-    with start_memrec(*command, stdin=subprocess.PIPE) as process:
+    with start_memrec("--no-probe", *command, stdin=subprocess.PIPE) as process:
         try:
             for version in (1, 2):
                 wait_for(f"select count(addr) from samples where sym = 'JS:*sum version {version}'")

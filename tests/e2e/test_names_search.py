@@ -190,9 +190,9 @@ def test_kallsyms(how, shift):
 def test_vmlinux():
     Path("kernel.c").write_text("long jiffies = 1;\nvoid _text(void) {}\n"
                                 "long tick(void)\n{ return jiffies; }\n")
-    run("clang", "--target=x86_64-linux-gnu", "-g", "-fuse-ld=lld", "-nostdlib", "-static", "-fno-pie",
-        "-mcmodel=kernel", f"-Wl,--image-base={TEXT:#x},--build-id=sha1,-e,_text", "kernel.c", "-o",
-        "vmlinux")
+    run("clang", "--target=x86_64-linux-gnu", "-g", "-fuse-ld=lld", "-nostdlib", "-static",
+        "-fno-pie", "-mcmodel=kernel", f"-Wl,--image-base={TEXT:#x},--build-id=sha1,-e,_text",
+        "kernel.c", "-o", "vmlinux")
     text, tick, jiffies = (address_of("vmlinux", name) + SHIFT
                            for name in ("_text", "tick", "jiffies"))
     for hex_id, expected in ((build_id("vmlinux"), [("tick", "kernel.c:4", None),
@@ -235,8 +235,8 @@ def jit():
     data.mmap(BASE, 4096, "//anon", pid=pid)
     for offset in (0, 0x20, 0x40):
         data.sample(event, ip=BASE + offset, pid=pid)
-    Path("list").write_text(f"{BASE:x} 30 old\nnonsense\n{BASE + 0x20:#x} 0x10 LazyCompile:*f a.js:1\n"
-                            f"{BASE:x} 10 new\n")
+    Path("list").write_text(f"{BASE:x} 30 old\nnonsense\n"
+                            f"{BASE + 0x20:#x} 0x10 LazyCompile:*f a.js:1\n{BASE:x} 10 new\n")
     path = Path(f"/tmp/perf-{pid}.map")
     yield data, path
     path.unlink(missing_ok=True)

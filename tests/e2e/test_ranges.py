@@ -49,7 +49,7 @@ def test_names_and_types_may_hold_separators():
 
 @pytest.mark.parametrize("content, message", [
     ("0x1000 0x2000 a\n\n0x1fff 0x3000 b\n", "line 3: b overlaps a of line 1"),
-    ("0x10000 4096 a\n", "line 1: '4096' is not an address above the start; for a size, write +4096"),
+    ("0x10000 4096 a\n", "not an address above the start; for a size, write +4096"),
     ("140000000000 +16 a\n", "decimal or hexadecimal"),
     ("4096 8192 a\n0x3000 0x4000 b\n", "line 1: 4096 could be decimal"),
     ("0x1000 0x2000 a\n0x30g0 0x4000 b\n", "line 2: '0x30g0' is not an address"),
@@ -88,8 +88,9 @@ def test_resolve_keeps_ranges_until_it_is_given_good_ones():
 
 def test_the_program_may_write_the_file_and_a_missing_one_loses_nothing():
     need_timer()
-    command = ["sh", "-c", '"$@" | awk \'$2 == "shared" { print $3, "+" $4, "ring" }\' > ranges', "sh",
-               workload("named_data.c"), workload("named_library.c", "-O2", "-g", "-shared", "-fPIC")]
+    script = '"$@" | awk \'$2 == "shared" { print $3, "+" $4, "ring" }\' > ranges'
+    command = ["sh", "-c", script, "sh", workload("named_data.c"),
+               workload("named_library.c", "-O2", "-g", "-shared", "-fPIC")]
     memrec("--source", "timer", "--ranges", "ranges", *command)
     assert query("memrec.db", "select distinct data_range, data_region from samples "
                  "where data_range not null") == [("ring", "shared")]

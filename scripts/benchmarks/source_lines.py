@@ -1,0 +1,100 @@
+"""Source lines from a C++ program with over 100 MB of DWARF, beside `perf mem report`.
+The program is many copies of one compiled unit, and is never run: its samples are synthetic, and
+fall in a tenth of its units. memrep's time includes the import and all naming.
+"""
+import random
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchlib import ROOT, Bench, execute, print_table
+
+sys.path.append(str(ROOT / "tests" / "e2e"))
+import perfdata_writer as writer  # noqa: E402
+
+DWARF_BYTES = 105_000_000
+SAMPLES, INSTRUCTIONS = 100_000, 2000
+PATIENCE_SECONDS, TIMED_OUT = 60, 124
+UNIT = """
+#include <map>
+#include <regex>
+long count_words(const std::string &text, const std::string &pattern)
+{
+    std::map<std::string, long> counts;
+    std::regex word(pattern);
+    for (std::sregex_iterator at(text.begin(), text.end(), word), end; at != end; ++at)
+        counts[at->str()]++;
+    return counts.size();
+}
+"""
+
+
+def output(*command: object) -> str:
+    return subprocess.check_output([str(word) for word in command], text=True)
+
+
+def dwarf_size(path: Path) -> int:
+    return sum(map(int, re.findall(r"^\.debug_\w+ +(\d+)", output("size", "-A", path), re.M)))
+
+
+def large_program(bench: Bench) -> tuple[Path, int]:
+    """The program, and its number of units. Each function's name ends in its unit's number."""
+    source, unit, renames, program = (bench.folder / name
+                                      for name in ("unit.cpp", "unit.o", "renames", "large"))
+    source.write_text(UNIT)
+    execute("c++", "-O2", "-g", "-fno-pie", "-c", source, "-o", unit)
+    defined = output("nm", "--defined-only", "--just-symbols", unit).split()
+    # The linker keeps one copy of the strings.
+    sizes = dict(re.findall(r"^(\.debug_\w+) +(\d+)", output("size", "-A", unit), re.M))
+    count = DWARF_BYTES // (dwarf_size(unit) - int(sizes[".debug_str"])) + 1
+    copies = [bench.folder / f"unit{number}.o" for number in range(count)]
+    for number, copy in enumerate(copies):
+        renames.write_text("".join(f"{name} {name}.{number}\n" for name in set(defined)))
+        execute("objcopy", f"--redefine-syms={renames}", unit, copy)
+    execute("c++", "-no-pie", "-nostartfiles", "-Wl,-e,0,--defsym=__dso_handle=0", *copies, "-o",
+            program)
+    for copy in copies:
+        copy.unlink()
+    return program, count
+
+
+def write_samples(bench: Bench, program: Path) -> Path:
+    chance = random.Random(bench.seed)
+    functions = [(int(start, 16), int(size, 16)) for start, size in re.findall(
+        r"^(\w+) (\w+) [TW] .*\.\d*0$", output("nm", "-S", program), re.M)]
+    ips = [start + chance.randrange(size)
+           for start, size in chance.choices(functions, k=INSTRUCTIONS)]
+    data = writer.PerfData()
+    event = data.add_event()
+    data.comm("large")
+    for offset, start, size in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E",
+                                          output("readelf", "-lW", program)):
+        data.mmap(int(start, 16), int(size, 16), program, int(offset, 16))
+    for ip in chance.choices(ips, [1 / rank for rank in range(1, len(ips) + 1)], k=SAMPLES):
+        data.sample(event, ip=ip, weight=chance.randrange(5, 300), data_src=writer.L1_LOAD)
+    return data.write(bench.folder / "large.data")
+
+
+def perf_seconds(perf: str, samples: Path) -> float:
+    """At most PATIENCE_SECONDS."""
+    start = time.perf_counter()
+    status = subprocess.run(["timeout", str(PATIENCE_SECONDS), perf, "mem", "report", "-i",
+                             str(samples), "--stdio", "--sort=srcline"],
+                            stdin=subprocess.DEVNULL, capture_output=True).returncode
+    if status not in (0, TIMED_OUT):
+        sys.exit(f"{perf} failed with status {status}")
+    return min(time.perf_counter() - start, PATIENCE_SECONDS)
+
+
+def run(bench: Bench) -> None:
+    program, units = large_program(bench)
+    samples = write_samples(bench, program)
+    ours = bench.measure(bench.memrep, "-i", samples, "--sort=srcline")
+    theirs = min((perf_seconds(perf, samples) for perf in bench.perfs), default=None)
+    bound = "over " if theirs == PATIENCE_SECONDS else ""
+    print_table(["DWARF MB", "Units", "memrep s", "Peak MB", "perf s", "Times faster"], [[
+        dwarf_size(program) // 1000000, units, f"{ours.seconds:.2f}", f"{ours.peak_mb:.0f}",
+        f"{bound}{theirs:.2f}" if theirs else "N/A",
+        f"{bound}{theirs / ours.seconds:.0f}" if theirs else "N/A"]])
