@@ -4,6 +4,7 @@
 
 #include "analyze/attributes.h"
 #include "analyze/labels.h"
+#include "analyze/units.h"
 #include "util/text.h"
 
 /* A name, with the unnamed after all the named. */
@@ -224,5 +225,7 @@ struct cell key_cell(const struct key *key, const struct datum *parts, uint64_t 
     struct datum shown = parts[key->main_part];
     if (key->times_samples)
         shown.number *= samples;
+    if (shown.known && key->parts[key->main_part].attribute == &attribute_weight_ns)
+        return cell_real(CELL_REAL, 2, (double)shown.number / STEPS_IN_A_NS);
     return label_plain(shown);
 }

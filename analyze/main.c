@@ -86,6 +86,7 @@ static bool run(const struct view *view, const struct request *request,
     if (!recording)
         return false;
     recording->time_quantum_ns = settings->time_quantum_ns ?: recording->time_quantum_ns;
+    recording->assumed_mhz = settings->cpu_mhz;
     warn_if_incomplete(recording);
 
     struct output output;
@@ -114,6 +115,10 @@ static int dispatch(const struct settings *settings, struct option_group name_gr
     const struct view *view = view_choose(settings, error);
     if (!view)
         return EXIT_USAGE;
+    if (settings->in_ns && !view->takes_units) {
+        set_error(error, "--units ns does not go with %s; leave one out", view->option);
+        return EXIT_USAGE;
+    }
     struct request request;
     int status = !request_init(&request, settings, error)          ? EXIT_USAGE
                  : run(view, &request, name_group.settings, error) ? EXIT_SUCCESS

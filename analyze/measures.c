@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyze/attributes.h"
+#include "analyze/units.h"
 #include "util/text.h"
 
 #define MODE_OVERHEAD(name, header, mode)                                 \
@@ -155,6 +156,8 @@ static struct cell percentage(double part, double whole)
 struct cell measure_cell(const struct measure *measure, const struct sums *sums, double spread,
                          const struct sums *total)
 {
+    if (measure->attribute == &attribute_weight_ns)
+        return cell_real(CELL_REAL, 2, spread / STEPS_IN_A_NS);
     switch (measure->kind) {
     case MEASURE_OVERHEAD:
         return percentage((double)sums->cost, (double)total->cost);

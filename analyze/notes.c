@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analyze/attributes.h"
+#include "analyze/units.h"
 #include "util/text.h"
 
 enum {
@@ -201,7 +202,8 @@ void note_empty_columns(const struct recording *recording, const struct groups *
     }
     for (uint32_t at = 0; table->count && at < groups->query.measures->len; at++) {
         const struct measure *measure = groups->query.measures->pdata[at];
-        bool of_weight = !measure->attribute || measure->attribute == &attribute_weight;
+        bool of_weight = !measure->attribute || measure->attribute == &attribute_weight ||
+                         measure->attribute == &attribute_weight_ns;
         if (is_empty(groups, table, (struct column_ref){false, at}))
             add_name(&names[of_weight ? ABSENT_WEIGHT : ABSENT_HARDWARE], measure->name);
     }

@@ -55,6 +55,7 @@ struct recording {
     const struct arch *arch;
     uint64_t cache_line_size;
     uint64_t time_quantum_ns; /* The width of the `time` key's buckets. */
+    double assumed_mhz;       /* --cpu-mhz; 0 if not given. */
     struct event *events;
     uint32_t event_count;
     bool has_timer;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyze/column_keys.h"
+#include "analyze/units.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -280,8 +281,16 @@ bool request_init(struct request *request, const struct settings *settings, GErr
         .selection = {g_ptr_array_new_with_free_func(filter_destroy),
                       settings->where ? settings->where->str : NULL, settings->percentage},
         .column_keys = g_ptr_array_new_with_free_func(g_free),
+        .copies = g_ptr_array_new_with_free_func(g_free),
     };
-    return add_columns(request, error) && add_filters(request, error);
+    if (!add_columns(request, error) || !add_filters(request, error))
+        return false;
+    if (settings->in_ns) {
+        columns_in_ns(request->keys, request->measures, request->copies);
+        for (guint at = 0; at < request->selection.filters->len; at++)
+            filter_in_ns(request->selection.filters->pdata[at]);
+    }
+    return true;
 }
 
 void request_deinit(struct request *request)
@@ -293,6 +302,7 @@ void request_deinit(struct request *request)
     g_array_unref(request->order);
     g_ptr_array_unref(request->selection.filters);
     g_ptr_array_unref(request->column_keys);
+    g_ptr_array_unref(request->copies);
 }
 
 bool request_check(const struct request *request, struct recording *recording, GError **error)
@@ -300,7 +310,7 @@ bool request_check(const struct request *request, struct recording *recording, G
     for (guint at = 0; at < request->column_keys->len; at++)
         if (!column_key_check(request->column_keys->pdata[at], recording, error))
             return false;
-    return true;
+    return !request->settings->in_ns || field_get(recording, &attribute_weight_ns, error);
 }
 
 struct query request_query(const struct request *request)

@@ -13,6 +13,7 @@ struct request {
     GArray *order;   /* struct order_term */
     struct selection selection;
     GPtrArray *column_keys; /* Those made for this request, by column_keys.h. */
+    GPtrArray *copies;      /* Those made by units.h. */
 };
 
 /* Call request_deinit also after a failure. */

@@ -120,6 +120,22 @@ static bool set_time_quantum(void *field, const char *value, GError **error)
     return true;
 }
 
+static bool set_units(void *field, const char *value, GError **error)
+{
+    int choice = option_choose(value, (const char *const[]){"cycles", "ns", NULL}, error);
+    *(bool *)field = choice == 1;
+    return choice >= 0;
+}
+
+static bool set_mhz(void *field, const char *value, GError **error)
+{
+    char *end = NULL;
+    double mhz = *(double *)field = g_ascii_strtod(value, &end);
+    /* The bounds catch a figure in GHz or kHz. */
+    return (!end[strspn(end, " ")] && mhz >= 10 && mhz <= 1e5) ||
+           set_error(error, "expected megahertz, such as 3500, not '%s'", value);
+}
+
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option_spec report_options[] = {
@@ -137,6 +153,8 @@ static const struct option_spec report_options[] = {
      "leave out rows with less Overhead"},
     {"time-quantum", 0, "TIME", set_time_quantum, AT(time_quantum_ns),
      "the step of --sort=time (default 100ms)"},
+    {"units", 0, "cycles|ns", set_units, AT(in_ns), "the unit of weights (default cycles)"},
+    {"cpu-mhz", 0, "MHZ", set_mhz, AT(cpu_mhz), "for --units ns, in place of the recorded average"},
     {"type", 't', "load,store", set_types, AT(types),
      "take perf's default keys for that type; --op filters"},
     {"phys-data", 'p', NULL, option_set_flag, AT(phys_data), "add physical addresses"},
@@ -174,6 +192,8 @@ static const struct option_spec output_options[] = {
     {"stdio", 0, NULL, option_set_flag, AT(stdio), "perf's default table (the default in a pipe)"},
     {"dump-raw-samples", 'D', NULL, option_set_flag, AT(dump),
      "a line for each sample, with its registers"},
+    {"tracepoints", 0, NULL, option_set_flag, AT(tracepoints),
+     "a line for each hit of a tracepoint, with its fields"},
     {"sql", 0, "QUERY", option_set_text, AT(sql), "run a query that only reads"},
     {"format", 0, "FORMAT", set_format, AT(output.format), "table, csv or json"},
     {"field-separator", 'x', "TEXT", set_separator, AT(output.separator),

@@ -13,7 +13,9 @@ struct settings {
     uint64_t limit; /* Rows of each table; 0 for all. */
     double percent_limit;
     uint64_t time_quantum_ns; /* 0 for the default. */
-    unsigned types;           /* enum access_op; 0 if not given. */
+    bool in_ns;
+    double cpu_mhz; /* 0 if not given. */
+    unsigned types; /* enum access_op; 0 if not given. */
     bool phys_data;
     bool data_page_size;
 
@@ -26,6 +28,7 @@ struct settings {
     bool stdio;
     bool overview;
     bool dump;
+    bool tracepoints;
     const char *sql;
 
     bool ignored;

@@ -5,7 +5,7 @@
 #include "util/error.h"
 #include "util/text.h"
 
-static bool fits_pattern(const char *pattern, const char *name, bool any_case)
+bool fits_pattern(const char *pattern, const char *name, bool any_case)
 {
     if (!strpbrk(pattern, "*?"))
         return !(any_case ? g_ascii_strcasecmp : strcmp)(pattern, name);

@@ -31,6 +31,9 @@ void matcher_deinit(struct matcher *matcher);
 /* Says, to be freed, that a filter's name is nowhere in the recording; NULL if none is so. */
 char *matcher_explain_miss(const struct matcher *matcher);
 
+/* `pattern` may hold * and ?. */
+bool fits_pattern(const char *pattern, const char *name, bool any_case);
+
 static inline bool ranges_contain(const GArray *ranges, uint64_t value)
 {
     const struct range *range = (const struct range *)ranges->data;

@@ -3,6 +3,7 @@
 #include "analyze/engine/scan.h"
 #include "analyze/labels.h"
 #include "analyze/output/sheet.h"
+#include "analyze/units.h"
 #include "analyze/views/views.h"
 #include "util/error.h"
 
@@ -83,6 +84,7 @@ struct dump {
 
 static bool add_column(struct dump *dump, const struct key *key, GError **error)
 {
+    key = dump->request->settings->in_ns ? key_in_ns(key, dump->request->copies) : key;
     struct column column = {.key = key};
     for (size_t part = 0; part < key_part_count(key); part++) {
         column.fields[part] = field_get(dump->recording, key->parts[part].attribute, error);
@@ -219,4 +221,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return shown;
 }
 
-const struct view view_dump = {"-D", show, needs_samples};
+const struct view view_dump = {"-D", show, needs_samples, .takes_units = true};

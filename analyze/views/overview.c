@@ -2,8 +2,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analyze/context_notes.h"
 #include "analyze/notes.h"
 #include "analyze/output/spell.h"
+#include "analyze/units.h"
 #include "analyze/views/views.h"
 #include "util/text.h"
 
@@ -199,7 +201,7 @@ static bool write_head(struct overview *overview, const struct groups *by_event,
             notes, g_strdup_printf("%s %s", overview->first ? "Only" : "No sample has", filters));
     if (miss)
         g_ptr_array_add(notes, g_steal_pointer(&miss));
-    if (!note_missing_names(recording, notes, error))
+    if (!note_context(recording, notes, error) || !note_missing_names(recording, notes, error))
         return false;
     for (guint at = 0; at < notes->len; at++)
         write_wrapped(overview, notes->pdata[at]);
@@ -215,10 +217,17 @@ static bool write_head(struct overview *overview, const struct groups *by_event,
     return true;
 }
 
-static struct groups *rank(const struct overview *overview, const GPtrArray *keys,
-                           const GPtrArray *measures, GError **error)
+static bool is_in_ns(const struct overview *overview)
+{
+    return overview->request->settings->in_ns;
+}
+
+static struct groups *rank(const struct overview *overview, GPtrArray *keys, GPtrArray *measures,
+                           GError **error)
 {
     static const struct order_term by_first_measure = {.ascending = false};
+    if (is_in_ns(overview))
+        columns_in_ns(keys, measures, overview->request->copies);
     struct query query = {
         keys, measures, &by_first_measure, 1, &overview->request->selection, overview->ranked};
     return groups_create(overview->recording, &query, error);
@@ -268,7 +277,10 @@ static bool write_ranking(const struct overview *overview, const struct ranking 
         !groups_part(groups, groups_row(groups, 0), 0, first->main_part).known)
         return true;
 
-    write_title(overview, ranking->title, overview->weighted ? "Mean cycles" : "");
+    write_title(overview, ranking->title,
+                !overview->weighted  ? ""
+                : is_in_ns(overview) ? "    Mean ns"
+                                     : "Mean cycles");
     for (size_t at = 0; at < MIN(rows, groups->tables[0].count); at++) {
         const uint64_t *row = groups_row(groups, at);
         g_autoptr(GString) text = g_string_new(NULL);
@@ -303,6 +315,7 @@ static bool write_histogram(const struct overview *overview, GError **error)
         struct sums sums = groups_sums(groups, groups_row(groups, at));
         if (!weight.known)
             continue;
+        weight.number /= is_in_ns(overview) ? STEPS_IN_A_NS : 1;
         int excess_bits = MAX((int)bits_to_hold(weight.number) - first_bits, 0);
         size_t bucket = MIN((size_t)(excess_bits + step - 1) / step, last);
         double count = overview->estimated ? sums.accesses : (double)sums.samples;
@@ -315,12 +328,15 @@ static bool write_histogram(const struct overview *overview, GError **error)
         highest = MAX(highest, bucket);
     }
     if (lowest <= highest)
-        write_title(overview, "Latency, by share of accesses", "     Cycles  Share of cost");
+        write_title(overview, "Latency, by share of accesses",
+                    is_in_ns(overview) ? "         ns  Share of cost"
+                                       : "     Cycles  Share of cost");
     for (size_t bucket = lowest; bucket <= highest; bucket++) {
         unsigned end = 1u << (first_bits + bucket * step);
-        g_autofree char *range = bucket == last
-                                     ? g_strdup_printf("%u+", end >> step)
-                                     : g_strdup_printf("%u-%u", bucket ? end >> step : 1, end - 1);
+        g_autofree char *range =
+            bucket == last
+                ? g_strdup_printf("%u+", end >> step)
+                : g_strdup_printf("%u-%u", bucket ? end >> step : !is_in_ns(overview), end - 1);
         g_autofree char *text =
             g_strdup_printf("%11s  %5.1f%%", range, 100 * costs[bucket] / all_costs);
         write_bar(overview, 100 * accesses[bucket] / all_accesses, text);
@@ -370,4 +386,4 @@ static bool show(struct recording *recording, const struct request *request, str
            (!overview.first || write_body(&overview, error));
 }
 
-const struct view view_overview = {"--overview", show, needs_samples};
+const struct view view_overview = {"--overview", show, needs_samples, .takes_units = true};

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyze/attributes.h"
+#include "analyze/context_notes.h"
 #include "analyze/notes.h"
 #include "analyze/views/group_sheet.h"
 #include "analyze/views/views.h"
@@ -12,6 +13,7 @@ struct report {
     struct output *output;
     const struct groups *groups;
     uint32_t sampled_events;
+    GPtrArray *context; /* Lines for the header of every text table. */
 };
 
 /* `event` is named if the notes of several go to one place. */
@@ -63,6 +65,8 @@ static bool write_preamble(const struct report *report, GError **error)
     if (miss)
         g_ptr_array_add(notes, miss);
     write_notes(report, NULL, notes);
+    if (!report->groups->rows.count && report->output->settings.format == FORMAT_TABLE)
+        write_notes(report, NULL, report->context);
     return true;
 }
 
@@ -76,7 +80,9 @@ static void write_totals(const struct report *report, const struct event *event,
     output_line(report->output, "#");
     output_note(report->output, "Samples: %" PRIu64 "%c of event '%s'", count, *unit, event->name);
     output_note(report->output, "Total weight : %" PRIu64 "%s", table->total.cost,
-                event->source == SOURCE_TIMER ? " (nanoseconds at accesses)" : "");
+                event->source == SOURCE_TIMER      ? " (nanoseconds at accesses)"
+                : report->request->settings->in_ns ? " (cycles)"
+                                                   : "");
     if (*report->request->sort_order)
         output_note(report->output, "Sort order   : %s", report->request->sort_order);
     if (selection_is_everything(&report->request->selection))
@@ -100,8 +106,10 @@ static void write_event_header(const struct report *report, uint32_t index)
     note_event(event, notes);
     note_empty_columns(report->recording, report->groups, index, notes);
     write_notes(report, event, notes);
-    if (text)
+    if (text) {
+        write_notes(report, NULL, report->context);
         output_line(report->output, "#");
+    }
 }
 
 static bool write_tables(const struct report *report, GError **error)
@@ -138,10 +146,12 @@ static bool show(struct recording *recording, const struct request *request, str
 {
     struct query query = request_query(request);
     g_autoptr(groups_t) groups = groups_create(recording, &query, error);
-    struct report report = {recording, request, output, .groups = groups};
+    g_autoptr(GPtrArray) context = g_ptr_array_new_with_free_func(g_free);
+    struct report report = {recording, request, output, .groups = groups, .context = context};
     for (uint32_t at = 0; at < recording->event_count; at++)
         report.sampled_events += recording->events[at].sums.samples > 0;
-    return groups && write_preamble(&report, error) && write_tables(&report, error);
+    return groups && note_context(recording, context, error) && write_preamble(&report, error) &&
+           write_tables(&report, error);
 }
 
 static struct needs needs(const struct request *request)
@@ -150,4 +160,4 @@ static struct needs needs(const struct request *request)
     return (struct needs){!query_needs_only_totals(&query), query_needs_late_names(&query)};
 }
 
-const struct view view_report = {"--sort", show, needs};
+const struct view view_report = {"--sort", show, needs, .takes_units = true};

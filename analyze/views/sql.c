@@ -99,4 +99,4 @@ static struct needs needs(const struct request *request G_GNUC_UNUSED)
     return (struct needs){true, true};
 }
 
-const struct view view_sql = {"--sql", show, needs};
+const struct view view_sql = {"--sql", show, .needs = needs};

@@ -42,6 +42,13 @@ const struct view *view_choose(const struct settings *settings, GError **error)
     const char *shaping = find_grouping_option(settings) ?: find_column_option(settings);
     bool filtered = settings->filters->len || settings->time || settings->where;
 
+    if (settings->tracepoints)
+        return unless(&view_tracepoints,
+                      settings->sql        ? "--sql"
+                      : settings->dump     ? "-D"
+                      : settings->overview ? "--overview"
+                                           : shaping,
+                      error);
     if (settings->sql)
         return unless(&view_sql,
                       settings->dump       ? "-D"

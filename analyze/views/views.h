@@ -14,9 +14,10 @@ struct view {
     bool (*show)(struct recording *recording, const struct request *request, struct output *output,
                  GError **error);
     struct needs (*needs)(const struct request *request);
+    bool takes_units;
 };
 
-extern const struct view view_report, view_overview, view_dump, view_sql;
+extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints;
 
 /* Refuses options that contradict each other, or that the view would ignore. */
 const struct view *view_choose(const struct settings *settings, GError **error);

@@ -13,13 +13,31 @@
 
 #define FREQUENCY_CHANGES "power:cpu_frequency"
 #define PAGE_FAULTS "exceptions:page_fault_user"
+#define MIGRATIONS "sched:sched_migrate_task"
+
+struct traced_software {
+    const char *name;
+    uint64_t config;
+    const char *format;
+};
+
+/* The tracepoint exists on x86 alone, and this needs no privilege. */
+static const struct traced_software software_faults = {
+    SOFTWARE_SYSTEM ":page_faults", PERF_COUNT_SW_PAGE_FAULTS,
+    "name: page_faults\n"
+    "\tfield:unsigned long address;\toffset:0;\tsize:8;\tsigned:0;\n"
+    "\tfield:unsigned long ip;\toffset:8;\tsize:8;\tsigned:0;\n"};
+
+/* The tracepoint is hit by whoever moves a thread, which is seldom the thread itself. */
+static const struct traced_software software_migrations = {
+    SOFTWARE_SYSTEM ":cpu_migrations", PERF_COUNT_SW_CPU_MIGRATIONS, "name: cpu_migrations\n"};
 
 static const struct {
     const char *what;
     const char *tracepoints;
 } context[] = {
     {"context switches", "sched:sched_switch"},
-    {"migrations", "sched:sched_migrate_task"},
+    {"migrations", MIGRATIONS},
     {"page faults", PAGE_FAULTS},
     {"NUMA activity", "sched:sched_move_numa,sched:sched_swap_numa,migrate:mm_migrate_pages"},
     {"huge-page activity", "huge_memory:mm_collapse_huge_page,compaction:mm_compaction_begin"},
@@ -107,22 +125,33 @@ bool plan_tracepoints(struct planner *planner, const struct typed_event *typed, 
     return true;
 }
 
-/* The tracepoint exists on x86 alone. This needs no privilege either. */
-static bool add_software_faults(struct planner *planner)
+static bool add_software(struct planner *planner, const struct traced_software *software)
 {
     struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
-    event.attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+    event.attr.config = software->config;
     event.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ADDR;
     event.attr.sample_period = 1;
+    event.attr.exclude_user = false;
+    event.attr.exclude_kernel = software == &software_faults;
     event.spec = (struct event_spec){
-        .name = g_intern_static_string(PAGE_FAULT_SYSTEM ":page_faults"),
+        .name = g_intern_static_string(software->name),
         .pmu = "software",
-        .tracepoint = {true, false, PAGE_FAULT_SYSTEM, PAGE_FAULT_FORMAT},
+        .tracepoint = {true, false, SOFTWARE_SYSTEM, software->format},
     };
     if (planner_try(planner, &event))
         return false;
     planner_add(planner, &event);
     return true;
+}
+
+/* `tracefs` may be NULL. Returns whether the tracepoint, or a software event like it, was added. */
+static bool add_context(struct planner *planner, const struct tracefs *tracefs, const char *name,
+                        GError **problem)
+{
+    bool added = tracefs && add_tracepoint(planner, tracefs, name, NULL, problem);
+    if (!strcmp(name, MIGRATIONS) && !(added && planner->scope->cpu_wide))
+        added |= add_software(planner, &software_migrations);
+    return added || (!strcmp(name, PAGE_FAULTS) && add_software(planner, &software_faults));
 }
 
 /* What is left out is gathered by reason, so that one missing privilege makes one line. */
@@ -143,8 +172,7 @@ void plan_context(struct planner *planner)
         g_auto(GStrv) names = text_split_list(context[at].tracepoints);
         for (GStrv name = names; *name; name++) {
             g_autoptr(GError) problem = NULL;
-            if ((tracefs && add_tracepoint(planner, tracefs, *name, NULL, &problem)) ||
-                (!strcmp(*name, PAGE_FAULTS) && add_software_faults(planner)))
+            if (add_context(planner, tracefs, *name, &problem))
                 continue;
             leave_out(left_out, problem ? *name : context[at].what,
                       (problem ?: no_tracefs)->message);

@@ -11,9 +11,5 @@ struct tracepoint {
     const char *format; /* As in tracefs. */
 };
 
-/* The format of the software event page-faults, whose fields come from the sample itself. */
-#define PAGE_FAULT_SYSTEM "software"
-#define PAGE_FAULT_FORMAT                                             \
-    "name: page_faults\nID: 0\nformat:\n"                             \
-    "\tfield:unsigned long address;\toffset:0;\tsize:8;\tsigned:0;\n" \
-    "\tfield:unsigned long ip;\toffset:8;\tsize:8;\tsigned:0;\n"
+/* Software events are traced under this system. The bytes of a hit are its address and its ip. */
+#define SOFTWARE_SYSTEM "software"

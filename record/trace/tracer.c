@@ -121,7 +121,7 @@ static struct trace_table *find_table(struct tracer *tracer, const struct tracep
     *table = (struct trace_table){
         .format = format,
         .name = claim_name(tracer->table_names, wanted),
-        .has_fields_in_sample = !strcmp(tracepoint->system, PAGE_FAULT_SYSTEM),
+        .has_fields_in_sample = !strcmp(tracepoint->system, SOFTWARE_SYSTEM),
         .khz_field = is_frequency ? find_field(format, "state") : -1,
         .cpu_field = is_frequency ? find_field(format, "cpu_id") : -1,
     };
