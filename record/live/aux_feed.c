@@ -6,6 +6,14 @@
 #include "record/spe/spe.h"
 #include "util/text.h"
 
+/*
+ * Packets show only when a page of them is full or their thread stops running, and must meet the
+ * maps of their own time. Forcing them out would interrupt every thread once for each CPU.
+ */
+enum {
+    PACKET_DELAY_US = 400000
+};
+
 struct aux_record {
     struct perf_event_header header;
     uint64_t offset;
@@ -27,6 +35,8 @@ struct aux_feed {
     struct area *areas; /* By ring. */
     guint count;
     bool any_stopped;
+    bool is_used;
+    int64_t next_release_us;
 };
 
 static struct spe_clock read_clock(const volatile struct perf_event_mmap_page *page)
@@ -67,12 +77,14 @@ struct aux_feed *aux_feed_create(const struct descriptors *descriptors,
                                  struct stream *stream)
 {
     struct aux_feed *feed = g_new0(struct aux_feed, 1);
-    *feed = (struct aux_feed){descriptors, g_new0(struct area, rings->count), rings->count, false};
+    *feed =
+        (struct aux_feed){descriptors, g_new0(struct area, rings->count), .count = rings->count};
 
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
         const struct planned_event *event = descriptor_event(descriptors, descriptor);
         struct area *area = &feed->areas[descriptor->ring];
+        feed->is_used |= event->uses_aux;
         if (event->uses_aux && !area->decoder)
             start_area(area, &rings->rings[descriptor->ring], event_ids[descriptor->planned],
                        event->attr.sample_period, stream);
@@ -124,10 +136,8 @@ void aux_feed_chunk(struct aux_feed *feed, const struct chunk *chunk)
         area->is_stopped = feed->any_stopped = true;
 }
 
-void aux_feed_end_round(struct aux_feed *feed)
+static void enable_stopped_events(struct aux_feed *feed)
 {
-    if (!feed->any_stopped)
-        return;
     for (guint at = 0; at < feed->descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
         if (feed->areas[descriptor->ring].is_stopped &&
@@ -138,4 +148,17 @@ void aux_feed_end_round(struct aux_feed *feed)
     for (guint at = 0; at < feed->count; at++)
         feed->areas[at].is_stopped = false;
     feed->any_stopped = false;
+}
+
+bool aux_feed_end_round(struct aux_feed *feed)
+{
+    if (!feed->is_used)
+        return true;
+    if (feed->any_stopped)
+        enable_stopped_events(feed);
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us < feed->next_release_us)
+        return false;
+    feed->next_release_us = now_us + PACKET_DELAY_US;
+    return true;
 }

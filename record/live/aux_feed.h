@@ -17,5 +17,8 @@ void aux_feed_record(struct aux_feed *feed, uint32_t ring, const struct perf_eve
 /* Takes a chunk with `is_aux`. */
 void aux_feed_chunk(struct aux_feed *feed, const struct chunk *chunk);
 
-/* Enables again the events that the kernel disabled, now that they have room. */
-void aux_feed_end_round(struct aux_feed *feed);
+/*
+ * Enables again the events that the kernel disabled, now that they have room. Returns false while
+ * the hardware may still hold packets that are older than the records of the last released round.
+ */
+bool aux_feed_end_round(struct aux_feed *feed);

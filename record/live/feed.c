@@ -192,9 +192,8 @@ static uint64_t present_time(const struct feed *feed)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-void feed_end_round(struct feed *feed)
+bool feed_end_round(struct feed *feed)
 {
-    aux_feed_end_round(feed->aux);
     if (memchr(feed->overflowed, true, feed->rings->count)) {
         for (guint at = 0; at < feed->descriptors->all->len; at++) {
             const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
@@ -208,6 +207,7 @@ void feed_end_round(struct feed *feed)
         feed->maps_are_stale = false;
         feed->next_reread_us = g_get_monotonic_time() + REREAD_INTERVAL_US;
     }
+    return aux_feed_end_round(feed->aux);
 }
 
 struct event_times {

@@ -158,7 +158,8 @@ static bool commit_if_due(struct recorder *recorder, int64_t now_us, GError **er
 
 static bool end_round(struct recorder *recorder, uint64_t began_ns, GError **error)
 {
-    feed_end_round(recorder->feed);
+    if (!feed_end_round(recorder->feed))
+        return commit_if_due(recorder, g_get_monotonic_time(), error);
     TELL_COMPANIONS(recorder, before_round)
     stream_end_round(recorder->stream);
     TELL_COMPANIONS(recorder, after_round, recorder->last_round_ns)
