@@ -33,7 +33,7 @@ static void lift_register_test(struct lifted *lifted, uint32_t word)
     bool tests_bit = word_bit(word, 25);
     uint64_t mask = word_bit(word, 31) ? UINT64_MAX : UINT32_MAX;
     if (tests_bit)
-        mask = UINT64_C(1) << (word_bit(word, 31) << 5 | word_field(word, 23, 19));
+        mask = UINT64_C(1) << (word_field(word, 31, 31) << 5 | word_field(word, 23, 19));
     lifted->flow = FLOW_BRANCH;
     lifted->target = lifted->address + word_signed(word, tests_bit ? 18 : 23, 5) * 4;
     lifted_emit(lifted, UOP_AND, 8, UOP_T1, a64_source(word, 0), UOP_ZERO, mask);

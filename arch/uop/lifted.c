@@ -19,8 +19,7 @@ uint64_t lifted_written_registers(const struct lifted *lifted)
     for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++) {
         if (op->code == UOP_FORGET)
             written |= op->imm;
-        else if (op->code >= UOP_ADD || op->code <= UOP_LOAD || op->code == UOP_SELECT ||
-                 op->code == UOP_GET_LANE || op->code == UOP_GET_SIGNS)
+        else if (uop_writes_register(op))
             written |= UOP_BIT(op->dst);
     }
     return written & (UOP_BIT(UOP_ARCH_REGISTERS) - 1);

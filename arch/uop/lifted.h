@@ -67,6 +67,13 @@ struct lifted {
 struct uop *lifted_emit(struct lifted *lifted, enum uop_code code, unsigned size, unsigned dst,
                         unsigned a, unsigned b, uint64_t imm);
 
+/* Whether `dst` is a scalar register that takes the result. */
+static inline bool uop_writes_register(const struct uop *op)
+{
+    return op->code >= UOP_ADD || op->code <= UOP_LOAD || op->code == UOP_SELECT ||
+           op->code == UOP_GET_LANE || op->code == UOP_GET_SIGNS;
+}
+
 /* The registers that the instruction may change, as a mask. */
 uint64_t lifted_written_registers(const struct lifted *lifted);
 

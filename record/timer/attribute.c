@@ -1,5 +1,6 @@
 #include "record/timer/attribute.h"
 
+#include "record/timer/first_round.h"
 #include "record/timer/next_execution.h"
 #include "record/timer/replay.h"
 
@@ -86,6 +87,9 @@ static enum skip_reason find_arrival(const struct inquiry *inquiry, struct arriv
     }
     if (!any_access)
         return SKIP_NO_ACCESS;
+
+    if (is_first_round(inquiry->code, inquiry->tick, &ways, inquiry->machine))
+        ways.count = 1;
 
     bool certain = ways.count == 1 && !jumped && !inquiry->code->outline->jumps_through_memory;
     unsigned possible = jumped;

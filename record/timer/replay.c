@@ -62,7 +62,7 @@ static void undo(struct uop_machine *machine, const struct lifted *lifted, unsig
         uint64_t result;
         if (op->code == UOP_FORGET) {
             forget(machine, op->imm, op->flags);
-        } else if (op->code >= UOP_ADD || op->code <= UOP_LOAD || op->code == UOP_SELECT) {
+        } else if (uop_writes_register(op)) {
             bool known = uop_get(machine, op->dst, &result);
             forget(machine, UOP_BIT(op->dst), op->code >= UOP_ADD ? op->flags | op->flags >> 4 : 0);
             if (known && op < certain_end && op->size == word_size)

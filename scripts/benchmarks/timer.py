@@ -9,7 +9,7 @@ import sqlite3
 import statistics
 import subprocess
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 from benchlib import ROOT, Bench, Word, execute, print_table
 from known_answers import MISSING, Pattern, score, worst_share_error
@@ -32,7 +32,7 @@ def output_of(*command: Word) -> str:
                           text=True).stdout
 
 
-def ask(bench: Bench, sql: str) -> list[tuple]:
+def ask(bench: Bench, sql: str) -> list[Any]:
     with contextlib.closing(sqlite3.connect(bench.folder / "timer.db")) as db:
         return db.execute(sql).fetchall()
 

@@ -1,4 +1,10 @@
+import sys
+from pathlib import Path
+
 import pytest
+
+# Tests share modules with the benchmarks.
+sys.path.append(str(Path(__file__).resolve().parents[2] / "scripts"))
 
 
 @pytest.fixture

@@ -111,7 +111,8 @@ def a64_expect(name, operands, address):
     if not re.match(r"ld|st|cas|swp", name):
         expected = {"op": 0, "written": 0 if re.match(A64_NO_RESULT, name) else a64_bit(words[0])}
         if re.fullmatch(r"bl?|bc?\..*|[ct]bn?z", name):
-            flow = CALL if name == "bl" else JUMP if re.fullmatch(r"b|.*\.(al|nv)", name) else BRANCH
+            always = re.fullmatch(r"b|.*\.(al|nv)", name)
+            flow = CALL if name == "bl" else JUMP if always else BRANCH
             expected.update(flow=flow, target=int(words[-1], 16))
         return expected
 

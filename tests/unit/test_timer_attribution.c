@@ -172,6 +172,16 @@ TEST(flags_tell_a_branch_from_a_fall_through)
     assert_unknown(X86("ff c0 74 02 03 07 c3", 6, {[FLAGS] = ZERO_FLAG}));
 }
 
+TEST(a_counter_tells_a_loops_first_round)
+{
+    /* 0 mov $4,%esi; 5 mov (%rdi),%ecx; 7 add %ecx,%eax; 9 sub $1,%esi; 12 jne 7; 14 ret */
+    const char *code = "be 04 00 00 00 8b 0f 01 c8 83 ee 01 75 f9 c3";
+    assert_load(X86(code, 7, {[SI] = 4, [DI] = 0x80}), 5, 0x80);
+    assert_no_access(X86(code, 7, {[SI] = 3}));
+    /* With add %ecx,%esi at 7, the counter may come back to 4. */
+    assert_unknown(X86("be 04 00 00 00 8b 0f 01 ce 83 ee 01 75 f9 c3", 7, {[SI] = 4}));
+}
+
 TEST(a_fused_comparison_owns_the_tick_after_its_branch)
 {
     /* 0 xor %eax,%eax; 2 inc %eax; 4 cmp %esi,(%rdi,%rax,4); 7 jne 2; 9 ret */
@@ -207,6 +217,8 @@ TEST(an_overwritten_address_is_replayed)
     assert_load(X86("48 8d 04 f7 48 8b 00 c3", 7, {[DI] = 0x100, [SI] = 2}), 4, 0x110);
     /* 0 mov %rax,%rdx; 3 mov 8(%rax),%rax; 7 ret */
     assert_load(X86("48 89 c2 48 8b 40 08 c3", 7, {[DX] = 0x100}), 3, 0x108);
+    /* 0 mov %rdi,%rax; 3 movq %xmm0,%rdi; 8 mov (%rax),%rax; 11 ret */
+    assert_load_somewhere(X86("48 89 f8 66 48 0f 7e c7 48 8b 00 c3", 11, {[DI] = 0x100}), 8);
     /* 0 mov (%rdi),%rax; 3 mov (%rax),%rax; 6 ret */
     assert_load_somewhere(X86("48 8b 07 48 8b 00 c3", 6, {[DI] = 0x100}), 3);
 }
@@ -415,6 +427,7 @@ int main(void)
         cmocka_unit_test(a_tick_after_a_fault_belongs_to_the_instruction_that_faulted),
         cmocka_unit_test(ticks_held_back_by_the_kernel_blame_nothing),
         cmocka_unit_test(flags_tell_a_branch_from_a_fall_through),
+        cmocka_unit_test(a_counter_tells_a_loops_first_round),
         cmocka_unit_test(a_fused_comparison_owns_the_tick_after_its_branch),
         cmocka_unit_test(a_switch_may_enter_where_code_falls_through),
         cmocka_unit_test(data_between_instructions_does_not_mislead),

@@ -24,7 +24,8 @@ enum {
             "_access:\n" access "\n" after "\nret\n.size " #kind ", . - " #kind)
 
 /* Some processors retire the comparison and its branch as one. */
-LOOP(fused, "mov $1, %eax\n1: sub $4160, %rsi\njb 2f", "cmp %rax, (%rdi,%rsi)", "jne 1b\n2:");
+LOOP(fused, "mov $1, %eax\nxor %ecx, %ecx\n1: sub $4160, %rsi\njb 2f", "cmp %rax, (%rdi,%rsi)",
+     "jne 1b\n2:");
 LOOP(copy, "shr %rsi\nmov %rsi, %rcx\nadd %rdi, %rsi", "rep movsb", "");
 LOOP(fill, "mov %rsi, %rcx", "rep stosb", "");
 /* The load before the store would be blamed, were the time after a fault not told apart. */
