@@ -8,8 +8,7 @@
 enum {
     PERIOD_STEP = 256,
     SAFE_MIN_INTERVAL = 4096,
-    /* Packets show only at this watermark or a context switch, and must meet the maps of their
-     * time. */
+    /* Packets show only at this watermark, rounded up to a page, or at a context switch. */
     PROMPT_BYTES = 4096,
     /* SPE has no frequency mode. These guesses at a busy core turn a rate into an interval. */
     ACCESSES_PER_SECOND = 1 << 30,

@@ -69,8 +69,8 @@ static bool explain(const struct opening *opening, const struct planned_event *e
                               "not permitted to sample process %d; run memrec as root, or as its "
                               "owner if it is not setuid",
                               tid);
-    return set_error_code(error, cause, "cannot open the event %s: %s; run memrec --check",
-                          event->spec.name ? event->spec.name : "dummy", g_strerror(cause));
+    plan_explain_refusal(cause, &event->attr, event->cpu_wide ? -1 : tid, error);
+    return failed_after(g_prefix_error(error, "cannot open the event %s: ", event->spec.name));
 }
 
 static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_index,

@@ -221,6 +221,15 @@ def test_attached_threads_share_their_cpus_aux_area(sleepers, tmp_path):
     assert stored(outcome, "addr, cpu") == [(8, 2)]
 
 
+def test_late_packets_meet_the_maps_of_their_own_time(tmp_path):
+    region = line("map", 0x7000000, 0x1000, 3)
+    pause = line("flood", 30)
+    outcome = run_on(m.NEOVERSE_N1, tmp_path, script=[
+        f"{region} [heap]", line("switch", 0), line("at", 5000), f"{region} [stack]", pause,
+        aux(spe_record(100, 0x7000008) + spe_record(1000, 0x7000008))])
+    assert stored(outcome, "data_region") == [("heap",), ("stack",)]
+
+
 def test_spe_without_hardware_filters(tmp_path):
     outcome = run_on(m.NEOVERSE_N1.but(spe_filters=0), tmp_path, "-t", "load", script=[
         line("switch", 0),
