@@ -42,7 +42,7 @@ struct filter *filter_create(const struct key *key, const char *test, GError **e
 /* `spans` is as in perf's --time: START,STOP in seconds, and more of them after spaces. */
 struct filter *filter_create_time(const char *spans, GError **error);
 
-void filter_destroy(void *filter);
+void filter_destroy(void *data);
 
 static inline bool selection_is_everything(const struct selection *selection)
 {

@@ -148,7 +148,7 @@ const char *explain_absence(const struct recording *recording, const struct even
     case ABSENT_PHYS_ADDR:
         return "recorded only with memrec -p, from a hardware source";
     case ABSENT_PAGE_SIZE:
-        return "recorded only on request (memrec --data-page-size), from a hardware source";
+        return "page sizes are recorded only on request, as with memrec --data-page-size";
     case ABSENT_REGISTER:
         return "these samples do not hold that register; record it with memrec -I";
     case ABSENT_POWER:

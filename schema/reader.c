@@ -185,7 +185,10 @@ struct reader *reader_open(const char *path, const char *name, GError **error)
 {
     g_autofree char *real = realpath(path, NULL);
     if (!real || access(real, R_OK)) {
-        set_error_code(error, errno, "cannot open %s: %s", name, g_strerror(errno));
+        set_error_code(error, errno, "cannot open %s: %s; %s", name, g_strerror(errno),
+                       errno == EACCES
+                           ? "recordings are private, so read it as its owner or with sudo"
+                           : "name a recording or a perf.data file with -i");
         return NULL;
     }
     if (!check_regular_files(real, error))

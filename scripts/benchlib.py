@@ -18,7 +18,7 @@ Word = Union[str, Path, int]
 ENOUGH_SECONDS = 4.0
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, order=True)
 class Measurement:
     seconds: float  # By the wall clock.
     peak_mb: float
@@ -79,8 +79,7 @@ class Bench:
 
     def measure_perf(self, *arguments: Word) -> Optional[Measurement]:
         """The fastest perf's measurement; None if there is no perf."""
-        return min((self.measure(perf, *arguments) for perf in self.perfs),
-                   key=lambda measurement: measurement.seconds, default=None)
+        return min((self.measure(perf, *arguments) for perf in self.perfs), default=None)
 
     def perf_data(self, samples: int) -> Path:
         """A synthetic perf.data file, made once."""

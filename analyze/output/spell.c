@@ -78,9 +78,9 @@ static void append_word(GString *out, const char *word, bool quoted)
 {
     size_t length = strlen(word);
     char *room = text_extend(out, length + (quoted ? 2 : 0));
+    memcpy(room + quoted, word, length + 1);
     if (quoted)
         room[0] = room[length + 1] = '"';
-    memcpy(room + quoted, word, length);
 }
 
 void spell_cell(GString *out, struct cell cell, const struct output_settings *settings)
