@@ -188,7 +188,7 @@ static void play_line(struct player *player, const char *line)
         play_sample(player, numbers);
     else if (!strcmp(words[0], "switch"))
         play_switch(player, numbers[0]);
-    else if (!strcmp(words[0], "aux"))
+    else if (!strcmp(words[0], "aux") && words[3])
         play_aux(player, numbers, words[3]);
     else if (!strcmp(words[0], "flood"))
         play_flood(player, numbers[0]);
