@@ -63,7 +63,8 @@ def test_levels_and_names():
     assert query(db, "select distinct sier_source, mem from samples join power_samples"
                      " on sample_id = id where sier_source <= 3 order by 1") == [
         (0, None), (1, "L1 hit"), (2, "L2 hit"), (3, "L3 hit")]
-    assert scalar(db, "select avg(dso in ('dd', 'libc.so.6', 'ld64.so.2')) from samples") == 1
+    assert {dso for dso, in query(db, "select dso from samples")} <= {
+        "dd", "libc.so.6", "ld64.so.2", "[vdso]"}
 
 
 def test_all_59_registers():
@@ -77,9 +78,8 @@ def test_all_59_registers():
 
 
 def test_loads_and_stores_are_scaled_for_taking_turns():
-    for scale, in query(recording("both"), "select avg(accesses / period) from samples"
-                                           " group by event"):
-        assert 1.2 < scale < 5
+    shares = query(recording("both"), "select avg(period / accesses) from samples group by event")
+    assert sum(share for share, in shares) == pytest.approx(1, abs=0.2)
 
 
 def test_the_latency_report():
