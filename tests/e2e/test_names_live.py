@@ -190,3 +190,15 @@ def test_compiled_code(contained):
             process.communicate(timeout=120)
     assert query("memrec.db", "select distinct data_sym from samples where dso like '[JIT]%' "
                  "and addr not null") == [("value",)]
+
+
+def test_javascript_in_node():
+    Path("sum.js").write_text("""
+        function total(values) { let sum = 0; for (const one of values) sum += one; return sum; }
+        const values = new Float64Array(1 << 20).fill(1);
+        while (process.cpuUsage().user < 500000) total(values);
+        console.log(process.pid);""")
+    pid = memrec("--source=timer", need_program("node"), "--perf-basic-prof", "sum.js").stdout
+    Path(f"/tmp/perf-{int(pid)}.map").unlink()
+    assert scalar("memrec.db", "select count(addr) from samples where sym like '%total %sum.js:2%' "
+                  "and dso like '[JIT]%'") > 20
