@@ -11,6 +11,8 @@ Settings for what sysfs does not show:
   xmm                 PEBS records hold the XMM registers
   ibs_filters_modes   IBS takes exclude_user and exclude_kernel by itself
   spe_filters         0 if the core has no filters
+  generic_events      the cores' PMU takes cycles and the like
+  count_TYPE_CONFIG   what that event has counted, in half a millisecond of a task's time
   extended_registers  POWER's mask of them
 """
 import json

@@ -198,7 +198,10 @@ static int check_driver(const struct fake_event *event)
         return (attr->sample_regs_intr | attr->sample_regs_user) & extended_registers() ? EOPNOTSUPP
                                                                                         : 0;
 
-    g_autofree char *pmu = find_pmu(attr->type);
+    bool is_generic = (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
+                      fake_setting("generic_events", 0);
+    g_autofree char *pmu =
+        find_pmu(is_generic ? (uint32_t)(attr->config >> 32) ?: PERF_TYPE_RAW : attr->type);
     if (!pmu)
         return ENOENT;
     if (fake_setting("hardware_errno", 0))

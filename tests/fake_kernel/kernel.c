@@ -125,6 +125,9 @@ ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
     bool visited = event->pid == -1 || event->cpu < 2;
     size_t count = 1;
 
+    g_autofree char *counted =
+        g_strdup_printf("count_%u_%" PRIu64, event->attr.type, (uint64_t)event->attr.config);
+    words[0] = fake_setting(counted, 0);
     if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
         words[count++] = enabled;
     if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)

@@ -2,7 +2,7 @@
 option(MEMREC_FUZZ "Link the fuzz targets (needs clang)" OFF)
 set(sink_functions pipeline_push writer_queue writer_set_meta writer_has_failed)
 
-foreach(parser perfdata spe import event_terms)
+foreach(parser perfdata spe import event_terms event_syntax tracing_data)
   set(sources ${CMAKE_CURRENT_LIST_DIR}/fuzz_${parser}.c ${CMAKE_CURRENT_LIST_DIR}/input.c)
   set(link_options -fsanitize=fuzzer)
   if(parser MATCHES "perfdata|spe")

@@ -7,6 +7,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import perfdata_writer as w  # noqa: E402
 from spe_writer import BRANCH, STORE, operation, spe_file  # noqa: E402
+from tracing_writer import EVERY_KIND, tracing_data  # noqa: E402
 
 TRACE = (operation(tid=w.PID, ticks=9, physical=1) + operation(kind=STORE, kernel=True) + bytes(5)
          + operation(kind=BRANCH, ticks=3) + b"\x20\x00\x21\x98\x01\x00" + operation(source=14))
@@ -61,6 +62,9 @@ SEEDS = {
     "perfdata": perfdata_seeds(),
     "import": perfdata_seeds(),
     "spe": [TRACE],
+    "event_syntax": [b"{cpu/mem-loads,ldlat=50,name='a b',period=0x10/P,r401e0:pp}:u, sched:sched_*",
+                     b"mem:0x1000/8:rw:k,L1-dcache-load-misses:uk,faults/freq=9/"],
+    "tracing_data": [tracing_data({"demo": [EVERY_KIND]}, order) for order in "<>"],
     "event_terms": [b"mem-loads,config1=0x1e,event\nconfig:0-7,32-35\nevent=0xcd,config2=3"],
 }
 

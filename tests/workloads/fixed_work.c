@@ -1,0 +1,60 @@
+/* Does a fixed amount of work, `compute`, `chase KIB` or `fault`, and prints its CPU nanoseconds.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "util/clock.h"
+
+enum {
+    LINE_WORDS = 8,
+    FAULT_BYTES = 16 << 20,
+};
+
+static volatile uint64_t sink;
+
+static void compute(void)
+{
+    uint64_t state = sink;
+    for (int step = 0; step < 200000000; step++)
+        state = state * 6364136223846793005 + (state >> 33) + 1;
+    sink = state;
+}
+
+/* `lines` is a power of two, so the generator visits them all. */
+static void chase(uint64_t lines)
+{
+    uint64_t *next = malloc(lines * LINE_WORDS * sizeof(*next)), at = 0;
+    for (uint64_t line = 0; line < lines; line++)
+        next[line * LINE_WORDS] = (line * 1664525 + 1013904223) % lines * LINE_WORDS;
+    for (long steps = lines > 1 << 16 ? 3000000 : 80000000; steps; steps--)
+        at = next[at];
+    sink = at;
+    free(next);
+}
+
+static void fault(void)
+{
+    char *pages =
+        mmap(NULL, FAULT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(pages, FAULT_BYTES, MADV_NOHUGEPAGE);
+    for (int round = 0; round < 40; round++) {
+        for (int at = 0; at < FAULT_BYTES; at += 4096)
+            pages[at] = 1;
+        madvise(pages, FAULT_BYTES, MADV_DONTNEED);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (argc > 2)
+        chase(strtoul(argv[2], NULL, 10) * 1024 / (LINE_WORDS * sizeof(uint64_t)));
+    else if (argc > 1 && !strcmp(argv[1], "fault"))
+        fault();
+    else
+        compute();
+    printf("%lu\n", (unsigned long)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start));
+    return 0;
+}
