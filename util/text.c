@@ -90,7 +90,8 @@ char *text_near_matches(const char *typed, const char *const *names)
         if (distance < least)
             g_ptr_array_set_size(nearest, 0);
         least = MIN(least, distance);
-        if (distance == least && nearest->len < MOST_MATCHES)
+        if (distance == least && nearest->len < MOST_MATCHES &&
+            !g_ptr_array_find_with_equal_func(nearest, *names, g_str_equal, NULL))
             g_ptr_array_add(nearest, (char *)*names);
     }
     if (!nearest->len)

@@ -33,12 +33,12 @@ static bool is_intel_event(const struct resolved_event *event, uint64_t code)
 static const char *name_of(const struct member *member)
 {
     const struct typed_event *typed = member->typed;
-    const char *name = typed->label ?: typed->text;
-    struct generic_event generic;
+    const char *spelling = member->resolved.spelling;
+    g_autofree char *name = g_strdup(typed->label ?: typed->text);
 
-    /* Queries should not depend on how the name was typed. */
-    if (!typed->label && !strcmp(typed->text, typed->name) && generic_event_find(name, &generic))
-        name = generic.name && !g_ascii_strcasecmp(name, generic.name) ? generic.name : name;
+    /* Queries should not depend on the letter case in which the name was typed. */
+    if (!typed->label && spelling && !g_ascii_strcasecmp(typed->name, spelling))
+        memcpy(name, spelling, strlen(typed->name));
     g_autofree char *full = member->is_one_of_several
                                 ? g_strdup_printf("%s/%s/", member->resolved.pmu->name, name)
                                 : NULL;

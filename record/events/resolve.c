@@ -94,16 +94,19 @@ static bool apply_name(const struct catalog *catalog, const char *name,
         /* Where cores differ, the high half says whose event is meant. */
         bool is_hybrid = g_str_has_prefix(pmu->name, "cpu_") ||
                          (pmu->cpus && pmu->cpus->len < (guint)sysconf(_SC_NPROCESSORS_ONLN));
+        event->spelling = generic.name;
         event->attr.type = generic.type;
         event->attr.config =
             generic.config | (is_hybrid ? (uint64_t)pmu->type << HYBRID_PMU_SHIFT : 0);
         return true;
     }
     if (in_sysfs) {
+        event->spelling = g_intern_string(in_sysfs);
         event->wants_precision |= !strcmp(in_sysfs, "mem-loads") || !strcmp(in_sysfs, "mem-stores");
         return pmu_encode(pmu, in_sysfs, &event->attr, error);
     }
     if (entry) {
+        event->spelling = g_intern_string(entry->name);
         event->multiplier = entry->multiplier;
         event->wants_precision |= entry->wants_precision;
         return pmu_encode(pmu, entry->terms, &event->attr, error);
@@ -201,7 +204,7 @@ static bool resolve_on_pmus(const struct catalog *catalog, const struct typed_ev
 {
     for (guint at = 0; at < catalog->pmus->len; at++) {
         const struct pmu *pmu = catalog->pmus->pdata[at];
-        struct resolved_event event = {pmu, {.type = pmu->type}, 1, false};
+        struct resolved_event event = {pmu, {.type = pmu->type}, .multiplier = 1};
         bool known = typed->terms && names_pmu(typed->name, pmu);
         /* A name alone means the cores' event, even if a memory controller has one like it. */
         if (!known && pmu_is_of_cores(pmu) &&
@@ -235,6 +238,7 @@ GArray *event_resolve(const struct catalog *catalog, const struct typed_event *t
             return NULL;
         }
         event.attr = (struct perf_event_attr){.type = generic.type, .config = generic.config};
+        event.spelling = generic.name;
     } else {
         return resolve_on_pmus(catalog, typed, found, error) ? g_steal_pointer(&found) : NULL;
     }

@@ -16,6 +16,7 @@ struct resolved_event {
     struct perf_event_attr attr; /* Its type, and its configuration or watched address. */
     double multiplier;
     bool wants_precision;
+    const char *spelling; /* Interned: the name as its table or driver writes it; may be NULL. */
 };
 
 /* `tables` is as for event_table_load. Call catalog_deinit even after a failure. */

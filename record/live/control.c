@@ -202,6 +202,9 @@ static int64_t keep_schedule(struct control *control)
         } else if (next_us == switch_us) {
             want(control, NULL, control->next_switch++ % 2 == 0);
             apply_and_repeat(control);
+            if (!control->is_sampling && next_switch_us(control) == NEVER &&
+                !control->request->channel)
+                end_sampling(control, CONTROL_TIME_IS_UP);
         } else if (next_us == late_us) {
             control->is_late = true;
             apply_and_repeat(control);

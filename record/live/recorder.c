@@ -191,7 +191,7 @@ static bool control_has_ended(const struct recorder *recorder)
     if (verdict == CONTROL_TOLD_TO_STOP)
         kill(recorder->child->pid, SIGTERM);
     else if (!recorder->settings->quiet)
-        text_say("--duration is over; %s runs on, and memrec waits for it", recorder->child->name);
+        text_say("sampling is over; %s runs on, and memrec waits for it", recorder->child->name);
     return true;
 }
 

@@ -125,7 +125,7 @@ uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *
 uint32_t pipeline_find_event(const struct pipeline *pipeline, const char *name)
 {
     for (uint32_t id = 1; id < pipeline->events->len; id++)
-        if (event_by_id(pipeline, id)->spec.name == name)
+        if (!g_strcmp0(event_by_id(pipeline, id)->spec.name, name))
             return id;
     return 0;
 }

@@ -65,7 +65,7 @@ struct process_table *pipeline_processes(const struct pipeline *pipeline);
 /* Returns the event's id, from 1. The spec is copied. */
 uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *spec);
 
-/* The first event of that interned name; 0 if there is none. */
+/* The first event of that name; 0 if there is none. */
 uint32_t pipeline_find_event(const struct pipeline *pipeline, const char *name);
 
 /* Sets raw_event.scale, to `scale` times the event's multiplier. */

@@ -18,7 +18,7 @@ MSR = {"type": 12, "format/event": "config:0-63", "events/tsc": "event=0x00",
 def recorded(tmp_path_factory):
     need_timer()
     db = tmp_path_factory.mktemp("frequency") / "memrec.db"
-    memrec("--source=timer", "-o", db, workload("access_patterns.c"), 200, "chase:8192")
+    memrec("--source=timer", "-o", db, "-e", "faults", workload("access_patterns.c"), 200, "chase:8192")
     return db
 
 
@@ -40,8 +40,11 @@ def test_headers(recorded):
 def test_the_overhead_follows_from_its_parts(recorded):
     facts = meta(recorded)
     ticks, ns = query(recorded, "select sum(samples), sum(cost) from (select samples, cost from"
-                      " skipped where reason != 'throttled' union all select 1, cost from samples)")[0]
-    cost = ticks * facts["overhead_interrupt_ns"] + (facts.get("probe_ns") or 0)
+                      " skipped where reason != 'throttled' union all select 1, cost from samples"
+                      " where event = 'cpu-clock')")[0]
+    faults = scalar(recorded, "select count(*) from samples where event = 'faults'")
+    cost = (ticks * facts["overhead_interrupt_ns"] + faults * facts["overhead_record_ns"]
+            + (facts.get("probe_ns") or 0))
     assert facts["overhead_interrupts"] == ticks and facts["overhead_interrupt_ns"] > 200
     assert facts["overhead_percent"] == pytest.approx(100 * cost / (ns - cost), abs=0.02)
 
@@ -51,7 +54,7 @@ def test_the_probes_weights_go_back_to_its_nanoseconds(recorded):
                             " events where source = 'timer') from samples where sym = 'chase'")
     if mean is None:
         pytest.skip("needs the latency probe")
-    row, = report(recorded, "--units=ns", "--sort=sym", "-F", "mean", "-S", "chase")
+    row, = report(recorded, "--units=ns", "--sort=sym", "-F", "mean", "-S", "chase", "-e", "cpu-clock")
     assert float(row["weight_mean"]) == pytest.approx(mean, abs=0.02)
 
 

@@ -62,7 +62,7 @@ def test_watchpoint(in_folder):
 
 
 @pytest.mark.parametrize("event", [
-    "page-faults:u", "cs:k", "task-clock:uh", "major-faults/period=7/u", "cpu-clock/freq=99/kI",
+    "page-faults:u", "cs:k", "task-clock:uh", "major-faults/period=7/u", "cpu-clock:kI",
     "mem:0x1000/2:w:u", "migrations:D"])
 def test_attributes_are_perfs(event, in_folder):
     perf, _ = need_perf()
@@ -76,8 +76,10 @@ def test_attributes_are_perfs(event, in_folder):
         found = re.search(rf"^ +{name} +(\w+)", text, re.M)
         return int(found[1], 0) if found else 0
 
-    for name in ("type", "config", "exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle"):
+    for name in ("type", "config"):
         assert field(mine, name) == field(theirs, name), name
+    flags = r"exclude_(?:user|kernel|hv|idle)|pinned"
+    assert set(re.findall(flags, mine)) == set(re.findall(flags, theirs))
 
 
 @pytest.mark.parametrize("machine, cpu, event, expected", [
@@ -111,7 +113,7 @@ def test_encoding(machine, cpu, event, expected, tmp_path):
 
 def test_unmarked_power_events_have_no_data_source_and_keep_their_multiplier(tmp_path):
     outcome = run_on(m.POWER10.but(running_percent=50), tmp_path, "-c", "1000", "-e",
-                     "PM_L2_LD_MISS,PM_MRK_LD_MISS_L1",
+                     "pm_l2_ld_miss,Pm_Mrk_Ld_Miss_L1",
                      script=[m.sample(0x26080), m.sample(0x201e2, weights=(40,))])
     assert [fields & ACCESS for fields, in outcome.on_cpu(0, "sample_type")] == [0, ACCESS]
     assert "PM_L2_LD_MISS is not a marked event" in outcome.stderr

@@ -1,9 +1,10 @@
 """The product on the kernel's POWER10 driver, against what module/mark_samples.c invented."""
 import collections
+import json
 import re
 
 import pytest
-from harness import meta, query, scalar
+from harness import ROOT, meta, query, scalar
 from results import check_timer_recording, output, recording, table
 
 LARX_STCX = 7
@@ -110,3 +111,17 @@ def test_an_event_without_samples_is_reported():
 def test_timer():
     check_timer_recording("ppc64le", "nip")
     assert not query(recording("timer"), "select * from sqlite_master where name = 'power_samples'")
+
+
+def test_every_built_in_name_opens():
+    """--dry-run opens each event once."""
+    events = json.loads((ROOT / "record/events/power10.json").read_text())
+    assert re.findall(r"config +(\S+)", output("names"))[1:] == [e["EventCode"] for e in events]
+
+
+def test_unmarked_events_keep_their_samples():
+    db = recording("unmarked")
+    assert scalar(db, "select count(*) from samples where event = 'cycles'") > 20
+    assert query(db, "select distinct addr, weight, data_src from samples") == [(None, None, None)]
+    assert scalar(db, "select scale from events where event = 'PM_L2_LD_MISS'") >= 2
+    assert meta(db)["cpu_mhz_method"] == "cycles over time"
