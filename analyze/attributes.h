@@ -33,3 +33,6 @@ extern const struct attribute attribute_range;
 /* The variable at the data address, or at the start of its line, and how far into it that lies. */
 extern const struct attribute attribute_variable, attribute_variable_offset,
     attribute_line_variable, attribute_line_variable_offset;
+
+/* The id of the range's or the variable's type, and how far into the range the address lies. */
+extern const struct attribute attribute_range_type, attribute_variable_type, attribute_range_offset;

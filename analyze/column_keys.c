@@ -84,8 +84,9 @@ static struct key *make_key(const struct view *view, const char *name)
     g_strlcpy(made->name, name, sizeof(made->name));
     g_snprintf(made->sql, sizeof(made->sql), "t.\"%s\"", column);
     made->view = view;
-    made->attribute =
-        (struct attribute){&view->table, made->sql, .found_late = view->table.kind == SQL_ON_VIEWS};
+    made->attribute = (struct attribute){
+        &view->table, made->sql,
+        .found_late = view->table.kind == SQL_ON_VIEWS ? LATE_TYPES : LATE_NOTHING};
     made->key = (struct key){made->name,
                              made->name,
                              {{&made->attribute, NULL_IS_LARGEST}},

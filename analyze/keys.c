@@ -4,6 +4,7 @@
 
 #include "analyze/attributes.h"
 #include "analyze/labels.h"
+#include "analyze/types.h"
 #include "analyze/units.h"
 #include "util/text.h"
 
@@ -56,7 +57,7 @@
     }
 
 #define SOURCE_LINE(column) \
-    (&(const struct attribute){&table_instruction, .sql = (column), .found_late = true})
+    (&(const struct attribute){&table_instruction, .sql = (column), .found_late = LATE_LINES})
 
 /* A thread that changes its name stays one row, under its last name. */
 static const struct table renamed_threads = {"(SELECT id, first_value(comm) OVER (PARTITION BY tid "
@@ -108,6 +109,10 @@ static const struct key keys[] = {
                 .absence = ABSENT_HARDWARE, .least_width = 13, .times_samples = true),
     {"addr", "Address", {UP(&attribute_ip)}, label_hex, .alias = "ip"},
     {"simd", "Simd", {NAME(LOOK_UP(site, "simd"))}, .absence = ABSENT_HARDWARE},
+    {"type", "Data Type", {NAME(&attribute_type)}, label_type, .absence = ABSENT_TYPE},
+    {"typeoff", "Data Type Offset",
+     {NAME(&attribute_type), UP(&attribute_type_offset), NAME(&attribute_field)},
+     label_type_offset, .absence = ABSENT_TYPE},
     {"symoff", "Symbol Offset",
      {NAME(&attribute_symbol),
       {LOOK_UP(instruction,
@@ -115,6 +120,8 @@ static const struct key keys[] = {
        DESCENDING},
       UP(&attribute_mode), NAME(&attribute_binary), UP(LOOK_UP(symbol, "offset"))},
      .format = label_symbol_offset},
+    {"typecln", "Data Type Cacheline", {NAME(&attribute_type), UP(&attribute_type_line)},
+     label_type_line, .absence = ABSENT_TYPE},
     {"symbol_daddr", "Data Symbol",
      {UP(&attribute_addr), UP(&attribute_data_space), UP(&attribute_variable),
       UP(&attribute_variable_offset), UP(&attribute_data_owner)},
@@ -147,6 +154,10 @@ static const struct key keys[] = {
     {"node", "Node", {UP(LOOK_UP(cpu, "node"))}, .format = label_cpu},
     {"data_src", "Data Source", {UP(&attribute_data_src)}, label_hex, .absence = ABSENT_HARDWARE},
     {"data_sym", "Data Variable", {NAME(&attribute_variable)}, .absence = ABSENT_NAME},
+    {"data_type", "Data Type", {NAME(&attribute_type)}, .absence = ABSENT_TYPE},
+    {"data_field", "Data Field", {NAME(&attribute_field)}, .absence = ABSENT_TYPE},
+    {"data_type_offset", "Offset in Type", {UP(&attribute_type_offset)}, .absence = ABSENT_TYPE},
+    {"data_type_id", "Type Id", {UP(&attribute_type_id)}, .absence = ABSENT_TYPE},
     {"data_range", "Data Range", .parts = {NAME(&attribute_range)}},
     {"inlined", "Inlined Function", {NAME(SOURCE_LINE("inlined"))}, .absence = ABSENT_LINE},
     {"outer_srcline", "Outer Source:Line", {NAME(SOURCE_LINE("outer_srcline"))},

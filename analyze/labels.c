@@ -138,3 +138,25 @@ struct cell label_phys_address(const struct datum *parts, const struct label *la
     return place(label, parts[0].known && parts[1].number == 'k' ? 'k' : '.', nothing, nothing,
                  parts[0]);
 }
+
+struct cell label_type(const struct datum *parts, const struct label *label G_GNUC_UNUSED)
+{
+    return parts[0].text ? cell_text(parts[0].text) : (struct cell){CELL_NONE, .text = "(unknown)"};
+}
+
+struct cell label_type_offset(const struct datum *parts, const struct label *label)
+{
+    if (!parts[0].text || !parts[1].known)
+        return label_type(parts, label);
+    g_string_printf(label->scratch, "%s +%#" PRIx64 " (%s)", parts[0].text, parts[1].number,
+                    parts[2].text ?: "no field");
+    return cell_text(label->scratch->str);
+}
+
+struct cell label_type_line(const struct datum *parts, const struct label *label)
+{
+    if (!parts[0].text || !parts[1].known)
+        return label_type(parts, label);
+    g_string_printf(label->scratch, "%s: cache-line %" PRIu64, parts[0].text, parts[1].number);
+    return cell_text(label->scratch->str);
+}

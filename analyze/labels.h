@@ -17,3 +17,6 @@ key_formatter label_code_address;  /* address, name, mode */
 key_formatter label_data_address;  /* address, space, variable, offset in it */
 key_formatter label_cache_line;    /* as label_data_address */
 key_formatter label_phys_address;  /* address, space */
+key_formatter label_type;          /* name */
+key_formatter label_type_offset;   /* name, offset, field */
+key_formatter label_type_line;     /* name, number of the cache line */

@@ -66,7 +66,7 @@ static struct reader *open_input(const char *path, const struct name_settings *n
         return import(path,
                       &(struct import_settings){.names = names,
                                                 .totals_only = !needs.samples,
-                                                .skip_resolve = !needs.late_names},
+                                                .late_names = needs.late_names},
                       error);
     if (memcmp(names, &(struct name_settings){0}, sizeof(*names)) != 0) {
         set_error(error,

@@ -145,6 +145,9 @@ const char *explain_absence(const struct recording *recording, const struct even
     case ABSENT_LINE:
         return "no debug information covers these samples; build with -g, or install it and run "
                "memrec --resolve";
+    case ABSENT_TYPE:
+        return "debug information gives these samples no type, or no field; build with -g, or "
+               "install it and run memrec --resolve";
     case ABSENT_PHYS_ADDR:
         return "recorded only with memrec -p, from a hardware source";
     case ABSENT_PAGE_SIZE:

@@ -127,7 +127,9 @@ static char *choose_sort_order(const struct settings *settings)
         return g_string_free(order, false);
     bool replaced = settings->sort ? !starts_with_plus(settings->sort)
                                    : settings->fields && !starts_with_plus(settings->fields);
-    if (!replaced && settings->types == OP_STORE)
+    if (!replaced && settings->type_profile)
+        g_string_append(order, ",mem,snoop,tlb,type");
+    else if (!replaced && settings->types == OP_STORE)
         g_string_append(order, ",mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked");
     else if (!replaced)
         g_string_append_printf(
@@ -137,6 +139,8 @@ static char *choose_sort_order(const struct settings *settings)
     if (settings->sort)
         g_string_append_printf(order, ",%s",
                                settings->sort->str + starts_with_plus(settings->sort));
+    if (settings->type_profile && !strstr(order->str, "type"))
+        g_string_append(order, ",type");
     if (settings->phys_data)
         g_string_append(order, ",phys_daddr");
     if (settings->data_page_size)

@@ -157,6 +157,7 @@ static const struct option_spec report_options[] = {
     {"cpu-mhz", 0, "MHZ", set_mhz, AT(cpu_mhz), "for --units ns, in place of the recorded average"},
     {"type", 't', "load,store", set_types, AT(types),
      "take perf's default keys for that type; --op filters"},
+    {"type-profile", 'T', NULL, option_set_flag, AT(type_profile), "group by the data's type"},
     {"phys-data", 'p', NULL, option_set_flag, AT(phys_data), "add physical addresses"},
     {"data-page-size", 0, NULL, option_set_flag, AT(data_page_size), "add the data's page sizes"},
     {0},

@@ -16,6 +16,7 @@ struct settings {
     bool in_ns;
     double cpu_mhz; /* 0 if not given. */
     unsigned types; /* enum access_op; 0 if not given. */
+    bool type_profile;
     bool phys_data;
     bool data_page_size;
 

@@ -179,3 +179,34 @@ const struct attribute attribute_line_variable = {.compute = compute_aligned_nam
                                                   .prepare = prepare_line_name};
 const struct attribute attribute_line_variable_offset = {
     .compute = compute_offset, .operands = {&attribute_variable}, .prepare = prepare_line_offset};
+
+static bool load_variable_types(struct field *field, struct recording *recording, GError **error)
+{
+    return load_spans(field, recording,
+                      "SELECT visit(binary_id, address, size, type_id) FROM raw_variable", error);
+}
+
+const struct attribute attribute_variable_type = {
+    .compute = compute_name,
+    .inputs = INPUT_BIT(INPUT_ADDR),
+    .operands = {LOOK_UP(mapping, "binary_id"), LOOK_UP(mapping, "bias")},
+    .prepare = load_variable_types,
+};
+
+static bool load_range_types(struct field *field, struct recording *recording, GError **error)
+{
+    return load_spans(field, recording,
+                      "SELECT visit(0, start, last - start + 1, type_id) FROM raw_range", error);
+}
+
+const struct attribute attribute_range_type = {
+    .compute = compute_range, .inputs = INPUT_BIT(INPUT_ADDR), .prepare = load_range_types};
+
+static struct maybe compute_range_offset(const struct field *field, const struct sample *sample)
+{
+    struct maybe addr = sample->inputs[INPUT_ADDR];
+    return addr.known ? search(field->operands[0], 0, addr.value).offset : addr;
+}
+
+const struct attribute attribute_range_offset = {.compute = compute_range_offset,
+                                                 .operands = {&attribute_range}};

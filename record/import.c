@@ -27,8 +27,9 @@ bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_set
     }
     struct binaries *binaries = names_take_binaries(pipeline_names(pipeline));
     pipeline_destroy(pipeline);
-    bool imported = writer_finish(writer, read ? error : NULL) && read &&
-                    (settings->skip_resolve || names_finish(db, binaries, error));
+    bool imported =
+        writer_finish(writer, read ? error : NULL) && read &&
+        (!settings->late_names || names_finish(db, binaries, settings->late_names, error));
     binaries_destroy(binaries);
     return imported;
 }

@@ -4,11 +4,12 @@
 #include <sqlite3.h>
 
 #include "record/perfdata/perfdata.h"
+#include "schema/format.h"
 
 struct import_settings {
     const struct name_settings *names;
-    bool totals_only;  /* The reader needs no raw_sample or raw_registers rows. */
-    bool skip_resolve; /* The reader needs nothing that names_resolve adds. */
+    bool totals_only; /* The reader needs no raw_sample or raw_registers rows. */
+    enum late_names late_names;
 };
 
 /* Fills the empty `db`. A file that was cut short gives meta `complete` = 0 and `incomplete`. */

@@ -74,7 +74,7 @@ static bool import(const struct settings *settings, GError **error)
     struct output *output = output_create(settings->output, error);
     if (output)
         remove_draft_on_signals(output);
-    struct import_settings how = {.names = &settings->names};
+    struct import_settings how = {.names = &settings->names, .late_names = LATE_CODE};
     bool imported = output && import_perfdata(file, output_db(output), &how, error) &&
                     finish(settings, output, error);
     draft_to_remove = NULL;
@@ -118,7 +118,7 @@ static int record(const struct settings *settings)
     struct binaries *binaries = NULL;
     if (output && record_live(settings, &child, signal_fd, output, &binaries, &error)) {
         /* The samples are worth a finished file, whatever becomes of their names. */
-        bool named = names_finish(output_db(output), binaries, &error);
+        bool named = names_finish(output_db(output), binaries, LATE_CODE, &error);
         finish(settings, output, named ? &error : NULL);
     }
     binaries_destroy(binaries);

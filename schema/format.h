@@ -6,6 +6,14 @@ enum {
     RECORDING_FORMAT_VERSION = 1,          /* PRAGMA user_version */
 };
 
+/* How much of the slow naming that follows a recording is wanted. Each includes those before it. */
+enum late_names {
+    LATE_NOTHING,
+    LATE_LINES,
+    LATE_TYPES,
+    LATE_CODE, /* The sampled functions' instructions and source text. */
+};
+
 #define DEFAULT_RECORDING "memrec.db"
 
 /* tables.sql and views.sql. */

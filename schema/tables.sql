@@ -95,7 +95,8 @@ CREATE TABLE raw_range (
     start INTEGER PRIMARY KEY,
     last INTEGER NOT NULL,      -- the address of the last byte
     name TEXT NOT NULL,
-    type TEXT                   -- of the elements, as the user spelled it
+    type TEXT,                  -- of the elements, as the user spelled it
+    type_id INTEGER
 );
 
 -- The variables that samples fell in. Those of one binary do not overlap. A thread-local
@@ -105,7 +106,64 @@ CREATE TABLE raw_variable (
     address INTEGER NOT NULL,
     size INTEGER NOT NULL,
     name TEXT NOT NULL,
+    type_id INTEGER,            -- of an array, its elements'
     PRIMARY KEY (binary_id, address)
+) WITHOUT ROWID;
+
+-- The types that samples fell in. A type that several binaries define alike has one row.
+CREATE TABLE raw_type (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    digest TEXT NOT NULL        -- of the name and the layout
+);
+
+-- A type's fields, with nested structs spelled out. They do not overlap.
+CREATE TABLE raw_field (
+    type_id INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    size INTEGER NOT NULL,      -- 0 for a flexible array
+    name TEXT NOT NULL,
+    type TEXT,                  -- NULL if members share the field
+    element_id INTEGER,         -- of an array of structs: the type that its samples go to
+    PRIMARY KEY (type_id, offset)
+) WITHOUT ROWID;
+
+-- The bit-fields, or members of a union, that share a field.
+CREATE TABLE raw_member (
+    type_id INTEGER NOT NULL,
+    field_offset INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    type TEXT NOT NULL,
+    bit_offset INTEGER NOT NULL, -- from the start of the type
+    bits INTEGER NOT NULL,
+    PRIMARY KEY (type_id, field_offset, position)
+) WITHOUT ROWID;
+
+-- What a site accesses, as far as its instruction tells.
+CREATE TABLE raw_access (
+    site_id INTEGER PRIMARY KEY,
+    type_id INTEGER NOT NULL,
+    offset INTEGER,             -- NULL if the field varies
+    field TEXT                  -- a field's name, or a member's
+);
+
+-- The machine code of sampled functions.
+CREATE TABLE raw_code (
+    symbol_id INTEGER PRIMARY KEY,
+    address INTEGER NOT NULL,   -- at link time, if that is known
+    is_32_bit INTEGER NOT NULL,
+    bytes BLOB NOT NULL
+);
+
+-- The source line of a function's code from this offset in it on.
+CREATE TABLE raw_code_line (
+    symbol_id INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    srcline TEXT,
+    text TEXT,                  -- only where the function first has this line
+    PRIMARY KEY (symbol_id, offset)
 ) WITHOUT ROWID;
 
 -- The allocations that samples fell in. Here and in raw_frame, a call is placed by its last byte.
@@ -157,6 +215,7 @@ CREATE TABLE raw_site (
     data_page_size INTEGER,
     code_page_size INTEGER,
     simd TEXT,
+    exact INTEGER,              -- whether the instruction is the one that made the access
     -- Totals of the site's samples, committed with them.
     samples INTEGER NOT NULL,
     cost INTEGER NOT NULL,

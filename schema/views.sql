@@ -14,6 +14,42 @@ LEFT JOIN ( -- Without what a compiler appends to a piece or a copy of a functio
     FROM raw_symbol) y ON y.id = i.symbol_id
 LEFT JOIN raw_binary b ON b.id = i.binary_id;
 
+-- Where a sample's address lies in the type of its range or variable.
+CREATE VIEW raw_placed AS SELECT s.id, s.site_id, t.id AS type_id,
+    iif(r.type_id, s.addr - r.start, s.addr - m.bias - v.address) % t.size AS offset
+FROM raw_sample s
+LEFT JOIN raw_range r ON r.start = (SELECT max(start) FROM raw_range WHERE start <= s.addr)
+    AND s.addr <= r.last
+LEFT JOIN raw_context c ON c.id = s.context_id
+LEFT JOIN raw_mapping m ON m.id = c.mapping_id
+LEFT JOIN raw_variable v ON v.binary_id = m.binary_id AND s.addr - m.bias - v.address < v.size
+    AND v.address = (SELECT max(address) FROM raw_variable
+                     WHERE binary_id = m.binary_id AND address <= s.addr - m.bias)
+LEFT JOIN raw_type t ON t.id = coalesce(r.type_id, v.type_id);
+
+-- The same, within an array of structs in that type, and within one in its elements.
+CREATE VIEW raw_placed_in_array AS SELECT p.id, p.site_id, coalesce(e.id, p.type_id) AS type_id,
+    coalesce((p.offset - f.offset) % e.size, p.offset) AS offset
+FROM raw_placed p
+LEFT JOIN raw_field f ON f.type_id = p.type_id AND f.offset + f.size > p.offset AND f.offset =
+    (SELECT max(offset) FROM raw_field WHERE type_id = p.type_id AND offset <= p.offset)
+LEFT JOIN raw_type e ON e.id = f.element_id;
+
+CREATE VIEW raw_placed_in_arrays AS SELECT p.id, p.site_id, coalesce(e.id, p.type_id) AS type_id,
+    coalesce((p.offset - f.offset) % e.size, p.offset) AS offset
+FROM raw_placed_in_array p
+LEFT JOIN raw_field f ON f.type_id = p.type_id AND f.offset + f.size > p.offset AND f.offset =
+    (SELECT max(offset) FROM raw_field WHERE type_id = p.type_id AND offset <= p.offset)
+LEFT JOIN raw_type e ON e.id = f.element_id;
+
+-- The address goes first. The instruction may know which bit-field, or which member of a union.
+CREATE VIEW raw_typed AS SELECT p.id, coalesce(p.type_id, a.type_id) AS type_id,
+    iif(p.type_id, p.offset, a.offset) AS offset,
+    iif(p.type_id IS NULL OR (a.type_id = p.type_id AND a.offset = p.offset), a.field,
+        (SELECT iif(p.offset - offset < max(size, 1), name, NULL) FROM raw_field
+         WHERE type_id = p.type_id AND offset <= p.offset ORDER BY offset DESC LIMIT 1)) AS field
+FROM raw_placed_in_arrays p LEFT JOIN raw_access a ON a.site_id = p.site_id;
+
 CREATE VIEW samples AS SELECT
     s.id,
     s.time_ns,
@@ -88,8 +124,11 @@ CREATE VIEW samples AS SELECT
      WHERE c.id = s.context_id) AS data_sym,
     (SELECT CASE WHEN s.addr <= r.last THEN r.name END FROM raw_range r WHERE r.start <= s.addr
      ORDER BY r.start DESC LIMIT 1) AS data_range,
-    NULL AS data_type,
-    NULL AS data_field,
+    (SELECT (SELECT name FROM raw_type WHERE id = d.type_id) FROM raw_typed d
+     WHERE d.id = s.id) AS data_type,
+    (SELECT field FROM raw_typed WHERE id = s.id) AS data_field,
+    (SELECT offset FROM raw_typed WHERE id = s.id) AS data_type_offset,
+    (SELECT type_id FROM raw_typed WHERE id = s.id) AS data_type_id,
     (SELECT (SELECT place FROM raw_call WHERE id = o.instruction_id) FROM raw_object o
      WHERE o.id = s.object_id) AS alloc_site,
     (SELECT size FROM raw_object WHERE id = s.object_id) AS alloc_size,
@@ -119,6 +158,14 @@ SELECT stack_id, depth, y.name AS sym, b.name AS dso, i.srcline, i.inlined, i.ou
 FROM chain JOIN raw_instruction i ON i.id = instruction_id
 LEFT JOIN raw_symbol y ON y.id = i.symbol_id
 LEFT JOIN raw_binary b ON b.id = i.binary_id;
+
+CREATE VIEW layouts AS SELECT t.id AS data_type_id, t.name AS data_type, t.size AS type_size,
+    f.name AS data_field, f.offset, f.size, f.type AS field_type, f.element_id AS element_type_id
+FROM raw_type t JOIN raw_field f ON f.type_id = t.id;
+
+CREATE VIEW layout_members AS SELECT t.id AS data_type_id, t.name AS data_type,
+    m.name AS data_field, m.field_offset AS offset, m.bit_offset, m.bits, m.type AS field_type
+FROM raw_type t JOIN raw_member m ON m.type_id = t.id;
 
 CREATE VIEW cpus AS SELECT cpu, core, socket, node FROM raw_cpu;
 

@@ -170,20 +170,21 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
 /* What can be said of a query's attributes before any recording is at hand. */
 struct demands {
     unsigned inputs;
-    bool late_names;
+    enum late_names late_names;
 };
 
 static void add_demands(struct demands *demands, const struct attribute *attribute)
 {
     demands->inputs |= attribute->table ? INPUT_BIT(attribute->table->root) : attribute->inputs;
-    demands->late_names |= attribute->found_late;
+    demands->late_names = MAX(demands->late_names, attribute->found_late);
     for (size_t at = 0; at < MOST_OPERANDS && attribute->operands[at]; at++)
         add_demands(demands, attribute->operands[at]);
 }
 
 static struct demands find_demands(const struct query *query)
 {
-    struct demands demands = {.late_names = query->selection->condition};
+    struct demands demands = {.late_names =
+                                  query->selection->condition ? LATE_TYPES : LATE_NOTHING};
     for (guint at = 0; at < query->keys->len; at++) {
         const struct key *key = query->keys->pdata[at];
         for (size_t part = 0; part < key_part_count(key); part++)
@@ -204,7 +205,7 @@ bool query_needs_only_totals(const struct query *query)
     return choose_totals(query, find_demands(query).inputs) != INPUTS;
 }
 
-bool query_needs_late_names(const struct query *query)
+enum late_names query_needs_late_names(const struct query *query)
 {
     return find_demands(query).late_names;
 }

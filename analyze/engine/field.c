@@ -9,7 +9,7 @@ static void field_destroy(void *data)
         g_string_chunk_free(field->texts);
     g_free(field->dictionary);
     g_free(field->codes);
-    g_free(field->state);
+    (field->free_state ?: g_free)(field->state);
     g_free(field);
 }
 

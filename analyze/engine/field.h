@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analyze/recording.h"
+#include "schema/format.h"
 
 /* The columns of raw_sample. */
 enum input {
@@ -54,7 +55,7 @@ struct attribute {
     /* Looked up: an SQL expression over one row of a table. */
     const struct table *table;
     const char *sql;
-    bool found_late; /* names_resolve fills it. */
+    enum late_names found_late; /* How far names_resolve must go to fill it. */
 
     /* Or computed for each sample, from `inputs` and the fields of `operands`. */
     struct maybe (*compute)(const struct field *field, const struct sample *sample);
@@ -87,7 +88,8 @@ struct field {
     struct maybe (*compute)(const struct field *field, const struct sample *sample);
     const struct field *operands[MOST_OPERANDS];
     uint64_t parameter;
-    void *state; /* Freed with g_free. */
+    void *state;
+    void (*free_state)(void *state); /* NULL for g_free. */
 };
 
 /* The recording keeps its fields, so each is loaded once. */

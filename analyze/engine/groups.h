@@ -65,8 +65,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(groups_t, groups_destroy)
 /* Whether the query reads no sample, whatever the recording. */
 bool query_needs_only_totals(const struct query *query);
 
-/* Whether the query uses anything that names_resolve adds. */
-bool query_needs_late_names(const struct query *query);
+/* How much the query uses of what names_resolve adds. */
+enum late_names query_needs_late_names(const struct query *query);
 
 /* A handle for the functions below. */
 static inline const uint64_t *groups_row(const struct groups *groups, size_t number)

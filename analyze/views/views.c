@@ -8,6 +8,7 @@
 static const char *find_grouping_option(const struct settings *settings)
 {
     return settings->sort            ? "--sort"
+           : settings->type_profile  ? "-T"
            : settings->order_by      ? "--order-by"
            : settings->percent_limit ? "--percent-limit"
                                      : NULL;

@@ -6,7 +6,7 @@
 /* What a view needs of a perf.data file, which is imported only that far. */
 struct needs {
     bool samples;
-    bool late_names;
+    enum late_names late_names;
 };
 
 struct view {

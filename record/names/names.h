@@ -10,6 +10,7 @@
 #include <sqlite3.h>
 
 #include "record/process/process.h"
+#include "schema/format.h"
 #include "schema/writer.h"
 #include "util/options.h"
 
@@ -88,7 +89,7 @@ void binaries_destroy(struct binaries *binaries);
 bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **error);
 
 /* The same for a recording just written, with what names_take_binaries gave. */
-bool names_finish(sqlite3 *db, struct binaries *binaries, GError **error);
+bool names_finish(sqlite3 *db, struct binaries *binaries, enum late_names wanted, GError **error);
 
 /* Appends messages about the binaries that left a notable share of the cost without names. */
 void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines);

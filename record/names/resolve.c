@@ -115,10 +115,11 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
-static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, GError **error)
+static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, enum late_names wanted,
+                    GError **error)
 {
     g_autoptr(GPtrArray) by_id = g_ptr_array_new();
-    struct resolver resolver = {db, binaries, by_id,
+    struct resolver resolver = {db, binaries, by_id, wanted,
                                 .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
     const char *ranges = binaries->search.settings->ranges;
     resolver_step(&resolver, resolver_query(&resolver, "BEGIN IMMEDIATE", NULL, 0));
@@ -145,15 +146,15 @@ static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, GErro
     return failed_after(g_propagate_error(error, resolver.error));
 }
 
-bool names_finish(sqlite3 *db, struct binaries *binaries, GError **error)
+bool names_finish(sqlite3 *db, struct binaries *binaries, enum late_names wanted, GError **error)
 {
-    return resolve(db, binaries, true, error);
+    return resolve(db, binaries, true, wanted, error);
 }
 
 bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **error)
 {
     struct binaries *binaries = binaries_create(settings, false);
-    bool resolved = resolve(db, binaries, false, error);
+    bool resolved = resolve(db, binaries, false, LATE_CODE, error);
     binaries_destroy(binaries);
     return resolved;
 }

@@ -9,7 +9,8 @@
 struct resolver {
     sqlite3 *db;
     struct binaries *binaries;
-    GPtrArray *by_id;       /* The binary of each row of raw_binary; NULL at 0. */
+    GPtrArray *by_id; /* The binary of each row of raw_binary; NULL at 0. */
+    enum late_names wanted;
     GHashTable *statements; /* Prepared, by the address of their text. */
     GError *error; /* The first failure. After it statements do nothing and give no rows. */
 };

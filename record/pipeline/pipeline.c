@@ -238,6 +238,8 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
         return;
     }
     struct named_sample sample = {.record = record, .is_tick = is_tick};
+    /* POWER's driver takes the ip of the marked instruction, and does not say so. */
+    sample.is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
     sample.thread_id = thread_row(pipeline, thread);
     sample.code = names_locate_code(pipeline->names, thread, record);
     if (record->sample.measurement.addr_origin && !pipeline->totals_only)

@@ -15,7 +15,8 @@ struct named_sample {
     uint32_t object_id; /* These three are 0 for none. */
     uint32_t frame_id;
     uint32_t region_id;
-    bool is_tick; /* Its cost is its period, not its weight. */
+    bool is_tick;  /* Its cost is its period, not its weight. */
+    bool is_exact; /* Its instruction is the one that made the access. */
 };
 
 enum {

@@ -176,6 +176,14 @@ static inline void take_weight(struct cursor *bytes, uint64_t type, struct measu
 }
 
 /* The fields up to the period. */
+/* A fault stops at the instruction that caused it. */
+static inline bool counts_faults(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
 static inline void take_identity(const struct perf_event_attr *attr, struct cursor *bytes,
                                  struct record *record)
 {
@@ -217,7 +225,7 @@ bool decode_sample(const struct layout *layout, const void *start, size_t size,
     record->mode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     record->event = layout->event;
     *sample = blank;
-    sample->exact_ip = header.misc & PERF_RECORD_MISC_EXACT_IP;
+    sample->exact_ip = header.misc & PERF_RECORD_MISC_EXACT_IP || counts_faults(attr);
 
     take_identity(attr, &bytes, record);
     if (type & VARIABLE_FIELDS)

@@ -10,8 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     sqlite3 *db;
     sqlite3_open(":memory:", &db);
-    bool imported =
-        import_perfdata(file, db, &(struct import_settings){.names = &fuzz_names}, &error);
+    bool imported = import_perfdata(
+        file, db, &(struct import_settings){.names = &fuzz_names, .late_names = LATE_CODE}, &error);
     g_assert(imported == !error);
     /* Only the input may be at fault: never a statement of ours. */
     g_assert(imported || strstr(error->message, "/proc/self/fd/"));
