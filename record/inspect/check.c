@@ -50,7 +50,10 @@ static void check_request(const struct check *check, const char *label, uint64_t
     g_autoptr(GError) error = NULL;
     g_autoptr(plan_t) plan = plan_create(&check->request, &check->scope, &error);
 
-    if (!plan)
+    /* No permission would help, so none is asked for. */
+    if (field == PERF_SAMPLE_PHYS_ADDR && check->request.source == CHOOSE_TIMER)
+        print_row(check, label, "no", "the timer cannot record physical addresses");
+    else if (!plan)
         print_row(check, label, "no", plan_failure_cause(error));
     else if (plan->missing_fields & field)
         print_row(check, label, "no", plan->missing_because);

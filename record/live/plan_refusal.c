@@ -24,15 +24,15 @@ static bool explain_denial(const struct perf_event_attr *attr, pid_t pid, GError
     int64_t paranoid = perf_sysctl("paranoid", 2);
     bool physical = attr->sample_type & PERF_SAMPLE_PHYS_ADDR;
     int needed = pid == -1 ? 0 : physical || !attr->exclude_kernel ? 1 : 2;
-    const char *what = paranoid > 2            ? "all sampling"
-                       : pid == -1             ? "sampling whole CPUs"
-                       : !attr->exclude_kernel ? "sampling the kernel"
-                                               : "recording physical addresses";
+    const char *what = paranoid > 2            ? "sample at all"
+                       : pid == -1             ? "sample whole CPUs"
+                       : !attr->exclude_kernel ? "sample the kernel"
+                                               : "record physical addresses";
 
     if (paranoid > needed)
         return set_error_code(error, EACCES,
-                              "kernel.perf_event_paranoid is %d, which keeps %s from ordinary "
-                              "users; run as root, or: sudo sysctl kernel.perf_event_paranoid=%d",
+                              "kernel.perf_event_paranoid is %d, so ordinary users may not %s; "
+                              "run as root, or: sudo sysctl kernel.perf_event_paranoid=%d",
                               (int)paranoid, what, needed);
     if (pid > 0)
         return set_error_code(error, EACCES,

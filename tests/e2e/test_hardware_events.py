@@ -142,10 +142,10 @@ LOCKDOWN = {"sys/kernel/security/lockdown": "none integrity [confidentiality]"}
 
 
 @pytest.mark.parametrize("machine, options, message", [
-    (m.SKYLAKE.but(privileged=0), "-K", "is 2, .* the kernel .*paranoid=1$"),
-    (m.SKYLAKE.but(privileged=0), "-p", "physical addresses .*paranoid=1$"),
-    (m.NO_PMU.but(privileged=0), "-a", "whole CPUs .*paranoid=0$"),
-    (m.SKYLAKE.but(privileged=0, paranoid=3), "", "is 3, .*all sampling .*paranoid=2$"),
+    (m.SKYLAKE.but(privileged=0), "-K", "is 2, .*sample the kernel; .*paranoid=1$"),
+    (m.SKYLAKE.but(privileged=0), "-p", "physical addresses; .*paranoid=1$"),
+    (m.NO_PMU.but(privileged=0), "-a", "whole CPUs; .*paranoid=0$"),
+    (m.SKYLAKE.but(privileged=0, paranoid=3), "", "is 3, .*sample at all; .*paranoid=2$"),
     (m.NO_PMU.but(privileged=0, paranoid=4), "-a", "is 4, .*paranoid=0$"),
     (m.SKYLAKE.but(syscall_errno=errno.EPERM), "", "seccomp.*--cap-add"),
     (m.SKYLAKE.but(syscall_errno=errno.ENOSYS), "", "has no perf_event_open"),
@@ -232,6 +232,11 @@ def test_check_names_each_restriction(tmp_path):
     rows = check_rows(run_on(m.NEOVERSE_N1, tmp_path, "--check").stdout)
     assert rows["Physical addresses (-p)"] == "yes"
     assert rows["Data page sizes"] == "no: Arm SPE cannot record data page sizes"
+
+
+def test_check_offers_no_remedy_that_would_not_help(tmp_path):
+    rows = check_rows(run_on(m.NO_PMU.but(privileged=0), tmp_path, "--check").stdout)
+    assert rows["Physical addresses (-p)"] == "no: the timer cannot record physical addresses"
 
 
 def test_check_fails_where_nothing_works(tmp_path):
