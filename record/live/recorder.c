@@ -77,13 +77,13 @@ static bool start_sampling(struct recorder *recorder, GError **error)
         !sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
         !sampler_open(sampler, error))
         return false;
+    for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
+        text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
     add_companions(recorder);
     recorder->drain = drain_start(&sampler->rings, error);
     if (!recorder->drain)
         return false;
 
-    for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
-        text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
     if (sampler->target.kind != TARGET_COMMAND)
         control_enable(recorder->control, &sampler->descriptors);
     if (recorder->child->pid && !child_release(recorder->child, error))
