@@ -4,6 +4,7 @@
 
 #include "analyze/attributes.h"
 #include "analyze/labels.h"
+#include "analyze/program_attributes.h"
 #include "analyze/types.h"
 #include "analyze/units.h"
 #include "util/text.h"
@@ -166,6 +167,12 @@ static const struct key keys[] = {
     {"data_map", "Data Mapping", {NAME(&attribute_data_map)}, .absence = ABSENT_ADDRESS},
     {"data_offset", "Data Offset", {UP(&attribute_data_offset)}, label_hex,
      .absence = ABSENT_ADDRESS},
+    {"alloc_site", "Allocation Site", {NAME(&attribute_alloc_site)}, .absence = ABSENT_ALLOCATION},
+    {"alloc_size", "Object Size", {UP(&attribute_alloc_size)}, .absence = ABSENT_ALLOCATION},
+    {"alloc_offset", "Object Offset", {UP(&attribute_alloc_offset)}, .absence = ABSENT_ALLOCATION},
+    {"region", "Region", {NAME(&attribute_region)}, .absence = ABSENT_REGION},
+    {"region_path", "Region Path", {NAME(&attribute_region_path)}, .absence = ABSENT_REGION},
+    {"caller", "Caller", {NAME(&attribute_caller)}, .absence = ABSENT_CALLER},
     LATENCY_KEY("local_issue_lat", "Local Issue Latency", attribute_issue_lat,
                 .absence = ABSENT_HARDWARE),
     LATENCY_KEY("issue_lat", "Issue Latency", attribute_issue_lat, .absence = ABSENT_HARDWARE,

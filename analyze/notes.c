@@ -5,6 +5,7 @@
 
 #include "analyze/attributes.h"
 #include "analyze/units.h"
+#include "schema/program_warnings.h"
 #include "util/text.h"
 
 enum {
@@ -23,6 +24,12 @@ void warn_if_incomplete(const struct recording *recording)
                  recording->reader->name,
                  recording_meta(recording, "incomplete")
                      ?: "memrec is still running, or was killed");
+    for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
+        g_autofree char *line =
+            program_warning_text(warning, recording_meta(recording, warning->key));
+        if (line)
+            text_say("%s", line);
+    }
 }
 
 uint64_t count_lost_samples(const struct recording *recording)
@@ -156,6 +163,16 @@ const char *explain_absence(const struct recording *recording, const struct even
         return "these samples do not hold that register; record it with memrec -I";
     case ABSENT_POWER:
         return "only POWER's marked events with their registers have this";
+    case ABSENT_ALLOCATION:
+        return recording_meta(recording, "heap_lost_events")
+                   ? "these samples are in no object that the program was seen to allocate"
+                   : "recorded only with memrec --heap";
+    case ABSENT_REGION:
+        return "these samples are in no region; mark regions in the program with memrec.h";
+    case ABSENT_CALLER:
+        return recording_meta(recording, "call_chains")
+                   ? "no named caller was found; try memrec --call-graph dwarf"
+                   : "recorded only with memrec -g";
     case ABSENT_NEVER_STORED:
         return "a recording does not hold this";
     default:

@@ -51,6 +51,7 @@ FILTER_SETTER(set_tids, "tid=")
 FILTER_SETTER(set_cpus, "cpu=")
 FILTER_SETTER(set_dsos, "dso=")
 FILTER_SETTER(set_symbols, "sym=")
+FILTER_SETTER(set_regions, "region=")
 FILTER_SETTER(set_weights, "weight=")
 FILTER_SETTER(set_min_weight, "weight>=")
 FILTER_SETTER(set_max_weight, "weight<=")
@@ -77,7 +78,8 @@ static bool set_op(void *field, const char *value, GError **error)
 
 static bool set_format(void *field, const char *value, GError **error)
 {
-    int choice = option_choose(value, (const char *const[]){"table", "csv", "json", NULL}, error);
+    int choice =
+        option_choose(value, (const char *const[]){"table", "csv", "json", "folded", NULL}, error);
     *(enum format *)field = (enum format)MAX(choice, 0);
     return choice >= 0;
 }
@@ -174,6 +176,8 @@ static const struct option_spec filter_options[] = {
     {"symbols", 'S', "NAMES", set_symbols, AT(filters), "only these functions"},
     {"sym", 0, "NAMES", set_symbols, AT(filters), NULL},
     {"hide-unresolved", 'U', NULL, set_hide_unresolved, AT(filters), "only code that has a name"},
+    {"region", 0, "NAMES", set_regions, AT(filters),
+     "only samples whose innermost region is one of these"},
     {"time", 0, "START,STOP", option_set_text, AT(time),
      "only these seconds; +0.5,+2 counts from the first sample"},
     {"weight", 0, "RANGES", set_weights, AT(filters), "only these weights, such as 30-99 or 200-"},
@@ -195,8 +199,17 @@ static const struct option_spec output_options[] = {
      "a line for each sample, with its registers"},
     {"tracepoints", 0, NULL, option_set_flag, AT(tracepoints),
      "a line for each hit of a tracepoint, with its fields"},
+    {"regions", 0, NULL, option_set_flag, AT(regions), "each marked region's count and time"},
+    {"children", 0, NULL, option_set_flag, AT(calls.children),
+     "each function's cost with that of all that it calls"},
+    {"call-graph", 'g', "[ORDER]", call_graph_set_view, AT(calls),
+     "the same with trees: of what it calls (caller, the default) or\nof what calls it (callee); "
+     "add ,PERCENT for the least branch"},
+    {"no-children", 0, NULL, option_set_flag, AT(calls.no_children),
+     "with -g: rank by a function's own cost, and show its callers"},
     {"sql", 0, "QUERY", option_set_text, AT(sql), "run a query that only reads"},
-    {"format", 0, "FORMAT", set_format, AT(output.format), "table, csv or json"},
+    {"format", 0, "FORMAT", set_format, AT(output.format),
+     "table, csv, json, or folded stacks for a flame graph"},
     {"field-separator", 'x', "TEXT", set_separator, AT(output.separator),
      "put this between a table's cells, and no padding"},
     {"quiet", 'q', NULL, option_set_flag, AT(output.quiet), "no header and no notes"},
@@ -223,6 +236,15 @@ bool settings_read(struct settings *settings, struct option_group more, int argc
 {
     *settings = (struct settings){.filters = g_ptr_array_new_with_free_func(g_free)};
     int next = options_parse(OPTION_GROUPS(settings, more), argc, argv, error);
+    /* As in perf, -g's optional value may be a word of its own. */
+    while (next > 0 && next < argc &&
+           (!strcmp(argv[next - 1], "-g") || !strcmp(argv[next - 1], "--call-graph"))) {
+        argc -= next;
+        argv += next;
+        next = call_graph_set_view(&settings->calls, *argv, error)
+                   ? options_parse(OPTION_GROUPS(settings, more), argc, argv, error)
+                   : -1;
+    }
     if (next < 0)
         return false;
     if (next < argc)

@@ -1,6 +1,7 @@
 /* memrep's options, as typed. request.h gives them their meaning. */
 #pragma once
 
+#include "analyze/calls/options.h"
 #include "analyze/filter.h"
 #include "analyze/output/output.h"
 #include "util/options.h"
@@ -30,6 +31,8 @@ struct settings {
     bool overview;
     bool dump;
     bool tracepoints;
+    bool regions;
+    struct call_settings calls;
     const char *sql;
 
     bool ignored;

@@ -12,6 +12,7 @@ function(add_command name main)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${main})
     add_executable(${name} ${main})
     target_link_libraries(${name} PRIVATE ${ARGN})
+    install(TARGETS ${name})
   endif()
 endfunction()
 

@@ -69,8 +69,12 @@ GPtrArray *summary_lines(sqlite3 *db, const char *path)
     add_line(lines, ask(db, NO_SAMPLES));
     names_list_missing(db, path, lines);
     add_line(lines, ask(db, SILENT_HARDWARE));
-    for (const char *const *sql = program_warnings; *sql; sql++)
-        add_line(lines, ask(db, *sql));
+    for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
+        g_autofree char *sql =
+            g_strdup_printf("SELECT value FROM meta WHERE key = '%s'", warning->key);
+        g_autofree char *value = ask(db, sql);
+        add_line(lines, program_warning_text(warning, value));
+    }
 
     g_autofree char *totals = ask(db, TOTALS);
     g_autofree char *word = text_shell_word(path);

@@ -18,6 +18,8 @@ enum input {
     INPUT_CPU,
     INPUT_TIME,
     INPUT_PHYS_ADDR,
+    INPUT_OBJECT,
+    INPUT_FRAME,
     INPUT_ID,
     INPUTS,
 };

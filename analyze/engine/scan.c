@@ -11,9 +11,10 @@ enum {
 };
 
 static const char *const input_columns[INPUTS] = {
-    [INPUT_SITE] = "site_id", [INPUT_LATENCY] = "latency_id",  [INPUT_CONTEXT] = "context_id",
-    [INPUT_ADDR] = "addr",    [INPUT_PERIOD] = "period",       [INPUT_CPU] = "cpu",
-    [INPUT_TIME] = "time_ns", [INPUT_PHYS_ADDR] = "phys_addr", [INPUT_ID] = "id",
+    [INPUT_SITE] = "site_id",     [INPUT_LATENCY] = "latency_id",  [INPUT_CONTEXT] = "context_id",
+    [INPUT_ADDR] = "addr",        [INPUT_PERIOD] = "period",       [INPUT_CPU] = "cpu",
+    [INPUT_TIME] = "time_ns",     [INPUT_PHYS_ADDR] = "phys_addr", [INPUT_ID] = "id",
+    [INPUT_OBJECT] = "object_id", [INPUT_FRAME] = "frame_id",
 };
 
 struct job {

@@ -9,6 +9,7 @@ enum format {
     FORMAT_TABLE,
     FORMAT_CSV,
     FORMAT_JSON,
+    FORMAT_FOLDED, /* A view of its own, which writes no sheet. */
 };
 
 struct output_settings {

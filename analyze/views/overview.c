@@ -347,11 +347,15 @@ static bool write_histogram(const struct overview *overview, GError **error)
 static bool write_body(const struct overview *overview, GError **error)
 {
     static const struct ranking code = {"Code, by share of cost", "sym,dso", "unknown code", false};
-    static const struct ranking data = {"Data", "data_range,data_sym,data_map,data_region",
+    static const struct ranking data = {"Data",
+                                        "data_range,data_sym,alloc_site,data_map,data_region",
                                         "address or mapping unknown", false};
     static const struct ranking levels = {"Memory level", "mem", "not measured", true};
+    static const struct ranking regions = {"Regions (--regions gives their times)", "region_path",
+                                           "in no region", true};
     if (!write_ranking(overview, &code, overview->rows, error) ||
         !write_ranking(overview, &data, overview->rows, error) ||
+        !write_ranking(overview, &regions, MOST_LEVELS, error) ||
         !write_ranking(overview, &levels, overview->cramped ? MOST_LEVELS_IF_CRAMPED : MOST_LEVELS,
                        error) ||
         (overview->weighted && !write_histogram(overview, error)))

@@ -74,11 +74,11 @@ static char *unique_name(GPtrArray *taken, const char *name)
     return unique;
 }
 
-static bool show(struct recording *recording, const struct request *request, struct output *output,
-                 GError **error)
+bool show_query(struct recording *recording, const char *sql, uint64_t limit, struct output *output,
+                GError **error)
 {
     g_autoptr(sqlite3_stmt) statement =
-        reader_prepare(recording->connection, SQL_FROM_USER, request->settings->sql, error);
+        reader_prepare(recording->connection, SQL_FROM_USER, sql, error);
     if (!statement)
         return false;
     int count = sqlite3_column_count(statement);
@@ -89,9 +89,14 @@ static bool show(struct recording *recording, const struct request *request, str
             unique_name(names, sqlite3_column_name(statement, at) ?: "");
 
     g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func((GDestroyNotify)sqlite3_value_free);
-    struct result result = {recording->connection, statement, request->settings->limit, kept,
-                            false};
+    struct result result = {recording->connection, statement, limit, kept, false};
     return sheet_write(output, SHEET_PLAIN, columns, (size_t)count, fill, &result, error);
+}
+
+static bool show(struct recording *recording, const struct request *request, struct output *output,
+                 GError **error)
+{
+    return show_query(recording, request->settings->sql, request->settings->limit, output, error);
 }
 
 static struct needs needs(const struct request *request G_GNUC_UNUSED)

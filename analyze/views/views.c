@@ -38,11 +38,44 @@ static const struct view *unless(const struct view *view, const char *option, GE
     return NULL;
 }
 
+static bool asks_for_calls(const struct settings *settings)
+{
+    return settings->calls.trees || settings->calls.children;
+}
+
+/* For the views of regions and call chains, which choose their own columns. */
+static const struct view *choose_program_view(const struct settings *settings, bool filtered,
+                                              GError **error)
+{
+    const char *other = settings->sql           ? "--sql"
+                        : settings->dump        ? "-D"
+                        : settings->overview    ? "--overview"
+                        : settings->tracepoints ? "--tracepoints"
+                        : settings->order_by    ? "--order-by"
+                                                : find_column_option(settings);
+    if (settings->output.format == FORMAT_FOLDED)
+        return unless(&view_folded,
+                      settings->regions         ? "--regions"
+                      : settings->limit         ? "--limit"
+                      : settings->percent_limit ? "--percent-limit"
+                                                : other,
+                      error);
+    if (settings->regions)
+        return unless(&view_regions,
+                      asks_for_calls(settings) ? view_calls.option
+                      : filtered               ? "a filter"
+                                               : other ?: find_grouping_option(settings),
+                      error);
+    return unless(&view_calls, settings->sort ? "--sort" : other, error);
+}
+
 const struct view *view_choose(const struct settings *settings, GError **error)
 {
     const char *shaping = find_grouping_option(settings) ?: find_column_option(settings);
     bool filtered = settings->filters->len || settings->time || settings->where;
 
+    if (settings->regions || asks_for_calls(settings) || settings->output.format == FORMAT_FOLDED)
+        return choose_program_view(settings, filtered, error);
     if (settings->tracepoints)
         return unless(&view_tracepoints,
                       settings->sql        ? "--sql"

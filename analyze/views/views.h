@@ -19,6 +19,12 @@ struct view {
 
 extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints;
 
+extern const struct view view_regions, view_calls, view_folded;
+
+/* Writes at most `limit` rows of a query's result; 0 for all. */
+bool show_query(struct recording *recording, const char *sql, uint64_t limit, struct output *output,
+                GError **error);
+
 /* Refuses options that contradict each other, or that the view would ignore. */
 const struct view *view_choose(const struct settings *settings, GError **error);
 

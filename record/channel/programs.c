@@ -28,10 +28,10 @@ struct program {
 struct programs {
     struct companion companion;
     struct refiner refiner;
-    const char *command;    /* The one that runs with the library preloaded; NULL if none does. */
-    bool invites;           /* Processes that memrec did not start are sampled. */
-    bool shares_clock;      /* Samples can be compared with the programs' times. */
-    bool command_is_silent; /* The user has been told so; its exec is yet to be seen. */
+    const char *command;  /* The one that runs with the library preloaded; NULL if none does. */
+    bool invites;         /* Processes that memrec did not start are sampled. */
+    bool shares_clock;    /* Samples can be compared with the programs' times. */
+    bool expects_reports; /* From every program that is sampled. */
     struct listener *listener;
     struct merger *merger;
     struct pipeline *pipeline;
@@ -147,9 +147,8 @@ static void observe_exec(struct programs *programs, const struct record *record,
                          struct process *process)
 {
     g_hash_table_remove(programs->by_pid, GUINT_TO_POINTER(record->pid));
-    if (programs->heaps && !programs->invites && !programs->command_is_silent)
+    if (programs->expects_reports)
         add_program(programs, process)->silent_name = g_intern_string(record->comm.name);
-    programs->command_is_silent = false;
 }
 
 static void invite_if_wanted(const struct programs *programs, struct process *process,
@@ -198,10 +197,21 @@ static void annotate(struct refiner *self, struct named_sample *sample)
     const struct program *program = find_program(programs, record->pid);
     if (!program || !programs->shares_clock)
         return;
-    if (program->heap && record->sample.measurement.addr_origin)
-        sample->object_id = heap_locate(program->heap, record->sample.measurement.addr);
+    const struct sample_record *access = &record->sample;
+    if (program->heap && access->measurement.addr_origin)
+        sample->object_id = heaps_store(
+            programs->heaps,
+            access->object ? *access->object : heap_find(program->heap, access->measurement.addr));
     if (program->regions)
         sample->region_id = region_stacks_current(program->regions, record->tid);
+}
+
+static struct object find_object(struct refiner *self, uint32_t pid, uint64_t address,
+                                 uint64_t time)
+{
+    reach(self, time);
+    const struct program *program = find_program(programs_of(self), pid);
+    return program && program->heap ? heap_find(program->heap, address) : (struct object){0};
 }
 
 static void started(struct companion *self, struct pipeline *pipeline,
@@ -210,8 +220,10 @@ static void started(struct companion *self, struct pipeline *pipeline,
     struct programs *programs = (struct programs *)self;
     programs->pipeline = pipeline;
     programs->regions = regions_create(pipeline_writer(pipeline));
-    if (programs->command && programs->shares_clock)
+    if (programs->command && programs->shares_clock) {
         programs->heaps = heaps_create(pipeline);
+        programs->refiner.find_object = find_object;
+    }
     pipeline_add_refiner(pipeline, &programs->refiner);
     /* The processes that were running have been described by now. */
     g_autoptr(GList) running = process_table_list(pipeline_processes(pipeline));
@@ -322,6 +334,6 @@ struct companion *programs_create(const struct settings *settings, struct plan *
     g_autofree char *reason = settings->heap ? why_no_sites(programs) : NULL;
     if (reason)
         g_ptr_array_add(plan->notes, g_strconcat("no allocation sites: ", reason, NULL));
-    programs->command_is_silent = reason != NULL;
+    programs->expects_reports = settings->heap && !reason && !programs->invites;
     return &programs->companion;
 }

@@ -191,17 +191,23 @@ void heap_apply(struct heap *heap, struct process *process, const struct channel
     }
 }
 
-uint32_t heap_locate(struct heap *heap, uint64_t address)
+struct object heap_find(const struct heap *heap, uint64_t address)
 {
     struct object object;
-    if (!heap->is_reported || !(objects_find(heap->objects, address, &object) ||
-                                mappings_find(heap->mappings, address, &object)))
+    bool found = heap->is_reported && (objects_find(heap->objects, address, &object) ||
+                                       mappings_find(heap->mappings, address, &object));
+    return found ? object : (struct object){0};
+}
+
+uint32_t heaps_store(struct heaps *heaps, struct object object)
+{
+    if (!object.site)
         return 0;
     const uint64_t key[OBJECT_WORDS] = {object.start, object.size, object.site};
     bool added;
-    uint32_t id = row_ids_add(&heap->heaps->rows, key, OBJECT_WORDS, &added);
+    uint32_t id = row_ids_add(&heaps->rows, key, OBJECT_WORDS, &added);
     if (added)
-        WRITER_RUN(heap->heaps->writer, "INSERT INTO raw_object VALUES (?, ?, ?, ?)", sql_int(id),
+        WRITER_RUN(heaps->writer, "INSERT INTO raw_object VALUES (?, ?, ?, ?)", sql_int(id),
                    sql_int(object.site), sql_int(object.start), sql_int(object.size));
     return id;
 }

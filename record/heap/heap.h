@@ -20,5 +20,8 @@ void heap_apply(struct heap *heap, struct process *process, const struct channel
 /* Return addresses may now mean something else. */
 void heap_code_changed(struct heap *heap);
 
-/* The raw_object id of the object around `address`; 0 if there is none. */
-uint32_t heap_locate(struct heap *heap, uint64_t address);
+/* The object around `address`; its site is 0 if there is none. */
+struct object heap_find(const struct heap *heap, uint64_t address);
+
+/* Its raw_object id; 0 for no object. */
+uint32_t heaps_store(struct heaps *heaps, struct object object);

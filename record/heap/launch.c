@@ -2,11 +2,10 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "record/heap/protocol.h"
+#include "record/live/child.h"
 #include "record/names/elf_file.h"
 #include "util/error.h"
 
@@ -51,25 +50,14 @@ GStrv heap_environment(GError **error)
     return g_environ_setenv(environment, HEAP_RECORDER_VARIABLE, pid, true);
 }
 
-static bool changes_identity(const char *path)
-{
-    struct stat file;
-    struct statvfs mount;
-    if (stat(path, &file) || statvfs(path, &mount) || mount.f_flag & ST_NOSUID)
-        return false;
-    return (file.st_mode & S_ISUID && file.st_uid != getuid()) ||
-           (file.st_mode & S_ISGID && file.st_mode & S_IXGRP && file.st_gid != getgid());
-}
-
 char *heap_obstacle(const char *command)
 {
     g_autofree char *path = g_find_program_in_path(command);
     if (!path)
         return NULL;
-    if (changes_identity(path))
-        return g_strdup_printf("%s is setuid or setgid, so it ignores LD_PRELOAD, and the kernel "
-                               "lets only -a sample it; record a plain copy",
-                               command);
+    if (child_changes_identity(command))
+        return g_strdup_printf(
+            "%s is setuid or setgid, so it ignores LD_PRELOAD; record a plain copy", command);
     g_autoptr(elf_file) file = elf_file_create(open(path, O_RDONLY | O_CLOEXEC), path);
     if (file && file->header.e_ident[EI_CLASS] != ELFCLASS64)
         return g_strdup_printf("%s is a 32-bit program; build it for 64 bits", command);

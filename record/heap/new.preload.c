@@ -61,17 +61,19 @@ static void *allocate(size_t size, size_t alignment)
     return posix_memalign(&address, alignment, size ?: 1) ? NULL : address;
 }
 
-/* The operator in the caller's own libraries, which can run the new-handler and throw. */
+/* The operator of a privately loaded library, which can run the new-handler and throw. */
 static void *find_private(const char *name, uintptr_t caller)
 {
-    Dl_info binary;
-    void *handle =
-        dladdr((void *)caller, &binary) ? dlopen(binary.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *found = handle ? dlsym(handle, name) : NULL;
-    if (!found)
-        abort();
-    dlclose(handle);
-    return found;
+    Dl_info calling = {0};
+    dladdr((void *)caller, &calling);
+    const char *libraries[] = {"libstdc++.so.6", "libc++.so.1", calling.dli_fname};
+    for (size_t at = 0; at < sizeof(libraries) / sizeof(*libraries); at++) {
+        void *handle = libraries[at] ? dlopen(libraries[at], RTLD_LAZY | RTLD_NOLOAD) : NULL;
+        void *found = handle ? dlsym(handle, name) : NULL;
+        if (found && found != dlsym(RTLD_DEFAULT, name))
+            return found;
+    }
+    abort();
 }
 
 #define NEW(name, alignment, parameters, ...)                                       \

@@ -12,11 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct object {
-    uint64_t start;
-    uint64_t size;
-    uint32_t site; /* Never 0. */
-};
+#include "record/stream/record.h"
 
 /* What all tables together may hold. Objects that do not fit are left out, and counted. */
 struct object_budget {

@@ -13,7 +13,7 @@ enum {
 
 __thread struct preload_thread preload_thread;
 
-/* Written by the constructor. */
+/* Written before there are threads: by the constructor at the latest. */
 static struct {
     uintptr_t start, end; /* Of the segment that holds malloc. */
     size_t (*usable_size)(const void *);
@@ -31,8 +31,25 @@ void *find_next(const char *name)
     return found;
 }
 
+static int find_allocator(struct dl_phdr_info *binary, size_t size __attribute__((unused)),
+                          void *function)
+{
+    for (int at = 0; at < binary->dlpi_phnum; at++) {
+        const ElfW(Phdr) *segment = &binary->dlpi_phdr[at];
+        uintptr_t start = binary->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (uintptr_t)function - start < segment->p_memsz) {
+            allocator.start = start;
+            allocator.end = start + segment->p_memsz;
+            return 1;
+        }
+    }
+    return 0;
+}
+
 bool is_in_allocator(uintptr_t address)
 {
+    if (!allocator.end && !preload_thread.resolving)
+        dl_iterate_phdr(find_allocator, find_next("malloc"));
     return address >= allocator.start && address < allocator.end;
 }
 
@@ -162,21 +179,6 @@ void *wrapper_end(void *address, size_t size, uintptr_t caller)
     return address;
 }
 
-static int find_allocator(struct dl_phdr_info *binary, size_t size __attribute__((unused)),
-                          void *function)
-{
-    for (int at = 0; at < binary->dlpi_phnum; at++) {
-        const ElfW(Phdr) *segment = &binary->dlpi_phdr[at];
-        uintptr_t start = binary->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && (uintptr_t)function - start < segment->p_memsz) {
-            allocator.start = start;
-            allocator.end = start + segment->p_memsz;
-            return 1;
-        }
-    }
-    return 0;
-}
-
 /* memrec names a child's inherited objects only once it knows that their ends will be reported. */
 static void greet(void)
 {
@@ -186,7 +188,6 @@ static void greet(void)
 static __attribute__((constructor)) void start(void)
 {
     void *usable_size = find_next("malloc_usable_size");
-    dl_iterate_phdr(find_allocator, find_next("malloc"));
     /* Only the allocator's own function can be given its pointers. */
     if (is_in_allocator((uintptr_t)usable_size))
         allocator.usable_size = (size_t(*)(const void *))usable_size;

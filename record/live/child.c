@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -90,4 +92,15 @@ void child_abandon(struct child *child)
     close(child->channel);
     reap(child, 0);
     child->wait_status = 0;
+}
+
+bool child_changes_identity(const char *command)
+{
+    g_autofree char *path = g_find_program_in_path(command);
+    struct stat file;
+    struct statvfs mount;
+    if (!path || stat(path, &file) || statvfs(path, &mount) || mount.f_flag & ST_NOSUID)
+        return false;
+    return (file.st_mode & S_ISUID && file.st_uid != getuid()) ||
+           (file.st_mode & S_ISGID && file.st_mode & S_IXGRP && file.st_gid != getgid());
 }

@@ -26,3 +26,6 @@ bool child_has_ended(struct child *child);
 
 /* Ends a child that was never released. */
 void child_abandon(struct child *child);
+
+/* Whether the command is setuid or setgid to someone else. */
+bool child_changes_identity(const char *command);

@@ -6,6 +6,7 @@
 #include "record/channel/programs.h"
 #include "record/frequency/meter.h"
 #include "record/live/companion.h"
+#include "record/live/family_filter.h"
 #include "record/live/feed.h"
 #include "record/live/machine.h"
 #include "record/live/sampler.h"
@@ -53,6 +54,8 @@ static void add_companions(struct recorder *recorder)
     struct companion *filter = task_filter_create(descriptors->plan);
     if (filter)
         g_ptr_array_add(recorder->companions, filter);
+    if (recorder->sampler.only_family)
+        g_ptr_array_add(recorder->companions, family_filter_create(recorder->sampler.only_family));
     if (descriptors->plan->source == SOURCE_TIMER)
         g_ptr_array_add(recorder->companions, probe_create(recorder->settings, &recorder->timer));
     g_ptr_array_add(recorder->companions, frequency_meter_create(&recorder->sampler.target));

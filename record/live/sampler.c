@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "record/live/aux_area.h"
+#include "record/live/child.h"
 
 enum {
     ATTACH_ATTEMPTS = 4
@@ -16,10 +17,31 @@ static bool plan_for_target(struct sampler *sampler, const struct settings *sett
     return sampler->plan != NULL;
 }
 
+/* The kernel takes a process's events away when it changes identity, but not those of its CPU. */
+static bool plan_for_setuid(struct sampler *sampler, const struct settings *settings, pid_t command,
+                            GError **error)
+{
+    if (!target_init(&sampler->target, &(struct target_request){.all_cpus = true}, command, error))
+        return false;
+    if (plan_for_target(sampler, settings, NULL)) {
+        sampler->only_family = (uint32_t)command;
+        return true;
+    }
+    target_follow_command(&sampler->target, command);
+    if (!plan_for_target(sampler, settings, error))
+        return false;
+    g_ptr_array_add(sampler->plan->notes, g_strdup("the kernel stops sampling a setuid or setgid "
+                                                   "program as it starts; run memrec as root"));
+    return true;
+}
+
 bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_t command,
                   GError **error)
 {
     *sampler = (struct sampler){0};
+    if (command && !target_request_is_given(&settings->target) &&
+        child_changes_identity(*settings->command))
+        return plan_for_setuid(sampler, settings, command, error);
     if (!target_init(&sampler->target, &settings->target, command, error))
         return false;
     bool can_narrow = sampler->target.kind == TARGET_CPUS && command && !settings->target.all_cpus;

@@ -142,6 +142,17 @@ void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner)
     g_ptr_array_add(pipeline->refiners, refiner);
 }
 
+struct object pipeline_find_object(struct pipeline *pipeline, uint32_t pid, uint64_t address,
+                                   uint64_t time)
+{
+    for (guint at = 0; at < pipeline->refiners->len; at++) {
+        struct refiner *refiner = pipeline->refiners->pdata[at];
+        if (refiner->find_object)
+            return refiner->find_object(refiner, pid, address, time);
+    }
+    return (struct object){0};
+}
+
 static bool passes_filters(const struct event_spec *spec, const struct record *record)
 {
     const struct measurement *measured = &record->sample.measurement;

@@ -42,6 +42,9 @@ struct refiner {
                                struct record *record, struct thread *thread);
     /* Adds ids to a sample that is about to be stored. Optional, as `refine` is. */
     void (*annotate)(struct refiner *self, struct named_sample *sample);
+    /* Optional; see pipeline_find_object. */
+    struct object (*find_object)(struct refiner *self, uint32_t pid, uint64_t address,
+                                 uint64_t time);
 };
 
 struct pipeline_settings {
@@ -73,6 +76,10 @@ void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scal
 
 /* Refiners run in the order added, after arch->interpret and before the event's filters. */
 void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner);
+
+/* The allocation around an address, at a time that is not before the last record's. */
+struct object pipeline_find_object(struct pipeline *pipeline, uint32_t pid, uint64_t address,
+                                   uint64_t time);
 
 /* May change the record. */
 void pipeline_push(struct pipeline *pipeline, struct record *record);

@@ -17,6 +17,7 @@ enum {
 /* The execution drawn so far from a pool whose latencies add up to `pool_ns`. */
 struct draw {
     uint64_t address;
+    struct object object;
     uint64_t timed_ns;
     float ns;
     float pool_ns;
@@ -128,7 +129,8 @@ static double estimate_latency(const struct executions *executions, struct site 
     return executions->l1_ns + excess;
 }
 
-void executions_add(struct executions *executions, const struct probe_report *report)
+void executions_add(struct executions *executions, const struct probe_report *report,
+                    const struct object *objects)
 {
     if (report->code_changed)
         executions_forget(executions, report->pid, report->start_ns);
@@ -150,7 +152,8 @@ void executions_add(struct executions *executions, const struct probe_report *re
             bool current = is_current(executions, draw, report->pid, report->start_ns);
             draw->pool_ns = (current ? draw->pool_ns : 0) + ns;
             if (g_rand_int(executions->random) * 0x1p-32 * draw->pool_ns <= ns)
-                *draw = (struct draw){timing->address, report->start_ns, ns, draw->pool_ns};
+                *draw =
+                    (struct draw){timing->address, objects[i], report->start_ns, ns, draw->pool_ns};
         }
     }
 }
@@ -175,8 +178,9 @@ bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid
         return false;
     const struct landing *landing = &executions->landings[tid % PROCESS_SLOTS];
     bool landed_here = landing->tid == tid && landing->serial == site->serial;
-    *chosen = (struct execution){draw->address,
-                                 MAX(site->seen_ns, landed_here ? landing->seen_ns : 0), draw->ns};
+    *chosen =
+        (struct execution){draw->address, MAX(site->seen_ns, landed_here ? landing->seen_ns : 0),
+                           draw->ns, draw->object};
     /*
      * The next pool starts with the execution just drawn. A small pool of fresh ones alone would
      * too often lack the rare slow one; with this member, draws have exactly the right

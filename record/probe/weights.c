@@ -27,7 +27,9 @@ struct weights {
     struct program *program;
     struct service *service; /* NULL if no loads are wanted: only the kernel's code is read. */
     struct executions *executions;
-    GQueue reports; /* Not yet due, in time order. */
+    GQueue reports;       /* Not yet due, in time order. */
+    uint64_t reached_ns;  /* The time of the last record. */
+    struct object object; /* For the sample in hand. */
     int attach_errno;
     uint32_t scaled_event;
     uint64_t weighed;
@@ -44,10 +46,23 @@ static void absorb_reports(struct weights *weights, uint64_t until)
 {
     for (struct probe_report *report;
          (report = g_queue_peek_head(&weights->reports)) && report->start_ns <= until;) {
-        executions_add(weights->executions, report);
+        struct object objects[G_N_ELEMENTS(report->timings)] = {0};
+        bool in_turn = report->start_ns + report->duration_ns + SAME_TICK_NS >= weights->reached_ns;
+        for (unsigned i = 0; in_turn && i < report->count; i++)
+            objects[i] = pipeline_find_object(weights->pipeline, report->pid,
+                                              report->timings[i].address, report->start_ns);
+        executions_add(weights->executions, report, objects);
         weights->probe_ns += report->duration_ns;
         g_free(g_queue_pop_head(&weights->reports));
     }
+}
+
+/* Each report is taken in its turn, while the allocations are as the probe found them. */
+static void reach(struct refiner *self, uint64_t time)
+{
+    struct weights *weights = of_refiner(self);
+    absorb_reports(weights, time + SAME_TICK_NS);
+    weights->reached_ns = MAX(weights->reached_ns, time);
 }
 
 static void observe(struct refiner *self, const struct record *record,
@@ -88,11 +103,12 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
     weights->scaled_event = record->event;
 
     struct execution execution;
-    absorb_reports(weights, record->time + SAME_TICK_NS);
     if (!executions_choose(weights->executions, record->pid, record->tid, record->sample.ip,
                            record->time, &execution) ||
         (may_be_rewritten(record, thread) && execution.code_seen_ns + SAME_TICK_NS < record->time))
         return SKIP_NONE;
+    weights->object = execution.object;
+    record->sample.object = &weights->object;
     measurement->addr = execution.address;
     measurement->addr_origin = ADDR_PROBE;
     measurement->weight = llround(execution.ns * weights->calibration.cycles_per_ns);
@@ -139,7 +155,7 @@ static void before_round(struct companion *self)
     if (!weights->service)
         return;
     service_take_reports(weights->service, &weights->reports);
-    /* Reports fall due at load samples, and there may be none. */
+    /* Reports fall due at records, and those may be lost. */
     while (weights->reports.length > SERVICE_MOST_REPORTS)
         absorb_reports(weights, ((struct probe_report *)weights->reports.head->data)->start_ns);
     if (weights->probe_ns - weights->noted_probe_ns >= OVERHEAD_NOTED_EVERY_NS) {
@@ -206,7 +222,7 @@ struct companion *weights_create(const struct settings *settings, struct timer *
                       .before_round = before_round,
                       .finished = finished,
                       .destroy = destroy},
-        .refiner = {.observe = observe, .refine = refine},
+        .refiner = {.reach = reach, .observe = observe, .refine = refine},
         .settings = settings,
         .timer = timer,
         .program = program_load(times_loads, error),

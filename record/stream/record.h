@@ -32,6 +32,13 @@ struct build_id {
     uint8_t size; /* 0 if unknown. */
 };
 
+/* An allocation. */
+struct object {
+    uint64_t start;
+    uint64_t size;
+    uint32_t site; /* The call that made it, in raw_instruction; 0 if this is no object. */
+};
+
 struct sample_record {
     uint64_t ip;
     uint64_t period;
@@ -45,7 +52,8 @@ struct sample_record {
     const uint64_t *callchain; /* With perf's context markers, in the host's byte order. */
     uint32_t callchain_length;
     uint32_t stack_size;
-    const uint8_t *stack; /* User memory from the stack pointer in user_regs upwards. */
+    const uint8_t *stack;        /* User memory from the stack pointer in user_regs upwards. */
+    const struct object *object; /* Set with an address from another time: what lay there then. */
     const uint8_t *raw;
     uint32_t raw_size;
 };

@@ -1,0 +1,7 @@
+/* What the program was doing: a sample's allocation, region and callers. */
+#pragma once
+
+#include "analyze/engine/field.h"
+
+extern const struct attribute attribute_alloc_site, attribute_alloc_size, attribute_alloc_offset,
+    attribute_region, attribute_region_path, attribute_caller, attribute_frame_id;

@@ -1,0 +1,318 @@
+/* Each function's own cost and that of all that it calls, and the trees of calls under it. */
+#include <stdlib.h>
+
+#include "analyze/attributes.h"
+#include "analyze/calls/paths.h"
+#include "analyze/notes.h"
+#include "analyze/output/sheet.h"
+#include "analyze/views/views.h"
+#include "util/error.h"
+
+#define USUAL_THRESHOLD 0.5
+
+/* A path, and a place on it. Index 0 is the sampled function. */
+struct walker {
+    uint64_t cost;
+    uint32_t first; /* In the pool. */
+    uint32_t length;
+    uint32_t at;
+    uint32_t function; /* At that place. */
+};
+
+/* A function, or the walkers that are at one in a tree. */
+struct branch {
+    uint64_t children;
+    uint64_t self;
+    uint32_t function;
+    guint first_walker, walker_count;
+};
+
+struct line {
+    struct branch branch;
+    uint32_t event;
+    unsigned depth;
+};
+
+struct calls {
+    const struct recording *recording;
+    const struct settings *settings;
+    struct paths paths;
+    GPtrArray *wanted; /* The filters on symbols, which choose functions and not samples. */
+    bool goes_up;
+    bool as_text;
+    bool names_events;
+    GArray *lines;
+
+    /* Of the event in hand. */
+    uint32_t event;
+    GArray *pool;    /* uint32_t: the paths' functions. */
+    GArray *walkers; /* One for each path. */
+};
+
+static double percent_of(const struct calls *calls, uint32_t event, uint64_t cost)
+{
+    return 100 * (double)cost / (double)MAX(calls->paths.groups->tables[event].total.cost, 1);
+}
+
+static uint32_t function_on(const struct calls *calls, const struct walker *walker, uint32_t at)
+{
+    return g_array_index(calls->pool, uint32_t, walker->first + at);
+}
+
+static int compare_branches(const void *left, const void *right, void *context)
+{
+    const struct branch *a = left, *b = right;
+    const struct calls *calls = context;
+    if (calls->settings->calls.no_children && a->self != b->self)
+        return a->self < b->self ? 1 : -1;
+    if (a->children != b->children)
+        return a->children < b->children ? 1 : -1;
+    return g_strcmp0(paths_function(&calls->paths, a->function)->name,
+                     paths_function(&calls->paths, b->function)->name);
+}
+
+static int compare_walkers(const void *left, const void *right)
+{
+    const struct walker *a = left, *b = right;
+    return (a->function > b->function) - (a->function < b->function);
+}
+
+static void add_line(struct calls *calls, const struct branch *branch, unsigned depth)
+{
+    struct line line = {*branch, calls->event, depth};
+    g_array_append_val(calls->lines, line);
+}
+
+/* Moves the walkers a call on, and keeps those that have one to make. Returns how many. */
+static guint step(const struct calls *calls, struct walker *walkers, guint count)
+{
+    guint kept = 0;
+    for (guint at = 0; at < count; at++) {
+        struct walker walker = walkers[at];
+        walker.at += calls->goes_up ? 1 : -1;
+        if (walker.at >= walker.length)
+            continue;
+        walker.function = function_on(calls, &walker, walker.at);
+        walkers[kept++] = walker;
+    }
+    qsort(walkers, kept, sizeof(*walkers), compare_walkers);
+    return kept;
+}
+
+/* Self is the cost in the branch's own function or, going up, in the function at the tree's top. */
+static void add_branches(struct calls *calls, struct walker *walkers, guint count, unsigned depth)
+{
+    const struct call_settings *settings = &calls->settings->calls;
+    g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch));
+    count = step(calls, walkers, count);
+    for (guint at = 0; at < count;) {
+        struct branch branch = {.function = walkers[at].function, .first_walker = at};
+        for (; at < count && walkers[at].function == branch.function; at++, branch.walker_count++) {
+            branch.children += walkers[at].cost;
+            branch.self += walkers[at].at == (calls->goes_up ? depth : 0) ? walkers[at].cost : 0;
+        }
+        if (percent_of(calls, calls->event, branch.children) >=
+            (settings->has_threshold ? settings->threshold : USUAL_THRESHOLD))
+            g_array_append_val(branches, branch);
+    }
+    g_array_sort_with_data(branches, compare_branches, calls);
+    for (guint at = 0; at < branches->len; at++) {
+        const struct branch *branch = &g_array_index(branches, struct branch, at);
+        add_line(calls, branch, depth);
+        add_branches(calls, walkers + branch->first_walker, branch->walker_count, depth + 1);
+    }
+}
+
+/* A function that calls itself is entered at the end from which the tree shows all its calls. */
+static void add_tree(struct calls *calls, uint32_t function)
+{
+    g_autoptr(GArray) through = g_array_new(false, false, sizeof(struct walker));
+    for (guint index = 0; index < calls->walkers->len; index++) {
+        struct walker walker = g_array_index(calls->walkers, struct walker, index);
+        if (calls->settings->calls.no_children && function_on(calls, &walker, 0) != function)
+            continue;
+        for (uint32_t passed = 0; passed < walker.length; passed++) {
+            walker.at = calls->goes_up ? passed : walker.length - 1 - passed;
+            if (function_on(calls, &walker, walker.at) == function) {
+                g_array_append_val(through, walker);
+                break;
+            }
+        }
+    }
+    if (through->len)
+        add_branches(calls, (struct walker *)through->data, through->len, 1);
+}
+
+/* A sample counts once for each function on its path, however often that recurs. */
+static GArray *total_functions(struct calls *calls)
+{
+    const struct groups *groups = calls->paths.groups;
+    const struct group_table *table = &groups->tables[calls->event];
+    guint count = calls->paths.functions->len;
+    GArray *totals = g_array_set_size(g_array_new(false, true, sizeof(struct branch)), count);
+    g_autofree size_t *last_rows = g_new0(size_t, count);
+    g_array_set_size(calls->pool, 0);
+    g_array_set_size(calls->walkers, 0);
+
+    for (size_t number = 1; number <= table->count; number++) {
+        const uint64_t *row = groups_row(groups, table->first + number - 1);
+        struct walker walker = {groups_sums(groups, row).cost, .first = calls->pool->len};
+        paths_expand(&calls->paths, row, calls->pool);
+        walker.length = calls->pool->len - walker.first;
+        for (uint32_t at = 0; at < walker.length; at++) {
+            uint32_t function = function_on(calls, &walker, at);
+            struct branch *total = &g_array_index(totals, struct branch, function);
+            total->function = function;
+            total->self += at ? 0 : walker.cost;
+            total->children += last_rows[function] == number ? 0 : walker.cost;
+            last_rows[function] = number;
+        }
+        if (calls->settings->calls.trees)
+            g_array_append_val(calls->walkers, walker);
+        else
+            g_array_set_size(calls->pool, 0);
+    }
+    g_array_sort_with_data(totals, compare_branches, calls);
+    return totals;
+}
+
+static bool is_wanted(const struct calls *calls, const char *name)
+{
+    for (guint at = 0; at < calls->wanted->len; at++) {
+        const struct filter *filter = calls->wanted->pdata[at];
+        bool matches = !name && filter->takes_null;
+        for (guint pattern = 0; name && pattern < filter->patterns->len; pattern++)
+            matches |= g_pattern_match_simple(filter->patterns->pdata[pattern], name);
+        if (matches == filter->negated)
+            return false;
+    }
+    return true;
+}
+
+static void add_event(struct calls *calls)
+{
+    const struct settings *settings = calls->settings;
+    double smallest_tree =
+        settings->calls.has_threshold ? settings->calls.threshold : USUAL_THRESHOLD;
+    g_autoptr(GArray) totals = total_functions(calls);
+    uint64_t left = settings->limit ?: UINT64_MAX;
+    for (guint at = 0; at < totals->len && left; at++) {
+        const struct branch *total = &g_array_index(totals, struct branch, at);
+        uint64_t cost = settings->calls.no_children ? total->self : total->children;
+        double percent = percent_of(calls, calls->event, cost);
+        if (!cost || percent < settings->percent_limit)
+            break;
+        if (!is_wanted(calls, paths_function(&calls->paths, total->function)->name))
+            continue;
+        left--;
+        add_line(calls, total, 0);
+        if (settings->calls.trees && percent >= smallest_tree)
+            add_tree(calls, total->function);
+    }
+}
+
+static bool fill(struct sheet *sheet, void *data, GError **error G_GNUC_UNUSED)
+{
+    const struct calls *calls = data;
+    for (guint at = 0; at < calls->lines->len && !sheet_has_failed(sheet); at++) {
+        const struct line *line = &g_array_index(calls->lines, struct line, at);
+        const struct function *function = paths_function(&calls->paths, line->branch.function);
+        if (calls->names_events)
+            sheet_put(sheet, cell_text(calls->recording->events[line->event].name));
+        sheet_put(sheet, cell_real(CELL_PERCENT, 2,
+                                   percent_of(calls, line->event, line->branch.children)));
+        sheet_put(sheet,
+                  cell_real(CELL_PERCENT, 2, percent_of(calls, line->event, line->branch.self)));
+        sheet_put(sheet, cell_text(function->binary));
+        g_autofree char *indented = g_strdup_printf("%*s%s%s", 2 * (int)line->depth, "",
+                                                    !line->depth     ? ""
+                                                    : calls->goes_up ? "<- "
+                                                                     : "-> ",
+                                                    function->name ?: "[unknown]");
+        sheet_put(sheet, cell_text(calls->as_text ? indented : function->name));
+        if (!calls->as_text)
+            sheet_put(sheet, cell_integer(line->depth));
+    }
+    return true;
+}
+
+static bool write_lines(struct calls *calls, struct output *output, GError **error)
+{
+    static const struct sheet_column columns[] = {
+        {"event", "Event", 0, false}, {"children", "Children", 8, true},
+        {"self", "Self", 8, true},    {"dso", "Shared Object", 0, false},
+        {"sym", "Symbol", 0, false},  {"depth", "Depth", 0, true},
+    };
+    size_t first = !calls->names_events, end = G_N_ELEMENTS(columns) - calls->as_text;
+    return sheet_write(output, SHEET_AS_PERF, columns + first, end - first, fill, calls, error);
+}
+
+static void write_notes(const struct calls *calls, struct output *output)
+{
+    const struct event *event = &calls->recording->events[calls->event];
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    output_note(output, "Samples: %" G_GUINT64_FORMAT " of event '%s'",
+                calls->paths.groups->tables[calls->event].shown.samples, event->name);
+    note_event(event, notes);
+    for (guint at = 0; at < notes->len; at++)
+        output_note(output, "%s", (const char *)notes->pdata[at]);
+}
+
+/* Text has a table for each event, and the other formats one in all. */
+static bool write_events(struct calls *calls, struct output *output, GError **error)
+{
+    const struct groups *groups = calls->paths.groups;
+    unsigned shown = 0;
+    for (calls->event = 0; calls->event < groups->table_count; calls->event++) {
+        if (!groups->tables[calls->event].count)
+            continue;
+        if (shown++ && calls->as_text)
+            output_line(output, "%s", "");
+        write_notes(calls, output);
+        add_event(calls);
+        if (calls->as_text && !write_lines(calls, output, error))
+            return false;
+        if (calls->as_text)
+            g_array_set_size(calls->lines, 0);
+    }
+    if (!shown)
+        output_note(output, "No sample passes the filters");
+    calls->names_events = shown > 1 && !calls->as_text;
+    return calls->as_text || write_lines(calls, output, error);
+}
+
+static bool show(struct recording *recording, const struct request *request, struct output *output,
+                 GError **error)
+{
+    const struct call_settings *settings = &request->settings->calls;
+    if (!recording_meta_number(recording, "call_chains"))
+        return set_error(error, "%s has no call chains; record with -g", recording->reader->name);
+
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct line));
+    g_autoptr(GArray) pool = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) walkers = g_array_new(false, false, sizeof(struct walker));
+    struct selection selection = request->selection;
+    for (guint at = 0; at < selection.filters->len; at++) {
+        struct filter *filter = selection.filters->pdata[at];
+        g_ptr_array_add(filter->attribute == &attribute_symbol ? wanted : others, filter);
+    }
+    selection.filters = others;
+    struct calls calls = {
+        .recording = recording,
+        .settings = request->settings,
+        .wanted = wanted,
+        .goes_up = settings->order ? settings->order == ORDER_CALLEE : settings->no_children,
+        .as_text = output->settings.format == FORMAT_TABLE,
+        .lines = lines,
+        .pool = pool,
+        .walkers = walkers,
+    };
+    bool shown = paths_init(&calls.paths, recording, &selection, NULL, error) &&
+                 write_events(&calls, output, error);
+    paths_deinit(&calls.paths);
+    return shown;
+}
+
+const struct view view_calls = {"-g or --children", show, .needs = needs_samples};

@@ -1,0 +1,97 @@
+/* A line for each stack, "command;outer;inner COST", as flame graph tools read them. */
+#include <inttypes.h>
+
+#include "analyze/calls/paths.h"
+#include "analyze/views/views.h"
+
+struct folder {
+    struct paths paths;
+    const struct recording *recording;
+    bool names_events;
+    GTree *costs; /* A line's frames to its uint64_t cost. */
+    GString *line;
+    GString *scratch;
+    GArray *path;
+};
+
+static void append_frame(GString *line, const char *text)
+{
+    size_t start = line->len + (line->len > 0);
+    g_string_append_printf(line, "%s%s", line->len ? ";" : "", *text ? text : "\"\"");
+    g_strdelimit(line->str + start, ";", ':');
+}
+
+static void append_key(struct folder *folder, const uint64_t *row, uint32_t key)
+{
+    struct cell cell = groups_cell(folder->paths.groups, row, (struct column_ref){true, key},
+                                   &(struct label){folder->scratch, false});
+    char number[24];
+    g_snprintf(number, sizeof(number), "%" PRId64, cell.integer);
+    append_frame(folder->line, cell.kind == CELL_TEXT || cell.kind == CELL_WORD ? cell.text
+                               : cell.kind == CELL_INTEGER                      ? number
+                                                                                : "N/A");
+}
+
+static void add_row(struct folder *folder, uint32_t event, const uint64_t *row)
+{
+    GString *line = g_string_truncate(folder->line, 0);
+    if (folder->names_events)
+        append_frame(line, folder->recording->events[event].name);
+    append_key(folder, row, 1);
+    paths_expand(&folder->paths, row, g_array_set_size(folder->path, 0));
+    for (guint at = folder->path->len; at--;) {
+        const struct function *function =
+            paths_function(&folder->paths, g_array_index(folder->path, uint32_t, at));
+        g_autofree char *unnamed =
+            function->name ? NULL : g_strdup_printf("[%s]", function->binary ?: "unknown");
+        append_frame(line, function->name ?: unnamed[1] == '[' ? function->binary : unnamed);
+    }
+    for (uint32_t key = 2; key < folder->paths.keys->len; key++)
+        append_key(folder, row, key);
+
+    uint64_t *cost = g_tree_lookup(folder->costs, line->str);
+    if (!cost)
+        g_tree_insert(folder->costs, g_strdup(line->str), cost = g_new0(uint64_t, 1));
+    *cost += groups_sums(folder->paths.groups, row).cost;
+}
+
+static gboolean write_line(void *frames, void *cost, void *output)
+{
+    output_line(output, "%s %" PRIu64, (const char *)frames, *(const uint64_t *)cost);
+    output_drain(output);
+    return false;
+}
+
+static int compare_lines(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    return strcmp(left, right);
+}
+
+static bool show(struct recording *recording, const struct request *request, struct output *output,
+                 GError **error)
+{
+    g_autoptr(GPtrArray) keys = keys_named("comm");
+    if (request->settings->sort)
+        g_ptr_array_extend(keys, request->keys, NULL, NULL);
+    g_autoptr(GTree) costs = g_tree_new_full(compare_lines, NULL, g_free, g_free);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
+    struct folder folder = {
+        .recording = recording, .costs = costs, .line = line, .scratch = scratch, .path = path};
+
+    bool grouped = paths_init(&folder.paths, recording, &request->selection, keys, error);
+    const struct groups *groups = folder.paths.groups;
+    for (size_t event = 0, shown = 0; grouped && event < groups->table_count; event++)
+        folder.names_events |= groups->tables[event].count && shown++;
+    for (uint32_t event = 0; grouped && event < groups->table_count; event++)
+        for (size_t at = 0; at < groups->tables[event].count; at++)
+            add_row(&folder, event, groups_row(groups, groups->tables[event].first + at));
+    if (grouped && !recording_meta_number(recording, "call_chains"))
+        output_note(output, "The recording has no call chains; record with -g");
+    g_tree_foreach(costs, write_line, output);
+    paths_deinit(&folder.paths);
+    return grouped;
+}
+
+const struct view view_folded = {"--format folded", show, .needs = needs_samples};

@@ -1,0 +1,138 @@
+"""memrec.h marks regions; samples get their names, and regions their counts and times."""
+import signal
+import subprocess
+
+import pytest
+
+from harness import (ROOT, committed_samples, memrec, memrep, meta, need_program, need_root,
+                     need_timer, query, report, run, scalar, start_memrec, wait_until, workload)
+from stretches import TIMER, sampled, stretches
+
+pytestmark = pytest.mark.usefixtures("in_folder")
+
+USE = """#include "memrec.h"
+int main(void) { MEMREC_REGION("a"); MEMREC_REGION("b"); memrec_begin("c"); memrec_end(); return 0; }
+"""
+
+
+def setup_module():
+    need_timer()
+
+
+def counts():
+    return dict(query("memrec.db", "select region_path, count from regions"))
+
+
+def check(output):
+    for stretch in stretches(output):
+        path = None if stretch.mark == "none" else stretch.mark
+        # Threads read the same memory at the same time, so the thread tells them apart.
+        thread = "tid != pid" if path in ("one", "two") else "tid = pid"
+        found = {(name, whole) for name, whole, is_its in
+                 sampled("memrec.db", stretch, f"region, region_path, {thread}") if is_its}
+        others = {("one", "one"), ("two", "two")} if path in ("one", "two") else set()
+        expected = (path and path.split("/")[-1], path)
+        assert expected in found and found <= others | {expected}, stretch
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", "-O2"), ("gcc", "-O0"), ("clang", "-O2"),
+                                             ("g++", "-O2"), ("gcc", "-O2 -flto")])
+def test_nested_threads_libraries_and_forks(compiler, flags):
+    library = workload("regions.c", "-O2", "-g", "-shared", "-fPIC")
+    program = workload("regions.c", *flags.split(), compiler=compiler)
+    output = memrec(*TIMER, program, "nested", library).stdout
+    check(output)
+    assert counts() == {"outer": 1, "outer/inner": 3, "outer/library": 1, "outer/child": 1,
+                        "one": 1, "two": 1}
+    inner = [s for s in stretches(output) if s.mark == "outer/inner"]
+    around = [s for s in stretches(output) if s.mark == "outer"]
+    elapsed, markers = query("memrec.db", "select elapsed_ns, marker_ns from regions "
+                                          "where region = 'inner'")[0]
+    assert sum(s.end - s.begin for s in inner) <= elapsed + markers <= around[1].begin - around[0].end
+
+
+def test_static_program_and_a_shell_between():
+    check(memrec(*TIMER, "sh", "-c", f"env -i {workload('regions.c', '-O2', '-static')} nested; :").stdout)
+
+
+def test_together_with_heap():
+    check(memrec(*TIMER, "--heap", workload("regions.c"), "nested").stdout)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-std=c89"), ("gcc", "-std=c11"), ("clang", "-std=c99 -Weverything"),
+    ("g++", "-xc++ -std=c++98 -Wold-style-cast"), ("clang++", "-xc++ -std=c++20"),
+    ("gcc", "-DMEMREC_DISABLE")])
+def test_header_stands_alone_under_strict_options(in_folder, compiler, flags):
+    (in_folder / "use.c").write_text(USE)
+    (in_folder / "other.c").write_text('#include "memrec.h"\nextern int other;\n')
+    run(need_program(compiler), *flags.split(), "-Wall", "-Wextra", "-pedantic", "-Werror",
+        f"-I{ROOT}/include", "use.c", "other.c", "-o", "use")
+    run("./use")
+    memrec(*TIMER, "./use")
+    assert counts() == ({} if "DISABLE" in flags else {"a": 1, "a/b": 1, "a/b/c": 1})
+
+
+def test_the_markers_cost_is_taken_out():
+    memrec(*TIMER, workload("regions.c"), "pairs", 200000)
+    assert counts() == {"all": 1, "all/empty": 200000}
+    (_, outer_markers), (least, markers) = query(
+        "memrec.db", "select min_ns, marker_ns from regions order by region_path")
+    assert 0 < markers < outer_markers and least < markers / 200000
+
+
+def test_deep_recursion_keeps_its_balance():
+    check(memrec(*TIMER, workload("regions.c"), "deep").stdout)
+    assert counts() == {"after": 1, **{"/".join("r" * depth): 1 for depth in range(1, 65)}}
+
+
+def test_names_stay_text():
+    names = ["\x1b[31mred", "it's", "x" * 100, "é"]
+    memrec(*TIMER, workload("regions.c"), "named", *names)
+    assert counts() == {name[:63]: 1 for name in names}
+    assert "\x1b" not in memrep("--regions").stdout + memrep("--sort=region").stdout
+
+
+def test_reports():
+    memrec(*TIMER, workload("regions.c"), "nested")
+    expected = {path or "N/A": str(count) for path, count in
+                query("memrec.db", "select region_path, count(*) from samples group by 1")}
+    assert {r["region_path"]: r["samples"] for r in report("memrec.db", "-s", "region_path")} == expected
+    assert [(r["region"], r["samples"]) for r in report("memrec.db", "-s", "region", "--region=inner")] \
+        == [("inner", expected["outer/inner"])]
+    rows = report("memrec.db", "--regions")
+    assert [r["region_path"] for r in rows] == ["one", "outer", "outer/child", "outer/inner", "two"]
+    assert all(row["samples"] == expected[row["region_path"]] for row in rows)
+    assert "outer/inner" in memrep("--overview").stdout
+    memrec(*TIMER, "true")
+    assert "memrec.h" in memrep("--regions", status=1).stderr
+
+
+def test_a_running_process_can_be_recorded_twice():
+    need_root("to write to a process that is not memrec's child, whatever Yama says")
+    with subprocess.Popen([workload("regions.c", "-O2", "-s"), "serve"], stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            for _ in range(2):
+                recorder = start_memrec("--pid", process.pid, "-o", "memrec.db")
+                wait_until(lambda: committed_samples("memrec.db") > 0 and
+                           not meta("memrec.db")["complete"] and counts().get("request", 0) > 2)
+                recorder.send_signal(signal.SIGINT)
+                recorder.communicate(timeout=60)
+                assert list(counts()) == ["request"]
+                assert scalar("memrec.db", "select count(*) from samples where region = 'request'")
+        finally:
+            process.kill()
+
+
+def test_lost_markers_are_reported_and_give_no_wrong_times():
+    recorder = start_memrec(workload("regions.c"), "pairs", 4000000, stdin=subprocess.PIPE)
+    wait_until(lambda: committed_samples("memrec.db") >= 0)
+    recorder.send_signal(signal.SIGSTOP)
+    recorder.stdin.write("\n")
+    recorder.stdin.flush()
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    assert "region markers came too fast" in recorder.communicate(timeout=60)[1]
+    lost = meta("memrec.db")["region_lost_markers"]
+    assert counts()["all"] == 0 and abs(counts()["all/empty"] + lost / 2 - 4000001) <= 1
