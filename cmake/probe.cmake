@@ -26,8 +26,10 @@ set(probe_object ${PROJECT_BINARY_DIR}/probe.bpf.o)
 set(probe_includes ${BPF_INCLUDE_DIRS} ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})
 list(TRANSFORM probe_includes PREPEND -idirafter)
 # -g makes the type information by which libbpf fits the program to the running kernel.
+# Block placement makes loops that are closed by falling through, which Linux refuses before 6.7.
 add_custom_command(OUTPUT ${probe_object} DEPENDS ${probe_source} DEPFILE ${probe_object}.d
   COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -Wall -Wextra
+    -mllvm -disable-block-placement
     $<$<BOOL:${MEMREC_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR} ${probe_includes}
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -MD -MF ${probe_object}.d -c ${probe_source} -o ${probe_object}
   COMMAND_EXPAND_LISTS)

@@ -12,7 +12,7 @@
 
 enum {
     SHORTEST_REST_US = 1000,
-    LONGEST_REST_US = 16000,
+    LONGEST_REST_US = 8000,
     REST_PER_WORK = 3, /* So that the thread takes at most a quarter of a CPU. */
     REQUESTS_PER_TURN = 64,
     PAGE_BYTES = 4096,

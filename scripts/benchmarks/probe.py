@@ -51,16 +51,15 @@ def hard_cases(bench: Bench, patterns: Path) -> Rows:
     execute(*recorder(bench), patterns, 1500, "gather:262144")
     yield describe(bench, "Gather over 256 MiB", "memory", "sym = 'gather'")
     program = bench.workload("known_latencies.c")
-    small, _, _, miss_ns = output_of(*recorder(bench), program, 1500, "mixed").split()
+    small, step_ns = output_of(*recorder(bench), program, 1500, "mixed").split()
     hit_ns = ask(recording(bench), """select value / scale from meta, raw_event
                                       where key = 'l1_latency_cycles' and source = 'timer'""")[0][0]
     yield describe(bench, "Mixed loop: the cached load", f"{hit_ns:.1f}",
                    f"sym = 'mixed' and addr = {small}")
-    yield describe(bench, "Mixed loop: the missing load", miss_ns,
+    yield describe(bench, "Mixed loop: the missing load", f"{float(step_ns) - 8 * hit_ns:.1f}",
                    f"sym = 'mixed' and addr != {small}")
-    miss_ns = output_of(*recorder(bench), program, 3000, "rare").split()[-1]
-    yield describe(bench, "One load that misses 5% of the time",
-                   f"{0.95 * hit_ns + 0.05 * float(miss_ns):.1f}", "sym = 'rare'")
+    step_ns = output_of(*recorder(bench), program, 3000, "rare").split()[-1]
+    yield describe(bench, "One load that misses 5% of the time", step_ns, "sym = 'rare'")
 
 
 def cost_row(bench: Bench, name: Word, ratios: list[float], among: str) -> Sequence[object]:
@@ -68,7 +67,7 @@ def cost_row(bench: Bench, name: Word, ratios: list[float], among: str) -> Seque
     loads = ask(path, f"select count(*) from samples where op = 'load' and {among}")[0][0]
     facts = dict(ask(path, "select key, value from meta"))
     return [name, f"{weighted_share(path, among):.1%}" if loads > 100 else "no loads",
-            f"{facts['probe_ns'] / facts['duration_ns']:.1%}",
+            f"{facts['probe_ns'] / facts['sampled_ns']:.1%}",
             f"{statistics.median(ratios) - 1:.1%}"]
 
 

@@ -97,17 +97,17 @@ def test_a_gather_reads_as_memory_though_its_next_loads_are_in_flight(db):
 
 def record_known(db, loop):
     output = record(db, "--", workload("known_latencies.c"), 800, loop).stdout.split()
-    return int(output[0]), float(output[3])
+    return int(output[0]), float(output[1])
 
 
 def test_each_load_of_a_loop_has_its_own_latency(db):
-    small, miss_ns = record_known(db, "mixed")
+    small, step_ns = record_known(db, "mixed")
     assert median_ns(db, f"sym = 'mixed' and addr = {small}") < 15
-    assert mean_ns(db, f"sym = 'mixed' and addr != {small}") > miss_ns / 3
+    assert mean_ns(db, f"sym = 'mixed' and addr != {small}") > step_ns / 3
 
 
 def test_a_rare_miss_counts_by_access_and_not_by_tick(db):
-    small, miss_ns = record_known(db, "rare")
+    small, _ = record_known(db, "rare")
     missed = f"addr not between {small} and {small + 1024}"
     assert share(db, missed, "sym = 'rare' and weight") > 0.25
     assert 0.02 < share(db, missed, "sym = 'rare' and weight", by="accesses") < 0.1

@@ -3,14 +3,12 @@
  *
  *     known_latencies MILLISECONDS mixed|rare
  *
- * mixed: one load of the loop always misses, and the others always hit the first-level cache.
+ * mixed: one load of the loop always misses, and eight others always hit the first-level cache.
  * rare:  the loop's one load misses in 5% of its executions, at random.
  *
  * Every load waits for the one before it. The output is:
  *
- *     SMALL-ARRAY LARGE-ARRAY LARGE-BYTES MISS-NS
- *
- * where the last is the time of a step in a loop whose load always misses.
+ *     CACHED-ARRAY-ADDRESS NANOSECONDS-A-STEP
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,27 +74,17 @@ static char *zeros(size_t size)
     return array;
 }
 
-static MEASURED double time_misses(const char *large, uint64_t random)
-{
-    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID), zero = 0;
-    for (unsigned step = 0; step < 10 * STEPS; step++) {
-        random = next_random(random);
-        zero = *(const volatile uint64_t *)(large + zero + ((random >> 32) & (LARGE_BYTES - 64)));
-    }
-    return (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / (10 * STEPS);
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
     const char *small = zeros(SMALL_BYTES), *large = zeros(LARGE_BYTES);
-    double miss_ns = time_misses(large, 1);
-    uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + strtoull(argv[1], NULL, 10) * 1000000;
-    for (uint64_t random = 2; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
-        random = strcmp(argv[2], "rare") ? mixed(small, large, random)
-                                         : rare(small, large, random, RARELY);
-    printf("%" PRIuPTR " %" PRIuPTR " %d %.1f\n", (uintptr_t)small, (uintptr_t)large, LARGE_BYTES,
-           (miss_ns + time_misses(large, 3)) / 2);
+    uint64_t wanted_ns = strtoull(argv[1], NULL, 10) * 1000000, ns = 0, steps = 0;
+    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (uint64_t random = 1; ns < wanted_ns; steps += STEPS) {
+        random = strcmp(argv[2], "rare") ? mixed(small, large, random) : rare(small, large, random, RARELY);
+        ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    }
+    printf("%" PRIuPTR " %.1f\n", (uintptr_t)small, (double)ns / steps);
     return 0;
 }

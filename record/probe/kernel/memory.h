@@ -170,6 +170,8 @@ UOP_INLINE bool uop_read(struct uop_machine *machine __attribute__((unused)), co
     }
     if (run->line_addresses[slot] != line + 1 && !copy_line(run, line))
         return false;
-    *value = *(const uint64_t *)&run->lines[slot * LINE_BYTES + offset];
+    uint64_t at = slot * LINE_BYTES + offset;
+ UOP_PIN(at);
+ *value = *(const uint64_t *)&run->lines[at % (COPIED_LINES * LINE_BYTES)];
     return true;
 }

@@ -48,11 +48,11 @@ struct bpf_array {
 #pragma clang attribute pop
 
 enum {
-    /* Running ahead gets this part of a CPU's time, and a start, which a short run needs. */
+    /* Running ahead gets this part of the sampled time, and a start, which a short run needs. */
     TIME_PER_CREDIT = 50,
     MOST_CREDIT_NS = 20000000,
     /* At the highest sampling rates, most ticks are left alone. */
-    SHORTEST_GAP_NS = 200000,
+    SHORTEST_GAP_NS = 100000,
     USER_64_BIT_CS = 0x33,
     USER_SS = 0x2b,
     DIRECTION_FLAG = 0x400,
@@ -172,6 +172,7 @@ UOP_SEPARATE int follow_system_call(struct run *run, uint64_t saved_at)
     uop_set(machine, X86_DI, saved_at);
     uop_set(machine, X86_SI, (int32_t)number);
     machine->ip = globals.system_call_handler;
+    run->entry = 0;
     return true;
 }
 
@@ -194,14 +195,12 @@ UOP_SEPARATE int send_report(struct run *run)
     return 0;
 }
 
-UOP_INLINE void earn_credit(struct run *run, uint64_t now)
+UOP_INLINE void earn_credit(struct run *run, uint64_t period_ns)
 {
-    int64_t credit = run->credit_ns + (now - run->credited_at_ns) / TIME_PER_CREDIT;
+    int64_t credit = run->report.start_ns ? run->credit_ns : MOST_CREDIT_NS;
     /* What ticks take without running ahead must not run up a debt that outlasts them. */
-    run->credit_ns = credit > MOST_CREDIT_NS    ? MOST_CREDIT_NS
-                     : credit < -LONGEST_RUN_NS ? -LONGEST_RUN_NS
-                                                : credit;
-    run->credited_at_ns = now;
+    credit = (credit < -LONGEST_RUN_NS ? -LONGEST_RUN_NS : credit) + period_ns / TIME_PER_CREDIT;
+    run->credit_ns = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
 }
 
 /* Runs at each tick, before its sample is written. Returning 1 keeps the sample. */
@@ -212,13 +211,16 @@ int tick(struct bpf_perf_event_data *context)
     struct task_struct *task = bpf_get_current_task_btf();
     struct run *run = element(&runs, 0);
     uint64_t now = bpf_ktime_get_ns();
-    if (!run || now - run->credited_at_ns < SHORTEST_GAP_NS)
-        return 1;
+    if (!run)
+ return 1;
+ earn_credit(run, context->sample_period);
+ if (now - run->report.start_ns < SHORTEST_GAP_NS)
+ return 1;
     run->in_kernel = is_kernel_address(regs->rip);
     if (regs->eflags & DIRECTION_FLAG || (!run->in_kernel && (uint16_t)regs->cs != USER_64_BIT_CS))
         return 1;
 
-    earn_credit(run, now);
+    
     run->report.start_ns = now;
     run->report.tid = visible_id(task);
     run->report.pid = visible_id(task->group_leader);

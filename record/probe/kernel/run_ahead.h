@@ -14,7 +14,10 @@ enum {
     ANY_TIMINGS = 16,
     TICKED_TIMINGS = 28,
     MOST_TURNS = 256,
-    BLOCKS_PER_TURN = 4, /* Where returns are hardened, a callback costs as much as a block. */
+    /* Where returns are hardened a call costs more than a micro-op, but the verifier checks each
+     * turn of a loop anew, and start-up waits for it. */
+    UOPS_PER_BATCH = 6,
+    BATCHES_PER_TURN = 8,
     LONGEST_RUN_NS = 100000,
     TURNS_BETWEEN_CLOCK_READINGS = 8,
 };
@@ -53,12 +56,12 @@ UOP_INLINE uint32_t find_entry(const struct run *run, uint64_t address)
     return 0;
 }
 
-/* Readies the block that holds the machine's next instruction. Returns its entry, or 0. */
-UOP_INLINE uint32_t enter_block(struct run *run)
+/* Readies the block that holds the machine's next instruction. Returns whether it could. */
+UOP_INLINE bool enter_block(struct run *run)
 {
     uint64_t ip = run->machine.ip;
     if (is_kernel_address(ip) != run->in_kernel)
-        return 0;
+        return false;
     uint32_t entry = find_entry(run, ip), number = PROBE_ENTRY_BLOCK(entry);
     uint64_t first = PROBE_ENTRY_UOP(entry);
     const struct probe_block *block = element(&blocks, number);
@@ -66,42 +69,54 @@ UOP_INLINE uint32_t enter_block(struct run *run)
     if (!entry || !block || first >= PROBE_BLOCK_UOPS ||
         block->address + (block->uops[first].tag & TAG_OFFSET) != ip) {
         request(run, NEED_CODE, ip);
-        return 0;
+        return false;
     }
     if (run->checked[number % CHECKED_BLOCKS] != number + 1 && !check_block(run, number))
-        return 0;
+        return false;
     run->block_address = block->address;
     run->block_serial = block->serial;
-    return entry;
+    run->entry = entry;
+ return true;
 }
 
-/* Runs from the machine's next instruction to the next jump. Returns whether there was one. */
-UOP_SEPARATE int run_block(struct run *run)
+/* Returns whether the run-ahead goes on. */
+UOP_INLINE bool pass_fence(struct run *run, const struct uop *op)
 {
-    uint32_t entry = run ? enter_block(run) : 0;
-    const struct probe_block *block = element(&blocks, PROBE_ENTRY_BLOCK(entry));
-    if (!entry || !block)
+    if (op->tag & TAG_SYSTEM_CALL) {
+        run->at_system_call = true;
+        run->machine.ip = run->block_address + (op->tag & TAG_OFFSET) + (op->tag >> TAG_LENGTH_SHIFT & 15);
         return false;
-    for (uint64_t i = PROBE_ENTRY_UOP(entry);; i++) {
-        UOP_PIN(i);
-        if (i >= PROBE_BLOCK_UOPS)
-            return false;
-        const struct uop *op = &block->uops[i];
-        run->instructions += op->tag >> TAG_FIRST_SHIFT;
-        if (op->tag & TAG_FENCE) {
-            if (op->tag & TAG_SYSTEM_CALL) {
-                run->at_system_call = true;
-                run->machine.ip =
-                    block->address + (op->tag & TAG_OFFSET) + (op->tag >> TAG_LENGTH_SHIFT & 15);
-                return false;
-            }
-            if (run->window > run->instructions)
-                run->window = run->instructions;
-        }
-        enum uop_outcome outcome = uop_step(&run->machine, op, run);
-        if (outcome != UOP_CONTINUES)
-            return outcome == UOP_JUMPED;
     }
+    if (run->window > run->instructions)
+        run->window = run->instructions;
+    return true;
+}
+
+/* Runs a few micro-ops, up to the next jump at most. Returns whether the run-ahead goes on. */
+UOP_SEPARATE int run_batch(struct run *run)
+{
+    if (!run || (!run->entry && !enter_block(run)))
+        return false;
+    const struct probe_block *block = element(&blocks, PROBE_ENTRY_BLOCK(run->entry));
+    if (!block)
+ return false;
+#pragma nounroll
+    for (unsigned i = 0; i < UOPS_PER_BATCH; i++) {
+        uint64_t at = PROBE_ENTRY_UOP(FRESH(run->entry)++);
+        UOP_PIN(at);
+        if (at >= PROBE_BLOCK_UOPS)
+            return false;
+        const struct uop *op = &block->uops[at];
+        run->instructions += op->tag >> TAG_FIRST_SHIFT;
+        if (op->tag & TAG_FENCE && !pass_fence(run, op))
+            return false;
+        enum uop_outcome outcome = uop_step(&run->machine, op, run);
+        if (outcome != UOP_CONTINUES) {
+            run->entry = 0;
+            return outcome == UOP_JUMPED;
+        }
+    }
+    return true;
 }
 
 UOP_INLINE bool has_enough(const struct run *run)
@@ -113,8 +128,8 @@ UOP_INLINE bool has_enough(const struct run *run)
 
 UOP_SEPARATE int take_turn(struct run *run, uint32_t turn)
 {
-    for (unsigned i = 0; i < BLOCKS_PER_TURN; i++) {
-        if (!run || !run_block(run) || has_enough(run))
+    for (unsigned i = 0; i < BATCHES_PER_TURN; i++) {
+        if (!run || !run_batch(run) || has_enough(run))
             return false;
     }
     return (turn + 1) % TURNS_BETWEEN_CLOCK_READINGS ||
@@ -133,7 +148,7 @@ UOP_SEPARATE int begin_tick(struct run *run)
     if (!run)
         return false;
     run->tick_ips[probe_hash(run->machine.ip) % RECENT_TICKS] = run->machine.ip;
-    run->faults = run->done = run->at_system_call = 0;
+    run->entry = run->faults = run->done = run->at_system_call = 0;
     run->code_epoch = FRESH(globals.code_epoch);
     __builtin_memset(run->checked, 0, sizeof run->checked);
     __builtin_memset(run->line_addresses, 0, sizeof run->line_addresses);

@@ -18,7 +18,7 @@ enum {
 struct run {
     struct probe_report report;
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
-    uint64_t credited_at_ns;
+    
     uint64_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
     uint64_t layout;
     struct uop_range kernel_stack;
@@ -41,6 +41,7 @@ struct run {
     uint64_t last_timed; /* An address that is now in the cache; 0 for none. */
     uint64_t block_address;
     uint32_t block_serial;
+    uint32_t entry; /* Of the next micro-op; 0 after a jump. */
 
     uint16_t checked[CHECKED_BLOCKS]; /* The numbers, plus 1, of blocks that match memory. */
     uint64_t code[PROBE_BLOCK_BYTES / 8];

@@ -1,0 +1,132 @@
+/* How timed executions are chosen for samples, on made-up reports. */
+#include <math.h>
+
+#include "record/probe/executions.h"
+#include "tests/support/unit.h"
+
+enum { PID = 7, TID = 8, IP = 0x1000, OVERHEAD_NS = 100, TICK_NS = 1000000 };
+
+static const struct calibration calibration = {
+    .cycles_per_ns = 4, .memory_ns = 100, .l1_cycles = 4, .resolution_ns = 10};
+
+static struct probe_report begin_report(uint64_t time)
+{
+    return (struct probe_report){.start_ns = time, .pid = PID, .tid = TID, .count = 1,
+                                 .timings = {{.ns = OVERHEAD_NS}}};
+}
+
+static void add_timing(struct probe_report *report, uint64_t address, uint32_t excess_ns)
+{
+    report->timings[report->count++] = (struct probe_timing){IP, address, OVERHEAD_NS + excess_ns, 1};
+}
+
+static struct executions *with_one_miss(void)
+{
+    struct executions *executions = executions_create(&calibration);
+    struct probe_report report = begin_report(TICK_NS);
+    add_timing(&report, 64, 99);
+    executions_add(executions, &report);
+    return executions;
+}
+
+/* With four timings a tick, most pools of fresh ones hold no miss at all. */
+TEST(rare_misses_give_the_true_mean_even_from_small_pools)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    struct executions *executions = executions_create(&calibration);
+    double accesses = 0;
+    const unsigned ticks = 100000;
+    for (uint64_t tick = 1; tick <= ticks; tick++) {
+        struct probe_report report = begin_report(tick * TICK_NS);
+        for (unsigned i = 0; i < 4; i++) {
+            uint32_t excess_ns = g_rand_double(random) < 0.05 ? 149 : 0;
+            add_timing(&report, excess_ns, excess_ns);
+        }
+        executions_add(executions, &report);
+        struct execution chosen;
+        assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
+        assert_true(chosen.ns == chosen.address + 1);
+        accesses += 1 / chosen.ns;
+    }
+    assert_true(fabs(ticks / accesses / (0.95 + 0.05 * 150) - 1) < 0.05);
+    executions_destroy(executions);
+}
+
+TEST(a_coarse_clock_still_tells_the_latency_of_hits)
+{
+    struct executions *executions = executions_create(&calibration);
+    struct execution chosen;
+    for (uint64_t tick = 1; tick <= 100; tick++) {
+        struct probe_report report = begin_report(tick * TICK_NS);
+        for (unsigned i = 0; i < 10; i++)
+            add_timing(&report, 64, i < 3 ? 10 : 0);
+        executions_add(executions, &report);
+        assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
+    }
+    assert_true(fabs(chosen.ns - 4) < 0.5);
+    executions_destroy(executions);
+}
+
+TEST(an_execution_serves_only_its_own_thread_and_instruction_and_not_for_long)
+{
+    struct executions *executions = with_one_miss();
+    struct execution chosen;
+    assert_false(executions_choose(executions, PID, TID + 1, IP, TICK_NS, &chosen));
+    assert_false(executions_choose(executions, PID, TID, IP + 1, TICK_NS, &chosen));
+    assert_false(executions_choose(executions, PID, TID, IP, TICK_NS + EXECUTION_LIFE_NS, &chosen));
+    assert_true(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+    assert_true(chosen.address == 64 && chosen.ns == 100);
+    executions_destroy(executions);
+}
+
+TEST(a_change_of_mappings_voids_what_came_before)
+{
+    struct executions *executions = with_one_miss();
+    struct execution chosen;
+    executions_forget(executions, PID + 1, TICK_NS + 1);
+    assert_true(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+    executions_forget(executions, PID, TICK_NS + 1);
+    assert_false(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+    executions_destroy(executions);
+}
+
+TEST(code_that_was_lifted_again_starts_afresh)
+{
+    struct executions *executions = with_one_miss();
+    struct probe_report report = begin_report(2 * TICK_NS);
+    add_timing(&report, 128, 0);
+    report.timings[1].serial++;
+    executions_add(executions, &report);
+    for (unsigned i = 0; i < 20; i++) {
+        struct execution chosen;
+        assert_true(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+        assert_int_equal(chosen.address, 128);
+    }
+    executions_destroy(executions);
+}
+
+TEST(timings_that_were_interrupted_or_have_no_control_are_dropped)
+{
+    struct executions *executions = executions_create(&calibration);
+    struct probe_report interrupted = begin_report(TICK_NS), uncontrolled = interrupted;
+    add_timing(&interrupted, 64, 20000);
+    uncontrolled.count = 0;
+    add_timing(&uncontrolled, 64, 100);
+    executions_add(executions, &interrupted);
+    executions_add(executions, &uncontrolled);
+    assert_false(executions_choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}));
+    executions_destroy(executions);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rare_misses_give_the_true_mean_even_from_small_pools),
+        cmocka_unit_test(a_coarse_clock_still_tells_the_latency_of_hits),
+        cmocka_unit_test(an_execution_serves_only_its_own_thread_and_instruction_and_not_for_long),
+        cmocka_unit_test(a_change_of_mappings_voids_what_came_before),
+        cmocka_unit_test(code_that_was_lifted_again_starts_afresh),
+        cmocka_unit_test(timings_that_were_interrupted_or_have_no_control_are_dropped),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
