@@ -120,15 +120,45 @@ UOP_INLINE enum uop_outcome run_branch(struct uop_machine *machine, bool known, 
     return UOP_JUMPED;
 }
 
+/* All but the commonest micro-ops, apart so that the verifier checks them only once. */
+UOP_SEPARATE int run_uncommon(struct uop_machine *machine, const struct uop *op)
+{
+    if (!machine || !op)
+        return UOP_STOPPED;
+    uint64_t a, b;
+    uint64_t a_known = uop_get(machine, op->a, &a), b_known = uop_get(machine, op->b, &b);
+    bool holds, decided;
+    switch (op->code) {
+    case UOP_BRANCH_ZERO:
+    case UOP_BRANCH_NONZERO:
+        holds = !(a & uop_size_mask(op->size)) == (op->code == UOP_BRANCH_ZERO);
+        return run_branch(machine, a_known, holds, op->imm);
+    case UOP_SELECT:
+        decided = test_condition(machine, op->condition, &holds);
+        uop_put_result(machine, op, holds ? b + op->imm : a, decided & (holds ? b_known : a_known));
+        return UOP_CONTINUES;
+    case UOP_FORGET:
+        machine->known &= ~op->imm | UOP_BIT(UOP_ZERO);
+        machine->known_flags &= ~(uint32_t)op->flags;
+        return UOP_CONTINUES;
+    case UOP_CLOBBER:
+        if (a_known & b_known)
+            shadow_clobber(&machine->shadow, a, b);
+        else
+            machine->shadow.lost = true;
+        return UOP_CONTINUES;
+    default:
+        return UOP_STOPPED;
+    }
+}
+
 /* Runs one micro-op. Only a jump changes the machine's ip. */
 UOP_INLINE enum uop_outcome uop_step(struct uop_machine *machine, const struct uop *op,
                                      void *context)
 {
     uint64_t a, b;
-    uint64_t a_known = uop_get(machine, op->a, &a), b_known = uop_get(machine, op->b, &b);
-    uint64_t known = a_known & b_known;
+    uint64_t a_known = uop_get(machine, op->a, &a), known = a_known & uop_get(machine, op->b, &b);
     unsigned code = op->code;
-    bool holds, decided;
 
     if (code >= UOP_ADD) {
         run_arithmetic(machine, op, a, b + op->imm, known);
@@ -141,28 +171,14 @@ UOP_INLINE enum uop_outcome uop_step(struct uop_machine *machine, const struct u
         else
             run_store(machine, op, address, known);
     } else if (code == UOP_BRANCH) {
-        decided = test_condition(machine, op->condition, &holds);
+        bool holds, decided = test_condition(machine, op->condition, &holds);
         return run_branch(machine, decided, holds, op->imm);
     } else if (code == UOP_JUMP) {
         return run_branch(machine, a_known, true, a + op->imm);
-    } else if (code == UOP_BRANCH_ZERO || code == UOP_BRANCH_NONZERO) {
-        holds = !(a & uop_size_mask(op->size)) == (code == UOP_BRANCH_ZERO);
-        return run_branch(machine, a_known, holds, op->imm);
     } else if (code >= UOP_GET_LANE) {
         uop_run_vector(machine, op);
-    } else if (code == UOP_SELECT) {
-        decided = test_condition(machine, op->condition, &holds);
-        uop_put_result(machine, op, holds ? b + op->imm : a, decided & (holds ? b_known : a_known));
-    } else if (code == UOP_FORGET) {
-        machine->known &= ~op->imm | UOP_BIT(UOP_ZERO);
-        machine->known_flags &= ~(uint32_t)op->flags;
-    } else if (code == UOP_CLOBBER) {
-        if (known)
-            shadow_clobber(&machine->shadow, a, b);
-        else
-            machine->shadow.lost = true;
     } else {
-        return UOP_STOPPED;
+        return run_uncommon(machine, op);
     }
     return UOP_CONTINUES;
 }

@@ -60,8 +60,9 @@ UOP_INLINE void run_vector_operation(struct uop_machine *machine, const struct u
     uint32_t span = op->size == 32 ? UINT32_MAX : 0xffff, known = machine->known_bytes[a];
 
     if (operation == VECTOR_FORGET_ALL) {
+        uint32_t kept = op->size ? span : 0;
         for (unsigned i = 0; i < UOP_ARCH_VECTORS; i++)
-            machine->known_bytes[i] &= op->size ? span : 0;
+            machine->known_bytes[i] &= kept;
         return;
     }
     if (operation < VECTOR_FILL)

@@ -48,7 +48,9 @@ TEST(ordinary_memory_is_allowed)
 
 TEST(every_device_mapping_is_denied_however_many_there_are)
 {
-    enum { DEVICES = 3 * PROBE_DENIED_RANGES };
+    enum {
+        DEVICES = 3 * PROBE_DENIED_RANGES
+    };
     size_t stride = 2 * (size_t)getpagesize();
     int device = open("/dev/zero", O_RDONLY);
     char *area = map(NULL, DEVICES * stride, MAP_PRIVATE | MAP_ANONYMOUS, -1);

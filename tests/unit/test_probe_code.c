@@ -4,7 +4,10 @@
 #include "record/probe/code.h"
 #include "tests/support/unit.h"
 
-enum { START = 0x400000, LAYOUT = 5 };
+enum {
+    START = 0x400000,
+    LAYOUT = 5
+};
 
 struct fixture {
     struct probe_block blocks[PROBE_BLOCKS];

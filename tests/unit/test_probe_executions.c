@@ -4,20 +4,27 @@
 #include "record/probe/executions.h"
 #include "tests/support/unit.h"
 
-enum { PID = 7, TID = 8, IP = 0x1000, OVERHEAD_NS = 100, TICK_NS = 1000000 };
+enum {
+    PID = 7,
+    TID = 8,
+    IP = 0x1000,
+    OVERHEAD_NS = 100,
+    TICK_NS = 1000000
+};
 
 static const struct calibration calibration = {
     .cycles_per_ns = 4, .memory_ns = 100, .l1_cycles = 4, .resolution_ns = 10};
 
 static struct probe_report begin_report(uint64_t time)
 {
-    return (struct probe_report){.start_ns = time, .pid = PID, .tid = TID, .count = 1,
-                                 .timings = {{.ns = OVERHEAD_NS}}};
+    return (struct probe_report){
+        .start_ns = time, .pid = PID, .tid = TID, .count = 1, .timings = {{.ns = OVERHEAD_NS}}};
 }
 
 static void add_timing(struct probe_report *report, uint64_t address, uint32_t excess_ns)
 {
-    report->timings[report->count++] = (struct probe_timing){IP, address, OVERHEAD_NS + excess_ns, 1};
+    report->timings[report->count++] =
+        (struct probe_timing){IP, address, OVERHEAD_NS + excess_ns, 1};
 }
 
 static struct executions *with_one_miss(void)

@@ -4,7 +4,10 @@
 #include "arch/x86_64/lift.h"
 #include "tests/support/unit.h"
 
-enum { BASE = 0x10000, MEMORY_BYTES = 16384 };
+enum {
+    BASE = 0x10000,
+    MEMORY_BYTES = 16384
+};
 
 struct fixture {
     struct uop_machine machine;
@@ -51,11 +54,13 @@ static bool knows(const struct fixture *fixture, unsigned reg)
 TEST(an_instruction_that_is_not_understood_spoils_its_results_alone)
 {
     g_autofree struct fixture *fixture = create_fixture();
-    assert_true(RUN(fixture, "\x31\xc0\xf2\x0f\x38\xf1\x06")); /* xor %eax,%eax; crc32l (%rsi),%eax */
+    assert_true(
+        RUN(fixture, "\x31\xc0\xf2\x0f\x38\xf1\x06")); /* xor %eax,%eax; crc32l (%rsi),%eax */
     assert_false(knows(fixture, X86_AX));
     assert_true(RUN(fixture, "\x8d\x0c\x06\x8b\x16")); /* lea (%rsi,%rax),%ecx; mov (%rsi),%edx */
     assert_true(!knows(fixture, X86_CX) && knows(fixture, X86_DX));
-    assert_true(RUN(fixture, "\xd9\x1e\x8b\x16\x8b\x0f")); /* fstps (%rsi); loads of (%rsi), (%rdi) */
+    assert_true(
+        RUN(fixture, "\xd9\x1e\x8b\x16\x8b\x0f")); /* fstps (%rsi); loads of (%rsi), (%rdi) */
     assert_true(!knows(fixture, X86_DX) && knows(fixture, X86_CX));
     assert_false(RUN(fixture, "\x85\xc0\x74\x00")); /* test %eax,%eax; je */
 }
@@ -128,7 +133,8 @@ TEST(any_bytes_are_lifted_within_bounds)
     for (unsigned trial = 0; trial < 500000; trial++) {
         uint8_t code[X86_LONGEST_INSTRUCTION];
         for (unsigned i = 0; i < sizeof code; i++)
-            code[i] = i < trial % 4 ? openings[g_rand_int(random) % sizeof openings] : g_rand_int(random);
+            code[i] =
+                i < trial % 4 ? openings[g_rand_int(random) % sizeof openings] : g_rand_int(random);
         struct lifted lifted;
         if (!x86_lift(code, sizeof code, BASE, trial / 4 % 2, &lifted))
             continue;

@@ -82,7 +82,8 @@ int main(int argc, char **argv)
     uint64_t wanted_ns = strtoull(argv[1], NULL, 10) * 1000000, ns = 0, steps = 0;
     uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (uint64_t random = 1; ns < wanted_ns; steps += STEPS) {
-        random = strcmp(argv[2], "rare") ? mixed(small, large, random) : rare(small, large, random, RARELY);
+        random = strcmp(argv[2], "rare") ? mixed(small, large, random)
+                                         : rare(small, large, random, RARELY);
         ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
     }
     printf("%" PRIuPTR " %.1f\n", (uintptr_t)small, (double)ns / steps);

@@ -121,10 +121,8 @@ UOP_INLINE void time_control(struct run *run)
  * A control takes a load's turn, at random. Straight after another timing it would be a few
  * nanoseconds quicker, since the helpers' branches are then better predicted.
  */
-UOP_SEPARATE int time_or_control(struct run *run, uint64_t address, uint64_t ip, int ticked)
+UOP_INLINE void time_or_control(struct run *run, uint64_t address, uint64_t ip, bool ticked)
 {
-    if (!run)
-        return 0;
     run->random = run->random * 1664525 + 1013904223;
     if (!run->last_timed) { /* Brings the helpers' own code and data into the caches. */
         time_read(run, run->block_address, 0);
@@ -132,7 +130,7 @@ UOP_SEPARATE int time_or_control(struct run *run, uint64_t address, uint64_t ip,
         run->last_timed = run->block_address;
     } else if ((run->random >> 16) % CONTROL_ONE_IN == 0) {
         time_control(run);
-        return 0;
+        return;
     }
     if (ticked)
         run->ticked_left--;
@@ -140,18 +138,20 @@ UOP_SEPARATE int time_or_control(struct run *run, uint64_t address, uint64_t ip,
         run->any_left--;
     if (time_read(run, address, ip))
         run->last_timed = address;
-    return 0;
 }
 
 /* Times a load that the processor cannot have fetched yet, if there is a timing left for it. */
-UOP_INLINE void time_load(struct run *run, uint64_t tag, uint64_t address)
+UOP_SEPARATE int time_load(struct run *run, uint64_t tag, uint64_t address)
 {
+    if (!run)
+        return 0;
     uint64_t ip = run->block_address + (tag & TAG_OFFSET);
     uint64_t next = ip + (tag >> TAG_LENGTH_SHIFT & 15);
     bool ticked = run->tick_ips[probe_hash(next) % RECENT_TICKS] == next && run->ticked_left > 0;
     /* The two kinds of address take different helpers, and the controls hold for one. */
     if ((ticked || run->any_left > 0) && is_kernel_address(address) == run->in_kernel)
         time_or_control(run, address, ip, ticked);
+    return 0;
 }
 
 UOP_INLINE bool uop_read(struct uop_machine *machine __attribute__((unused)), const struct uop *op,
@@ -171,7 +171,7 @@ UOP_INLINE bool uop_read(struct uop_machine *machine __attribute__((unused)), co
     if (run->line_addresses[slot] != line + 1 && !copy_line(run, line))
         return false;
     uint64_t at = slot * LINE_BYTES + offset;
- UOP_PIN(at);
- *value = *(const uint64_t *)&run->lines[at % (COPIED_LINES * LINE_BYTES)];
+    UOP_PIN(at);
+    *value = *(const uint64_t *)&run->lines[at % (COPIED_LINES * LINE_BYTES)];
     return true;
 }

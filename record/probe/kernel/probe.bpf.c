@@ -212,15 +212,14 @@ int tick(struct bpf_perf_event_data *context)
     struct run *run = element(&runs, 0);
     uint64_t now = bpf_ktime_get_ns();
     if (!run)
- return 1;
- earn_credit(run, context->sample_period);
- if (now - run->report.start_ns < SHORTEST_GAP_NS)
- return 1;
+        return 1;
+    earn_credit(run, context->sample_period);
+    if (now - run->report.start_ns < SHORTEST_GAP_NS)
+        return 1;
     run->in_kernel = is_kernel_address(regs->rip);
     if (regs->eflags & DIRECTION_FLAG || (!run->in_kernel && (uint16_t)regs->cs != USER_64_BIT_CS))
         return 1;
 
-    
     run->report.start_ns = now;
     run->report.tid = visible_id(task);
     run->report.pid = visible_id(task->group_leader);

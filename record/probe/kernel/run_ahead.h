@@ -76,7 +76,7 @@ UOP_INLINE bool enter_block(struct run *run)
     run->block_address = block->address;
     run->block_serial = block->serial;
     run->entry = entry;
- return true;
+    return true;
 }
 
 /* Returns whether the run-ahead goes on. */
@@ -84,7 +84,8 @@ UOP_INLINE bool pass_fence(struct run *run, const struct uop *op)
 {
     if (op->tag & TAG_SYSTEM_CALL) {
         run->at_system_call = true;
-        run->machine.ip = run->block_address + (op->tag & TAG_OFFSET) + (op->tag >> TAG_LENGTH_SHIFT & 15);
+        run->machine.ip =
+            run->block_address + (op->tag & TAG_OFFSET) + (op->tag >> TAG_LENGTH_SHIFT & 15);
         return false;
     }
     if (run->window > run->instructions)
@@ -99,7 +100,7 @@ UOP_SEPARATE int run_batch(struct run *run)
         return false;
     const struct probe_block *block = element(&blocks, PROBE_ENTRY_BLOCK(run->entry));
     if (!block)
- return false;
+        return false;
 #pragma nounroll
     for (unsigned i = 0; i < UOPS_PER_BATCH; i++) {
         uint64_t at = PROBE_ENTRY_UOP(FRESH(run->entry)++);

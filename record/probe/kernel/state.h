@@ -18,7 +18,7 @@ enum {
 struct run {
     struct probe_report report;
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
-    
+
     uint64_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
     uint64_t layout;
     struct uop_range kernel_stack;
