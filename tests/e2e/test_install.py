@@ -1,0 +1,66 @@
+"""What `cmake --install` gives, used from outside the checkout."""
+import re
+
+import pytest
+
+from harness import BUILD, MEMREC, MEMREP, ROOT, need_program, need_timer, run, scalar, workload
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", BUILD, "--prefix", folder)
+    return folder
+
+
+def options_of(command):
+    return re.findall(r"^  (?:-., |    )(--[a-z-]+)", run(command, "--help").stdout, re.M)
+
+
+def test_installed_commands_find_their_library(prefix, in_folder):
+    need_timer()
+    run(prefix / "bin/memrec", "--source=timer", "--heap", "sh", "-c",
+        f"grep -q {prefix}/.*memrec-heap /proc/self/maps && {workload('family.c')} spin 100")
+    assert scalar("memrec.db", "select count(*) from samples where sym = 'in_spin'") > 0
+    assert "in_spin" in run(prefix / "bin/memrep", "--sort=sym").stdout
+    assert (prefix / "include/memrec.h").exists()
+
+
+@pytest.mark.parametrize("command", [MEMREC, MEMREP], ids=["memrec", "memrep"])
+def test_reference_has_every_option(command):
+    page = (ROOT / "docs" / f"{command.name}.md").read_text()
+    assert [name for name in options_of(command) if not re.search(rf"{name}\b", page)] == []
+
+
+@pytest.mark.parametrize("command", ["memrec", "memrep"])
+def test_man_page(prefix, command):
+    need_program("lowdown")
+    page = (prefix / "share/man/man1" / f"{command}.1").read_text()
+    assert re.search(rf'^\.SH "?NAME"?\n(\..*\n)*{command} \\?- ', page, re.M)
+
+
+@pytest.mark.parametrize("words, expected", [
+    (["memrep", "--sort", "=", "sym,local_w"], ["sym,local_weight"]),
+    (["memrep", "-s", "+dcache"], ["+dcacheline"]),
+    (["memrep", "--order-"], ["--order-by"]),
+    (["memrec", "--source", "="], ["auto", "hardware", "timer"]),
+    (["memrec", "-t", "load,s"], ["load,store"])])
+def test_bash_completion(prefix, words, expected):
+    script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+              '_memrec_complete "$1" "${!#}"; echo "${COMPREPLY[@]}"')
+    offered = run("bash", "-c", script, "bash", prefix / "share/bash-completion/completions" / words[0],
+                  prefix / "bin" / words[0], *words[1:])
+    assert offered.stdout.split() == expected
+
+
+@pytest.mark.parametrize("typed, completed", [
+    ("memrep --sort=sym,local_w", "--sort=sym,local_weight"), ("memrec --source h", "hardware")])
+def test_zsh_completion(prefix, typed, completed, in_folder):
+    script = f"""zmodload zsh/zpty; zpty shell zsh -fi
+        zpty -w shell 'path=({prefix}/bin $path); fpath=({prefix}/share/zsh/site-functions $fpath)'
+        zpty -w shell 'bindkey -e; autoload compinit; compinit -uD; echo REA""DY'
+        zpty -r shell seen '*READY*'
+        zpty -w shell $'{typed}\\t\\C-aecho >line \\C-e; echo DO""NE'
+        zpty -r shell seen '*DONE*'"""
+    run(need_program("zsh"), "-fc", script, timeout=60)
+    assert completed in (in_folder / "line").read_text()
