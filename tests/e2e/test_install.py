@@ -36,7 +36,7 @@ def test_reference_has_every_option(command):
 def test_man_page(prefix, command):
     need_program("lowdown")
     page = (prefix / "share/man/man1" / f"{command}.1").read_text()
-    assert re.search(rf'^\.SH "?NAME"?\n(\..*\n)*{command} \\?- ', page, re.M)
+    assert re.search(rf'^\.SH\s"?NAME"?\n(\..*\n)*{command} \\?- ', page, re.M)
 
 
 @pytest.mark.parametrize("words, expected", [

@@ -27,7 +27,8 @@ cross_build() {
         -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE}=ONLY
     rm -rf "$share"
     mkdir -p "$share/programs"
-    cp "$build"/{memrec,memrep} "$share/programs"
+    cmake --build "$build" --target tarball >/dev/null
+    cp "$build"/memrec-*.tar.gz "$share/memrec.tar.gz"
     "$compiler" --sysroot="$sysroot" -O2 -g tests/workloads/straight_loads.c \
         -o "$share/programs/straight_loads"
     cp "tests/guest/$guest.session" "$share/session.sh"
@@ -37,7 +38,7 @@ cross_build() {
 make_initramfs() {
     local root=$build/initramfs
     rm -rf "$root"
-    mkdir -p "$root"/{bin,dev,lib,lib64,proc,share,sys,sysroot,tmp,usr,work}
+    mkdir -p "$root"/{bin,dev,lib,lib64,opt,proc,share,sys,sysroot,tmp,usr,work}
     cp "$(find "$sysroot" -type f -path '*/bin/busybox')" "$root/bin"
     cp -r "$(find "$1" -type d -path '*/lib/modules')" "$root/lib"
     install tests/guest/init "$root"

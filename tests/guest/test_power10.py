@@ -125,3 +125,13 @@ def test_unmarked_events_keep_their_samples():
     assert query(db, "select distinct addr, weight, data_src from samples") == [(None, None, None)]
     assert scalar(db, "select scale from events where event = 'PM_L2_LD_MISS'") >= 2
     assert meta(db)["cpu_mhz_method"] == "cycles over time"
+
+
+def test_tarball_needs_nothing_else():
+    assert "source power" in output("bare", "err")
+    assert table("bare-report")[0]["dso"] == "busybox"
+
+
+def test_heap_library_loads():
+    assert "4000+0 records out" in output("heap", "err")
+    assert "ERROR" not in output("heap", "err")
