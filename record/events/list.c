@@ -138,7 +138,7 @@ static guint print_matches(const struct listing *listing, const char *pattern, b
         }
         g_autofree char *line =
             g_strdup_printf("  %-*s %s", NAME_COLUMNS, entry->name, entry->description);
-        text_append_printable(lines, g_strchomp(line));
+        text_append_printable(lines, g_strchomp(g_strdelimit(line, "\t\r\n", ' ')));
         fprintf(out, "%s\n", lines->str);
     }
     return count;

@@ -81,6 +81,7 @@ static const char *fixed_counter_terms(const char *name)
 {
     static const char *const fixed[][2] = {
         {"INST_RETIRED.ANY", "event=0xc0"},
+        {"INST_RETIRED.ANY_P", "event=0xc0"},
         {"CPU_CLK_UNHALTED.THREAD", "event=0x3c"},
         {"CPU_CLK_UNHALTED.CORE", "event=0x3c"},
         {"CPU_CLK_UNHALTED.THREAD_ANY", "event=0x3c,any=1"},
@@ -166,9 +167,9 @@ static bool add_entry(struct event_table *table, json_t *entry, const char *topi
         .wants_precision = !g_strcmp0(text_of(table, entry, "Data_LA"), "1") ||
                            !g_strcmp0(text_of(table, entry, "PEBS"), "2"),
     };
+    /* Tables also describe metrics and counters. */
     if (!event.name)
-        return json_object_get(entry, "MetricName") || json_object_get(entry, "MetricExpr") ||
-               set_error(error, "it has no EventName");
+        return !json_object_get(entry, "EventCode") || set_error(error, "it has no EventName");
     if (!read_terms(table, entry, &event, error))
         return false;
     event.multiplier = read_multiplier(text_of(table, entry, "ScaleUnit"), event.description);

@@ -94,6 +94,7 @@ static void print_flags(FILE *out, const struct perf_event_attr *attr)
         FLAG(exclude_user),  FLAG(exclude_kernel), FLAG(exclude_hv),     FLAG(exclude_idle),
         FLAG(exclude_guest), FLAG(mmap2),          FLAG(mmap_data),      FLAG(comm),
         FLAG(task),          FLAG(cgroup),         FLAG(context_switch), FLAG(use_clockid),
+        FLAG(exclude_host),  FLAG(pinned),         FLAG(exclusive),
     };
     g_autoptr(GString) list = g_string_new(NULL);
     for (size_t at = 0; at < G_N_ELEMENTS(flags); at++)

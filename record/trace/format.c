@@ -10,11 +10,14 @@ enum {
     LARGEST_IN_DECIMAL = INT32_MAX,
 };
 
-#define IDENTIFIER "[A-Za-z_]\\w{0,63}"
-#define BOUND "\\[[\\w +*/()<-]{0,80}\\]"
-#define FIELD_LINE                                                                                \
-    "^\\tfield:(?:" IDENTIFIER "[ *]{1,4}){0,8}(?:" IDENTIFIER "\\[\\] )?" IDENTIFIER "(?:" BOUND \
-    "){0,2};\\toffset:\\d{1,5};\\tsize:\\d{1,5};\\tsigned:[01];$"
+#define WORD "(?!__attribute__)[A-Za-z_][A-Za-z0-9_]{0,63}"
+#define DECLARATION "(?:" WORD "[ *]{1,4}){1,8}(?:" WORD "\\[\\] )?" WORD
+#define NUMBER "[0-9]{1,5}"
+/* Its groups: the declaration, an array's length if it is a plain number, other bounds, the rest.
+ */
+#define FIELD_LINE                                                     \
+    "^\\tfield:(" DECLARATION ")(?:(\\[" NUMBER "\\])|(\\[[^;]*\\]))?" \
+    "(;\\toffset:" NUMBER ";\\tsize:" NUMBER ";\\tsigned:[01];)$"
 
 uint64_t trace_format_id(const char *text)
 {
@@ -23,11 +26,14 @@ uint64_t trace_format_id(const char *text)
 }
 
 /* Each field is parsed alone, so that one which the library cannot read costs no other. */
-static void add_field(struct trace_format *format, const char *line)
+static void add_field(struct trace_format *format, const GMatchInfo *match)
 {
+    g_autofree char *bounds = g_match_info_fetch(match, 3);
+    g_autofree char *line =
+        g_match_info_expand_references(match, *bounds ? "\\1[]\\4" : "\\1\\2\\4", NULL);
     g_autofree char *text = g_strdup_printf(
         "name: field\nID: %u\nformat:\n\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-        "%s\n\nprint fmt: \"\"\n",
+        "\tfield:%s\n\nprint fmt: \"\"\n",
         format->fields->len, line);
     struct tep_event *event = NULL;
     if (tep_parse_format(format->library, &event, text, strlen(text), "memrec") || !event)
@@ -54,9 +60,11 @@ struct trace_format *trace_format_create(const struct tracepoint *tracepoint)
     tep_set_loglevel(TEP_LOG_NONE);
     tep_set_long_size(format->library, sizeof(uint64_t));
     tep_set_file_bigendian(format->library, tep_is_bigendian() != tracepoint->swapped);
-    for (GStrv line = lines; *line; line++)
-        if (g_regex_match(field_line, *line, 0, NULL))
-            add_field(format, *line);
+    for (GStrv line = lines; *line; line++) {
+        g_autoptr(GMatchInfo) match = NULL;
+        if (g_regex_match(field_line, *line, 0, &match))
+            add_field(format, match);
+    }
     return format;
 }
 

@@ -162,6 +162,7 @@ def test_a_kernel_tree_gives_this_processors_tables(tmp_path):
     write(tree / "arch/x86/later/cache.json", [{**L3_MISS, "UMask": "0x40"}])
     write(tree / "arch/x86/sky/cache.json", [
         L3_MISS, {"MetricName": "ipc", "MetricExpr": "a / b"},
+        {"Unit": "core", "CountersNumFixed": "3"},
         {"EventName": "OCR.ANY", "EventCode": "0xB7, 0xBB", "UMask": "0x1", "ScaleUnit": "64Bytes",
          "MSRIndex": "0x1a6,0x1a7", "MSRValue": "0x3FB8000001"}])
     cpuinfo = "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 85\nstepping\t: 4"

@@ -148,3 +148,23 @@ def test_a_hostile_format_stays_data(in_folder):
 def test_damaged_formats_cost_only_the_fields(length, in_folder):
     imported(tracing_data({"demo": [EVERY_KIND]})[:length], [bytes(60)] * 2)
     assert query("memrec.db", "select * from by_tracepoint") == [("demo:kinds", 2, None)]
+
+
+def test_a_cpufreq_driver_is_traced_and_read(in_folder):
+    """The CPUs' folder is replaced, in a namespace of the test's own, by one with a driver."""
+    need_tracepoints()
+    if run(*OWN_MOUNTS, "true", status=None).returncode:
+        pytest.skip("needs a mount namespace")
+    cpus, cpu = Path("/sys/devices/system/cpu"), min(os.sched_getaffinity(0))
+    khz = Path(f"cpus/cpu{cpu}/cpufreq/scaling_cur_freq")
+    khz.parent.mkdir(parents=True)
+    khz.write_text("1200000\n")
+    Path("cpus/cpufreq/policy0").mkdir(parents=True)
+    Path("cpus/online").write_text((cpus / "online").read_text())
+    work = f"taskset -c {cpu} {workload('access_patterns.c')} 600 cached"
+    run(*OWN_MOUNTS, "sh", "-c", f"mount --bind cpus {cpus} && exec {MEMREC} --source=timer sh -c"
+        f" '{work}; echo 3400000 >new; mv new {khz}; {work}'")
+    assert query("memrec.db", "select event from by_tracepoint") == [("power:cpu_frequency",)]
+    if not scalar("memrec.db", "select hits from by_tracepoint"):
+        assert query("memrec.db", "select mhz from cpu_frequency where cpu = ? order by time_ns",
+                     cpu) == [(1200,), (3400,)]
