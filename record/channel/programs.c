@@ -8,6 +8,7 @@
 #include "record/heap/launch.h"
 #include "record/pipeline/rows.h"
 #include "record/regions/regions.h"
+#include "util/text.h"
 
 enum {
     WRITE_INTERVAL_NS = 200000000,
@@ -307,12 +308,13 @@ static char *why_no_sites(const struct programs *programs)
     return heap_obstacle(programs->command);
 }
 
-struct companion *programs_create(const struct settings *settings, struct plan *plan)
+struct companion *programs_create(const struct settings *settings, const struct plan *plan)
 {
     g_autoptr(GError) error = NULL;
     struct listener *listener = listener_create(&error);
     if (!listener) {
-        g_ptr_array_add(plan->notes, g_strdup(error->message));
+        if (!settings->quiet)
+            text_say("%s", error->message);
         return NULL;
     }
     struct programs *programs = g_new(struct programs, 1);
@@ -332,8 +334,8 @@ struct companion *programs_create(const struct settings *settings, struct plan *
         .silent = g_ptr_array_new(),
     };
     g_autofree char *reason = settings->heap ? why_no_sites(programs) : NULL;
-    if (reason)
-        g_ptr_array_add(plan->notes, g_strconcat("no allocation sites: ", reason, NULL));
+    if (reason && !settings->quiet)
+        text_say("no allocation sites: %s", reason);
     programs->expects_reports = settings->heap && !reason && !programs->invites;
     return &programs->companion;
 }

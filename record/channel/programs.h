@@ -4,5 +4,6 @@
 #include "record/live/companion.h"
 #include "record/settings.h"
 
-/* Call it before the command starts. What stands in the way goes to the plan's notes. */
-struct companion *programs_create(const struct settings *settings, struct plan *plan);
+/* Call it before the command starts. It says what stands in the way; NULL if nothing can be heard.
+ */
+struct companion *programs_create(const struct settings *settings, const struct plan *plan);
