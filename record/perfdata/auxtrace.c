@@ -9,6 +9,7 @@ enum {
     AUXTRACE_ARM_SPE = 4,
     SPE_INFO_V1_SIZE = 16,
     PADDING_MAX = 7, /* perf pads each chunk with zeros to a multiple of 8 bytes. */
+    TAIL_SIZE = 256, /* Several records. */
 };
 
 /* One AUX ring, as perf copied it out chunk by chunk. */
@@ -17,6 +18,7 @@ struct buffer {
     uint64_t offset; /* In the ring's endless stream, of the next byte to decode. */
     /* Zeros at the end of the last chunk. The next one's offset shows how many were padding. */
     size_t zeros_held;
+    GByteArray *tail; /* The last bytes that were decoded. */
 };
 
 struct auxtrace {
@@ -34,6 +36,7 @@ static void destroy_buffer(void *item)
 {
     struct buffer *buffer = item;
     spe_decoder_destroy(buffer->decoder);
+    g_byte_array_unref(buffer->tail);
     g_free(buffer);
 }
 
@@ -179,16 +182,26 @@ static struct buffer *find_buffer(struct auxtrace *trace, uint32_t index, uint32
         .clock = &trace->clock,
     };
     buffer = g_new0(struct buffer, 1);
+    buffer->tail = g_byte_array_new();
     buffer->decoder = spe_decoder_create(&settings, trace->stream);
     g_hash_table_insert(trace->buffers, GUINT_TO_POINTER(index), buffer);
     return buffer;
 }
 
+static void feed(struct buffer *buffer, const uint8_t *bytes, size_t size)
+{
+    spe_decoder_feed(buffer->decoder, bytes, size);
+    buffer->offset += size;
+    size_t kept = MIN(size, TAIL_SIZE);
+    g_byte_array_append(buffer->tail, bytes + size - kept, kept);
+    if (buffer->tail->len > TAIL_SIZE)
+        g_byte_array_remove_range(buffer->tail, 0, buffer->tail->len - TAIL_SIZE);
+}
+
 static void feed_zeros(struct buffer *buffer, size_t count)
 {
     static const uint8_t zeros[PADDING_MAX];
-    spe_decoder_feed(buffer->decoder, zeros, count);
-    buffer->offset += count;
+    feed(buffer, zeros, count);
     buffer->zeros_held = 0;
 }
 
@@ -210,10 +223,51 @@ static void feed_piece(struct buffer *buffer, struct cursor piece, uint64_t left
         zeros++;
     if (zeros < size) {
         feed_zeros(buffer, buffer->zeros_held);
-        spe_decoder_feed(buffer->decoder, piece.at, size - zeros);
-        buffer->offset += size - zeros;
+        feed(buffer, piece.at, size - zeros);
     }
     buffer->zeros_held += zeros;
+}
+
+/*
+ * A snapshot (perf record -S) holds the whole ring, so it starts with what the last one ended
+ * with. Its offset is only a position in the ring, whose size is a power of two: that tells how
+ * much would be repeated, and the bytes tell whether the ring has been filled anew instead.
+ */
+static uint64_t possible_overlap(const struct buffer *buffer, uint64_t offset, uint64_t size)
+{
+    if (offset >= buffer->offset || size < 2 || size > G_MAXINT32)
+        return 0;
+    uint64_t ring_size = UINT64_C(1) << g_bit_storage(size - 1);
+    uint64_t overlap = (buffer->offset - offset - 1) % ring_size + 1;
+    return overlap <= size ? overlap : 0;
+}
+
+static bool repeats_tail(const struct buffer *buffer, const GByteArray *start, uint64_t overlap)
+{
+    const GByteArray *tail = buffer->tail;
+    size_t size = MIN(overlap, tail->len);
+    return size && start->len >= overlap &&
+           !memcmp(start->data + overlap - size, tail->data + tail->len - size, size);
+}
+
+/* Begins a chunk, leaving out what was decoded before. Reads as much as it takes to know. */
+static void begin_new_part(struct buffer *buffer, uint64_t offset, uint64_t *left,
+                           struct reader *reader, GError **error)
+{
+    uint64_t overlap = possible_overlap(buffer, offset, *left);
+    g_autoptr(GByteArray) start = g_byte_array_new();
+    for (struct cursor piece; start->len < overlap && reader_payload(reader, left, &piece, error);)
+        g_byte_array_append(start, piece.at, cursor_left(&piece));
+
+    if (repeats_tail(buffer, start, overlap)) {
+        g_byte_array_remove_range(start, 0, overlap);
+        buffer->offset = offset + overlap;
+        buffer->zeros_held = 0;
+    } else {
+        begin_chunk(buffer, offset);
+    }
+    if (start->len)
+        feed_piece(buffer, cursor_over(start->data, start->len, false), *left);
 }
 
 bool auxtrace_take_data(struct auxtrace *trace, struct cursor *body, struct reader *reader,
@@ -233,9 +287,9 @@ bool auxtrace_take_data(struct auxtrace *trace, struct cursor *body, struct read
         buffer = find_buffer(trace, index, tid, cpu, error);
         if (!buffer)
             return false;
-        begin_chunk(buffer, offset);
+        begin_new_part(buffer, offset, &left, reader, error);
     }
-    for (struct cursor piece; reader_payload(reader, &left, &piece, error);)
+    for (struct cursor piece; !*error && reader_payload(reader, &left, &piece, error);)
         if (buffer)
             feed_piece(buffer, piece, left);
     return !*error;

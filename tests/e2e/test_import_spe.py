@@ -92,6 +92,22 @@ def test_records_straddle_padded_chunks(tmp_path, seed):
     assert rows(tmp_path, data, "weight, addr, time_ns") == [(n, n << 8, n) for n in range(1, 4001)]
 
 
+@pytest.mark.parametrize("ring, kept", [(4096, 4096), (4096, 1024), (1 << 18, 1 << 18)])
+@pytest.mark.parametrize("timed", [False, True])
+def test_overlapping_snapshots_give_each_access_once(tmp_path, ring, kept, timed):
+    """As perf record -S writes them: once the ring has wrapped, offsets are only places in it."""
+    trace = b"".join(operation(addr=n + 1, ticks=n + 1 if timed else None).ljust(64, b"\0")
+                     for n in range(ring // 8))
+    data, expected = spe_file(), set()
+    data.auxtrace(trace[:kept // 2])
+    expected.update(range(kept // 2 // 64))
+    # Steps of a part of the ring, of nothing, of exactly the ring, and of more.
+    for head in (int(ring * turns) for turns in (1.125, 1.25, 1.25, 1.875, 2, 3, 4.5, 4.625)):
+        data.auxtrace(trace[head - kept:head], head % ring + ring - kept)
+        expected.update(range((head - kept) // 64, head // 64))
+    assert sorted(rows(tmp_path, data, "addr")) == [(n + 1,) for n in sorted(expected)]
+
+
 def test_broken_records_are_not_joined(tmp_path):
     data = spe_file()
     data.auxtrace(operation(total=1) + operation(total=2)[:16])
