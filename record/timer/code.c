@@ -11,6 +11,7 @@ struct function {
     uint32_t size;
     bool is_32_bit;
     struct outline outline;
+    struct saved_arguments arguments;
 };
 
 /* Micro-ops hold absolute addresses, so these are of one function at one address. */
@@ -81,6 +82,8 @@ bool code_open(struct code_cache *cache, const struct code_span *span, bool is_3
             code_cache_clear(cache);
         function = g_memdup2(&key, sizeof key);
         outline_init(&function->outline, cache->set, key.bytes, key.size, is_32_bit);
+        saved_arguments_find(&function->arguments, &function->outline, cache->set, key.bytes,
+                             key.size, is_32_bit);
         g_hash_table_add(cache->functions, function);
         cache->outline_bytes +=
             sizeof key + key.size + function->outline.edge_count * sizeof(struct edge);
@@ -88,6 +91,7 @@ bool code_open(struct code_cache *cache, const struct code_span *span, bool is_3
     *code = (struct code){.cache = cache,
                           .set = cache->set,
                           .outline = &function->outline,
+                          .arguments = &function->arguments,
                           .span = *span,
                           .is_32_bit = is_32_bit};
     return true;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "record/names/names.h"
-#include "record/timer/outline.h"
+#include "record/timer/arguments.h"
 
 enum {
     CODE_LARGEST_FUNCTION = 4 << 20,
@@ -23,6 +23,7 @@ struct code {
     struct code_cache *cache;
     const struct instruction_set *set;
     const struct outline *outline;
+    const struct saved_arguments *arguments;
     struct code_span span;
     bool is_32_bit;
 };

@@ -1,5 +1,7 @@
 #include "record/timer/next_execution.h"
 
+#include "record/timer/stack.h"
+
 enum {
     MOST_INSTRUCTIONS = 96,
     /* How far from the stack pointer a function's own variables are looked for. */
@@ -90,8 +92,9 @@ bool find_next_execution(const struct code *code, const struct tick *tick,
         return false;
     uint64_t goal = next_unrolled_copy(code, &loop, arrival);
 
-    struct stack_copy stack = tick_load(tick, code->set, machine);
-    const struct uop_memory memory = {.read = stack_copy_read, .context = &stack};
+    struct known_stack stack;
+    known_stack_load(&stack, code, tick, machine);
+    const struct uop_memory memory = {.read = known_stack_read, .context = &stack};
     bool saw_data = false;
     for (unsigned i = 0; i < MOST_INSTRUCTIONS; i++) {
         const struct lifted *lifted = code_lift(code, machine->ip);
@@ -105,7 +108,7 @@ bool find_next_execution(const struct code *code, const struct tick *tick,
             *ip = goal;
             return true;
         }
-        saw_data |= reads_through_pointer(lifted, machine, &stack);
+        saw_data |= reads_through_pointer(lifted, machine, &stack.copy);
         if (lifted_run(lifted, machine, &memory))
             continue;
         /*

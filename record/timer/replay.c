@@ -1,7 +1,11 @@
 #include "record/timer/replay.h"
 
+#include "record/timer/stack.h"
+
 enum {
-    MOST_STEPS = 12
+    USUAL_STEPS = 12,
+    /* Unoptimised code may fetch an array's address long before it has worked out the index. */
+    MOST_STEPS = 32,
 };
 
 #define ARCH_REGISTERS (UOP_BIT(UOP_ARCH_REGISTERS) - 1)
@@ -24,7 +28,7 @@ struct history {
     struct step steps[MOST_STEPS]; /* The latest first. */
     unsigned count;
     unsigned running; /* The step that is being run again. */
-    struct stack_copy stack;
+    struct known_stack stack;
 };
 
 static void forget(struct uop_machine *machine, uint64_t registers, unsigned flags)
@@ -122,6 +126,7 @@ static void rewind_history(struct history *history, const struct code *code,
                            const struct arrival *arrival, struct uop_machine *machine)
 {
     uint64_t ip = arrival->last;
+    unsigned most = history->stack.slot_count ? MOST_STEPS : USUAL_STEPS;
     do {
         const struct lifted *lifted = code_lift(code, ip);
         if (!lifted ||
@@ -138,7 +143,7 @@ static void rewind_history(struct history *history, const struct code *code,
             return;
         }
         history->count++;
-    } while (history->count < MOST_STEPS && code_only_way_in(code, ip, &ip));
+    } while (history->count < most && code_only_way_in(code, ip, &ip));
 }
 
 /* The copy of the stack is from the time of the tick: it serves unless a later step changed it. */
@@ -150,7 +155,7 @@ static bool read_unchanged_stack(void *context, uint64_t address, void *buffer, 
         if (address < stored->end && address + size > stored->start)
             return false;
     }
-    return stack_copy_read(&history->stack, address, buffer, size);
+    return known_stack_read(&history->stack, address, buffer, size);
 }
 
 enum replay_result replay_arrival(const struct code *code, const struct tick *tick,
@@ -159,7 +164,7 @@ enum replay_result replay_arrival(const struct code *code, const struct tick *ti
 {
     struct history history;
     history.count = 0;
-    history.stack = tick_load(tick, code->set, machine);
+    known_stack_load(&history.stack, code, tick, machine);
     rewind_history(&history, code, arrival, machine);
 
     const struct uop_memory memory = {.read = read_unchanged_stack, .context = &history};

@@ -28,6 +28,7 @@ def record_patterns(path, program, *arguments, options=(), stripped=False):
 
 
 @pytest.mark.parametrize("compiler, flags, stripped", [
+    ("gcc", "-O0", False), ("clang", "-O0", True),
     ("gcc", "-O0 -mno-red-zone", True), ("clang", "-O0 -mno-red-zone", False),
     ("gcc", "-O1", False), ("clang", "-O1", True),
     ("gcc", "-O2", True), ("clang", "-O2", False),
@@ -47,16 +48,6 @@ def test_shares_and_addresses(tmp_path, compiler, flags, stripped):
         assert compute.on_stack == compute.samples
     else:
         assert compute.cost < 0.01 * sum(p.cost for p in everything)
-
-
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
-def test_variables_below_the_stack_pointer_are_not_guessed(tmp_path, compiler):
-    program = workload("access_patterns.c", "-O0", compiler=compiler)
-    patterns = record_patterns(tmp_path / "db", program, MILLISECONDS)
-    assert worst_share_error(patterns) < 5
-    assert sum(p.wrong for p in patterns.values()) <= 1
-    for name in ("chase", "stores", "update"):
-        assert patterns[name].with_address >= 0.9 * patterns[name].samples > 0
 
 
 @pytest.mark.parametrize("kind, kept", [("load", {"gather", "update"}),

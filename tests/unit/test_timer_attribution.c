@@ -106,6 +106,31 @@ TEST(a_tick_belongs_to_the_instruction_before_it)
     assert_unknown(X86(code, 2));
 }
 
+TEST(an_argument_below_the_stack_pointer_is_known_while_its_register_is_intact)
+{
+    /* 0 push %rbp; 1 mov %rsp,%rbp; 4 mov %rdi,-8(%rbp); 8 mov -8(%rbp),%rax; 12 je 14;
+     * 14 mov -8(%rbp),%rax; 18 mov (%rax,%rcx,8),%rax; 22 OTHER; pop %rbp; ret */
+#define LEAF(other)                                                                              \
+    X86("55 48 89 e5 48 89 7d f8 48 8b 45 f8 74 00 48 8b 45 f8 48 8b 04 c8 " other " 5d c3", 22, \
+        {[DI] = 0x1000, [CX] = 2, [BP] = 0x7000, [SP] = 0x7000})
+    assert_load(LEAF("90"), 18, 0x1010);
+    assert_load(LEAF("48 89 45 f0"), 18, 0x1010);      /* mov %rax,-16(%rbp) */
+    assert_load(LEAF("48 89 02"), 18, 0x1010);         /* mov %rax,(%rdx) */
+    assert_load_somewhere(LEAF("89 c7"), 18);          /* mov %eax,%edi */
+    assert_load_somewhere(LEAF("48 83 45 f8 08"), 18); /* addq $8,-8(%rbp) */
+    assert_load_somewhere(LEAF("88 45 ff"), 18);       /* mov %al,-1(%rbp) */
+    assert_load_somewhere(LEAF("0f 11 45 f0"), 18);    /* movups %xmm0,-16(%rbp) */
+    assert_load_somewhere(LEAF("48 8d 55 f8"), 18);    /* lea -8(%rbp),%rdx */
+    assert_load_somewhere(LEAF("48 89 e2"), 18);       /* mov %rsp,%rdx */
+    assert_load_somewhere(LEAF("48 89 2a"), 18);       /* mov %rbp,(%rdx) */
+    assert_load_somewhere(LEAF("48 89 44 cd c0"), 18); /* mov %rax,-64(%rbp,%rcx,8) */
+    assert_load_somewhere(LEAF("48 89 44 24 f8"), 18); /* mov %rax,-8(%rsp) */
+    assert_load_somewhere(LEAF("48 89 c5 90"), 18);    /* mov %rax,%rbp; nop */
+    assert_load_somewhere(LEAF("50"), 18);             /* push %rax */
+    assert_load_somewhere(LEAF("ff d0"), 18);          /* call *%rax */
+    assert_load_somewhere(LEAF("74 70"), 18);          /* je elsewhere */
+}
+
 TEST(naming_memory_is_no_access)
 {
     /* 0 lea (%rdi),%rax; 3 nopl (%rax); 6 prefetcht0 (%rax); 9 syscall; 11 call 0; 16 ret */
@@ -420,6 +445,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tick_belongs_to_the_instruction_before_it),
+        cmocka_unit_test(an_argument_below_the_stack_pointer_is_known_while_its_register_is_intact),
         cmocka_unit_test(naming_memory_is_no_access),
         cmocka_unit_test(an_update_is_a_load_that_writes),
         cmocka_unit_test(pushes_and_pops_are_undone),
