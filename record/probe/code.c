@@ -7,8 +7,8 @@
 
 enum {
     /* Each gap in the code costs a tick its run-ahead, but most paths are never taken. */
-    BLOCKS_PER_REQUEST = 24,
-    MOST_PENDING = 128,
+    BLOCKS_PER_REQUEST = 64,
+    MOST_PENDING = 512,
 };
 
 /* One request's search, breadth first. */
@@ -50,6 +50,18 @@ static bool is_published(const struct walk *walk, uint64_t address)
            !memcmp(now, block->bytes, block->length);
 }
 
+/* Where a jump or call goes, if that is in the code or in a fixed place, as it is for a library. */
+static uint64_t likely_target(const struct walk *walk, const struct lifted *lifted)
+{
+    const struct lifted_access *slot = &lifted->accesses[0];
+    uint64_t target = 0;
+    if ((lifted->flow == FLOW_JUMP || lifted->flow == FLOW_CALL) && lifted->access_count &&
+        slot->base == UOP_ZERO && slot->index == UOP_ZERO && slot->segment == UOP_ZERO &&
+        walk->read(walk->context, slot->displacement, &target, sizeof target) == sizeof target)
+        return target;
+    return lifted->target;
+}
+
 static void append(struct probe_block *block, unsigned *count, const struct lifted *lifted,
                    const uint8_t *bytes)
 {
@@ -86,7 +98,7 @@ static unsigned lift_block(struct walk *walk, struct probe_block *block)
         if (count + lifted.uop_count >= PROBE_BLOCK_UOPS)
             break;
         append(block, &count, &lifted, bytes + block->length);
-        visit_later(walk, lifted.target);
+        visit_later(walk, likely_target(walk, &lifted));
         goes_on = lifted.flow == FLOW_NEXT || lifted.flow == FLOW_BRANCH;
         if (lifted.flow == FLOW_CALL || lifted.flow == FLOW_SYSTEM_CALL)
             visit_later(walk, block->address + block->length);

@@ -141,7 +141,7 @@ struct probe_timing {
 };
 
 enum {
-    PROBE_MOST_TIMINGS = 64
+    PROBE_MOST_TIMINGS = 80
 };
 
 /* One run-ahead. Only `count` timings are sent. */

@@ -62,13 +62,17 @@ def hard_cases(bench: Bench, patterns: Path) -> Rows:
     yield describe(bench, "One load that misses 5% of the time", step_ns, "sym = 'rare'")
 
 
-def cost_row(bench: Bench, name: Word, ratios: list[float], among: str) -> Sequence[object]:
+def coverage(bench: Bench, among: str = "1") -> str:
     path = recording(bench)
     loads = ask(path, f"select count(*) from samples where op = 'load' and {among}")[0][0]
-    facts = dict(ask(path, "select key, value from meta"))
-    return [name, f"{weighted_share(path, among):.1%}" if loads > 100 else "no loads",
-            f"{facts['probe_ns'] / facts['sampled_ns']:.1%}",
-            f"{statistics.median(ratios) - 1:.1%}"]
+    return f"{weighted_share(path, among):.1%}" if loads > 100 else "few loads"
+
+
+def costs(bench: Bench, ratios: list[float]) -> list[str]:
+    in_probe = ask(recording(bench), """
+        select value / ((select total(cost) from samples) + (select total(cost) from skipped))
+        from meta where key = 'probe_ns'""")[0][0]
+    return [f"{in_probe:.1%}", f"{statistics.median(ratios) - 1:.1%}"]
 
 
 def workload_costs(bench: Bench, program: Path) -> Rows:
@@ -78,7 +82,8 @@ def workload_costs(bench: Bench, program: Path) -> Rows:
         ratios = [nanoseconds_a_step(*recorder(bench), *command) / nanoseconds_a_step(*command)
                   for _ in range(min(bench.runs, LONG_RUNS))]
         medians.append(statistics.median(ratios))
-        yield cost_row(bench, pattern, ratios, f"sym = '{pattern.partition(':')[0]}'")
+        yield [pattern, coverage(bench, f"sym = '{pattern.partition(':')[0]}'"),
+               *costs(bench, ratios)]
     yield ["Mean of the workloads", "", "", f"{statistics.mean(medians) - 1:.1%}"]
 
 
@@ -92,10 +97,12 @@ def cpu_seconds(bench: Bench, launcher: list[Word], script: str) -> float:
 def program_costs(bench: Bench) -> Rows:
     for command in real_programs(bench):
         once = shlex.join(map(str, command))
+        execute(*recorder(bench, "-t", "load"), *command)
+        single = coverage(bench)
         script = ";".join([once] * math.ceil(LONG_RUN_SECONDS / cpu_seconds(bench, [], once)))
         ratios = [cpu_seconds(bench, recorder(bench), script) / cpu_seconds(bench, [], script)
                   for _ in range(min(bench.runs, LONG_RUNS))]
-        yield cost_row(bench, command[0], ratios, "1")
+        yield [command[0], single, coverage(bench), *costs(bench, ratios)]
 
 
 def start_up_ms(bench: Bench, *options: Word) -> tuple[float, float]:
@@ -119,9 +126,12 @@ def run(bench: Bench) -> None:
                  "Commonest level"], chases(bench, patterns))
     print_table(["Load", "Expected mean, ns", "Mean", "p50", "Accesses in RAM",
                  "Samples with a weight"], hard_cases(bench, patterns))
-    columns = ["Load samples with a weight", "Time in the probe", "Slowdown, by CPU time"]
-    print_table([f"Workload, {LONG_RUN_SECONDS} s", *columns], workload_costs(bench, patterns))
-    print_table([f"Program, repeated for {LONG_RUN_SECONDS} s", *columns], program_costs(bench))
+    columns = ["Time in the probe", "Slowdown, by CPU time"]
+    print_table([f"Workload, {LONG_RUN_SECONDS} s", "Load samples with a weight", *columns],
+                workload_costs(bench, patterns))
+    print_table(["Program", "Load samples with a weight, one run",
+                 f"Started again and again for {LONG_RUN_SECONDS} s", *columns],
+                program_costs(bench))
     times = zip(("Until the command starts", "Until memrec ends"), start_up_ms(bench),
                 start_up_ms(bench, "--no-probe"))
     print_table(["Milliseconds", "With the probe", "Without", "Added"],

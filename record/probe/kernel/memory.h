@@ -7,6 +7,7 @@
 enum {
     MOST_FAULTS = 2, /* Each takes about as long as a hundred instructions. */
     CONTROL_ONE_IN = 5,
+    RUNS_BETWEEN_TIMINGS = 32,
 };
 
 UOP_INLINE bool is_kernel_address(uint64_t address)
@@ -121,7 +122,7 @@ UOP_INLINE void time_control(struct run *run)
  * A control takes a load's turn, at random. Straight after another timing it would be a few
  * nanoseconds quicker, since the helpers' branches are then better predicted.
  */
-UOP_INLINE void time_or_control(struct run *run, uint64_t address, uint64_t ip, bool ticked)
+UOP_INLINE bool time_or_control(struct run *run, uint64_t address, uint64_t ip, bool ticked)
 {
     run->random = run->random * 1664525 + 1013904223;
     if (!run->last_timed) { /* Brings the helpers' own code and data into the caches. */
@@ -130,14 +131,16 @@ UOP_INLINE void time_or_control(struct run *run, uint64_t address, uint64_t ip, 
         run->last_timed = run->block_address;
     } else if ((run->random >> 16) % CONTROL_ONE_IN == 0) {
         time_control(run);
-        return;
+        return false;
     }
     if (ticked)
         run->ticked_left--;
     else
         run->any_left--;
-    if (time_read(run, address, ip))
-        run->last_timed = address;
+    if (!time_read(run, address, ip))
+        return false;
+    run->last_timed = address;
+    return true;
 }
 
 /* Times a load that the processor cannot have fetched yet, if there is a timing left for it. */
@@ -148,9 +151,15 @@ UOP_SEPARATE int time_load(struct run *run, uint64_t tag, uint64_t address)
     uint64_t ip = run->block_address + (tag & TAG_OFFSET);
     uint64_t next = ip + (tag >> TAG_LENGTH_SHIFT & 15);
     bool ticked = run->tick_ips[probe_hash(next) % RECENT_TICKS] == next && run->ticked_left > 0;
+    /* A load that is due stays so for the whole run: its first execution alone is no fair sample.
+     */
+    uint8_t *timed_in =
+        &run->timed_in[probe_hash(ip + ((uint64_t)run->report.tid << 20)) % TIMED_SITES];
+    bool due = run->any_left > 0 && (uint8_t)(run->number - *timed_in - 1) >= RUNS_BETWEEN_TIMINGS;
     /* The two kinds of address take different helpers, and the controls hold for one. */
-    if ((ticked || run->any_left > 0) && is_kernel_address(address) == run->in_kernel)
-        time_or_control(run, address, ip, ticked);
+    if ((ticked || due) && is_kernel_address(address) == run->in_kernel &&
+        time_or_control(run, address, ip, ticked))
+        *timed_in = run->number;
     return 0;
 }
 

@@ -49,7 +49,7 @@ struct bpf_array {
 
 enum {
     /* Running ahead gets this part of the sampled time, and a start, which a short run needs. */
-    TIME_PER_CREDIT = 50,
+    TIME_PER_CREDIT = 60,
     MOST_CREDIT_NS = 20000000,
     /* At the highest sampling rates, most ticks are left alone. */
     SHORTEST_GAP_NS = 100000,

@@ -11,7 +11,7 @@ enum {
     WINDOW_JITTER = 64,
     /* How far past the window to look for more executions of the loads that ticks follow. */
     SEARCH_INSTRUCTIONS = 512,
-    ANY_TIMINGS = 16,
+    ANY_TIMINGS = 32,
     TICKED_TIMINGS = 28,
     MOST_TURNS = 256,
     /* Where returns are hardened a call costs more than a micro-op, but the verifier checks each
@@ -122,9 +122,10 @@ UOP_SEPARATE int run_batch(struct run *run)
 
 UOP_INLINE bool has_enough(const struct run *run)
 {
-    bool seeks_ticked = run->ticked_left > 0 && run->ticked_left < TICKED_TIMINGS;
+    bool sated =
+        run->ticked_left <= 0 || (run->any_left <= 0 && run->ticked_left == TICKED_TIMINGS);
     return run->done || run->instructions > run->window + SEARCH_INSTRUCTIONS ||
-           (run->any_left <= 0 && !seeks_ticked && !run->seeks_system_call);
+           (sated && !run->seeks_system_call);
 }
 
 UOP_SEPARATE int take_turn(struct run *run, uint32_t turn)
@@ -168,6 +169,7 @@ UOP_SEPARATE int run_ahead(struct run *run, int drained)
                                  : random % SEARCH_INSTRUCTIONS;
     /* Where one system call has just ended, the next is often near. */
     run->seeks_system_call = drained && !run->in_kernel && globals.system_call_handler;
+    run->number++;
     run->any_left = ANY_TIMINGS;
     run->ticked_left = TICKED_TIMINGS;
     run->instructions = run->last_timed = run->has_control = 0;

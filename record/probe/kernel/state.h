@@ -13,6 +13,7 @@ enum {
     COPIED_LINES = 32,
     CHECKED_BLOCKS = 128,
     RECENT_TICKS = 16,
+    TIMED_SITES = 4096,
 };
 
 struct run {
@@ -20,6 +21,8 @@ struct run {
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
 
     uint64_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
+    uint8_t number;                  /* Counts this CPU's run-aheads. */
+    uint8_t timed_in[TIMED_SITES];   /* By hash of thread and load: the last that timed it. */
     uint64_t layout;
     struct uop_range kernel_stack;
     struct probe_space_key key;
@@ -34,7 +37,7 @@ struct run {
 
     uint32_t instructions;
     uint32_t window;     /* Loads up to this many instructions on may have been fetched already. */
-    int32_t any_left;    /* Timings left for any load, */
+    int32_t any_left;    /* Timings left for loads that have not had one of late, */
     int32_t ticked_left; /* and for those that recent ticks followed. */
     uint32_t faults;
     uint32_t random;
