@@ -40,7 +40,7 @@ bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_
 {
     *sampler = (struct sampler){0};
     if (command && !target_request_is_given(&settings->target) &&
-        child_changes_identity(*settings->command))
+        settings->command && child_changes_identity(*settings->command))
         return plan_for_setuid(sampler, settings, command, error);
     if (!target_init(&sampler->target, &settings->target, command, error))
         return false;
