@@ -140,7 +140,7 @@ void planner_add(struct planner *planner, const struct planned_event *event)
     const struct call_graph_request *call_graph = &planner->request->call_graph;
     if (call_graph->method && event->uses_aux)
         planner_note(planner, "Arm SPE cannot record call chains; for those, try --source timer");
-    else if (event->role == ROLE_SAMPLES)
+    else if (event->role == ROLE_SAMPLES && !event->spec.tracepoint.is_one)
         call_graph_configure(call_graph, planner->arch, &added.attr);
     g_array_append_val(planner->plan->events, added);
 }

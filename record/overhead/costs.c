@@ -13,8 +13,9 @@
 enum {
     PERIOD_NS = 200000,
     PERIODS = 9,
+    MOST_PERIODS = 40,
     FAULTS = 101,
-    RING_PAGES = 1 + 4,
+    RING_PAGES = 1 + 32, /* Room for a sample with the largest stack. */
 };
 
 #define USUAL_FIELDS \
@@ -22,7 +23,8 @@ enum {
 
 struct own_event {
     int fd;
-    void *ring; /* NULL past the limit of locked memory: then only the copy goes unmeasured. */
+    struct perf_event_mmap_page
+        *ring; /* NULL past the limit of locked memory: then only the copy goes unmeasured. */
 };
 
 static size_t page_size(void)
@@ -64,6 +66,15 @@ static double median(uint64_t *times, size_t count)
     return (double)times[middle];
 }
 
+/* Since the last call. Without a ring there is no telling, and it is assumed. */
+static bool has_sampled(const struct own_event *event)
+{
+    if (!event->ring)
+        return true;
+    uint64_t head = __atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE);
+    return __atomic_exchange_n(&event->ring->data_tail, head, __ATOMIC_RELEASE) != head;
+}
+
 /* A loop that only reads the clock sees each interrupt as a gap: the longest in each period. */
 double measure_interrupt_cost(const struct perf_event_attr *like)
 {
@@ -72,15 +83,19 @@ double measure_interrupt_cost(const struct perf_event_attr *like)
     if (!open_own(&event, like ? *like : usual, PERF_COUNT_SW_CPU_CLOCK, PERIOD_NS))
         return NAN;
 
-    uint64_t longest[PERIODS] = {0}, now = clock_ns(CLOCK_MONOTONIC);
-    for (int period = 0; period < PERIODS; period++) {
+    uint64_t gaps[PERIODS], now = clock_ns(CLOCK_MONOTONIC);
+    size_t count = 0;
+    for (int period = 0; period < MOST_PERIODS && count < PERIODS; period++) {
+        uint64_t longest = 0;
         for (uint64_t end = now + PERIOD_NS, before = now; now < end; before = now) {
             now = clock_ns(CLOCK_MONOTONIC);
-            longest[period] = MAX(longest[period], now - before);
+            longest = MAX(longest, now - before);
         }
+        if (has_sampled(&event))
+            gaps[count++] = longest;
     }
     close_own(&event);
-    return median(longest, PERIODS);
+    return count ? median(gaps, count) : NAN;
 }
 
 static double time_faults(volatile char *page)

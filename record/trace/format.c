@@ -31,10 +31,13 @@ static void add_field(struct trace_format *format, const GMatchInfo *match)
     g_autofree char *bounds = g_match_info_fetch(match, 3);
     g_autofree char *line =
         g_match_info_expand_references(match, *bounds ? "\\1[]\\4" : "\\1\\2\\4", NULL);
+    /* The library cannot read a pointer to a pointer. */
+    g_autoptr(GString) plain = g_string_new(line);
+    g_string_replace(plain, "* *", "*", 0);
     g_autofree char *text = g_strdup_printf(
         "name: field\nID: %u\nformat:\n\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
         "\tfield:%s\n\nprint fmt: \"\"\n",
-        format->fields->len, line);
+        format->fields->len, plain->str);
     struct tep_event *event = NULL;
     if (tep_parse_format(format->library, &event, text, strlen(text), "memrec") || !event)
         return;

@@ -55,7 +55,7 @@ def test_watchpoint(in_folder):
     program = workload("known_events.c", "-O2", "-g", "-no-pie")
     address = re.search(r"^(\w+) B watched", run("nm", program).stdout, re.M)[1]
     result = memrec("-e", f"mem:0x{address}/8:w:u", program, "write", 77, status=None)
-    if result.returncode:
+    if result.returncode == 1:
         pytest.skip(f"needs hardware watchpoints: {result.stderr}")
     assert query("memrec.db", "select data_sym, count(*) from samples group by 1") == [
         ("watched", 77)]
@@ -67,7 +67,7 @@ def test_watchpoint(in_folder):
 def test_attributes_are_perfs(event, in_folder):
     perf, _ = need_perf()
     ours = memrec("--dry-run", "-e", event, status=None)
-    if ours.returncode or "user code only" in ours.stdout + ours.stderr:
+    if ours.returncode == 1 or "user code only" in ours.stdout + ours.stderr:
         pytest.skip("needs the right to sample the kernel, and watchpoints")
     theirs = run(perf, "stat", "-vv", "-e", event, "true", status=None).stderr
     mine = ours.stdout[ours.stdout.rindex("dummy"):].split(event)[1]

@@ -40,7 +40,7 @@ def hit(data, event, payload, **where):
 
 EVERY_KIND = trace_format("kinds", 7, [
     ("int small", 8, 4, 1), ("u16 port", 12, 2, 0), ("s8 tiny", 14, 1, 1), ("bool flag", 15, 1, 0),
-    ("const void * pointer", 16, 8, 0),
+    ("const void * * pointer", 16, 8, 0),
     ("char comm[NAME_LENGTH + 1]", 24, 8, 0),
     ("__data_loc char[] path", 32, 4, 0), ("__rel_loc char[] near", 36, 4, 0),
     ("__u8 saddr[4]", 40, 4, 0), ("u32 order[2]", 44, 8, 0), ("unsigned int time_ns", 52, 4, 0)])
