@@ -101,8 +101,12 @@ const struct attribute attribute_data_offset = {
     .operands = {LOOK_UP(mapping, "start"), LOOK_UP(mapping, "offset")},
 };
 
-/* Without an inode, nothing says which other mappings are of the same object. */
-#define IS_SHARED_OBJECT "(shared AND inode)"
+/*
+ * Without an inode, nothing says which other mappings are of the same object. A System V segment
+ * has its id there, which may be 0, or the inode of other shared memory.
+ */
+#define IS_SYSTEM_V "path GLOB '/SYSV*'"
+#define IS_SHARED_OBJECT "(shared AND (inode OR " IS_SYSTEM_V "))"
 
 static struct maybe compute_data_space(const struct field *field, const struct sample *sample)
 {
@@ -144,7 +148,8 @@ static bool limit_to_owners(struct field *field, struct recording *recording G_G
 const struct attribute attribute_data_owner = {
     .compute = compute_data_owner,
     .operands = {&attribute_data_space,
-                 LOOK_UP(context, "coalesce((SELECT ifnull(device, '') || ':' || inode "
+                 LOOK_UP(context, "coalesce((SELECT ifnull(device, '') || ':' || ifnull(inode, 0) "
+                                  "|| ':' || (" IS_SYSTEM_V ") "
                                   "FROM raw_mapping WHERE id = t.mapping_id AND " IS_SHARED_OBJECT
                                   "), (SELECT address_space FROM raw_thread "
                                   "WHERE id = t.thread_id))")},

@@ -6,7 +6,6 @@
 
 enum {
     MOST_EVENTS = 1 << 16,
-    LONGEST_CACHE_LINE = 4096,
     DEFAULT_TIME_QUANTUM_NS = 100000000,
 };
 

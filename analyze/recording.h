@@ -4,6 +4,10 @@
 #include "arch/arch.h"
 #include "schema/reader.h"
 
+enum {
+    LONGEST_CACHE_LINE = 4096
+};
+
 /* What a set of samples adds up to; docs/sql.md defines the quantities. Rows of words hold it. */
 struct __attribute__((may_alias)) sums {
     uint64_t samples;

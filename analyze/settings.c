@@ -197,6 +197,8 @@ static const struct option_spec output_options[] = {
     {"stdio", 0, NULL, option_set_flag, AT(stdio), "perf's default table (the default in a pipe)"},
     {"dump-raw-samples", 'D', NULL, option_set_flag, AT(dump),
      "a line for each sample, with its registers"},
+    {"sharing", 0, NULL, option_set_flag, AT(sharing),
+     "the cache lines that threads contend for: false or true sharing"},
     {"tracepoints", 0, NULL, option_set_flag, AT(tracepoints),
      "a line for each hit of a tracepoint, with its fields"},
     {"regions", 0, NULL, option_set_flag, AT(regions), "each marked region's count and time"},

@@ -30,6 +30,7 @@ struct settings {
     bool stdio;
     bool overview;
     bool dump;
+    bool sharing;
     bool tracepoints;
     bool regions;
     struct call_settings calls;

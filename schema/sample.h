@@ -77,6 +77,8 @@ struct measurement {
     uint64_t weight;         /* Cycles; never 0 when present. */
     uint64_t data_page_size; /* 0 if unknown. */
     uint64_t code_page_size; /* 0 if unknown. */
+    uint32_t addr_age_us;    /* How long before the sample the access at `addr` happened. */
+    uint16_t size;           /* In bytes; 0 if the source does not say. */
     uint16_t ins_lat;
     uint16_t p_stage_cyc;
     uint16_t issue_lat;

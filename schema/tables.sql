@@ -70,7 +70,9 @@ CREATE TABLE raw_instruction (
     outer_srcline TEXT,         -- the line of the symbol's own function: srcline unless inlined
     -- Only for code inlined from a system header: the innermost place that is not in one.
     user_inlined TEXT,
-    user_srcline TEXT
+    user_srcline TEXT,
+    access_size INTEGER,        -- in bytes
+    updates INTEGER             -- whether it, or one just after it, stores where it loads
 );
 
 CREATE TABLE raw_mapping (
@@ -258,6 +260,9 @@ CREATE TABLE raw_sample (
     object_id INTEGER,
     frame_id INTEGER            -- the innermost caller
 );
+
+-- Where the latency probe gave a sample the address of an earlier execution: how much earlier.
+CREATE TABLE raw_address_age (sample_id INTEGER PRIMARY KEY, age_us INTEGER NOT NULL);
 
 -- The writer adds a column for each sampled register.
 CREATE TABLE raw_registers (sample_id INTEGER PRIMARY KEY);

@@ -82,6 +82,8 @@ CREATE VIEW samples AS SELECT
     s.addr,
     (SELECT CASE addr_origin WHEN 1 THEN 'sampled' WHEN 2 THEN 'next execution' WHEN 3 THEN 'probe' END
      FROM raw_site WHERE id = s.site_id) AS addr_origin,
+    (SELECT i.access_size FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
+     WHERE x.id = s.site_id) AS access_size,
     s.phys_addr,
     s.period,
     (SELECT CASE e.source WHEN 'timer' THEN s.period * e.scale / l.weight ELSE s.period * e.scale END

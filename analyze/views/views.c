@@ -69,11 +69,31 @@ static const struct view *choose_program_view(const struct settings *settings, b
     return unless(&view_calls, settings->sort ? "--sort" : other, error);
 }
 
+/* The first option given that asks for a view of samples other than a grouped table, or NULL. */
+static const char *find_view_option(const struct settings *settings)
+{
+    return settings->sql                              ? "--sql"
+           : settings->dump                           ? "-D"
+           : settings->overview                       ? "--overview"
+           : settings->tracepoints                    ? "--tracepoints"
+           : settings->regions                        ? "--regions"
+           : asks_for_calls(settings)                 ? view_calls.option
+           : settings->output.format == FORMAT_FOLDED ? "--format=folded"
+                                                      : NULL;
+}
+
 const struct view *view_choose(const struct settings *settings, GError **error)
 {
     const char *shaping = find_grouping_option(settings) ?: find_column_option(settings);
     bool filtered = settings->filters->len || settings->time || settings->where;
 
+    if (settings->sharing)
+        return unless(&view_sharing,
+                      settings->sort           ? "--sort"
+                      : settings->type_profile ? "-T"
+                      : settings->order_by     ? "--order-by"
+                                               : find_view_option(settings) ?: find_column_option(settings),
+                      error);
     if (settings->regions || asks_for_calls(settings) || settings->output.format == FORMAT_FOLDED)
         return choose_program_view(settings, filtered, error);
     if (settings->tracepoints)

@@ -17,7 +17,8 @@ struct view {
     bool takes_units;
 };
 
-extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints;
+extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints,
+    view_sharing;
 
 extern const struct view view_regions, view_calls, view_folded;
 

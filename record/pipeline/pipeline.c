@@ -1,5 +1,6 @@
 #include "record/pipeline/pipeline.h"
 
+#include "record/pipeline/access_facts.h"
 #include "record/pipeline/registers.h"
 #include "record/pipeline/rows.h"
 #include "record/stacks/stacks.h"
@@ -20,6 +21,7 @@ struct pipeline {
     struct rows *rows;
     struct stacks *stacks; /* NULL until a sample has a call chain. */
     struct register_table *registers;
+    struct access_facts *access_facts;
     struct tracer *tracer;
     GArray *events; /* struct event, by id. Event 0 counts the losses of no known event. */
     GPtrArray *refiners;
@@ -42,6 +44,7 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     pipeline->names = names_create(settings->names, settings->live, pipeline->processes, writer);
     pipeline->rows = rows_create(writer, settings->totals_only);
     pipeline->registers = register_table_create(writer);
+    pipeline->access_facts = access_facts_create(writer, pipeline->names);
     pipeline->tracer = tracer_create(writer);
     pipeline->events = g_array_set_size(g_array_new(false, true, sizeof(struct event)), 1);
     pipeline->refiners = g_ptr_array_new();
@@ -57,6 +60,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     g_ptr_array_unref(pipeline->refiners);
     g_array_unref(pipeline->events);
     tracer_destroy(pipeline->tracer);
+    access_facts_destroy(pipeline->access_facts);
     register_table_destroy(pipeline->registers);
     rows_destroy(pipeline->rows);
     stacks_destroy(pipeline->stacks);
@@ -259,6 +263,9 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
     rows_add(pipeline->rows, &sample);
     event->counts.samples++;
     pipeline->samples++;
+    if (!pipeline->totals_only)
+        access_facts_store(pipeline->access_facts, pipeline->arch, thread->process, &sample,
+                           pipeline->samples);
     if ((spec->stored_intr_regs || spec->stored_user_regs) && !pipeline->totals_only)
         register_table_store(pipeline->registers, pipeline->arch, record, pipeline->samples);
 }

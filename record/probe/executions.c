@@ -178,9 +178,9 @@ bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid
         return false;
     const struct landing *landing = &executions->landings[tid % PROCESS_SLOTS];
     bool landed_here = landing->tid == tid && landing->serial == site->serial;
-    *chosen =
-        (struct execution){draw->address, MAX(site->seen_ns, landed_here ? landing->seen_ns : 0),
-                           draw->ns, draw->object};
+    *chosen = (struct execution){draw->address, draw->timed_ns,
+                                 MAX(site->seen_ns, landed_here ? landing->seen_ns : 0), draw->ns,
+                                 draw->object};
     /*
      * The next pool starts with the execution just drawn. A small pool of fresh ones alone would
      * too often lack the rare slow one; with this member, draws have exactly the right

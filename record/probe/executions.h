@@ -14,6 +14,7 @@
 
 struct execution {
     uint64_t address;
+    uint64_t timed_ns;
     uint64_t code_seen_ns; /* When the probe last found this instruction in memory. */
     double ns;             /* The whole latency: never less than that of the first-level cache. */
     struct object object;  /* At the address when it was timed; it may be freed by now. */

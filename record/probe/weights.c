@@ -109,6 +109,8 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
         return SKIP_NONE;
     weights->object = execution.object;
     record->sample.object = &weights->object;
+    if (!measurement->addr_origin || measurement->addr != execution.address)
+        measurement->addr_age_us = (record->time - MIN(execution.timed_ns, record->time)) / 1000;
     measurement->addr = execution.address;
     measurement->addr_origin = ADDR_PROBE;
     measurement->weight = llround(execution.ns * weights->calibration.cycles_per_ns);

@@ -1,0 +1,334 @@
+/* --sharing: as text, a block for each contended line; as CSV or JSON, a row for each of its uses.
+ */
+#include "analyze/sharing/sharing.h"
+
+#include <inttypes.h>
+
+#include "analyze/notes.h"
+#include "analyze/output/sheet.h"
+#include "analyze/views/views.h"
+
+enum {
+    USUAL_LINES_IN_TEXT = 20,
+    MOST_USES_IN_TEXT = 24,
+};
+
+enum column {
+    /* A text block's heading has these. */
+    LINE_RANK,
+    LINE_VERDICT,
+    LINE_OVERHEAD,
+    LINE_ADDRESS,
+    LINE_DATA,
+    LINE_THREADS,
+    LINE_PROCESSES,
+    LINE_DISTANCE,
+    LINE_MOVE_APART,
+
+    USE_OVERHEAD,
+    USE_OFFSET,
+    USE_SIZE,
+    USE_BYTES,
+    USE_SAMPLES,
+    USE_LOADS,
+    USE_STORES,
+    USE_LOCAL_HITM,
+    USE_REMOTE_HITM,
+    USE_LOCAL_PEER,
+    USE_REMOTE_PEER,
+    USE_THREADS,
+    USE_VARIABLE,
+    USE_TYPE,
+    USE_FIELD,
+    USE_ALLOC_SITE,
+    USE_SYMBOL,
+    USE_SRCLINE,
+    USE_BINARY,
+    COLUMNS,
+};
+
+static const struct sheet_column columns[COLUMNS] = {
+    [LINE_RANK] = {.name = "rank", "Rank"},
+    [LINE_VERDICT] = {.name = "verdict", "Verdict"},
+    [LINE_OVERHEAD] = {.name = "line_overhead", "Line Overhead"},
+    [LINE_ADDRESS] = {.name = "line", "Line"},
+    [LINE_DATA] = {.name = "data", "Data"},
+    [LINE_THREADS] = {.name = "threads", "Threads"},
+    [LINE_PROCESSES] = {.name = "processes", "Processes"},
+    [LINE_DISTANCE] = {.name = "distance", "Distance"},
+    [LINE_MOVE_APART] = {.name = "move_apart", "Move Apart"},
+    [USE_OVERHEAD] = {"overhead", "Overhead", .right_aligned = true},
+    [USE_OFFSET] = {"offset", "Offset", .right_aligned = true},
+    [USE_SIZE] = {"size", "Size", .right_aligned = true},
+    [USE_BYTES] = {.name = "bytes", "Bytes"},
+    [USE_SAMPLES] = {"samples", "Samples", .right_aligned = true},
+    [USE_LOADS] = {"loads", "Loads", .right_aligned = true},
+    [USE_STORES] = {"stores", "Stores", .right_aligned = true},
+    [USE_LOCAL_HITM] = {"local_hitm", "HITM", .right_aligned = true},
+    [USE_REMOTE_HITM] = {"remote_hitm", "Remote HITM", .right_aligned = true},
+    [USE_LOCAL_PEER] = {"local_peer", "Peer", .right_aligned = true},
+    [USE_REMOTE_PEER] = {"remote_peer", "Remote Peer", .right_aligned = true},
+    [USE_THREADS] = {.name = "tids", "Thread Ids"},
+    [USE_VARIABLE] = {.name = "variable", "Variable"},
+    [USE_TYPE] = {.name = "data_type", "Type"},
+    [USE_FIELD] = {.name = "data_field", "Field"},
+    [USE_ALLOC_SITE] = {.name = "alloc_site", "Allocated At"},
+    [USE_SYMBOL] = {.name = "sym", "Symbol"},
+    [USE_SRCLINE] = {.name = "srcline", "Source:Line"},
+    [USE_BINARY] = {.name = "dso", "Shared Object"},
+};
+
+/* The uses of some lines, in some of the columns. */
+struct listing {
+    const struct sharing *sharing;
+    size_t first_line;
+    size_t line_count;
+    size_t most_uses; /* Of each line. */
+    enum column shown[COLUMNS];
+    size_t column_count;
+    char address[sizeof("0x0123456789abcdef")];
+};
+
+static const struct contended_line *line_at(const struct sharing *sharing, size_t index)
+{
+    return &g_array_index(sharing->lines, struct contended_line, index);
+}
+
+static double overhead(const struct sharing *sharing, const struct access_counts *counts)
+{
+    return 100 * (double)counts->cost / (double)MAX(sharing->total_cost, 1);
+}
+
+static struct cell use_cell(const struct sharing *sharing, const struct line_use *use,
+                            enum column column)
+{
+    const char *const texts[COLUMNS] = {
+        [USE_BYTES] = use->bytes_are_shared ? "shared" : "unshared",
+        [USE_THREADS] = use->threads,
+        [USE_VARIABLE] = use->variable,
+        [USE_TYPE] = use->type,
+        [USE_FIELD] = use->field,
+        [USE_ALLOC_SITE] = use->alloc_site,
+        [USE_SYMBOL] = use->symbol,
+        [USE_SRCLINE] = use->srcline,
+        [USE_BINARY] = use->binary,
+    };
+    switch (column) {
+    case USE_OVERHEAD:
+        return cell_real(CELL_PERCENT, 2, overhead(sharing, &use->counts));
+    case USE_OFFSET:
+        return cell_integer(use->offset);
+    case USE_SIZE:
+        return use->size ? cell_integer(use->size) : cell_none();
+    case USE_SAMPLES:
+        return cell_integer(use->counts.samples);
+    case USE_LOADS:
+        return cell_integer(use->counts.loads);
+    case USE_STORES:
+        return cell_integer(use->counts.stores);
+    case USE_LOCAL_HITM ... USE_REMOTE_PEER:
+        return sharing->has_snoops
+                   ? cell_integer(use->counts.snoops[SNOOP_LOCAL_HITM + column - USE_LOCAL_HITM])
+                   : cell_none();
+    default:
+        return cell_text(texts[column]);
+    }
+}
+
+static struct cell line_cell(struct listing *listing, size_t index, enum column column)
+{
+    const struct contended_line *line = line_at(listing->sharing, index);
+    switch (column) {
+    case LINE_RANK:
+        return cell_integer(index + 1);
+    case LINE_VERDICT:
+        return cell_text(sharing_verdict_name(line->verdict));
+    case LINE_OVERHEAD:
+        return cell_real(CELL_PERCENT, 2, overhead(listing->sharing, &line->counts));
+    case LINE_ADDRESS:
+        g_snprintf(listing->address, sizeof(listing->address), "0x%" PRIx64, line->address);
+        return cell_text(listing->address);
+    case LINE_DATA:
+        return cell_text(line->data);
+    case LINE_THREADS:
+        return cell_integer(line->thread_count);
+    case LINE_PROCESSES:
+        return cell_integer(line->process_count);
+    case LINE_DISTANCE:
+        return cell_text(distance_name(line->distance));
+    default:
+        return cell_text(line->move_apart);
+    }
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a < b) - (a > b);
+}
+
+/* The cost of the last of a line's `most` costliest uses. */
+static uint64_t find_least_cost(const GArray *uses, size_t most)
+{
+    if (uses->len <= most)
+        return 0;
+    g_autofree uint64_t *costs = g_new(uint64_t, uses->len);
+    for (guint at = 0; at < uses->len; at++)
+        costs[at] = g_array_index(uses, struct line_use, at).counts.cost;
+    qsort(costs, uses->len, sizeof(*costs), compare_costs);
+    return costs[most - 1];
+}
+
+static void put_line(struct sheet *sheet, struct listing *listing, size_t index)
+{
+    const GArray *uses = line_at(listing->sharing, index)->uses;
+    const struct line_use *first = (const struct line_use *)uses->data, *end = first + uses->len;
+    uint64_t least_cost = find_least_cost(uses, listing->most_uses);
+    size_t ties_left = listing->most_uses;
+    for (const struct line_use *use = first; use < end; use++)
+        ties_left -= use->counts.cost > least_cost;
+
+    for (const struct line_use *use = first; use < end; use++) {
+        if (use->counts.cost < least_cost || (use->counts.cost == least_cost && !ties_left))
+            continue;
+        ties_left -= use->counts.cost == least_cost;
+        for (size_t at = 0; at < listing->column_count; at++) {
+            enum column column = listing->shown[at];
+            sheet_put(sheet, column < USE_OVERHEAD ? line_cell(listing, index, column)
+                                                   : use_cell(listing->sharing, use, column));
+        }
+    }
+}
+
+static bool fill(struct sheet *sheet, void *data, GError **error G_GNUC_UNUSED)
+{
+    struct listing *listing = data;
+    for (size_t at = 0; at < listing->line_count && !sheet_has_failed(sheet); at++)
+        put_line(sheet, listing, listing->first_line + at);
+    return true;
+}
+
+static bool write_listing(struct listing *listing, struct output *output, GError **error)
+{
+    struct sheet_column chosen[COLUMNS];
+    for (size_t at = 0; at < listing->column_count; at++)
+        chosen[at] = columns[listing->shown[at]];
+    return sheet_write(output, SHEET_PLAIN, chosen, listing->column_count, fill, listing, error);
+}
+
+/* A block leaves out the columns that would say nothing of its line. */
+static bool says_something(const struct sharing *sharing, const GArray *uses, enum column column)
+{
+    for (guint at = 0; at < uses->len; at++) {
+        const struct line_use *use = &g_array_index(uses, struct line_use, at);
+        struct cell cell = use_cell(sharing, use, column);
+        if (column == USE_BINARY ? !use->symbol
+            : column >= USE_LOCAL_HITM && column <= USE_REMOTE_PEER
+                ? cell.integer != 0
+                : column != USE_SAMPLES && cell.kind != CELL_NONE)
+            return true;
+    }
+    return false;
+}
+
+static bool write_block(const struct sharing *sharing, size_t index, struct output *output,
+                        GError **error)
+{
+    const struct contended_line *line = line_at(sharing, index);
+    g_autoptr(GString) who = g_string_new(NULL);
+    g_string_printf(who, "%" PRIu32 " threads", line->thread_count);
+    if (line->process_count > 1)
+        g_string_append_printf(who, " of %" PRIu32 " processes", line->process_count);
+    if (line->distance)
+        g_string_append_printf(who, ", %s", distance_name(line->distance));
+
+    output_line(output, "%s", "");
+    output_line(output, "%zu. %.2f%%  %s  %s%sline 0x%" PRIx64 ", %s", index + 1,
+                overhead(sharing, &line->counts), sharing_verdict_name(line->verdict),
+                line->data ?: "", line->data ? ", " : "", line->address, who->str);
+    if (line->move_apart)
+        output_line(output, "Move apart: %s", line->move_apart);
+    if (line->verdict == SHARING_TRUE)
+        output_line(output, "The threads use the same bytes, so padding will not cure this: write "
+                            "less often, or give each thread a copy");
+
+    struct listing listing = {sharing, index, 1, .most_uses = MOST_USES_IN_TEXT};
+    for (enum column column = USE_OVERHEAD; column < COLUMNS; column++)
+        if (says_something(sharing, line->uses, column))
+            listing.shown[listing.column_count++] = column;
+    if (!write_listing(&listing, output, error))
+        return false;
+    if (line->uses->len > MOST_USES_IN_TEXT)
+        output_line(output, "and %u cheaper uses, which --format=csv lists",
+                    line->uses->len - MOST_USES_IN_TEXT);
+    return true;
+}
+
+static void write_notes(const struct sharing *sharing, const struct request *request, size_t shown,
+                        struct output *output)
+{
+    struct access_counts by_verdict[2] = {0};
+    for (size_t at = 0; at < sharing->lines->len; at++)
+        by_verdict[line_at(sharing, at)->verdict].cost += line_at(sharing, at)->counts.cost;
+
+    if (sharing->lines->len)
+        output_note(output,
+                    "Contended cache lines: %u. False sharing has %.2f%% of the cost, and true "
+                    "sharing %.2f%%",
+                    sharing->lines->len, overhead(sharing, &by_verdict[SHARING_FALSE]),
+                    overhead(sharing, &by_verdict[SHARING_TRUE]));
+    else
+        output_note(output, "No contended cache lines");
+    output_note(output, "Judged by %sthe addresses, threads and times of %" PRIu64 " samples",
+                sharing->has_snoops ? "snoops and " : "", sharing->samples);
+    if (!selection_is_everything(&request->selection)) {
+        g_autofree char *selection = describe_selection(&request->selection);
+        output_note(output, "Filter: %s", selection);
+    }
+    if (sharing->samples && !sharing->stores)
+        output_note(output, "Warning: no store was sampled, so sharing may be missed or misjudged; "
+                            "record with -t load,store");
+    if (sharing->lone_transfers)
+        output_note(output,
+                    "%" PRIu64 " HITM or peer snoops were on lines that were only read, changed "
+                    "hands seldom, or had samples from one thread alone",
+                    sharing->lone_transfers);
+    if (shown < sharing->lines->len)
+        output_note(output, "The first %zu are shown; --limit and --percent-limit choose", shown);
+}
+
+static bool show(struct recording *recording, const struct request *request, struct output *output,
+                 GError **error)
+{
+    const struct settings *settings = request->settings;
+    g_autoptr(sharing_t) sharing = sharing_create(recording, &request->selection, error);
+    if (!sharing)
+        return false;
+    bool blocks = output->settings.format == FORMAT_TABLE && !output->settings.separator;
+    uint64_t limit = settings->limit
+                         ?: blocks && !settings->percent_limit ? USUAL_LINES_IN_TEXT
+                                                               : UINT64_MAX;
+    size_t count = 0;
+    while (count < MIN(limit, sharing->lines->len) &&
+           overhead(sharing, &line_at(sharing, count)->counts) >= settings->percent_limit)
+        count++;
+    if (!sharing_describe(sharing, count, error))
+        return false;
+    if (!output->settings.quiet)
+        write_notes(sharing, request, count, output);
+
+    for (size_t at = 0; blocks && at < count; at++)
+        if (!write_block(sharing, at, output, error))
+            return false;
+    struct listing listing = {sharing, 0, count, SIZE_MAX, .column_count = COLUMNS};
+    for (enum column column = 0; column < COLUMNS; column++)
+        listing.shown[column] = column;
+    return blocks || write_listing(&listing, output, error);
+}
+
+static struct needs needs(const struct request *request G_GNUC_UNUSED)
+{
+    return (struct needs){true, LATE_TYPES};
+}
+
+const struct view view_sharing = {"--sharing", show, needs, .takes_units = false};
