@@ -1,5 +1,7 @@
 """Reads the latency probe's results from a recording, for the tests and for scripts/bench."""
+import bisect
 import contextlib
+import itertools
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -24,8 +26,8 @@ def mean_ns(path: Path, condition: str) -> float:
 
 def median_ns(path: Path, condition: str) -> float:
     rows = latencies(path, condition)
-    left = sum(accesses for _, accesses in rows) / 2
-    return next(ns for ns, accesses in rows if (left := left - accesses) <= 0)
+    so_far = list(itertools.accumulate(accesses for _, accesses in rows))
+    return rows[bisect.bisect_left(so_far, so_far[-1] / 2)][0]
 
 
 def share(path: Path, which: str, among: str = "1", by: str = "1") -> float:

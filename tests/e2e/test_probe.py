@@ -147,8 +147,8 @@ def test_no_sample_gets_another_codes_address(db, scenario):
 
 
 def test_libraries_that_take_turns_at_one_address(db):
-    libraries = [workload("changing_spaces.c", "-shared", "-fPIC", "-Wl,-Bsymbolic", f"-DREGION={n}")
-                 for n in (1, 2)]
+    libraries = [workload("changing_spaces.c", "-shared", "-Wl,-Bsymbolic", f"-DREGION={region}")
+                 for region in (1, 2)]
     phases = record_phases(db, "dlopen", *libraries)
     assert len({code for code, _, _ in phases}) < len(phases) / 2
     check_phases(phases)

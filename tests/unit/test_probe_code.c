@@ -53,7 +53,7 @@ TEST(every_instruction_within_reach_is_published_once)
 {
     g_autofree struct fixture *fixture = create_fixture();
     for (unsigned offset = 0; offset < 20; offset++) {
-        bool is_start = offset == 0 || memchr("\x03\x08\x0a\x0b\x10", offset, 5);
+        bool is_start = (1 << 0 | 1 << 3 | 1 << 8 | 1 << 10 | 1 << 11 | 1 << 16) >> offset & 1;
         assert_int_equal(find(fixture, LAYOUT, START + offset) != NULL, is_start);
     }
     assert_true(find(fixture, LAYOUT, START)->tag & TAG_TIMED);

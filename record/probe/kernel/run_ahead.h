@@ -6,7 +6,6 @@
 #include "record/probe/kernel/memory.h"
 
 enum {
-
     /* The timed stretch moves about, so that no load of a long loop is always missed. */
     WINDOW_JITTER = 64,
     /* How far past the window to look for more executions of the loads that ticks follow. */
