@@ -17,19 +17,25 @@ enum {
 
 #define ADD(notes, ...) g_ptr_array_add(notes, g_strdup_printf(__VA_ARGS__))
 
-void warn_if_incomplete(const struct recording *recording)
+void note_incomplete(const struct recording *recording, GPtrArray *notes)
 {
     if (!recording_meta_number(recording, "complete"))
-        text_say("warning: %s is incomplete (%s); the report covers what it holds",
-                 recording->reader->name,
-                 recording_meta(recording, "incomplete")
-                     ?: "memrec is still running, or was killed");
+        ADD(notes, "warning: %s is incomplete (%s); the report covers what it holds",
+            recording->reader->name,
+            recording_meta(recording, "incomplete") ?: "memrec is still running, or was killed");
     for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
-        g_autofree char *line =
-            program_warning_text(warning, recording_meta(recording, warning->key));
+        char *line = program_warning_text(warning, recording_meta(recording, warning->key));
         if (line)
-            text_say("%s", line);
+            g_ptr_array_add(notes, line);
     }
+}
+
+void warn_if_incomplete(const struct recording *recording)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    note_incomplete(recording, notes);
+    for (guint at = 0; at < notes->len; at++)
+        text_say("%s", (const char *)notes->pdata[at]);
 }
 
 uint64_t count_lost_samples(const struct recording *recording)

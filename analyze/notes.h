@@ -11,6 +11,9 @@ uint64_t count_lost_samples(const struct recording *recording);
 
 /* The functions below append lines, to be freed, to `notes`. */
 
+/* What warn_if_incomplete says. */
+void note_incomplete(const struct recording *recording, GPtrArray *notes);
+
 /* Skipped ticks, throttling, a latency threshold, too few samples. */
 void note_event(const struct event *event, GPtrArray *notes);
 

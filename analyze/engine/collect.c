@@ -64,14 +64,10 @@ collect(struct collector *collector, const struct sample *sample, uint32_t event
 static void collect_sample(void *worker, const struct sample *sample)
 {
     struct collector *collector = worker;
-    const struct recording *recording = collector->recording;
-    uint64_t id = sample->inputs[INPUT_LATENCY].value;
-    if (id >= recording->latencies.id_limit || !recording->latencies.by_id[id].sums.samples)
-        return;
-    const struct total *latency = &recording->latencies.by_id[id];
-    struct sums sums = latency_sums(&recording->events[latency->event], latency->weight, 1,
-                                    sample->inputs[INPUT_PERIOD].value);
-    collect(collector, sample, latency->event, sums);
+    uint32_t event;
+    struct sums sums;
+    if (sample_sums(collector->recording, sample, &event, &sums))
+        collect(collector, sample, event, sums);
 }
 
 static void finish_collector(void *worker)

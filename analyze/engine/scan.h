@@ -17,3 +17,17 @@ struct scan {
 };
 
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error);
+
+/* From a sample's latency and period: its event's index and its sums. False if it has no event. */
+static inline bool sample_sums(const struct recording *recording, const struct sample *sample,
+                               uint32_t *event, struct sums *sums)
+{
+    uint64_t id = sample->inputs[INPUT_LATENCY].value;
+    if (id >= recording->latencies.id_limit || !recording->latencies.by_id[id].sums.samples)
+        return false;
+    const struct total *latency = &recording->latencies.by_id[id];
+    *event = latency->event;
+    *sums = latency_sums(&recording->events[latency->event], latency->weight, 1,
+                         sample->inputs[INPUT_PERIOD].value);
+    return true;
+}

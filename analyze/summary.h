@@ -1,0 +1,57 @@
+/*
+ * What the overview and the HTML page both say of a recording: which events are ranked together,
+ * what a reader must know first, and the rankings of code, data and levels.
+ */
+#pragma once
+
+#include "analyze/request.h"
+
+struct summary {
+    struct recording *recording;
+    const struct request *request;
+    bool *waiting;             /* By event: it has selected samples, and has not been ranked. */
+    bool *ranked;              /* By event. */
+    const struct event *first; /* Of those; NULL if there is none. */
+    bool weighted;
+    bool estimated; /* Whether the samples have periods, so that est_cost can rank them. */
+    char *miss;     /* From matcher_explain_miss. */
+};
+
+/* Chooses the most telling events. Call summary_deinit also after a failure. */
+bool summary_init(struct summary *summary, struct recording *recording,
+                  const struct request *request, GError **error);
+void summary_deinit(struct summary *summary);
+
+/* Moves on to the most telling of the events that are left. */
+void summary_choose_next(struct summary *summary);
+
+/* The command, or else what was attached to; NULL if the recording does not say. */
+const char *summary_subject(const struct recording *recording);
+
+/* Appends lines, to be freed. `unranked` follows an event whose samples are not ranked. */
+bool summary_notes(const struct summary *summary, const char *unranked, GPtrArray *notes,
+                   GError **error);
+
+/* Why the ranked events have no latencies, to be freed. */
+char *summary_explain_no_latency(const struct summary *summary);
+
+struct ranking {
+    const char *keys;     /* The best name for a row comes first. */
+    const char *nameless; /* For the row in which no key has a value. */
+    bool needs_name;      /* If no row has one, the ranking is left out. */
+};
+
+extern const struct ranking ranking_code, ranking_data, ranking_levels, ranking_regions;
+
+/* The name of the measure that ranks. */
+const char *summary_share(const struct summary *summary);
+
+/* One table, by its first measure. `keys` and `measures` must outlive it, and may be changed. */
+struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtrArray *measures,
+                            GError **error);
+
+bool ranking_is_left_out(const struct ranking *ranking, const struct groups *groups);
+
+/* Appends a row's first key that has a value to `name`, and the next to `detail`. */
+void ranking_name_row(const struct ranking *ranking, const struct groups *groups,
+                      const uint64_t *row, GString *name, GString *detail);
