@@ -11,7 +11,7 @@ enum {
 };
 
 #define WORD "(?!__attribute__)[A-Za-z_][A-Za-z0-9_]{0,63}"
-#define DECLARATION "(?:" WORD "[ *]{1,4}){1,8}(?:" WORD "\\[\\] )?" WORD
+#define DECLARATION "(?:" WORD "[ *]{1,8}){1,8}(?:" WORD "\\[\\] )?" WORD
 #define NUMBER "[0-9]{1,5}"
 /* Its groups: the declaration, an array's length if it is a plain number, other bounds, the rest.
  */
@@ -31,13 +31,10 @@ static void add_field(struct trace_format *format, const GMatchInfo *match)
     g_autofree char *bounds = g_match_info_fetch(match, 3);
     g_autofree char *line =
         g_match_info_expand_references(match, *bounds ? "\\1[]\\4" : "\\1\\2\\4", NULL);
-    /* The library cannot read a pointer to a pointer. */
-    g_autoptr(GString) plain = g_string_new(line);
-    g_string_replace(plain, "* *", "*", 0);
     g_autofree char *text = g_strdup_printf(
         "name: field\nID: %u\nformat:\n\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
         "\tfield:%s\n\nprint fmt: \"\"\n",
-        format->fields->len, plain->str);
+        format->fields->len, line);
     struct tep_event *event = NULL;
     if (tep_parse_format(format->library, &event, text, strlen(text), "memrec") || !event)
         return;
