@@ -91,13 +91,14 @@ struct memrec_chunk_ {
     uint64_t words[MEMREC_CHUNK_WORDS_];
 };
 
-/* It takes the place of a chunk, and the chunks follow. Times are CLOCK_MONOTONIC nanoseconds. */
+/* It takes the place of a chunk, and the chunks follow. */
 struct memrec_channel_ {
     uint64_t start_time;
     uint32_t pid;
     int32_t recorder;
     uint32_t serial;
     uint32_t chunk_count; /* A multiple of 64. */
+    uint32_t uses_ticks;  /* Times are x86's counter, and not CLOCK_MONOTONIC's nanoseconds. */
     uint32_t closed;
     uint32_t claimed_count;
     uint64_t claimed[MEMREC_MOST_CHUNKS_ / 64] __attribute__((aligned(128)));
@@ -195,9 +196,17 @@ MEMREC_ONE_PER_BINARY_ __attribute__((
 MEMREC_ONE_PER_BINARY_ struct memrec_process_ memrec_process_1_ = {NULL, NULL, 0, 0};
 MEMREC_ONE_PER_BINARY_ __thread struct memrec_thread_ memrec_thread_1_ = {NULL, 0, 0, 0, 0, 0};
 
+#ifndef MEMREC_USES_TICKS_
+#define MEMREC_USES_TICKS_ 0
+#endif
+
 MEMREC_FAST_ uint64_t memrec_now_(void)
 {
     long now[2];
+#ifdef __x86_64__
+    if (MEMREC_USES_TICKS_)
+        return __builtin_ia32_rdtsc();
+#endif
     memrec_libc_clock_(MEMREC_CLOCK_MONOTONIC_, now);
     return (uint64_t)now[0] * 1000000000 + (uint64_t)now[1];
 }
@@ -310,6 +319,7 @@ MEMREC_SLOW_ struct memrec_channel_ *memrec_make_channel_(long fd, int32_t recor
         channel->recorder = recorder;
         channel->serial = __atomic_add_fetch(&memrec_process_1_.serial, 1, __ATOMIC_RELAXED);
         channel->chunk_count = chunk_count;
+        channel->uses_ticks = MEMREC_USES_TICKS_;
     }
     return channel;
 }

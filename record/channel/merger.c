@@ -51,7 +51,7 @@ struct merger *merger_create(channel_handler *handle, void *context)
 void merger_add(struct merger *merger, const struct offer *offer)
 {
     struct channel *channel = g_new(struct channel, 1);
-    *channel = (struct channel){.source.pid = offer->pid,
+    *channel = (struct channel){.source = {merger, offer->pid, NULL},
                                 .offer = *offer,
                                 .start_time = offer->memory->start_time,
                                 .own_pid = offer->memory->pid,
@@ -88,8 +88,9 @@ static void retire(struct cursor *cursor)
     g_free(cursor);
 }
 
-void merger_drop(struct merger *merger, struct channel_source *source)
+void merger_drop(struct channel_source *source)
 {
+    struct merger *merger = source->merger;
     struct channel *channel = (struct channel *)source;
     void *pid = GUINT_TO_POINTER(source->pid);
     GSList *rest = g_slist_remove(g_hash_table_lookup(merger->by_pid, pid), channel);
@@ -115,7 +116,7 @@ void merger_destroy(struct merger *merger)
     }
     g_autoptr(GList) channels = g_hash_table_get_keys(merger->channels);
     for (const GList *link = channels; link; link = link->next)
-        merger_drop(merger, link->data);
+        merger_drop(link->data);
     g_hash_table_unref(merger->channels);
     g_hash_table_unref(merger->by_pid);
     g_ptr_array_unref(merger->ready);

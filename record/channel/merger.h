@@ -10,12 +10,13 @@ struct channel_event {
     enum memrec_kind_ kind;
     uint32_t count;
     const uint64_t *words; /* The program may be changing them: read each once. */
-    uint64_t time;
+    uint64_t time;         /* On the channel's clock. The channels of one merger share theirs. */
     uint32_t tid;
 };
 
 /* A channel's place for its reader. */
 struct channel_source {
+    struct merger *merger;
     uint32_t pid;
     void *reader; /* NULL at first. */
 };
@@ -39,4 +40,4 @@ void merger_until(struct merger *merger, uint64_t time);
 void merger_end_thread(struct merger *merger, uint32_t pid, uint32_t tid);
 
 /* Closes a channel, and skips the events that it has left. Not for a handler to call. */
-void merger_drop(struct merger *merger, struct channel_source *source);
+void merger_drop(struct channel_source *source);

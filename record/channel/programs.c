@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "record/channel/invite.h"
+#include "record/channel/ticks.h"
 #include "record/heap/heap.h"
 #include "record/heap/launch.h"
 #include "record/pipeline/rows.h"
@@ -34,7 +35,8 @@ struct programs {
     bool shares_clock;    /* Samples can be compared with the programs' times. */
     bool expects_reports; /* From every program that is sampled. */
     struct listener *listener;
-    struct merger *merger;
+    struct merger *in_ns, *in_ticks; /* No process has events of one kind in both. */
+    struct tick_map tick_map;
     struct pipeline *pipeline;
     struct heaps *heaps;
     struct regions *regions;
@@ -73,7 +75,7 @@ static void program_destroy(void *pointer)
         !g_ptr_array_find(programs->silent, program->silent_name, NULL))
         g_ptr_array_add(programs->silent, (char *)program->silent_name);
     for (const GSList *link = program->sources; link; link = link->next)
-        merger_drop(programs->merger, link->data);
+        merger_drop(link->data);
     g_slist_free(program->sources);
     heap_destroy(program->heap);
     region_stacks_destroy(program->regions);
@@ -121,11 +123,18 @@ static void reach(struct refiner *self, uint64_t time)
     struct programs *programs = programs_of(self);
     if (time >= programs->refresh_time) {
         programs->refresh_time = (uint64_t)g_get_monotonic_time() * 1000;
+        if (programs->command)
+            tick_map_extend(&programs->tick_map);
         for (struct offer offer; listener_take(programs->listener, &offer);)
-            merger_add(programs->merger, &offer);
-        merger_refresh(programs->merger);
+            merger_add(programs->command && offer.memory->uses_ticks ? programs->in_ticks
+                                                                     : programs->in_ns,
+                       &offer);
+        merger_refresh(programs->in_ns);
+        merger_refresh(programs->in_ticks);
     }
-    merger_until(programs->merger, time);
+    merger_until(programs->in_ns, time);
+    if (programs->command)
+        merger_until(programs->in_ticks, tick_map_convert(&programs->tick_map, time));
 }
 
 static void observe_fork(struct programs *programs, const struct record *record,
@@ -187,7 +196,8 @@ static void observe(struct refiner *self, const struct record *record, struct pr
         const struct program *program = find_program(programs, record->pid);
         if (program && program->regions)
             region_stacks_end_thread(program->regions, record->tid);
-        merger_end_thread(programs->merger, record->pid, record->tid);
+        merger_end_thread(programs->in_ns, record->pid, record->tid);
+        merger_end_thread(programs->in_ticks, record->pid, record->tid);
     }
 }
 
@@ -251,9 +261,9 @@ static gboolean is_over(void *pid, void *value, void *settled_time)
     return program->gone_time && program->gone_time < *(const uint64_t *)settled_time;
 }
 
-static gboolean drop_source(void *source, void *value G_GNUC_UNUSED, void *merger)
+static gboolean drop_source(void *source, void *value G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
 {
-    merger_drop(merger, source);
+    merger_drop(source);
     return true;
 }
 
@@ -263,7 +273,7 @@ static void after_round(struct companion *self, uint64_t settled_time)
     struct programs *programs = (struct programs *)self;
     reach(&programs->refiner, settled_time);
     g_hash_table_foreach_remove(programs->by_pid, is_over, &settled_time);
-    g_hash_table_foreach_remove(programs->unwanted, drop_source, programs->merger);
+    g_hash_table_foreach_remove(programs->unwanted, drop_source, NULL);
     if (settled_time >= programs->write_time) {
         programs->write_time = settled_time + WRITE_INTERVAL_NS;
         write_totals(programs);
@@ -290,7 +300,9 @@ static void destroy(struct companion *self)
     g_hash_table_unref(programs->by_pid);
     g_hash_table_unref(programs->unwanted);
     g_ptr_array_unref(programs->silent);
-    merger_destroy(programs->merger);
+    merger_destroy(programs->in_ns);
+    merger_destroy(programs->in_ticks);
+    tick_map_deinit(&programs->tick_map);
     listener_destroy(programs->listener);
     heaps_destroy(programs->heaps);
     regions_destroy(programs->regions);
@@ -328,11 +340,15 @@ struct companion *programs_create(const struct settings *settings, const struct 
         .invites = target_request_is_given(&settings->target),
         .shares_clock = plan_event(plan, 0)->attr.use_clockid && plan->source != SOURCE_SPE,
         .listener = listener,
-        .merger = merger_create(handle_event, programs),
+        .in_ns = merger_create(handle_event, programs),
+        .in_ticks = merger_create(handle_event, programs),
         .by_pid = g_hash_table_new_full(NULL, NULL, NULL, program_destroy),
         .unwanted = g_hash_table_new(NULL, NULL),
         .silent = g_ptr_array_new(),
     };
+    if (!programs->shares_clock)
+        programs->refiner.reach = NULL;
+    tick_map_extend(&programs->tick_map);
     g_autofree char *reason = settings->heap ? why_no_sites(programs) : NULL;
     if (reason && !settings->quiet)
         text_say("no allocation sites: %s", reason);

@@ -100,37 +100,36 @@ static bool is_library_function(const char *mangled)
     return false;
 }
 
-static inline const struct site *site_of(struct heap *heap, struct process *process,
-                                         uint64_t return_address)
+static __attribute__((noinline)) struct site
+name_site(const struct heap *heap, struct process *process, uint64_t return_address)
 {
-    struct heaps *heaps = heap->heaps;
-    uint64_t hash = (return_address + heap->code_version) * 0x9e3779b97f4a7c15;
-    struct site *site = &heaps->sites[(hash >> 40) % CACHED_SITES];
-    if (G_UNLIKELY(site->address != return_address || site->code_version != heap->code_version)) {
-        uint64_t call = return_address - 1;
-        *site = (struct site){
-            return_address, heap->code_version,
-            names_locate_address(heaps->names, process, MODE_USER, call).instruction_id,
-            is_library_function(names_function_at(heaps->names, process, call))};
+    struct names *names = heap->heaps->names;
+    uint64_t call = return_address - 1;
+    return (struct site){return_address, heap->code_version,
+                         names_locate_address(names, process, MODE_USER, call).instruction_id,
+                         is_library_function(names_function_at(names, process, call))};
+}
+
+/* Its site is the first caller outside the C++ library, else the outermost that is known. */
+static inline __attribute__((always_inline)) struct object
+describe(struct heap *heap, struct process *process, const struct channel_event *event)
+{
+    for (uint32_t at = 2;; at++) {
+        uint64_t address = event->words[at];
+        uint64_t hash = (address + heap->code_version) * 0x9e3779b97f4a7c15;
+        struct site *site = &heap->heaps->sites[(hash >> 40) % CACHED_SITES];
+        if (G_UNLIKELY(site->address != address || site->code_version != heap->code_version))
+            *site = name_site(heap, process, address);
+        if (at + 1 == event->count || !site->is_library)
+            return (struct object){event->words[0], event->words[1], site->instruction_id};
     }
-    return site;
 }
 
-/* The first caller outside the C++ library, else the outermost that is known. */
-static inline struct object describe(struct heap *heap, struct process *process,
-                                     const struct channel_event *event)
-{
-    const struct site *site = site_of(heap, process, event->words[2]);
-    for (uint32_t at = 3; at < event->count && site->is_library; at++)
-        site = site_of(heap, process, event->words[at]);
-    return (struct object){event->words[0], event->words[1], site->instruction_id};
-}
-
-static void add_object(struct heap *heap, struct object object, uint64_t time)
+static inline void add_object(struct heap *heap, struct object object, uint64_t time)
 {
     if (time > heap->large_doubted_until &&
         (time > heap->small_doubted_until || object.size >= HEAP_LARGE_OBJECT))
-        objects_add(heap->objects, object);
+        objects_add(heap->objects, object.start, object.size, object.site);
 }
 
 static void apply_loss(struct heap *heap, bool small_only, uint64_t until, uint64_t count)

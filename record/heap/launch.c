@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "record/channel/ticks.h"
 #include "record/heap/protocol.h"
 #include "record/live/child.h"
 #include "record/names/elf_file.h"
@@ -45,7 +46,8 @@ GStrv heap_environment(GError **error)
         return NULL;
     const char *users = g_getenv("LD_PRELOAD");
     g_autofree char *preload = g_strjoin(":", library, users && *users ? users : NULL, NULL);
-    g_autofree char *pid = g_strdup_printf("%d", (int)getpid());
+    g_autofree char *pid =
+        g_strdup_printf("%d%s", (int)getpid(), ticks_are_usable() ? HEAP_TICKS_SUFFIX : "");
     GStrv environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preload, true);
     return g_environ_setenv(environment, HEAP_RECORDER_VARIABLE, pid, true);
 }

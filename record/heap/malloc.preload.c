@@ -26,24 +26,18 @@ static bool is_early(const void *address)
     return (uintptr_t)address - (uintptr_t)early_memory < sizeof(early_memory);
 }
 
-static inline void *allocated(void *address, size_t size, uintptr_t caller)
-{
-    report_allocation(address, size, &caller, 1);
-    return address;
-}
-
 EXPORT void *malloc(size_t size)
 {
     if (preload_thread.resolving)
         return allocate_early(size);
-    return allocated(NEXT_OF(malloc)(size), size, CALLER);
+    return report_allocation(NEXT_OF(malloc)(size), size, CALLER);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
     if (preload_thread.resolving)
         return allocate_early(count * size);
-    return allocated(NEXT_OF(calloc)(count, size), count * size, CALLER);
+    return report_allocation(NEXT_OF(calloc)(count, size), count * size, CALLER);
 }
 
 EXPORT void free(void *address)
@@ -66,7 +60,7 @@ static void *reallocate(void *old, size_t size, uintptr_t caller)
     void *address = NEXT_OF(realloc)(old, size);
     if (!address && old && size)
         report_restore(old);
-    return allocated(address, size, caller);
+    return report_allocation(address, size, caller);
 }
 
 EXPORT void *realloc(void *old, size_t size)
@@ -87,28 +81,28 @@ EXPORT int posix_memalign(void **address, size_t alignment, size_t size)
 {
     int code = NEXT_OF(posix_memalign)(address, alignment, size);
     if (!code)
-        allocated(*address, size, CALLER);
+        report_allocation(*address, size, CALLER);
     return code;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return allocated(NEXT_OF(aligned_alloc)(alignment, size), size, CALLER);
+    return report_allocation(NEXT_OF(aligned_alloc)(alignment, size), size, CALLER);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return allocated(NEXT_OF(memalign)(alignment, size), size, CALLER);
+    return report_allocation(NEXT_OF(memalign)(alignment, size), size, CALLER);
 }
 
 EXPORT void *valloc(size_t size)
 {
-    return allocated(NEXT_OF(valloc)(size), size, CALLER);
+    return report_allocation(NEXT_OF(valloc)(size), size, CALLER);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-    return allocated(NEXT_OF(pvalloc)(size), size, CALLER);
+    return report_allocation(NEXT_OF(pvalloc)(size), size, CALLER);
 }
 
 /*

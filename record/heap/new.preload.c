@@ -12,7 +12,7 @@
 enum {
     /* Unwinding takes microseconds: it is for objects of this size, and for a part of the time. */
     UNWOUND_OBJECT = 1024,
-    UNWIND_INTERVAL_NS = 100000,
+    UNWIND_INTERVAL = 200000, /* On the channel's clock: nanoseconds or cycles. */
     UNWIND_BURST = 4096,
     MOST_CALLERS = MEMREC_MOST_WORDS_ - 2,
 };
@@ -34,9 +34,9 @@ static _Unwind_Reason_Code add_caller(struct _Unwind_Context *context, void *arg
 static bool may_unwind(void)
 {
     uint64_t now = memrec_thread_1_.last_time, *clock = &preload_thread.unwind_clock;
-    if (!memrec_is_on_() || *clock > now + (uint64_t)UNWIND_BURST * UNWIND_INTERVAL_NS)
+    if (!memrec_is_on_() || *clock > now + (uint64_t)UNWIND_BURST * UNWIND_INTERVAL)
         return false;
-    *clock = (*clock > now ? *clock : now) + UNWIND_INTERVAL_NS;
+    *clock = (*clock > now ? *clock : now) + UNWIND_INTERVAL;
     return true;
 }
 
@@ -49,7 +49,7 @@ static void *created(void *address, size_t size, uintptr_t caller)
         return wrapper_end(address, size, caller);
     struct callers callers = {{caller}, 0};
     _Unwind_Backtrace(add_caller, &callers);
-    report_allocation(address, size, callers.addresses, callers.count ?: 1);
+    report_allocation_by(address, size, callers.addresses, callers.count ?: 1);
     return address;
 }
 

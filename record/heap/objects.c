@@ -10,8 +10,10 @@ enum {
     SMALLEST_CELL_BITS = 3, /* No allocator aligns to less than 8 bytes. */
     LEVEL_BITS = 6,
     LEVELS = 6, /* Up to objects of 512 GiB. */
+    SIZE_BITS = SMALLEST_CELL_BITS + LEVELS * LEVEL_BITS,
     SMALL_LEVELS = 2,
     FIRST_CAPACITY = 2,
+    SHORTCUTS = 1024,
     FIRST_SWEEP = 1 << 12,
     SLOT_BYTES = 40, /* What a leaf costs in the directory and in malloc. */
 };
@@ -19,7 +21,7 @@ enum {
 G_STATIC_ASSERT(HEAP_LARGE_OBJECT == 1 << (SMALLEST_CELL_BITS + SMALL_LEVELS * LEVEL_BITS));
 
 struct entry {
-    uint64_t size : 39, offset_high : 25;
+    uint64_t size;       /* Above SIZE_BITS, the rest of the offset. */
     uint32_t offset_low; /* Of the object within its cell. */
     uint32_t site;
 };
@@ -38,11 +40,16 @@ struct level {
     GPtrArray *leaves;       /* By index in `numbers`; an element may be NULL. */
     uint32_t sweep_at;
     uint32_t references;
-    uint64_t recent_number;
-    uint32_t recent_index; /* Plus 1; 0 for none. */
+};
+
+/* A leaf that is known to be this table's own. */
+struct shortcut {
+    uint64_t key;
+    struct leaf *leaf; /* NULL for none. */
 };
 
 struct objects {
+    struct shortcut shortcuts[SHORTCUTS];
     struct level *levels[LEVELS]; /* NULL until needed. */
     struct object_budget *budget;
 };
@@ -100,33 +107,22 @@ static void level_release(struct level *level, struct object_budget *budget)
     g_free(level);
 }
 
-static inline struct leaf **leaf_slot(struct level *level, uint64_t number,
-                                      struct object_budget *budget)
+static struct leaf **leaf_slot(struct level *level, uint64_t number, struct object_budget *budget)
 {
-    if (level->recent_number != number || !level->recent_index) {
-        bool added;
-        level->recent_number = number;
-        level->recent_index = interner_add(&level->numbers, &number, 1, &added) + 1;
-        if (added) {
-            g_ptr_array_add(level->leaves, NULL);
-            budget->bytes += SLOT_BYTES;
-        }
+    bool added;
+    uint32_t index = interner_add(&level->numbers, &number, 1, &added);
+    if (added) {
+        g_ptr_array_add(level->leaves, NULL);
+        budget->bytes += SLOT_BYTES;
     }
-    return (struct leaf **)&level->leaves->pdata[level->recent_index - 1];
+    return (struct leaf **)&level->leaves->pdata[index];
 }
 
-static inline struct leaf *find_leaf(struct level *level, uint64_t number)
+static inline const struct leaf *find_leaf(const struct level *level, uint64_t number)
 {
-    if (!level)
-        return NULL;
-    if (level->recent_number != number || !level->recent_index) {
-        uint32_t index;
-        if (!interner_find(&level->numbers, &number, 1, &index))
-            return NULL;
-        level->recent_number = number;
-        level->recent_index = index + 1;
-    }
-    return level->leaves->pdata[level->recent_index - 1];
+    uint32_t index;
+    return level && interner_find(&level->numbers, &number, 1, &index) ? level->leaves->pdata[index]
+                                                                       : NULL;
 }
 
 /* A private level with those leaves of `old` that have live objects, in its place. */
@@ -148,25 +144,51 @@ static struct level *level_replace(struct level *old, struct object_budget *budg
     return level;
 }
 
-/* The leaf, made this table's own. */
-static inline struct leaf **own_leaf(struct objects *objects, unsigned number, uint64_t leaf_number)
+static inline uint64_t shortcut_key(unsigned level, uint64_t number)
 {
-    struct level *level = objects->levels[number];
-    if (G_UNLIKELY(!level || level->references > 1 || level->leaves->len > level->sweep_at))
-        level = objects->levels[number] = level_replace(level, objects->budget);
-    struct leaf **slot = leaf_slot(level, leaf_number, objects->budget);
-    if (G_UNLIKELY(!*slot || (*slot)->references > 1))
-        *slot = leaf_replace(*slot, *slot ? (*slot)->capacity : FIRST_CAPACITY, objects->budget);
-    return slot;
+    return number + ((uint64_t)level << 60) + (uint64_t)level * (SHORTCUTS / LEVELS);
+}
+
+static inline struct leaf *take_shortcut(const struct objects *objects, unsigned level,
+                                         uint64_t number)
+{
+    uint64_t key = shortcut_key(level, number);
+    const struct shortcut *shortcut = &objects->shortcuts[key % SHORTCUTS];
+    return shortcut->key == key ? shortcut->leaf : NULL;
+}
+
+static void forget_shortcuts(struct objects *objects)
+{
+    memset(objects->shortcuts, 0, sizeof(objects->shortcuts));
+}
+
+/* The leaf, made this table's own, with room for one more entry if it `grows`. */
+static struct leaf *own_leaf(struct objects *objects, unsigned at_level, uint64_t number,
+                             bool grows)
+{
+    struct level *level = objects->levels[at_level];
+    if (!level || level->references > 1 || level->leaves->len > level->sweep_at) {
+        level = objects->levels[at_level] = level_replace(level, objects->budget);
+        forget_shortcuts(objects);
+    }
+    struct leaf **slot = leaf_slot(level, number, objects->budget), *old = *slot;
+    if (!old || old->references > 1 || grows)
+        *slot = leaf_replace(old, old ? old->capacity << grows : FIRST_CAPACITY, objects->budget);
+    uint64_t key = shortcut_key(at_level, number);
+    objects->shortcuts[key % SHORTCUTS] = (struct shortcut){key, *slot};
+    return *slot;
 }
 
 struct objects *objects_create(struct object_budget *budget)
 {
-    return g_memdup2(&(struct objects){.budget = budget}, sizeof(struct objects));
+    struct objects *objects = g_new0(struct objects, 1);
+    objects->budget = budget;
+    return objects;
 }
 
 void objects_forget(struct objects *objects, bool small_only)
 {
+    forget_shortcuts(objects);
     for (unsigned level = 0; level < (small_only ? SMALL_LEVELS : LEVELS); level++)
         level_release(g_steal_pointer(&objects->levels[level]), objects->budget);
 }
@@ -178,46 +200,56 @@ void objects_destroy(struct objects *objects)
     g_free(objects);
 }
 
-struct objects *objects_copy(const struct objects *objects)
+struct objects *objects_copy(struct objects *objects)
 {
+    forget_shortcuts(objects);
     for (unsigned level = 0; level < LEVELS; level++)
         if (objects->levels[level])
             objects->levels[level]->references++;
     return g_memdup2(objects, sizeof(*objects));
 }
 
-/* Small objects stop short of the limit, so that they cannot crowd out the large. */
-static bool has_room(const struct objects *objects, unsigned level, uint64_t cell)
+/* Gives the cell an entry. Returns its leaf, or NULL if there is no room. */
+static __attribute__((noinline)) struct leaf *make_entry(struct objects *objects, unsigned level,
+                                                         uint64_t cell)
 {
+    uint64_t number = cell >> LEVEL_BITS, bit = UINT64_C(1) << cell % 64;
+    struct leaf *leaf = take_shortcut(objects, level, number);
+    /* Small objects stop short of the limit, so that they cannot crowd out the large. */
     const struct object_budget *budget = objects->budget;
-    if (G_LIKELY(budget->bytes < budget->limit - (level < SMALL_LEVELS ? budget->limit / 8 : 0)))
-        return true;
-    const struct leaf *leaf = find_leaf(objects->levels[level], cell >> LEVEL_BITS);
-    return leaf && leaf->cells >> cell % 64 & 1;
+    if (budget->bytes >= budget->limit - (level < SMALL_LEVELS ? budget->limit / 8 : 0)) {
+        const struct leaf *found = find_leaf(objects->levels[level], number);
+        if (!found || !(found->cells & bit))
+            return NULL;
+    }
+    leaf = leaf ?: own_leaf(objects, level, number, false);
+    if (leaf->cells & bit)
+        return leaf;
+    unsigned count = count_bits(leaf->cells), rank = count_bits(leaf->cells & (bit - 1));
+    if (count == leaf->capacity)
+        leaf = own_leaf(objects, level, number, true);
+    if (rank < count)
+        memmove(leaf->entries + rank + 1, leaf->entries + rank,
+                (count - rank) * sizeof(struct entry));
+    leaf->cells |= bit;
+    return leaf;
 }
 
-void objects_add(struct objects *objects, struct object object)
+void objects_add(struct objects *objects, uint64_t start, uint64_t size, uint32_t site)
 {
-    unsigned top_bit = 63 - (unsigned)__builtin_clzll(object.size | 1 << SMALLEST_CELL_BITS);
-    unsigned level = (top_bit - SMALLEST_CELL_BITS) / LEVEL_BITS;
-    if (level >= LEVELS || !has_room(objects, level, object.start >> cell_bits(level))) {
+    unsigned top_bit = 63 - (unsigned)__builtin_clzll(size | 1 << SMALLEST_CELL_BITS);
+    unsigned level = MIN((top_bit - SMALLEST_CELL_BITS) / LEVEL_BITS, LEVELS);
+    uint64_t cell = start >> cell_bits(level), bit = UINT64_C(1) << cell % 64;
+    struct leaf *leaf = take_shortcut(objects, level, cell >> LEVEL_BITS);
+    if (G_UNLIKELY(!leaf || !(leaf->cells & bit)))
+        leaf = level < LEVELS ? make_entry(objects, level, cell) : NULL;
+    if (!leaf) {
         objects->budget->refused++;
         return;
     }
-    uint64_t cell = object.start >> cell_bits(level), bit = UINT64_C(1) << cell % 64;
-    struct leaf **slot = own_leaf(objects, level, cell >> LEVEL_BITS), *leaf = *slot;
-    unsigned rank = count_bits(leaf->cells & (bit - 1));
-    if (!(leaf->cells & bit)) {
-        unsigned count = count_bits(leaf->cells);
-        if (count == leaf->capacity)
-            leaf = *slot = leaf_replace(leaf, 2 * count, objects->budget);
-        if (rank < count)
-            memmove(leaf->entries + rank + 1, leaf->entries + rank,
-                    (count - rank) * sizeof(struct entry));
-        leaf->cells |= bit;
-    }
-    uint64_t offset = object.start - (cell << cell_bits(level));
-    leaf->entries[rank] = (struct entry){object.size, offset >> 32, (uint32_t)offset, object.site};
+    uint64_t offset = start - (cell << cell_bits(level));
+    leaf->entries[count_bits(leaf->cells & (bit - 1))] =
+        (struct entry){size | offset >> 32 << SIZE_BITS, (uint32_t)offset, site};
     leaf->live |= bit;
 }
 
@@ -225,20 +257,28 @@ static inline struct object object_in(const struct leaf *leaf, unsigned level, u
 {
     const struct entry *entry =
         &leaf->entries[count_bits(leaf->cells & ((UINT64_C(1) << cell % 64) - 1))];
-    uint64_t offset = (uint64_t)entry->offset_high << 32 | entry->offset_low;
-    return (struct object){(cell << cell_bits(level)) + offset, entry->size, entry->site};
+    uint64_t offset = entry->size >> SIZE_BITS << 32 | entry->offset_low;
+    return (struct object){(cell << cell_bits(level)) + offset,
+                           entry->size % (UINT64_C(1) << SIZE_BITS), entry->site};
+}
+
+static inline bool remove_at_level(struct objects *objects, unsigned level, uint64_t start)
+{
+    uint64_t cell = start >> cell_bits(level), bit = UINT64_C(1) << cell % 64;
+    struct leaf *own = take_shortcut(objects, level, cell >> LEVEL_BITS);
+    const struct leaf *leaf = own ?: find_leaf(objects->levels[level], cell >> LEVEL_BITS);
+    if (!leaf || !(leaf->live & bit) || (level && object_in(leaf, level, cell).start != start))
+        return false;
+    (own ?: own_leaf(objects, level, cell >> LEVEL_BITS, false))->live &= ~bit;
+    return true;
 }
 
 void objects_remove(struct objects *objects, uint64_t start)
 {
-    for (unsigned level = 0; level < LEVELS; level++) {
-        uint64_t cell = start >> cell_bits(level), bit = UINT64_C(1) << cell % 64;
-        const struct leaf *leaf = find_leaf(objects->levels[level], cell >> LEVEL_BITS);
-        if (leaf && leaf->live & bit && (!level || object_in(leaf, level, cell).start == start)) {
-            (*own_leaf(objects, level, cell >> LEVEL_BITS))->live &= ~bit;
-            return;
-        }
-    }
+    if (remove_at_level(objects, 0, start))
+        return;
+    for (unsigned level = 1; level < LEVELS && !remove_at_level(objects, level, start); level++)
+        continue;
 }
 
 /* The last live object of the level that starts at or below `address`, if it is near enough. */

@@ -25,10 +25,10 @@ struct objects *objects_create(struct object_budget *budget);
 void objects_destroy(struct objects *objects);
 
 /* For a fork. Memory is shared until one of the two changes. */
-struct objects *objects_copy(const struct objects *objects);
+struct objects *objects_copy(struct objects *objects);
 
 /* Replaces any object that starts at the same address and is of a similar size. */
-void objects_add(struct objects *objects, struct object object);
+void objects_add(struct objects *objects, uint64_t start, uint64_t size, uint32_t site);
 void objects_remove(struct objects *objects, uint64_t start);
 
 /* Forgets the objects below HEAP_LARGE_OBJECT, or all. */

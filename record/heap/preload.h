@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+extern bool preload_uses_ticks __attribute__((visibility("hidden")));
+
+#define MEMREC_USES_TICKS_ preload_uses_ticks
 #define MEMREC_CHECK_HEADER_
 #define MEMREC_NO_MARKERS_
 #include "include/memrec.h"
@@ -36,7 +39,9 @@ struct preload_thread {
 extern __thread struct preload_thread preload_thread;
 
 /* An allocation is reported after it is made, and its end before: so the times are in order. */
-void report_allocation(const void *address, size_t size, const uintptr_t *callers, uint32_t count);
+void *report_allocation(void *address, size_t size, uintptr_t caller); /* Returns `address`. */
+void report_allocation_by(const void *address, size_t size, const uintptr_t *callers,
+                          uint32_t count);
 void report_free(const void *address, bool is_from_malloc);
 void report_resize(const void *address);
 void report_restore(const void *address);

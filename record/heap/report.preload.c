@@ -12,6 +12,7 @@ enum {
 };
 
 __thread struct preload_thread preload_thread;
+bool preload_uses_ticks;
 
 /* Written before there are threads: by the constructor at the latest. */
 static struct {
@@ -53,9 +54,9 @@ bool is_in_allocator(uintptr_t address)
     return address >= allocator.start && address < allocator.end;
 }
 
-static inline void write_event(struct memrec_channel_ *channel, enum memrec_kind_ kind,
-                               const uint64_t *values, uint32_t count, const uintptr_t *callers,
-                               uint32_t caller_count)
+MEMREC_FAST_ void write_event(struct memrec_channel_ *channel, enum memrec_kind_ kind,
+                              const uint64_t *values, uint32_t count, const uintptr_t *callers,
+                              uint32_t caller_count)
 {
     struct memrec_thread_ *thread = &memrec_thread_1_;
     uint64_t *words = memrec_reserve_(channel, thread, count + caller_count, MEMREC_LOST_LARGE_);
@@ -79,12 +80,13 @@ static __attribute__((noinline)) bool find_recorder(void)
     int saved = errno;
     long pid = text ? strtol(text, NULL, 10) : 0;
     errno = saved;
+    preload_uses_ticks = text && strstr(text, HEAP_TICKS_SUFFIX);
     if (pid > 0 && pid <= INT32_MAX)
         MEMREC_STORE_(memrec_switch_1_.recorder, (int32_t)pid);
     return true;
 }
 
-static inline struct memrec_channel_ *get_channel(void)
+MEMREC_FAST_ struct memrec_channel_ *get_channel(void)
 {
     static uint32_t greeted_serial;
     int32_t recorder = MEMREC_LOAD_(memrec_switch_1_.recorder);
@@ -109,7 +111,8 @@ static void lose_small(struct memrec_channel_ *channel)
     memrec_lose_(channel, MEMREC_LOST_SMALL_);
 }
 
-void report_allocation(const void *address, size_t size, const uintptr_t *callers, uint32_t count)
+MEMREC_FAST_ void report_start(const void *address, size_t size, const uintptr_t *callers,
+                               uint32_t count)
 {
     struct memrec_channel_ *channel = address ? get_channel() : NULL;
     if (!channel)
@@ -121,7 +124,19 @@ void report_allocation(const void *address, size_t size, const uintptr_t *caller
                     count);
 }
 
-static inline void report_end(enum memrec_kind_ kind, const void *address, bool is_from_malloc)
+void *report_allocation(void *address, size_t size, uintptr_t caller)
+{
+    report_start(address, size, &caller, 1);
+    return address;
+}
+
+void report_allocation_by(const void *address, size_t size, const uintptr_t *callers,
+                          uint32_t count)
+{
+    report_start(address, size, callers, count);
+}
+
+MEMREC_FAST_ void report_end(enum memrec_kind_ kind, const void *address, bool is_from_malloc)
 {
     struct memrec_channel_ *channel = address ? get_channel() : NULL;
     if (!channel)
@@ -175,7 +190,7 @@ void *wrapper_end(void *address, size_t size, uintptr_t caller)
     if (newest && newest[0] == (uintptr_t)address)
         __atomic_store_n(&newest[2], caller, __ATOMIC_RELAXED);
     else
-        report_allocation(address, size, &caller, 1);
+        report_allocation(address, size, caller);
     return address;
 }
 

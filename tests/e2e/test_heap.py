@@ -59,6 +59,12 @@ def test_over_a_preloaded_jemalloc(case):
                  workload("allocations.c"), case))
 
 
+def test_on_the_monotonic_clock():
+    """As on machines without a trusted time-stamp counter."""
+    check(record("sh", "-c", 'MEMREC_HEAP=${MEMREC_HEAP%,tsc} exec "$@"', "sh",
+                 workload("allocations.c"), "forks"))
+
+
 def test_the_users_preload_is_kept():
     result = memrec(*TIMER, "--heap", "sh", "-c", "echo $LD_PRELOAD",
                     env={**os.environ, "LD_PRELOAD": "libm.so.6",

@@ -54,7 +54,7 @@ static void change(struct objects *objects, GArray *live, GRand *chance)
                 return;
         }
         g_array_append_val(live, object);
-        objects_add(objects, object);
+        objects_add(objects, object.start, object.size, object.site);
     }
     assert_agrees(objects, live, object.start - 1);
     assert_agrees(objects, live, object.start);
@@ -101,15 +101,15 @@ TEST(memory_follows_the_live_objects_and_has_a_limit)
     struct objects *objects = objects_create(&budget);
     struct object found;
     for (uint64_t start = 0; start < 1 << 30; start += 4096) {
-        objects_add(objects, (struct object){start, 32, 1});
+        objects_add(objects, start, 32, 1);
         objects_remove(objects, start);
     }
     assert_int_equal(budget.refused, 0);
     for (uint64_t start = 0; start < 1 << 30; start += 4096)
-        objects_add(objects, (struct object){start, 32, 1});
+        objects_add(objects, start, 32, 1);
     assert_true(budget.refused > 0 && budget.bytes <= budget.limit);
 
-    objects_add(objects, (struct object){1 << 30, HEAP_LARGE_OBJECT, 2});
+    objects_add(objects, 1 << 30, HEAP_LARGE_OBJECT, 2);
     objects_forget(objects, true);
     assert_false(objects_find(objects, 0, &found));
     assert_true(objects_find(objects, 1 << 30, &found));
