@@ -23,8 +23,8 @@ static void on_sigbus(int number, siginfo_t *cause, void *context G_GNUC_UNUSED)
 static void hide_unused_sections(Elf *elf)
 {
     static const char *const unused[] = {
-        ".debug_frame",    ".debug_macro",    ".debug_macinfo", ".debug_pubnames",
-        ".debug_pubtypes", ".debug_loclists", ".debug_loc",     NULL,
+        ".debug_frame",    ".debug_macro",    ".debug_macinfo",
+        ".debug_pubnames", ".debug_pubtypes", NULL,
     };
     size_t names;
     GElf_Shdr header;

@@ -43,6 +43,9 @@ struct located_instruction {
     int user_line;
 };
 
+/* file.c:12, to be freed. NULL for line 0, which compilers give to code that is of no one line. */
+char *source_line_name(const char *file, int line);
+
 bool path_is_system_header(const char *path);
 
 /* Fills in an array of struct located_instruction, which is in address order. */

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "record/names/resolver.h"
+#include "record/types/resolve.h"
 #include "schema/create.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -130,12 +131,18 @@ static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, enum 
     index_binaries(&resolver);
     if (!is_fresh)
         resolve_variables(&resolver);
+    if (wanted >= LATE_TYPES)
+        resolve_types_begin(&resolver);
     resolve_code(&resolver);
+    if (wanted >= LATE_TYPES)
+        resolve_types_end(&resolver);
     /* A mistake in the user's file does not cost the other names. */
     if (ranges && !resolver.error && sqlite3_exec(db, "COMMIT; BEGIN IMMEDIATE", NULL, NULL, NULL))
         note_failure(&resolver);
     if (ranges && !resolver.error)
         resolve_ranges(&resolver, ranges);
+    if (wanted >= LATE_TYPES)
+        resolve_range_types(&resolver);
 
     g_hash_table_unref(resolver.statements);
     if (!resolver.error && sqlite3_exec(db, "COMMIT", NULL, NULL, NULL))

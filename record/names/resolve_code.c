@@ -3,6 +3,7 @@
 
 #include "record/names/debug_info.h"
 #include "record/names/resolver.h"
+#include "record/types/resolve.h"
 #include "util/progress.h"
 
 struct stored_instruction {
@@ -71,8 +72,7 @@ static void name_functions(struct naming *naming, struct binary *binary,
                  sql_int(binary->id));
 }
 
-/* Compilers give line 0 to code that belongs to no one line. */
-static char *short_line(const char *file, int line)
+char *source_line_name(const char *file, int line)
 {
     if (!file || line <= 0)
         return NULL;
@@ -86,11 +86,12 @@ static void store_lines(struct resolver *resolver, const GArray *located)
             &g_array_index(located, struct located_instruction, i);
         if (!instruction->file)
             continue;
-        g_autofree char *line = short_line(instruction->file, instruction->line);
-        g_autofree char *outer = short_line(instruction->outer_file, instruction->outer_line);
-        g_autofree char *user = path_is_system_header(instruction->file)
-                                    ? short_line(instruction->user_file, instruction->user_line)
-                                    : NULL;
+        g_autofree char *line = source_line_name(instruction->file, instruction->line);
+        g_autofree char *outer = source_line_name(instruction->outer_file, instruction->outer_line);
+        g_autofree char *user =
+            path_is_system_header(instruction->file)
+                ? source_line_name(instruction->user_file, instruction->user_line)
+                : NULL;
         RESOLVER_RUN(resolver,
                      "UPDATE raw_instruction SET srcfile = ?, srcline = ?, inlined = ?, "
                      "outer_srcline = ?, user_inlined = ?, user_srcline = ? WHERE id = ?",
@@ -110,8 +111,11 @@ static void read_debug_info(struct resolver *resolver, struct binary *binary,
                             const struct stored_instruction *instructions, size_t count)
 {
     struct debug_info *info = debug_info_open(resolver->binaries, binary);
-    if (!info)
+    if (!info) {
+        if (resolver->wanted >= LATE_CODE)
+            resolve_function_code(resolver, binary, NULL);
         return;
+    }
     g_autoptr(GArray) located = g_array_new(false, false, sizeof(struct located_instruction));
     for (size_t i = 0; i < count; i++) {
         struct located_instruction instruction = {.id = instructions[i].id};
@@ -124,6 +128,10 @@ static void read_debug_info(struct resolver *resolver, struct binary *binary,
     debug_info_locate(info, located, strings);
     if (debug_info_is_intact(info))
         store_lines(resolver, located);
+    if (resolver->wanted >= LATE_TYPES)
+        resolve_types(resolver, binary, info, located);
+    if (resolver->wanted >= LATE_CODE && debug_info_is_intact(info))
+        resolve_function_code(resolver, binary, located);
     debug_info_close(info);
 }
 

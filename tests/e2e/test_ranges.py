@@ -38,7 +38,7 @@ def with_ranges(content, **options):
 ])
 def test_spellings(content):
     with_ranges(content)
-    assert query("memrec.db", "select * from raw_range") == RANGES
+    assert query("memrec.db", "select start, last, name, type from raw_range") == RANGES
 
 
 def test_names_and_types_may_hold_separators():

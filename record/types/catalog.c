@@ -1,0 +1,299 @@
+#include "record/types/catalog.h"
+
+#include <string.h>
+
+#include "record/types/entries.h"
+
+/* One of the entries under a key. */
+struct listing {
+    Dwarf_Die entry;
+    unsigned earlier; /* The index of the previous one under the same key; 0 for none. */
+};
+
+struct catalog {
+    const struct debug_info *info;
+    GArray *listings;
+    /* These three give indices in `listings`. */
+    GHashTable *types;    /* By their own name, without namespaces. */
+    GHashTable *placed;   /* Variables by address. */
+    GHashTable *declared; /* Variables that another unit defines, by symbol. */
+    GHashTable *read;     /* The roots of the units that are listed. */
+    GArray *favoured;     /* Roots whose functions are yet to be searched for static variables. */
+    GHashTable *children; /* From an entry's address to a GArray of its children. */
+    Dwarf_CU *last_unit;
+    bool exhausted;
+};
+
+struct catalog *catalog_create(const struct debug_info *info)
+{
+    struct catalog *catalog = g_new0(struct catalog, 1);
+    catalog->info = info;
+    catalog->listings = g_array_set_size(g_array_new(false, true, sizeof(struct listing)), 1);
+    catalog->types = g_hash_table_new(g_str_hash, g_str_equal);
+    catalog->placed = g_hash_table_new(NULL, NULL);
+    catalog->declared = g_hash_table_new(g_str_hash, g_str_equal);
+    catalog->read = g_hash_table_new(NULL, NULL);
+    catalog->favoured = g_array_new(false, false, sizeof(Dwarf_Die));
+    catalog->children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    return catalog;
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+    g_array_unref(catalog->listings);
+    g_hash_table_unref(catalog->types);
+    g_hash_table_unref(catalog->placed);
+    g_hash_table_unref(catalog->declared);
+    g_hash_table_unref(catalog->read);
+    g_array_unref(catalog->favoured);
+    g_hash_table_unref(catalog->children);
+    g_free(catalog);
+}
+
+static unsigned look_up(GHashTable *table, const void *key)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(table, key));
+}
+
+static struct listing *listing_at(const struct catalog *catalog, unsigned index)
+{
+    return &g_array_index(catalog->listings, struct listing, index);
+}
+
+static void list(struct catalog *catalog, GHashTable *table, const void *key, Dwarf_Die *entry)
+{
+    struct listing listing = {*entry, look_up(table, key)};
+    g_hash_table_insert(table, (void *)key, GUINT_TO_POINTER(catalog->listings->len));
+    g_array_append_val(catalog->listings, listing);
+}
+
+static bool fixed_address(Dwarf_Attribute *location, uint64_t *address)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    Dwarf_Attribute indexed;
+    if (dwarf_getlocation(location, &ops, &count) || !count || count > 2)
+        return false;
+    *address = ops->number;
+    bool is_indexed = ops->atom == DW_OP_addrx || ops->atom == DW_OP_GNU_addr_index;
+    if (is_indexed &&
+        (dwarf_getlocation_attr(location, ops, &indexed) || dwarf_formaddr(&indexed, address)))
+        return false;
+    unsigned next = count == 2 ? ops[1].atom : DW_OP_nop;
+    if (next == DW_OP_form_tls_address || next == DW_OP_GNU_push_tls_address) {
+        *address += THREAD_LOCAL_BASE;
+        return ops->atom == DW_OP_const8u || ops->atom == DW_OP_const4u;
+    }
+    if (next == DW_OP_plus_uconst)
+        *address += ops[1].number;
+    return (is_indexed || ops->atom == DW_OP_addr) &&
+           (next == DW_OP_nop || next == DW_OP_plus_uconst);
+}
+
+bool catalog_add_variable(struct catalog *catalog, Dwarf_Die *variable)
+{
+    Dwarf_Attribute location;
+    uint64_t address;
+    if (dwarf_attr(variable, DW_AT_location, &location)) {
+        bool is_fixed = fixed_address(&location, &address);
+        if (is_fixed)
+            list(catalog, catalog->placed, GSIZE_TO_POINTER(address), variable);
+        return is_fixed;
+    }
+    if (dwarf_hasattr(variable, DW_AT_declaration) && dwarf_hasattr(variable, DW_AT_external)) {
+        const char *symbol = entry_text(variable, DW_AT_linkage_name) ?: dwarf_diename(variable);
+        if (symbol && !look_up(catalog->declared, symbol))
+            list(catalog, catalog->declared, symbol, variable);
+    }
+    return false;
+}
+
+bool entry_is_in_c(Dwarf_Die *entry)
+{
+    Dwarf_Die unit;
+    int language = dwarf_diecu(entry, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+           language == DW_LANG_C11;
+}
+
+static void read_unit(struct catalog *catalog, Dwarf_Die *root, unsigned depth);
+
+static void read_scope(struct catalog *catalog, Dwarf_Die *scope, bool nests_types, unsigned depth)
+{
+    Dwarf_Die entry, imported;
+    if (depth > DEEPEST_NESTING)
+        return;
+    FOR_EACH_CHILD (&entry, scope) {
+        int tag = dwarf_tag(&entry);
+        bool is_type = tag_has_members(tag) || tag == DW_TAG_typedef || tag == DW_TAG_base_type ||
+                       tag == DW_TAG_enumeration_type;
+        const char *name =
+            is_type && !dwarf_hasattr(&entry, DW_AT_declaration) ? dwarf_diename(&entry) : NULL;
+        if (name && (tag != DW_TAG_typedef || !tag_has_members(dwarf_tag(scope))))
+            list(catalog, catalog->types, name, &entry);
+        if (tag == DW_TAG_variable)
+            catalog_add_variable(catalog, &entry);
+        else if (tag == DW_TAG_namespace || (nests_types && tag_has_members(tag)))
+            read_scope(catalog, &entry, nests_types, depth + 1);
+        else if (tag == DW_TAG_imported_unit && entry_follow(&entry, DW_AT_import, &imported))
+            read_unit(catalog, &imported, depth + 1);
+    }
+}
+
+static void read_unit(struct catalog *catalog, Dwarf_Die *root, unsigned depth)
+{
+    if (g_hash_table_add(catalog->read, root->addr))
+        read_scope(catalog, root, !entry_is_in_c(root), depth);
+}
+
+void catalog_favour(struct catalog *catalog, Dwarf_Die *unit)
+{
+    Dwarf_Die root;
+    const GArray *favoured = catalog->favoured;
+    if (!debug_info_unit_root(catalog->info, unit, &root))
+        return;
+    for (unsigned at = favoured->len; at--;)
+        if (g_array_index(favoured, Dwarf_Die, at).addr == root.addr)
+            return;
+    g_array_append_val(catalog->favoured, root);
+}
+
+/* Reads the favoured units, the latest first, and then the others. False once all are read. */
+static bool read_another_unit(struct catalog *catalog, bool in_all_units)
+{
+    for (unsigned at = catalog->favoured->len; at--;) {
+        Dwarf_Die root = g_array_index(catalog->favoured, Dwarf_Die, at);
+        if (!g_hash_table_contains(catalog->read, root.addr)) {
+            read_unit(catalog, &root, 0);
+            return true;
+        }
+        if (!in_all_units)
+            break;
+    }
+    Dwarf_Die unit, root;
+    if (!in_all_units || catalog->exhausted)
+        return false;
+    catalog->exhausted = dwarf_get_units(catalog->info->dwarf, catalog->last_unit,
+                                         &catalog->last_unit, NULL, NULL, &unit, NULL);
+    if (!catalog->exhausted && unit.addr && debug_info_unit_root(catalog->info, &unit, &root))
+        read_unit(catalog, &root, 0);
+    return !catalog->exhausted;
+}
+
+static void read_static_variables(struct catalog *catalog, Dwarf_Die *scope, unsigned depth)
+{
+    Dwarf_Die entry;
+    if (depth > DEEPEST_NESTING)
+        return;
+    FOR_EACH_CHILD (&entry, scope) {
+        int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_variable && depth)
+            catalog_add_variable(catalog, &entry);
+        else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace)
+            read_static_variables(catalog, &entry, depth + 1);
+    }
+}
+
+/* gcc writes counter.0 or _ZZ..., and clang function.counter. */
+static bool is_within_a_function(const char *symbol)
+{
+    return g_str_has_prefix(symbol, "_ZZ") || strchr(symbol, '.');
+}
+
+static unsigned find_variable(struct catalog *catalog, uint64_t address, const char *symbol)
+{
+    return look_up(catalog->placed, GSIZE_TO_POINTER(address))
+               ?: look_up(catalog->declared, symbol);
+}
+
+bool catalog_find_variable(struct catalog *catalog, uint64_t address, const char *symbol,
+                           bool in_all_units, Dwarf_Die *variable)
+{
+    g_autofree char *bare = g_strndup(symbol, strcspn(symbol, "@"));
+    bool is_local = is_within_a_function(bare);
+    /* Virtual tables, guards and other things of the compiler's own have no entry. */
+    if (g_str_has_prefix(bare, "_ZT") || g_str_has_prefix(bare, "_ZG"))
+        return false;
+
+    unsigned found = find_variable(catalog, address, bare);
+    for (unsigned at = 0; !found && is_local && in_all_units && at < catalog->favoured->len; at++) {
+        Dwarf_Die root = g_array_index(catalog->favoured, Dwarf_Die, at);
+        if (g_hash_table_add(catalog->read, (char *)root.addr + 1)) /* A key for this reading. */
+            read_static_variables(catalog, &root, 0);
+        found = find_variable(catalog, address, bare);
+    }
+    in_all_units &= !is_local || strstr(bare, ".lto_priv") || strstr(bare, ".llvm.");
+    while (!found && read_another_unit(catalog, in_all_units))
+        found = find_variable(catalog, address, bare);
+    *variable = listing_at(catalog, found)->entry;
+    return found;
+}
+
+/* What follows the last "::" that is not within a template's arguments. */
+static const char *own_name(const char *name)
+{
+    const char *own = name;
+    for (int depth = 0; *name; name++) {
+        depth += (*name == '<') - (*name == '>');
+        if (!depth && name[0] == ':' && name[1] == ':')
+            own = name + 2;
+    }
+    return own;
+}
+
+bool catalog_find_type(struct catalog *catalog, const char *name, Dwarf_Die *type)
+{
+    const char *own = own_name(name);
+    g_autoptr(GString) scope = g_string_new(NULL);
+    unsigned tried = 0;
+    do {
+        unsigned newest = look_up(catalog->types, own);
+        for (unsigned at = newest; at > tried; at = listing_at(catalog, at)->earlier) {
+            *type = listing_at(catalog, at)->entry;
+            catalog_append_scope(catalog, type, g_string_truncate(scope, 0));
+            if (scope->len == (size_t)(own - name) && g_str_has_prefix(name, scope->str))
+                return true;
+        }
+        tried = newest;
+    } while (read_another_unit(catalog, true));
+    return false;
+}
+
+/* Entries have no link to their parent: it is found from the root, by the order of addresses. */
+static bool step_towards(struct catalog *catalog, Dwarf_Die *scope, const Dwarf_Die *target)
+{
+    GArray *children = g_hash_table_lookup(catalog->children, scope->addr);
+    if (!children) {
+        Dwarf_Die child;
+        children = g_array_new(false, false, sizeof(Dwarf_Die));
+        g_hash_table_insert(catalog->children, scope->addr, children);
+        FOR_EACH_CHILD (&child, scope)
+            g_array_append_val(children, child);
+    }
+    size_t after = 0;
+    for (size_t end = children->len; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if ((char *)g_array_index(children, Dwarf_Die, middle).addr <= (char *)target->addr)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    if (after)
+        *scope = g_array_index(children, Dwarf_Die, after - 1);
+    return after && scope->addr != target->addr;
+}
+
+void catalog_append_scope(struct catalog *catalog, Dwarf_Die *entry, GString *name)
+{
+    Dwarf_Die target = *entry, scope;
+    entry_follow(entry, DW_AT_specification, &target);
+    if (entry_is_in_c(&target) || !dwarf_diecu(&target, &scope, NULL, NULL))
+        return;
+    for (int depth = 0; depth < DEEPEST_NESTING && step_towards(catalog, &scope, &target);
+         depth++) {
+        int tag = dwarf_tag(&scope);
+        const char *part = dwarf_diename(&scope);
+        if (part && (tag == DW_TAG_namespace || tag_has_members(tag)))
+            g_string_append_printf(name, "%s::", part);
+    }
+}

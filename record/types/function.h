@@ -1,0 +1,75 @@
+/* A function's instructions, and what DWARF says of the variables at each. */
+#pragma once
+
+#include "arch/conventions.h"
+#include "record/types/type.h"
+
+/* What a binary's functions share. */
+struct program {
+    const struct conventions *conventions;
+    struct types *types;
+    struct binaries *binaries;
+    struct binary *binary;
+    const struct elf_file *file; /* That holds the code. */
+    uint64_t shift;              /* From link-time addresses to those of the binary's symbols. */
+    GHashTable *globals;         /* Types by link-time address; NULL for what has none. */
+    GHashTable *relocations;     /* NULL until it is needed. */
+};
+
+/* The type of the global variable that holds a link-time address, and its start; else NULL. */
+struct type *program_global(struct program *program, uint64_t address, bool in_all_units,
+                            uint64_t *start);
+
+/* The address that the loader puts at `address` in a table of addresses; 0 if there is none. */
+uint64_t program_table_entry(struct program *program, uint64_t address);
+
+/* Before an instruction, a register points `offset` into a `type`. */
+struct declaration {
+    struct type *type;
+    int64_t offset;
+    uint32_t next; /* The instruction's next one, as an index; 0 for none. */
+    uint8_t reg;
+};
+
+enum {
+    FRAME_ADDRESS = UOP_ZERO, /* Stands for DWARF's canonical frame address. */
+};
+
+/* A variable that is in memory at a register plus an offset, between two addresses. */
+struct local {
+    uint64_t start;
+    uint64_t end;
+    struct type *type;
+    int64_t offset;
+    uint8_t reg;
+};
+
+struct instruction {
+    struct lifted lifted;
+    uint64_t written;    /* Registers. */
+    struct type *result; /* Of a call: what the pointer that it returns points to. */
+    uint32_t first_declaration;
+    uint32_t last_declaration;
+    uint32_t target; /* The index that it may jump to, plus 1; else 0. */
+    bool starts_block;
+    bool falls_through;
+};
+
+struct function {
+    struct program *program;
+    struct instruction *instructions; /* By address. */
+    uint32_t count;
+    uint32_t entry;
+    GArray *declarations;
+    GArray *locals;
+};
+
+/* Returns false, with nothing to release, if the code cannot be read. */
+bool function_init(struct function *function, struct program *program, Dwarf_Die *entry);
+void function_deinit(struct function *function);
+
+/* The index of the first instruction at or above an address; `count` if there is none. */
+uint32_t function_index_of(const struct function *function, uint64_t address);
+
+/* For function_init: fills in declarations, locals and the results of calls. */
+void function_read_variables(struct function *function, Dwarf_Die *entry);

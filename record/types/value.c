@@ -1,0 +1,254 @@
+#include "record/types/value.h"
+
+#include "record/types/entries.h"
+
+enum {
+    LARGEST_ALIGNMENT = 4096,
+    POINTER_TAG_BITS = 7,
+    /* A realigned frame lies at an unknown distance, so it is placed far from everything. */
+    REALIGNED_FRAME = 1 << 28,
+};
+
+static const struct value mixed = {VALUE_MIXED, .stride = 1};
+
+/* Offsets wrap, as registers do. */
+static int64_t sum(int64_t left, int64_t right)
+{
+    return (int64_t)((uint64_t)left + (uint64_t)right);
+}
+
+static int64_t product(int64_t left, uint64_t right)
+{
+    return (int64_t)((uint64_t)left * right);
+}
+
+static int64_t difference(int64_t left, int64_t right)
+{
+    return sum(left, product(right, UINT64_MAX));
+}
+
+static int64_t common_divisor(int64_t left, int64_t right)
+{
+    uint64_t a = left < 0 ? -(uint64_t)left : (uint64_t)left;
+    uint64_t b = right < 0 ? -(uint64_t)right : (uint64_t)right;
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a > INT64_MAX ? 1 : (int64_t)a;
+}
+
+bool value_equal(const struct value *left, const struct value *right)
+{
+    return left->kind == right->kind && left->offset == right->offset &&
+           left->stride == right->stride && left->type == right->type &&
+           left->walks == right->walks && left->other_type == right->other_type &&
+           left->other_shift == right->other_shift;
+}
+
+static bool is_open(struct type *type)
+{
+    return type->kind == TYPE_STRUCT && type_layout(type)->is_open;
+}
+
+/* Lets a value also move by multiples of `stride`. */
+static void add_stride(struct value *value, int64_t stride)
+{
+    if (!stride)
+        return;
+    value->origin = 0;
+    if (value->kind == VALUE_POINTER && stride % (int64_t)value->type->size == 0 &&
+        !is_open(value->type)) {
+        value->walks = true;
+        value->other_type = NULL;
+        value->other_shift = 0;
+    } else {
+        value->stride = common_divisor(value->stride, stride);
+    }
+}
+
+struct value value_add(struct value left, struct value right)
+{
+    if (right.kind != VALUE_NUMBER && left.kind != VALUE_NUMBER)
+        return mixed;
+    bool swap = right.kind != VALUE_NUMBER || value_is_constant(&left);
+    struct value total = swap ? right : left, more = swap ? left : right;
+    if (total.kind == VALUE_MIXED)
+        return mixed;
+    total.offset = sum(total.offset, more.offset);
+    if (total.kind == VALUE_NUMBER && total.origin && total.origin == more.origin)
+        total.stride = sum(total.stride, more.stride);
+    else
+        add_stride(&total, more.stride);
+    return total;
+}
+
+struct value value_multiply(struct value value, uint64_t factor)
+{
+    if (factor == 1)
+        return value;
+    if (value.kind != VALUE_NUMBER)
+        value = value_unknown();
+    value.offset = product(value.offset, factor);
+    value.stride = product(value.stride, factor);
+    return value;
+}
+
+struct value value_subtract(struct value left, struct value right)
+{
+    if (right.kind == VALUE_NUMBER)
+        return value_add(left, value_multiply(right, UINT64_MAX));
+    if (left.kind != VALUE_POINTER || right.kind != VALUE_POINTER ||
+        !type_equal(left.type, right.type))
+        return mixed;
+    return (struct value){.offset = difference(left.offset, right.offset),
+                          .stride = common_divisor(common_divisor(left.stride, right.stride),
+                                                   (int64_t)left.type->size)};
+}
+
+struct value value_mask(struct value value, uint64_t mask)
+{
+    if (value_is_constant(&value) || !mask)
+        return value_constant((uint64_t)value.offset & mask);
+    uint64_t step = mask & -mask, run = mask + step;
+    if (value.kind == VALUE_STACK && !run && step <= LARGEST_ALIGNMENT)
+        value.offset = difference(value.offset, value.stride ? 0 : REALIGNED_FRAME);
+    else if (value.kind == VALUE_POINTER && (mask | POINTER_TAG_BITS) == UINT64_MAX)
+        value.offset &= (int64_t)mask;
+    else if (value.kind != VALUE_NUMBER || run & (run - 1) || (run && run <= UINT32_MAX) ||
+             (uint64_t)(value.offset | value.stride) & (step - 1))
+        return (struct value){.stride = common_divisor((int64_t)step, 0)};
+    return value;
+}
+
+/*
+ * Compilers fold a field's offset into an index only at 64 bits. What the source adds to one, as in
+ * table[c - 'a'], must not move the access to a neighbouring field.
+ */
+struct value value_narrow(struct value value)
+{
+    if (value.kind != VALUE_NUMBER)
+        return value_unknown();
+    value.offset = (int32_t)value.offset;
+    int64_t step = common_divisor(value.stride, 0);
+    if (step && value.offset / step) {
+        value.offset %= step;
+        value.origin = 0;
+    }
+    return value;
+}
+
+/* Whether an `inner` starts at `offset` in an `outer`, or in an array of them. */
+static bool type_holds(struct type *outer, int64_t offset, bool walks, const struct type *inner)
+{
+    for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
+        int64_t size = (int64_t)outer->size;
+        if (type_equal(outer, inner))
+            return offset % size == 0;
+        if (outer->kind != TYPE_STRUCT)
+            return false;
+        if (walks)
+            offset = (offset % size + size) % size;
+        const GArray *parts = type_layout(outer)->parts;
+        const struct part *array = NULL;
+        for (unsigned at = 0; at < parts->len; at++) {
+            const struct part *part = &g_array_index(parts, struct part, at);
+            uint64_t within = (uint64_t)offset - part->offset;
+            if (within >= part->size)
+                continue;
+            if (within % part->type->size == 0 && type_equal(part->type, inner))
+                return true;
+            array = part->size > part->type->size ? part : array;
+        }
+        if (!array)
+            return false;
+        outer = array->type;
+        offset -= (int64_t)array->offset;
+        walks = true;
+    }
+    return false;
+}
+
+/* Whether `outer` is the same place as `inner`, seen as part of a type at least as large. */
+static bool encloses(const struct value *outer, const struct value *inner)
+{
+    return type_holds(outer->type, difference(outer->offset, inner->offset), outer->walks,
+                      inner->type);
+}
+
+struct value value_before_cast(struct value pointer)
+{
+    return (struct value){VALUE_POINTER, .offset = sum(pointer.offset, pointer.other_shift),
+                          .stride = pointer.stride, .type = pointer.other_type};
+}
+
+static bool join_pointers(struct value first, struct value second, struct value *joined)
+{
+    if (!type_equal(first.type, second.type)) {
+        *joined = encloses(&first, &second) ? second : first;
+        joined->other_type = NULL;
+        joined->other_shift = 0;
+        return encloses(&first, &second) || encloses(&second, &first);
+    }
+    *joined = first;
+    if (first.other_type != second.other_type || first.other_shift != second.other_shift) {
+        joined->other_type = NULL;
+        joined->other_shift = 0;
+    }
+    joined->walks |= second.walks;
+    add_stride(joined, second.stride);
+    add_stride(joined, difference(first.offset, second.offset));
+    return true;
+}
+
+static bool is_null(const struct value *value)
+{
+    return value_is_constant(value) && !value->offset;
+}
+
+struct value value_join(struct value first, struct value second)
+{
+    first.origin = second.origin = 0;
+    if (value_equal(&first, &second))
+        return first;
+    if (first.kind == VALUE_MIXED || second.kind == VALUE_MIXED)
+        return mixed;
+    if (first.kind != second.kind)
+        return is_null(&first) ? second : is_null(&second) ? first : value_unknown();
+    if (first.kind != VALUE_POINTER) {
+        add_stride(&first, common_divisor(second.stride, difference(first.offset, second.offset)));
+        return value_is_unknown(&first) ? value_unknown() : first;
+    }
+    struct value joined;
+    if (join_pointers(first, second, &joined) ||
+        (first.other_type && join_pointers(value_before_cast(first), second, &joined)) ||
+        (second.other_type && join_pointers(first, value_before_cast(second), &joined)))
+        return joined;
+    return value_unknown();
+}
+
+struct value value_declare(struct value value, struct type *type, int64_t offset)
+{
+    struct value declared = value_pointer(type, offset);
+    if (value.kind != VALUE_POINTER)
+        return declared;
+    if (type_equal(value.type, type)) {
+        int64_t distance = difference(value.offset, offset);
+        declared.walks = value.walks || (distance && distance % (int64_t)type->size == 0);
+        return distance || value.stride ? declared : value;
+    }
+    /* A pointer to a scalar says less than knowing which field that is. */
+    if (type->kind != TYPE_STRUCT)
+        return value.type->kind == TYPE_STRUCT ? value : declared;
+    if (encloses(&value, &declared))
+        return value;
+    if (value.other_type && type_equal(value.other_type, type) &&
+        sum(value.offset, value.other_shift) == offset)
+        return value;
+    if (value.type->kind == TYPE_STRUCT && !value.stride && !encloses(&declared, &value)) {
+        declared.other_type = value.type;
+        declared.other_shift = difference(value.offset, offset);
+    }
+    return declared;
+}

@@ -1,0 +1,219 @@
+/* Reads where a function's variables are, those of inlined functions too. */
+#include "record/types/entries.h"
+#include "record/types/function.h"
+#include "record/types/place.h"
+
+struct reading {
+    struct function *function;
+    struct types *types;
+    uint8_t frame_register; /* UOP_SINK if the frame base is not understood. */
+    int64_t frame_offset;
+};
+
+/* Where a variable, or a piece of one, is between two addresses. */
+struct location {
+    uint64_t start;
+    uint64_t end;
+    const Dwarf_Op *ops;
+    size_t count;
+    uint64_t piece_offset;
+    bool is_piece;
+};
+
+/* A register plus an offset, as the variable's value or as its address. */
+struct simple_location {
+    uint8_t reg;
+    int64_t offset;
+    bool is_value;
+};
+
+static bool simplify(const struct reading *reading, const Dwarf_Op *op, size_t count,
+                     struct simple_location *simple)
+{
+    const struct conventions *conventions = reading->function->program->conventions;
+    const Dwarf_Op *end = op + count;
+    uint64_t offset = 0;
+    *simple = (struct simple_location){.reg = UOP_SINK};
+    if (!count)
+        return false;
+    if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31) {
+        simple->reg = conventions_register(conventions, op->atom - DW_OP_reg0);
+        simple->is_value = true;
+    } else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+        simple->reg = conventions_register(conventions, op->atom - DW_OP_breg0);
+        offset = op->number;
+    } else if (op->atom == DW_OP_fbreg) {
+        simple->reg = reading->frame_register;
+        offset = op->number + (uint64_t)reading->frame_offset;
+    } else if (op->atom == DW_OP_call_frame_cfa) {
+        simple->reg = FRAME_ADDRESS;
+    }
+    for (op++; op < end; op++) {
+        if (op->atom == DW_OP_plus_uconst)
+            offset += op->number;
+        else if (op->atom == DW_OP_constu && op + 1 < end && op[1].atom == DW_OP_minus)
+            offset -= op++->number;
+        else if (op->atom == DW_OP_stack_value)
+            simple->is_value = true;
+        else
+            return false;
+    }
+    simple->offset = (int64_t)offset;
+    return simple->reg != UOP_SINK && simple->offset == (int32_t)offset;
+}
+
+/* A register keeps its value, so only the places where that may be new need the declaration. */
+static void declare(struct function *function, const struct location *location,
+                    struct declaration declaration)
+{
+    uint32_t first = function_index_of(function, location->start);
+    for (uint32_t at = first; at < function->count; at++) {
+        struct instruction *instruction = &function->instructions[at];
+        if (instruction->lifted.address >= location->end)
+            break;
+        if (at > first && !instruction->starts_block &&
+            !(instruction[-1].written & UOP_BIT(declaration.reg)))
+            continue;
+        uint32_t index = function->declarations->len, last = instruction->last_declaration;
+        g_array_append_val(function->declarations, declaration);
+        if (last)
+            g_array_index(function->declarations, struct declaration, last).next = index;
+        else
+            instruction->first_declaration = index;
+        instruction->last_declaration = index;
+    }
+}
+
+static void add_piece(const struct reading *reading, struct type *type,
+                      const struct location *location)
+{
+    struct function *function = reading->function;
+    struct simple_location simple;
+    struct place place;
+    if (!simplify(reading, location->ops, location->count, &simple))
+        return;
+    if (simple.is_value) {
+        struct type *pointee =
+            type->size >= 8 &&
+                    place_find(value_pointer(type, (int64_t)location->piece_offset), 8, &place)
+                ? place_pointee(&place)
+                : NULL;
+        if (pointee && simple.reg != FRAME_ADDRESS)
+            declare(function, location,
+                    (struct declaration){pointee, -simple.offset, 0, simple.reg});
+    } else if (!location->is_piece) {
+        struct local local = {location->start, location->end, type, simple.offset, simple.reg};
+        g_array_append_val(function->locals, local);
+        /* Such as a struct that is returned, or passed, in the caller's memory. */
+        if (type->kind == TYPE_STRUCT && location->ops->atom != DW_OP_fbreg && !simple.offset)
+            declare(function, location, (struct declaration){type, .reg = simple.reg});
+    }
+}
+
+static void add_location(const struct reading *reading, struct type *type, struct location whole)
+{
+    struct location piece = whole;
+    for (const Dwarf_Op *op = whole.ops; op < whole.ops + whole.count; op++) {
+        if (op->atom == DW_OP_bit_piece)
+            return;
+        if (op->atom != DW_OP_piece)
+            continue;
+        piece.is_piece = true;
+        piece.count = (size_t)(op - piece.ops);
+        if (op->number == 8 && piece.piece_offset < type->size)
+            add_piece(reading, type, &piece);
+        piece.ops = op + 1;
+        piece.piece_offset += op->number;
+    }
+    if (!piece.is_piece)
+        add_piece(reading, type, &whole);
+}
+
+static void read_variable(const struct reading *reading, Dwarf_Die *variable, Dwarf_Die *scope)
+{
+    Dwarf_Attribute attribute;
+    if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
+        catalog_add_variable(reading->types->catalog, variable))
+        return;
+    struct type *type = types_read_of(reading->types, variable);
+    struct location location = {0};
+    Dwarf_Addr base, scope_base;
+    for (ptrdiff_t at = 0;
+         type && (at = dwarf_getlocations(&attribute, at, &base, &location.start, &location.end,
+                                          (Dwarf_Op **)&location.ops, &location.count)) > 0;) {
+        if (location.end != UINT64_MAX) {
+            add_location(reading, type, location);
+            continue;
+        }
+        for (ptrdiff_t range = 0;
+             (range = dwarf_ranges(scope, range, &scope_base, &location.start, &location.end)) > 0;)
+            add_location(reading, type, location);
+    }
+}
+
+static void read_call(const struct reading *reading, Dwarf_Die *site)
+{
+    struct function *function = reading->function;
+    bool is_standard = dwarf_tag(site) == DW_TAG_call_site;
+    Dwarf_Attribute attribute;
+    Dwarf_Addr after;
+    Dwarf_Die callee;
+    if (dwarf_formaddr(
+            dwarf_attr(site, is_standard ? DW_AT_call_return_pc : DW_AT_low_pc, &attribute),
+            &after) ||
+        !entry_follow(site, is_standard ? DW_AT_call_origin : DW_AT_abstract_origin, &callee))
+        return;
+    uint32_t next = function_index_of(function, after);
+    struct instruction *call = next ? &function->instructions[next - 1] : NULL;
+    if (!call || call->lifted.flow != FLOW_CALL)
+        return;
+    struct type *result = types_read_of(reading->types, &callee);
+    if (result && result->kind == TYPE_POINTER)
+        call->result = type_pointee(result);
+}
+
+static void read_scope(const struct reading *reading, Dwarf_Die *parent, Dwarf_Die *scope,
+                       unsigned depth)
+{
+    Dwarf_Die entry;
+    if (depth > 4 * DEEPEST_NESTING)
+        return;
+    FOR_EACH_CHILD (&entry, parent) {
+        switch (dwarf_tag(&entry)) {
+        case DW_TAG_variable:
+        case DW_TAG_formal_parameter:
+            read_variable(reading, &entry, scope);
+            break;
+        case DW_TAG_call_site:
+        case DW_TAG_GNU_call_site:
+            read_call(reading, &entry);
+            break;
+        case DW_TAG_GNU_formal_parameter_pack:
+            read_scope(reading, &entry, scope, depth + 1);
+            break;
+        case DW_TAG_inlined_subroutine:
+        case DW_TAG_lexical_block:
+        case DW_TAG_try_block:
+        case DW_TAG_catch_block:
+            read_scope(reading, &entry, &entry, depth + 1);
+            break;
+        default:
+            break;
+        }
+    }
+}
+
+void function_read_variables(struct function *function, Dwarf_Die *entry)
+{
+    struct reading reading = {function, function->program->types, .frame_register = UOP_SINK};
+    struct simple_location frame;
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count;
+    if (!dwarf_getlocation(dwarf_attr(entry, DW_AT_frame_base, &attribute), &ops, &count) &&
+        simplify(&reading, ops, count, &frame)) {
+        reading.frame_register = frame.reg;
+        reading.frame_offset = frame.offset;
+    }
+    read_scope(&reading, entry, entry, 0);
+}
