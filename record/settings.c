@@ -1,5 +1,7 @@
 #include "record/settings.h"
 
+#include <string.h>
+
 #include "schema/format.h"
 #include "util/error.h"
 
@@ -44,6 +46,47 @@ bool settings_only_inspect(const struct settings *settings)
            !g_strcmp0(settings->sampling.user_regs, "?");
 }
 
+/* Slips that come of perf record's habits. */
+static bool check_habits(const struct settings *settings, GError **error)
+{
+    const char *word = settings->command ? settings->command[0] : "";
+    if (settings->sampling.phys_data && *word && !word[strspn(word, "0123456789,")])
+        return set_error(
+            error, "-p records physical addresses, as in perf mem; attach with --pid %s", word);
+    if (!g_strcmp0(settings->output, "-"))
+        return set_error(error, "a recording is a database, and cannot go to standard output; "
+                                "give -o a file name");
+    return true;
+}
+
+/* The first option given that says how to sample; NULL if there is none. */
+static const char *sampling_option_given(const struct sampling_request *request)
+{
+    const struct {
+        bool given;
+        const char *name;
+    } options[] = {
+        {request->ops, "-t"},
+        {request->source, "--source"},
+        {request->frequency, "-F"},
+        {request->period, "-c"},
+        {request->ldlat, "--ldlat"},
+        {request->user_only, "-U"},
+        {request->kernel_only, "-K"},
+        {request->phys_data, "-p"},
+        {request->data_page_size, "--data-page-size"},
+        {request->code_page_size, "--code-page-size"},
+        {request->cgroups, "--all-cgroups"},
+        {request->intr_regs, "-I"},
+        {request->user_regs, "--user-regs"},
+        {request->call_graph.method, "--call-graph"},
+    };
+    for (size_t at = 0; at < G_N_ELEMENTS(options); at++)
+        if (options[at].given)
+            return options[at].name;
+    return NULL;
+}
+
 static bool check_job(const struct settings *settings, GError **error)
 {
     bool records = settings->command || target_request_is_given(&settings->target);
@@ -73,11 +116,15 @@ static bool check_job(const struct settings *settings, GError **error)
                          settings->command ? settings->command[0] : "--pid, -a, -C and -G");
     if ((settings->import || settings->resolve) && settings->heap)
         return set_error(error, "--heap watches a command as it runs; leave it out");
+    const char *option = sampling_option_given(&settings->sampling);
+    if ((settings->import || settings->resolve) && option)
+        return set_error(error, "%s is about live recording; leave it out, and filter with memrep",
+                         option);
     if (settings->resolve && settings->output)
         return set_error(error, "--resolve changes the recording in place; leave out -o");
     if (!settings->import && !settings->resolve && !records)
         return set_error(error, "nothing to record; give a command, --pid, -G or -a (see --help)");
-    return true;
+    return check_habits(settings, error);
 }
 
 bool settings_parse(struct settings *settings, int argc, char **argv, GError **error)

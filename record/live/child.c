@@ -16,6 +16,18 @@ enum {
     STATUS_NOT_FOUND = 127,
 };
 
+/* execvp also gives EACCES for a folder in PATH that may not be searched, where a shell goes on. */
+static bool is_in_path(const char *name)
+{
+    g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "/bin:/usr/bin", ":", -1);
+    for (GStrv folder = folders; *folder; folder++) {
+        g_autofree char *path = g_build_filename(*folder, name, NULL);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
 static G_GNUC_NORETURN void hold_and_exec(int channel, char **command, char **environment)
 {
     char go = 0;
@@ -23,6 +35,8 @@ static G_GNUC_NORETURN void hold_and_exec(int channel, char **command, char **en
         _exit(STATUS_CANNOT_RUN);
     execvpe(command[0], command, environment);
     int cause = errno;
+    if (cause == EACCES && !strchr(command[0], '/') && !is_in_path(command[0]))
+        cause = ENOENT;
     send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
     _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
@@ -63,6 +77,8 @@ static const char *remedy(const char *name, int cause)
     if (cause == ENOENT && access(name, F_OK) == 0)
         return strchr(name, '/') ? "its interpreter or dynamic loader is missing"
                                  : "write ./ before a program in this folder";
+    if (cause == ENOENT && !strcmp(name, "record"))
+        return "memrec takes no subcommand, so leave that word out";
     return cause == ENOENT ? "check its name and PATH" : "check that it is a program you may run";
 }
 
