@@ -90,6 +90,7 @@ struct measurement {
     uint8_t inferred_level; /* enum inferred_level */
     uint8_t simd;           /* enum simd_flag */
     bool writes;            /* Implied by OP_STORE. */
+    bool may_write;         /* A load whose source cannot tell it from a read-modify-write. */
 };
 
 /* Why a sample or tick is counted and not stored. */

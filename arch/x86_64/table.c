@@ -95,6 +95,8 @@ static enum skip_reason interpret(const struct event_traits *traits,
     if (measurement->op == OP_LOAD && measurement->has & HAS_DATA_SRC &&
         measurement->data_src & PERF_MEM_S(LOCK, LOCKED))
         measurement->writes = true;
+    /* PEBS and IBS report an unlocked one as a plain load. */
+    measurement->may_write = measurement->op == OP_LOAD && !measurement->writes;
     return reason;
 }
 

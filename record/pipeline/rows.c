@@ -19,7 +19,7 @@ union site_key {
         uint64_t data_src;
         uint32_t instruction_id;
         uint32_t event : 16, op : 2, writes : 1, addr_origin : 2, has_data_src : 1, lock : 2,
-            inferred_level : 2, simd : 5, exact : 1;
+            inferred_level : 2, simd : 4, exact : 1, may_write : 1;
         uint32_t data_pages, code_pages; /* Page sizes, shifted by PAGE_SHIFT. */
     };
 };
@@ -183,7 +183,7 @@ static void write_site(struct rows *rows, uint64_t id, const uint64_t *key,
     WRITER_RUN(
         rows->writer, "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         sql_int(id), sql_int(site.event), sql_int(site.instruction_id), sql_nonzero(source_id),
-        sql_nonzero(site.op), sql_int_if(site.op || site.writes, site.writes),
+        sql_nonzero(site.op), sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
         sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
         sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
         sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
@@ -236,6 +236,7 @@ static uint64_t count_site(struct rows *rows, const struct named_sample *sample)
         .event = sample->record->event,
         .op = measured->op,
         .writes = measured->writes || measured->op == OP_STORE,
+        .may_write = measured->may_write,
         .addr_origin = measured->addr_origin,
         .has_data_src = has_data_src,
         .lock = measured->lock,

@@ -35,7 +35,7 @@ def test_pebs_samples(tmp_path):
                          sample(LOADS, cpu=3, weights=(300, 310), data_src=INTEL_LOCKED_L3_LOAD),
                          sample(STORES, addr=0, data_src=L1_STORE)])
     assert stored(outcome, "op, writes, cpu, addr, weight, ins_lat, p_stage_cyc, cost, mem") == [
-        ("load", 0, 0, 0x7000010, 35, 48, 2, 35, "L1 hit"),
+        ("load", None, 0, 0x7000010, 35, 48, 2, 35, "L1 hit"),
         ("load", 1, 3, 0x7000, 300, 310, None, 300, "L3 hit"),
         ("store", 1, 0, None, None, None, None, 1, "L1 hit")]
     assert stored(outcome, "comm, data_region, phys_addr, data_page_size, code_page_size, accesses"
