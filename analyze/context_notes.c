@@ -103,6 +103,9 @@ bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *not
 
 bool note_context(struct recording *recording, GPtrArray *notes, GError **error)
 {
+    const char *mode = recording_meta(recording, "only_mode");
+    if (mode)
+        g_ptr_array_add(notes, g_strdup_printf("Only %s code was sampled", mode));
     if (!note_frequency(recording, notes, error))
         return false;
     note_overhead(recording, notes);

@@ -79,7 +79,8 @@ static void write_totals(const struct report *report, const struct event *event,
         unit++;
     output_line(report->output, "#");
     output_note(report->output, "Samples: %" PRIu64 "%c of event '%s'", count, *unit, event->name);
-    output_note(report->output, "Total weight : %" PRIu64 "%s", table->total.cost,
+    output_note(report->output, "Total %-6s : %" PRIu64 "%s",
+                event->source == SOURCE_TIMER ? "cost" : "weight", table->total.cost,
                 event->source == SOURCE_TIMER      ? " (nanoseconds at accesses)"
                 : report->request->settings->in_ns ? " (cycles)"
                                                    : "");

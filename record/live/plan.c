@@ -42,8 +42,8 @@ static struct plan *plan_with(source_planner *source, const struct sampling_requ
     if (planner_init(&planner, request, scope, error)) {
         *source_failed = source && !source(&planner, error);
         if (!planner.may_sample_kernel && !request->user_only)
-            planner_note(&planner, "sampling user code only; for the kernel's too, run as root, "
-                                   "or: sudo sysctl kernel.perf_event_paranoid=1");
+            planner_note(&planner, "sampling user code only: the kernel's needs root, or "
+                                   "sysctl kernel.perf_event_paranoid=1");
         if (!*source_failed && plan_named_events(&planner, error) &&
             prepend_tracking(&planner, error))
             plan = g_steal_pointer(&planner.plan);

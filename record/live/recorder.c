@@ -105,6 +105,21 @@ static char *command_line(char **command)
     return g_string_free(line, false);
 }
 
+/* NULL unless every sample is of user code, or every one of the kernel's. */
+static const char *only_mode(const struct plan *plan)
+{
+    bool user = false, kernel = false;
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        unsigned kept = event->spec.keep_modes ?: ~0U;
+        if (event->role != ROLE_SAMPLES || event->attr.type == PERF_TYPE_TRACEPOINT)
+            continue;
+        user |= !event->attr.exclude_user && kept >> MODE_USER & 1;
+        kernel |= !event->attr.exclude_kernel && kept >> MODE_KERNEL & 1;
+    }
+    return user == kernel ? NULL : user ? "user" : "kernel";
+}
+
 static void describe_request(const struct recorder *recorder)
 {
     static const char *const types[] = {
@@ -120,6 +135,7 @@ static void describe_request(const struct recorder *recorder)
     writer_set_meta(recorder->writer, "started_utc", sql_text(started));
     writer_set_meta(recorder->writer, "types",
                     sql_text(settings->sampling.only_named ? NULL : types[settings->sampling.ops]));
+    writer_set_meta(recorder->writer, "only_mode", sql_text(only_mode(recorder->sampler.plan)));
     writer_set_meta(recorder->writer, "phys_data", sql_int(settings->sampling.phys_data));
     writer_set_meta(recorder->writer, "data_page_size", sql_int(settings->sampling.data_page_size));
 }

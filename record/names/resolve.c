@@ -166,6 +166,19 @@ bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **e
     return resolved;
 }
 
+/* A binary that only lacks its debug file is known by its path; any other may need finding. */
+static char *describe_missing(sqlite3_stmt *row, bool *is_stripped)
+{
+    const char *path = text_at(row, 1), *problem = text_at(row, 2), *id = text_at(row, 3);
+    if (g_str_has_prefix(problem, path) && problem[strlen(path)] == ' ')
+        problem += strlen(path) + 1;
+    *is_stripped = g_str_has_prefix(problem, "stripped");
+    g_autofree char *which = id && !*is_stripped ? g_strdup_printf(" (build id %s)", id) : NULL;
+    return g_strdup_printf("no names for %.1f%% of the cost, in %s: %s%s",
+                           sqlite3_column_double(row, 0), path, *is_stripped ? "stripped" : problem,
+                           which ?: "");
+}
+
 void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
 {
     sqlite3_stmt *row;
@@ -177,23 +190,28 @@ void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
             -1, &row, NULL))
         return;
     unsigned count = 0;
+    bool all_stripped = true, is_stripped;
     while (sqlite3_step(row) == SQLITE_ROW) {
-        const char *path = text_at(row, 1), *problem = text_at(row, 2), *id = text_at(row, 3);
-        if (g_str_has_prefix(problem, path) && problem[strlen(path)] == ' ')
-            problem += strlen(path) + 1;
+        g_autofree char *line = describe_missing(row, &is_stripped);
+        all_stripped &= is_stripped;
         if (++count <= MOST_MISSING_LINES)
-            g_ptr_array_add(lines,
-                            g_strdup_printf("no names for %.1f%% of the cost, in %s: %s%s%s%s",
-                                            sqlite3_column_double(row, 0), path, problem,
-                                            id ? " (build id " : "", id ? id : "", id ? ")" : ""));
+            g_ptr_array_add(lines, g_steal_pointer(&line));
     }
     sqlite3_finalize(row);
+    if (!count)
+        return;
     if (count > MOST_MISSING_LINES)
         g_ptr_array_add(lines, g_strdup_printf("the `binaries` view lists %u more",
                                                count - MOST_MISSING_LINES));
     g_autofree char *word = text_shell_word(recording);
-    if (count)
+    if (all_stripped) {
+        g_autofree char *last = g_ptr_array_steal_index(lines, lines->len - 1);
+        g_ptr_array_add(
+            lines,
+            g_strdup_printf("%s; install debug symbols, then: memrec --resolve %s", last, word));
+    } else {
         g_ptr_array_add(lines, g_strdup_printf("once the files or their debug packages are here: "
                                                "memrec --resolve %s [--symfs DIR]",
                                                word));
+    }
 }

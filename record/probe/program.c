@@ -23,9 +23,9 @@ static bool explain(int cause, GError **error)
 {
     g_autofree char *lockdown = text_read_file("/sys/kernel/security/lockdown");
     if (cause == EPERM)
-        return set_error(error, "the latency probe needs permission to use BPF; %s",
-                         geteuid() ? "run memrec as root, or with CAP_BPF and CAP_PERFMON"
-                                   : "give this container CAP_BPF and CAP_PERFMON, and a seccomp "
+        return set_error(error, "the latency probe needs %s",
+                         geteuid() ? "root, or CAP_BPF and CAP_PERFMON"
+                                   : "CAP_BPF and CAP_PERFMON in this container, and a seccomp "
                                      "profile that allows bpf");
     if (lockdown && strstr(lockdown, "[confidentiality]"))
         return set_error(error, "kernel lockdown forbids the latency probe; boot with "

@@ -83,7 +83,7 @@ def test_ctrl_c_reaches_the_command_once():
 
 @pytest.mark.parametrize("command, status, remedy", [
     ("no-such-program", 127, "PATH"), ("./data", 126, "may run"), ("local", 127, "./"),
-    ("./orphan", 127, "interpreter")])
+    ("./orphan", 127, "interpreter"), ("record", 127, "subcommand")])
 def test_command_that_cannot_start(in_folder, command, status, remedy):
     for name, text, mode in [("data", "", 0o644), ("local", "#!/bin/sh\n", 0o755),
                              ("orphan", "#!/no/such/shell\n", 0o755), ("memrec.db", "earlier", 0o600)]:
@@ -95,13 +95,36 @@ def test_command_that_cannot_start(in_folder, command, status, remedy):
     assert (in_folder / "memrec.db").read_text() == "earlier"
 
 
+def test_a_closed_folder_in_path_does_not_hide_that_a_command_is_missing(in_folder):
+    (in_folder / "closed").mkdir(mode=0)
+    no_override = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (not os.geteuid())
+    result = run(*no_override, "env", f"PATH={in_folder}/closed:/usr/bin", MEMREC, "--source=timer",
+                 "no-such-program", status=127)
+    assert "No such file" in result.stderr
+
+
+def test_reports_say_that_the_kernel_was_left_out():
+    memrec("--source=timer", "-U", workload("family.c"), "spin", 50)
+    assert meta("memrec.db")["only_mode"] == "user"
+    report = run(MEMREC.with_name("memrep"), "--sort=sym").stdout
+    assert "# Only user code was sampled\n" in report and "Total weight" not in report
+
+
+def test_a_stripped_program_takes_one_closing_line():
+    run("strip", "-o", "bare", workload("family.c"))
+    said = memrec("--source=timer", "-U", "./bare", "spin", 50).stderr.splitlines()
+    assert said[-2].endswith("/bare: stripped; install debug symbols, then: memrec --resolve memrec.db")
+
+
 @pytest.mark.parametrize("arguments, hint", [
     ([], "nothing to record"), (["--ouput=x", "true"], "--output"), (["-Z", "true"], "-Z"),
     (["-o"], "needs a value"), (["-t", "fetch", "true"], "load"), (["-F", "fast", "true"], "number"),
     (["-C", "1-0", "true"], "ranges"), (["--pid", "one"], "numbers"), (["--quiet=3"], "no value"),
     (["--import", "x", "true"], "records nothing"), (["-C", "9999", "true"], "no CPU 9999"),
     (["--pid", "2147483647"], "no process"), (["--pid", "1", "-a"], "choose one"),
-    (["-G", "no/such/group"], "cgroup")])
+    (["-G", "no/such/group"], "cgroup"), (["-p", "12,34", "sleep", "1"], "--pid 12,34"),
+    (["-o", "-", "true"], "standard output"), (["-t", "load", "--import", "x"], "-t is about live"),
+    (["--resolve", "x", "-U"], "-U is about live")])
 def test_bad_options_get_one_line(arguments, hint):
     result = memrec(*arguments, status=None)
     assert result.returncode > 0 and hint in result.stderr
