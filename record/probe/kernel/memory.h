@@ -33,7 +33,7 @@ UOP_INLINE bool may_read_kernel(const struct run *run, uint64_t address, uint64_
            range_holds(&globals.kernel_ranges[2], address, size);
 }
 
-UOP_INLINE bool may_read_user(const struct run *run, uint64_t address, uint64_t size)
+UOP_INLINE bool may_read_user(struct run *run, uint64_t address, uint64_t size)
 {
     const struct probe_space *space = element(&spaces, probe_space_of(run->key.mm));
     if (!space || !run->may_read_user)
@@ -41,15 +41,17 @@ UOP_INLINE bool may_read_user(const struct run *run, uint64_t address, uint64_t 
     for (unsigned i = 0;
          i < PROBE_DENIED_RANGES && address + size > space->denied[i].start && space->denied[i].end;
          i++) {
-        if (address < space->denied[i].end)
+        if (address < space->denied[i].end) {
+            run->was_denied = true;
             return false;
+        }
     }
     /* Last, since another thread may be mapping a device, or memrec rewriting the ranges. */
     __asm__ volatile("" ::: "memory");
     return FRESH(space->generation) == run->generation;
 }
 
-UOP_INLINE bool may_read(const struct run *run, uint64_t address, uint64_t size)
+UOP_INLINE bool may_read(struct run *run, uint64_t address, uint64_t size)
 {
     return is_kernel_address(address) ? may_read_kernel(run, address, size)
                                       : may_read_user(run, address, size);

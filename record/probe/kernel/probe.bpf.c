@@ -83,7 +83,7 @@ UOP_INLINE uint32_t visible_id(const struct task_struct *task)
     return visible ? BPF_CORE_READ(upid, nr) : 0;
 }
 
-/* Finds whether the task's memory may be read, and if that is not known, asks. */
+/* Finds whether the task's memory may be read, and if not, or now and then, asks. */
 UOP_INLINE void find_space(struct run *run, const struct task_struct *task)
 {
     const struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -96,8 +96,10 @@ UOP_INLINE void find_space(struct run *run, const struct task_struct *task)
     run->may_read_user = FRESH(space->approved) == run->generation &&
                          space->key.mm == run->key.mm && space->key.pid == run->key.pid &&
                          space->key.execs == run->key.execs;
+    bool asks = !run->may_read_user || (run->was_denied && !run->number);
+    run->was_denied = false;
     /* While a change is under way, memrec might read the maps without it. */
-    if (!run->may_read_user && !(BPF_CORE_READ(mm, mmap_lock.count.counter) & WRITER_LOCKED))
+    if (asks && !(BPF_CORE_READ(mm, mmap_lock.count.counter) & WRITER_LOCKED))
         request(run, NEED_SPACE, 0);
 }
 

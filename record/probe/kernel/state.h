@@ -30,6 +30,7 @@ struct run {
     uint32_t code_epoch;
     bool in_kernel;
     bool may_read_user;
+    bool was_denied; /* A range stopped a read. Ordinary memory may have taken its place. */
     bool done;
     bool at_system_call;
     bool seeks_system_call;
