@@ -34,6 +34,7 @@ add_layer(record arch PkgConfig::DW PkgConfig::ZSTD PkgConfig::JANSSON PkgConfig
 add_layer(analyze arch PkgConfig::JANSSON)
 
 include(cmake/probe.cmake)
+include(cmake/html.cmake)
 
 embed_file(schema schema_tables_sql ${PROJECT_SOURCE_DIR}/schema/tables.sql)
 embed_file(schema schema_views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)

@@ -15,14 +15,13 @@ enum {
     MOST_BINARIES_NAMED = 3,
 };
 
-#define ADD(notes, ...) g_ptr_array_add(notes, g_strdup_printf(__VA_ARGS__))
-
 void note_incomplete(const struct recording *recording, GPtrArray *notes)
 {
     if (!recording_meta_number(recording, "complete"))
-        ADD(notes, "warning: %s is incomplete (%s); the report covers what it holds",
-            recording->reader->name,
-            recording_meta(recording, "incomplete") ?: "memrec is still running, or was killed");
+        ADD_NOTE(notes, "warning: %s is incomplete (%s); the report covers what it holds",
+                 recording->reader->name,
+                 recording_meta(recording, "incomplete")
+                     ?: "memrec is still running, or was killed");
     for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
         char *line = program_warning_text(warning, recording_meta(recording, warning->key));
         if (line)
@@ -66,29 +65,32 @@ static void note_skipped_ticks(const struct event *event, GPtrArray *notes)
             g_string_append_printf(line, ", %.1f%% %s (%" PRIu64 ")", 100 * parts[reason] / all,
                                    places[reason], event->skipped[reason].samples);
     if (line->len)
-        ADD(notes, "%s left out:%s", timer ? "Ticks" : "Samples", line->str + 1);
+        ADD_NOTE(notes, "%s left out:%s", timer ? "Ticks" : "Samples", line->str + 1);
 }
 
 void note_event(const struct event *event, GPtrArray *notes)
 {
     uint64_t samples = event->sums.samples, lost = event->skipped[SKIP_LOST].samples;
     if (event->source == SOURCE_TIMER && samples)
-        ADD(notes, "Shares are of the time spent at accesses, which includes cache hits");
+        ADD_NOTE(notes, "Shares are of the time spent at accesses, which includes cache hits");
     note_skipped_ticks(event, notes);
     if (event->min_latency && event->weighted_samples)
-        ADD(notes, "Accesses faster than %" PRIu64 " cycles were not sampled", event->min_latency);
+        ADD_NOTE(notes, "Accesses faster than %" PRIu64 " cycles were not sampled",
+                 event->min_latency);
     if (lost && (double)lost >= 0.01 * (double)samples)
-        ADD(notes, "Warning: %.1f%% of the samples were lost; record at a lower rate (-F)",
-            100 * (double)lost / ((double)lost + (double)samples));
+        ADD_NOTE(notes, "Warning: %.1f%% of the samples were lost; record at a lower rate (-F)",
+                 100 * (double)lost / ((double)lost + (double)samples));
     if (event->skipped[SKIP_THROTTLED].samples)
-        ADD(notes,
-            "Warning: the kernel paused sampling %" PRIu64 " times; record at a lower rate (-F)",
-            event->skipped[SKIP_THROTTLED].samples);
+        ADD_NOTE(notes,
+                 "Warning: the kernel paused sampling %" PRIu64
+                 " times; record at a lower rate (-F)",
+                 event->skipped[SKIP_THROTTLED].samples);
     if (samples && samples < ENOUGH_SAMPLES)
-        ADD(notes,
-            "Warning: too few samples (%" PRIu64 "), so a share may be off by %.0f points; record "
-            "for longer or at a higher rate (-F)",
-            samples, 100 / sqrt((double)samples));
+        ADD_NOTE(notes,
+                 "Warning: too few samples (%" PRIu64
+                 "), so a share may be off by %.0f points; record "
+                 "for longer or at a higher rate (-F)",
+                 samples, 100 / sqrt((double)samples));
 }
 
 bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **error)
@@ -121,18 +123,18 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
     if (!worst)
         return true;
 
-    ADD(notes, "Warning: %.0f%% of the cost is in code without symbols%s", most,
-        recording_meta(recording, "imported_from")
-            ? "; --symfs, --buildid-dir and --kallsyms say where they are"
-            : "; install debug symbols, then run memrec --resolve");
+    ADD_NOTE(notes, "Warning: %.0f%% of the cost is in code without symbols%s", most,
+             recording_meta(recording, "imported_from")
+                 ? "; --symfs, --buildid-dir and --kallsyms say where they are"
+                 : "; install debug symbols, then run memrec --resolve");
     for (size_t at = 0; at < MIN(worst->count, MOST_BINARIES_NAMED); at++) {
         const uint64_t *row = groups_row(groups, worst->first + at);
         double percent = groups_cell(groups, row, (struct column_ref){0}, NULL).real;
         const char *problem = groups_part(groups, row, 0, 1).text;
         if (percent >= 1)
-            ADD(notes, "  %.0f%% in %s%s%s", percent,
-                groups_part(groups, row, 0, 0).text ?: "[unknown]", problem ? ": " : "",
-                problem ?: "");
+            ADD_NOTE(notes, "  %.0f%% in %s%s%s", percent,
+                     groups_part(groups, row, 0, 0).text ?: "[unknown]", problem ? ": " : "",
+                     problem ?: "");
     }
     return true;
 }
@@ -236,8 +238,8 @@ void note_empty_columns(const struct recording *recording, const struct groups *
     for (enum absence absence = 0; absence < ABSENCES; absence++) {
         if (!names[absence])
             continue;
-        ADD(notes, "N/A in %s: %s", names[absence]->str,
-            explain_absence(recording, &recording->events[event], absence));
+        ADD_NOTE(notes, "N/A in %s: %s", names[absence]->str,
+                 explain_absence(recording, &recording->events[event], absence));
         g_string_free(names[absence], true);
     }
 }

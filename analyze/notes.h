@@ -10,6 +10,7 @@ void warn_if_incomplete(const struct recording *recording);
 uint64_t count_lost_samples(const struct recording *recording);
 
 /* The functions below append lines, to be freed, to `notes`. */
+#define ADD_NOTE(notes, ...) g_ptr_array_add(notes, g_strdup_printf(__VA_ARGS__))
 
 /* What warn_if_incomplete says. */
 void note_incomplete(const struct recording *recording, GPtrArray *notes);

@@ -209,6 +209,7 @@ static const struct option_spec output_options[] = {
      "add ,PERCENT for the least branch"},
     {"no-children", 0, NULL, option_set_flag, AT(calls.no_children),
      "with -g: rank by a function's own cost, and show its callers"},
+    {"html", 0, "FILE", option_set_text, AT(html), "write one page to explore in a browser"},
     {"sql", 0, "QUERY", option_set_text, AT(sql), "run a query that only reads"},
     {"format", 0, "FORMAT", set_format, AT(output.format),
      "table, csv, json, or folded stacks for a flame graph"},

@@ -35,6 +35,7 @@ struct settings {
     bool regions;
     struct call_settings calls;
     const char *sql;
+    const char *html;
 
     bool ignored;
     bool list_keys;

@@ -161,6 +161,11 @@ const char *summary_share(const struct summary *summary)
     return summary->estimated ? "est_overhead" : "overhead";
 }
 
+const struct measure *summary_mean(const struct summary *summary)
+{
+    return measure_find(summary->estimated ? "mean" : "weight1", false);
+}
+
 struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtrArray *measures,
                             GError **error)
 {

@@ -46,6 +46,9 @@ extern const struct ranking ranking_code, ranking_data, ranking_levels, ranking_
 /* The name of the measure that ranks. */
 const char *summary_share(const struct summary *summary);
 
+/* The mean latency: per access, or per sample where there are no periods. */
+const struct measure *summary_mean(const struct summary *summary);
+
 /* One table, by its first measure. `keys` and `measures` must outlive it, and may be changed. */
 struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtrArray *measures,
                             GError **error);

@@ -122,8 +122,7 @@ static bool write_ranking(const struct overview *overview, const char *title,
     g_autoptr(GPtrArray) keys = keys_named(ranking->keys);
     g_autoptr(GPtrArray) measures = measures_named(summary_share(&overview->summary));
     if (overview->summary.weighted)
-        g_ptr_array_add(measures, (void *)measure_find(
-                                      overview->summary.estimated ? "mean" : "weight1", false));
+        g_ptr_array_add(measures, (void *)summary_mean(&overview->summary));
     g_autoptr(groups_t) groups = summary_rank(&overview->summary, keys, measures, error);
     if (!groups)
         return false;

@@ -94,11 +94,6 @@ static const struct contended_line *line_at(const struct sharing *sharing, size_
     return &g_array_index(sharing->lines, struct contended_line, index);
 }
 
-static double overhead(const struct sharing *sharing, const struct access_counts *counts)
-{
-    return 100 * (double)counts->cost / (double)MAX(sharing->total_cost, 1);
-}
-
 static struct cell use_cell(const struct sharing *sharing, const struct line_use *use,
                             enum column column)
 {
@@ -115,7 +110,7 @@ static struct cell use_cell(const struct sharing *sharing, const struct line_use
     };
     switch (column) {
     case USE_OVERHEAD:
-        return cell_real(CELL_PERCENT, 2, overhead(sharing, &use->counts));
+        return cell_real(CELL_PERCENT, 2, sharing_overhead(sharing, &use->counts));
     case USE_OFFSET:
         return cell_integer(use->offset);
     case USE_SIZE:
@@ -144,7 +139,7 @@ static struct cell line_cell(struct listing *listing, size_t index, enum column 
     case LINE_VERDICT:
         return cell_text(sharing_verdict_name(line->verdict));
     case LINE_OVERHEAD:
-        return cell_real(CELL_PERCENT, 2, overhead(listing->sharing, &line->counts));
+        return cell_real(CELL_PERCENT, 2, sharing_overhead(listing->sharing, &line->counts));
     case LINE_ADDRESS:
         g_snprintf(listing->address, sizeof(listing->address), "0x%" PRIx64, line->address);
         return cell_text(listing->address);
@@ -235,22 +230,16 @@ static bool write_block(const struct sharing *sharing, size_t index, struct outp
                         GError **error)
 {
     const struct contended_line *line = line_at(sharing, index);
-    g_autoptr(GString) who = g_string_new(NULL);
-    g_string_printf(who, "%" PRIu32 " threads", line->thread_count);
-    if (line->process_count > 1)
-        g_string_append_printf(who, " of %" PRIu32 " processes", line->process_count);
-    if (line->distance)
-        g_string_append_printf(who, ", %s", distance_name(line->distance));
+    g_autofree char *parties = sharing_name_parties(line);
+    g_autoptr(GPtrArray) advice = g_ptr_array_new_with_free_func(g_free);
+    sharing_note_advice(line, advice);
 
     output_line(output, "%s", "");
     output_line(output, "%zu. %.2f%%  %s  %s%sline 0x%" PRIx64 ", %s", index + 1,
-                overhead(sharing, &line->counts), sharing_verdict_name(line->verdict),
-                line->data ?: "", line->data ? ", " : "", line->address, who->str);
-    if (line->move_apart)
-        output_line(output, "Move apart: %s", line->move_apart);
-    if (line->verdict == SHARING_TRUE)
-        output_line(output, "The threads use the same bytes, so padding will not cure this: write "
-                            "less often, or give each thread a copy");
+                sharing_overhead(sharing, &line->counts), sharing_verdict_name(line->verdict),
+                line->data ?: "", line->data ? ", " : "", line->address, parties);
+    for (guint at = 0; at < advice->len; at++)
+        output_line(output, "%s", (const char *)advice->pdata[at]);
 
     struct listing listing = {sharing, index, 1, .most_uses = MOST_USES_IN_TEXT};
     for (enum column column = USE_OVERHEAD; column < COLUMNS; column++)
@@ -267,32 +256,14 @@ static bool write_block(const struct sharing *sharing, size_t index, struct outp
 static void write_notes(const struct sharing *sharing, const struct request *request, size_t shown,
                         struct output *output)
 {
-    struct access_counts by_verdict[2] = {0};
-    for (size_t at = 0; at < sharing->lines->len; at++)
-        by_verdict[line_at(sharing, at)->verdict].cost += line_at(sharing, at)->counts.cost;
-
-    if (sharing->lines->len)
-        output_note(output,
-                    "Contended cache lines: %u. False sharing has %.2f%% of the cost, and true "
-                    "sharing %.2f%%",
-                    sharing->lines->len, overhead(sharing, &by_verdict[SHARING_FALSE]),
-                    overhead(sharing, &by_verdict[SHARING_TRUE]));
-    else
-        output_note(output, "No contended cache lines");
-    output_note(output, "Judged by %sthe addresses, threads and times of %" PRIu64 " samples",
-                sharing->has_snoops ? "snoops and " : "", sharing->samples);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    sharing_note_totals(sharing, notes);
+    for (guint at = 0; at < notes->len; at++)
+        output_note(output, "%s", (const char *)notes->pdata[at]);
     if (!selection_is_everything(&request->selection)) {
         g_autofree char *selection = describe_selection(&request->selection);
         output_note(output, "Filter: %s", selection);
     }
-    if (sharing->samples && !sharing->stores)
-        output_note(output, "Warning: no store was sampled, so sharing may be missed or misjudged; "
-                            "record with -t load,store");
-    if (sharing->lone_transfers)
-        output_note(output,
-                    "%" PRIu64 " HITM or peer snoops were on lines that were only read, changed "
-                    "hands seldom, or had samples from one thread alone",
-                    sharing->lone_transfers);
     if (shown < sharing->lines->len)
         output_note(output, "The first %zu are shown; --limit and --percent-limit choose", shown);
 }
@@ -310,7 +281,7 @@ static bool show(struct recording *recording, const struct request *request, str
                                                                : UINT64_MAX;
     size_t count = 0;
     while (count < MIN(limit, sharing->lines->len) &&
-           overhead(sharing, &line_at(sharing, count)->counts) >= settings->percent_limit)
+           sharing_overhead(sharing, &line_at(sharing, count)->counts) >= settings->percent_limit)
         count++;
     if (!sharing_describe(sharing, count, error))
         return false;

@@ -87,6 +87,12 @@ const struct view *view_choose(const struct settings *settings, GError **error)
     const char *shaping = find_grouping_option(settings) ?: find_column_option(settings);
     bool filtered = settings->filters->len || settings->time || settings->where;
 
+    if (settings->html)
+        return unless(&view_html,
+                      settings->sharing ? "--sharing"
+                      : settings->stdio ? "--stdio"
+                                        : find_view_option(settings) ?: shaping ?: find_format_option(settings),
+                      error);
     if (settings->sharing)
         return unless(&view_sharing,
                       settings->sort           ? "--sort"

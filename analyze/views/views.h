@@ -20,7 +20,7 @@ struct view {
 extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints,
     view_sharing;
 
-extern const struct view view_regions, view_calls, view_folded;
+extern const struct view view_html, view_regions, view_calls, view_folded;
 
 /* Writes at most `limit` rows of a query's result; 0 for all. */
 bool show_query(struct recording *recording, const char *sql, uint64_t limit, struct output *output,

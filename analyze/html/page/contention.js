@@ -1,0 +1,60 @@
+// The cache lines that threads contend for, with the verdicts of --sharing.
+/* global html, card, code, muted, page, findRow, rowLink, sortableTable, disclosure, byteRow,
+   shareColumn, formatCount, formatPercent, plural, sum, largest */
+/* exported contentionCard, contentionFinding */
+"use strict";
+
+const dataOf = use => [use.data, use.field].filter(Boolean).join(" ") || null;
+
+function drawLine({uses}) {
+    const spans = [...new Set(uses.map(use => use.offset))].map(offset => {
+        const here = uses.filter(use => use.offset === offset);
+        const threads = new Set(here.flatMap(use => (use.threads || "").split(",")));
+        return {offset, size: largest(here.map(use => use.size || 1)),
+                name: `${here[0].field || here[0].data || `+${offset}`}: ${[...threads].join(", ")}`,
+                share: sum(here.map(use => use.share))};
+    });
+    const hottest = largest(spans.map(span => span.share));
+    return byteRow("Line", spans.map(span => ({...span, heat: span.share / hottest})));
+}
+
+function useTable(view, {uses}, id) {
+    function symbol(use) {
+        const row = findRow(view.section, "code", use.symbol, use.binary);
+        return row ? rowLink(view, row, `${id} ${uses.indexOf(use)}`) : use.symbol || "N/A";
+    }
+    const number = (header, of) => ({header, value: use => use[of], format: formatCount});
+    const columns = [
+        {...shareColumn, header: "Overhead"}, {...number("Offset", "offset"), rises: true},
+        number("Size", "size"), {header: "Data", value: dataOf},
+        {header: "Bytes", value: use => use.shared ? "shared" : "unshared"},
+        {header: "Threads", value: use => use.threads},
+        {header: "Function", value: use => use.symbol, cell: symbol},
+        {header: "Line", value: use => use.srcline},
+        number("Loads", "loads"), number("Stores", "stores"), number("HITM or peer", "transfers"),
+    ].filter(column => uses.some(use => column.value(use) !== null));
+    return sortableTable({id, columns, rows: uses}).element;
+}
+
+function contentionCard(view) {
+    const {lines, notes} = page.sharing;
+    const blocks = lines.map((line, at) => disclosure(`line ${at}`, at === 0, [
+        html("b", {}, formatPercent(line.share)), html("span.verdict", {}, line.verdict),
+        line.data && code(line.data), html("span.muted", {}, `line ${line.address}, ${line.parties}`),
+    ], () => [
+        line.advice.map(sentence => html("p", {}, sentence)), drawLine(line),
+        useTable(view, line, `line ${at}`),
+        line.folded > 0 && muted(`And ${plural(line.folded, "cheaper use")}; see memrep --sharing.`),
+    ]));
+    return card("sharing", "Contended cache lines", null, blocks,
+                muted(notes.map(note => `${note}. `)));
+}
+
+function contentionFinding() {
+    const {lines: [line, ...others], folded} = page.sharing;
+    return line && [
+        "There is ", html("b", {}, line.verdict), " on ", code(line.data || line.address),
+        ` (${line.parties}), with an Overhead of ${formatPercent(line.share)}. `,
+        line.advice.map(sentence => `${sentence}. `),
+        others.length > 0 && `Threads contend for ${plural(others.length + folded, "more line")}.`];
+}
