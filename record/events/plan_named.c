@@ -30,7 +30,7 @@ static bool is_intel_event(const struct resolved_event *event, uint64_t code)
            pmu_has_event(event->pmu, "mem-loads-aux");
 }
 
-static const char *name_of(const struct member *member)
+static const char *name_of(const struct member *member, const struct pmu *pmu)
 {
     const struct typed_event *typed = member->typed;
     const char *spelling = member->resolved.spelling;
@@ -39,9 +39,8 @@ static const char *name_of(const struct member *member)
     /* Queries should not depend on the letter case in which the name was typed. */
     if (!typed->label && spelling && !g_ascii_strcasecmp(typed->name, spelling))
         memcpy(name, spelling, strlen(typed->name));
-    g_autofree char *full = member->is_one_of_several
-                                ? g_strdup_printf("%s/%s/", member->resolved.pmu->name, name)
-                                : NULL;
+    g_autofree char *full =
+        member->is_one_of_several ? g_strdup_printf("%s/%s/", pmu->name, name) : NULL;
     return g_intern_string(full ?: name);
 }
 
@@ -77,7 +76,7 @@ static bool add_member(struct planner *planner, const struct member *member, boo
     event.attr.config2 = resolved->attr.config2;
     event.attr.bp_type = resolved->attr.bp_type;
     event.spec =
-        (struct event_spec){name_of(member), pmu->name, .multiplier = resolved->multiplier};
+        (struct event_spec){name_of(member, pmu), pmu->name, .multiplier = resolved->multiplier};
     event.role = is_intel_event(resolved, INTEL_LOAD_AUXILIARY) ? ROLE_GROUP_LEADER : ROLE_SAMPLES;
     event.in_group = in_group;
     event.cpus = pmu->cpus;

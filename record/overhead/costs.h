@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-/* Both give nanoseconds, or NaN if the kernel takes no samples. Each takes about two milliseconds. */
+/* Both give nanoseconds, or NaN if the kernel takes no samples. Each takes about 2 ms. */
 
 /* A timer interrupt that takes a sample with the fields of `like`, which may be NULL. */
 double measure_interrupt_cost(const struct perf_event_attr *like);

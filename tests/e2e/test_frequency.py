@@ -1,12 +1,15 @@
 """The CPUs' frequency, weights in nanoseconds, and the estimate of the recorder's overhead."""
+import os
 import random
 import re
+import signal
 import struct
 
 import machines as m
 import perfdata_writer as w
 import pytest
-from harness import memrec, memrep, meta, need_timer, query, report, scalar, workload
+from harness import (committed_samples, memrec, memrep, meta, need_timer, query, report, scalar,
+                     start_memrec, wait_until, workload)
 from machines import run_on
 from tracing_writer import CPU_FREQUENCY, add_tracepoint, hit, tracing_data
 
@@ -18,7 +21,8 @@ MSR = {"type": 12, "format/event": "config:0-63", "events/tsc": "event=0x00",
 def recorded(tmp_path_factory):
     need_timer()
     db = tmp_path_factory.mktemp("frequency") / "memrec.db"
-    memrec("--source=timer", "-o", db, "-e", "faults", workload("access_patterns.c"), 200, "chase:8192")
+    memrec("--source=timer", "-o", db, "-e", "faults", workload("access_patterns.c"), 200,
+           "chase:8192")
     return db
 
 
@@ -54,7 +58,7 @@ def test_the_probes_weights_go_back_to_its_nanoseconds(recorded):
                             " events where source = 'timer') from samples where sym = 'chase'")
     if mean is None:
         pytest.skip("needs the latency probe")
-    row, = report(recorded, "--units=ns", "--sort=sym", "-F", "mean", "-S", "chase", "-e", "cpu-clock")
+    row, = report(recorded, "--units=ns", "-F", "mean", "-S", "chase", "-e", "cpu-clock")
     assert float(row["weight_mean"]) == pytest.approx(mean, abs=0.02)
 
 
@@ -80,9 +84,20 @@ def test_sysfs_gives_kilohertz(tmp_path):
     assert report(db, "--units", "NS", "--sort=local_weight")[0]["local_weight"] == "50.00"
 
 
-def test_a_pause_is_not_taken_for_multiplexing(tmp_path):
-    db = run_on(m.SKYLAKE, tmp_path, "-D", "0-100000").db
-    assert query(db, "select distinct scale from events") == [(1,)]
+def test_multiplexing_is_measured_with_a_delay_too(tmp_path):
+    db = run_on(m.SKYLAKE.but(running_percent=50), tmp_path, "-D", "0-100000").db
+    assert query(db, "select distinct scale from events") == [(2,)]
+
+
+def test_a_killed_recording_has_its_frequency_and_overhead(in_folder):
+    need_timer()
+    with start_memrec(workload("access_patterns.c"), 60000, "cached") as process:
+        try:
+            wait_until(lambda: committed_samples("memrec.db") > 0
+                       and meta("memrec.db").get("overhead_percent"))
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+    assert re.search(r"MHz on average.*\n.*Recorder overhead: \d", memrep().stdout)
 
 
 @pytest.fixture

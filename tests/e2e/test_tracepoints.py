@@ -122,8 +122,9 @@ def imported(formats, hits, big_endian=False):
 
 @pytest.mark.parametrize("order", "<>")
 def test_every_kind_of_field(order, in_folder):
-    payload = struct.pack(order + "iHb?Q8sII4sIII", -5, 443, -2, True, 0xffff888000000010, b"12345678",
-                          5 << 16 | 56, 3 << 16 | 21, bytes([10, 0, 0, 1]), 3, 4, 9) + b"/bin\0ab\0"
+    payload = struct.pack(order + "iHb?Q8sII4sIII", -5, 443, -2, True, 0xffff888000000010,
+                          b"12345678", 5 << 16 | 56, 3 << 16 | 21,
+                          bytes([10, 0, 0, 1]), 3, 4, 9) + b"/bin\0ab\0"
     imported(tracing_data({"demo": [EVERY_KIND]}, order), [payload], order == ">")
     assert query("memrec.db", "select * from trace_kinds") == [
         (1, 1000, -5, 443, -2, 1, 0xffff888000000010 - 2 ** 64, "12345678", "/bin", "ab",
@@ -134,9 +135,9 @@ def test_every_kind_of_field(order, in_folder):
 
 
 def test_a_hostile_format_stays_data(in_folder):
-    fields = [("int far", 60000, 4, 1), ("__data_loc char[] path", 8, 4, 0), ("int select", 12, 4, 1),
-              ("int SELECT", 12, 4, 1), ('int x"); DROP TABLE meta; --', 12, 4, 1),
-              ("char text[4]", 16, 4, 0)]
+    fields = [("int far", 60000, 4, 1), ("__data_loc char[] path", 8, 4, 0),
+              ("int select", 12, 4, 1), ("int SELECT", 12, 4, 1),
+              ('int x"); DROP TABLE meta; --', 12, 4, 1), ("char text[4]", 16, 4, 0)]
     hostile = trace_format("x(a); DROP TABLE meta; --", 7, fields, '"%d", 1 / 0' + "(" * 9999)
     imported(tracing_data({"demo": [hostile]}), [struct.pack("<II4s", 0xffffffff, 6, b"\x1b[2J")])
     table = scalar("memrec.db", "select field_table from by_tracepoint")
