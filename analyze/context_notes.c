@@ -101,13 +101,18 @@ bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *not
     return true;
 }
 
-bool note_context(struct recording *recording, GPtrArray *notes, GError **error)
+bool note_scope(struct recording *recording, GPtrArray *notes, GError **error)
 {
     const char *mode = recording_meta(recording, "only_mode");
     if (mode)
         g_ptr_array_add(notes, g_strdup_printf("Only %s code was sampled", mode));
-    if (!note_frequency(recording, notes, error))
+    return note_tracepoints(recording, TRACEPOINTS_IN_A_HEADER, notes, error);
+}
+
+bool note_context(struct recording *recording, GPtrArray *notes, GError **error)
+{
+    if (!note_scope(recording, notes, error) || !note_frequency(recording, notes, error))
         return false;
     note_overhead(recording, notes);
-    return note_tracepoints(recording, TRACEPOINTS_IN_A_HEADER, notes, error);
+    return true;
 }

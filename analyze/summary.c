@@ -146,7 +146,7 @@ bool summary_notes(const struct summary *summary, const char *unranked, GPtrArra
             notes, g_strdup_printf("%s %s", summary->first ? "Only" : "No sample has", filters));
     if (summary->miss)
         g_ptr_array_add(notes, g_strdup(summary->miss));
-    return note_context(summary->recording, notes, error) &&
+    return (summary->brief ? note_scope : note_context)(summary->recording, notes, error) &&
            note_missing_names(summary->recording, notes, error);
 }
 

@@ -14,6 +14,7 @@ struct summary {
     const struct event *first; /* Of those; NULL if there is none. */
     bool weighted;
     bool estimated; /* Whether the samples have periods, so that est_cost can rank them. */
+    bool brief;     /* The notes leave out the clock rate and the recorder's overhead. */
     char *miss;     /* From matcher_explain_miss. */
 };
 

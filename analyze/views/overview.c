@@ -11,26 +11,28 @@
 enum {
     BAR_WIDTH = 20,
     NARROWEST_SCREEN = 60,
-    /* A lower terminal gets no blank lines, one line a note, and wider buckets. */
+    /* A lower terminal gets no blank lines, and fewer and shorter notes. */
     ROOMY_LINES = 40,
-    FEWEST_ROWS = 2,
+    LINES_FOR_NARROW_BUCKETS = 50,
+    SPARE_LINES = 2, /* With fewer, less waits for a key. */
     MOST_ROWS = 10,
     MOST_LEVELS = 6,
-    MOST_LEVELS_IF_CRAMPED = 3,
-    /* The lines that are no rows of code or data: titles, levels, the histogram and the last hint.
-     */
-    LINES_WITHOUT_WEIGHTS = 9,
-    LINES_FOR_WEIGHTS = 17,
-    LINES_SAVED_IF_CRAMPED = 3,
     FIRST_BUCKET_BITS = 3,
     BUCKETS = 9,
+};
+
+/* A ranking's line in the output. */
+struct ranked_line {
+    size_t start;
+    size_t length;
+    size_t rank; /* From 0. */
 };
 
 struct overview {
     struct summary summary;
     struct output *output;
     bool cramped;
-    size_t rows;
+    GArray *ranked_lines; /* In order. */
 };
 
 /* Cuts the line that starts at `start` to the terminal's width, and ends it. */
@@ -52,7 +54,8 @@ static void write_wrapped(const struct overview *overview, const char *note)
 {
     GString *out = overview->output->buffer;
     size_t start = out->len, room = MAX(overview->output->columns, NARROWEST_SCREEN) - 2;
-    if (overview->cramped && overview->summary.weighted) {
+    if (overview->cramped && !g_str_has_prefix(note, "Warning") &&
+        !g_str_has_prefix(note, "Latency")) {
         text_append_printable(out, note);
         end_line(overview, start);
         return;
@@ -95,19 +98,11 @@ static bool write_head(struct overview *overview, GError **error)
         g_strjoin(": ", recording->reader->name, summary_subject(recording), NULL);
     text_append_printable(out, title);
     end_line(overview, 0);
+    overview->summary.brief = overview->cramped && !overview->summary.request->settings->in_ns;
     if (!summary_notes(&overview->summary, ", not ranked here: --event chooses it", notes, error))
         return false;
     for (guint at = 0; at < notes->len; at++)
         write_wrapped(overview, notes->pdata[at]);
-
-    int lines = (int)overview->output->lines - LINES_WITHOUT_WEIGHTS -
-                (overview->summary.weighted ? LINES_FOR_WEIGHTS : 0);
-    if (overview->cramped)
-        lines += (overview->summary.weighted ? 4 : 1) * LINES_SAVED_IF_CRAMPED;
-    for (const char *at = out->str; (at = strchr(at, '\n')); at++)
-        lines--;
-    overview->rows = overview->summary.request->settings->limit
-                         ?: (size_t)CLAMP(lines / 2, FEWEST_ROWS, MOST_ROWS);
     return true;
 }
 
@@ -147,7 +142,10 @@ static bool write_ranking(const struct overview *overview, const char *title,
         ranking_name_row(ranking, groups, row, text, detail);
         if (detail->len)
             g_string_append_printf(text, "  (%s)", detail->str);
+        struct ranked_line line = {.start = overview->output->buffer->len, .rank = at};
         write_bar(overview, groups_cell(groups, row, (struct column_ref){0}, NULL).real, text->str);
+        line.length = overview->output->buffer->len - line.start;
+        g_array_append_val(overview->ranked_lines, line);
     }
     return true;
 }
@@ -163,8 +161,9 @@ static bool write_histogram(const struct overview *overview, GError **error)
 
     double accesses[BUCKETS] = {0}, costs[BUCKETS] = {0}, all_accesses = 0, all_costs = 0;
     size_t lowest = BUCKETS, highest = 0;
-    int step = overview->cramped ? 2 : 1, first_bits = FIRST_BUCKET_BITS + step - 1;
-    size_t last = overview->cramped ? 3 : BUCKETS - 1;
+    bool wide = overview->output->lines < LINES_FOR_NARROW_BUCKETS;
+    int step = wide ? 2 : 1, first_bits = FIRST_BUCKET_BITS + step - 1;
+    size_t last = wide ? 3 : BUCKETS - 1;
     for (size_t at = 0; at < groups->tables[0].count; at++) {
         struct datum weight = groups_part(groups, groups_row(groups, at), 0, 0);
         struct sums sums = groups_sums(groups, groups_row(groups, at));
@@ -199,14 +198,35 @@ static bool write_histogram(const struct overview *overview, GError **error)
     return true;
 }
 
+/* Takes out the rankings' lowest rows until the rest fits the screen. */
+static void fit_screen(const struct overview *overview)
+{
+    GString *out = overview->output->buffer;
+    size_t lines = 0;
+    for (const char *at = out->str; (at = strchr(at, '\n')); at++)
+        lines++;
+    const struct ranked_line *first = (const void *)overview->ranked_lines->data;
+    g_autofree bool *dropped = g_new0(bool, overview->ranked_lines->len + 1UL);
+    for (size_t rank = MOST_ROWS - 1; rank > 0; rank--) {
+        for (guint at = overview->ranked_lines->len;
+             at-- && lines + SPARE_LINES > overview->output->lines;) {
+            dropped[at] |= first[at].rank == rank;
+            lines -= first[at].rank == rank;
+        }
+    }
+    for (guint at = overview->ranked_lines->len; at--;)
+        if (dropped[at])
+            g_string_erase(out, (gssize)first[at].start, (gssize)first[at].length);
+}
+
 static bool write_body(const struct overview *overview, GError **error)
 {
-    if (!write_ranking(overview, "Code, by share of cost", &ranking_code, overview->rows, error) ||
-        !write_ranking(overview, "Data", &ranking_data, overview->rows, error) ||
+    size_t limit = overview->summary.request->settings->limit, rows = limit ?: MOST_ROWS;
+    if (!write_ranking(overview, "Code, by share of cost", &ranking_code, rows, error) ||
+        !write_ranking(overview, "Data", &ranking_data, rows, error) ||
         !write_ranking(overview, "Regions (--regions gives their times)", &ranking_regions,
                        MOST_LEVELS, error) ||
-        !write_ranking(overview, "Memory level", &ranking_levels,
-                       overview->cramped ? MOST_LEVELS_IF_CRAMPED : MOST_LEVELS, error) ||
+        !write_ranking(overview, "Memory level", &ranking_levels, MOST_LEVELS, error) ||
         (overview->summary.weighted && !write_histogram(overview, error)))
         return false;
 
@@ -218,13 +238,17 @@ static bool write_body(const struct overview *overview, GError **error)
     }
     output_line(overview->output,
                 "More: memrep --sort=sym,srcline, --sort=data_sym,mem, --stdio or --help");
+    if (!limit)
+        fit_screen(overview);
     return true;
 }
 
 static bool show(struct recording *recording, const struct request *request, struct output *output,
                  GError **error)
 {
-    struct overview overview = {.output = output, .cramped = output->lines < ROOMY_LINES};
+    g_autoptr(GArray) ranked_lines = g_array_new(false, false, sizeof(struct ranked_line));
+    struct overview overview = {
+        .output = output, .cramped = output->lines < ROOMY_LINES, .ranked_lines = ranked_lines};
     bool shown = summary_init(&overview.summary, recording, request, error) &&
                  write_head(&overview, error) &&
                  (!overview.summary.first || write_body(&overview, error));

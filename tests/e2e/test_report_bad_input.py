@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 
 import perfdata_writer as w
-from harness import MEMREP, memrep, report, run
+from harness import MEMREP, memrec, memrep, need_timer, report, run, workload
 from report_inputs import edit, write_recording
 
 VIEWS = [["--stdio"], ["--overview"], ["-D"], ["-s", "sym,mem"], ["-s", "dcacheline,pid,node,time"],
@@ -210,7 +210,18 @@ def on_terminal(*arguments, lines=50, **environment):
 def test_a_terminal_gets_an_overview_that_fits(db, lines):
     overview = on_terminal(lines=lines, MEMREP_PAGER="", NO_COLOR="1")
     assert all(title in overview for title in ("Code", "Data", "Memory level", "Latency"))
-    assert overview.count("\n") < lines and max(map(len, overview.splitlines())) <= 80
+    assert overview.count("\n") < lines - 1 and max(map(len, overview.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("lines", [24, 40])
+def test_an_overview_with_warnings_fills_the_screen_and_keeps_their_remedies(tmp_path, lines):
+    need_timer()
+    run("strip", "-o", tmp_path / "bare", workload("access_patterns.c", "-O0"))
+    memrec("--source=timer", "-U", "-o", tmp_path / "db", tmp_path / "bare", 100, "cached",
+           "compute")
+    overview = on_terminal("-i", tmp_path / "db", lines=lines, MEMREP_PAGER="", NO_COLOR="1")
+    assert lines - 10 < overview.count("\n") < lines - 1
+    assert "memrec --resolve" in " ".join(overview.split())
 
 
 def test_a_terminal_gets_colour_and_a_pager(db):
