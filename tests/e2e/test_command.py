@@ -111,7 +111,7 @@ def test_reports_say_that_the_kernel_was_left_out():
 
 
 def test_a_stripped_program_takes_one_closing_line():
-    run("strip", "-o", "bare", workload("family.c"))
+    run("strip", "-o", "bare", workload("family.c", "-O2", "-Wl,--build-id=none"))
     said = memrec("--source=timer", "-U", "./bare", "spin", 50).stderr.splitlines()
     assert said[-2].endswith("/bare: stripped; install debug symbols, then: memrec --resolve memrec.db")
 

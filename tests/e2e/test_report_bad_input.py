@@ -216,7 +216,8 @@ def test_a_terminal_gets_an_overview_that_fits(db, lines):
 @pytest.mark.parametrize("lines", [24, 40])
 def test_an_overview_with_warnings_fills_the_screen_and_keeps_their_remedies(tmp_path, lines):
     need_timer()
-    run("strip", "-o", tmp_path / "bare", workload("access_patterns.c", "-O0"))
+    program = workload("access_patterns.c", "-O0", "-Wl,--build-id=none")
+    run("strip", "-o", tmp_path / "bare", program)
     memrec("--source=timer", "-U", "-o", tmp_path / "db", tmp_path / "bare", 100, "cached",
            "compute")
     overview = on_terminal("-i", tmp_path / "db", lines=lines, MEMREP_PAGER="", NO_COLOR="1")
