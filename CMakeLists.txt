@@ -28,7 +28,8 @@ include(cmake/layers.cmake)
 
 add_layer(util PkgConfig::GLIB Threads::Threads m)
 add_layer(schema util PkgConfig::SQLITE)
-add_layer(arch schema ${ZYDIS_LIBRARY})
+add_layer(arch schema ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(arch SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR})
 add_layer(record arch PkgConfig::DW PkgConfig::ZSTD PkgConfig::JANSSON PkgConfig::TRACEEVENT
   ${IBERTY_LIBRARY})
 add_layer(analyze arch PkgConfig::JANSSON)

@@ -30,6 +30,8 @@ struct settings {
     bool stdio;
     bool overview;
     bool dump;
+    const char *layout;
+    const char *annotate;
     bool sharing;
     bool tracepoints;
     bool regions;

@@ -9,3 +9,5 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(TRACEEVENT REQUIRED IMPORTED_TARGET libtraceevent>=1.3)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+# Loaded when it is needed, and so not linked.
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analyze/headline.h"
 #include "analyze/output/spell.h"
 #include "analyze/summary.h"
 #include "analyze/units.h"
@@ -16,6 +17,7 @@ enum {
     LINES_FOR_NARROW_BUCKETS = 50,
     SPARE_LINES = 2, /* With fewer, less waits for a key. */
     MOST_ROWS = 10,
+    MOST_FIELDS = 5,
     MOST_LEVELS = 6,
     FIRST_BUCKET_BITS = 3,
     BUCKETS = 9,
@@ -103,6 +105,13 @@ static bool write_head(struct overview *overview, GError **error)
         return false;
     for (guint at = 0; at < notes->len; at++)
         write_wrapped(overview, notes->pdata[at]);
+    g_autofree char *headline = NULL;
+    if (overview->summary.first && !summary_headline(&overview->summary, &headline, error))
+        return false;
+    if (headline && !overview->cramped)
+        output_line(overview->output, "%s", "");
+    if (headline)
+        write_wrapped(overview, headline);
     return true;
 }
 
@@ -219,11 +228,14 @@ static void fit_screen(const struct overview *overview)
             g_string_erase(out, (gssize)first[at].start, (gssize)first[at].length);
 }
 
-static bool write_body(const struct overview *overview, GError **error)
+static bool write_body(struct overview *overview, GError **error)
 {
+    static const struct ranking fields = {"typeoff", "type unknown", true};
     size_t limit = overview->summary.request->settings->limit, rows = limit ?: MOST_ROWS;
     if (!write_ranking(overview, "Code, by share of cost", &ranking_code, rows, error) ||
         !write_ranking(overview, "Data", &ranking_data, rows, error) ||
+        (!overview->cramped && !write_ranking(overview, "Fields (--layout TYPE draws them)",
+                                              &fields, limit ?: MOST_FIELDS, error)) ||
         !write_ranking(overview, "Regions (--regions gives their times)", &ranking_regions,
                        MOST_LEVELS, error) ||
         !write_ranking(overview, "Memory level", &ranking_levels, MOST_LEVELS, error) ||
@@ -256,4 +268,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return shown;
 }
 
-const struct view view_overview = {"--overview", show, needs_samples, .takes_units = true};
+const struct view view_overview = {"--overview", show, needs_types, .takes_units = true};

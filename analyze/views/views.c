@@ -90,8 +90,17 @@ const struct view *view_choose(const struct settings *settings, GError **error)
     if (settings->html)
         return unless(&view_html,
                       settings->sharing ? "--sharing"
+                      : settings->layout ? "--layout"
+                      : settings->annotate ? "--annotate"
                       : settings->stdio ? "--stdio"
                                         : find_view_option(settings) ?: shaping ?: find_format_option(settings),
+                      error);
+    if (settings->layout || settings->annotate)
+        return unless(settings->layout ? &view_layout : &view_annotate,
+                      settings->layout && settings->annotate ? "--annotate"
+                      : settings->sharing                    ? "--sharing"
+                      : settings->limit                      ? "--limit"
+                                                             : find_view_option(settings) ?: shaping,
                       error);
     if (settings->sharing)
         return unless(&view_sharing,
@@ -130,4 +139,9 @@ struct needs needs_samples(const struct request *request)
 {
     struct query query = request_query(request);
     return (struct needs){true, query_needs_late_names(&query)};
+}
+
+struct needs needs_types(const struct request *request G_GNUC_UNUSED)
+{
+    return (struct needs){true, LATE_TYPES};
 }

@@ -20,7 +20,8 @@ struct view {
 extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints,
     view_sharing;
 
-extern const struct view view_html, view_regions, view_calls, view_folded;
+extern const struct view view_html, view_layout, view_annotate, view_regions, view_calls,
+    view_folded;
 
 /* Writes at most `limit` rows of a query's result; 0 for all. */
 bool show_query(struct recording *recording, const char *sql, uint64_t limit, struct output *output,
@@ -31,3 +32,6 @@ const struct view *view_choose(const struct settings *settings, GError **error);
 
 /* For a view that always reads samples. */
 struct needs needs_samples(const struct request *request);
+
+/* For one that also shows their types. */
+struct needs needs_types(const struct request *request);
