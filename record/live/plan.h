@@ -46,6 +46,7 @@ extern const struct option_spec sampling_options[];
 struct sampling_scope {
     const GArray *cpus; /* uint32_t */
     bool cpu_wide;      /* Every task on those CPUs, or in a cgroup. */
+    unsigned cpu_limit; /* How many of them the target can keep busy; 0 for all. */
     unsigned tasks;     /* Otherwise, how many threads get descriptors of their own. */
 };
 
@@ -96,6 +97,7 @@ static inline const struct planned_event *plan_event(const struct plan *plan, gu
 }
 
 bool plan_has_event(const struct plan *plan, const char *name);
+bool plan_uses_aux(const struct plan *plan);
 
 /* Every planned event has been opened once on trial, so what remains to fail is the target. */
 struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,

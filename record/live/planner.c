@@ -148,7 +148,8 @@ void planner_add(struct planner *planner, const struct planned_event *event)
 uint64_t planner_frequency(struct planner *planner, uint64_t usual, unsigned events)
 {
     uint64_t asked = planner->request->frequency;
-    uint64_t share = MAX(DEFAULT_TOTAL_RATE / (planner->scope->cpus->len * events), 1);
+    unsigned busy_cpus = planner->scope->cpu_limit ?: planner->scope->cpus->len;
+    uint64_t share = MAX(DEFAULT_TOTAL_RATE / (busy_cpus * events), 1);
     uint64_t rate = asked ? asked : MIN(usual, share);
     uint64_t limit = MAX(perf_sysctl("max_sample_rate", DEFAULT_TOTAL_RATE), 1);
 
@@ -156,7 +157,7 @@ uint64_t planner_frequency(struct planner *planner, uint64_t usual, unsigned eve
         planner_note(planner,
                      "sampling at %" PRIu64
                      " Hz, to allow for %u busy CPUs; for fewer threads, raise it with -F",
-                     rate, planner->scope->cpus->len);
+                     rate, busy_cpus);
     if (rate > limit && asked != FREQUENCY_MAX)
         planner_note(planner,
                      "sampling at %" PRIu64 " Hz, the kernel's limit; to raise it: sudo sysctl "

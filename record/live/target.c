@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "record/live/cpu_limit.h"
 #include "record/live/kernel.h"
 #include "record/live/procfs.h"
 #include "util/error.h"
@@ -138,6 +139,7 @@ struct sampling_scope target_scope(const struct target *target)
     return (struct sampling_scope){
         .cpus = target->cpus,
         .cpu_wide = target->kind == TARGET_CGROUP || target->kind == TARGET_CPUS,
+        .cpu_limit = target->kind == TARGET_COMMAND ? cpu_limit_of_command(target->cpus->len) : 0,
         .tasks = target->threads->len,
     };
 }
