@@ -33,6 +33,9 @@ static bool new_event(struct planner *planner, const struct pmu *pmu, struct pla
                                  : g_strdup("");
     if (!hardware_new_event(planner, pmu, terms, event, error))
         return false;
+    if (*terms)
+        planner_note(planner, "IBS filters by latency itself: on Zen 5 it also leaves out loads "
+                              "that hit L3, and `accesses` is too low");
     /* Count operations, not cycles, so that a sample stands for `period` accesses. */
     if (pmu_has_term(pmu, "cnt_ctl") && !pmu_encode(pmu, "cnt_ctl", &event->attr, error))
         return false;
@@ -53,6 +56,12 @@ static bool new_event(struct planner *planner, const struct pmu *pmu, struct pla
     return true;
 }
 
+static bool is_older_than(const char *version)
+{
+    g_autofree char *release = text_read_file("%s/proc/sys/kernel/osrelease", kernel_root());
+    return release && strverscmp(release, version) < 0;
+}
+
 /* Leaves a mode out in hardware, else in the driver, else in the recorder. */
 static bool negotiate_modes(const struct planner *planner, const struct pmu *pmu,
                             struct planned_event *event, GError **error)
@@ -65,18 +74,13 @@ static bool negotiate_modes(const struct planner *planner, const struct pmu *pmu
     if (pmu_has_term(pmu, "swfilt"))
         return pmu_encode(pmu, "swfilt", attr, error);
     if (!planner->may_sample_kernel)
-        return set_error(error, "this kernel's IBS cannot leave out kernel code; run as root, or: "
-                                "sudo sysctl kernel.perf_event_paranoid=0");
+        return set_error(error,
+                         "this kernel's IBS cannot leave out kernel code; run as root, or: "
+                         "sudo sysctl kernel.perf_event_paranoid=%d",
+                         is_older_than("6.2") ? 0 : 1);
     event->spec.keep_modes = 1 << (attr->exclude_user ? MODE_KERNEL : MODE_USER);
     attr->exclude_user = attr->exclude_kernel = false;
     return true;
-}
-
-/* Addresses came in Linux 6.1, and sysfs does not show it. */
-static bool is_too_old_for_addresses(void)
-{
-    g_autofree char *release = text_read_file("%s/proc/sys/kernel/osrelease", kernel_root());
-    return release && strverscmp(release, "6.1") < 0;
 }
 
 /* Before Linux 6.2, or its backport, IBS samples whole CPUs only. */
@@ -87,7 +91,8 @@ static bool negotiate_scope(const struct planner *planner, struct planned_event 
     for_one_task.scope = &(struct sampling_scope){planner->scope->cpus, .tasks = 1};
     if (planner_try(&for_one_task, event) != EINVAL)
         return true;
-    if (is_too_old_for_addresses() && planner->request->source == CHOOSE_AUTO)
+    /* sysfs does not show it. */
+    if (is_older_than("6.1") && planner->request->source == CHOOSE_AUTO)
         return set_error(error, "IBS gives data addresses only from Linux 6.1");
     event->cpu_wide = !planner->scope->cpu_wide;
     return true;

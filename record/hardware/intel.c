@@ -7,6 +7,7 @@
 
 enum {
     MOST_PRECISE = 3,
+    LEAST_EXACT = 2,
     LOWEST_THRESHOLD = 3, /* The least that the load-latency register may hold. */
 };
 
@@ -29,8 +30,23 @@ static bool negotiate_precision(struct planner *planner, struct planned_event *e
     return true;
 }
 
+/*
+ * Gracemont has one counter for the highest level, on which loads and stores would take turns. The
+ * kernel refuses a group whose events cannot count together.
+ */
+static void make_room_for_loads(const struct planner *planner, struct planned_event *stores)
+{
+    struct planned_event trial = *stores;
+    trial.in_group = true;
+    if (trial.attr.precise_ip <= LEAST_EXACT || !planner_try(planner, &trial))
+        return;
+    trial.attr.precise_ip = LEAST_EXACT;
+    if (!planner_try(planner, &trial))
+        stores->attr.precise_ip = LEAST_EXACT;
+}
+
 static bool add_precise(struct planner *planner, const struct pmu *pmu, const char *terms,
-                        bool in_group, GError **error)
+                        enum access_op op, bool in_group, GError **error)
 {
     struct planned_event event;
     if (!hardware_new_event(planner, pmu, terms, &event, error))
@@ -38,8 +54,11 @@ static bool add_precise(struct planner *planner, const struct pmu *pmu, const ch
     event.in_group = in_group;
     event.attr.exclude_guest = true;
     hardware_sample_accesses(planner, &event, __builtin_popcount(planner->request->ops));
-    return negotiate_precision(planner, &event, error) &&
-           hardware_add(planner, pmu, &event, 0, error);
+    if (!negotiate_precision(planner, &event, error))
+        return false;
+    if (op == OP_STORE && planner->request->ops & OP_LOAD)
+        make_room_for_loads(planner, &event);
+    return hardware_add(planner, pmu, &event, 0, error);
 }
 
 /* Where this event exists, loads get their data source only while it counts in their group. */
@@ -60,7 +79,7 @@ static bool add_loads(struct planner *planner, const struct pmu *pmu, GError **e
     bool needs_leader = pmu_has_event(pmu, "mem-loads-aux");
 
     return (!needs_leader || pebs_add_auxiliary_leader(planner, pmu, error)) &&
-           add_precise(planner, pmu, terms, needs_leader, error);
+           add_precise(planner, pmu, terms, OP_LOAD, needs_leader, error);
 }
 
 bool plan_pebs(struct planner *planner, const GPtrArray *pmus, GError **error)
@@ -81,7 +100,7 @@ bool plan_pebs(struct planner *planner, const GPtrArray *pmus, GError **error)
             return false;
         if (ops & OP_STORE && !has_stores)
             planner_note(planner, "sampling loads only: this processor cannot sample stores");
-        else if (ops & OP_STORE && !add_precise(planner, pmu, "mem-stores", false, error))
+        else if (ops & OP_STORE && !add_precise(planner, pmu, "mem-stores", OP_STORE, false, error))
             return false;
     }
     return true;
