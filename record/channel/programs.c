@@ -40,9 +40,10 @@ struct programs {
     struct pipeline *pipeline;
     struct heaps *heaps;
     struct regions *regions;
-    GHashTable *by_pid;   /* struct program */
-    GHashTable *unwanted; /* The sources of processes that are not being recorded. */
-    GPtrArray *silent;    /* The names of some that never loaded the library. */
+    GHashTable *by_pid;    /* struct program */
+    GHashTable *unwanted;  /* The sources of processes that are not being recorded. */
+    GPtrArray *silent;     /* The names of some that never loaded the library. */
+    uint64_t settled_time; /* The programs' state before it is no longer known. */
     uint64_t refresh_time;
     uint64_t write_time;
 };
@@ -206,7 +207,7 @@ static void annotate(struct refiner *self, struct named_sample *sample)
     const struct programs *programs = programs_of(self);
     const struct record *record = sample->record;
     const struct program *program = find_program(programs, record->pid);
-    if (!program || !programs->shares_clock)
+    if (!program || !programs->shares_clock || record->time < programs->settled_time)
         return;
     const struct sample_record *access = &record->sample;
     if (program->heap && access->measurement.addr_origin)
@@ -271,6 +272,7 @@ static gboolean drop_source(void *source, void *value G_GNUC_UNUSED, void *unuse
 static void after_round(struct companion *self, uint64_t settled_time)
 {
     struct programs *programs = (struct programs *)self;
+    programs->settled_time = settled_time;
     reach(&programs->refiner, settled_time);
     g_hash_table_foreach_remove(programs->by_pid, is_over, &settled_time);
     g_hash_table_foreach_remove(programs->unwanted, drop_source, NULL);
@@ -315,8 +317,8 @@ static char *why_no_sites(const struct programs *programs)
         return g_strdup("--heap cannot load its library into a running process; start the program "
                         "with memrec");
     if (!programs->shares_clock)
-        return g_strdup("this source's samples are on a clock that programs cannot read; "
-                        "try --source timer");
+        return g_strdup("this kernel stamps samples with a clock that programs cannot read; "
+                        "it takes Linux 4.1");
     return heap_obstacle(programs->command);
 }
 
@@ -338,7 +340,7 @@ struct companion *programs_create(const struct settings *settings, const struct 
         .refiner = {.reach = reach, .observe = observe, .annotate = annotate},
         .command = heap_command(settings),
         .invites = target_request_is_given(&settings->target),
-        .shares_clock = plan_event(plan, 0)->attr.use_clockid && plan->source != SOURCE_SPE,
+        .shares_clock = plan_event(plan, 0)->attr.use_clockid,
         .listener = listener,
         .in_ns = merger_create(handle_event, programs),
         .in_ticks = merger_create(handle_event, programs),

@@ -83,13 +83,10 @@ static bool add_member(struct planner *planner, const struct member *member, boo
     if (event.role == ROLE_SAMPLES && plan_has_event(planner->plan, event.spec.name))
         return set_error(error, "an event of that name is recorded already; leave it out, or name "
                                 "it with the term name=");
-    if (g_str_has_prefix(pmu->name, "arm_spe")) {
-        /* See plan_spe. There is one AUX area for each CPU. */
-        if (planner->plan->source == SOURCE_SPE && !member->is_one_of_several)
-            return set_error(error,
-                             "Arm SPE takes one event at a time; leave out the other, or -t");
-        planner->has_clock_choice = false;
-    }
+    /* There is one AUX area for each CPU. */
+    if (g_str_has_prefix(pmu->name, "arm_spe") && plan_uses_aux(planner->plan) &&
+        !member->is_one_of_several)
+        return set_error(error, "Arm SPE takes one event at a time; leave out the other, or -t");
     if (!attributes_complete(planner, member->typed, resolved, &event, error))
         return false;
     int code = planner_try(planner, &event);
@@ -215,13 +212,5 @@ bool plan_named_events(struct planner *planner, GError **error)
         plan_context(planner);
     else
         plan_frequency_changes(planner);
-
-    /* Arm SPE may have taken the choice of clock away from the events before it. */
-    for (guint at = 0; at < planner->plan->events->len && !planner->has_clock_choice; at++) {
-        struct perf_event_attr *attr =
-            &g_array_index(planner->plan->events, struct planned_event, at).attr;
-        attr->use_clockid = false;
-        attr->clockid = 0;
-    }
     return true;
 }

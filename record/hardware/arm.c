@@ -8,7 +8,7 @@
 enum {
     PERIOD_STEP = 256,
     SAFE_MIN_INTERVAL = 4096,
-    /* Packets show only at this watermark, rounded up to a page, or at a context switch. */
+    /* Packets show at this watermark, rounded up to a page, or when their event stops. */
     PROMPT_BYTES = 4096,
     /* SPE has no frequency mode. These guesses at a busy core turn a rate into an interval. */
     ACCESSES_PER_SECOND = 1 << 30,
@@ -76,8 +76,6 @@ static bool add_pmu(struct planner *planner, const struct pmu *pmu, GError **err
 
 bool plan_spe(struct planner *planner, const GPtrArray *pmus, GError **error)
 {
-    /* The packets' times convert only to perf's own clock, and all records must share one. */
-    planner->has_clock_choice = false;
     planner_note_missing(planner, ~(uint64_t)PERF_SAMPLE_PHYS_ADDR, "Arm SPE");
 
     guint covered = 0;

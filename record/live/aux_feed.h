@@ -18,7 +18,8 @@ void aux_feed_record(struct aux_feed *feed, uint32_t ring, const struct perf_eve
 void aux_feed_chunk(struct aux_feed *feed, const struct chunk *chunk);
 
 /*
- * Enables again the events that the kernel disabled, now that they have room. Returns false while
- * the hardware may still hold packets that are older than the records of the last released round.
+ * Enables again the events that the kernel disabled, now that they have room, and makes the
+ * hardware hand over what it has held for long. Returns how many nanoseconds late packets may be:
+ * 0 if there is no area.
  */
-bool aux_feed_end_round(struct aux_feed *feed);
+uint64_t aux_feed_end_round(struct aux_feed *feed);

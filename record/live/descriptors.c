@@ -107,7 +107,8 @@ bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
                       const struct target *target, const struct ring_set *rings, GError **error)
 {
     *descriptors = (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)),
-                                        0, g_new0(atomic_bool, plan->events->len)};
+                                        0, g_new0(bool, plan->events->len), g_new(GMutex, 1)};
+    g_mutex_init(descriptors->switching);
     g_autofree bool *has_cpu_wide = g_new0(bool, rings->count);
     struct opening opening = {descriptors, target, rings, has_cpu_wide};
     bool cpu_wide = target_scope(target).cpu_wide;
@@ -128,10 +129,14 @@ void descriptors_close(struct descriptors *descriptors)
         close(descriptor_at(descriptors, at)->fd);
     g_clear_pointer(&descriptors->all, g_array_unref);
     g_clear_pointer(&descriptors->is_paused, g_free);
+    if (descriptors->switching)
+        g_mutex_clear(descriptors->switching);
+    g_clear_pointer(&descriptors->switching, g_free);
 }
 
 void descriptors_switch(const struct descriptors *descriptors, const bool *on)
 {
+    g_mutex_lock(descriptors->switching);
     for (guint planned = 0; planned < descriptors->plan->events->len; planned++)
         descriptors->is_paused[planned] = !on[planned];
     for (guint at = 0; at < descriptors->all->len; at++) {
@@ -141,6 +146,19 @@ void descriptors_switch(const struct descriptors *descriptors, const bool *on)
                 descriptor->fd,
                 on[descriptor->planned] ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
+    g_mutex_unlock(descriptors->switching);
+}
+
+void descriptors_restart(const struct descriptors *descriptors, const struct descriptor *descriptor,
+                         bool stop_first)
+{
+    g_mutex_lock(descriptors->switching);
+    if (!descriptors->is_paused[descriptor->planned]) {
+        if (stop_first)
+            kernel_perf_ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+        kernel_perf_ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    g_mutex_unlock(descriptors->switching);
 }
 
 void descriptors_disable(const struct descriptors *descriptors)

@@ -1,8 +1,6 @@
 /* A plan's events, opened for each thread and CPU of a target and aimed at the CPUs' rings. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "record/live/plan.h"
 #include "record/live/ring.h"
 #include "record/live/target.h"
@@ -16,9 +14,10 @@ struct descriptor {
 
 struct descriptors {
     const struct plan *plan;
-    GArray *all;            /* struct descriptor, by thread, then CPU, then planned event. */
-    guint first_live;       /* The threads of those before it have all ended. */
-    atomic_bool *is_paused; /* By planned event: descriptors_switch has turned it off. */
+    GArray *all;       /* struct descriptor, by thread, then CPU, then planned event. */
+    guint first_live;  /* The threads of those before it have all ended. */
+    bool *is_paused;   /* By planned event: descriptors_switch has turned it off. */
+    GMutex *switching; /* Guards is_paused, and keeps the events in step with it. */
 };
 
 /* Opens them disabled; those of a command are enabled by its exec, unless the plan waits. */
@@ -41,6 +40,10 @@ static inline const struct planned_event *descriptor_event(const struct descript
 /* `on` is by planned event. Members of a group follow their leader. */
 void descriptors_switch(const struct descriptors *descriptors, const bool *on);
 void descriptors_disable(const struct descriptors *descriptors);
+
+/* Enables an event and its inherited copies again, unless it is paused. */
+void descriptors_restart(const struct descriptors *descriptors, const struct descriptor *descriptor,
+                         bool stop_first);
 
 /* Whether every followed thread and all its descendants have exited. */
 bool descriptors_have_ended(struct descriptors *descriptors);

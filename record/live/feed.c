@@ -18,6 +18,12 @@ struct lost_record {
     uint64_t count;
 };
 
+/* What a ring's own records say of its losses. */
+struct ring_losses {
+    int64_t unclaimed; /* Reported by LOST records, and not yet counted for an event. */
+    bool may_be_more;  /* Its last chunk was so large that a record may not have fitted after it. */
+};
+
 struct feed {
     const struct descriptors *descriptors;
     const struct ring_set *rings;
@@ -30,6 +36,7 @@ struct feed {
     uint64_t *counted_losses; /* By descriptor. */
     uint64_t *ring_times;     /* By ring: the time of its last record before any loss. */
     bool *overflowed;         /* By ring, in this round. */
+    struct ring_losses *ring_losses;
     uint64_t newest_time;
     bool maps_are_stale;
     int64_t next_reread_us;
@@ -74,6 +81,7 @@ struct feed *feed_create(const struct descriptors *descriptors, const struct rin
         .counted_losses = g_new0(uint64_t, descriptors->all->len),
         .ring_times = g_new0(uint64_t, rings->count),
         .overflowed = g_new0(bool, rings->count),
+        .ring_losses = g_new0(struct ring_losses, rings->count),
     };
     /* So layouts are numbered as the planned events are. */
     for (guint planned = 0; planned < planned_count; planned++) {
@@ -101,6 +109,7 @@ void feed_destroy(struct feed *feed)
     g_free(feed->counted_losses);
     g_free(feed->ring_times);
     g_free(feed->overflowed);
+    g_free(feed->ring_losses);
     g_free(feed);
 }
 
@@ -115,11 +124,17 @@ static uint32_t event_of_kernel_id(const struct feed *feed, uint64_t id)
     return descriptor ? feed->event_ids[descriptor->planned] : 0;
 }
 
-static void count_lost(const struct feed *feed, uint32_t event, uint64_t count)
+static void count_skipped(const struct feed *feed, uint32_t event, enum skip_reason reason,
+                          uint64_t count)
 {
     pipeline_push(
         feed->pipeline,
-        &(struct record){.kind = RECORD_SKIPPED, .event = event, .skipped = {SKIP_LOST, count}});
+        &(struct record){.kind = RECORD_SKIPPED, .event = event, .skipped = {reason, count}});
+}
+
+static void count_lost(const struct feed *feed, uint32_t event, uint64_t count)
+{
+    count_skipped(feed, event, SKIP_LOST, count);
 }
 
 static void doubt_maps(struct feed *feed, uint32_t ring)
@@ -136,6 +151,7 @@ static void doubt_maps(struct feed *feed, uint32_t ring)
 static void take_lost_record(struct feed *feed, uint32_t ring, const struct lost_record *lost)
 {
     feed->overflowed[ring] = true;
+    feed->ring_losses[ring].unclaimed += (int64_t)lost->count;
     if (feed->rings->counts_losses)
         return;
     count_lost(feed, event_of_kernel_id(feed, lost->id), lost->count);
@@ -167,14 +183,30 @@ bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error)
         }
     }
     feed->overflowed[chunk->ring] |= chunk->was_full;
+    feed->ring_losses[chunk->ring].may_be_more =
+        chunk->size + UINT16_MAX > feed->rings->rings[chunk->ring].size;
     return true;
 }
 
-static void count_new_losses(struct feed *feed, guint index, uint64_t lost)
+/*
+ * POWER's driver adds to `lost` the samples that it drops for being no access. Those of its events'
+ * losses that the ring has not reported by the end are of that kind.
+ */
+static void count_new_losses(struct feed *feed, guint index, uint64_t lost, bool is_last)
 {
     const struct descriptor *descriptor = descriptor_at(feed->descriptors, index);
+    struct ring_losses *ring = &feed->ring_losses[descriptor->ring];
+    if (planned_at(feed, descriptor->planned)->spec.traits.source == SOURCE_POWER &&
+        !(is_last && ring->may_be_more)) {
+        uint64_t overflow = MIN(lost, feed->counted_losses[index] + MAX(ring->unclaimed, 0));
+        if (is_last && lost > overflow)
+            count_skipped(feed, feed->event_ids[descriptor->planned], SKIP_NO_ACCESS,
+                          lost - overflow);
+        lost = overflow;
+    }
     if (lost <= feed->counted_losses[index])
         return;
+    ring->unclaimed -= (int64_t)(lost - feed->counted_losses[index]);
     if (planned_at(feed, descriptor->planned)->role == ROLE_TRACKING)
         doubt_maps(feed, descriptor->ring);
     else
@@ -192,13 +224,13 @@ static uint64_t present_time(const struct feed *feed)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-bool feed_end_round(struct feed *feed)
+uint64_t feed_end_round(struct feed *feed)
 {
     if (memchr(feed->overflowed, true, feed->rings->count)) {
         for (guint at = 0; at < feed->descriptors->all->len; at++) {
             const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
             if (feed->overflowed[descriptor->ring])
-                count_new_losses(feed, at, descriptor_read(descriptor).lost);
+                count_new_losses(feed, at, descriptor_read(descriptor).lost, false);
         }
         memset(feed->overflowed, 0, feed->rings->count);
     }
@@ -228,7 +260,7 @@ void feed_finish(struct feed *feed)
     for (guint at = 0; at < feed->descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
         struct descriptor_counts counts = descriptor_read(descriptor);
-        count_new_losses(feed, at, counts.lost);
+        count_new_losses(feed, at, counts.lost, true);
         if (descriptor->planned == feed->descriptors->plan->stopwatch)
             tracked_ns = counts.running_ns;
         times[descriptor->planned].wanted_ns +=

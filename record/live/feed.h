@@ -19,8 +19,8 @@ uint32_t feed_event_id(const struct feed *feed, guint planned);
 
 bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error);
 
-/* Returns whether the stream's round may end too. */
-bool feed_end_round(struct feed *feed);
+/* Returns the nanoseconds by which samples may lag other records: 0 for most sources. */
+uint64_t feed_end_round(struct feed *feed);
 
 /* Once the events are disabled and drained: counts the last losses, and scales for multiplexing. */
 void feed_finish(struct feed *feed);

@@ -17,8 +17,19 @@ int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument);
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size);
 
-/* Shared and writable; NULL on failure. Undone by munmap. */
+/* Shared and writable; NULL on failure. */
 void *kernel_perf_map(int fd, size_t size, off_t offset);
+
+/* Unmapping a ring takes every event off it. */
+void kernel_perf_unmap(void *memory, size_t size);
+
+/* The counter that stamps Arm SPE's packets, and CLOCK_MONOTONIC, at one moment. */
+struct counter_reading {
+    uint64_t ticks; /* 0 on other architectures. */
+    uint64_t ns;
+};
+
+struct counter_reading kernel_read_counter(void);
 
 /* What to put before "/sys/...", "/proc/sys/..." and "/proc/cpuinfo": "" on a real machine. */
 const char *kernel_root(void);

@@ -20,7 +20,7 @@ static bool prepend_tracking(struct planner *planner, GError **error)
     attr->comm = attr->comm_exec = attr->task = true;
     attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);
     /* Packets often lack a thread, which must then be found from their time. */
-    attr->context_switch = planner->plan->source == SOURCE_SPE;
+    attr->context_switch = plan_uses_aux(planner->plan);
     if (planner->request->pauses) {
         struct planned_event stopwatch = planner_new_dummy(planner);
         stopwatch.role = ROLE_STOPWATCH;
@@ -90,6 +90,14 @@ bool plan_has_event(const struct plan *plan, const char *name)
 {
     for (guint at = 0; at < plan->events->len; at++)
         if (!g_strcmp0(plan_event(plan, at)->spec.name, name))
+            return true;
+    return false;
+}
+
+bool plan_uses_aux(const struct plan *plan)
+{
+    for (guint at = 0; at < plan->events->len; at++)
+        if (plan_event(plan, at)->uses_aux)
             return true;
     return false;
 }

@@ -177,11 +177,14 @@ static bool commit_if_due(struct recorder *recorder, int64_t now_us, GError **er
 
 static bool end_round(struct recorder *recorder, uint64_t began_ns, GError **error)
 {
-    if (!feed_end_round(recorder->feed))
-        return commit_if_due(recorder, g_get_monotonic_time(), error);
+    uint64_t lag_ns = feed_end_round(recorder->feed);
+    uint64_t settled_ns = lag_ns ? began_ns - lag_ns : recorder->last_round_ns;
     TELL_COMPANIONS(recorder, before_round)
-    stream_end_round(recorder->stream);
-    TELL_COMPANIONS(recorder, after_round, recorder->last_round_ns)
+    if (lag_ns)
+        stream_release_until(recorder->stream, settled_ns);
+    else
+        stream_end_round(recorder->stream);
+    TELL_COMPANIONS(recorder, after_round, settled_ns)
     recorder->last_round_ns = began_ns;
     return commit_if_due(recorder, g_get_monotonic_time(), error);
 }

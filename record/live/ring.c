@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "record/live/kernel.h"
@@ -93,9 +92,9 @@ void ring_set_deinit(struct ring_set *set)
     for (guint at = 0; at < set->count; at++) {
         const struct ring *ring = &set->rings[at];
         if (ring->aux)
-            munmap(ring->aux, ring->aux_size);
+            kernel_perf_unmap(ring->aux, ring->aux_size);
         if (ring->control)
-            munmap(ring->control, page_size() + ring->size);
+            kernel_perf_unmap(ring->control, page_size() + ring->size);
         close(ring->fd);
     }
     g_clear_pointer(&set->rings, g_free);

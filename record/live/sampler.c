@@ -39,8 +39,8 @@ bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_
                   GError **error)
 {
     *sampler = (struct sampler){0};
-    if (command && !target_request_is_given(&settings->target) &&
-        settings->command && child_changes_identity(*settings->command))
+    if (command && !target_request_is_given(&settings->target) && settings->command &&
+        child_changes_identity(*settings->command))
         return plan_for_setuid(sampler, settings, command, error);
     if (!target_init(&sampler->target, &settings->target, command, error))
         return false;
@@ -73,7 +73,7 @@ bool sampler_open(struct sampler *sampler, GError **error)
 {
     const struct planned_event *tracking =
         (const struct planned_event *)sampler->plan->events->data;
-    size_t ring_bytes = sampler->plan->source == SOURCE_SPE ? RING_BYTES_BESIDE_AUX : RING_BYTES;
+    size_t ring_bytes = plan_uses_aux(sampler->plan) ? RING_BYTES_BESIDE_AUX : RING_BYTES;
     allow_all_descriptors();
     if (!ring_set_init(&sampler->rings, sampler->target.online_cpus, &tracking->attr, ring_bytes,
                        error))

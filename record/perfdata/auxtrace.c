@@ -179,6 +179,7 @@ static struct buffer *find_buffer(struct auxtrace *trace, uint32_t index, uint32
         .tid = cpu == RECORD_UNKNOWN ? tid : RECORD_UNKNOWN,
         .period = MAX(event->attr.sample_period, 1),
         .midr = midr_of(trace, cpu),
+        .time_of = spe_perf_time,
         .clock = &trace->clock,
     };
     buffer = g_new0(struct buffer, 1);

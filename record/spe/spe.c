@@ -195,8 +195,9 @@ static void take_operation(struct measurement *measurement, unsigned class, uint
     measurement->simd = (subclass & 0x0a) == 0x08 ? SIMD_SVE : 0;
 }
 
-static uint64_t perf_time(const struct spe_clock *clock, uint64_t ticks)
+uint64_t spe_perf_time(void *spe_clock, uint64_t ticks)
 {
+    const struct spe_clock *clock = spe_clock;
     if (!clock->mult || clock->shift >= 64 || !ticks)
         return 0;
     if (clock->is_short)
@@ -252,7 +253,7 @@ static void take_packet(struct spe_decoder *decoder, const struct packet *packet
     case PACKET_PADDING:
         break;
     case PACKET_TIMESTAMP:
-        record->time = perf_time(decoder->settings.clock, packet->payload);
+        record->time = decoder->settings.time_of(decoder->settings.clock, packet->payload);
         end_record(decoder);
         break;
     case PACKET_END:
@@ -266,7 +267,8 @@ static void take_packet(struct spe_decoder *decoder, const struct packet *packet
         decoder->origin.has_source = true;
         break;
     case PACKET_CONTEXT:
-        record->tid = (uint32_t)packet->payload;
+        if (!decoder->settings.ignores_thread_ids)
+            record->tid = (uint32_t)packet->payload;
         break;
     case PACKET_OPERATION:
         take_operation(&record->sample.measurement, packet->index, packet->payload);

@@ -11,7 +11,7 @@
 
 #include "record/stream/stream.h"
 
-/* From the counter to perf's clock: the time_* fields of the ring's control page. */
+/* From the counter to perf's clock, as a perf.data file gives it. */
 struct spe_clock {
     uint64_t shift;
     uint64_t mult; /* 0 if unknown: samples then have no time. */
@@ -21,13 +21,21 @@ struct spe_clock {
     bool is_short; /* cap_user_time_short */
 };
 
+/* A packet's time in the clock of the other records; 0 if it is not known. */
+typedef uint64_t spe_time_converter(void *clock, uint64_t ticks);
+
+/* Its clock is a struct spe_clock, read for each sample, so the caller may keep it current. */
+spe_time_converter spe_perf_time;
+
 struct spe_settings {
     uint32_t event;  /* From pipeline_add_event. */
     uint32_t cpu;    /* RECORD_UNKNOWN for a buffer that follows a thread. */
     uint32_t tid;    /* That thread; RECORD_UNKNOWN for a CPU's buffer. */
     uint64_t period; /* The sampling interval, in operations. */
     uint64_t midr;   /* Of the core, which gives data-source codes their meaning; 0 if unknown. */
-    const struct spe_clock *clock; /* Read for each sample, so the caller may keep it current. */
+    bool ignores_thread_ids; /* Threads are found from context switches alone. */
+    spe_time_converter *time_of;
+    void *clock;
 };
 
 /* One for each AUX buffer. The settings are copied. */

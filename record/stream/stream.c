@@ -326,7 +326,7 @@ uint64_t stream_last_time(const struct stream *stream)
     return stream->last_time;
 }
 
-static void release_until(struct stream *stream, uint64_t limit)
+void stream_release_until(struct stream *stream, uint64_t limit)
 {
     while (release_one(stream, limit))
         continue;
@@ -334,11 +334,11 @@ static void release_until(struct stream *stream, uint64_t limit)
 
 void stream_end_round(struct stream *stream)
 {
-    release_until(stream, stream->safe_time);
+    stream_release_until(stream, stream->safe_time);
     stream->safe_time = stream->newest_time;
 }
 
 void stream_flush(struct stream *stream)
 {
-    release_until(stream, UINT64_MAX);
+    stream_release_until(stream, UINT64_MAX);
 }

@@ -46,5 +46,8 @@ uint64_t stream_last_time(const struct stream *stream);
 /* Every buffer has been read once more: releases what is older than all that can still come. */
 void stream_end_round(struct stream *stream);
 
+/* In place of rounds, where some records come late: releases those up to and including `limit`. */
+void stream_release_until(struct stream *stream, uint64_t limit);
+
 /* Releases everything. */
 void stream_flush(struct stream *stream);

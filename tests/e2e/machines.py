@@ -8,6 +8,7 @@ Settings for what sysfs does not show:
   lockable_bytes      what the CPUs' rings may take together, and likewise their AUX areas
   running_percent     how much of the time a hardware event has its counter
   golden_cove         precise level 3 needs counter 0
+  gracemont           on the small cores, it does so for loads and stores alike
   xmm                 PEBS records hold the XMM registers
   ibs_filters_modes   IBS takes exclude_user and exclude_kernel by itself
   spe_filters         0 if the core has no filters
@@ -157,8 +158,8 @@ ICE_LAKE = intel("icelake", LOAD_LATENCY, ALL_STORES, settings={"xmm": 1})
 SAPPHIRE_RAPIDS = intel("sapphire_rapids", LOAD_LATENCY, PRECISE_STORE, aux=True,
                         settings=GOLDEN_COVE)
 GRANITE_RAPIDS = intel("granite_rapids", LOAD_LATENCY, PRECISE_STORE, settings=GOLDEN_COVE)
-GRACEMONT = intel("gracemont", *ATOM_EVENTS)
-ALDER_LAKE = hybrid("alderlake_hybrid", aux=True)
+GRACEMONT = intel("gracemont", *ATOM_EVENTS, settings={"gracemont": 1})
+ALDER_LAKE = hybrid("alderlake_hybrid", aux=True).but(gracemont=1)
 METEOR_LAKE = hybrid("meteorlake_hybrid", aux=False)
 
 ZEN3 = amd("6.12.0")

@@ -23,9 +23,10 @@ def field_values(outcome, name):
     (m.ICE_LAKE, 3, [(4, 0x1cd, 30, 3, 0), (4, 0x82d0, 0, 3, 0)]),
     (m.SAPPHIRE_RAPIDS, 3, [(4, 0x8203, 0, 0, 0), (4, 0x1cd, 30, 2, 0x8203), (4, 0x2cd, 0, 3, 0)]),
     (m.GRANITE_RAPIDS, 0, [(4, 0x1cd, 30, 2, 0), (4, 0x2cd, 0, 3, 0)]),
-    (m.GRACEMONT, 0, [(4, 0x5d0, 30, 3, 0), (4, 0x6d0, 0, 3, 0)]),
+    (m.GRACEMONT, 0, [(4, 0x5d0, 30, 3, 0), (4, 0x6d0, 0, 2, 0)]),
     (m.ALDER_LAKE, 1, [(4, 0x8203, 0, 0, 0), (4, 0x1cd, 30, 2, 0x8203), (4, 0x2cd, 0, 3, 0)]),
-    (m.ALDER_LAKE, 2, [(10, 0x5d0, 30, 3, 0), (10, 0x6d0, 0, 3, 0)]),
+    (m.ALDER_LAKE, 2, [(10, 0x5d0, 30, 3, 0), (10, 0x6d0, 0, 2, 0)]),
+    (m.METEOR_LAKE, 2, [(10, 0x5d0, 30, 3, 0), (10, 0x6d0, 0, 3, 0)]),
     (m.METEOR_LAKE, 0, [(4, 0x1cd, 30, 2, 0), (4, 0x2cd, 0, 3, 0)]),
     (m.ZEN3, 0, [(11, 1 << 19, 0, 0, 0)]),
     (m.ZEN5, 0, [(11, 1 << 19, 0, 0, 0)]),
@@ -57,6 +58,7 @@ def test_default_events(machine, cpu, expected, tmp_path):
     (m.ICE_LAKE, "-t load -IAX,r8,XMM1,", "sample_regs_intr", [(1 | 1 << 16 | 3 << 34,)]),
     (m.GRANITE_RAPIDS, "-t store -c 127", "freq precise_ip", [(0, 2)]),
     (m.GRANITE_RAPIDS, "-t store -c 128", "freq precise_ip", [(0, 3)]),
+    (m.GRACEMONT, "-t store", "precise_ip", [(3,)]),
     (m.SAPPHIRE_RAPIDS, "-t store", "config", [(0x2cd,)]),
     (m.ZEN3, "-U -c 1000", "exclude_kernel sample_period", [(0, 992)]),
     (m.ZEN3, "-I", "sample_regs_intr", [(0xff0fff,)]),
@@ -66,7 +68,7 @@ def test_default_events(machine, cpu, expected, tmp_path):
     (m.ZEN5, "-t load --ldlat 256", "config1", [(256,)]),
     (m.ZEN5, "-t load --ldlat 30", "config1", [(0,)]),
     (m.ZEN5, "--ldlat 256", "config1", [(0,)]),
-    (m.NEOVERSE_N1, "-t load", "config config2 freq use_clockid", [(0x200010003, 30, 0, 0)]),
+    (m.NEOVERSE_N1, "-t load", "config config2 freq use_clockid", [(0x200010003, 30, 0, 1)]),
     (m.NEOVERSE_N1, "-t store -c 5000", "config config2 sample_period", [(0x400010003, 0, 4864)]),
     (m.NEOVERSE_N1, "-c 1", "sample_period", [(1024,)]),
     (m.NEOVERSE_N1.but(privileged=0), "", "config exclude_kernel", [(0x600010001, 1)]),
@@ -117,7 +119,8 @@ def test_each_pmu_is_opened_on_its_own_chosen_cpus(tmp_path):
     (m.intel("skylake", None, None), "", "neither Intel's PEBS nor AMD's IBS"),
     (m.NEHALEM, "-t store", "cannot sample stores"),
     (m.SKYLAKE.but(hardware_errno=errno.EBUSY), "", "another profiler"),
-    (m.ZEN3.but(privileged=0), "", "sysctl kernel.perf_event_paranoid="),
+    (m.ZEN3.but(privileged=0), "", "sysctl kernel.perf_event_paranoid=1"),
+    (m.ZEN3.but(privileged=0, release="6.1.0"), "", "sysctl kernel.perf_event_paranoid=0"),
     (m.ZEN3.but(privileged=0, paranoid=1, release="6.1.0"), "", "perf_event_paranoid=0"),
     (m.NEOVERSE_N1.but(pmus={"armv8_pmuv3_0": {"type": 8}}), "", "modprobe arm_spe_pmu"),
     (m.GENERIC_POWER, "", "ISAv3"),
@@ -193,6 +196,21 @@ def test_timer_periods(machine, options, periods, note, tmp_path):
     outcome = run_on(machine, tmp_path, "--dry-run", *options.split())
     assert field_values(outcome, "sample_period") == [str(period) for period in periods]
     assert note in outcome.stderr
+
+
+@pytest.mark.parametrize("limits, options, rate", [
+    ({}, "", 260),
+    ({"job/step/cpuset.cpus.effective": "0-7,96-103"}, "", 3125),
+    ({"job/cpu.max": "1950000 100000", "job/step/cpu.max": "max 100000"}, "", 2500),
+    ({"cpu.max": "50000 100000"}, "", 4000),
+    ({"cpu.max": "50000 100000"}, "-a", 260),
+    ({"other/cpu.max": "50000 100000", "job/cpuset.cpus.effective": ""}, "", 260),
+])
+def test_a_confined_command_gets_the_rate_of_its_cpus(limits, options, rate, tmp_path):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in limits.items()}
+    machine = m.SKYLAKE.but(cpus=192, files={"proc/self/cgroup": "0::/job/step", **files})
+    outcome = run_on(machine, tmp_path, "--dry-run", *options.split())
+    assert field_values(outcome, "sample_freq") == [str(rate)] * 2
 
 
 def test_under_lockdown_the_timer_uses_user_registers(tmp_path):

@@ -1,10 +1,12 @@
 """What the real recorder stores of the records and packets that the fake kernel writes."""
+import os
 import random
+import shutil
 import subprocess
 
 import machines as m
 import pytest
-from harness import FIXTURES, memrec, meta, query, scalar
+from harness import BUILD, FIXTURES, memrec, meta, query, scalar, workload
 from machines import KERNEL, line, run_on, sample
 from spe_writer import BRANCH, LOAD, STORE, operation
 
@@ -190,6 +192,22 @@ def test_every_sample_of_an_overflow_is_stored_or_counted(release, tmp_path):
     assert scalar(outcome.db, "select count(*) from samples") + lost == 30001
 
 
+def test_what_the_power_driver_discards_is_not_lost(tmp_path):
+    load = sample(POWER_LOADS, data_src=0x200200142)
+    discard = line("discard", 0, POWER_LOADS, 7)
+    outcome = run_on(m.POWER10, tmp_path, "-t", "load", script=[load, discard, load])
+    assert skipped(outcome) == {"no access": 7}
+
+    machine = m.POWER10.but(cpus=1, lockable_bytes=1 << 18, max_sample_rate=10**7)
+    for end in [], [discard, load]:
+        outcome = run_on(machine, tmp_path, "-t", "load", "-F", "10m",
+                         script=[line("flood", 3), *end])
+        accounted = scalar(outcome.db, "select count(*) from samples") + sum(
+            skipped(outcome).values())
+        assert accounted == 30000 + (8 if end else 0)
+        assert skipped(outcome).get("no access", 0) <= (7 if end else 0)
+
+
 def spe_record(ticks, addr, kind=LOAD, total=337):
     """An access that DRAM served; 55 bytes."""
     return operation(kind=kind, addr=addr, physical=addr & 0xfffff, total=total, events=0x31e,
@@ -228,6 +246,63 @@ def test_late_packets_meet_the_maps_of_their_own_time(tmp_path):
         f"{region} [heap]", line("switch", 0), line("at", 5000), f"{region} [stack]", pause,
         aux(spe_record(100, 0x7000008) + spe_record(1000, 0x7000008))])
     assert stored(outcome, "data_region") == [("heap",), ("stack",)]
+
+
+@pytest.mark.parametrize("options", ["", "-a", "--source timer -t load -e arm_spe//"])
+def test_packets_that_fill_no_page_are_fetched(options, tmp_path):
+    """The script, and so the command, ends only once the recorder has stopped the event."""
+    outcome = run_on(m.NEOVERSE_N1, tmp_path, *options.split(), script=[
+        line("switch", 3), line("hold", 3), aux(spe_record(100, 8), cpu=3), line("hold", 3)])
+    assert stored(outcome, "addr, pid is not null") == [(8, 1)]
+
+
+def start_on_neoverse(root, *arguments):
+    """The script is a FIFO, so that it can depend on what the command does."""
+    m.NEOVERSE_N1.install(root)
+    os.mkfifo(root / "fake/script")
+    shutil.copy(BUILD / "libmemrec-heap.so", root)
+    return subprocess.Popen([shutil.copy(BUILD / "tests/memrec_fake", root), *arguments], cwd=root,
+                            env={**os.environ, "FAKE_KERNEL": str(root)})
+
+
+def names_of_a_freed_block(root, late_ms):
+    """The size and region that a sample in a block gets, when its packets come after the free."""
+    root.mkdir()
+    os.mkfifo(root / "told")
+    with start_on_neoverse(root, "--heap", workload("told_accesses.c"), "fake/gate",
+                           "told") as recorder:
+        addr, *times = map(int, (root / "told").read_text().split())
+        boot = int((root / "fake/boot_time").read_text())
+        packets = b"".join(spe_record((time - boot) // 8, addr) for time in times)
+        (root / "fake/script").write_text(
+            "\n".join([line("switch", 0), line("flood", late_ms), aux(packets)]))
+    assert recorder.returncode == 0
+    in_use, freed = query(root / "memrec.db",
+                          "select time_ns, alloc_size, region from samples order by 1")
+    assert [times[0] - in_use[0], times[1] - freed[0]] == [(time - boot) % 8 for time in times]
+    assert in_use[1:] in [(1000, "first"), (None, None)] and freed[1:] == (None, None)
+    return in_use[1:]
+
+
+def test_spe_samples_get_the_allocation_and_region_of_their_time(tmp_path):
+    """A busy machine may make an attempt's packets late."""
+    assert any(names_of_a_freed_block(tmp_path / str(attempt), 0) == (1000, "first")
+               for attempt in range(10))
+
+
+def test_late_spe_samples_never_get_those_of_a_later_time(tmp_path):
+    assert names_of_a_freed_block(tmp_path / "late", 1500) != (999, "second")
+
+
+@pytest.mark.parametrize("namespace, believed", [("pid:[4026531836]", 1), ("pid:[4026532500]", 0)])
+def test_the_hosts_thread_ids_are_not_used_in_a_container(namespace, believed, tmp_path):
+    (tmp_path / "proc/self/ns").mkdir(parents=True)
+    (tmp_path / "proc/self/ns/pid").symlink_to(namespace)
+    with start_on_neoverse(tmp_path, "cat", "fake/gate"):
+        (tmp_path / "fake/script").write_text(
+            "\n".join([line("switch", 0), aux(operation(tid=5000000, ticks=100))]))
+    assert query(tmp_path / "memrec.db", "select tid = 5000000, comm is 'workload' from samples"
+                 ) == [(believed, 1 - believed)]
 
 
 def test_spe_without_hardware_filters(tmp_path):

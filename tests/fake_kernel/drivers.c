@@ -134,6 +134,9 @@ static int check_intel(const char *pmu, const struct fake_event *event)
     if (attr->precise_ip == 3 && fake_setting("golden_cove", 0) && strcmp(pmu, "cpu_atom") != 0 &&
         (is_load_latency || (!attr->freq && attr->sample_period < 128)))
         return EINVAL;
+    if (attr->precise_ip == 3 && event->leader && event->leader->attr.precise_ip == 3 &&
+        (attr->config & 0xffff) == 0x6d0 && fake_setting("gracemont", 0))
+        return EINVAL;
     return 0;
 }
 

@@ -6,6 +6,7 @@
  *   script                      the records to write; player.c lists its commands
  *   gate                        a FIFO. The profiled command reads it: the script starts when that
  *                               command opens it, and the command ends when the script does
+ *   boot_time                   written here: in CLOCK_MONOTONIC nanoseconds
  *   opened                      written here: a line of JSON for each event that was opened
  */
 #pragma once
@@ -19,6 +20,7 @@
 
 struct fake_ring {
     struct perf_event_mmap_page *page;
+    void *recorders_page; /* The same memory, as the recorder sees it. */
     uint8_t *aux;
     int wake_fd;
     uint64_t unreported_losses;
@@ -32,20 +34,26 @@ struct fake_event {
     struct fake_event *leader;
     struct fake_ring *ring;
     bool enabled;
-    bool has_mapped_aux;
+    bool has_mapped_ring;
+    unsigned stops;      /* How often it was disabled. */
+    uint64_t running_ns; /* Once this is set, it grows with each read. */
     uint64_t lost;
 };
 
 struct fake_kernel {
     GMutex lock;
-    GPtrArray *events;  /* Every struct fake_event ever opened. */
-    GHashTable *by_fd;  /* The latest event under each descriptor. */
-    uint64_t boot_time; /* What the script's times and the SPE counter count from. */
+    GPtrArray *events;    /* Every struct fake_event ever opened. */
+    GPtrArray *old_rings; /* Unmapped, and never freed: the player may still hold one. */
+    GHashTable *by_fd;    /* The latest event under each descriptor. */
+    uint64_t boot_time;   /* What the script's times and the SPE counter count from. */
     pid_t target;
     GThread *player;
 };
 
 uint64_t fake_setting(const char *name, uint64_t fallback);
+
+/* Writes a number to a file under fake/. */
+void fake_tell(const char *name, uint64_t value);
 
 /* Returns the errno value with which the core or the PMU's driver refuses the event, or 0. */
 int fake_validate(const struct fake_event *event);

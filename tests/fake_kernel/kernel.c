@@ -31,6 +31,13 @@ uint64_t fake_setting(const char *name, uint64_t fallback)
     return text ? g_ascii_strtoull(text, NULL, 0) : fallback;
 }
 
+void fake_tell(const char *name, uint64_t value)
+{
+    g_autofree char *path = g_strconcat(kernel_root(), "/fake/", name, NULL);
+    g_autofree char *text = g_strdup_printf("%" PRIu64, value);
+    g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+}
+
 static int fail(int code)
 {
     errno = code;
@@ -64,8 +71,10 @@ int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&kernel.lock);
     if (!kernel.events) {
         kernel.events = g_ptr_array_new();
+        kernel.old_rings = g_ptr_array_new();
         kernel.by_fd = g_hash_table_new(NULL, NULL);
         kernel.boot_time = (uint64_t)g_get_monotonic_time() * 1000;
+        fake_tell("boot_time", kernel.boot_time);
     }
     struct fake_event event = {*attr, kernel.events->len + 1, pid,
                                cpu,   event_of(group_fd),     .enabled = !attr->disabled};
@@ -83,13 +92,15 @@ int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
     return fd;
 }
 
-static int set_output(struct fake_event *event, const struct fake_event *owner)
+static int set_output(struct fake_event *event, int fd, const struct fake_event *owner)
 {
-    if (!owner || !owner->ring || owner->cpu != event->cpu ||
+    if (!owner || !owner->ring || owner->cpu != event->cpu || event->has_mapped_ring ||
         owner->attr.use_clockid != event->attr.use_clockid)
         return fail(EINVAL);
     event->ring = owner->ring;
-    event->has_mapped_aux = false;
+    /* The kernel wakes every event of a ring. The recorder polls its own. */
+    if (!event->pid)
+        event->ring->wake_fd = fd;
     return 0;
 }
 
@@ -102,12 +113,13 @@ int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)
     case PERF_EVENT_IOC_ENABLE:
     case PERF_EVENT_IOC_DISABLE:
         event->enabled = request == PERF_EVENT_IOC_ENABLE;
+        event->stops += !event->enabled;
         return 0;
     case PERF_EVENT_IOC_ID:
         *(uint64_t *)argument = event->id;
         return 0;
     case PERF_EVENT_IOC_SET_OUTPUT:
-        return set_output(event, event_of((int)argument));
+        return set_output(event, fd, event_of((int)argument));
     default:
         return fail(ENOTTY);
     }
@@ -116,7 +128,7 @@ int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&kernel.lock);
-    const struct fake_event *event = event_of(fd);
+    struct fake_event *event = event_of(fd);
     uint64_t format = event->attr.read_format, words[5] = {0};
     /* As for a task's event, it is enabled on every CPU, and runs on those that the task visits. */
     uint64_t enabled = 1000000;
@@ -131,7 +143,8 @@ ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
     if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
         words[count++] = enabled;
     if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
-        words[count++] = visited * enabled * share / (event->pid == -1 ? 100 : 200);
+        words[count++] = visited * enabled * share / (event->pid == -1 ? 100 : 200) +
+                         (event->running_ns ? event->running_ns++ : 0);
     if (format & PERF_FORMAT_ID)
         words[count++] = event->id;
     if (format & PERF_FORMAT_LOST)
@@ -158,14 +171,11 @@ static void *map_ring(struct fake_event *event, int fd, size_t size)
     struct fake_ring *ring = event->ring = g_new0(struct fake_ring, 1);
     void *theirs = map_twice(size, (void **)&ring->page);
 
+    event->has_mapped_ring = true;
+    ring->recorders_page = theirs;
     ring->wake_fd = fd;
     ring->page->data_offset = getpagesize();
     ring->page->data_size = size - getpagesize();
-    /* The SPE counter ticks every 8 ns. */
-    ring->page->cap_user_time = ring->page->cap_user_time_zero = true;
-    ring->page->time_shift = 10;
-    ring->page->time_mult = 8 << 10;
-    ring->page->time_zero = kernel.boot_time;
     if (!kernel.player)
         kernel.player = g_thread_new("fake kernel", fake_play, &kernel);
     return theirs;
@@ -181,8 +191,8 @@ static int check_mapping(const struct fake_event *event, size_t size, uint64_t o
     if (offset && (!ring || offset != ring->page->aux_offset || size != ring->page->aux_size ||
                    offset < ring->page->data_offset + ring->page->data_size))
         return EINVAL;
-    /* To map again the recorder must have unmapped, which takes an event off its ring. */
-    if (offset && event->has_mapped_aux)
+    /* Linux 6.12 allows this. Later ones count an event's mappings, and warn of a count of 0. */
+    if (ring && !event->has_mapped_ring)
         return EINVAL;
     if (pages * getpagesize() * (event->cpu + 1) > fake_setting("lockable_bytes", UINT64_MAX))
         return EPERM;
@@ -199,6 +209,26 @@ void *kernel_perf_map(int fd, size_t size, off_t offset)
     errno = check_mapping(event, size, offset);
     if (errno)
         return NULL;
-    event->has_mapped_aux = offset != 0;
     return offset ? map_twice(size, (void **)&event->ring->aux) : map_ring(event, fd, size);
+}
+
+void kernel_perf_unmap(void *memory, size_t size)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&kernel.lock);
+    for (guint at = 0; at < kernel.events->len; at++) {
+        struct fake_event *event = kernel.events->pdata[at];
+        if (event->ring && event->ring->recorders_page == memory) {
+            g_ptr_array_add(kernel.old_rings, event->ring);
+            event->ring = NULL;
+            event->has_mapped_ring = false;
+        }
+    }
+    munmap(memory, size);
+}
+
+/* It ticks every 8 ns. */
+struct counter_reading kernel_read_counter(void)
+{
+    uint64_t ticks = ((uint64_t)g_get_monotonic_time() * 1000 - kernel.boot_time) / 8;
+    return (struct counter_reading){ticks, kernel.boot_time + 8 * ticks};
 }

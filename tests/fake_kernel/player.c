@@ -8,11 +8,13 @@
  *                                 excludes that mode; the target's by default
  *   switch CPU                    the target starts to run there
  *   aux CPU FLAGS BYTES           SPE packets; waits until the event is enabled
+ *   hold CPU                      the target runs there and fills no page: waits until the event
+ *                                 has been stopped
+ *   discard CPU CONFIG COUNT      the driver drops samples, and adds them to the event's losses
  *   flood MILLISECONDS            every event on every CPU at its own frequency, in real time,
  *                                 waiting for nobody; writes their number to fake/flooded
  */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -45,7 +47,8 @@ static struct fake_event *find(const struct player *player, uint64_t cpu, bool t
     for (guint at = 0; at < player->events->len; at++) {
         struct fake_event *event = player->events->pdata[at];
         if ((uint64_t)event->cpu == cpu && is_tracking(event) == tracking &&
-            (config == ANY_CONFIG || (uint32_t)event->attr.config == (uint32_t)config))
+            (config == ANY_CONFIG ? tracking || event->attr.type != PERF_TYPE_SOFTWARE
+                                  : (uint32_t)event->attr.config == (uint32_t)config))
             return event;
     }
     return NULL;
@@ -144,6 +147,21 @@ static void play_aux(struct player *player, const uint64_t *numbers, const char 
     write_other(player, event, PERF_RECORD_AUX, 0, body, sizeof body);
 }
 
+static void play_hold(struct player *player, uint64_t cpu)
+{
+    struct fake_event *event = find(player, cpu, false, ANY_CONFIG);
+    g_mutex_lock(&player->kernel->lock);
+    event->running_ns = 1;
+    for (unsigned stops = event->stops, waited = 0; event->stops == stops; waited++) {
+        g_mutex_unlock(&player->kernel->lock);
+        if (waited > PATIENCE_MS)
+            g_error("the recorder leaves packets in the hardware");
+        g_usleep(1000);
+        g_mutex_lock(&player->kernel->lock);
+    }
+    g_mutex_unlock(&player->kernel->lock);
+}
+
 static void play_flood(struct player *player, uint64_t milliseconds)
 {
     int64_t start = g_get_monotonic_time();
@@ -168,9 +186,7 @@ static void play_flood(struct player *player, uint64_t milliseconds)
             }
         }
     }
-    g_autofree char *path = g_strconcat(kernel_root(), "/fake/flooded", NULL);
-    g_autofree char *text = g_strdup_printf("%" PRIu64, total);
-    g_file_set_contents(path, text, -1, NULL);
+    fake_tell("flooded", total);
 }
 
 static void play_line(struct player *player, const char *line)
@@ -190,6 +206,11 @@ static void play_line(struct player *player, const char *line)
         play_switch(player, numbers[0]);
     else if (!strcmp(words[0], "aux") && words[3])
         play_aux(player, numbers, words[3]);
+    else if (!strcmp(words[0], "hold"))
+        play_hold(player, numbers[0]);
+    else if (!strcmp(words[0], "discard"))
+        __atomic_fetch_add(&find(player, numbers[0], false, numbers[1])->lost, numbers[2],
+                           __ATOMIC_RELAXED);
     else if (!strcmp(words[0], "flood"))
         play_flood(player, numbers[0]);
     else
@@ -217,9 +238,9 @@ void *fake_play(void *kernel)
     int gate = open(path, O_WRONLY | O_CLOEXEC);
     g_autoptr(GPtrArray) events = start_events(kernel);
     struct player player = {kernel, events, ((struct fake_kernel *)kernel)->boot_time};
-    g_autofree char *script = text_read_file("%s/fake/script", kernel_root());
 
     play_exec(&player);
+    g_autofree char *script = text_read_file("%s/fake/script", kernel_root());
     char *rest = NULL;
     for (char *line = strtok_r(script, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         play_line(&player, line);

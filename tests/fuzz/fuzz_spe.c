@@ -5,7 +5,7 @@
 static uint64_t decode(const uint8_t *data, size_t size, size_t step, uint64_t midr)
 {
     struct spe_clock clock = {.shift = 10, .mult = 41000, .mask = UINT32_MAX, .is_short = true};
-    struct spe_settings settings = {1, 0, RECORD_UNKNOWN, 1024, midr, &clock};
+    struct spe_settings settings = {1, 0, RECORD_UNKNOWN, 1024, midr, false, spe_perf_time, &clock};
     struct stream *stream = stream_create(NULL, false);
     struct spe_decoder *decoder = spe_decoder_create(&settings, stream);
     for (size_t at = 0; at < size; at += step)
