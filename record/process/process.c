@@ -117,9 +117,13 @@ struct thread *process_table_thread(struct process_table *table, uint32_t pid, u
 static struct process *apply_map(struct process_table *table, const struct record *record)
 {
     const struct map_record *mapped = &record->map;
-    struct process *process = record->pid == RECORD_UNKNOWN
-                                  ? &table->kernel
-                                  : process_table_thread(table, record->pid, record->tid)->process;
+    struct process *process = &table->kernel;
+    if (record->pid != RECORD_UNKNOWN) {
+        struct thread *thread = process_table_thread(table, record->pid, record->tid);
+        /* The kernel reports an exit in the midst of a setuid program's exec. */
+        thread->exit_time = 0;
+        process = thread->process;
+    }
     struct map map = {
         .start = mapped->start,
         .end = mapped->start + MIN(mapped->size, UINT64_MAX - mapped->start),

@@ -189,12 +189,12 @@ def test_setuid_program_is_explained(in_folder):
     os.chmod(program, 0o4755)
     if os.statvfs(program).f_flag & os.ST_NOSUID:
         pytest.skip("needs a file system that honours setuid")
-    result = memrec(*TIMER, "--heap", program, "reuse")
+    result = memrec(*TIMER, "--heap", program, "slow")
     assert result.stderr.count("no allocation sites") == 1 and "setuid" in result.stderr
     assert meta("memrec.db")["complete"] == 1 and sites() == set()
     stretch = stretches(result.stdout)[-1]
     sampled("memrec.db", stretch, "sym")
-    assert query("memrec.db", "select distinct pid from samples") == [(stretch.pid,)]
+    assert query("memrec.db", "select distinct comm from samples where comm != 'memrec'") == [("allocations",)]
 
 
 def test_running_process_is_explained_and_recorded():

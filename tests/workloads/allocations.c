@@ -151,6 +151,16 @@ static void short_threads(void)
     read_object("late", malloc(640), 640); /* late */
 }
 
+/* Reads after other processes have come and gone for over a second. */
+static void slow(void)
+{
+    usleep(1200000);
+    if (fork() == 0)
+        _exit(0);
+    wait(NULL);
+    read_object("slow", malloc(640), 640); /* slow */
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
@@ -164,6 +174,8 @@ int main(int argc, char **argv)
         threads();
     else if (!strcmp(name, "forks"))
         forks(argv[0]);
+    else if (!strcmp(name, "slow"))
+        slow();
     else if (!strcmp(name, "flood"))
         flood();
     else if (!strcmp(name, "short-threads"))
