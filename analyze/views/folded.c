@@ -42,9 +42,10 @@ static void add_row(struct folder *folder, uint32_t event, const uint64_t *row)
     for (guint at = folder->path->len; at--;) {
         const struct function *function =
             paths_function(&folder->paths, g_array_index(folder->path, uint32_t, at));
+        const char *binary = function->binary ?: "unknown";
         g_autofree char *unnamed =
-            function->name ? NULL : g_strdup_printf("[%s]", function->binary ?: "unknown");
-        append_frame(line, function->name ?: unnamed[1] == '[' ? function->binary : unnamed);
+            function->name ? NULL : g_strdup_printf(*binary == '[' ? "%s" : "[%s]", binary);
+        append_frame(line, function->name ?: unnamed);
     }
     for (uint32_t key = 2; key < folder->paths.keys->len; key++)
         append_key(folder, row, key);

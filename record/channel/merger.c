@@ -2,6 +2,7 @@
 
 enum {
     LOSS_WORDS = 3,
+    MOST_CHANNELS = 1 << 14, /* Each is a mapping, of which a process may have 65,530. */
     COUNT_MASK = (1 << MEMREC_KIND_SHIFT_) - 1,
     KIND_MASK = (1 << (MEMREC_TIME_SHIFT_ - MEMREC_KIND_SHIFT_)) - 1,
     /* Marks a thread id from another pid namespace, which matches no sample's. */
@@ -50,6 +51,10 @@ struct merger *merger_create(channel_handler *handle, void *context)
 
 void merger_add(struct merger *merger, const struct offer *offer)
 {
+    if (g_hash_table_size(merger->channels) == MOST_CHANNELS) {
+        offer_close(offer);
+        return;
+    }
     struct channel *channel = g_new(struct channel, 1);
     *channel = (struct channel){.source = {merger, offer->pid, NULL},
                                 .offer = *offer,

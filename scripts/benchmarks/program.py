@@ -7,8 +7,8 @@ from typing import Iterator, Sequence
 
 from benchlib import Bench, Word, execute, print_table
 
-ALLOCATIONS = 5_000_000
-PERL = ("for (1..4) { my %h; $h{$_} = [$_, 'x' x ($_ % 40)] for 1..150000 }")
+ALLOCATIONS = 10_000_000
+PERL = "for (1..4) { my %h; $h{$_} = [$_, 'x' x ($_ % 40)] for 1..150000 }"
 
 
 def recorder(bench: Bench, *options: Word) -> list[Word]:
@@ -22,7 +22,7 @@ def ask(bench: Bench, sql: str) -> list[tuple]:
 
 def heap_costs(bench: Bench) -> Iterator[Sequence[object]]:
     commands: dict[str, list[Word]] = {
-        f"{ALLOCATIONS:,} of malloc and free": [bench.workload("allocations.c"), "churn", ALLOCATIONS]}
+        f"{ALLOCATIONS:,} mallocs": [bench.workload("allocations.c"), "churn", ALLOCATIONS]}
     if shutil.which("perl"):
         commands["perl, filling hashes"] = ["perl", "-e", PERL]
     for name, command in commands.items():
@@ -77,9 +77,11 @@ def chain_costs(bench: Bench) -> Iterator[Sequence[object]]:
 
 
 def run(bench: Bench) -> None:
-    print_table(["Program", "Alone, s", "memrec, s", "With --heap, s", "Events lost", "heaptrack, s",
-                 "--heap adds, of heaptrack's", "memrec --heap adds in all"], heap_costs(bench))
-    print_table(["Markers", "A begin and an end, ns", "An empty region's mean_ns"], marker_costs(bench))
+    print_table(["Program", "Alone, s", "memrec, s", "With --heap, s", "Events lost",
+                 "heaptrack, s", "--heap adds, of heaptrack's", "memrec --heap adds in all"],
+                heap_costs(bench))
+    print_table(["Markers", "A begin and an end, ns", "An empty region's mean_ns"],
+                marker_costs(bench))
     print_table(["Steps in the region", "min_ns, in µs", "Time a step, against the middle row's"],
                 linearity(bench))
     print_table(["Call chains of perl", "Seconds", "Samples whose chain reaches main"],

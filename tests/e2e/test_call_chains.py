@@ -24,7 +24,8 @@ def folded(*arguments):
 
 
 def paths_to(leaf, *arguments):
-    return {stack[stack.find(";main;") + 1:] for stack in folded(*arguments) if stack.endswith(leaf)}
+    return {stack[stack.find(";main;") + 1:]
+            for stack in folded(*arguments) if stack.endswith(leaf)}
 
 
 @pytest.mark.parametrize("option, flags, compiler", [
@@ -48,8 +49,8 @@ def test_caller_of_a_library_function_without_a_frame():
 def test_a_call_is_on_its_own_line():
     need_timer()
     memrec(*TIMER, "-g", workload("calls.c", *FRAMES))
-    assert query("memrec.db", "select distinct k.depth, k.srcline from samples s join stacks k using "
-                              "(stack_id) where s.sym = 'walk' and k.sym = 'left'") == [
+    assert query("memrec.db", "select distinct k.depth, k.srcline from samples s join stacks k "
+                              "using (stack_id) where s.sym = 'walk' and k.sym = 'left'") == [
         (2, marked_lines("calls.c")["left"])]
 
 
@@ -65,8 +66,8 @@ def test_perfs_own_recording(method):
     need_timer()
     perf, _ = need_perf()
     flags = ("-O0",) if method == "fp" else ("-O2",)
-    run(perf, "record", "--no-bpf-event", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "1000",
-        f"--call-graph={method}", workload("calls.c", *flags))
+    run(perf, "record", "--no-bpf-event", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F",
+        "1000", f"--call-graph={method}", workload("calls.c", *flags))
     assert PATHS <= paths_to(";walk", "-i", "perf.data")
     if method == "fp":
         theirs = run(perf, "report", "--stdio", "--children", "-g", "none", "-s", "sym").stdout
@@ -79,7 +80,7 @@ def test_perfs_own_recording(method):
 
 
 def imported(chains):
-    """Imports samples of (weight, addresses from the sampled one up). Function N is at N * 0x100."""
+    """Imports samples of (weight, addresses from the sampled one up)."""
     data = PerfData()
     event = data.add_event(sample_type=IP | TID | TIME | WEIGHT | CALLCHAIN)
     data.comm("made;up", is_exec=True)
@@ -91,6 +92,7 @@ def imported(chains):
 
 
 def name_functions():
+    """Function N is at N * 256."""
     with sqlite3.connect("memrec.db") as db:
         db.execute("insert into raw_symbol select distinct offset / 256, binary_id, "
                    "'f' || (offset / 256), offset / 256 * 256, 256 from raw_instruction")
@@ -119,7 +121,7 @@ def test_views_agree_with_a_model(seed):
     name_functions()
     total = sum(weight for weight, _ in samples)
     stacks = collections.Counter()
-    down, up, own = (collections.defaultdict(lambda: [0, 0]) for _ in range(3))
+    down, up = (collections.defaultdict(lambda: [0, 0]) for _ in range(2))
     for weight, numbers in samples:
         path = [f"f{number}" for number in numbers]
         stacks[";".join(["made:up", *path[::-1]])] += weight
@@ -140,13 +142,13 @@ def test_views_agree_with_a_model(seed):
     assert tree("--children") == shares(down, 1)
     assert tree("-g", "graph,0,caller") == shares(down)
     assert tree("--call-graph=callee,0") == shares(up)
-    assert tree("-g0", "-S", "f3") == {path: s for path, s in shares(down).items() if path[0] == "f3"}
-    assert {path: pair[0] for path, pair in tree("--no-children", "-g", "0").items() if path[1:]} == {
+    assert tree("-g0", "-S", "f3") == {p: s for p, s in shares(down).items() if p[0] == "f3"}
+    assert {p: pair[0] for p, pair in tree("--no-children", "-g", "0").items() if p[1:]} == {
         path: pytest.approx(100 * costs[1] / total, abs=0.006)
         for path, costs in up.items() if costs[1] and path[1:]}
     assert min(pair[0] for pair in tree("-g", "5").values()) >= 5
-    assert sorted((row["caller"], int(row["samples"])) for row in report("memrec.db", "-s", "caller")) \
-        == sorted(collections.Counter(f"f{p[1]}" if p[1:] else "N/A" for _, p in samples).items())
+    callers = {row["caller"]: int(row["samples"]) for row in report("memrec.db", "-s", "caller")}
+    assert callers == collections.Counter(f"f{p[1]}" if p[1:] else "N/A" for _, p in samples)
 
 
 def test_a_chain_ends_at_the_first_address_that_is_no_code():
@@ -164,7 +166,8 @@ def test_recording_without_chains():
 
 
 @pytest.mark.parametrize("command, arguments, hint", [
-    (memrec, ["--call-graph=lbr", "true"], "dwarf"), (memrec, ["--call-graph=dwarf,70000", "true"], "65528"),
+    (memrec, ["--call-graph=lbr", "true"], "dwarf"),
+    (memrec, ["--call-graph=dwarf,70000", "true"], "65528"),
     (memrec, ["--call-graph=fp,1", "true"], "BYTES"), (memrep, ["-g", "sideways"], "callee"),
     (memrep, ["--children", "-s", "dso"], "--sort"), (memrep, ["--format=folded", "-D"], "-D")])
 def test_bad_options(command, arguments, hint):

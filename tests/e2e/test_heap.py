@@ -86,7 +86,8 @@ def test_new_over_a_linked_jemalloc():
 
 
 def test_new_in_a_plugin_of_a_c_program():
-    plugin = workload("containers.cpp", "-std=c++17", "-O2", "-g", "-shared", "-fPIC", compiler="g++")
+    plugin = workload("containers.cpp", "-std=c++17", "-O2", "-g", "-shared", "-fPIC",
+                      compiler="g++")
     check(record("python3", "-c", f"import ctypes; exit(ctypes.CDLL('{plugin}').run())"),
           "containers.cpp")
 
@@ -103,11 +104,12 @@ def test_probed_addresses_keep_the_object_of_their_time():
     if not scalar("memrec.db", "select count(*) from samples where addr_origin = 'probe'"):
         pytest.skip("needs the latency probe")
     lines, named = marked_lines("allocations.c"), 0
-    for time, addr, site in query("memrec.db", "select time_ns, addr, alloc_site from samples "
-                                               "where addr_origin = 'probe' and sym glob 'read_for*'"):
-        candidates = [s for s in stretches(output) if 0 <= addr - s.start < s.size and s.begin < time]
-        assert site in {f"reuse {lines[s.mark]}" if s.mark != "none" else None for s in candidates} \
-            or not candidates
+    probed = query("memrec.db", "select time_ns, addr, alloc_site from samples "
+                                "where addr_origin = 'probe' and sym glob 'read_for*'")
+    for time, addr, site in probed:
+        marks = {s.mark for s in stretches(output)
+                 if 0 <= addr - s.start < s.size and s.begin < time}
+        assert not marks or site in {lines.get(mark) and f"reuse {lines[mark]}" for mark in marks}
         named += site is not None
     assert named > 50
 
@@ -115,12 +117,12 @@ def test_probed_addresses_keep_the_object_of_their_time():
 def test_report_agrees_with_sql():
     record(workload("allocations.c"), "family")
     rows = report("memrec.db", "--sort=alloc_site,alloc_size,alloc_offset")
-    assert sorted((r["alloc_site"], r["alloc_size"], r["alloc_offset"], r["samples"]) for r in rows) \
-        == sorted(tuple("N/A" if value is None else str(value) for value in row) for row in query(
-            "memrec.db", "select alloc_site, alloc_size, alloc_offset, count(*) from samples "
-                         "group by 1, 2, 3"))
-    large = report("memrec.db", "--sort=alloc_site", "--filter=alloc_size>1000000")
-    assert [row["alloc_site"] for row in large] == ["family " + marked_lines("allocations.c")["large"]]
+    grouped = query("memrec.db", "select count(*), alloc_site, alloc_size, alloc_offset "
+                                 "from samples group by 2, 3, 4")
+    assert sorted(list(row.values())[1:] for row in rows) == sorted(
+        ["N/A" if value is None else str(value) for value in row] for row in grouped)
+    large, = report("memrec.db", "--sort=alloc_site", "--filter=alloc_size>1000000")
+    assert large["alloc_site"] == "family " + marked_lines("allocations.c")["large"]
     assert "family allocations.c:" in memrep("--overview").stdout
 
 
@@ -194,7 +196,8 @@ def test_setuid_program_is_explained(in_folder):
     assert meta("memrec.db")["complete"] == 1 and sites() == set()
     stretch = stretches(result.stdout)[-1]
     sampled("memrec.db", stretch, "sym")
-    assert query("memrec.db", "select distinct comm from samples where comm != 'memrec'") == [("allocations",)]
+    assert query("memrec.db", "select distinct comm from samples where comm != 'memrec'") == [
+        ("allocations",)]
 
 
 def test_running_process_is_explained_and_recorded():
@@ -207,7 +210,8 @@ def test_running_process_is_explained_and_recorded():
 
 
 def test_file_size_limit_does_not_kill_the_program():
-    result = memrec(*TIMER, "--heap", "sh", "-c", f"ulimit -f 1000; {workload('allocations.c')} reuse")
+    script = f"ulimit -f 1000; {workload('allocations.c')} reuse"
+    result = memrec(*TIMER, "--heap", "sh", "-c", script)
     assert stretches(result.stdout) and "no allocation sites for allocations" in result.stderr
 
 

@@ -11,7 +11,8 @@ from stretches import TIMER, sampled, stretches
 pytestmark = pytest.mark.usefixtures("in_folder")
 
 USE = """#include "memrec.h"
-int main(void) { MEMREC_REGION("a"); MEMREC_REGION("b"); memrec_begin("c"); memrec_end(); return 0; }
+int main(void)
+{ MEMREC_REGION("a"); MEMREC_REGION("b"); memrec_begin("c"); memrec_end(); return 0; }
 """
 
 
@@ -48,11 +49,13 @@ def test_nested_threads_libraries_and_forks(compiler, flags):
     around = [s for s in stretches(output) if s.mark == "outer"]
     elapsed, markers = query("memrec.db", "select elapsed_ns, marker_ns from regions "
                                           "where region = 'inner'")[0]
-    assert sum(s.end - s.begin for s in inner) <= elapsed + markers <= around[1].begin - around[0].end
+    assert sum(s.end - s.begin for s in inner) <= elapsed + markers
+    assert elapsed + markers <= around[1].begin - around[0].end
 
 
 def test_static_program_and_a_shell_between():
-    check(memrec(*TIMER, "sh", "-c", f"env -i {workload('regions.c', '-O2', '-static')} nested; :").stdout)
+    program = workload("regions.c", "-O2", "-static")
+    check(memrec(*TIMER, "sh", "-c", f"env -i {program} nested; :").stdout)
 
 
 def test_together_with_heap():
@@ -97,9 +100,10 @@ def test_reports():
     memrec(*TIMER, workload("regions.c"), "nested")
     expected = {path or "N/A": str(count) for path, count in
                 query("memrec.db", "select region_path, count(*) from samples group by 1")}
-    assert {r["region_path"]: r["samples"] for r in report("memrec.db", "-s", "region_path")} == expected
-    assert [(r["region"], r["samples"]) for r in report("memrec.db", "-s", "region", "--region=inner")] \
-        == [("inner", expected["outer/inner"])]
+    rows = report("memrec.db", "-s", "region_path")
+    assert {row["region_path"]: row["samples"] for row in rows} == expected
+    inner, = report("memrec.db", "-s", "region", "--region=inner")
+    assert (inner["region"], inner["samples"]) == ("inner", expected["outer/inner"])
     rows = report("memrec.db", "--regions")
     assert [r["region_path"] for r in rows] == ["one", "outer", "outer/child", "outer/inner", "two"]
     assert all(row["samples"] == expected[row["region_path"]] for row in rows)
@@ -110,7 +114,8 @@ def test_reports():
 
 def test_a_running_process_can_be_recorded_twice():
     need_root("to write to a process that is not memrec's child, whatever Yama says")
-    with subprocess.Popen([workload("regions.c", "-O2", "-s"), "serve"], stdout=subprocess.PIPE) as process:
+    program = workload("regions.c", "-O2", "-s")
+    with subprocess.Popen([program, "serve"], stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
             for _ in range(2):

@@ -21,6 +21,7 @@ static __attribute__((noinline, unused)) void read_for(void *start, size_t size,
     for (uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
          clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (size_t step = 0; step < 50000; step++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.*): whatever the memory holds will do. */
             at = (at + step + bytes[at]) & mask;
 }
 
