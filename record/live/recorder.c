@@ -154,6 +154,8 @@ static bool start_writing(struct recorder *recorder, GError **error)
         &(struct pipeline_settings){.names = &recorder->settings->names, .live = true});
     machine_describe(recorder->pipeline, sampler->target.online_cpus);
     describe_request(recorder);
+    if (plan_event(sampler->plan, 0)->attr.use_clockid)
+        names_trust_times(pipeline_names(recorder->pipeline));
     if (sampler->plan->source == SOURCE_TIMER)
         recorder->timer = timer_source_create(recorder->pipeline);
     recorder->stream = stream_create(recorder->pipeline, false);

@@ -2,10 +2,13 @@
 #include <string.h>
 
 #include "record/names/state.h"
+#include "util/clock.h"
 
 enum {
     PAGE = 4096,
     KERNEL_WINDOW_BITS = 60,
+    FILE_CHECK_INTERVAL_NS = 20000000,
+    FILE_CHECK_SHARE = 100,
     DISCOVERY_SHARE = 20,
     DISCOVERY_CREDIT_US = 1000000,
 };
@@ -190,6 +193,34 @@ static uint32_t locate_unmapped(struct names *names, struct process *process, ui
     return map ? locate_in_map(names, process, map, address) : 0;
 }
 
+void names_trust_times(struct names *names)
+{
+    names->has_monotonic_times = true;
+}
+
+/*
+ * Neither munmap nor mremap has a record, so realloc can move a block to where a file was. Seeing
+ * it there is not enough, as the record of an mmap may be on its way. A later sample settles that.
+ */
+static struct map *check_file_map(struct names *names, struct process *process, struct map *map,
+                                  uint64_t address, uint64_t time)
+{
+    const struct sighting seen = map->sighting;
+    if (seen.process_id == process->id && address >= seen.start && address < seen.end) {
+        if (time <= seen.time)
+            return map;
+        region_add_sighted(names->processes, process, &seen, map->start, map->end);
+        return process_find_map(process, address);
+    }
+    if (time >= names->next_file_check && !region_code_map(process, map)) {
+        uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        region_sight(process, address, &map->sighting);
+        uint64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
+        names->next_file_check = time + MAX(FILE_CHECK_SHARE * spent, FILE_CHECK_INTERVAL_NS);
+    }
+    return map;
+}
+
 uint32_t names_locate_data(struct names *names, struct thread *thread, const struct record *record)
 {
     const struct measurement *measurement = &record->sample.measurement;
@@ -197,6 +228,8 @@ uint32_t names_locate_data(struct names *names, struct thread *thread, const str
     if (measurement->addr_origin == ADDR_UNKNOWN || !address || record->mode > MODE_USER)
         return 0;
     struct map *map = (int64_t)address < 0 ? NULL : process_find_map(thread->process, address);
+    if (map && map->inode && names->has_monotonic_times)
+        map = check_file_map(names, thread->process, map, address, record->time);
     if (!map)
         return locate_unmapped(names, thread->process, address);
     const struct thread_local_block *block =

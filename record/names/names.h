@@ -72,6 +72,9 @@ struct code_span {
 bool names_find_function(struct names *names, struct process *process, enum cpu_mode mode,
                          uint64_t ip, struct code_span *span);
 
+/* Says that records have CLOCK_MONOTONIC times, which can be compared with a look at /proc. */
+void names_trust_times(struct names *names);
+
 /* A running glibc thread's thread pointer (on x86-64, the base of %fs); 0 if it is unknown. */
 uint64_t names_thread_pointer(struct names *names, const struct thread *thread);
 

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "record/names/state.h"
+#include "util/clock.h"
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -180,30 +181,43 @@ struct map *region_code_map(struct process *process, struct map *map)
     return NULL;
 }
 
-/* mremap has no record, and it is how realloc moves large blocks. */
-struct map *region_discover(struct process_table *processes, struct process *process,
-                            uint64_t address)
+bool region_sight(const struct process *process, uint64_t address, struct sighting *sighting)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/maps", process->pid), *text = NULL;
     if (!g_file_get_contents(path, &text, NULL, NULL))
-        return NULL;
+        return false;
     for (char *line, *rest = text; (line = strsep(&rest, "\n"));) {
         char *field;
         uint64_t start = g_ascii_strtoull(line, &field, 16);
         uint64_t end = *field ? g_ascii_strtoull(field + 1, &field, 16) : 0;
-        if (address < start || address >= end ||
-            strcmp(g_strstrip(field), "rw-p 00000000 00:00 0") != 0)
-            continue;
-        const struct map *below = process_map_below(process, address);
-        const struct map *above = below ? map_above(process, below) : NULL;
-        if (!above)
-            return NULL;
-        start = MAX(start, below->end);
-        struct record record = {RECORD_MAP, MODE_USER, .pid = process->pid, .tid = process->pid,
-                                .map = {start, MIN(end, above->start) - start,
-                                        .protection = PROT_READ | PROT_WRITE, .path = "//anon"}};
-        process_table_apply(processes, &record);
-        return process_find_map(process, address);
+        if (address >= start && address < end &&
+            strcmp(g_strstrip(field), "rw-p 00000000 00:00 0") == 0) {
+            *sighting = (struct sighting){clock_ns(CLOCK_MONOTONIC), start, end, process->id};
+            return true;
+        }
     }
-    return NULL;
+    return false;
+}
+
+void region_add_sighted(struct process_table *processes, const struct process *process,
+                        const struct sighting *sighting, uint64_t lowest, uint64_t limit)
+{
+    uint64_t start = MAX(sighting->start, lowest), end = MIN(sighting->end, limit);
+    struct record record = {
+        RECORD_MAP, MODE_USER, .pid = process->pid, .tid = process->pid,
+        .map = {start, end - start, .protection = PROT_READ | PROT_WRITE, .path = "//anon"}};
+    process_table_apply(processes, &record);
+}
+
+/* mremap has no record, and it is how realloc moves large blocks. */
+struct map *region_discover(struct process_table *processes, struct process *process,
+                            uint64_t address)
+{
+    struct sighting sighting;
+    const struct map *below = process_map_below(process, address);
+    const struct map *above = below ? map_above(process, below) : NULL;
+    if (!above || !region_sight(process, address, &sighting))
+        return NULL;
+    region_add_sighted(processes, process, &sighting, below->end, above->start);
+    return process_find_map(process, address);
 }

@@ -62,6 +62,8 @@ struct names {
     struct thread_locals *thread_locals; /* NULL unless live. */
     int64_t discovery_paid_us; /* When the time spent on /proc/PID/maps will have been earned. */
     uint64_t undiscovered;     /* A hash of the last place that was not found there. */
+    bool has_monotonic_times;
+    uint64_t next_file_check; /* A sample's time. */
 };
 
 /* The binary whose code an executable map holds; NULL if there is none. It may have no row yet. */
@@ -86,6 +88,13 @@ bool region_describe_growth(struct process *process, uint64_t address, struct ma
 
 /* The executable map of the binary whose variables `map` may hold; NULL if there is none. */
 struct map *region_code_map(struct process *process, struct map *map);
+
+/* Whether /proc now shows anonymous memory at `address`. */
+bool region_sight(const struct process *process, uint64_t address, struct sighting *sighting);
+
+/* Makes a map of the part of it between these bounds, which must not be empty. */
+void region_add_sighted(struct process_table *processes, const struct process *process,
+                        const struct sighting *sighting, uint64_t lowest, uint64_t limit);
 
 /* The anonymous memory around `address` that /proc shows and no record told of, as a new map. */
 struct map *region_discover(struct process_table *processes, struct process *process,

@@ -7,6 +7,14 @@
 
 #include "record/stream/record.h"
 
+/* Anonymous memory that /proc showed in a process, no later than `time`. */
+struct sighting {
+    uint64_t time; /* CLOCK_MONOTONIC. */
+    uint64_t start;
+    uint64_t end;
+    uint32_t process_id; /* 0 for no sighting. */
+};
+
 /* What is left of one mmap. A newer map cuts away what it overlaps. */
 struct map {
     uint64_t start;
@@ -22,7 +30,8 @@ struct map {
     /* Kept here by record/names, so that it need not look a map up twice. Zero at first. */
     struct binary *binary;
     uint32_t mapping_id;
-    uint64_t reserved_end; /* Where an inaccessible map ended before it was cut. */
+    uint64_t reserved_end;    /* Where an inaccessible map ended before it was cut. */
+    struct sighting sighting; /* Of other memory in its place. */
 };
 
 /* One address space: an exec starts a new one. */

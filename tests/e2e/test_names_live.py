@@ -94,6 +94,19 @@ def test_a_binary_that_goes_away_keeps_its_names(flags, fate):
     assert_fully_named()
 
 
+@pytest.mark.parametrize("how", ["mremap", "mmap"])
+def test_memory_in_the_place_of_an_unmapped_file(how):
+    memrec("--source=timer", "--no-probe", "-U", "-F", 2000, workload("moved_over_file.c"), how)
+
+    def regions(function):
+        return [region for region, in query("memrec.db", """
+            select data_region from samples
+            where sym = ? and data_region in ('file', 'anon') order by time_ns""", function)]
+    assert set(regions("read_file")) == {"file"}
+    later = regions("read_anonymous")
+    assert set(later[len(later) // 2 if how == "mremap" else 0:]) == {"anon"}
+
+
 def test_a_path_that_is_reused_gives_each_binary_its_own_names():
     first, second = (workload("named_data.c", *NO_ID, f"-Dvisit={name}") for name in ("one", "two"))
     memrec("--source=timer", "sh", "-c", f"for from in {first} {second} {first}; do cp $from app; "
