@@ -49,8 +49,8 @@ struct bpf_array {
 
 enum {
     /* Running ahead gets this part of the sampled time, and a start, which a short run needs. */
-    TIME_PER_CREDIT = 60,
-    MOST_CREDIT_NS = 20000000,
+    TIME_PER_CREDIT = 75,
+    MOST_CREDIT_NS = 15000000,
     /* At the highest sampling rates, most ticks are left alone. */
     SHORTEST_GAP_NS = 100000,
     USER_64_BIT_CS = 0x33,
