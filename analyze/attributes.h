@@ -27,6 +27,9 @@ extern const struct attribute attribute_data_owner;
 /* A letter for the data address: 'k' kernel, 's' shared, '.' private or 'X' in no known mapping. */
 extern const struct attribute attribute_data_space;
 
+/* The NUMA node of the physical address. */
+extern const struct attribute attribute_data_node;
+
 /* The range, named by the user, that holds the data address. */
 extern const struct attribute attribute_range;
 

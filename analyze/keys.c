@@ -153,6 +153,7 @@ static const struct key keys[] = {
     {"tid", "Thread", .parts = {UP(&attribute_tid)}},
     {"core", "Core", {UP(LOOK_UP(cpu, "core"))}, .format = label_cpu},
     {"node", "Node", {UP(LOOK_UP(cpu, "node"))}, .format = label_cpu},
+    {"data_node", "Data Node", {UP(&attribute_data_node)}, label_cpu, .absence = ABSENT_PHYS_ADDR},
     {"data_src", "Data Source", {UP(&attribute_data_src)}, label_hex, .absence = ABSENT_HARDWARE},
     {"data_sym", "Data Variable", {NAME(&attribute_variable)}, .absence = ABSENT_NAME},
     {"data_type", "Data Type", {NAME(&attribute_type)}, .absence = ABSENT_TYPE},

@@ -1,7 +1,9 @@
-/* memrep: reports on a recording, or on a perf.data file by way of a temporary one. */
+/* memrep: reports on a recording. A perf.data file, or several files, become a temporary one. */
 #include <errno.h>
 #include <unistd.h>
 
+#include "analyze/compare/comparable.h"
+#include "analyze/compare/merge.h"
 #include "analyze/notes.h"
 #include "analyze/views/views.h"
 #include "record/import.h"
@@ -11,7 +13,8 @@
 #include "util/text.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    EXIT_REGRESSION = 3,
 };
 
 /* The file loses its name as soon as every connection has it open, so no kill can leave it behind.
@@ -32,6 +35,9 @@ static struct reader *open_temporary(const char *name, sqlite3 **writable, GErro
     else
         reader = reader_open(path, name, error);
     unlink(path);
+    if (reader &&
+        !recording_execute(*writable, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", error))
+        g_clear_pointer(&reader, reader_close);
     return reader;
 }
 
@@ -43,62 +49,124 @@ static struct reader *import(const char *path, const struct import_settings *set
         return NULL;
     sqlite3 *db = NULL;
     struct reader *reader = open_temporary(path, &db, error);
-    if (reader &&
-        !(recording_execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", error) &&
-          import_perfdata(file, db, settings, error)))
+    if (reader && !import_perfdata(file, db, settings, error))
         g_clear_pointer(&reader, reader_close);
     sqlite3_close(db);
     perfdata_close(file);
     return reader;
 }
 
-static struct reader *open_input(const char *path, const struct name_settings *names,
-                                 struct needs needs, GError **error)
+/* What opening the inputs goes by. */
+struct opener {
+    const struct request *request;
+    const struct name_settings *names;
+    struct needs needs;
+    bool any_import;
+};
+
+static struct recording *take_reader(const struct opener *opener, struct reader *reader,
+                                     GError **error)
 {
-    if (!path && access(DEFAULT_RECORDING, F_OK)) {
-        set_error(error, "there is no " DEFAULT_RECORDING " here; %s",
-                  access("perf.data", F_OK) ? "record with memrec COMMAND, or name a file with -i"
-                                            : "to read perf's file, run memrep -i perf.data");
-        return NULL;
+    const struct settings *settings = opener->request->settings;
+    struct recording *recording = reader ? recording_open(reader, error) : NULL;
+    if (recording) {
+        recording->time_quantum_ns = settings->time_quantum_ns ?: recording->time_quantum_ns;
+        recording->assumed_mhz = settings->cpu_mhz;
     }
-    path = path ?: DEFAULT_RECORDING;
-    if (perfdata_recognise(path))
-        return import(path,
-                      &(struct import_settings){.names = names,
-                                                .totals_only = !needs.samples,
-                                                .late_names = needs.late_names},
-                      error);
-    if (memcmp(names, &(struct name_settings){0}, sizeof(*names)) != 0) {
-        set_error(error,
-                  "%s has its names already; to add more, give that option to memrec --resolve",
-                  path);
-        return NULL;
-    }
-    return reader_open(path, path, error);
+    return recording;
 }
 
-static bool run(const struct view *view, const struct request *request,
-                const struct name_settings *names, GError **error)
+static bool add_input(struct opener *opener, const char *path, GPtrArray *recordings,
+                      GError **error)
 {
-    const struct settings *settings = request->settings;
-    struct reader *reader = open_input(settings->input, names, view->needs(request), error);
-    struct recording *recording = reader ? recording_open(reader, error) : NULL;
+    bool is_import = perfdata_recognise(path);
+    struct import_settings settings = {.names = opener->names,
+                                       .totals_only = !opener->needs.samples,
+                                       .late_names = opener->needs.late_names};
+    struct recording *recording = take_reader(
+        opener, is_import ? import(path, &settings, error) : reader_open(path, path, error), error);
     if (!recording)
         return false;
-    recording->time_quantum_ns = settings->time_quantum_ns ?: recording->time_quantum_ns;
-    recording->assumed_mhz = settings->cpu_mhz;
+    opener->any_import |= is_import;
     warn_if_incomplete(recording);
+    g_ptr_array_add(recordings, recording);
+    return true;
+}
+
+/* Opens the files of -i, and those of --diff. */
+static bool open_inputs(struct opener *opener, GPtrArray *inputs, GPtrArray *old, GError **error)
+{
+    const struct settings *settings = opener->request->settings;
+    if (!settings->inputs->len && access(DEFAULT_RECORDING, F_OK))
+        return set_error(error, "there is no " DEFAULT_RECORDING " here; %s",
+                         access("perf.data", F_OK)
+                             ? "record with memrec COMMAND, or name a file with -i"
+                             : "to read perf's file, run memrep -i perf.data");
+    if (!settings->inputs->len && !add_input(opener, DEFAULT_RECORDING, inputs, error))
+        return false;
+    for (guint at = 0; at < settings->inputs->len; at++)
+        if (!add_input(opener, settings->inputs->pdata[at], inputs, error))
+            return false;
+    for (guint at = 0; at < settings->old_inputs->len; at++)
+        if (!add_input(opener, settings->old_inputs->pdata[at], old, error))
+            return false;
+    if (!opener->any_import &&
+        memcmp(opener->names, &(struct name_settings){0}, sizeof(*opener->names)) != 0)
+        return set_error(
+            error, "%s has its names already; to add more, give that option to memrec --resolve",
+            ((struct recording *)inputs->pdata[0])->reader->name);
+    return check_comparable(old, inputs, error);
+}
+
+/* Replaces the recordings with one that holds them all. */
+static bool merge(const struct opener *opener, GPtrArray *recordings, GError **error)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (guint at = 0; at < recordings->len; at++)
+        g_string_append_printf(name, "%s%s", at ? " + " : "",
+                               ((struct recording *)recordings->pdata[at])->reader->name);
+    sqlite3 *db = NULL;
+    struct reader *reader = open_temporary(name->str, &db, error);
+    if (reader && !merge_recordings(recordings, opener->needs.samples, db, error))
+        g_clear_pointer(&reader, reader_close);
+    sqlite3_close(db);
+    g_ptr_array_set_size(recordings, 0);
+    g_ptr_array_add(recordings, take_reader(opener, reader, error));
+    return recordings->pdata[0];
+}
+
+static bool check_request(const struct request *request, const GPtrArray *recordings,
+                          GError **error)
+{
+    for (guint at = 0; at < recordings->len; at++)
+        if (!request_check(request, recordings->pdata[at], error))
+            return false;
+    return true;
+}
+
+static int run(const struct view *view, const struct request *request,
+               const struct name_settings *names, GError **error)
+{
+    struct opener opener = {request, names, view->needs(request), .any_import = false};
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
+    g_autoptr(GPtrArray) old = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
+    if (!open_inputs(&opener, inputs, old, error) ||
+        (!old->len && inputs->len > 1 && !merge(&opener, inputs, error)) ||
+        !check_request(request, inputs, error) || !check_request(request, old, error))
+        return EXIT_FAILURE;
 
     struct output output;
-    output_open(&output, &settings->output);
-    bool shown =
-        request_check(request, recording, error) && view->show(recording, request, &output, error);
-    recording_close(recording);
+    output_open(&output, &request->settings->output);
+    bool regressed = false;
+    bool shown = old->len ? show_diff(old, inputs, request, &output, &regressed, error)
+                          : view->show(inputs->pdata[0], request, &output, error);
+    g_ptr_array_set_size(inputs, 0);
+    g_ptr_array_set_size(old, 0);
     if (!shown)
         g_string_truncate(output.buffer, 0);
     shown = output_close(&output, shown ? error : NULL) && shown && output_page(&output, error);
     g_free(output.pager);
-    return shown;
+    return !shown ? EXIT_FAILURE : regressed ? EXIT_REGRESSION : EXIT_SUCCESS;
 }
 
 static int dispatch(const struct settings *settings, struct option_group name_group, GError **error)
@@ -120,9 +188,9 @@ static int dispatch(const struct settings *settings, struct option_group name_gr
         return EXIT_USAGE;
     }
     struct request request;
-    int status = !request_init(&request, settings, error)          ? EXIT_USAGE
-                 : run(view, &request, name_group.settings, error) ? EXIT_SUCCESS
-                                                                   : EXIT_FAILURE;
+    int status = request_init(&request, settings, error)
+                     ? run(view, &request, name_group.settings, error)
+                     : EXIT_USAGE;
     request_deinit(&request);
     return status;
 }

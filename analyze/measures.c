@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyze/attributes.h"
+#include "analyze/breakdowns.h"
 #include "analyze/units.h"
 #include "util/text.h"
 
@@ -54,6 +55,9 @@ const struct measure *measure_find(const char *name, bool by_prefix)
         if (name_fits(name, measures[at].name, by_prefix) ||
             name_fits(name, measures[at].alias, by_prefix))
             return &measures[at];
+    for (size_t at = 0; at < breakdown_measure_count; at++)
+        if (name_fits(name, breakdown_measures[at].name, false))
+            return &breakdown_measures[at];
     return NULL;
 }
 
@@ -70,6 +74,8 @@ void measures_list(GPtrArray *names)
 {
     for (size_t at = 0; at < G_N_ELEMENTS(measures); at++)
         g_ptr_array_add(names, (char *)measures[at].name);
+    for (size_t at = 0; at < breakdown_measure_count; at++)
+        g_ptr_array_add(names, (char *)breakdown_measures[at].name);
 }
 
 size_t measure_sum_offset(const struct measure *measure)
@@ -123,8 +129,11 @@ static double find_percentile(struct share *shares, size_t count, double accesse
 double measure_spread(const struct measure *measure, struct share *shares, size_t count)
 {
     double samples = 0, accesses = 0, by_sample = 0, by_access = 0, largest = NAN, cost = 0;
+    double whole = 0, classed = 0;
     for (const struct share *share = shares; share < shares + count; share++) {
         samples += (double)share->sums.samples;
+        whole += (double)share->sums.cost;
+        classed += share->value.number ? (double)share->sums.cost : 0;
         if (!share->value.known)
             continue;
         double value = (double)share->value.number;
@@ -137,6 +146,8 @@ double measure_spread(const struct measure *measure, struct share *shares, size_
     switch (measure->kind) {
     case MEASURE_OVERHEAD_WHERE:
         return cost;
+    case MEASURE_SHARE_WHERE:
+        return isnan(largest) ? NAN : 100 * (measure->parameter ? cost : whole - classed) / whole;
     case MEASURE_SAMPLE_MEAN:
         return isnan(largest) ? NAN : by_sample / samples;
     case MEASURE_MEAN:
@@ -173,6 +184,8 @@ struct cell measure_cell(const struct measure *measure, const struct sums *sums,
         return cell_real(CELL_REAL, 0, sums->accesses ?: NAN);
     case MEASURE_OVERHEAD_WHERE:
         return percentage(spread, (double)total->cost);
+    case MEASURE_SHARE_WHERE:
+        return cell_real(CELL_PERCENT, 1, spread);
     case MEASURE_SAMPLE_MEAN:
     case MEASURE_MEAN:
         return cell_real(CELL_REAL, 1, spread);

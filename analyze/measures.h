@@ -13,6 +13,7 @@ enum measure_kind {
     MEASURE_ACCESSES,
     /* The rest look at how an attribute is spread over the row's samples. */
     MEASURE_OVERHEAD_WHERE, /* Of the samples in which it equals the parameter. */
+    MEASURE_SHARE_WHERE,    /* Likewise, as a share of the row; 0 takes missing values too. */
     MEASURE_SAMPLE_MEAN,    /* As perf's: each sample counts once, and a missing value as 0. */
     MEASURE_MEAN,           /* Per access, over the samples that have a value. */
     MEASURE_PERCENTILE,     /* Likewise: the least value that covers the parameter's percentage. */

@@ -178,6 +178,14 @@ void recording_close(struct recording *recording)
     g_free(recording);
 }
 
+const struct event *recording_find_event(const struct recording *recording, const char *name)
+{
+    for (uint32_t at = 0; at < recording->event_count; at++)
+        if (!strcmp(recording->events[at].name, name))
+            return &recording->events[at];
+    return NULL;
+}
+
 const char *recording_meta(const struct recording *recording, const char *key)
 {
     return g_hash_table_lookup(recording->meta, key);

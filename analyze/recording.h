@@ -74,6 +74,9 @@ void recording_close(struct recording *recording);
 
 bool recording_load_sites(struct recording *recording, GError **error);
 
+/* The first of that name; NULL if there is none. */
+const struct event *recording_find_event(const struct recording *recording, const char *name);
+
 /* NULL, or 0, if the recording does not say. */
 const char *recording_meta(const struct recording *recording, const char *key);
 double recording_meta_number(const struct recording *recording, const char *key);

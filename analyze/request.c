@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyze/breakdowns.h"
 #include "analyze/column_keys.h"
 #include "analyze/units.h"
 #include "util/error.h"
@@ -129,6 +130,10 @@ static char *choose_sort_order(const struct settings *settings)
                                    : settings->fields && !starts_with_plus(settings->fields);
     if (!replaced && settings->type_profile)
         g_string_append(order, ",mem,snoop,tlb,type");
+    else if (!replaced && settings->old_inputs->len)
+        g_string_append(order, ",sym");
+    else if (!replaced && settings->hierarchy)
+        g_string_append(order, ",dso,sym,mem");
     else if (!replaced && settings->types == OP_STORE)
         g_string_append(order, ",mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked");
     else if (!replaced)
@@ -156,9 +161,20 @@ static bool include_list(struct request *request, const char *list, bool as_fiel
     if (g_strv_length(names) > MOST_COLUMNS)
         return set_error(error, "more than %d keys; name fewer", MOST_COLUMNS);
     for (GStrv name = names; *name; name++) {
+        size_t parts = 0;
+        const struct measure *breakdown = as_fields ? breakdown_find(*name, &parts) : NULL;
+        for (size_t at = 0; at < parts; at++) {
+            struct column_ref column = include(request, (struct named){.measure = &breakdown[at]});
+            g_array_append_val(columns, column);
+        }
+        if (breakdown)
+            continue;
         struct named named;
         if (!find_name(request, *name, &named, error))
             return false;
+        if (named.measure && request->settings->old_inputs->len)
+            return set_error(error, "--diff compares costs by keys, and %s is none; leave it out",
+                             named.measure->name);
         /* In perf's -F these two are the means. */
         if (as_fields && named.key == key_find("ins_lat", false))
             named = (struct named){.measure = measure_find("weight2", false)};
@@ -289,6 +305,8 @@ bool request_init(struct request *request, const struct settings *settings, GErr
     };
     if (!add_columns(request, error) || !add_filters(request, error))
         return false;
+    if (settings->hierarchy && !request->keys->len)
+        return set_error(error, "--hierarchy needs keys to nest; add --sort, such as dso,sym");
     if (settings->in_ns) {
         columns_in_ns(request->keys, request->measures, request->copies);
         for (guint at = 0; at < request->selection.filters->len; at++)

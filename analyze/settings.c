@@ -18,6 +18,12 @@ static bool extend_list(void *field, const char *value, GError **error)
     return true;
 }
 
+static bool add_path(void *field, const char *value, GError **error G_GNUC_UNUSED)
+{
+    g_ptr_array_add(*(GPtrArray **)field, (char *)value);
+    return true;
+}
+
 static bool add_condition(void *field, const char *value, GError **error)
 {
     GString **condition = field;
@@ -98,13 +104,19 @@ static bool set_separator(void *field, const char *value, GError **error)
     return option_set_text(field, strcmp(value, "\\t") ? value : "\t", error);
 }
 
-static bool set_percent_limit(void *field, const char *value, GError **error)
+static bool set_percent(void *field, const char *value, GError **error)
 {
     char *end = NULL;
     double percent = *(double *)field = g_ascii_strtod(value, &end);
-    if (end == value || end[strspn(end, "% ")] || !(percent >= 0 && percent <= 100))
-        return set_error(error, "expected a percentage from 0 to 100, not '%s'", value);
+    if (end == value || end[strspn(end, "% ")] || !(percent >= 0 && percent <= G_MAXFLOAT))
+        return set_error(error, "expected a percentage, such as 10, not '%s'", value);
     return true;
+}
+
+static bool set_percent_limit(void *field, const char *value, GError **error)
+{
+    return (set_percent(field, value, NULL) && *(double *)field <= 100) ||
+           set_error(error, "expected a percentage from 0 to 100, not '%s'", value);
 }
 
 static bool set_time_quantum(void *field, const char *value, GError **error)
@@ -141,8 +153,9 @@ static bool set_mhz(void *field, const char *value, GError **error)
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option_spec report_options[] = {
-    {"input", 'i', "FILE", option_set_text, AT(input),
-     "a recording or a perf.data file (default " DEFAULT_RECORDING ")"},
+    {"input", 'i', "FILE", add_path, AT(inputs),
+     "a recording or a perf.data file (default " DEFAULT_RECORDING
+     ");\nseveral are reported as one"},
     {"sort", 's', "KEYS", extend_list, AT(sort),
      "group by these keys, such as sym,dso; +KEYS adds to the default"},
     {"fields", 'F', "NAMES", extend_list, AT(fields),
@@ -150,6 +163,8 @@ static const struct option_spec report_options[] = {
      "statistics"},
     {"order-by", 0, "NAMES", extend_list, AT(order_by),
      "order rows by these columns, each with :asc or :desc if wanted"},
+    {"hierarchy", 'H', NULL, option_set_flag, AT(hierarchy),
+     "nest the rows of each key under those of the key before"},
     {"limit", 0, "N", option_set_positive, AT(limit), "show the first N rows of each event"},
     {"percent-limit", 0, "PERCENT", set_percent_limit, AT(percent_limit),
      "leave out rows with less Overhead"},
@@ -162,6 +177,16 @@ static const struct option_spec report_options[] = {
     {"type-profile", 'T', NULL, option_set_flag, AT(type_profile), "group by the data's type"},
     {"phys-data", 'p', NULL, option_set_flag, AT(phys_data), "add physical addresses"},
     {"data-page-size", 0, NULL, option_set_flag, AT(data_page_size), "add the data's page sizes"},
+    {0},
+};
+
+static const struct option_spec diff_options[] = {
+    {"diff", 0, "OLD", add_path, AT(old_inputs),
+     "compare with this earlier file, by function or by --sort;\nrepeat it, and -i, for repeated "
+     "runs"},
+    {"fail-above", 0, "PERCENT", set_percent, AT(fail_above),
+     "exit with 3 if the cost grew by more than this, beyond noise"},
+    {"noise", 0, "PERCENT", set_percent, AT(noise), "the variation between runs to allow for"},
     {0},
 };
 
@@ -231,17 +256,22 @@ static const struct option_spec output_options[] = {
     {0},
 };
 
-#define OPTION_GROUPS(settings, more)                                                \
-    (const struct option_group[])                                                    \
-    {                                                                                \
-        {"Report", report_options, settings}, {"Filters", filter_options, settings}, \
-            {"Output", output_options, settings}, more, {0},                         \
+#define OPTION_GROUPS(settings, more)                                                          \
+    (const struct option_group[])                                                              \
+    {                                                                                          \
+        {"Report", report_options, settings}, {"Comparison", diff_options, settings},          \
+            {"Filters", filter_options, settings}, {"Output", output_options, settings}, more, \
+            {0},                                                                               \
     }
 
 bool settings_read(struct settings *settings, struct option_group more, int argc, char **argv,
                    GError **error)
 {
-    *settings = (struct settings){.filters = g_ptr_array_new_with_free_func(g_free)};
+    *settings = (struct settings){.inputs = g_ptr_array_new(),
+                                  .old_inputs = g_ptr_array_new(),
+                                  .fail_above = -1,
+                                  .noise = -1,
+                                  .filters = g_ptr_array_new_with_free_func(g_free)};
     int next = options_parse(OPTION_GROUPS(settings, more), argc, argv, error);
     /* As in perf, -g's optional value may be a word of its own. */
     while (next > 0 && next < argc &&
@@ -258,6 +288,11 @@ bool settings_read(struct settings *settings, struct option_group more, int argc
         return set_error(error, "unexpected word '%s'; name a file with -i FILE", argv[next]);
     if (settings->output.separator && settings->output.format != FORMAT_TABLE)
         return set_error(error, "-x is for text tables; leave out -x or --format");
+    if (!settings->old_inputs->len && (settings->fail_above >= 0 || settings->noise >= 0))
+        return set_error(error, "%s needs an earlier run; add --diff OLD",
+                         settings->noise >= 0 ? "--noise" : "--fail-above");
+    /* A pager would replace the exit status with its own. */
+    settings->output.no_pager |= settings->fail_above >= 0;
     return true;
 }
 
@@ -268,6 +303,8 @@ void settings_release(struct settings *settings)
         if (lists[at])
             g_string_free(lists[at], true);
     g_ptr_array_unref(settings->filters);
+    g_ptr_array_unref(settings->old_inputs);
+    g_ptr_array_unref(settings->inputs);
 }
 
 void settings_print_usage(struct option_group more)

@@ -7,7 +7,10 @@
 #include "util/options.h"
 
 struct settings {
-    const char *input;
+    GPtrArray *inputs;     /* Paths; none for the default. */
+    GPtrArray *old_inputs; /* --diff */
+    double fail_above;     /* These two percentages are negative if not given. */
+    double noise;
     GString *sort; /* These three lists grow when their option is repeated; NULL if not given. */
     GString *fields;
     GString *order_by;
@@ -17,6 +20,7 @@ struct settings {
     bool in_ns;
     double cpu_mhz; /* 0 if not given. */
     unsigned types; /* enum access_op; 0 if not given. */
+    bool hierarchy;
     bool type_profile;
     bool phys_data;
     bool data_page_size;

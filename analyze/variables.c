@@ -101,6 +101,21 @@ static bool load_ranges(struct field *field, struct recording *recording, GError
 const struct attribute attribute_range = {
     .compute = compute_range, .inputs = INPUT_BIT(INPUT_ADDR), .prepare = load_ranges};
 
+static struct maybe compute_node(const struct field *field, const struct sample *sample)
+{
+    struct maybe addr = sample->inputs[INPUT_PHYS_ADDR];
+    return addr.known ? search(field, 0, addr.value).name : addr;
+}
+
+static bool load_nodes(struct field *field, struct recording *recording, GError **error)
+{
+    return load_spans(field, recording,
+                      "SELECT visit(0, start, last - start + 1, node) FROM raw_memory", error);
+}
+
+const struct attribute attribute_data_node = {
+    .compute = compute_node, .inputs = INPUT_BIT(INPUT_PHYS_ADDR), .prepare = load_nodes};
+
 static struct place locate(const struct field *names, const struct sample *sample,
                            uint64_t alignment)
 {

@@ -30,6 +30,9 @@ CREATE TABLE raw_skipped (
 
 CREATE TABLE raw_cpu (cpu INTEGER PRIMARY KEY, core INTEGER, socket INTEGER, node INTEGER);
 
+-- The NUMA nodes of physical memory. The ranges do not overlap.
+CREATE TABLE raw_memory (start INTEGER PRIMARY KEY, last INTEGER NOT NULL, node INTEGER NOT NULL);
+
 -- A thread under one name in one address space: an exec or a new name starts a new row.
 CREATE TABLE raw_thread (
     id INTEGER PRIMARY KEY,

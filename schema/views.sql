@@ -85,6 +85,8 @@ CREATE VIEW samples AS SELECT
     (SELECT i.access_size FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
      WHERE x.id = s.site_id) AS access_size,
     s.phys_addr,
+    (SELECT CASE WHEN s.phys_addr <= m.last THEN m.node END FROM raw_memory m
+     WHERE m.start <= s.phys_addr ORDER BY m.start DESC LIMIT 1) AS data_node,
     s.period,
     (SELECT CASE e.source WHEN 'timer' THEN s.period * e.scale / l.weight ELSE s.period * e.scale END
      FROM raw_latency l JOIN raw_event e ON e.id = l.event_id WHERE l.id = s.latency_id) AS accesses,

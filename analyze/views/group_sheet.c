@@ -57,7 +57,7 @@ static bool fill(struct sheet *sheet, void *data, GError **error G_GNUC_UNUSED)
     return true;
 }
 
-static struct sheet_column describe(const struct group_sheet *what, struct column_ref column)
+struct sheet_column group_sheet_column(const struct group_sheet *what, struct column_ref column)
 {
     const struct query *query = &what->groups->query;
     if (column.is_key) {
@@ -79,7 +79,7 @@ bool group_sheet_write(const struct group_sheet *what, struct output *output, GE
 
     columns[0] = (struct sheet_column){"event", .header = "Event"};
     for (size_t at = 0; at < what->column_count; at++) {
-        columns[at + 1] = describe(what, what->columns[at]);
+        columns[at + 1] = group_sheet_column(what, what->columns[at]);
         fingerprints[at] = groups_fingerprint(what->groups, what->columns[at]);
     }
     struct filler filler = {what, fingerprints, {scratch, output->settings.format == FORMAT_TABLE}};

@@ -16,4 +16,6 @@ struct group_sheet {
     double percent_limit;
 };
 
+struct sheet_column group_sheet_column(const struct group_sheet *what, struct column_ref column);
+
 bool group_sheet_write(const struct group_sheet *what, struct output *output, GError **error);

@@ -4,7 +4,7 @@
 #include "analyze/attributes.h"
 #include "analyze/context_notes.h"
 #include "analyze/notes.h"
-#include "analyze/views/group_sheet.h"
+#include "analyze/views/hierarchy.h"
 #include "analyze/views/views.h"
 
 struct report {
@@ -12,6 +12,7 @@ struct report {
     const struct request *request;
     struct output *output;
     const struct groups *groups;
+    const struct hierarchy *hierarchy; /* NULL for flat tables. */
     uint32_t sampled_events;
     GPtrArray *context; /* Lines for the header of every text table. */
 };
@@ -113,6 +114,38 @@ static void write_event_header(const struct report *report, uint32_t index)
     }
 }
 
+/* Whether the column is a part of a breakdown that no row of the table has any of. */
+static bool is_unused_part(const struct groups *groups, size_t table, struct column_ref column)
+{
+    const struct group_table *rows = &groups->tables[table];
+    if (column.is_key ||
+        ((const struct measure *)groups->query.measures->pdata[column.index])->kind !=
+            MEASURE_SHARE_WHERE)
+        return false;
+    for (size_t at = rows->first; at < rows->first + rows->count; at++) {
+        struct cell cell = groups_cell(groups, rows_at(&groups->rows, at), column, NULL);
+        if (cell.kind != CELL_NONE && cell.real > 0)
+            return false;
+    }
+    return true;
+}
+
+static bool write_sheet(const struct report *report, struct group_sheet sheet, GError **error)
+{
+    const struct output_settings *settings = &report->output->settings;
+    bool aligned = settings->format == FORMAT_TABLE && !settings->separator;
+    g_autoptr(GArray) used = g_array_new(false, false, sizeof(struct column_ref));
+    for (size_t at = 0; aligned && at < sheet.column_count; at++)
+        if (!is_unused_part(sheet.groups, sheet.first_table, sheet.columns[at]))
+            g_array_append_val(used, sheet.columns[at]);
+    if (used->len) {
+        sheet.columns = (const struct column_ref *)used->data;
+        sheet.column_count = used->len;
+    }
+    return report->hierarchy ? hierarchy_write(report->hierarchy, &sheet, report->output, error)
+                             : group_sheet_write(&sheet, report->output, error);
+}
+
 static bool write_tables(const struct report *report, GError **error)
 {
     const struct request *request = report->request;
@@ -136,10 +169,10 @@ static bool write_tables(const struct report *report, GError **error)
         any = true;
         write_event_header(report, event);
         sheet.first_table = text ? event : 0;
-        if (text && !group_sheet_write(&sheet, report->output, error))
+        if (text && !write_sheet(report, sheet, error))
             return false;
     }
-    return text || group_sheet_write(&sheet, report->output, error);
+    return text || write_sheet(report, sheet, error);
 }
 
 static bool show(struct recording *recording, const struct request *request, struct output *output,
@@ -148,7 +181,11 @@ static bool show(struct recording *recording, const struct request *request, str
     struct query query = request_query(request);
     g_autoptr(groups_t) groups = groups_create(recording, &query, error);
     g_autoptr(GPtrArray) context = g_ptr_array_new_with_free_func(g_free);
-    struct report report = {recording, request, output, .groups = groups, .context = context};
+    g_autoptr(hierarchy_t) hierarchy = NULL;
+    if (groups && request->settings->hierarchy &&
+        !(hierarchy = hierarchy_create(recording, groups, error)))
+        return false;
+    struct report report = {recording, request, output, groups, hierarchy, .context = context};
     for (uint32_t at = 0; at < recording->event_count; at++)
         report.sampled_events += recording->events[at].sums.samples > 0;
     return groups && note_context(recording, context, error) && write_preamble(&report, error) &&
@@ -162,3 +199,4 @@ static struct needs needs(const struct request *request)
 }
 
 const struct view view_report = {"--sort", show, needs, .takes_units = true};
+const struct view view_hierarchy = {"--hierarchy", show, needs, .takes_units = true};

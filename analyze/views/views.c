@@ -87,6 +87,20 @@ const struct view *view_choose(const struct settings *settings, GError **error)
     const char *shaping = find_grouping_option(settings) ?: find_column_option(settings);
     bool filtered = settings->filters->len || settings->time || settings->where;
 
+    const char *other_view = settings->html       ? "--html"
+                             : settings->sharing  ? "--sharing"
+                             : settings->layout   ? "--layout"
+                             : settings->annotate ? "--annotate"
+                                                  : find_view_option(settings);
+    if (settings->old_inputs->len)
+        return unless(&view_diff,
+                      settings->hierarchy  ? "--hierarchy"
+                      : settings->order_by ? "--order-by"
+                      : settings->fields   ? "-F"
+                                           : other_view,
+                      error);
+    if (settings->hierarchy)
+        return unless(&view_hierarchy, other_view, error);
     if (settings->html)
         return unless(&view_html,
                       settings->sharing ? "--sharing"

@@ -20,8 +20,13 @@ struct view {
 extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints,
     view_sharing;
 
-extern const struct view view_html, view_layout, view_annotate, view_regions, view_calls,
-    view_folded;
+extern const struct view view_html, view_hierarchy, view_layout, view_annotate, view_regions,
+    view_calls, view_folded;
+
+/* It has no `show`: it takes several recordings, and may find that --fail-above is exceeded. */
+extern const struct view view_diff;
+bool show_diff(const GPtrArray *old_runs, const GPtrArray *new_runs, const struct request *request,
+               struct output *output, bool *regressed, GError **error);
 
 /* Writes at most `limit` rows of a query's result; 0 for all. */
 bool show_query(struct recording *recording, const char *sql, uint64_t limit, struct output *output,

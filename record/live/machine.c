@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "record/live/kernel.h"
+#include "record/pipeline/memory_nodes.h"
 #include "util/numbers.h"
 #include "util/text.h"
 
@@ -18,15 +19,23 @@ static struct sql_value cpu_number(uint32_t cpu, const char *file)
     return sql_int_if(known, number);
 }
 
+/* The numbers of the folder's entries that are called `prefix` and a number. */
+static GArray *list_numbered(const char *folder, const char *prefix)
+{
+    GArray *numbers = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));)
+        if (g_str_has_prefix(name, prefix) && g_ascii_isdigit(name[strlen(prefix)]))
+            g_array_append_vals(numbers, &(uint32_t){strtoul(name + strlen(prefix), NULL, 10)}, 1);
+    return numbers;
+}
+
 static struct sql_value cpu_node(uint32_t cpu)
 {
     g_autofree char *folder =
         g_strdup_printf("%s/sys/devices/system/cpu/cpu%u", kernel_root(), cpu);
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));)
-        if (g_str_has_prefix(name, "node"))
-            return sql_int(strtoul(name + strlen("node"), NULL, 10));
-    return sql_int_if(false, 0);
+    g_autoptr(GArray) nodes = list_numbered(folder, "node");
+    return sql_int_if(nodes->len, nodes->len ? numbers_at(nodes, 0) : 0);
 }
 
 /* Only the first processor's entry is read: the whole file is slow on a large machine. */
@@ -46,17 +55,40 @@ char *machine_cpu_fact(const char *name)
     return fact;
 }
 
+static char *read_pmu_model(const char *pmu)
+{
+    return text_read_file("%s/sys/bus/event_source/devices/%s/caps/pmu_name", kernel_root(), pmu);
+}
+
+void machine_describe_memory(struct pipeline *pipeline)
+{
+    g_autofree char *system = g_strconcat(kernel_root(), "/sys/devices/system", NULL);
+    g_autofree char *size = text_read_file("%s/memory/block_size_bytes", system);
+    g_autofree char *all = g_strconcat(system, "/node", NULL);
+    g_autoptr(GArray) nodes = list_numbered(all, "node");
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(struct memory_run));
+    for (guint at = 0; at < nodes->len; at++) {
+        g_autofree char *folder = g_strdup_printf("%s/node%u", all, numbers_at(nodes, at));
+        g_autoptr(GArray) blocks = list_numbered(folder, "memory");
+        for (guint block = 0; block < blocks->len; block++)
+            memory_nodes_add(runs, numbers_at(blocks, block), numbers_at(nodes, at));
+    }
+    memory_nodes_write(runs, g_ascii_strtoull(size ?: "0", NULL, 16), pipeline_writer(pipeline));
+}
+
 void machine_describe(struct pipeline *pipeline, const GArray *cpus)
 {
     struct writer *writer = pipeline_writer(pipeline);
     struct utsname system;
     uname(&system);
     g_autofree char *model = machine_cpu_fact("model name") ?: machine_cpu_fact("cpu");
+    g_autofree char *pmu_model = read_pmu_model("cpu") ?: read_pmu_model("cpu_core");
 
     pipeline_set_arch(pipeline, kernel_arch()->name);
     writer_set_meta(writer, "hostname", sql_text(system.nodename));
     writer_set_meta(writer, "kernel", sql_text(system.release));
     writer_set_meta(writer, "cpu_model", sql_text(model));
+    writer_set_meta(writer, "pmu_model", sql_text(pmu_model));
     writer_set_meta(writer, "cache_line_size",
                     cpu_number(numbers_at(cpus, 0), "cache/index0/coherency_line_size"));
     for (guint at = 0; at < cpus->len; at++) {

@@ -153,6 +153,8 @@ static bool start_writing(struct recorder *recorder, GError **error)
         recorder->writer,
         &(struct pipeline_settings){.names = &recorder->settings->names, .live = true});
     machine_describe(recorder->pipeline, sampler->target.online_cpus);
+    if (sampler->plan->source != SOURCE_TIMER)
+        machine_describe_memory(recorder->pipeline);
     describe_request(recorder);
     if (plan_event(sampler->plan, 0)->attr.use_clockid)
         names_trust_times(pipeline_names(recorder->pipeline));

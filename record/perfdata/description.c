@@ -20,6 +20,7 @@ void description_init(struct description *description)
         .events = g_array_new(false, false, sizeof(struct file_event)),
         .binaries = g_array_new(false, false, sizeof(struct file_binary)),
         .cpus = g_array_new(false, false, sizeof(struct file_cpu)),
+        .memory = g_array_new(false, false, sizeof(struct memory_run)),
         .pmu_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .pmu_models = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
@@ -32,6 +33,7 @@ void description_deinit(struct description *description)
     g_array_unref(description->events);
     g_array_unref(description->binaries);
     g_array_unref(description->cpus);
+    g_array_unref(description->memory);
     g_hash_table_unref(description->pmu_names);
     g_hash_table_unref(description->pmu_models);
     tracing_data_destroy(description->tracing);
@@ -152,6 +154,10 @@ void description_write_machine(const struct description *description, struct wri
     write_text(writer, "hostname", description->hostname);
     write_text(writer, "kernel", description->kernel);
     write_text(writer, "cpu_model", description->cpu_model);
+    write_text(writer, "pmu_model",
+               g_hash_table_lookup(description->pmu_models, "cpu")
+                   ?: g_hash_table_lookup(description->pmu_models, "cpu_core"));
+    memory_nodes_write(description->memory, description->memory_block_size, writer);
     write_text(writer, "command", description->command);
     if (description->cache_line_size)
         writer_set_meta(writer, "cache_line_size", sql_int(description->cache_line_size));

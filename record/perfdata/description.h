@@ -6,6 +6,7 @@
 
 #include <glib.h>
 
+#include "record/pipeline/memory_nodes.h"
 #include "record/pipeline/pipeline.h"
 #include "record/stream/cursor.h"
 #include "record/trace/tracing_data.h"
@@ -25,6 +26,7 @@ enum feature {
     FEATURE_NUMA_TOPOLOGY = 14,
     FEATURE_PMU_MAPPINGS = 16,
     FEATURE_CACHE = 20,
+    FEATURE_MEM_TOPOLOGY = 22,
     FEATURE_DIR_FORMAT = 24,
     FEATURE_CPU_PMU_CAPS = 28,
     FEATURE_PMU_CAPS = 31,
@@ -53,8 +55,10 @@ struct file_cpu {
 struct description {
     GArray *events; /* struct file_event */
     uint64_t id_count;
-    GArray *binaries;             /* struct file_binary */
-    GArray *cpus;                 /* struct file_cpu, by number. */
+    GArray *binaries; /* struct file_binary */
+    GArray *cpus;     /* struct file_cpu, by number. */
+    GArray *memory;   /* struct memory_run */
+    uint64_t memory_block_size;
     GHashTable *pmu_names;        /* attr.type -> name */
     GHashTable *pmu_models;       /* name -> its caps/pmu_name */
     struct tracing_data *tracing; /* NULL if there is none. */
@@ -88,7 +92,7 @@ const char *description_pmu(const struct description *description,
 void description_declare_event(const struct description *description, struct file_event *event,
                                struct pipeline *pipeline);
 
-/* Writes raw_cpu, and the meta keys about the machine. */
+/* Writes raw_cpu, raw_memory, and the meta keys about the machine. */
 void description_write_machine(const struct description *description, struct writer *writer);
 
 /* features.c. A feature that is not wanted is ignored. */

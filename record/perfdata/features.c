@@ -7,6 +7,7 @@
 
 enum {
     BUILD_ID_FIELD_SIZE = 24,
+    MOST_MEMORY_RUNS = 1 << 20,
     MISC_BUILD_ID_SIZE = 1 << 15, /* The byte after the id holds its length. */
 };
 
@@ -133,6 +134,26 @@ static bool parse_nodes(struct description *description, struct cursor *bytes,
     return true;
 }
 
+static bool parse_memory(struct description *description, struct cursor *bytes, GError **error)
+{
+    if (cursor_u64(bytes) != 1) /* The only version so far. */
+        return true;
+    description->memory_block_size = cursor_u64(bytes);
+    for (uint64_t nodes = cursor_u64(bytes); nodes && !bytes->overrun; nodes--) {
+        uint64_t node = cursor_u64(bytes);
+        cursor_u64(bytes); /* The number of blocks, which their bitmap repeats. */
+        uint64_t blocks = cursor_u64(bytes), word = 0;
+        for (uint64_t block = 0; block < blocks && !bytes->overrun; block++, word >>= 1) {
+            word = block % 64 ? word : cursor_u64(bytes);
+            if (word & 1)
+                memory_nodes_add(description->memory, block, node);
+            if (!within_limit(description->memory->len, MOST_MEMORY_RUNS, "memory ranges", error))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool parse_pmu_names(struct description *description, struct cursor *bytes, GError **error)
 {
     for (uint32_t left = cursor_u32(bytes); more(&left, bytes);) {
@@ -226,6 +247,7 @@ static const struct {
     [FEATURE_NUMA_TOPOLOGY] = {.parse = parse_nodes},
     [FEATURE_PMU_MAPPINGS] = {.parse = parse_pmu_names},
     [FEATURE_CACHE] = {.parse = parse_caches},
+    [FEATURE_MEM_TOPOLOGY] = {.parse = parse_memory},
     [FEATURE_CPU_PMU_CAPS] = {.parse = parse_cpu_caps},
     [FEATURE_PMU_CAPS] = {.parse = parse_pmu_caps},
 };

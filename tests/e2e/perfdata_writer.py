@@ -110,6 +110,14 @@ class PerfData:
             + self.string(",".join(str(n) for n, cpu in enumerate(cpus) if cpu[2] == node))
             for node in nodes)
 
+    def memory(self, block_size, nodes):
+        """`nodes` maps each node to the numbers of its blocks of physical memory."""
+        self.features[22] = self.words(1, block_size, len(nodes))
+        for node, blocks in nodes.items():
+            bits, count = sum(1 << block for block in blocks), max(blocks) + 1
+            self.features[22] += self.words(node, count, count, *(
+                bits >> shift & (1 << 64) - 1 for shift in range(0, count, 64)))
+
     def build_id(self, path, hex_id, mode=USER):
         raw = bytes.fromhex(hex_id)
         body = self.pack("i", -1) + raw.ljust(20, b"\0") + bytes([len(raw), 0, 0, 0])

@@ -1,0 +1,7 @@
+/* Keys whose values stay the same from run to run, and from build to build, where names allow. */
+#pragma once
+
+#include "analyze/keys.h"
+
+/* The key to compare recordings by in the place of `key`; often `key` itself. */
+const struct key *stable_key(const struct key *key);
