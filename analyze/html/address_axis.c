@@ -5,11 +5,13 @@
 #include "analyze/attributes.h"
 
 enum {
+    MOST_DETAILED_LANES = 8,
+    WHOLE_MAPPING_SHIFT = 63,
     FEWEST_ROWS_IN_A_LANE = 4,
     LANE_WORDS = ADDRESS_LINE,
 };
 
-/* A lane with less of the cost is not worth its label. */
+/* A lane with less of the cost is not worth more than a row. */
 #define LEAST_SHARE 0.002
 
 static const struct key by_line = {.parts = {
@@ -154,17 +156,22 @@ static bool add_lanes(struct address_axis *axis, const struct summary *summary,
     g_autoptr(GArray) found = find_lanes(summary, groups);
     const struct lane *lanes = (const struct lane *)found->data;
     double least = LEAST_SHARE * ranked_cost(summary, &groups->tables[0].shown), claims = 0;
-    uint32_t count = 0;
-    for (; count < MIN(found->len, MOST_LANES) && (!count || lanes[count].cost >= least); count++)
-        claims += sqrt(lanes[count].cost);
-    json_object_set_new(axis->description, "folded", json_integer(found->len - count));
+    uint32_t count = MIN(found->len, MOST_LANES), detailed = 0;
+    while (detailed < MIN(count, MOST_DETAILED_LANES) && lanes[detailed].cost >= least)
+        claims += sqrt(lanes[detailed++].cost);
+    json_object_update_new(
+        axis->description,
+        json_pack("{sIsi}", "folded", (json_int_t)(found->len - count), "detailed", (int)detailed));
 
     unsigned finest = MIN(g_bit_storage(summary->recording->cache_line_size) - 1, 63);
     for (const struct lane *lane = lanes; count--; lane++) {
-        double due = fmax(rows * sqrt(lane->cost) / claims, FEWEST_ROWS_IN_A_LANE);
-        unsigned shift = choose_shift(groups, lane, (uint32_t)fmin(due, rows), finest);
-        if (!describe_owner(add_lane(axis, groups, lane, shift), lane->facts[ADDRESS_OWNER],
-                            summary->recording, error))
+        double due = fmin(fmax(rows * sqrt(lane->cost) / claims, FEWEST_ROWS_IN_A_LANE), rows);
+        unsigned shift = lane < lanes + detailed ? choose_shift(groups, lane, (uint32_t)due, finest)
+                                                 : WHOLE_MAPPING_SHIFT;
+        struct datum code = lane->facts[ADDRESS_OWNER];
+        struct datum owner = field_explain(axis->fields[ADDRESS_OWNER]->operands[1],
+                                           (struct maybe){code.number, code.known});
+        if (!describe_owner(add_lane(axis, groups, lane, shift), owner, summary->recording, error))
             return false;
     }
     axis->rows = axis->blocks.count + 2;

@@ -1,6 +1,7 @@
 /*
  * The rows of the heat map. Address spaces are sparse and belong to a process, so the map has a
- * lane for each of the costliest mappings, and a lane has rows only where samples fell.
+ * lane for each of the costliest mappings, and a lane has rows only where samples fell. Lesser
+ * mappings get one row each.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ enum address_fact {
 };
 
 enum {
-    MOST_LANES = 10
+    MOST_LANES = 64
 };
 
 struct address_axis {

@@ -9,10 +9,12 @@
 #include "util/error.h"
 
 /* cmake/html.cmake embeds these. The scripts share one scope, and run in this order. */
-#define SCRIPTS(X)                                                                         \
-    X(elements)                                                                            \
-    X(formats) X(model) X(charts) X(tables) X(findings) X(heat_map) X(timeline) X(latency) \
-        X(layouts) X(contention) X(omissions) X(main)
+#define SCRIPTS(X)                                                                              \
+    X(elements)                                                                                 \
+    X(formats)                                                                                  \
+    X(model)                                                                                    \
+    X(charts) X(tables) X(findings) X(heat_map) X(timeline) X(latency) X(layouts) X(contention) \
+        X(omissions) X(main)
 #define DECLARE(name) extern const char page_##name##_js[];
 #define LIST(name) page_##name##_js,
 
@@ -92,7 +94,7 @@ bool document_check_path(const char *path, GError **error)
     if (stat(path, &status)) {
         int cause = errno;
         g_autofree char *folder = g_path_get_dirname(path);
-        return (cause == ENOENT && *path && g_file_test(folder, G_FILE_TEST_IS_DIR)) ||
+        return (cause == ENOENT && g_file_test(folder, G_FILE_TEST_IS_DIR)) ||
                set_error(error, "cannot write '%s': %s; name a file in a folder that exists", path,
                          g_strerror(cause));
     }

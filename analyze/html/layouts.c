@@ -5,9 +5,9 @@
 enum {
     MOST_TYPES = 24,
     MOST_BYTES = 200000,
-    /* In a type with more, each run of fields without samples is one entry. */
+    /* In a type with more, each run of fields between the leading ones is one entry. */
     MOST_FIELDS_SPELLED_OUT = 32,
-    MOST_ENTRIES = 200,
+    MOST_LEADING_FIELDS = 64,
 };
 
 static const struct key by_field = {
@@ -16,12 +16,15 @@ static const struct key by_field = {
 struct usage {
     const struct data_type *type;
     struct sums sums;
-    GHashTable *rows; /* Of the groups, by field name. */
+    GHashTable *rows;    /* Of the groups, by field name. */
+    GHashTable *leading; /* The names of the costliest fields. */
 };
 
 static void usage_clear(void *data)
 {
-    g_hash_table_unref(((struct usage *)data)->rows);
+    struct usage *usage = data;
+    g_hash_table_unref(usage->rows);
+    g_hash_table_unref(usage->leading);
 }
 
 static GArray *find_usages(const struct groups *groups, const struct data_types *types)
@@ -36,7 +39,8 @@ static GArray *find_usages(const struct groups *groups, const struct data_types 
         if (!type || !type->field_count)
             continue;
         if (!numbers[type->id]) {
-            struct usage unused = {type, .rows = g_hash_table_new(g_str_hash, g_str_equal)};
+            struct usage unused = {type, .rows = g_hash_table_new(g_str_hash, g_str_equal),
+                                   .leading = g_hash_table_new(g_str_hash, g_str_equal)};
             numbers[type->id] = g_array_append_val(usages, unused)->len;
         }
         struct usage *usage = &g_array_index(usages, struct usage, numbers[type->id] - 1);
@@ -45,6 +49,8 @@ static GArray *find_usages(const struct groups *groups, const struct data_types 
         const char *field = groups_part(groups, row, 0, 1).text;
         if (field)
             g_hash_table_insert(usage->rows, (void *)field, (void *)row);
+        if (field && g_hash_table_size(usage->leading) < MOST_LEADING_FIELDS)
+            g_hash_table_add(usage->leading, (void *)field);
     }
     return usages;
 }
@@ -56,18 +62,42 @@ static int costliest_first(const void *left, const void *right, void *summary)
     return (a < b) - (a > b);
 }
 
-/* `row` is NULL for a field without samples. */
-static json_t *describe_field(const struct summary *summary, const struct groups *groups,
-                              const struct type_field *field, const uint64_t *row)
+/* One field, or a run of them. */
+static json_t *describe_fields(const struct summary *summary, const struct groups *groups,
+                               const struct usage *usage, const struct type_field *first,
+                               const struct type_field *last)
 {
-    struct sums sums = row ? groups_sums(groups, row) : (struct sums){0};
-    struct cell mean =
-        row ? groups_cell(groups, row, (struct column_ref){false, 1}, NULL) : cell_none();
-    return json_pack("{sososososIsoso}", "name", value_name(field->name), "type",
-                     value_name(field->type_name), "offset", value_number((double)field->offset),
-                     "size", value_number((double)field->size), "samples", (json_int_t)sums.samples,
-                     "cost", value_number(ranked_cost(summary, &sums)), "mean",
-                     mean.kind == CELL_NONE ? json_null() : value_number(mean.real));
+    struct sums sums = {0};
+    uint64_t used = 0;
+    const uint64_t *row = NULL;
+    for (const struct type_field *field = first; field <= last; field++) {
+        row = g_hash_table_lookup(usage->rows, field->name);
+        struct sums own = row ? groups_sums(groups, row) : (struct sums){0};
+        sums_add(&sums, &own, true);
+        used += row ? field->size : 0;
+    }
+    json_t *entry =
+        json_pack("{sIsosososIso}", "count", (json_int_t)(last - first + 1), "offset",
+                  value_number((double)first->offset), "size",
+                  value_number((double)(last->offset + last->size - first->offset)), "used",
+                  value_number((double)used), "samples", (json_int_t)sums.samples, "cost",
+                  value_number(ranked_cost(summary, &sums)));
+    if (first != last)
+        return entry;
+    json_object_set_new(entry, "name", value_name(first->name));
+    json_object_set_new(entry, "type", value_name(first->type_name));
+    if (row) {
+        struct cell mean = groups_cell(groups, row, (struct column_ref){false, 1}, NULL);
+        json_object_set_new(entry, "mean",
+                            mean.kind == CELL_NONE ? json_null() : value_number(mean.real));
+    }
+    return entry;
+}
+
+static bool stands_alone(const struct usage *usage, const struct type_field *field)
+{
+    return usage->type->field_count <= MOST_FIELDS_SPELLED_OUT ||
+           g_hash_table_contains(usage->leading, field->name);
 }
 
 static json_t *describe_type(const struct summary *summary, const struct groups *groups,
@@ -75,21 +105,12 @@ static json_t *describe_type(const struct summary *summary, const struct groups 
 {
     const struct data_type *type = usage->type;
     const struct type_field *end = type->fields + type->field_count;
-    bool abridged = type->field_count > MOST_FIELDS_SPELLED_OUT;
     json_t *entries = json_array();
-    for (const struct type_field *field = type->fields, *next; field < end; field = next) {
-        const uint64_t *row = g_hash_table_lookup(usage->rows, field->name);
-        bool is_last = json_array_size(entries) == MOST_ENTRIES;
-        next = is_last ? end : field + 1;
-        while (abridged && !row && next < end && !g_hash_table_contains(usage->rows, next->name))
-            next++;
-        json_array_append_new(
-            entries, next == field + 1
-                         ? describe_field(summary, groups, field, row)
-                         : json_pack("{sIsoso}", "count", (json_int_t)(next - field), "offset",
-                                     value_number((double)field->offset), "size",
-                                     value_number((double)(next[-1].offset + next[-1].size -
-                                                           field->offset))));
+    for (const struct type_field *first = type->fields, *last; first < end; first = last + 1) {
+        for (last = first;
+             last + 1 < end && !stands_alone(usage, last) && !stands_alone(usage, last + 1);)
+            last++;
+        json_array_append_new(entries, describe_fields(summary, groups, usage, first, last));
     }
     return json_pack("{sosososo}", "name", value_name(type->name), "size",
                      value_number((double)type->size), "cost",

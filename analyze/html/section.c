@@ -10,7 +10,8 @@ enum {
     MOST_ROWS = 1000,
     MOST_LEVELS = 12,
     MOST_NAME_BYTES = 80000, /* Of one facet. */
-    MOST_PAIRS = 36000,
+    MOST_PAIRS = 54000,
+    ROWS_ON_A_SCREEN = 8,
     PROFILED_ROWS = 32,
     FEWEST_HEAT_ROWS = 64,
     MOST_HEAT_ROWS = 200,
@@ -105,49 +106,60 @@ static json_t *describe_facet(const struct census *census, const struct census_p
                      profiles);
 }
 
-struct rated_pair {
-    double rating;
-    uint32_t index;
-};
-
-static int best_first(const void *left, const void *right)
+static const struct figures *pair_figures(const struct census *census, uint64_t index)
 {
-    double a = ((const struct rated_pair *)left)->rating;
-    double b = ((const struct rated_pair *)right)->rating;
-    return (a < b) - (a > b);
+    return &g_array_index(census->pair_figures, struct figures, index);
 }
 
 /*
- * A pair is rated by its cost times its share of the cheaper of its rows. By cost alone, a click on
- * a cheap row would show nothing but "other".
+ * Gives [rating, index] for each pair, the best and lowest first. A pair's rating is its place in
+ * the table that a click on one of its rows shows, times that row's own place. So the leading rows
+ * keep long tables, and the others their first lines.
  */
+static struct rows rate_pairs(const struct census *census)
+{
+    struct rows rated = {.stride = 2, .key_words = 1};
+    for (uint32_t at = 0; at < census->pairs.count; at++) {
+        /* Costs are not negative, so their bits sort as they do. */
+        uint64_t *entry = rows_append(&rated);
+        memcpy(entry, &pair_figures(census, at)->cost, sizeof(*entry));
+        entry[0] = ~entry[0];
+        entry[1] = at;
+    }
+    rows_sort(&rated);
+
+    g_autofree uint16_t *lengths = g_new0(uint16_t, (size_t)MOST_FACETS * MOST_FACETS * MOST_ROWS);
+    for (size_t at = 0; at < rated.count; at++) {
+        uint64_t *entry = rows_at(&rated, at);
+        struct pair pair = census_pair(census, (uint32_t)entry[1]);
+        entry[0] = UINT64_MAX;
+        for (int side = 0; side < 2; side++) {
+            size_t table = (size_t)pair.facets[side] * MOST_FACETS + pair.facets[!side];
+            uint64_t place = ++lengths[table * MOST_ROWS + pair.rows[side]];
+            entry[0] = MIN(entry[0], place * (pair.rows[side] + ROWS_ON_A_SCREEN));
+        }
+    }
+    rows_sort(&rated);
+    return rated;
+}
+
 static json_t *describe_pairs(const struct census *census, uint32_t most)
 {
-    g_autoptr(GArray) rated = g_array_new(false, false, sizeof(struct rated_pair));
-    const struct figures *figures = (const struct figures *)census->pair_figures->data;
-    for (uint32_t at = 0; at < census->pairs.count; at++) {
-        struct pair pair = census_pair(census, at);
-        double cheaper = fmin(census->rows[pair.facets[0]][pair.rows[0]].cost,
-                              census->rows[pair.facets[1]][pair.rows[1]].cost);
-        struct rated_pair entry = {cheaper > 0 ? figures[at].cost * figures[at].cost / cheaper : 0,
-                                   at};
-        g_array_append_val(rated, entry);
-    }
-    g_array_sort(rated, best_first);
-
+    struct rows rated = rate_pairs(census);
+    size_t count = MIN(rated.count, most);
     json_t *kept[MOST_FACETS][MOST_FACETS] = {0}, *lists = json_array();
-    for (uint32_t at = 0; at < MIN(rated->len, most); at++) {
-        uint32_t index = g_array_index(rated, struct rated_pair, at).index;
+    for (size_t at = 0; at < count; at++) {
+        uint32_t index = (uint32_t)rows_at(&rated, at)[1];
         struct pair pair = census_pair(census, index);
         json_t **cells = &kept[pair.facets[0]][pair.facets[1]];
         if (!*cells)
             json_array_append_new(lists, json_pack("{s[ii]so}", "facets", pair.facets[0],
                                                    pair.facets[1], "cells", *cells = json_array()));
-        json_array_append_new(
-            *cells, append_figures(json_pack("[ii]", pair.rows[0], pair.rows[1]), &figures[index]));
+        json_array_append_new(*cells, append_figures(json_pack("[ii]", pair.rows[0], pair.rows[1]),
+                                                     pair_figures(census, index)));
     }
-    return json_pack("{sosI}", "lists", lists, "folded",
-                     (json_int_t)(rated->len - MIN(rated->len, most)));
+    rows_clear(&rated);
+    return json_pack("{sosI}", "lists", lists, "folded", (json_int_t)(census->pairs.count - count));
 }
 
 /* Each row is its cells' shares of the cost. The last cell has the samples without a time. */

@@ -10,8 +10,9 @@ function drawLine({uses}) {
     const spans = [...new Set(uses.map(use => use.offset))].map(offset => {
         const here = uses.filter(use => use.offset === offset);
         const threads = new Set(here.flatMap(use => (use.threads || "").split(",")));
+        const data = here[0].field || here[0].data || `+${offset}`;
         return {offset, size: largest(here.map(use => use.size || 1)),
-                name: `${here[0].field || here[0].data || `+${offset}`}: ${[...threads].join(", ")}`,
+                name: `${data}: ${[...threads].join(", ")}`,
                 share: sum(here.map(use => use.share))};
     });
     const hottest = largest(spans.map(span => span.share));
@@ -40,11 +41,12 @@ function contentionCard(view) {
     const {lines, notes} = page.sharing;
     const blocks = lines.map((line, at) => disclosure(`line ${at}`, at === 0, [
         html("b", {}, formatPercent(line.share)), html("span.verdict", {}, line.verdict),
-        line.data && code(line.data), html("span.muted", {}, `line ${line.address}, ${line.parties}`),
+        line.data && code(line.data),
+        html("span.muted", {}, `line ${line.address}, ${line.parties}`),
     ], () => [
         line.advice.map(sentence => html("p", {}, sentence)), drawLine(line),
         useTable(view, line, `line ${at}`),
-        line.folded > 0 && muted(`And ${plural(line.folded, "cheaper use")}; see memrep --sharing.`),
+        line.folded > 0 && muted(`And ${plural(line.folded, "cheaper use")}; see --sharing.`),
     ]));
     return card("sharing", "Contended cache lines", null, blocks,
                 muted(notes.map(note => `${note}. `)));

@@ -11,7 +11,9 @@ const strong = share => html("b", {}, formatPercent(share));
 function leader(view, id, within = null) {
     const facet = view.section.facet[id];
     const top = facet && rowsOf({...view, focus: within}, facet).rows.find(({row}) => row.named);
-    return top && top.cost > 0 ? {...top, link: rowLink(view, top.row, `finding ${!within}`)} : null;
+    if (!top || !top.cost)
+        return null;
+    return {...top, link: rowLink(view, top.row, within ? "finding within" : "finding")};
 }
 
 function costWords({timer, memory, noLatency}) {
@@ -41,6 +43,8 @@ function dataFinding(view) {
     const field = leader(view, "field");
     const unknown = sum(top.row.facet.rows.filter(row => !row.named).map(row => row.cost));
     return ["The costliest data is ", top.link, ", with ", strong(top.share), ".",
+            ["anon", "[heap]"].includes(top.row.name) &&
+                " Record with --heap to name the allocations there.",
             field && [" The costliest ", field.row.detail ? "field" : "type", " is ", field.link,
                       field.row.detail && [" of ", code(field.row.detail)], ", with ",
                       formatPercent(field.share), "."],

@@ -5,23 +5,33 @@
 /* exported heatCard */
 "use strict";
 
-const MAP_HEIGHT = 340, LEAST_LANE_HEIGHT = 34, TALLEST_ROW = 12, NAME_HEIGHT = 15;
+const MAP_HEIGHT = 340, TALLEST_ROW = 12, LINE_HEIGHT = 16;
 
 const hex = address => `0x${address.toString(16)}`;
 
-// The lanes of mappings and then the two catch-alls, each with the numbers of its rows.
+// The lanes to draw. Each has the numbers of its `rows`, and a `place` that says what one holds.
 function lanesOf({heat}) {
     let next = 0;
-    const lanes = heat.lanes.map(lane => ({
-        ...lane,
+    const mappings = heat.lanes.map(lane => ({
         name: lane.name || "unknown mapping",
+        owner: lane.shared ? "shared, by offset" : lane.process,
         starts: lane.starts.map(start => BigInt(start)),
         size: 1n << BigInt(lane.shift),
         rows: lane.starts.map(() => next++),
     }));
-    return [...lanes, {name: plural(heat.folded, "other mapping"), rows: [next]},
-            {name: "no address", rows: [next + 1]}]
-        .filter(lane => lane.rows.some(row => heat.rows[row].some(Boolean)));
+    const detailed = mappings.slice(0, heat.detailed).map(lane => ({
+        ...lane, place: at => `${hex(lane.starts[at])} + ${formatBytes(Number(lane.size))}`,
+    }));
+    const lesser = mappings.slice(heat.detailed);
+    const places = lesser.flatMap(({name, owner, rows}) =>
+        rows.map(() => owner ? `${name} (${owner})` : name));
+    return [
+        ...detailed,
+        {name: plural(lesser.length, "lesser mapping"), owner: lesser.length > 8 && "a row each",
+         rows: lesser.flatMap(lane => lane.rows), place: at => places[at]},
+        {name: plural(heat.folded, "other mapping"), rows: [next], place: () => null},
+        {name: "no address", rows: [next + 1], place: () => null},
+    ].filter(lane => lane.rows.some(row => heat.rows[row].some(Boolean)));
 }
 
 // The row of a facet with the most cost at these addresses, if it has more than half.
@@ -37,7 +47,8 @@ function paint(view, lane, heatOf) {
     const FADED = 36, OPAQUE = 255;
     const {columns} = page.time, {profile} = profileOf(view);
     const image = new ImageData(columns, lane.rows.length);
-    lane.rows.forEach((row, y) => view.section.heat.rows[row].slice(0, columns).forEach((parts, x) => {
+    const cellsOf = row => view.section.heat.rows[row].slice(0, columns);
+    lane.rows.forEach((row, y) => cellsOf(row).forEach((parts, x) => {
         const opacity = profile.address[row] && profile.time[x] ? OPAQUE : FADED;
         if (parts)
             image.data.set([...heatColour(heatOf(parts)), opacity], 4 * (y * columns + x));
@@ -69,7 +80,7 @@ function dataBrackets(view, lane, height) {
     const middle = run => (run.first + run.end) / 2 / lane.rows.length * height, kept = [];
     for (const run of runs.sort((a, b) => b.data.cost - a.data.cost))
         if (run.data.name !== lane.name &&
-            kept.every(other => Math.abs(middle(other) - middle(run)) >= NAME_HEIGHT))
+            kept.every(other => Math.abs(middle(other) - middle(run)) >= LINE_HEIGHT))
             kept.push(run);
     return kept.map(({data, first, end}) => html("div.bracket", {
         title: data.name,
@@ -82,16 +93,15 @@ function describeCell({section}, lane, shareOf, column, at) {
     const row = lane.rows[at], parts = section.heat.rows[row][column];
     const mostly = ["data", "code"].map(id => mainRowAt(section, id, row)).filter(Boolean);
     return [parts ? `${formatPercent(shareOf(parts))} of the cost` : "No sample",
-            describeColumn(column),
-            !lane.starts ? lane.name : `${lane.shared ? "offset " : ""}${hex(lane.starts[at])} + ` +
-                formatBytes(Number(lane.size)),
+            describeColumn(column), lane.place(at),
             mostly.length && `Mostly ${mostly.map(({name}) => name).join(", in ")}`];
 }
 
 function laneTrack(view, lane, heatOf, shareOf) {
-    const {section} = view, rowHeight = Math.min(MAP_HEIGHT / section.heat.rows.length, TALLEST_ROW);
-    const height = lane.starts ? Math.max(lane.rows.length * Math.max(Math.round(rowHeight), 2),
-                                          LEAST_LANE_HEIGHT) : LEAST_LANE_HEIGHT / 2;
+    const {section} = view;
+    const rowHeight = Math.round(Math.min(MAP_HEIGHT / section.heat.rows.length, TALLEST_ROW));
+    const height = Math.max(lane.rows.length * Math.max(rowHeight, 2),
+                            (lane.owner ? 2 : 1) * LINE_HEIGHT);
     const share = formatPercent(shareOf(sum(lane.rows.map(row => sum(section.heat.rows[row])))));
     const plot = inspectable({
         label: `Heat map of ${lane.name}, lane ${lane.rows[0]}`,
@@ -101,11 +111,10 @@ function laneTrack(view, lane, heatOf, shareOf) {
         choose: (column, at) => drillInto(view, mainRowAt(section, "data", lane.rows[at])),
     }, paint(view, lane, heatOf), gapMarks(lane));
     plot.style.height = `${height}px`;
-    const details = !lane.starts ? [] : [
-        lane.shared ? "shared, by offset" : lane.process,
-        ...height < 2 * LEAST_LANE_HEIGHT ? []
-            : [`from ${hex(lane.starts[0])}`, `${formatBytes(Number(lane.size))} a row`]];
-    const element = track(lane.name, details, plot, lane.starts && dataBrackets(view, lane, height) || null);
+    const scale = lane.starts && height >= 4 * LINE_HEIGHT
+        ? [`from ${hex(lane.starts[0])}`, `${formatBytes(Number(lane.size))} a row`] : [];
+    const element = track(lane.name, [lane.owner, ...scale], plot,
+                          lane.starts ? dataBrackets(view, lane, height) : null);
     element.classList.add("lane");
     element.firstChild.prepend(html("i", {}, share));
     return element;
@@ -116,7 +125,7 @@ function legend(coldest, hottest) {
     const percent = share => `${Number((100 * share).toPrecision(2))}%`;
     return html("span.legend", {}, `Cost in a cell: ${percent(coldest)}`,
                 html("i", {style: {background: `linear-gradient(to right, ${stops})`}}),
-                percent(hottest));
+                `${percent(hottest)} or more`);
 }
 
 function heatCard(view) {
@@ -125,8 +134,11 @@ function heatCard(view) {
         return card("heat", TITLE, null, muted("N/A: these samples have no times."));
     const shareOf = parts => parts / section.steps.fine * section.whole.cost / section.total;
 
-    // The scale is logarithmic, and spans at least one power of ten.
-    const cells = section.heat.rows.flatMap(row => row.slice(0, -1).filter(Boolean));
+    // The scale is logarithmic, and spans at least a power of ten. The last two rows gather so much
+    // that they would leave all others pale.
+    const {rows, lanes} = section.heat;
+    const cells = rows.slice(0, lanes.length ? -2 : rows.length)
+        .flatMap(row => row.slice(0, -1).filter(Boolean));
     const coldest = cells.reduce((least, parts) => Math.min(least, parts), section.steps.fine);
     const hottest = Math.max(largest(cells), 10 * coldest);
     const heatOf = parts => Math.log(parts / coldest) / Math.log(hottest / coldest);

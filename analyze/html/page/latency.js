@@ -6,8 +6,9 @@
 
 function describeBucket(starts, bucket) {
     const first = starts[bucket], last = starts[bucket + 1] - 1;
-    const range = Number.isNaN(last) ? `${first} or more` : last > first ? `${first} to ${last}` : first;
-    return `${range} ${page.unit}`;
+    if (bucket === starts.length - 1)
+        return `${first} ${page.unit} or more`;
+    return `${first}${last > first ? ` to ${last}` : ""} ${page.unit}`;
 }
 
 // Each level has its own scale, or the rare and slow ones would not show.
@@ -42,7 +43,8 @@ function latencyCard(view) {
     const used = section.whole.profile.latency.map(cell => cell.bucket);
     const buckets = [...section.buckets.keys()].slice(Math.min(...used), largest(used) + 1);
     const levels = section.facet.level ? section.facet.level.rows : [];
-    const nameOf = level => levels[level] ? levels[level].name : levels.length ? "other" : "any level";
+    const nameOf = level =>
+        levels[level] ? levels[level].name : levels.length ? "other" : "any level";
     const speed = own => sum(own.map(cell => cell.bucket * cell.accesses)) /
                          sum(own.map(cell => cell.accesses));
     const fastestFirst = [...new Set(cells.map(cell => cell.level))]

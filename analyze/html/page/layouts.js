@@ -14,7 +14,7 @@ function entriesOf(type) {
         if (field.offset > end)
             entries.push({offset: end, size: field.offset - end, name: "padding", hole: true});
         if (!field.last)
-            entries.push(field.count ? {...field, name: plural(field.count, "field")} : field);
+            entries.push({name: plural(field.count, "field"), ...field});
         end = field.offset + field.size;
     }
     return entries.map(entry => ({...entry, share: entry.cost / type.cost,
@@ -35,22 +35,28 @@ function drawType(type, entries) {
     const hottest = largest(entries.map(entry => entry.cost || 0));
     return linesToDraw(type, entries).map(line => line * page.lineSize).map(start =>
         byteRow(`+${start}`, entries.map(entry => ({
-            ...entry, offset: entry.offset - start, heat: entry.samples ? entry.cost / hottest : null,
+            ...entry,
+            offset: entry.offset - start,
+            heat: entry.samples ? entry.cost / hottest : null,
         }))));
 }
 
 function fieldTable(view, type, entries, id) {
     function name(entry) {
         const row = entry.samples && findRow(view.section, "field", entry.name, type.name);
-        return row ? rowLink(view, row, id) : entry.hole || entry.count ? entry.name : code(entry.name);
+        if (row)
+            return rowLink(view, row, id);
+        return entry.count === 1 ? code(entry.name) : entry.name;
     }
-    const bytes = (header, of) => ({header, value: row => row[of], format: formatCount, rises: true});
+    const bytes = (header, of) =>
+        ({header, value: row => row[of], format: formatCount, rises: true});
     const columns = [
-        {...shareColumn, value: row => row.share || 0, cell: row => row.samples > 0 && shareColumn.cell(row)},
+        {...shareColumn, value: row => row.share || 0,
+         cell: row => row.samples > 0 && shareColumn.cell(row)},
         bytes("Offset", "offset"), bytes("Size", "size"),
         {header: "Field", value: row => row.name, cell: name},
         {header: "Type", value: row => row.type || ""},
-        samplesColumn, {...meanColumn, value: row => row.samples ? row.mean : undefined},
+        samplesColumn, meanColumn,
     ];
     return sortableTable({id, columns, rows: entries, given: 1, length: 16}).element;
 }
@@ -61,10 +67,11 @@ function layoutsCard(view) {
         return null;
     const blocks = types.map((type, at) => {
         const entries = entriesOf(type), id = `type ${at}`;
-        const used = sum(entries.filter(entry => entry.samples).map(entry => entry.size));
+        const used = sum(type.fields.map(field => field.used));
         return disclosure(id, at === 0, [
             html("b", {}, formatPercent(type.cost / total)), code(type.name),
-            html("span.muted", {}, `${plural(type.size, "byte")}; fields with samples take ${formatCount(used)}`),
+            html("span.muted", {}, `${plural(type.size, "byte")}; `,
+                 `fields with samples take ${formatCount(used)}`),
         ], () => [drawType(type, entries), fieldTable(view, type, entries, id)]);
     });
     return card("layouts", "Struct layouts", null, blocks,

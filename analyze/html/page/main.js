@@ -61,7 +61,8 @@ function compose(view) {
         masthead(view),
         warnings.length > 0 && html("ul.warnings", {id: "warnings"}, warnings),
         html("div.lead", {},
-             sampled ? findingsCard(view) : card("findings", "Findings", null, html("p", {}, nothing)),
+             sampled ? findingsCard(view)
+                 : card("findings", "Findings", null, html("p", {}, nothing)),
              card("notes", "This recording", null, html("ul.muted", {}, facts))),
         sampled ? analysis(view) : withoutSamples(view),
         muted(`Written by memrep ${page.version}.`,

@@ -22,7 +22,7 @@ function omissionsCard({section}) {
         unlisted(page.foldedTracepoints, "tracepoint", "--tracepoints"),
         unlisted(page.foldedRegions, "region time", "--regions"),
         page.filtered && page.tracepoints.length > 0 &&
-            "Filters choose samples. Tracepoints are counted in full over the time that those span.",
+            "Filters choose samples. Tracepoints are counted in full, over the time shown.",
     ].filter(Boolean);
     return lines.length > 0 &&
         card("omissions", "Folded and left out", null,

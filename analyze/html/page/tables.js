@@ -100,7 +100,8 @@ function rowLink(view, row, place, text = row.name) {
 
 function facetCard(view, facet) {
     const {rows, other, narrowed} = rowsOf(view, facet), state = tableState(facet.id);
-    const otherName = narrowed ? "other" : `other (${plural(facet.folded, facet.noun, facet.nouns)})`;
+    const otherName =
+        narrowed ? "other" : `other (${plural(facet.folded, facet.noun, facet.nouns)})`;
     const nameColumn = {
         header: facet.noun[0].toUpperCase() + facet.noun.slice(1),
         value: ({row}) => row.name,

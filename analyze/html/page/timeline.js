@@ -15,7 +15,7 @@ function timeTrack({kind, label, aside, describe, choose}, drawing) {
     const element = track(label, [], inspectable({
         label, choose, columns: page.time.columns,
         describe: column => [describe(column), describeColumn(column)],
-    }, drawing), html("span", {}, aside));
+    }, drawing), aside ? html("span", {}, aside) : null);
     element.classList.add("strip", kind);
     return element;
 }
@@ -26,7 +26,7 @@ function costTrack(view) {
     const {section} = view, shown = profileOf(view);
     const all = sharesOverTime(section, section.whole), own = sharesOverTime(section, shown);
     return timeTrack({
-        kind: "cost", label: "Cost over time", aside: shown.name || "",
+        kind: "cost", label: "Cost over time",
         describe: column => `${formatPercent(own[column])} of the cost`,
     }, bars([["faint", all], ["solid", own]]));
 }
@@ -90,8 +90,9 @@ function timeRuler() {
 function regionTimesCard() {
     if (!page.regions.length)
         return null;
-    const rows = page.regions.map(([path, count, elapsed, least, most]) =>
-        ({path, count, elapsed, least, most, mean: count && elapsed !== null ? elapsed / count : null}));
+    const rows = page.regions.map(([path, count, elapsed, least, most]) => ({
+        path, count, elapsed, least, most, mean: count && elapsed !== null ? elapsed / count : null,
+    }));
     const time = (header, name) => ({header, value: row => row[name], format: formatDuration});
     const columns = [{header: "Region", value: row => row.path},
                      {header: "Count", value: row => row.count, format: formatCount},
