@@ -1,4 +1,5 @@
 /* memrep --html: gathers the page's data, and writes the page. */
+#include "analyze/headline.h"
 #include "analyze/html/contention.h"
 #include "analyze/html/document.h"
 #include "analyze/html/section.h"
@@ -21,8 +22,12 @@ static bool add_notes(json_t *section, const struct summary *summary, GError **e
     return true;
 }
 
-static void add_events(json_t *section, const struct summary *summary)
+static bool add_events(json_t *section, const struct summary *summary, GError **error)
 {
+    g_autofree char *headline = NULL;
+    if (!summary_headline(summary, &headline, error))
+        return false;
+    json_object_set_new(section, "headline", value_line(headline));
     const struct recording *recording = summary->recording;
     json_t *names = json_array();
     for (uint32_t at = 0; at < recording->event_count; at++)
@@ -34,6 +39,7 @@ static void add_events(json_t *section, const struct summary *summary)
         section, json_pack("{sosbsbsbso}", "events", names, "timer", source == SOURCE_TIMER,
                            "memory", source != SOURCE_OTHER, "estimated", summary->estimated,
                            "noLatency", value_line(no_latency)));
+    return true;
 }
 
 static uint32_t count_events(const struct summary *summary, const bool *flags)
@@ -58,8 +64,8 @@ static bool add_sections(json_t *page, struct summary *summary, const struct tim
             return false;
         if (!summary->first)
             break;
-        add_events(section, summary);
-        if (!section_describe(section, summary, times, portions, error))
+        if (!add_events(section, summary, error) ||
+            !section_describe(section, summary, times, portions, error))
             return false;
         summary_choose_next(summary);
     } while (summary->first && json_array_size(sections) < MOST_SECTIONS);

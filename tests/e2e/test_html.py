@@ -91,7 +91,9 @@ def test_every_table_drills_into_every_other(show, recording):
 
 def test_the_findings_are_the_overviews(show, recording):
     overview = memrep("-i", recording, "--overview").stdout
-    findings = [line for line in show(recording).texts("#findings li") if "sharing" not in line]
+    page = show(recording)
+    assert page.text(".headline") == re.search(r"^\d+% of the waiting.*", overview, re.M)[0] + "."
+    findings = [line for line in page.texts("#findings li") if "sharing" not in line]
     for title, sentence in zip(["Code, by", "Data ", "Memory level"], findings):
         share, mean, name = re.search(
             rf"^{title}.*\n(?:.*(?:unknown|not measured)\n)? *(\S+%) #* +(\S+)  (.*?)(?:  \(|$)",

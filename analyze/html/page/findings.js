@@ -88,6 +88,7 @@ function findingsCard(view) {
                        regionFinding].map(finding => finding(view)).filter(Boolean);
     return card("findings", "Findings",
                 html("span.muted", {}, plural(view.section.whole.samples, "sample")),
+                view.section.headline && html("p.headline", {}, `${view.section.headline}.`),
                 html("ul", {}, sentences.map(parts =>
                     html("li", {}, parts.flat(Infinity).filter(part => part !== "")))));
 }
