@@ -199,7 +199,7 @@ bool section_describe(json_t *section, const struct summary *summary, const stru
 {
     struct census_plan plan = {summary, times, .profiled_rows = PROFILED_ROWS / portions};
     double heat_rows =
-        CLAMP(2 * sqrt((double)times->samples), FEWEST_HEAT_ROWS, MOST_HEAT_ROWS / sqrt(portions));
+        CLAMP(sqrt((double)times->samples), FEWEST_HEAT_ROWS, MOST_HEAT_ROWS / sqrt(portions));
     bool described = add_facets(&plan, portions, error) &&
                      address_axis_init(&plan.addresses, summary, (uint32_t)heat_rows, error);
     if (described) {

@@ -90,6 +90,7 @@ def test_every_table_drills_into_every_other(show, recording):
 
 
 def test_the_findings_are_the_overviews(show, recording):
+    edit(recording, "update raw_sample set context_id = 1, addr = 0x600048 where id % 2")
     overview = memrep("-i", recording, "--overview").stdout
     page = show(recording)
     assert page.text(".headline") == re.search(r"^\d+% of the waiting.*", overview, re.M)[0] + "."

@@ -87,7 +87,8 @@ function findingsCard(view) {
     const sentences = [codeFinding, dataFinding, contentionFinding, levelFinding, latencyFinding,
                        regionFinding].map(finding => finding(view)).filter(Boolean);
     return card("findings", "Findings",
-                html("span.muted", {}, plural(view.section.whole.samples, "sample")),
+                html("span.muted", {}, plural(view.section.whole.samples, "sample"),
+                     ". Click any name to narrow the page to it."),
                 view.section.headline && html("p.headline", {}, `${view.section.headline}.`),
                 html("ul", {}, sentences.map(parts =>
                     html("li", {}, parts.flat(Infinity).filter(part => part !== "")))));

@@ -59,10 +59,9 @@ function paint(view, lane, heatOf) {
 }
 
 // Lines where addresses are skipped, unless they are so many that they would hide the cells.
-function gapMarks({starts = [], size}) {
-    const MOST_MARKS = 6;
+function gapMarks({starts = [], size}, height) {
     const gaps = [...starts.keys()].filter(at => at && starts[at] - starts[at - 1] > 4n * size);
-    return gaps.length > MOST_MARKS ? []
+    return gaps.length > height / (2 * LINE_HEIGHT) ? []
         : gaps.map(at => html("div.gap", {style: {top: `${100 * at / starts.length}%`}}));
 }
 
@@ -109,7 +108,7 @@ function laneTrack(view, lane, heatOf, shareOf) {
         rows: lane.rows.length,
         describe: (column, at) => describeCell(view, lane, shareOf, column, at),
         choose: (column, at) => drillInto(view, mainRowAt(section, "data", lane.rows[at])),
-    }, paint(view, lane, heatOf), gapMarks(lane));
+    }, paint(view, lane, heatOf), gapMarks(lane, height));
     plot.style.height = `${height}px`;
     const scale = lane.starts && height >= 4 * LINE_HEIGHT
         ? [`from ${hex(lane.starts[0])}`, `${formatBytes(Number(lane.size))} a row`] : [];

@@ -65,8 +65,7 @@ function compose(view) {
                  : card("findings", "Findings", null, html("p", {}, nothing)),
              card("notes", "This recording", null, html("ul.muted", {}, facts))),
         sampled ? analysis(view) : withoutSamples(view),
-        muted(`Written by memrep ${page.version}.`,
-              sampled && " Choose any name to narrow the page to it."));
+        muted(`Written by memrep ${page.version}.`));
 }
 
 // The control in use keeps the keyboard and its place in the window, though the page reflows.
