@@ -234,8 +234,8 @@ static bool write_body(struct overview *overview, GError **error)
     size_t limit = overview->summary.request->settings->limit, rows = limit ?: MOST_ROWS;
     if (!write_ranking(overview, "Code, by share of cost", &ranking_code, rows, error) ||
         !write_ranking(overview, "Data", &ranking_data, rows, error) ||
-        (!overview->cramped && !write_ranking(overview, "Fields (--layout TYPE draws them)",
-                                              &fields, limit ?: MOST_FIELDS, error)) ||
+        (!overview->cramped && !write_ranking(overview, "Fields (see --layout TYPE)", &fields,
+                                              limit ?: MOST_FIELDS, error)) ||
         !write_ranking(overview, "Regions (--regions gives their times)", &ranking_regions,
                        MOST_LEVELS, error) ||
         !write_ranking(overview, "Memory level", &ranking_levels, MOST_LEVELS, error) ||

@@ -181,6 +181,7 @@ static char *describe_missing(sqlite3_stmt *row, bool *is_stripped)
 
 void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
 {
+    list_unknown_range_types(db, lines);
     sqlite3_stmt *row;
     if (sqlite3_prepare_v2(
             db,

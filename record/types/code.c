@@ -11,6 +11,9 @@ enum {
     CODE_BUDGET = 1 << 20, /* A binary's bytes, past which only its hot functions are kept. */
     LARGEST_SOURCE = 64 << 20,
     LONGEST_LINE = 200,
+    /* A larger function has lines only so many bytes around its samples. */
+    LARGEST_WITH_ALL_LINES = 2048,
+    CONTEXT_BYTES = 32,
 };
 
 #define HOT_SHARE 0.001
@@ -23,6 +26,7 @@ struct source {
 struct keeper {
     struct resolver *resolver;
     struct binary *binary;
+    const GArray *located;
     int64_t built_ns;
     GHashTable *sources; /* By path. */
 };
@@ -76,6 +80,23 @@ static char *source_text(struct keeper *keeper, const char *path, int line)
                : NULL;
 }
 
+/* The unit of the first sampled instruction in a stretch of code, or NULL. */
+static const Dwarf_Die *unit_of(const GArray *located, uint64_t start, uint64_t size)
+{
+    const struct located_instruction *all = (const void *)located->data;
+    size_t low = 0;
+    for (size_t high = located->len; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (all[middle].address < start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < located->len && all[low].address - start < size && all[low].unit.addr
+               ? &all[low].unit
+               : NULL;
+}
+
 /* The index of the last row at or below `address`, or else 0. */
 static size_t row_at(Dwarf_Lines *rows, size_t count, uint64_t address)
 {
@@ -113,7 +134,10 @@ static void keep_lines(struct keeper *keeper, int64_t symbol_id, Dwarf_Die unit,
         const char *file = dwarf_linesrc(row, NULL, NULL);
         if (address >= start + size)
             break;
-        g_autofree char *name = source_line_name(file, line);
+        bool is_kept =
+            size <= LARGEST_WITH_ALL_LINES ||
+            unit_of(keeper->located, address - CONTEXT_BYTES, next - address + 2UL * CONTEXT_BYTES);
+        g_autofree char *name = is_kept ? source_line_name(file, line) : NULL;
         if (next == address || !g_strcmp0(name, last))
             continue;
         g_autofree char *path =
@@ -164,29 +188,12 @@ static uint64_t keep_code(struct keeper *keeper, int64_t symbol_id, struct symbo
     return function.size;
 }
 
-/* The unit of the first sampled instruction in a function, or NULL. */
-static const Dwarf_Die *unit_of(const GArray *located, uint64_t start, uint64_t size)
-{
-    const struct located_instruction *all = (const void *)located->data;
-    size_t low = 0;
-    for (size_t high = located->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (all[middle].address < start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < located->len && all[low].address - start < size && all[low].unit.addr
-               ? &all[low].unit
-               : NULL;
-}
-
 void resolve_function_code(struct resolver *resolver, struct binary *binary, const GArray *located)
 {
     const struct elf_file *file = binary_code_file(resolver->binaries, binary);
     g_autoptr(GHashTable) sources =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_source);
-    struct keeper keeper = {resolver, binary, file ? file->modified_ns : 0, sources};
+    struct keeper keeper = {resolver, binary, located, file ? file->modified_ns : 0, sources};
     sqlite3_stmt *row = RESOLVER_QUERY(resolver, FUNCTIONS, sql_int(binary->id));
     for (uint64_t kept = 0; resolver_step(resolver, row);) {
         int64_t id = sqlite3_column_int64(row, 0);

@@ -1,7 +1,5 @@
 #include "record/types/resolve.h"
 
-#include <string.h>
-
 #include "record/types/flow.h"
 #include "record/types/store.h"
 
@@ -154,7 +152,7 @@ void resolve_types(struct resolver *resolver, struct binary *binary, const struc
     types_destroy(program.types);
 }
 
-static GPtrArray *binaries_in(struct resolver *resolver, const char *sql)
+GPtrArray *resolver_binaries_in(struct resolver *resolver, const char *sql)
 {
     GPtrArray *found = g_ptr_array_new();
     sqlite3_stmt *row = resolver_query(resolver, sql, NULL, 0);
@@ -167,8 +165,8 @@ static GPtrArray *binaries_in(struct resolver *resolver, const char *sql)
 void resolve_types_end(struct resolver *resolver)
 {
     g_autoptr(GPtrArray) binaries =
-        binaries_in(resolver, "SELECT binary_id FROM raw_variable WHERE type_id IS NULL "
-                              "EXCEPT SELECT binary_id FROM raw_instruction");
+        resolver_binaries_in(resolver, "SELECT binary_id FROM raw_variable WHERE type_id IS NULL "
+                                       "EXCEPT SELECT binary_id FROM raw_instruction");
     for (unsigned at = 0; at < binaries->len; at++) {
         struct debug_info *info = debug_info_open(resolver->binaries, binaries->pdata[at]);
         if (info)
@@ -176,60 +174,4 @@ void resolve_types_end(struct resolver *resolver)
         debug_info_close(info);
     }
     run(resolver, "DROP TABLE sampled");
-}
-
-/* As a user may type it: with or without a keyword, and with any spaces. */
-static struct type *find_named_type(struct types *types, const char *typed)
-{
-    g_autoptr(GRegex) extra = g_regex_new(
-        "^\\s*(const\\s+)?((struct|class|union|enum)\\s+)?|\\s*(\\[\\d*\\])?;?\\s*$|(?<=\\s)\\s+",
-        0, 0, NULL);
-    g_autofree char *name = g_regex_replace_literal(extra, typed, -1, 0, "", 0, NULL);
-    g_autofree char *as_gcc = g_strconcat(name, " int", NULL); /* long int */
-    Dwarf_Die entry;
-    if (!name || !(catalog_find_type(types->catalog, name, &entry) ||
-                   catalog_find_type(types->catalog, as_gcc, &entry)))
-        return NULL;
-    struct type *type = types_read(types, &entry);
-    return type && type->kind == TYPE_ARRAY ? type->inner : type;
-}
-
-static GPtrArray *unknown_range_types(struct resolver *resolver)
-{
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    sqlite3_stmt *row = resolver_query(
-        resolver, "SELECT DISTINCT type FROM raw_range WHERE type NOT NULL AND type_id IS NULL",
-        NULL, 0);
-    while (resolver_step(resolver, row))
-        g_ptr_array_add(names, g_strdup((const char *)sqlite3_column_text(row, 0)));
-    return names;
-}
-
-void resolve_range_types(struct resolver *resolver)
-{
-    g_autoptr(GPtrArray) names = unknown_range_types(resolver);
-    if (!names->len)
-        return;
-    /* Where binaries disagree on a name, the costliest decides. */
-    g_autoptr(GPtrArray) binaries = binaries_in(
-        resolver,
-        "SELECT binary_id FROM raw_site x JOIN raw_instruction i ON i.id = instruction_id "
-        "GROUP BY 1 ORDER BY max(mode = 2) DESC, sum(cost) DESC");
-    for (unsigned at = 0; at < binaries->len && names->len; at++) {
-        struct debug_info *info = debug_info_open(resolver->binaries, binaries->pdata[at]);
-        if (!info)
-            continue;
-        struct types *types = types_create(info);
-        for (unsigned name = names->len; name--;) {
-            struct type *type = find_named_type(types, names->pdata[name]);
-            if (!type || !debug_info_is_intact(info))
-                continue;
-            uint32_t type_id = store_type(resolver, type);
-            RESOLVER_RUN(resolver, "UPDATE raw_range SET type_id = ? WHERE type = ?",
-                         sql_int(type_id), sql_text(names->pdata[name]));
-            g_ptr_array_remove_index_fast(names, name);
-        }
-        types_destroy(types);
-        debug_info_close(info);
-    }
 }

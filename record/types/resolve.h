@@ -20,6 +20,12 @@ void resolve_types_end(struct resolver *resolver);
 /* Finds the types that the user gave to ranges. */
 void resolve_range_types(struct resolver *resolver);
 
+/* Appends a message if it did not find some. */
+void list_unknown_range_types(sqlite3 *db, GPtrArray *lines);
+
+/* The binaries whose ids a query gives. */
+GPtrArray *resolver_binaries_in(struct resolver *resolver, const char *sql);
+
 /* The file that holds a binary's code at its link-time addresses; NULL if there is none. */
 static inline const struct elf_file *binary_code_file(struct binaries *binaries,
                                                       struct binary *binary)

@@ -15,6 +15,12 @@ static struct type *add_type(struct types *types, struct type type)
     return added;
 }
 
+struct type *types_invent(struct types *types, const char *name, uint64_t size)
+{
+    return add_type(
+        types, (struct type){.size = size, .own_name = g_string_chunk_insert(types->texts, name)});
+}
+
 static void destroy_type(void *type)
 {
     layout_destroy(((struct type *)type)->layout);
@@ -28,7 +34,7 @@ struct types *types_create(const struct debug_info *info)
     types->by_entry = g_hash_table_new(NULL, NULL);
     types->all = g_ptr_array_new_with_free_func(destroy_type);
     types->texts = g_string_chunk_new(1 << 14);
-    struct type *slot = add_type(types, (struct type){.size = 8, .own_name = "(virtual table)"});
+    struct type *slot = types_invent(types, "(virtual table)", 8);
     types->virtual_table = add_type(
         types,
         (struct type){.kind = TYPE_POINTER, .size = 8, .inner = slot, .inner_is_read = true});
@@ -183,7 +189,14 @@ static void append_name(struct types *types, Dwarf_Die *namer, GString *text)
                                                            : "");
     if (types)
         catalog_append_scope(types->catalog, namer, text);
-    g_string_append(text, dwarf_diename(namer) ?: "(anonymous)");
+    const char *name = dwarf_diename(namer), *file = types && !name ? dwarf_decl_file(namer) : NULL;
+    int line;
+    g_autofree char *place =
+        file && !dwarf_decl_line(namer, &line) ? source_line_name(file, line) : NULL;
+    if (place)
+        g_string_append_printf(text, "(anonymous at %s)", place);
+    else
+        g_string_append(text, name ?: "(anonymous)");
 }
 
 /* With `types`, names have their scope, and a typedef stands only for a type without a name. */

@@ -74,6 +74,9 @@ struct type *types_read(struct types *types, Dwarf_Die *entry);
 /* The same for the type of a variable, a member or a function's result. */
 struct type *types_read_of(struct types *types, Dwarf_Die *entry);
 
+/* A scalar that DWARF does not describe. */
+struct type *types_invent(struct types *types, const char *name, uint64_t size);
+
 /* What a pointer, or a struct that only wraps one, points to; NULL if that is unknown. */
 struct type *type_pointee(struct type *type);
 

@@ -60,12 +60,20 @@ def large_program(bench: Bench) -> tuple[Path, int]:
     return program, count
 
 
+def accesses(bench: Bench, program: Path) -> list[int]:
+    """The instructions of every tenth unit that access memory through a register."""
+    starts = re.findall(r"^(\w+) [TW] (.*)\.\d*0$", output("nm", program), re.M)
+    offsets = {}
+    for start, name, code in re.findall(r"^0*(\w+) <(.*)>:\n((?: .*\n)*)",
+                                        output("objdump", "-d", bench.folder / "unit.o"), re.M):
+        offsets[name] = [int(address, 16) - int(start, 16) for address in re.findall(
+            r"^ *(\w+):\t.*\t(?!lea|.*nop).*[(\[](?!%rip)", code, re.M)]
+    return [int(start, 16) + offset for start, name in starts for offset in offsets.get(name, [])]
+
+
 def write_samples(bench: Bench, program: Path) -> Path:
     chance = random.Random(bench.seed)
-    functions = [(int(start, 16), int(size, 16)) for start, size in re.findall(
-        r"^(\w+) (\w+) [TW] .*\.\d*0$", output("nm", "-S", program), re.M)]
-    ips = [start + chance.randrange(size)
-           for start, size in chance.choices(functions, k=INSTRUCTIONS)]
+    ips = chance.sample(accesses(bench, program), INSTRUCTIONS)
     data = writer.PerfData()
     event = data.add_event()
     data.comm("large")
@@ -77,24 +85,28 @@ def write_samples(bench: Bench, program: Path) -> Path:
     return data.write(bench.folder / "large.data")
 
 
-def perf_seconds(perf: str, samples: Path) -> float:
+def perf_seconds(perf: str, samples: Path, key: str) -> float:
     """At most PATIENCE_SECONDS."""
     start = time.perf_counter()
     status = subprocess.run(["timeout", str(PATIENCE_SECONDS), perf, "mem", "report", "-i",
-                             str(samples), "--stdio", "--sort=srcline"],
+                             str(samples), "--stdio", f"--sort={key}"],
                             stdin=subprocess.DEVNULL, capture_output=True).returncode
     if status not in (0, TIMED_OUT):
         sys.exit(f"{perf} failed with status {status}")
     return min(time.perf_counter() - start, PATIENCE_SECONDS)
 
 
-def run(bench: Bench) -> None:
+def compare(bench: Bench, key: str, perfs: list[str]) -> None:
     program, units = large_program(bench)
     samples = write_samples(bench, program)
-    ours = bench.measure(bench.memrep, "-i", samples, "--sort=srcline")
-    theirs = min((perf_seconds(perf, samples) for perf in bench.perfs), default=None)
+    ours = bench.measure(bench.memrep, "-i", samples, f"--sort={key}")
+    theirs = min((perf_seconds(perf, samples, key) for perf in perfs), default=None)
     bound = "over " if theirs == PATIENCE_SECONDS else ""
     print_table(["DWARF MB", "Units", "memrep s", "Peak MB", "perf s", "Times faster"], [[
         dwarf_size(program) // 1000000, units, f"{ours.seconds:.2f}", f"{ours.peak_mb:.0f}",
         f"{bound}{theirs:.2f}" if theirs else "N/A",
         f"{bound}{theirs / ours.seconds:.0f}" if theirs else "N/A"]])
+
+
+def run(bench: Bench) -> None:
+    compare(bench, "srcline", bench.perfs)

@@ -202,7 +202,7 @@ class PerfData:
     def sample(self, event, ip=0, addr=0, period=1, weight=0, ins_lat=0, p_stage_cyc=0, data_src=0,
                phys_addr=0, cgroup=0, data_page_size=0, code_page_size=0, intr_regs=(),
                user_regs=(), callchain=(), raw=bytes(4), branches=0, stack=b"", aux=b"",
-               counters=(), mode=USER, **where):
+               counters=(), mode=USER, exact=True, **where):
         """Registers are lists in bit order; `counters` has an (event, value) for each member."""
         words = self.words
         branch_words = (branches * (4 if event.branch_type & BRANCH_COUNTERS else 3)
@@ -221,7 +221,7 @@ class PerfData:
         order = (IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU, PERIOD, READ, CALLCHAIN, RAW,
                  BRANCH_STACK, REGS_USER, STACK_USER, WEIGHT, WEIGHT_STRUCT, DATA_SRC, TRANSACTION,
                  REGS_INTR, PHYS_ADDR, CGROUP, DATA_PAGE_SIZE, CODE_PAGE_SIZE, AUX)
-        self.add(9, self.fields(event, order, more=more, **where), mode | 1 << 14)
+        self.add(9, self.fields(event, order, more=more, **where), mode | exact << 14)
 
     def auxtrace(self, chunk, offset=0, cpu=0, tid=NO_TASK):
         chunk += bytes(-len(chunk) % 8)

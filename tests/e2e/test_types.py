@@ -1,0 +1,268 @@
+"""data_type and data_field, against workloads that say what they access."""
+import os
+import random
+import re
+import shutil
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from elf_facts import address_of, imported, load, sampling, stored, symbols
+from harness import (ROOT, WORKLOADS, memrec, memrep, need_program, need_timer, query, report, run,
+                     scalar, workload)
+from perfdata_writer import KERNEL, PerfData
+
+sys.path.append(str(ROOT / "scripts"))
+from known_types import COMPILERS, judge, percent, read_expected  # noqa: E402
+
+pytestmark = pytest.mark.usefixtures("in_folder")
+NAMES = "data_type, data_field"
+MATRIX = [(source, compiler, version) for source, compilers in COMPILERS.items()
+          for compiler in compilers for version in "45"]
+CROSS = {"aarch64": "aarch64-linux-gnu-gcc-12", "ppc64le": "powerpc64le-linux-gnu-gcc-12"}
+
+
+def expected_of(source):
+    return read_expected(run(workload(source, compiler=COMPILERS[source][0]), 0).stdout)
+
+
+def everywhere(program, functions, step=1, **machine):
+    """A sample at every byte of some functions: no disassembler need say where accesses are."""
+    return sampling(program, [start + offset for start, size, name in symbols(program, "TtW", "-C")
+                              if re.split(r"[.(]", name)[0] in functions
+                              for offset in range(0, size, step)], machine=machine)
+
+
+def check_every_access(program, source, arch="x86_64"):
+    """No access has a name that its function does not use, and nearly every field is found."""
+    expected = expected_of(source)
+    data = everywhere(program, {one.function for one in expected}, 1 if arch == "x86_64" else 4,
+                      arch=arch)
+    named = {row for row in imported(data, "sym, " + NAMES) if row[1]}
+    found = set()
+    for sym, data_type, field in named:
+        fits = {one for one in expected
+                if one.function == sym.split(".")[0] and one.has_name(data_type, field)}
+        assert fits, (sym, data_type, field)
+        found |= fits
+    missed = {one.function for one in expected} - {one.function for one in found}
+    assert len(missed) <= 1 and len(found) >= 0.8 * len(expected), set(expected) - found
+
+
+@pytest.mark.parametrize("source, compiler, version", MATRIX)
+def test_timer_samples_are_named_rightly(source, compiler, version):
+    need_timer()
+    program = workload(source, "-O2", f"-gdwarf-{version}", compiler=compiler)
+    costs = judge(Path("memrec.db"), read_expected(memrec("--source=timer", program).stdout))
+    assert percent(costs, "right") >= 90 and percent(costs, "wrong") < 1, costs
+
+
+@pytest.mark.parametrize("source, compiler, version", MATRIX)
+def test_every_instruction(source, compiler, version):
+    check_every_access(workload(source, "-O2", f"-gdwarf-{version}", compiler=compiler), source)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-O1"), ("gcc", "-O3 -no-pie -fno-pie"), ("gcc", "-Os"), ("gcc", "-O2 -flto"),
+    ("gcc", "-O2 -gz -fno-omit-frame-pointer"), ("gcc", "-O2 -gsplit-dwarf"),
+    ("gcc", "-O2 -fPIC -shared"), ("clang", "-O3"), ("g++", "-O2 -fdebug-types-section")])
+def test_other_builds(compiler, flags):
+    source = "typed_classes.cpp" if "++" in compiler else "typed_data.c"
+    run(need_program(compiler), "-g", *flags.split(), WORKLOADS / source, "-o", "program")
+    check_every_access(Path("program").resolve(), source)
+
+
+@pytest.mark.parametrize("arch", CROSS)
+def test_other_architectures(arch):
+    check_every_access(workload("typed_data.c", compiler=CROSS[arch]), "typed_data.c", arch)
+
+
+def build(source, *flags, compiler="gcc"):
+    """Compiles C or C++ text, in which each line of dashes starts another unit."""
+    units = [Path(f"unit{number}.{'cpp' if '++' in compiler else 'c'}")
+             for number in range(source.count("----") + 1)]
+    for unit, text in zip(units, source.split("----")):
+        unit.write_text(text)
+    run(need_program(compiler), "-O2", "-g", "-nostartfiles", "-Wl,-e,0", *flags, *units, "-o",
+        "program")
+    return Path("program").resolve()
+
+
+def names_in(program, *functions):
+    return {row for row in imported(everywhere(program, functions), NAMES) if row[0]}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("body, names", [
+    ("return p->next->next->a;", {"next", "a"}),
+    ("return find(n)->b;", {"b"}),
+    ("return head->b;", {"b", None}),
+    ("return p->text[(int)n - 'a'];", {"text"}),
+    ("p->high = n; return 0;", {"low|high", "high"}),
+    ("return p->low;", {"low"}),
+    ("return *(long *)((char *)p + n);", set()),
+    ("return ((long *)(p + 1))[1];", set()),
+    ("return *(long *)n;", set()),
+])
+def test_names_are_inferred_and_never_guessed(compiler, body, names):
+    program = build(f"""
+        struct s {{ long a, b; struct s *next; unsigned low : 3, high : 4; char text[26]; }} *head;
+        __attribute__((noinline)) struct s *find(long n) {{ return head + n; }}
+        long f(struct s *p, long n) {{ {body} }}""", compiler=compiler)
+    fields = {field for _, field in names_in(program, "f")}
+    assert fields <= names and (fields or not names or (compiler == "clang" and "find" in body))
+
+
+def test_unoptimised_code():
+    program = build("struct s { long a, b; }; long f(struct s *p) { return p->b; }", "-O0")
+    assert names_in(program, "f") == {("struct s", "b"), ("struct s *", None)}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_class_that_another_unit_describes(compiler):
+    declaration = "namespace n { struct Shape { virtual void draw(); long area; }; }"
+    program = build(f"{declaration} long f(n::Shape *shape) {{ return shape->area; }} ----"
+                    f"{declaration} void n::Shape::draw() {{}}", compiler=compiler)
+    assert names_in(program, "f") == {("struct n::Shape", "area")}
+
+
+def test_only_exact_samples_are_typed_by_their_instruction():
+    program = build("struct s { long a, b; } one; long f(struct s *p) { return p->b; }",
+                    "-fcf-protection=none")
+    data = PerfData()
+    event, bias = data.add_event(), load(data, program)
+    code, variable = (bias + address_of(program, name) for name in ("f", "one"))
+    data.sample(event, ip=code)
+    data.sample(event, ip=code, exact=False)
+    data.sample(event, ip=code, exact=False, addr=variable)
+    assert imported(data, NAMES) == [("struct s", "b"), (None, None), ("struct s", "a")]
+
+
+GLOBALS = """
+    typedef struct { char tag; int value; } cell;
+    struct row { long sum; cell cells[3]; };
+    struct sheet { short id; struct row rows[4]; union { int i; float f; } as; } sheets[5];
+    char arena[64];
+    double weights[2][3];
+    __attribute__((used)) static struct row *first;
+    int count(void) { static struct row hidden; return hidden.cells[1].value++; }
+"""
+
+
+def in_sheet(offset):
+    offset %= 8 + 4 * 32 + 8
+    if not 8 <= offset < 136:
+        return "struct sheet", "id" if offset < 2 else "as" if 136 <= offset < 140 else None, offset
+    offset = (offset - 8) % 32
+    if offset < 8:
+        return "struct row", "sum", offset
+    return "cell", ["tag", None, None, None, *["value"] * 4][offset % 8], offset % 8
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_every_byte_of_an_array_of_nested_structs(compiler):
+    program = build(GLOBALS, compiler=compiler)
+    offsets = range(5 * 144)
+    data = sampling(program, variables=[address_of(program, "sheets") + at for at in offsets])
+    answers = [in_sheet(offset) for offset in offsets]
+    assert imported(data, NAMES + ", data_type_offset") == answers
+    for path in ("memrec.db", "perf.data"):
+        rows = report(path, "--sort=data_type,data_field,data_type_offset")
+        assert {(row["data_type"], row["data_field"], int(row["data_type_offset"])):
+                int(row["samples"]) for row in rows} == Counter(
+                    (data_type, field or "N/A", offset) for data_type, field, offset in answers)
+    assert query("memrec.db", "select data_field, offset, size, field_type from layouts "
+                              "where data_type = 'struct sheet' order by offset") == [
+        ("id", 0, 2, "short int" if compiler == "gcc" else "short"),
+        ("rows", 8, 128, "struct row[4]"), ("as", 136, 4, None)]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_other_variables(compiler):
+    program = build(GLOBALS, compiler=compiler)
+    hidden = next(start for start, _, name in symbols(program, "bd") if "hidden" in name)
+    places = [address_of(program, name) for name in ("weights", "first", "arena")]
+    names = imported(sampling(program, [address_of(program, "count")], places + [hidden]), NAMES)
+    assert names[1:4] == [("double", None), ("struct row *", None), (None, None)]
+    # clang splits it up.
+    assert names[4] == (("struct row", "sum") if compiler == "gcc" else (None, None))
+
+
+def test_a_thread_local_struct():
+    need_timer()
+    Path("local.c").write_text("""__thread struct tally { long unused; volatile long hits[512]; } t;
+        int main(void) { for (long i = 0; i < 200000000; i++) t.hits[i * 8 % 512]++; }""")
+    run("gcc", "-O2", "-g", "local.c", "-o", "local")
+    memrec("--source=timer", "./local")
+    assert query("memrec.db", f"select distinct {NAMES} from samples where data_sym = 't'") == [
+        ("struct tally", "hits")]
+
+
+def test_ranges_give_their_element_type():
+    program = build(GLOBALS + "unsigned long total;")
+    data = sampling(program, [address_of(program, "count")])
+    for address in (0x10000 + 3 * 32, 0x10000 + 3 * 32 + 12, 0x20004, 0x30008, 0x40000, 0x50000):
+        data.sample(data.events[0], ip=1, addr=address)
+    Path("ranges").write_text("0x10000 +4k a struct  row\n0x20000 +4k b cell\n"
+                              "0x30000 +4k c unsigned long\n0x40000 +4k d cell *\n"
+                              "0x50000 +4k e struct missing\n")
+    said = memrec("--import", data.write("perf.data"), "--ranges", "ranges").stderr
+    assert "no debug information defines struct missing;" in said
+    assert stored(NAMES)[1:] == [("struct row", "sum"), ("cell", "value"), ("cell", "value"),
+                                 ("long unsigned int", None), ("cell *", None), (None, None)]
+    assert len(report("memrec.db", "--sort=data_field", "--filter=data_type=cell")) == 1
+
+
+def test_debug_files_that_come_later_and_a_second_resolve():
+    program = Path(shutil.copy(workload("typed_data.c"), "program")).resolve()
+    data = everywhere(program, {"chase", "inlined", "bit_field"})
+    wanted = imported(data, NAMES)
+    run("objcopy", "--only-keep-debug", program, "kept")
+    shutil.copy("kept", "twin")
+    run(need_program("dwz"), "-m", Path("common").resolve(), "kept", "twin")
+    run("objcopy", "--strip-debug", "--add-gnu-debuglink=kept", program)
+    os.rename("kept", "away")
+    assert set(imported(data, NAMES)) == {(None, None)}
+    os.rename("away", "kept")
+    for _ in range(2):
+        memrec("--resolve", "memrec.db")
+        assert stored(NAMES) == wanted and ("struct account", "next") in wanted
+        assert scalar("memrec.db", "select count(*) - count(distinct name) from raw_type") == 0
+
+
+def test_kernel_types_come_from_vmlinux():
+    text, shift = 0xFFFFFFFF81000000, 0x1E00000
+    program = build("struct task { long pid, state; } init_task; void _text(void) {}"
+                    "long peek(struct task *task) { return task->state; }",
+                    "--target=x86_64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-static", "-fno-pie",
+                    "-mcmodel=kernel", f"-Wl,--image-base={text:#x}", compiler="clang")
+    start, code, variable = (address_of(program, name) + shift
+                             for name in ("_text", "peek", "init_task"))
+    data = PerfData()
+    event = data.add_event()
+    data.kernel_mmap(start, 1 << 24)
+    data.sample(event, ip=code, mode=KERNEL)
+    data.sample(event, ip=start, addr=variable, mode=KERNEL)
+    assert imported(data, NAMES, "--vmlinux", program) == [("struct task", "state"),
+                                                           ("struct task", "pid")]
+    assert "mov 0x8(%rdi), %rax" in memrep("--annotate=peek").stdout
+
+
+@pytest.mark.parametrize("source", COMPILERS)
+def test_damaged_debug_information_costs_only_names(source):
+    original = workload(source, compiler=COMPILERS[source][0])
+    program = Path(shutil.copy(original, "program")).resolve()
+    data = everywhere(program, {one.function for one in expected_of(source)})
+    wanted = imported(data, "sym")
+    sections = [(int(start, 16), int(size, 16)) for start, size in re.findall(
+        r"\.debug_(?:info|abbrev|loclists|rnglists|line) +\w+ +\w+ (\w+) (\w+)",
+        run("readelf", "-SW", program).stdout)]
+    for seed in range(int(os.environ.get("MEMREC_DAMAGE_ROUNDS", 15))):
+        chance, damaged = random.Random(seed), bytearray(original.read_bytes())
+        start, size = sections[seed % len(sections)]
+        for _ in range(1 + size // chance.choice([50, 500, 5000])):
+            damaged[start + chance.randrange(size)] = chance.choice([0, 255, chance.randrange(256)])
+        program.write_bytes(damaged)
+        assert imported(data, "sym", timeout=60) == wanted, seed
