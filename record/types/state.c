@@ -212,6 +212,7 @@ static struct value calculate(const struct uop *op, struct value a, struct value
 {
     bool by_constant = value_is_constant(&b);
     uint64_t constant = (uint64_t)b.offset;
+    unsigned width = op->size == WORD ? 64 : 32;
     switch (op->code) {
     case UOP_ADD:
         return value_add(a, b);
@@ -224,9 +225,13 @@ static struct value calculate(const struct uop *op, struct value a, struct value
                : value_is_constant(&a) ? value_multiply(b, (uint64_t)a.offset)
                                        : value_unknown();
     case UOP_SHIFT_LEFT:
+        return by_constant ? value_shift_left(a, constant % width, width) : value_unknown();
+    case UOP_SHIFT_RIGHT:
+    case UOP_SHIFT_RIGHT_SIGNED:
+        return by_constant ? value_shift_right(a, constant % width) : value_unknown();
     case UOP_ROTATE_LEFT: /* With a mask, it is POWER's shift; by more than half, to the right. */
-        return by_constant && constant < op->size * 4U ? value_multiply(a, UINT64_C(1) << constant)
-                                                       : value_unknown();
+        return by_constant && constant < width / 2 ? value_multiply(a, UINT64_C(1) << constant)
+                                                   : value_unknown();
     case UOP_AND:
         return by_constant             ? value_mask(a, constant)
                : value_is_constant(&a) ? value_mask(b, (uint64_t)a.offset)

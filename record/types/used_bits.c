@@ -69,6 +69,10 @@ static void trace(struct tracer *tracer, const struct uop *op)
     bool is_memory = op->code == UOP_LOAD || op->code == UOP_STORE;
     uint64_t width = is_memory ? UINT64_MAX : uop_size_mask(op->size);
     struct copy result = masked(copies[op->a], width);
+    if (op->code == UOP_ADDRESS && !result.bits && !op->imm && !op->shift) {
+        copies[op->dst] = masked(copies[op->b], width); /* x86's write to a register's low byte. */
+        return;
+    }
     if (op->dst == UOP_SINK ? op->code != UOP_AND || !move_bits(op, &result)
                             : !move_bits(op, &result)) {
         tracer->used |= masked(copies[op->a], width).bits | masked(copies[op->b], width).bits;

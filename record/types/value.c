@@ -1,6 +1,7 @@
 #include "record/types/value.h"
 
 #include "record/types/entries.h"
+#include "util/intern.h"
 
 enum {
     LARGEST_ALIGNMENT = 4096,
@@ -88,7 +89,10 @@ struct value value_multiply(struct value value, uint64_t factor)
 {
     if (factor == 1)
         return value;
-    if (value.kind != VALUE_NUMBER)
+    /* A product that wraps says nothing, unless it is a division by way of an inverse. */
+    int64_t whole;
+    if (value.kind != VALUE_NUMBER ||
+        (__builtin_mul_overflow(value.stride, (int64_t)factor, &whole) && whole != (int32_t)whole))
         value = value_unknown();
     value.offset = product(value.offset, factor);
     value.stride = product(value.stride, factor);
@@ -107,6 +111,36 @@ struct value value_subtract(struct value left, struct value right)
                                                    (int64_t)left.type->size)};
 }
 
+/* An unknown number, but the same one wherever the same bits of the same number are taken. */
+static struct value low_bits(struct value value, uint64_t mask)
+{
+    const uint64_t key[] = {value.origin, (uint64_t)value.offset, (uint64_t)value.stride, mask};
+    bool has_origin = value.kind == VALUE_NUMBER && value.origin;
+    return (struct value){.stride = 1,
+                          .origin = has_origin ? interner_hash(key, G_N_ELEMENTS(key)) : 0};
+}
+
+/* Arm extends and scales an index with a long shift to the left, and one back. */
+struct value value_shift_left(struct value value, unsigned count, unsigned width)
+{
+    if (count >= width / 2 && !value_is_constant(&value))
+        value = width - count == 32 ? value_narrow(value)
+                                    : low_bits(value, (UINT64_C(1) << (width - count)) - 1);
+    return value_multiply(value, UINT64_C(1) << count);
+}
+
+struct value value_shift_right(struct value value, unsigned count)
+{
+    if (!count)
+        return value;
+    if (value.kind != VALUE_NUMBER || (value.offset < 0 && !value.stride) ||
+        (uint64_t)value.stride & ((UINT64_C(1) << count) - 1))
+        return value_unknown();
+    value.offset >>= count;
+    value.stride >>= count;
+    return value;
+}
+
 struct value value_mask(struct value value, uint64_t mask)
 {
     if (value_is_constant(&value) || !mask)
@@ -118,7 +152,8 @@ struct value value_mask(struct value value, uint64_t mask)
         value.offset &= (int64_t)mask;
     else if (value.kind != VALUE_NUMBER || run & (run - 1) || (run && run <= UINT32_MAX) ||
              (uint64_t)(value.offset | value.stride) & (step - 1))
-        return (struct value){.stride = common_divisor((int64_t)step, 0)};
+        return step == 1 ? low_bits(value, mask)
+                         : (struct value){.stride = common_divisor((int64_t)step, 0)};
     return value;
 }
 

@@ -56,6 +56,8 @@ bool value_equal(const struct value *left, const struct value *right);
 struct value value_add(struct value left, struct value right);
 struct value value_subtract(struct value left, struct value right);
 struct value value_multiply(struct value value, uint64_t factor);
+struct value value_shift_left(struct value value, unsigned count, unsigned width);
+struct value value_shift_right(struct value value, unsigned count);
 struct value value_mask(struct value value, uint64_t mask);
 
 /* The result of 32-bit arithmetic, as a later instruction extends it. */

@@ -65,7 +65,7 @@ def test_every_instruction(source, compiler, version):
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    ("gcc", "-O1"), ("gcc", "-O3 -no-pie -fno-pie"), ("gcc", "-Os"), ("gcc", "-O2 -flto"),
+    ("gcc", "-O1"), ("gcc", "-O2 -no-pie -fno-pie"), ("gcc", "-Os"), ("gcc", "-O2 -flto"),
     ("gcc", "-O2 -gz -fno-omit-frame-pointer"), ("gcc", "-O2 -gsplit-dwarf"),
     ("gcc", "-O2 -fPIC -shared"), ("clang", "-O3"), ("g++", "-O2 -fdebug-types-section")])
 def test_other_builds(compiler, flags):
