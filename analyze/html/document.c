@@ -9,13 +9,13 @@
 #include "util/error.h"
 
 /* cmake/html.cmake embeds these. The scripts share one scope, and run in this order. */
-#define SCRIPTS(X)                                                                                 \
-    X(elements)                                                                                    \
-    X(formats)                                                                                     \
-    X(model)                                                                                       \
-    X(charts)                                                                                      \
-    X(tables) X(findings) X(heat_map) X(timeline) X(latency) X(layouts) X(contention) X(omissions) \
-        X(main)
+#define SCRIPTS(X) \
+    X(elements)    \
+    X(formats)     \
+    X(model)       \
+    X(charts)      \
+    X(tables)      \
+    X(findings) X(heat_map) X(timeline) X(latency) X(layouts) X(contention) X(omissions) X(main)
 #define DECLARE(name) extern const char page_##name##_js[];
 #define LIST(name) page_##name##_js,
 

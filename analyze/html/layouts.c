@@ -1,120 +1,97 @@
 #include "analyze/html/layouts.h"
 
-#include "analyze/types.h"
+#include "analyze/type_layout.h"
 
 enum {
     MOST_TYPES = 24,
     MOST_BYTES = 200000,
-    /* In a type with more, each run of fields between the leading ones is one entry. */
-    MOST_FIELDS_SPELLED_OUT = 32,
-    MOST_LEADING_FIELDS = 64,
+    /* A type with more rows keeps so many of the costliest. Each run between them is one entry. */
+    MOST_ROWS = 64,
 };
 
-static const struct key by_field = {
-    .parts = {{&attribute_type_id, ASCENDING}, {&attribute_field, ASCENDING}}};
-
-struct usage {
-    const struct data_type *type;
-    struct sums sums;
-    GHashTable *rows;    /* Of the groups, by field name. */
-    GHashTable *leading; /* The names of the costliest fields. */
-};
-
-static void usage_clear(void *data)
+static int costliest_first(const void *left, const void *right)
 {
-    struct usage *usage = data;
-    g_hash_table_unref(usage->rows);
-    g_hash_table_unref(usage->leading);
-}
-
-static GArray *find_usages(const struct groups *groups, const struct data_types *types)
-{
-    GArray *usages = g_array_new(false, false, sizeof(struct usage));
-    g_array_set_clear_func(usages, usage_clear);
-    g_autofree guint *numbers = g_new0(guint, data_types_id_limit(types) + 1UL); /* From 1. */
-    for (size_t at = 0; at < groups->tables[0].count; at++) {
-        const uint64_t *row = groups_row(groups, at);
-        const struct data_type *type =
-            data_types_find(types, groups_part(groups, row, 0, 0).number);
-        if (!type || !type->field_count)
-            continue;
-        if (!numbers[type->id]) {
-            struct usage unused = {type, .rows = g_hash_table_new(g_str_hash, g_str_equal),
-                                   .leading = g_hash_table_new(g_str_hash, g_str_equal)};
-            numbers[type->id] = g_array_append_val(usages, unused)->len;
-        }
-        struct usage *usage = &g_array_index(usages, struct usage, numbers[type->id] - 1);
-        struct sums sums = groups_sums(groups, row);
-        sums_add(&usage->sums, &sums, true);
-        const char *field = groups_part(groups, row, 0, 1).text;
-        if (field)
-            g_hash_table_insert(usage->rows, (void *)field, (void *)row);
-        if (field && g_hash_table_size(usage->leading) < MOST_LEADING_FIELDS)
-            g_hash_table_add(usage->leading, (void *)field);
-    }
-    return usages;
-}
-
-static int costliest_first(const void *left, const void *right, void *summary)
-{
-    double a = ranked_cost(summary, &((const struct usage *)left)->sums);
-    double b = ranked_cost(summary, &((const struct usage *)right)->sums);
+    double a = (*(struct layout_row *const *)left)->share;
+    double b = (*(struct layout_row *const *)right)->share;
     return (a < b) - (a > b);
 }
 
-/* One field, or a run of them. */
-static json_t *describe_fields(const struct summary *summary, const struct groups *groups,
-                               const struct usage *usage, const struct type_field *first,
-                               const struct type_field *last)
+/* By row: whether it gets an entry of its own. */
+static bool *choose_rows(struct layout_row *rows, guint count)
 {
-    struct sums sums = {0};
-    uint64_t used = 0;
-    const uint64_t *row = NULL;
-    for (const struct type_field *field = first; field <= last; field++) {
-        row = g_hash_table_lookup(usage->rows, field->name);
-        struct sums own = row ? groups_sums(groups, row) : (struct sums){0};
-        sums_add(&sums, &own, true);
-        used += row ? field->size : 0;
-    }
-    json_t *entry =
-        json_pack("{sIsosososIso}", "count", (json_int_t)(last - first + 1), "offset",
-                  value_number((double)first->offset), "size",
-                  value_number((double)(last->offset + last->size - first->offset)), "used",
-                  value_number((double)used), "samples", (json_int_t)sums.samples, "cost",
-                  value_number(ranked_cost(summary, &sums)));
-    if (first != last)
-        return entry;
-    json_object_set_new(entry, "name", value_name(first->name));
-    json_object_set_new(entry, "type", value_name(first->type_name));
-    if (row) {
-        struct cell mean = groups_cell(groups, row, (struct column_ref){false, 1}, NULL);
-        json_object_set_new(entry, "mean",
-                            mean.kind == CELL_NONE ? json_null() : value_number(mean.real));
-    }
+    g_autoptr(GPtrArray) ranked = g_ptr_array_new();
+    for (guint at = 0; at < count; at++)
+        if (count <= MOST_ROWS || rows[at].cost.samples)
+            g_ptr_array_add(ranked, &rows[at]);
+    g_ptr_array_sort(ranked, costliest_first);
+    bool *chosen = g_new0(bool, count);
+    for (guint at = 0; at < MIN(ranked->len, MOST_ROWS); at++)
+        chosen[(struct layout_row *)ranked->pdata[at] - rows] = true;
+    return chosen;
+}
+
+static json_t *describe_entry(const char *kind, const struct layout_row *row)
+{
+    return json_pack("{sssosososI}", "kind", kind, "offset", value_number((double)row->offset),
+                     "size", value_number((double)row->size), "share",
+                     value_number(row->share / 100), "samples", (json_int_t)row->cost.samples);
+}
+
+static json_t *describe_row(const struct layout_row *row)
+{
+    static const char *const kinds[] = {[ROW_FIELD] = "field",
+                                        [ROW_MEMBER] = "member",
+                                        [ROW_HOLE] = "hole",
+                                        [ROW_VARYING] = "unknown"};
+    const struct type_member *member = row->member;
+    json_t *entry = describe_entry(kinds[row->kind], row);
+    json_object_update_new(entry, json_pack("{sososo}", "name", value_name(row->name), "type",
+                                            value_name(row->type_name), "mean",
+                                            row->cost.mean.kind == CELL_NONE
+                                                ? json_null()
+                                                : value_number(row->cost.mean.real)));
+    if (member && (member->bits | member->bit_offset) % 8)
+        json_object_set_new(entry, "bits", value_number((double)member->bits));
+    if (row->element)
+        json_object_set_new(entry, "element", value_name(row->element->name));
     return entry;
 }
 
-static bool stands_alone(const struct usage *usage, const struct type_field *field)
+/* Members are counted in their field, so a run is of fields and holes. */
+static json_t *describe_rows(struct layout_row *rows, guint count)
 {
-    return usage->type->field_count <= MOST_FIELDS_SPELLED_OUT ||
-           g_hash_table_contains(usage->leading, field->name);
+    g_autofree bool *chosen = choose_rows(rows, count);
+    json_t *entries = json_array();
+    struct layout_row run = {0};
+    for (guint at = 0; at <= count; at++) {
+        bool alone = at < count && (chosen[at] || rows[at].kind == ROW_VARYING);
+        if ((alone || at == count) && run.type) {
+            json_array_append_new(entries, describe_entry("run", &run));
+            run = (struct layout_row){0};
+        }
+        if (alone) {
+            json_array_append_new(entries, describe_row(&rows[at]));
+        } else if (at < count && rows[at].kind != ROW_MEMBER) {
+            if (!run.type)
+                run = (struct layout_row){rows[at].type, .offset = rows[at].offset};
+            run.size = rows[at].offset + rows[at].size - run.offset;
+            run.share += rows[at].share;
+            run.cost.samples += rows[at].cost.samples;
+        }
+    }
+    return entries;
 }
 
-static json_t *describe_type(const struct summary *summary, const struct groups *groups,
-                             const struct usage *usage)
+static json_t *describe_type(const struct type_layouts *layouts, size_t number, uint64_t line_size)
 {
-    const struct data_type *type = usage->type;
-    const struct type_field *end = type->fields + type->field_count;
-    json_t *entries = json_array();
-    for (const struct type_field *first = type->fields, *last; first < end; first = last + 1) {
-        for (last = first;
-             last + 1 < end && !stands_alone(usage, last) && !stands_alone(usage, last + 1);)
-            last++;
-        json_array_append_new(entries, describe_fields(summary, groups, usage, first, last));
-    }
-    return json_pack("{sosososo}", "name", value_name(type->name), "size",
-                     value_number((double)type->size), "cost",
-                     value_number(ranked_cost(summary, &usage->sums)), "fields", entries);
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct layout_row));
+    type_layouts_append(layouts, number, list);
+    struct layout_row *rows = (struct layout_row *)list->data;
+    g_autofree char *advice = layout_advice(rows, list->len, line_size);
+    return json_pack("{sososososo}", "name", value_name(rows->type->name), "size",
+                     value_number((double)rows->type->size), "share",
+                     value_number(costs_of(&layouts->by_type, number).overhead / 100), "advice",
+                     value_line(advice), "entries", describe_rows(rows, list->len));
 }
 
 bool layouts_describe(json_t *section, const struct summary *summary, unsigned portions,
@@ -126,19 +103,22 @@ bool layouts_describe(json_t *section, const struct summary *summary, unsigned p
     if (!types || data_types_id_limit(types) <= 1)
         return types;
 
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
-    g_ptr_array_add(keys, (void *)&by_field);
-    g_ptr_array_add(measures, (void *)summary_mean(summary));
-    g_autoptr(groups_t) groups = summary_rank(summary, keys, measures, error);
-    if (!groups)
-        return false;
-    g_autoptr(GArray) usages = find_usages(groups, types);
-    g_array_sort_with_data(usages, costliest_first, (void *)summary);
-    guint count = 0;
-    while (count < MIN(usages->len, MOST_TYPES) && value_size(list) < MOST_BYTES / portions)
-        json_array_append_new(
-            list, describe_type(summary, groups, &g_array_index(usages, struct usage, count++)));
-    json_object_set_new(section, "foldedTypes", json_integer(usages->len - count));
-    return true;
+    struct type_layouts layouts;
+    bool found = type_layouts_init(&layouts, summary, summary_share(summary), error);
+    json_int_t folded = 0;
+    for (size_t at = 0; found && at < layouts.by_type.count; at++) {
+        const struct data_type *type =
+            data_types_find(types, costs_value(&layouts.by_type, at, 0).number);
+        if (!type || !type->field_count)
+            continue;
+        if (folded || json_array_size(list) == MOST_TYPES ||
+            value_size(list) >= MOST_BYTES / portions)
+            folded++;
+        else
+            json_array_append_new(list,
+                                  describe_type(&layouts, at, summary->recording->cache_line_size));
+    }
+    json_object_set_new(section, "foldedTypes", json_integer(folded));
+    type_layouts_deinit(&layouts);
+    return found;
 }

@@ -29,12 +29,18 @@ enum {
 bool costs_init(struct costs *costs, const struct summary *summary,
                 const struct attribute *const *attributes, GError **error)
 {
+    return costs_init_by(costs, summary, "overhead", attributes, error);
+}
+
+bool costs_init_by(struct costs *costs, const struct summary *summary, const char *share,
+                   const struct attribute *const *attributes, GError **error)
+{
     size_t count = 0;
     while (attributes[count])
         count++;
-    *costs = (struct costs){
-        g_new0(struct key, count), g_ptr_array_new(),
-        .measures = measures_named(summary->estimated ? "overhead,mean" : "overhead,weight1")};
+    *costs = (struct costs){g_new0(struct key, count), g_ptr_array_new(),
+                            .measures = measures_named(share)};
+    g_ptr_array_add(costs->measures, (void *)summary_mean(summary));
     for (size_t at = 0; at < count; at++) {
         costs->keys[at].parts[0].attribute = attributes[at];
         g_ptr_array_add(costs->key_list, &costs->keys[at]);

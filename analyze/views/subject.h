@@ -24,6 +24,10 @@ bool costs_init(struct costs *costs, const struct summary *summary,
                 const struct attribute *const *attributes, GError **error);
 void costs_deinit(struct costs *costs);
 
+/* The same, with the measure named `share` in the place of Overhead. */
+bool costs_init_by(struct costs *costs, const struct summary *summary, const char *share,
+                   const struct attribute *const *attributes, GError **error);
+
 struct datum costs_value(const struct costs *costs, size_t row, uint32_t attribute);
 struct cost costs_of(const struct costs *costs, size_t row);
 

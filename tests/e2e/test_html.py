@@ -367,6 +367,7 @@ def test_a_struct_layout(show, recording):
         update raw_variable set type_id = 1 where name = 'counters';
         update raw_sample set context_id = 1, addr = 0x600040 + iif(id % 3, 72, 0);""")
     page = show(recording)
+    assert "would fit in 1" in page.text("#findings")
     rows = page.cells("layouts")
     assert [row[1:6] for row in rows] == [
         ["0", "8", "id", "long", "1,000"], ["8", "1", "open", "char", "0"],
@@ -375,9 +376,25 @@ def test_a_struct_layout(show, recording):
     share = scalar(recording, "select 100 * sum(est_cost * (data_field = 'id')) / sum(est_cost) "
                               "from samples")
     assert number(rows[0][0]) == pytest.approx(share, abs=0.051)
-    assert page.texts("#layouts .bytes:nth-child(2) .field") == ["name", "balance", ""]
+    assert page.texts("#layouts .bytes:nth-of-type(2) .field") == ["name", "balance", ""]
     page.click("#layouts .link", "balance")
     assert sum(samples for _, samples, _ in page.table("code").values()) == 2000
+
+
+def test_bit_fields_and_long_structs(show, recording):
+    edit(recording, """
+        insert into raw_type values (1, 'struct wide', 200, '');
+        with recursive byte(n) as (select 0 union all select n + 1 from byte where n < 199)
+        insert into raw_field select 1, n, 1, iif(n = 9, 'low|high', 'f' || n), 'char', null
+        from byte;
+        insert into raw_member (type_id, field_offset, position, name, type, bit_offset, bits)
+            values (1, 9, 0, 'low', 'char', 72, 3), (1, 9, 1, 'high', 'char', 75, 5);
+        insert into raw_access (site_id, type_id, offset, field)
+            select id, 1, 9, 'high' from raw_site;
+        update raw_sample set context_id = 4, addr = null;""")
+    assert [row[1:4] + row[5:6] for row in show(recording).cells("layouts")] == [
+        ["0", "9", "further fields", "0"], ["9", "1", "low|high", "3,000"],
+        ["9", "1", "high:5", "3,000"], ["10", "190", "further fields", "0"]]
 
 
 def test_contended_lines_are_those_of_sharing(show, tmp_path):

@@ -1,7 +1,7 @@
 // The top of each ranking, in sentences. They state what was measured, and draw no conclusion that
 // would need a latency where there is none.
 /* global html, card, code, page, rowsOf, rowLink, formatPercent, formatLatency, sum, plural,
-   contentionFinding */
+   contentionFinding, layoutFinding */
 /* exported findingsCard */
 "use strict";
 
@@ -40,7 +40,7 @@ function dataFinding(view) {
     const top = leader(view, "data");
     if (!top)
         return ["No sample has a data address in a known mapping."];
-    const field = leader(view, "field");
+    const field = !view.section.headline && leader(view, "field");
     const unknown = sum(top.row.facet.rows.filter(row => !row.named).map(row => row.cost));
     return ["The costliest data is ", top.link, ", with ", strong(top.share), ".",
             ["anon", "[heap]"].includes(top.row.name) &&
@@ -59,7 +59,7 @@ function levelFinding(view) {
                        " Levels are inferred from latency, not reported by the processor."];
 }
 
-// The latency that parts the accesses most unevenly: few above it, with much of the cost.
+// The latency above the mean that parts the accesses most unevenly: few with much of the cost.
 function latencyFinding({section}) {
     const WORTH_SAYING = 0.1;
     if (section.noLatency)
@@ -69,7 +69,7 @@ function latencyFinding({section}) {
         const [accesses, cost] = ["accesses", "cost"].map(of => sum(slow.map(cell => cell[of])));
         return {start, accesses, cost: cost * section.whole.cost / section.total};
     });
-    const excess = tail => tail.cost - tail.accesses;
+    const excess = tail => tail.start > section.whole.mean ? tail.cost - tail.accesses : 0;
     const tail = tails.reduce((best, next) => excess(next) >= excess(best) ? next : best);
     if (excess(tail) < WORTH_SAYING)
         return [`The mean latency is ${formatLatency(section.whole.mean)}`,
@@ -84,8 +84,9 @@ function regionFinding(view) {
 }
 
 function findingsCard(view) {
-    const sentences = [codeFinding, dataFinding, contentionFinding, levelFinding, latencyFinding,
-                       regionFinding].map(finding => finding(view)).filter(Boolean);
+    const sentences = [codeFinding, dataFinding, layoutFinding, contentionFinding, levelFinding,
+                       latencyFinding, regionFinding]
+        .map(finding => finding(view)).filter(Boolean);
     return card("findings", "Findings",
                 html("span.muted", {}, plural(view.section.whole.samples, "sample"),
                      ". Click any name to narrow the page to it."),

@@ -1,80 +1,87 @@
 // Structs, drawn as rows of a cache line each, with their fields coloured by cost.
 /* global html, card, code, muted, page, findRow, rowLink, sortableTable, disclosure, byteRow,
-   shareColumn, samplesColumn, meanColumn, formatCount, formatPercent, plural, sum, largest */
-/* exported layoutsCard */
+   shareColumn, samplesColumn, meanColumn, formatCount, formatPercent, plural, largest */
+/* exported layoutsCard, layoutFinding */
 "use strict";
 
 const MOST_LINES_DRAWN = 8;
 
-// A type's fields, with the holes between and after them.
-function entriesOf(type) {
-    const entries = [];
-    let end = 0;
-    for (const field of [...type.fields, {offset: type.size, last: true}]) {
-        if (field.offset > end)
-            entries.push({offset: end, size: field.offset - end, name: "padding", hole: true});
-        if (!field.last)
-            entries.push({name: plural(field.count, "field"), ...field});
-        end = field.offset + field.size;
-    }
-    return entries.map(entry => ({...entry, share: entry.cost / type.cost,
-                                  kind: !entry.samples && "other"}));
+const ENTRY_NAMES = {hole: "padding", run: "further fields", unknown: "field unknown"};
+
+// Leaves blank what does not apply to an entry.
+function readEntry(entry) {
+    const placed = entry.kind !== "unknown", {samples} = entry;
+    return {
+        ...entry,
+        name: entry.name || ENTRY_NAMES[entry.kind],
+        offset: placed ? entry.offset : undefined,
+        size: placed ? entry.size : undefined,
+        samples: entry.kind === "hole" || entry.element && !samples ? undefined : samples,
+        mean: samples ? entry.mean : undefined,
+        style: !samples && "other",
+    };
 }
 
-// A long type is drawn only where its fields with samples start.
-function linesToDraw(type, entries) {
+// A long type is drawn only where its costliest fields start.
+function linesToDraw(type, spans) {
     const count = Math.ceil(type.size / page.lineSize);
     if (count <= MOST_LINES_DRAWN)
         return [...Array(count).keys()];
-    const hot = entries.filter(entry => entry.samples).sort((a, b) => b.cost - a.cost);
-    return [...new Set(hot.map(entry => Math.floor(entry.offset / page.lineSize)))]
+    const hot = spans.filter(span => span.heat !== null).sort((a, b) => b.share - a.share);
+    return [...new Set(hot.map(span => Math.floor(span.offset / page.lineSize)))]
         .slice(0, MOST_LINES_DRAWN).sort((a, b) => a - b);
 }
 
 function drawType(type, entries) {
-    const hottest = largest(entries.map(entry => entry.cost || 0));
-    return linesToDraw(type, entries).map(line => line * page.lineSize).map(start =>
-        byteRow(`+${start}`, entries.map(entry => ({
+    const hottest = largest(entries.map(entry => entry.kind === "field" ? entry.share : 0));
+    const spans = entries.filter(({kind}) => kind !== "member" && kind !== "unknown")
+        .map(entry => ({
             ...entry,
-            offset: entry.offset - start,
-            heat: entry.samples ? entry.cost / hottest : null,
-        }))));
+            hole: entry.kind === "hole",
+            heat: entry.kind === "field" && entry.samples ? entry.share / hottest : null,
+        }));
+    return linesToDraw(type, spans).map(line => line * page.lineSize).map(start =>
+        byteRow(`+${start}`, spans.map(span => ({...span, offset: span.offset - start}))));
 }
 
 function fieldTable(view, type, entries, id) {
     function name(entry) {
+        if (entry.kind in ENTRY_NAMES)
+            return entry.name;
         const row = entry.samples && findRow(view.section, "field", entry.name, type.name);
-        if (row)
-            return rowLink(view, row, id);
-        return entry.count === 1 ? code(entry.name) : entry.name;
+        const text = entry.bits ? `${entry.name}:${entry.bits}` : entry.name;
+        return html(`div.name.${entry.kind}-name`, {},
+                    row ? rowLink(view, row, id, text) : code(text));
     }
+    const typeOf = ({type: own, element}) =>
+        element ? `${own} (its samples are in ${element})` : own || undefined;
     const bytes = (header, of) =>
         ({header, value: row => row[of], format: formatCount, rises: true});
     const columns = [
-        {...shareColumn, value: row => row.share || 0,
-         cell: row => row.samples > 0 && shareColumn.cell(row)},
+        {...shareColumn, cell: row => row.samples > 0 && shareColumn.cell(row)},
         bytes("Offset", "offset"), bytes("Size", "size"),
         {header: "Field", value: row => row.name, cell: name},
-        {header: "Type", value: row => row.type || ""},
-        samplesColumn, meanColumn,
+        {header: "Type", value: typeOf}, samplesColumn, meanColumn,
     ];
     return sortableTable({id, columns, rows: entries, given: 1, length: 16}).element;
 }
 
 function layoutsCard(view) {
-    const {types, total} = view.section;
-    if (!types.length)
-        return null;
-    const blocks = types.map((type, at) => {
-        const entries = entriesOf(type), id = `type ${at}`;
-        const used = sum(type.fields.map(field => field.used));
+    const blocks = view.section.types.map((type, at) => {
+        const entries = type.entries.map(readEntry), id = `type ${at}`;
         return disclosure(id, at === 0, [
-            html("b", {}, formatPercent(type.cost / total)), code(type.name),
-            html("span.muted", {}, `${plural(type.size, "byte")}; `,
-                 `fields with samples take ${formatCount(used)}`),
-        ], () => [drawType(type, entries), fieldTable(view, type, entries, id)]);
+            html("b", {}, formatPercent(type.share)), code(type.name),
+            html("span.muted", {}, plural(type.size, "byte")),
+        ], () => [type.advice && html("p", {}, type.advice), drawType(type, entries),
+                  fieldTable(view, type, entries, id)]);
     });
-    return card("layouts", "Struct layouts", null, blocks,
-                muted(`Over all samples. Each bar is ${page.lineSize} bytes: one cache line, if ` +
-                      "the object starts on one. A field's cost is its share of the type's."));
+    return blocks.length > 0 && card("layouts", "Struct layouts", null, blocks,
+        muted(`Over all samples. Each bar is ${page.lineSize} bytes: one cache line, if the ` +
+              "object starts on one. A field's cost is its share of the type's."));
+}
+
+function layoutFinding({section}) {
+    const NOTABLE_SHARE = 0.05;
+    const type = section.types.find(({advice, share}) => advice && share >= NOTABLE_SHARE);
+    return type && [`${type.advice}.`];
 }

@@ -45,7 +45,7 @@ function comparator({value}, ascending) {
 function tableRow(columns, row) {
     const content = ({cell, format, value}) =>
         cell ? cell(row) : value(row) === undefined ? "" : (format || formatText)(value(row));
-    return html("tr", {class: row.kind || null},
+    return html("tr", {class: row.style || null},
                 columns.map(column => html(`td.${kindOf(column)}`, {}, content(column))));
 }
 
@@ -111,8 +111,8 @@ function facetCard(view, facet) {
     const table = sortableTable({
         id: facet.id,
         columns: [shareColumn, nameColumn, samplesColumn, meanColumn],
-        rows: rows.map(entry => ({...entry, kind: entry.row === view.focus && "chosen"})),
-        last: other && {...other, kind: "other"},
+        rows: rows.map(entry => ({...entry, style: entry.row === view.focus && "chosen"})),
+        last: other && {...other, style: "other"},
         matches: ({row}) => state.filter.toLowerCase().split(/\s+/).every(word =>
             `${row.name} ${row.detail}`.toLowerCase().includes(word)),
     });
