@@ -22,6 +22,7 @@ SAMPLES_A_ROUND = 10000
 FIELDS = writer.MEMORY_FIELDS & ~writer.IDENTIFIER
 SAMPLE = struct.Struct("<IHH QII QQ IIQ IHH Q")
 SAMPLE_RECORD, ROUND_RECORD = 9, 68
+THREADS, CONTENDED_LINES, HITM_LOAD = 8, 200, 0x106_6880_0842
 
 # The percentage of loads, their data source, their least latency and its mean excess.
 LEVELS = [(55, 0x102_6810_0142, 5, 3),      # L1
@@ -63,9 +64,34 @@ def rounds(count: int, ips: list[int], chance: random.Random) -> Iterator[bytes]
         yield b"".join(records) + struct.pack("<IHH", ROUND_RECORD, 0, 8)
 
 
-def write_bulk(path: Path, count: int, seed: int) -> None:
-    data = writer.PerfData()
-    data.add_event("cpu/mem-loads,ldlat=3/P", config1=3, sample_type=FIELDS)
+def with_threads(part: bytes, chance: random.Random) -> bytes:
+    """Deals a round out to THREADS threads, makes a quarter of it stores, and moves a twentieth to
+    contended lines: even ones are shared falsely, and odd ones truly."""
+    records = []
+    for *start, _, time, addr, _, _, period, weight, ins_lat, _, source in SAMPLE.iter_unpack(
+            part[:-8]):
+        thread = chance.randrange(THREADS)
+        addr = HEAP + ((addr - HEAP) // THREADS & ~7) + 8 * HEAP_WORDS // THREADS * thread
+        if chance.random() < 0.05:
+            line = int(CONTENDED_LINES * chance.random() ** 3)
+            start[3] = CODE + 0x30000 + 16 * line
+            addr = HEAP + 8 * HEAP_WORDS - 64 * (line + 1) + 8 * thread * (line % 2 == 0)
+            source, weight = HITM_LOAD, weight + 150
+        if chance.random() < 0.25:
+            source, weight, ins_lat = writer.L1_STORE, 0, 0
+        records.append(SAMPLE.pack(*start, writer.PID + thread, time, addr, thread, 0, period,
+                                   weight, ins_lat, 0, source))
+    return b"".join(records) + part[-8:]
+
+
+def write_bulk(path: Path, count: int, seed: int, threaded: bool = False) -> None:
+    """A threaded file has AMD's event, which samples both loads and stores."""
+    data, chance = writer.PerfData(), random.Random(seed)
+    if threaded:
+        data.add_event("ibs_op//", "ibs_op", type=11, config=0, sample_type=FIELDS)
+        data.topology([(cpu, cpu % 2, cpu % 2) for cpu in range(THREADS)])
+    else:
+        data.add_event("cpu/mem-loads,ldlat=3/P", config1=3, sample_type=FIELDS)
     data.comm("bulk")
     data.mmap(HEAP, 8 * HEAP_WORDS, "//anon", protection="rw-")
     ips: list[int] = []
@@ -81,7 +107,8 @@ def write_bulk(path: Path, count: int, seed: int) -> None:
     table_end = table_at + 16 * len(data.all_features())
     with path.open("wb") as out:
         out.write(frame[:table_at])
-        added = sum(out.write(part) for part in rounds(count, ips, random.Random(seed)))
+        added = sum(out.write(with_threads(part, chance) if threaded else part)
+                    for part in rounds(count, ips, chance))
         for offset, size in struct.iter_unpack("<QQ", frame[table_at:table_end]):
             out.write(struct.pack("<QQ", offset + added, size))
         out.write(frame[table_end:])

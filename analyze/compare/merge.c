@@ -78,7 +78,7 @@ struct merger {
 /* One table on its way. */
 struct copy {
     struct merger *merger;
-    const char *insert; /* NULL for raw_sample. */
+    const char *insert;
     int column_count;
     struct numbering **numberings; /* By column; NULL for one that holds no id. */
     bool *identifies;              /* NULL without an identity; the id is then the first column. */
@@ -119,9 +119,8 @@ static struct numbering *numbering_of_column(struct merger *merger, const char *
     return find_numbering(merger, target);
 }
 
-static struct sql_value read_value(sqlite3_stmt *row, int column, struct numbering *numbering)
+static struct sql_value read_value(sqlite3_value *value, struct numbering *numbering)
 {
-    sqlite3_value *value = sqlite3_column_value(row, column);
     switch (sqlite3_value_type(value)) {
     case SQLITE_INTEGER:
         break;
@@ -167,18 +166,23 @@ static void identify(const struct copy *copy, uint64_t old_id)
 static void copy_row(const struct copy *copy, sqlite3_stmt *row)
 {
     for (int at = 0; at < copy->column_count; at++)
-        copy->values[at] = read_value(row, at, copy->numberings[at]);
+        copy->values[at] = read_value(sqlite3_column_value(row, at), copy->numberings[at]);
     if (copy->identifies)
         identify(copy, (uint64_t)sqlite3_column_int64(row, 0));
-    if (copy->insert) {
-        writer_queue(copy->merger->writer, copy->insert, copy->values, (size_t)copy->column_count);
-        return;
-    }
+    writer_queue(copy->merger->writer, copy->insert, copy->values, (size_t)copy->column_count);
+}
+
+/* The samples take the fast way out of one file and into the other. The writer numbers them. */
+static void copy_sample(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct copy *copy = sqlite3_user_data(context);
     struct sample_row *sample = writer_add_sample(copy->merger->writer);
-    sample->nulls = 0;
-    for (int at = 0; at < SAMPLE_COLUMNS; at++) {
-        sample->values[at] = (uint64_t)copy->values[1 + at].integer;
-        sample->nulls |= (uint32_t)(copy->values[1 + at].type != SQLITE_INTEGER) << at;
+    copy->numberings[0]->used++;
+    sample->nulls = UINT32_MAX;
+    for (int at = 1; at < MIN(count, 1 + SAMPLE_COLUMNS); at++) {
+        struct sql_value value = read_value(values[at], copy->numberings[at]);
+        sample->values[at - 1] = (uint64_t)value.integer;
+        sample->nulls ^= (uint32_t)(value.type == SQLITE_INTEGER) << (at - 1);
     }
 }
 
@@ -206,18 +210,25 @@ static void add_column(struct merger *merger, const char *table, const char *col
                      NULL, 0);
 }
 
+/* As "a", "b". */
+static const char *list_columns(sqlite3_stmt *rows)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (int at = 0; at < sqlite3_column_count(rows); at++)
+        g_string_append(names, compose(", \"%w\"", sqlite3_column_name(rows, at)));
+    return g_intern_string(names->str + 1);
+}
+
 static const char *compose_insert(struct merger *merger, const struct rule *rule,
                                   sqlite3_stmt *rows)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
     g_autoptr(GString) marks = g_string_new(NULL);
     for (int at = 0; at < sqlite3_column_count(rows); at++) {
         add_column(merger, rule->table, sqlite3_column_name(rows, at));
-        g_string_append(names, compose(", \"%w\"", sqlite3_column_name(rows, at)));
         g_string_append(marks, ", ?");
     }
     return compose("INSERT INTO \"%w\" (%s) VALUES (%s) ON CONFLICT %s", rule->table,
-                   names->str + 1, marks->str + 1, rule->on_conflict ?: "DO NOTHING");
+                   list_columns(rows), marks->str + 1, rule->on_conflict ?: "DO NOTHING");
 }
 
 static struct rule find_rule(const char *table)
@@ -238,7 +249,7 @@ static bool copy_table(struct merger *merger, struct recording *from, const char
         return false;
     int count = sqlite3_column_count(rows);
     g_autofree struct numbering **numberings = g_new(struct numbering *, count);
-    g_autofree struct sql_value *values = g_new0(struct sql_value, count + SAMPLE_COLUMNS);
+    g_autofree struct sql_value *values = g_new0(struct sql_value, count);
     g_autofree bool *identifies = g_new(bool, count);
     g_auto(GStrv) identity = g_strsplit(rule.identity ?: "", ",", 0);
     for (int at = 0; at < count; at++) {
@@ -246,16 +257,17 @@ static bool copy_table(struct merger *merger, struct recording *from, const char
         numberings[at] = numbering_of_column(merger, table, column);
         identifies[at] = g_strv_contains((const char *const *)identity, column);
     }
-    if (rule.identity && numberings[0] != find_numbering(merger, table))
+    bool is_samples = !strcmp(table, "raw_sample");
+    if ((rule.identity || is_samples) && numberings[0] != find_numbering(merger, table))
         return set_error(error, "%s is damaged (%s has no id); copy it again, or record again",
                          from->reader->name, table);
 
-    struct copy copy = {merger,
-                        strcmp(table, "raw_sample") ? compose_insert(merger, &rule, rows) : NULL,
-                        count,
-                        numberings,
-                        rule.identity ? identifies : NULL,
-                        values};
+    struct copy copy = {merger,     compose_insert(merger, &rule, rows), count,
+                        numberings, rule.identity ? identifies : NULL,   values};
+    if (is_samples)
+        return reader_visit(from->connection, SQL_ON_TABLES,
+                            compose("SELECT visit(%s) FROM raw_sample", list_columns(rows)),
+                            copy_sample, &copy, error);
     int status;
     while ((status = sqlite3_step(rows)) == SQLITE_ROW)
         copy_row(&copy, rows);

@@ -9,6 +9,8 @@ enum {
     /* Fewer signs than this can come from a line changing hands once or twice. */
     ENOUGH_SIGNS = 3,
     ENOUGH_WRITES = 2,
+    ENOUGH_SLICES = 10,
+    LONGEST_SLICE_NS = 10000000,
     /* So many loads that hardware saw served without a transfer outweigh their timing. */
     ENOUGH_QUIET_LOADS = 8,
     /* Who uses which bytes is settled anew for each so many samples, since slots change owners. */
@@ -254,4 +256,18 @@ bool judge_line(const struct sharing_state *state, struct contended_line *line)
     line->verdict =
         find_verdict(first, end, state->recording->cache_line_size, line->counts.contended);
     return true;
+}
+
+bool is_time_sliced(const struct touch *first, const struct touch *end)
+{
+    /* The kernel's data for one CPU passes from thread to thread, and is never contended. */
+    if (!first->is_tick || !first->owner || end - first < ENOUGH_SLICES)
+        return false;
+    uint64_t slices = 0, writes = 0, busy_ns = 0;
+    for (const struct touch *touch = first + 1; touch < end; touch++) {
+        slices += touch->thread != touch[-1].thread;
+        writes += touch->writes;
+        busy_ns += touch->cost;
+    }
+    return slices >= ENOUGH_SLICES && writes >= slices && busy_ns <= slices * LONGEST_SLICE_NS;
 }

@@ -23,10 +23,12 @@ static void judge_part(struct sharing *sharing, struct rows *part)
         struct contended_line line = {.counts.samples = end - first, .touches = first};
         if (!is_shown(first, end))
             continue;
-        if (end - first > 1 && judge_line(sharing->state, &line))
+        if (end - first > 1 && judge_line(sharing->state, &line)) {
             g_array_append_val(sharing->lines, line);
-        else
+        } else {
             sharing->lone_transfers += transfers;
+            sharing->sliced_lines += is_time_sliced(first, end);
+        }
     }
     if (sharing->lines->len == lines_before)
         rows_clear(part);

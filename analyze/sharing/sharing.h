@@ -82,7 +82,8 @@ struct sharing {
     uint64_t samples;        /* Those that were judged: they have an address. */
     uint64_t stores;         /* Of those. */
     uint64_t lone_transfers; /* HITM and peer snoops on lines that are not listed. */
-    bool has_snoops;         /* Whether any sample says where it found its line. */
+    uint64_t sliced_lines; /* Not listed, since their threads only ran in turn, in short slices. */
+    bool has_snoops;       /* Whether any sample says where it found its line. */
     struct sharing_state *state;
 };
 

@@ -76,5 +76,8 @@ bool touches_collect(struct sharing *sharing, GError **error);
 /* `line` has its touches, in time order, and their number. Returns whether it is contended. */
 bool judge_line(const struct sharing_state *state, struct contended_line *line);
 
+/* For a line that is not contended: whether it looks as if only the scheduler kept it so. */
+bool is_time_sliced(const struct touch *first, const struct touch *end);
+
 /* Returns `move_apart`, to be freed. `names` has a name for each offset that was touched. */
 char *advise(const struct contended_line *line, uint64_t line_size, const char *const *names);

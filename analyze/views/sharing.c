@@ -264,6 +264,12 @@ static void write_notes(const struct sharing *sharing, const struct request *req
         g_autofree char *selection = describe_selection(&request->selection);
         output_note(output, "Filter: %s", selection);
     }
+    if (sharing->sliced_lines)
+        output_note(output,
+                    "Warning: on %" PRIu64
+                    " unlisted lines, threads wrote in short turns and never "
+                    "at once. If they lacked CPUs of their own, record again when they have them",
+                    sharing->sliced_lines);
     if (shown < sharing->lines->len)
         output_note(output, "The first %zu are shown; --limit and --percent-limit choose", shown);
 }

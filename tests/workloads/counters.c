@@ -1,9 +1,10 @@
 /*
  * Two workers, each on a CPU of its own, use memory in a way whose verdict is known.
  *
- *     counters PATTERN atomic|plain threads|processes|private
+ *     counters PATTERN atomic|plain threads|processes|private [CPU_MS]
  *
  * `processes` puts the data in shared memory, and `private` leaves each forked process its copy.
+ * The workers stop when they have run side by side for long enough, or each has used CPU_MS.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -21,7 +22,7 @@ enum {
     LINE = 128,
     BATCH = 2000,
     BATCH_NS_AT_MOST = 500000,
-    WANTED_OVERLAP_NS = 100000000,
+    WANTED_OVERLAP_NS = 50000000,
     TURN_NS = 25000000,
     TURNS = 12,
 };
@@ -48,11 +49,12 @@ static struct counters *data = &counters;
 static struct progress *progress;
 static const char *pattern;
 static bool atomic;
+static long most_cpu_ns = 20 * 1000000000L;
 
-static long now_ns(void)
+static long read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
@@ -105,14 +107,16 @@ static void run_batch(long worker)
 static void work_together(long worker)
 {
     for (long overlap_ns = 0; !progress->done;) {
-        long start = now_ns(), others = progress->of[!worker].batches;
+        long start = read_clock(CLOCK_MONOTONIC), others = progress->of[!worker].batches;
         for (int batch = 0; batch < 4; batch++)
             run_batch(worker);
         progress->of[worker].batches++;
-        long ns = now_ns() - start;
+        long ns = read_clock(CLOCK_MONOTONIC) - start;
         if (progress->of[!worker].batches != others && ns < 4L * BATCH_NS_AT_MOST)
             overlap_ns += ns;
-        if (overlap_ns > WANTED_OVERLAP_NS)
+        bool is_late = progress->of[worker].batches % 256 == 0 &&
+                       read_clock(CLOCK_THREAD_CPUTIME_ID) > most_cpu_ns;
+        if (overlap_ns > WANTED_OVERLAP_NS || is_late)
             progress->done = true;
     }
 }
@@ -121,7 +125,7 @@ static void work_together(long worker)
 static void take_turns(long worker)
 {
     for (int turn = 0; turn < TURNS; turn++) {
-        for (long end = now_ns() + TURN_NS; now_ns() < end;)
+        for (long end = read_clock(CLOCK_MONOTONIC) + TURN_NS; read_clock(CLOCK_MONOTONIC) < end;)
             add((turn + worker) % 2 ? &data->apart : &data->hits);
         pthread_barrier_wait(&progress->turn);
     }
@@ -150,12 +154,14 @@ static void *share(size_t size)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4) {
+    if (argc < 4) {
         fputs("usage: counters packed|shared|padded|neighbour|upper-half|read-only|turns "
-              "atomic|plain threads|processes|private\n",
+              "atomic|plain threads|processes|private [CPU_MS]\n",
               stderr);
         return 2;
     }
+    if (argc > 4)
+        most_cpu_ns = 1000000 * strtol(argv[4], NULL, 10);
     pattern = argv[1];
     atomic = !strcmp(argv[2], "atomic");
     progress = share(sizeof(*progress));
