@@ -148,7 +148,7 @@ static void find_blocks(struct flow *flow)
     }
 }
 
-struct flow *flow_create(const struct function *function)
+static struct flow *follow_all(const struct function *function)
 {
     struct flow *flow = g_new0(struct flow, 1);
     struct state state;
@@ -164,6 +164,22 @@ struct flow *flow_create(const struct function *function)
     if (!flow->visits_left)
         g_clear_pointer(&flow, flow_destroy);
     return flow;
+}
+
+/* A result that a variable holds for a while has that type in its other copies too. */
+struct flow *flow_create(struct function *function)
+{
+    struct flow *flow = follow_all(function);
+    bool learned = false;
+    for (uint32_t at = 0; flow && at < function->count; at++) {
+        struct instruction *call = &function->instructions[at];
+        learned |= call->later_result != NULL;
+        call->result = call->result ?: call->later_result;
+    }
+    if (!learned)
+        return flow;
+    flow_destroy(flow);
+    return follow_all(function);
 }
 
 void flow_destroy(struct flow *flow)

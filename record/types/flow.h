@@ -6,7 +6,7 @@
 struct flow;
 
 /* NULL if the function is too tangled to follow in time. */
-struct flow *flow_create(const struct function *function);
+struct flow *flow_create(struct function *function);
 void flow_destroy(struct flow *flow);
 
 /* Places what the instruction at a link-time address accesses. `op` may be OP_UNKNOWN. */

@@ -76,7 +76,8 @@ static void link_jumps(struct function *function)
     }
 }
 
-bool function_init(struct function *function, struct program *program, Dwarf_Die *entry)
+bool function_init(struct function *function, struct program *program, Dwarf_Die unit,
+                   Dwarf_Die *entry)
 {
     g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct piece));
     struct piece piece;
@@ -95,7 +96,7 @@ bool function_init(struct function *function, struct program *program, Dwarf_Die
     for (unsigned at = 0; at < pieces->len; at++)
         lift_piece(program, g_array_index(pieces, struct piece, at), instructions);
 
-    *function = (struct function){program, .count = instructions->len};
+    *function = (struct function){program, unit, .count = instructions->len};
     function->instructions = (struct instruction *)g_array_free(instructions, false);
     function->entry = function_index_of(function, start);
     if (function->entry == function->count) {

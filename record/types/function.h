@@ -23,6 +23,9 @@ struct type *program_global(struct program *program, uint64_t address, bool in_a
 /* The address that the loader puts at `address` in a table of addresses; 0 if there is none. */
 uint64_t program_table_entry(struct program *program, uint64_t address);
 
+/* Whether a call to this link-time address returns fresh memory, as malloc does. */
+bool program_allocates_at(struct program *program, uint64_t address);
+
 /* Before an instruction, a register points `offset` into a `type`. */
 struct declaration {
     struct type *type;
@@ -46,8 +49,9 @@ struct local {
 
 struct instruction {
     struct lifted lifted;
-    uint64_t written;    /* Registers. */
-    struct type *result; /* Of a call: what the pointer that it returns points to. */
+    uint64_t written;          /* Registers. */
+    struct type *result;       /* Of a call: what the pointer that it returns points to. */
+    struct type *later_result; /* The same, from a variable that holds the result later on. */
     uint32_t first_declaration;
     uint32_t last_declaration;
     uint32_t target; /* The index that it may jump to, plus 1; else 0. */
@@ -57,6 +61,7 @@ struct instruction {
 
 struct function {
     struct program *program;
+    Dwarf_Die unit;
     struct instruction *instructions; /* By address. */
     uint32_t count;
     uint32_t entry;
@@ -65,7 +70,8 @@ struct function {
 };
 
 /* Returns false, with nothing to release, if the code cannot be read. */
-bool function_init(struct function *function, struct program *program, Dwarf_Die *entry);
+bool function_init(struct function *function, struct program *program, Dwarf_Die unit,
+                   Dwarf_Die *entry);
 void function_deinit(struct function *function);
 
 /* The index of the first instruction at or above an address; `count` if there is none. */

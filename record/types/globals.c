@@ -1,4 +1,6 @@
-/* The types of global variables, and the tables through which code finds their addresses. */
+/* What lies at an address: a global variable, an entry in a table of addresses, an allocator. */
+#include <string.h>
+
 #include "record/types/function.h"
 
 struct type *program_global(struct program *program, uint64_t address, bool in_all_units,
@@ -54,4 +56,21 @@ uint64_t program_table_entry(struct program *program, uint64_t address)
             read_relocations(program, section, &header, &table);
     }
     return GPOINTER_TO_SIZE(g_hash_table_lookup(program->relocations, GSIZE_TO_POINTER(address)));
+}
+
+bool program_allocates_at(struct program *program, uint64_t address)
+{
+    static const char *const allocators[] = {"malloc",        "calloc",   "realloc", "reallocarray",
+                                             "aligned_alloc", "memalign", "valloc",  "mmap",
+                                             "mmap64",        NULL};
+    struct symbol callee;
+    uint64_t offset;
+    if (program->binary->kind != BINARY_FILE ||
+        !elf_file_offset_of(program->file, address, &offset) ||
+        !binary_find_function(program->binaries, program->binary, offset, &callee))
+        return false;
+    g_autofree char *name = g_strndup(callee.name, strcspn(callee.name, "@"));
+    bool is_new = g_str_has_prefix(name, "_Znw") || g_str_has_prefix(name, "_Zna") ||
+                  g_str_has_prefix(name, "operator new");
+    return is_new || g_strv_contains(allocators, name);
 }

@@ -81,14 +81,26 @@ static void add_leaf(struct builder *builder, Dwarf_Die *member, struct type *ty
     }
     leaf.name = g_string_chunk_insert_const(builder->types->texts, builder->path->str);
     g_array_append_val(builder->layout->leaves, leaf);
-    if (leaf.is_array)
-        add_part(builder, leaf.type, offset, type->size);
+    add_part(builder, leaf.type, offset, type->size);
 }
 
 /* As the names inside libstdc++ and libc++. */
 static bool is_reserved(const char *name)
 {
     return g_str_has_prefix(name, "_M_") || g_str_has_prefix(name, "__");
+}
+
+/* libstdc++ keeps the value in a container's node as bytes. Returns that value's type, or NULL. */
+static struct type *stored_value(struct type *storage)
+{
+    Dwarf_Die parameter;
+    if (!storage->own_name || (!g_str_has_prefix(storage->own_name, "__aligned_membuf<") &&
+                               !g_str_has_prefix(storage->own_name, "__aligned_buffer<")))
+        return NULL;
+    FOR_EACH_CHILD (&parameter, &storage->entry)
+        if (dwarf_tag(&parameter) == DW_TAG_template_type_parameter)
+            return types_read_of(storage->types, &parameter);
+    return NULL;
 }
 
 static void add_members(struct builder *builder, struct type *type, uint64_t start, unsigned depth);
@@ -126,7 +138,10 @@ static void add_members(struct builder *builder, struct type *type, uint64_t sta
         const char *name = dwarf_diename(&member);
         if (name)
             g_string_append_printf(builder->path, "%s%s", length ? "." : "", name);
-        if (inner && inner->kind == TYPE_STRUCT)
+        struct type *value = inner && name ? stored_value(inner) : NULL;
+        if (value)
+            add_leaf(builder, &member, value, start + offset);
+        else if (inner && inner->kind == TYPE_STRUCT)
             add_nested(builder, inner, start + offset, depth);
         else if (inner && name)
             add_leaf(builder, &member, inner, start + offset);
@@ -215,7 +230,7 @@ bool type_is_wrapper(struct type *type)
 {
     const struct layout *layout = type_layout(type);
     return layout->leaves->len == 1 && is_reserved(leaf_at(layout, 0)->name) &&
-           !leaf_at(layout, 0)->is_array;
+           !leaf_at(layout, 0)->is_array && leaf_at(layout, 0)->type->kind != TYPE_STRUCT;
 }
 
 struct type *field_element(const struct field *field)

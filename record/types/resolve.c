@@ -43,7 +43,8 @@ static const struct flow *follow(struct followed *followed, struct program *prog
         release(followed);
         followed->entry = instruction.function.addr;
         catalog_favour(program->types->catalog, &instruction.unit);
-        followed->is_lifted = function_init(&followed->function, program, &instruction.function);
+        followed->is_lifted =
+            function_init(&followed->function, program, instruction.unit, &instruction.function);
         followed->flow = followed->is_lifted ? flow_create(&followed->function) : NULL;
     }
     return followed->flow;

@@ -47,7 +47,7 @@ bool state_join(struct state *state, const struct state *other)
     for (unsigned at = state->spill_count; at--;) {
         struct spill *spill = &state->spills[at];
         changed |= join_into(&spill->value, find_spill(other, spill->offset));
-        if (value_is_unknown(&spill->value))
+        if (value_is_unknown(&spill->value) && !spill->value.call)
             *spill = state->spills[--state->spill_count];
     }
     return changed;
@@ -137,14 +137,17 @@ static void declare(struct walker *walker, const struct declaration *declaration
     struct value *value = register_of(walker, declaration->reg);
     if (declaration->reg == walker->function->program->conventions->instructions->stack_pointer)
         return;
+    if (value->call && value->offset == declaration->offset) {
+        struct type **result = &walker->function->instructions[value->call - 1].later_result;
+        *result =
+            *result && (*result)->size >= declaration->type->size ? *result : declaration->type;
+    }
     if (value->kind != VALUE_POINTER) {
         /* The variable that it is known to point into says more, unless that is raw storage. */
         struct value known = as_pointer(walker, *value);
         struct place place;
         if (place_find(known, 0, &place) && place.field && !place.field_varies &&
             (!place.leaf || place.leaf->type->size > 1 || declaration->type->kind != TYPE_STRUCT))
-            return;
-        if (value->kind == VALUE_STACK && value->offset == 0)
             return;
     }
     *value = value_declare(*value, declaration->type, declaration->offset);
@@ -201,7 +204,7 @@ static void store(struct state *state, struct value address, uint64_t size, stru
         if ((uint64_t)state->spills[at].offset + WORD - 1 - (uint64_t)address.offset <
             size + WORD - 1)
             state->spills[at] = state->spills[--state->spill_count];
-    if (size != WORD || value_is_unknown(&value))
+    if (size != WORD || (value_is_unknown(&value) && !value.call))
         return;
     unsigned at = state->spill_count < MOST_SPILLS ? state->spill_count++
                                                    : (uint64_t)address.offset / WORD % MOST_SPILLS;
@@ -289,7 +292,10 @@ void walker_execute(struct walker *walker)
     const struct conventions *conventions = walker->function->program->conventions;
     const struct lifted *lifted = &walker->instruction->lifted;
     if (lifted->flow == FLOW_CALL) {
-        write_register(walker, conventions->result, value_pointer(walker->instruction->result, 0));
+        const struct instruction *call = walker->instruction;
+        struct value result = value_pointer(call->result, 0);
+        result.call = call->result ? 0 : (uint32_t)(call - walker->function->instructions) + 1;
+        write_register(walker, conventions->result, result);
         write_register(walker, conventions->second_result, value_unknown());
         return;
     }

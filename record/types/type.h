@@ -90,7 +90,7 @@ void layout_destroy(struct layout *layout);
 /* Whether it is a library's struct around one value, such as std::atomic<long>. */
 bool type_is_wrapper(struct type *type);
 
-/* The struct that a field is an array of, or NULL. Accesses to the field go to that type. */
+/* The struct that a field is an array of, or storage for; else NULL. Accesses go to that type. */
 struct type *field_element(const struct field *field);
 
 /* These are to be freed. A type's name has its scope; a declaration's is as the source has it. */

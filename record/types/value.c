@@ -44,8 +44,8 @@ bool value_equal(const struct value *left, const struct value *right)
 {
     return left->kind == right->kind && left->offset == right->offset &&
            left->stride == right->stride && left->type == right->type &&
-           left->walks == right->walks && left->other_type == right->other_type &&
-           left->other_shift == right->other_shift;
+           left->call == right->call && left->walks == right->walks &&
+           left->other_type == right->other_type && left->other_shift == right->other_shift;
 }
 
 static bool is_open(struct type *type)
@@ -58,7 +58,7 @@ static void add_stride(struct value *value, int64_t stride)
 {
     if (!stride)
         return;
-    value->origin = 0;
+    value->origin = value->call = 0;
     if (value->kind == VALUE_POINTER && stride % (int64_t)value->type->size == 0 &&
         !is_open(value->type)) {
         value->walks = true;
@@ -78,6 +78,7 @@ struct value value_add(struct value left, struct value right)
     if (total.kind == VALUE_MIXED)
         return mixed;
     total.offset = sum(total.offset, more.offset);
+    total.call = more.stride ? 0 : total.call;
     if (total.kind == VALUE_NUMBER && total.origin && total.origin == more.origin)
         total.stride = sum(total.stride, more.stride);
     else
@@ -94,6 +95,7 @@ struct value value_multiply(struct value value, uint64_t factor)
     if (value.kind != VALUE_NUMBER ||
         (__builtin_mul_overflow(value.stride, (int64_t)factor, &whole) && whole != (int32_t)whole))
         value = value_unknown();
+    value.call = 0;
     value.offset = product(value.offset, factor);
     value.stride = product(value.stride, factor);
     return value;
@@ -165,6 +167,7 @@ struct value value_narrow(struct value value)
 {
     if (value.kind != VALUE_NUMBER)
         return value_unknown();
+    value.call = 0;
     value.offset = (int32_t)value.offset;
     int64_t step = common_divisor(value.stride, 0);
     if (step && value.offset / step) {
@@ -237,9 +240,13 @@ static bool join_pointers(struct value first, struct value second, struct value 
     return true;
 }
 
-static bool is_null(const struct value *value)
+/* Whether `value` is null, or the sentinel of a list or a tree, where `other` is a pointer. */
+static bool yields_to(const struct value *value, const struct value *other)
 {
-    return value_is_constant(value) && !value->offset;
+    bool is_object = other->kind == VALUE_POINTER && other->type->kind == TYPE_STRUCT &&
+                     !other->offset && !other->stride;
+    return value->kind == VALUE_STACK ? is_object && !value->stride
+                                      : value_is_constant(value) && (is_object || !value->offset);
 }
 
 struct value value_join(struct value first, struct value second)
@@ -250,7 +257,9 @@ struct value value_join(struct value first, struct value second)
     if (first.kind == VALUE_MIXED || second.kind == VALUE_MIXED)
         return mixed;
     if (first.kind != second.kind)
-        return is_null(&first) ? second : is_null(&second) ? first : value_unknown();
+        return yields_to(&first, &second)   ? second
+               : yields_to(&second, &first) ? first
+                                            : value_unknown();
     if (first.kind != VALUE_POINTER) {
         add_stride(&first, common_divisor(second.stride, difference(first.offset, second.offset)));
         return value_is_unknown(&first) ? value_unknown() : first;

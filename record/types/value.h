@@ -18,6 +18,8 @@ struct value {
     bool walks;   /* A pointer that moves through an array of its type. */
     /* Numbers with the same origin, if not 0, have the same multiplier of their strides. */
     uint32_t origin;
+    /* If not 0, the value is `offset` past the untyped result of the call before this index. */
+    uint32_t call;
     int64_t offset;
     int64_t stride;
     struct type *type;

@@ -1,4 +1,6 @@
 /* Reads where a function's variables are, those of inlined functions too. */
+#include <string.h>
+
 #include "record/types/entries.h"
 #include "record/types/function.h"
 #include "record/types/place.h"
@@ -8,6 +10,18 @@ struct reading {
     struct types *types;
     uint8_t frame_register; /* UOP_SINK if the frame base is not understood. */
     int64_t frame_offset;
+    Dwarf_Die *entry;
+    GArray *allocations;
+};
+
+/* A call of an allocator, whose result goes to the pointer that is declared on its line. */
+struct allocation {
+    struct instruction *call;
+    const char *file;
+    int line;
+    int column;
+    struct type *type;
+    bool is_ambiguous;
 };
 
 /* Where a variable, or a piece of one, is between two addresses. */
@@ -129,11 +143,61 @@ static void add_location(const struct reading *reading, struct type *type, struc
         add_piece(reading, type, &whole);
 }
 
+static void find_allocations(const struct reading *reading)
+{
+    struct function *function = reading->function;
+    for (uint32_t at = 0; at < function->count; at++) {
+        struct allocation allocation = {.call = &function->instructions[at]};
+        const struct lifted *lifted = &allocation.call->lifted;
+        Dwarf_Line *line =
+            lifted->flow == FLOW_CALL && program_allocates_at(function->program, lifted->target)
+                ? dwarf_getsrc_die(&function->unit, lifted->address)
+                : NULL;
+        if (!line || dwarf_lineno(line, &allocation.line) ||
+            dwarf_linecol(line, &allocation.column) ||
+            !(allocation.file = dwarf_linesrc(line, NULL, NULL)))
+            continue;
+        for (unsigned index = 0; index < reading->allocations->len; index++) {
+            struct allocation *other =
+                &g_array_index(reading->allocations, struct allocation, index);
+            if (other->line == allocation.line &&
+                (other->column != allocation.column || !other->column))
+                other->is_ambiguous = allocation.is_ambiguous = true;
+        }
+        g_array_append_val(reading->allocations, allocation);
+    }
+}
+
+/* For a variable to which the compiler gives no location. */
+static void match_allocations(const struct reading *reading, Dwarf_Die *variable)
+{
+    int line;
+    if (!reading->allocations->len || dwarf_tag(variable) != DW_TAG_variable ||
+        dwarf_decl_line(variable, &line))
+        return;
+    for (unsigned at = 0; at < reading->allocations->len; at++) {
+        struct allocation *allocation = &g_array_index(reading->allocations, struct allocation, at);
+        if (allocation->line != line)
+            continue;
+        /* libdw takes DWARF 5's file 0, which is the unit's own, for none. */
+        const char *file = dwarf_decl_file(variable);
+        struct type *type = types_read_of(reading->types, variable);
+        if ((file && strcmp(file, allocation->file) != 0) || !type || type->kind != TYPE_POINTER)
+            continue;
+        type = type_pointee(type);
+        allocation->is_ambiguous |= !type || (allocation->type && allocation->type != type);
+        allocation->type = type;
+    }
+}
+
 static void read_variable(const struct reading *reading, Dwarf_Die *variable, Dwarf_Die *scope)
 {
     Dwarf_Attribute attribute;
-    if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
-        catalog_add_variable(reading->types->catalog, variable))
+    if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
+        match_allocations(reading, variable);
+        return;
+    }
+    if (catalog_add_variable(reading->types->catalog, variable))
         return;
     struct type *type = types_read_of(reading->types, variable);
     struct location location = {0};
@@ -142,6 +206,16 @@ static void read_variable(const struct reading *reading, Dwarf_Die *variable, Dw
          type && (at = dwarf_getlocations(&attribute, at, &base, &location.start, &location.end,
                                           (Dwarf_Op **)&location.ops, &location.count)) > 0;) {
         if (location.end != UINT64_MAX) {
+            add_location(reading, type, location);
+            continue;
+        }
+        /* gcc leaves an unused parameter in its register for the whole function. */
+        if (scope == reading->entry && dwarf_tag(variable) == DW_TAG_formal_parameter &&
+            location.count && location.ops->atom >= DW_OP_reg0 &&
+            location.ops->atom <= DW_OP_reg31) {
+            location.start =
+                reading->function->instructions[reading->function->entry].lifted.address;
+            location.end = location.start + 1;
             add_location(reading, type, location);
             continue;
         }
@@ -205,7 +279,8 @@ static void read_scope(const struct reading *reading, Dwarf_Die *parent, Dwarf_D
 
 void function_read_variables(struct function *function, Dwarf_Die *entry)
 {
-    struct reading reading = {function, function->program->types, .frame_register = UOP_SINK};
+    g_autoptr(GArray) allocations = g_array_new(false, false, sizeof(struct allocation));
+    struct reading reading = {function, function->program->types, UOP_SINK, 0, entry, allocations};
     struct simple_location frame;
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
@@ -215,5 +290,11 @@ void function_read_variables(struct function *function, Dwarf_Die *entry)
         reading.frame_register = frame.reg;
         reading.frame_offset = frame.offset;
     }
+    find_allocations(&reading);
     read_scope(&reading, entry, entry, 0);
+    for (unsigned at = 0; at < allocations->len; at++) {
+        const struct allocation *allocation = &g_array_index(allocations, struct allocation, at);
+        if (allocation->type && !allocation->is_ambiguous)
+            allocation->call->result = allocation->type;
+    }
 }

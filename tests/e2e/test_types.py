@@ -115,6 +115,35 @@ def test_names_are_inferred_and_never_guessed(compiler, body, names):
     assert fields <= names and (fields or not names or (compiler == "clang" and "find" in body))
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("source", ["malloc(n * 24)", "map(n)",
+                                    "malloc(n * 24); int *more = malloc(n); use(more)"])
+def test_a_result_whose_variable_has_no_location(compiler, source):
+    program = build(f"""#include <stdlib.h>
+        struct s {{ long a, b; struct s *next; }};
+        void use(void *);
+        void *map(long n);
+        static struct s *make(long n) {{
+            struct s *made = {source};
+            use(made);
+            return made;
+        }}
+        long f(long n) {{
+            struct s *all = make(n), *p = all;
+            for (long i = 0; i < n; i++)
+                p = p->next;
+            return (long)p + all[n].b;
+        }} ---- void use(void *p) {{}} void *map(long n) {{ return 0; }}""", compiler=compiler)
+    assert names_in(program, "f") == {("struct s", "next"), ("struct s", "b")}
+
+
+def test_an_unused_parameter_does_not_type_its_register():
+    program = build("""long get();
+        long f(long n, char **) { long p = get(); asm("" : "+S"(p)); return *(long *)p; }
+        ---- long get() { return 0; }""", "-fcf-protection=none", compiler="g++")
+    assert names_in(program, "f") == set()
+
+
 def test_unoptimised_code():
     program = build("struct s { long a, b; }; long f(struct s *p) { return p->b; }", "-O0")
     assert names_in(program, "f") == {("struct s", "b"), ("struct s *", None)}

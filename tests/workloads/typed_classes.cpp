@@ -152,7 +152,6 @@ int main(int argc, char **argv)
     std::list<shop::Slot<int>> list(count);
     EXPECT_ANYWHERE(listed, "struct shop::Slot<int>", "value");
     EXPECT_ANYWHERE(listed, "struct std::*_List_node*", "_M_next");
-    EXPECT_ANYWHERE(listed, "struct std::_List_node<shop::Slot<int>*", "_M_storage");
     EXPECT_ANYWHERE(listed, "class std::*list<shop::Slot<int>*", "*_M_next");
     RUN(listed(list));
     return 0;
