@@ -69,7 +69,8 @@ bool contention_describe(json_t *page, struct recording *recording,
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     sharing_note_totals(sharing, notes);
     json_object_set_new(page, "sharing",
-                        json_pack("{sososI}", "lines", lines, "notes", value_lines(notes), "folded",
+                        json_pack("{sbsososI}", "judged", sharing->samples > 0, "lines", lines,
+                                  "notes", value_lines(notes), "folded",
                                   (json_int_t)(sharing->lines->len - count)));
     return true;
 }

@@ -4,7 +4,7 @@
 /* exported contentionCard, contentionFinding */
 "use strict";
 
-const dataOf = use => [use.data, use.field].filter(Boolean).join(" ") || null;
+const dataOf = use => use.data && use.field ? `${use.data} (${use.field})` : use.data || use.field;
 
 function drawLine({uses}) {
     const spans = [...new Set(uses.map(use => use.offset))].map(offset => {
@@ -12,7 +12,7 @@ function drawLine({uses}) {
         const threads = new Set(here.flatMap(use => (use.threads || "").split(",")));
         const data = here[0].field || here[0].data || `+${offset}`;
         return {offset, size: largest(here.map(use => use.size || 1)),
-                name: `${data}: ${[...threads].join(", ")}`,
+                name: `${data}, tid ${[...threads].join(", ")}`,
                 share: sum(here.map(use => use.share))};
     });
     const hottest = largest(spans.map(span => span.share));
@@ -38,7 +38,7 @@ function useTable(view, {uses}, id) {
 }
 
 function contentionCard(view) {
-    const {lines, notes} = page.sharing;
+    const {judged, lines, notes} = page.sharing;
     const blocks = lines.map((line, at) => disclosure(`line ${at}`, at === 0, [
         html("b", {}, formatPercent(line.share)), html("span.verdict", {}, line.verdict),
         line.data && code(line.data),
@@ -49,7 +49,7 @@ function contentionCard(view) {
         line.folded > 0 && muted(`And ${plural(line.folded, "cheaper use")}; see --sharing.`),
     ]));
     return card("sharing", "Contended cache lines", null, blocks,
-                muted(notes.map(note => `${note}. `)));
+        muted(judged ? notes.map(note => `${note}. `) : "N/A: no sample could be judged."));
 }
 
 function contentionFinding() {
@@ -57,6 +57,5 @@ function contentionFinding() {
     return line && [
         "There is ", html("b", {}, line.verdict), " on ", code(line.data || line.address),
         ` (${line.parties}), with an Overhead of ${formatPercent(line.share)}. `,
-        line.advice.map(sentence => `${sentence}. `),
         others.length > 0 && `Threads contend for ${plural(others.length + folded, "more line")}.`];
 }

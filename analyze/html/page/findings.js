@@ -43,7 +43,8 @@ function dataFinding(view) {
     const field = !view.section.headline && leader(view, "field");
     const unknown = sum(top.row.facet.rows.filter(row => !row.named).map(row => row.cost));
     return ["The costliest data is ", top.link, ", with ", strong(top.share), ".",
-            ["anon", "[heap]"].includes(top.row.name) &&
+            !page.hasAllocations && ["anon", "[heap]"].includes(top.row.name) &&
+                top.row.detail !== "stack" &&
                 " Record with --heap to name the allocations there.",
             field && [" The costliest ", field.row.detail ? "field" : "type", " is ", field.link,
                       field.row.detail && [" of ", code(field.row.detail)], ", with ",
@@ -63,7 +64,8 @@ function levelFinding(view) {
 function latencyFinding({section}) {
     const WORTH_SAYING = 0.1;
     if (section.noLatency)
-        return [`${section.noLatency}. These figures cannot tell cache hits from misses.`];
+        return [`${section.noLatency}.`,
+                !section.facet.level && " These figures cannot tell cache hits from misses."];
     const tails = section.buckets.map((start, bucket) => {
         const slow = section.whole.profile.latency.filter(cell => cell.bucket >= bucket);
         const [accesses, cost] = ["accesses", "cost"].map(of => sum(slow.map(cell => cell[of])));

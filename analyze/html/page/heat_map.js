@@ -13,7 +13,8 @@ const hex = address => `0x${address.toString(16)}`;
 function lanesOf({heat}) {
     let next = 0;
     const mappings = heat.lanes.map(lane => ({
-        name: lane.name || "unknown mapping",
+        name: lane.name === "anon" && lane.region !== "anon" ? `anon (${lane.region})`
+            : lane.name || "unknown mapping",
         owner: lane.shared ? "shared, by offset" : lane.process,
         starts: lane.starts.map(start => BigInt(start)),
         size: 1n << BigInt(lane.shift),
@@ -27,7 +28,8 @@ function lanesOf({heat}) {
         rows.map(() => owner ? `${name} (${owner})` : name));
     return [
         ...detailed,
-        {name: plural(lesser.length, "lesser mapping"), owner: lesser.length > 8 && "a row each",
+        {name: lesser.length === 1 ? lesser[0].name : plural(lesser.length, "lesser mapping"),
+         owner: lesser.length > 8 && "a row each",
          rows: lesser.flatMap(lane => lane.rows), place: at => places[at]},
         {name: plural(heat.folded, "other mapping"), rows: [next], place: () => null},
         {name: "no address", rows: [next + 1], place: () => null},
@@ -143,7 +145,9 @@ function heatCard(view) {
     const heatOf = parts => Math.log(parts / coldest) / Math.log(hottest / coldest);
 
     return card("heat", TITLE,
-                [html("span.muted", {}, `${formatDuration(page.time.step)} a column`),
+                [html("span.muted", {}, `${formatDuration(page.time.step)} a column`,
+                      section.timer && !section.noLatency &&
+                          "; addresses with a latency are from recent timed executions"),
                  cells.length > 0 && legend(shareOf(coldest), shareOf(hottest))],
                 unprofiledNote(view), costTrack(view),
                 lanesOf(section).map(lane => laneTrack(view, lane, heatOf, shareOf)),

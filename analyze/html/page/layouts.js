@@ -4,7 +4,10 @@
 /* exported layoutsCard, layoutFinding */
 "use strict";
 
-const MOST_LINES_DRAWN = 8;
+const MOST_LINES_DRAWN = 8, NOTABLE_SHARE = 0.1;
+
+// Below it a field stays grey, or one stray sample would make it look used.
+const LEAST_HEAT = 0.01;
 
 const ENTRY_NAMES = {hole: "padding", run: "further fields", unknown: "field unknown"};
 
@@ -38,7 +41,8 @@ function drawType(type, entries) {
         .map(entry => ({
             ...entry,
             hole: entry.kind === "hole",
-            heat: entry.kind === "field" && entry.samples ? entry.share / hottest : null,
+            heat: entry.kind === "field" && entry.share > hottest * LEAST_HEAT
+                ? entry.share / hottest : null,
         }));
     return linesToDraw(type, spans).map(line => line * page.lineSize).map(start =>
         byteRow(`+${start}`, spans.map(span => ({...span, offset: span.offset - start}))));
@@ -69,7 +73,7 @@ function fieldTable(view, type, entries, id) {
 function layoutsCard(view) {
     const blocks = view.section.types.map((type, at) => {
         const entries = type.entries.map(readEntry), id = `type ${at}`;
-        return disclosure(id, at === 0, [
+        return disclosure(id, at === 0 || type.share >= NOTABLE_SHARE, [
             html("b", {}, formatPercent(type.share)), code(type.name),
             html("span.muted", {}, plural(type.size, "byte")),
         ], () => [type.advice && html("p", {}, type.advice), drawType(type, entries),
@@ -81,7 +85,9 @@ function layoutsCard(view) {
 }
 
 function layoutFinding({section}) {
-    const NOTABLE_SHARE = 0.05;
     const type = section.types.find(({advice, share}) => advice && share >= NOTABLE_SHARE);
-    return type && [`${type.advice}.`];
+    if (!type)
+        return null;
+    return type.advice.startsWith(`${type.name}: `)
+        ? ["In ", code(type.name), `,${type.advice.slice(type.name.length + 1)}.`] : [type.advice];
 }
