@@ -255,3 +255,18 @@ char *describe_selection(const struct selection *selection)
     g_strdelimit(text->str, "\n", ' ');
     return g_string_free(text, false);
 }
+
+void write_selection(struct recording *recording, const struct selection *selection,
+                     struct output *output)
+{
+    if (selection_is_everything(selection))
+        return;
+    g_autofree char *filters = describe_selection(selection);
+    output_note(output, "Filter: %s", filters);
+    struct matcher matcher;
+    g_autofree char *miss =
+        matcher_init(&matcher, recording, selection, NULL) ? matcher_explain_miss(&matcher) : NULL;
+    if (miss)
+        output_note(output, "%s", miss);
+    matcher_deinit(&matcher);
+}

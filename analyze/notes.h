@@ -25,6 +25,10 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
 void note_empty_columns(const struct recording *recording, const struct groups *groups,
                         uint32_t event, GPtrArray *notes);
 
+/* Writes a note with the filters, if there are any, and one if a name in them is nowhere. */
+void write_selection(struct recording *recording, const struct selection *selection,
+                     struct output *output);
+
 /* The filters, as one line to be freed. */
 char *describe_selection(const struct selection *selection);
 

@@ -50,6 +50,10 @@ static const struct attribute offset_in_map = {
     .operands = {LOOK_UP(mapping, "iif(region IN ('stack', 'kernel'), NULL, "
                                   "start - iif(inode, offset, 0))")}};
 
+/* A thread's stack is an anonymous mapping. */
+static const struct attribute map_name = {&table_mapping,
+                                          .sql = "iif(region = 'stack', '[stack]', name)"};
+
 static struct maybe compute_line_offset(const struct field *field, const struct sample *sample)
 {
     struct maybe offset = field_read(field->operands[0], sample);
@@ -83,12 +87,11 @@ static const struct key replacements[] = {
     {"sym", "Symbol", {UP(&attribute_symbol), UP(&attribute_binary)}, .format = label_function},
     {"symbol_daddr",
      "Data Symbol",
-     {UP(&attribute_variable), UP(&attribute_variable_offset), UP(&attribute_data_map),
-      UP(&offset_in_map)},
+     {UP(&attribute_variable), UP(&attribute_variable_offset), UP(&map_name), UP(&offset_in_map)},
      .format = label_place},
     {"dcacheline",
      "Data Cacheline",
-     {UP(&attribute_line_variable), UP(&attribute_line_variable_offset), UP(&attribute_data_map),
+     {UP(&attribute_line_variable), UP(&attribute_line_variable_offset), UP(&map_name),
       UP(&line_in_map)},
      .format = label_place},
     {"data_offset", "Data Offset", {UP(&offset_in_map)}, .format = label_hex},

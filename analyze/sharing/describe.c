@@ -24,7 +24,7 @@ enum column {
 struct namer {
     struct sharing_state *state;
     sqlite3_stmt *statement;
-    const struct field *instructions;
+    const struct field *codes;
     const struct field *threads;
     const struct field *variable_offsets;
     GString *text;
@@ -32,10 +32,15 @@ struct namer {
 
 /* A row of rows.h. */
 struct __attribute__((may_alias)) entry {
-    uint64_t use; /* The offset above the instruction. */
+    uint64_t use; /* The offset above the code. */
     uint64_t thread;
     const struct touch *touch;
 };
+
+/* The copies of a statement in an unrolled loop are one use. */
+static const struct attribute attribute_code = {
+    &table_instruction,
+    .sql = "coalesce(symbol_id || ' ' || ifnull(access_size, 0) || ' ' || srcline, id)"};
 
 static const char *keep_text(const struct namer *namer)
 {
@@ -124,9 +129,9 @@ static struct rows sort_by_use(const struct namer *namer, const struct contended
     for (const struct touch *touch = line->touches; touch < line->touches + line->counts.samples;
          touch++) {
         sample.inputs[INPUT_SITE] = (struct maybe){touch->site, true};
-        uint64_t instruction = field_read(namer->instructions, &sample).value;
+        uint64_t code = field_read(namer->codes, &sample).value;
         *(struct entry *)rows_append(&entries) = (struct entry){
-            (uint64_t)touch->offset << 33 | instruction << 1 | !touch->shown, touch->thread, touch};
+            (uint64_t)touch->offset << 33 | code << 1 | !touch->shown, touch->thread, touch};
     }
     rows_sort(&entries);
     return entries;
@@ -194,7 +199,7 @@ bool sharing_describe(struct sharing *sharing, size_t count, GError **error)
     count = MIN(count, sharing->lines->len);
     if (!count)
         return true;
-    if (!(namer.instructions = field_get(recording, LOOK_UP(site, "instruction_id"), error)) ||
+    if (!(namer.codes = field_get(recording, &attribute_code, error)) ||
         !(namer.threads = field_get(recording, &attribute_thread_identity, error)) ||
         !(namer.variable_offsets = field_get(recording, &attribute_variable_offset, error)))
         return false;

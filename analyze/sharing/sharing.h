@@ -43,7 +43,7 @@ struct access_counts {
     uint64_t snoops[SNOOPS];
 };
 
-/* One instruction's accesses to one offset of a line. Any text may be NULL. */
+/* The accesses of one source line, or else instruction, to one offset. Any text may be NULL. */
 struct line_use {
     uint32_t offset;
     uint32_t size; /* 0 if unknown. */

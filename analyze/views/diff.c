@@ -8,6 +8,7 @@
 #include "analyze/output/sheet.h"
 #include "analyze/output/spell.h"
 #include "analyze/views/views.h"
+#include "util/error.h"
 #include "util/text.h"
 
 enum column {
@@ -175,10 +176,8 @@ static void write_preamble(const struct listing *listing, const struct diff *dif
     for (guint at = 0; at < diff->unmatched->len; at++)
         output_note(listing->output, "Left out, since some run lacks it: event '%s'",
                     ((const struct event *)diff->unmatched->pdata[at])->name);
-    if (!selection_is_everything(listing->settings->selection)) {
-        g_autofree char *selection = describe_selection(listing->settings->selection);
-        output_note(listing->output, "Filter: %s", selection);
-    }
+    write_selection(listing->settings->runs[NEW]->pdata[0], listing->settings->selection,
+                    listing->output);
 }
 
 static void note_total(const struct listing *listing, const struct diff *diff,
@@ -236,6 +235,18 @@ static bool write_tables(struct listing listing, const struct diff *diff, GError
     return listing.text || write_rows(&listing, error);
 }
 
+/* A test of nothing must not pass, as it would once the function that it filters by is renamed. */
+static bool check_gate(const struct diff *diff, const struct settings *settings, GError **error)
+{
+    uint64_t samples = 0;
+    for (guint at = 0; at < diff->tables->len; at++)
+        samples += g_array_index(diff->tables, struct diff_table, at).total.samples[NEW];
+    return samples || settings->fail_above < 0 ||
+           set_error(
+               error,
+               "--fail-above has no new samples to judge; check the filters, or record for longer");
+}
+
 bool show_diff(const GPtrArray *old_runs, const GPtrArray *new_runs, const struct request *request,
                struct output *output, bool *regressed, GError **error)
 {
@@ -251,7 +262,7 @@ bool show_diff(const GPtrArray *old_runs, const GPtrArray *new_runs, const struc
     g_autoptr(diff_t) diff = diff_create(&settings, error);
     struct listing listing = {&settings, request, output,
                               .text = output->settings.format == FORMAT_TABLE};
-    if (!diff || !write_tables(listing, diff, error))
+    if (!diff || !check_gate(diff, request->settings, error) || !write_tables(listing, diff, error))
         return false;
 
     for (guint at = 0; request->settings->fail_above >= 0 && at < diff->tables->len; at++) {

@@ -253,17 +253,12 @@ static bool write_block(const struct sharing *sharing, size_t index, struct outp
     return true;
 }
 
-static void write_notes(const struct sharing *sharing, const struct request *request, size_t shown,
-                        struct output *output)
+static void write_notes(const struct sharing *sharing, size_t shown, struct output *output)
 {
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     sharing_note_totals(sharing, notes);
     for (guint at = 0; at < notes->len; at++)
         output_note(output, "%s", (const char *)notes->pdata[at]);
-    if (!selection_is_everything(&request->selection)) {
-        g_autofree char *selection = describe_selection(&request->selection);
-        output_note(output, "Filter: %s", selection);
-    }
     if (sharing->sliced_lines)
         output_note(output,
                     "Warning: on %" PRIu64
@@ -291,8 +286,10 @@ static bool show(struct recording *recording, const struct request *request, str
         count++;
     if (!sharing_describe(sharing, count, error))
         return false;
-    if (!output->settings.quiet)
-        write_notes(sharing, request, count, output);
+    if (!output->settings.quiet) {
+        write_notes(sharing, count, output);
+        write_selection(recording, &request->selection, output);
+    }
 
     for (size_t at = 0; blocks && at < count; at++)
         if (!write_block(sharing, at, output, error))

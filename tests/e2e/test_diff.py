@@ -120,6 +120,8 @@ def test_formats_and_limits(tmp_path):
     assert rows[1]["old_overhead"] > rows[1]["new_overhead"]
     assert [row["dso"] for row in report(new, "--diff", old, "-s", "dso", "--limit=1")] == [
         "'=two\\x1b[2J"]
+    assert "no new samples" in memrep("-i", new, "--diff", old, "--fail-above=5", "-S", "renamed",
+                                      status=1).stderr
     for options in (["--fail-above=5"], ["--diff", old, "--sharing"], ["--diff", old, "-s", "mean"],
                     ["--diff", old, "--fail-above=much"]):
         memrep("-i", new, *options, status=2)

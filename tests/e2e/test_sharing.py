@@ -54,9 +54,14 @@ def test_variables_and_offsets_stand_in_for_types(tmp_path):
     assert rows[0]["move_apart"] == "counters | counters+0x8"
 
 
-def test_a_plain_update_is_a_write_though_only_its_load_is_sampled(tmp_path):
-    rows = record(tmp_path / "r.db", ["-t", "load"], "shared", "plain", "threads")
-    assert {row["verdict"] for row in rows} == {TRUE}
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-g", "-funroll-loops"]], ids="".join)
+def test_a_plain_update_is_a_write_though_only_its_load_is_sampled(tmp_path, flags):
+    row, = record(tmp_path / "r.db", ["-t", "load"], "shared", "plain", "threads", flags=flags)
+    assert (row["verdict"], row["stores"]) == (TRUE, row["loads"])
+
+
+def test_unoptimised_readers_are_not_taken_for_writers(tmp_path):
+    assert not record(tmp_path / "r.db", [], "read-only", "plain", "threads", flags=["-O0"])
 
 
 def test_threads_that_lack_cpus_of_their_own_get_a_warning(tmp_path):
