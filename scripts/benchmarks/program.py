@@ -48,7 +48,8 @@ def marker_costs(bench: Bench) -> Iterator[Sequence[object]]:
                                         capture_output=True).stdout) for _ in range(bench.runs))
         left = "N/A"
         if prefix:
-            left = "%.1f" % ask(bench, "select mean_ns from regions where region = 'empty'")[0]
+            mean = ask(bench, "select mean_ns from regions where region = 'empty'")[0][0]
+            left = f"{mean:.1f}"
         yield [name, f"{best:.1f}", left]
 
 
@@ -69,7 +70,8 @@ def linearity(bench: Bench) -> Iterator[Sequence[object]]:
 def chain_costs(bench: Bench) -> Iterator[Sequence[object]]:
     if not shutil.which("perl"):
         return
-    for option in ([], ["-g"], ["--call-graph=dwarf"]):
+    options: list[list[str]] = [[], ["-g"], ["--call-graph=dwarf"]]
+    for option in options:
         seconds = bench.measure(*recorder(bench, *option), "perl", "-e", PERL).seconds
         samples, whole = ask(bench, "select count(*), total(stack_id in (select stack_id from "
                                     "stacks where sym = 'main')) from samples")[0]
