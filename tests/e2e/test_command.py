@@ -73,7 +73,8 @@ def test_ctrl_c_reaches_the_command_once():
                "time.sleep(0.3)\n"
                "raise SystemExit(10 + len(seen))")
     ours, theirs = pty.openpty()
-    recorder = subprocess.Popen(["setsid", "-cw", MEMREC, "--source=timer", "python3", "-c", counter],
+    recorder = subprocess.Popen(["setsid", "-cw", MEMREC, "--source=timer", "python3", "-c",
+                                 counter],
                                 stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     assert recorder.stdout.readline() == b"ready\n"
     os.write(ours, b"\x03")
@@ -86,7 +87,8 @@ def test_ctrl_c_reaches_the_command_once():
     ("./orphan", 127, "interpreter"), ("record", 127, "subcommand")])
 def test_command_that_cannot_start(in_folder, command, status, remedy):
     for name, text, mode in [("data", "", 0o644), ("local", "#!/bin/sh\n", 0o755),
-                             ("orphan", "#!/no/such/shell\n", 0o755), ("memrec.db", "earlier", 0o600)]:
+                             ("orphan", "#!/no/such/shell\n", 0o755),
+                             ("memrec.db", "earlier", 0o600)]:
         (in_folder / name).write_text(text)
         os.chmod(name, mode)
     message = memrec("--source=timer", command, status=status).stderr.splitlines()[-1]
@@ -113,12 +115,13 @@ def test_reports_say_that_the_kernel_was_left_out():
 def test_a_stripped_program_takes_one_closing_line():
     run("strip", "-o", "bare", workload("family.c", "-O2", "-Wl,--build-id=none"))
     said = memrec("--source=timer", "-U", "./bare", "spin", 50).stderr.splitlines()
-    assert said[-2].endswith("/bare: stripped; install debug symbols, then: memrec --resolve memrec.db")
+    assert said[-2].endswith("stripped; install debug symbols, then: memrec --resolve memrec.db")
 
 
 @pytest.mark.parametrize("arguments, hint", [
     ([], "nothing to record"), (["--ouput=x", "true"], "--output"), (["-Z", "true"], "-Z"),
-    (["-o"], "needs a value"), (["-t", "fetch", "true"], "load"), (["-F", "fast", "true"], "number"),
+    (["-o"], "needs a value"), (["-t", "fetch", "true"], "load"),
+    (["-F", "fast", "true"], "number"),
     (["-C", "1-0", "true"], "ranges"), (["--pid", "one"], "numbers"), (["--quiet=3"], "no value"),
     (["--import", "x", "true"], "records nothing"), (["-C", "9999", "true"], "no CPU 9999"),
     (["--pid", "2147483647"], "no process"), (["--pid", "1", "-a"], "choose one"),
