@@ -149,12 +149,15 @@ static void read_unit(struct catalog *catalog, Dwarf_Die *root, unsigned depth)
 void catalog_favour(struct catalog *catalog, Dwarf_Die *unit)
 {
     Dwarf_Die root;
-    const GArray *favoured = catalog->favoured;
+    GArray *favoured = catalog->favoured;
     if (!debug_info_unit_root(catalog->info, unit, &root))
         return;
-    for (unsigned at = favoured->len; at--;)
-        if (g_array_index(favoured, Dwarf_Die, at).addr == root.addr)
-            return;
+    for (unsigned at = favoured->len; at--;) {
+        if (g_array_index(favoured, Dwarf_Die, at).addr == root.addr) {
+            g_array_remove_index(favoured, at);
+            break;
+        }
+    }
     g_array_append_val(catalog->favoured, root);
 }
 

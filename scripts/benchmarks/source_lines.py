@@ -85,26 +85,27 @@ def write_samples(bench: Bench, program: Path) -> Path:
     return data.write(bench.folder / "large.data")
 
 
-def perf_seconds(perf: str, samples: Path, key: str) -> float:
-    """At most PATIENCE_SECONDS."""
+def perf_seconds(perf: str, samples: Path, key: str) -> tuple[float, str]:
+    """The seconds, and what kept it from finishing in them, if anything did."""
     start = time.perf_counter()
     status = subprocess.run(["timeout", str(PATIENCE_SECONDS), perf, "mem", "report", "-i",
                              str(samples), "--stdio", f"--sort={key}"],
                             stdin=subprocess.DEVNULL, capture_output=True).returncode
-    if status not in (0, TIMED_OUT):
+    if status > 0 and status != TIMED_OUT:
         sys.exit(f"{perf} failed with status {status}")
-    return min(time.perf_counter() - start, PATIENCE_SECONDS)
+    return (min(time.perf_counter() - start, PATIENCE_SECONDS),
+            " (crashed)" if status < 0 else " (stopped)" if status else "")
 
 
 def compare(bench: Bench, key: str, perfs: list[str]) -> None:
     program, units = large_program(bench)
     samples = write_samples(bench, program)
     ours = bench.measure(bench.memrep, "-i", samples, f"--sort={key}")
-    theirs = min((perf_seconds(perf, samples, key) for perf in perfs), default=None)
-    bound = "over " if theirs == PATIENCE_SECONDS else ""
+    theirs, end = min((perf_seconds(perf, samples, key) for perf in perfs), default=(0.0, ""))
+    bound = "over " if end else ""
     print_table(["DWARF MB", "Units", "memrep s", "Peak MB", "perf s", "Times faster"], [[
         dwarf_size(program) // 1000000, units, f"{ours.seconds:.2f}", f"{ours.peak_mb:.0f}",
-        f"{bound}{theirs:.2f}" if theirs else "N/A",
+        f"{bound}{theirs:.2f}{end}" if theirs else "N/A",
         f"{bound}{theirs / ours.seconds:.0f}" if theirs else "N/A"]])
 
 

@@ -20,7 +20,8 @@ table = {str(n): [n, float(n), {"a": n}] for n in range(300000)}
 text = json.dumps(table)
 keys = list(json.loads(text))
 random.Random(1).shuffle(keys)
-print(sum(table[key][2]["a"] for key in keys), sorted(keys)[0], len(re.findall(r"\\d+\\.\\d", text)))
+print(sum(table[key][2]["a"] for key in keys), sorted(keys)[0])
+print(len(re.findall(r"\\d+\\.\\d", text)))
 """
 SHARES = """
 select sum(cost), total(iif(data_type is null, 0, cost)),

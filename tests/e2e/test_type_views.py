@@ -37,7 +37,8 @@ def record(folder, source=SOURCE):
         if not found:
             pytest.skip("needs a compiler for x86-64")
         for weight in weights:
-            data.sample(event, ip=bias + int(found[1], 16), addr=first + 216 + offset, weight=weight)
+            data.sample(event, ip=bias + int(found[1], 16), addr=first + 216 + offset,
+                        weight=weight)
     data.sample(event, ip=1, addr=first, weight=10)
     memrec("--import", data.write(folder / "perf.data"), "-o", folder / "shop.db")
     return folder / "shop.db"

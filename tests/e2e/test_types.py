@@ -1,4 +1,5 @@
 """data_type and data_field, against workloads that say what they access."""
+import functools
 import os
 import random
 import re
@@ -24,6 +25,7 @@ MATRIX = [(source, compiler, version) for source, compilers in COMPILERS.items()
 CROSS = {"aarch64": "aarch64-linux-gnu-gcc-12", "ppc64le": "powerpc64le-linux-gnu-gcc-12"}
 
 
+@functools.lru_cache(maxsize=None)
 def expected_of(source):
     return read_expected(run(workload(source, compiler=COMPILERS[source][0]), 0).stdout)
 
@@ -193,8 +195,8 @@ def in_sheet(offset):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_every_byte_of_an_array_of_nested_structs(compiler):
     program = build(GLOBALS, compiler=compiler)
-    offsets = range(5 * 144)
-    data = sampling(program, variables=[address_of(program, "sheets") + at for at in offsets])
+    start, offsets = address_of(program, "sheets"), range(5 * 144)
+    data = sampling(program, variables=[start + offset for offset in offsets])
     answers = [in_sheet(offset) for offset in offsets]
     assert imported(data, NAMES + ", data_type_offset") == answers
     for path in ("memrec.db", "perf.data"):
