@@ -94,12 +94,12 @@ static bool resolve(const struct settings *settings, GError **error)
 }
 
 /* The command is not to blame for a recording that failed: it runs on, as without memrec. */
-static void outlive(struct child *child, int signal_fd)
+static void outlive(struct child *child, struct signals *signals)
 {
     child_abandon(child);
     while (!child_has_ended(child)) {
-        poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, -1);
-        signals_relay(signal_fd, child);
+        poll(&(struct pollfd){signals->fd, POLLIN, 0}, 1, -1);
+        signals_relay(signals, child);
     }
 }
 
@@ -113,10 +113,11 @@ static int record(const struct settings *settings)
         (settings->command && !child_fork(&child, settings->command, environment, &error)))
         return fail(error);
 
-    int signal_fd = signals_catch();
+    struct signals signals;
+    signals_init(&signals, &child);
     struct output *output = output_create(settings->output, &error);
     struct binaries *binaries = NULL;
-    if (output && record_live(settings, &child, signal_fd, output, &binaries, &error)) {
+    if (output && record_live(settings, &child, &signals, output, &binaries, &error)) {
         /* The samples are worth a finished file, whatever becomes of their names. */
         bool named = names_finish(output_db(output), binaries, LATE_CODE, &error);
         finish(settings, output, named ? &error : NULL);
@@ -124,7 +125,8 @@ static int record(const struct settings *settings)
     binaries_destroy(binaries);
     output_destroy(output);
     int status = error ? fail(error) : EXIT_SUCCESS;
-    outlive(&child, signal_fd);
+    outlive(&child, &signals);
+    signals_deinit(&signals);
     return child.wait_status ? signals_imitate(child.wait_status) : status;
 }
 

@@ -26,7 +26,7 @@ enum {
 struct recorder {
     const struct settings *settings;
     struct child *child;
-    int signal_fd;
+    struct signals *signals;
     struct output *output;
     struct sampler sampler;
     GPtrArray *companions;
@@ -223,7 +223,7 @@ static bool control_has_ended(const struct recorder *recorder)
 
 static bool should_stop(struct recorder *recorder)
 {
-    bool asked = signals_relay(recorder->signal_fd, recorder->child);
+    bool asked = signals_relay(recorder->signals, recorder->child);
     if (writer_has_failed(recorder->writer) || control_has_ended(recorder))
         return true;
     if (recorder->settings->command)
@@ -235,7 +235,7 @@ static bool should_stop(struct recorder *recorder)
 /* A command has the terminal to itself, so progress shows only without one. */
 static bool run(struct recorder *recorder, GError **error)
 {
-    struct pollfd watched[] = {{recorder->signal_fd, POLLIN, 0},
+    struct pollfd watched[] = {{recorder->signals->fd, POLLIN, 0},
                                {drain_fd(recorder->drain), POLLIN, 0}};
     bool shows_progress = !recorder->settings->command && !recorder->settings->quiet;
     bool handled = true, idle = false;
@@ -278,13 +278,13 @@ static bool handle_the_rest(struct recorder *recorder, GError **error)
     return true;
 }
 
-bool record_live(const struct settings *settings, struct child *child, int signal_fd,
+bool record_live(const struct settings *settings, struct child *child, struct signals *signals,
                  struct output *output, struct binaries **binaries, GError **error)
 {
     g_autoptr(GPtrArray) companions = g_ptr_array_new();
     struct recorder recorder = {.settings = settings,
                                 .child = child,
-                                .signal_fd = signal_fd,
+                                .signals = signals,
                                 .output = output,
                                 .companions = companions};
     bool recorded = start_sampling(&recorder, error) && start_writing(&recorder, error) &&

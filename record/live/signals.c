@@ -17,14 +17,22 @@ static sigset_t caught_signals(void)
     return set;
 }
 
-int signals_catch(void)
+void signals_init(struct signals *signals, const struct child *child)
 {
     /* A closed standard error and a file-size limit are errors to report, not reasons to die. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     sigset_t set = caught_signals();
     sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    *signals = (struct signals){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
+    if (child->pid)
+        witness_init(&signals->witness);
+}
+
+void signals_deinit(struct signals *signals)
+{
+    witness_deinit(&signals->witness);
+    close(signals->fd);
 }
 
 static bool runs_under_nohup(void)
@@ -39,15 +47,24 @@ static bool came_from_terminal(const struct signalfd_siginfo *signal)
     return signal->ssi_code == SI_KERNEL && (signal->ssi_signo != SIGHUP || getsid(0) != getpid());
 }
 
-bool signals_relay(int fd, const struct child *child)
+static bool has_reached(const struct child *child, struct signals *signals,
+                        const struct signalfd_siginfo *signal)
+{
+    bool went_to_group = witness_saw(&signals->witness, (int)signal->ssi_signo);
+    return came_from_terminal(signal) || (pid_t)signal->ssi_pid == child->pid ||
+           (went_to_group && getpgid(child->pid) == getpgrp());
+}
+
+bool signals_relay(struct signals *signals, const struct child *child)
 {
     bool stop = false;
-    for (struct signalfd_siginfo signal; read(fd, &signal, sizeof(signal)) == sizeof(signal);) {
+    struct signalfd_siginfo signal;
+    while (read(signals->fd, &signal, sizeof(signal)) == sizeof(signal)) {
         if (signal.ssi_signo == SIGCHLD)
             continue;
         if (!child->pid)
             stop |= signal.ssi_signo != SIGHUP || !runs_under_nohup();
-        else if (!came_from_terminal(&signal) && (pid_t)signal.ssi_pid != child->pid)
+        else if (!has_reached(child, signals, &signal))
             kill(child->pid, (int)signal.ssi_signo);
     }
     return stop;

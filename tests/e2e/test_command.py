@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -64,21 +65,36 @@ def test_signal_to_memrec_reaches_the_command(number):
     assert os.listdir() == ["memrec.db"]
 
 
+COUNT_INTERRUPTS = """
+import signal, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+print('ready', flush=True)
+for _ in range(2):
+    signal.sigwait([signal.SIGINT])
+    print(2 if signal.sigtimedwait([signal.SIGINT], 0.4) else 1, flush=True)
+"""
+
+
+@pytest.mark.parametrize("senders", [(os.killpg, os.kill), (os.kill, os.killpg)])
+def test_signal_to_the_group_or_to_memrec_comes_once(senders):
+    recorder = start_memrec(sys.executable, "-c", COUNT_INTERRUPTS)
+    assert recorder.stdout.readline() == "ready\n"
+    for send in senders:
+        send(recorder.pid, signal.SIGINT)
+        assert recorder.stdout.readline() == "1\n"
+    assert recorder.wait(timeout=60) == 0
+
+
 def test_ctrl_c_reaches_the_command_once():
-    counter = ("import signal, time\n"
-               "seen = []\n"
-               "signal.signal(signal.SIGINT, lambda *_: seen.append(1))\n"
-               "print('ready', flush=True)\n"
-               "while not seen: pass\n"
-               "time.sleep(0.3)\n"
-               "raise SystemExit(10 + len(seen))")
     ours, theirs = pty.openpty()
-    recorder = subprocess.Popen(["setsid", "-cw", MEMREC, "--source=timer", "python3", "-c",
-                                 counter],
-                                stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    recorder = subprocess.Popen(
+        ["setsid", "-cw", MEMREC, "--source=timer", sys.executable, "-c", COUNT_INTERRUPTS],
+        stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     assert recorder.stdout.readline() == b"ready\n"
-    os.write(ours, b"\x03")
-    assert recorder.wait(timeout=60) == 11
+    for _ in range(2):
+        os.write(ours, b"\x03")
+        assert recorder.stdout.readline() == b"1\n"
+    assert recorder.wait(timeout=60) == 0
     assert meta("memrec.db")["complete"] == 1
 
 

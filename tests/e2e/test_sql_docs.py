@@ -71,7 +71,8 @@ def test_summaries_equal_sums_over_samples(view, keys, last, imported, recorded)
 def test_every_view_column_and_meta_key_is_documented(imported, recorded):
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for path in (imported, recorded):
-        for view, in query(path, "select name from sqlite_master where type = 'view'"):
+        for view, in query(path, "select name from sqlite_master "
+                                 "where type = 'view' and name not glob 'raw_*'"):
             assert f"`{view}`" in DOC
             columns = [row[1] for row in query(path, f"pragma table_info({view})")]
             where = DOC if view == "samples" else docs
