@@ -129,7 +129,11 @@ static void print_measurements(const struct check *check, const struct plan *pla
     g_autofree char *fields =
         g_strconcat("address, data source, weight", has & HAS_INS_LAT ? ", ins_lat" : "",
                     has & HAS_P_STAGE_CYC ? ", p_stage_cyc" : "",
-                    has & HAS_ISSUE_LAT ? ", issue and translation latency" : "", NULL);
+                    has & HAS_ISSUE_LAT ? ", issue and translation latency" : "",
+                    plan->source == SOURCE_PEBS && has & HAS_P_STAGE_CYC
+                        ? " (stage latencies only on cores that report them)"
+                        : "",
+                    NULL);
     print_row(check, "Measures", fields, NULL);
 }
 

@@ -49,10 +49,11 @@ static int move_rings(struct ring_set *rings, const struct descriptors *descript
                               getpagesize() + rings->rings[at].size);
     for (guint at = 0; at < rings->count; at++) {
         struct ring *ring = &rings->rings[at];
-        if (owners[at] >= 0)
-            ring->control = kernel_perf_map(owners[at], getpagesize() + ring->size, 0);
+        if (owners[at] < 0)
+            continue;
+        ring->control = kernel_perf_map(owners[at], getpagesize() + ring->size, 0);
         if (!ring->control || !aim(ring->fd, owners[at]))
-            return errno;
+            return errno ?: EINVAL;
     }
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);

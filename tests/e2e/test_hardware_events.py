@@ -252,6 +252,10 @@ def test_check_names_each_restriction(tmp_path):
     assert rows["Data page sizes"] == "no: Arm SPE cannot record data page sizes"
 
 
+def test_check_does_not_promise_every_intel_core_stage_latencies(tmp_path):
+    assert "only on cores" in check_rows(run_on(m.SKYLAKE, tmp_path, "--check").stdout)["Measures"]
+
+
 def test_check_offers_no_remedy_that_would_not_help(tmp_path):
     rows = check_rows(run_on(m.NO_PMU.but(privileged=0), tmp_path, "--check").stdout)
     assert rows["Physical addresses (-p)"] == "no: the timer cannot record physical addresses"
