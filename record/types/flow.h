@@ -12,6 +12,6 @@ void flow_destroy(struct flow *flow);
 /* Places what the instruction at a link-time address accesses. `op` may be OP_UNKNOWN. */
 bool flow_place(const struct flow *flow, uint64_t address, enum access_op op, struct place *place);
 
-/* Of the value that an instruction loads, the bits that the code goes on to use. */
+/* The bits of an access that the code goes on to use or, if it writes them back, to change. */
 uint64_t function_used_bits(const struct function *function, uint32_t index,
                             const struct lifted_access *access);

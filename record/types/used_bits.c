@@ -1,4 +1,4 @@
-/* Tells bit-fields apart by the shifts and masks that follow a load. */
+/* Tells bit-fields apart by the shifts and masks around an access. */
 #include "arch/uop/arithmetic.h"
 #include "record/types/flow.h"
 
@@ -86,34 +86,86 @@ static void trace(struct tracer *tracer, const struct uop *op)
         copies[op->dst] = masked(result, width);
 }
 
-static bool writes_back(const struct lifted *lifted, const struct lifted_access *load)
+/* Follows only the bits that stay in place, as those of the other fields do when one is written. */
+static void trace_kept(struct copy *copies, const struct uop *op)
 {
-    for (unsigned at = 0; at < lifted->access_count; at++)
-        if (lifted->accesses[at].writes && lifted->accesses[at].base == load->base)
-            return true;
-    return false;
+    if (!uop_writes_register(op))
+        return;
+    uint64_t a = copies[op->a].bits, b = copies[op->b].bits, kept = 0;
+    if (op->code == UOP_AND && op->b == UOP_ZERO)
+        kept = a & op->imm;
+    else if (op->code == UOP_OR || op->code == UOP_XOR)
+        kept = (a | b) & ~op->imm;
+    else if ((op->code == UOP_ADDRESS || op->code == UOP_ADD) && !op->imm)
+        kept = a | (op->code == UOP_ADDRESS && op->shift ? 0 : b);
+    copies[op->dst].bits = kept;
+}
+
+static bool has_access(const struct lifted *lifted, const struct lifted_access *like, bool writing)
+{
+    const struct lifted_access *access = lifted->accesses;
+    return lifted->access_count == 1 && (writing ? access->writes : access->op == OP_LOAD) &&
+           access->base == like->base && access->index == like->index &&
+           access->displacement == like->displacement;
+}
+
+/* From a load to the store that writes it back. */
+static uint64_t changed_bits(const struct function *function, uint32_t load, uint32_t store,
+                             uint64_t all)
+{
+    struct copy copies[UOP_REGISTERS] = {0};
+    for (uint32_t at = load; at <= store; at++) {
+        const struct lifted *lifted = &function->instructions[at].lifted;
+        for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++) {
+            if (at == store && op->code == UOP_STORE)
+                return all & ~copies[op->dst].bits ?: all;
+            trace_kept(copies, op);
+            if (at == load && op->code == UOP_LOAD)
+                copies[op->dst].bits = all;
+        }
+    }
+    return all;
+}
+
+static uint64_t read_bits(const struct function *function, uint32_t load, uint32_t end,
+                          uint64_t all)
+{
+    struct tracer tracer = {0};
+    for (uint32_t at = load; at < end; at++) {
+        const struct lifted *lifted = &function->instructions[at].lifted;
+        for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++) {
+            trace(&tracer, op);
+            if (at == load && op->code == UOP_LOAD)
+                tracer.copies[op->dst] = (struct copy){all, 0};
+        }
+    }
+    for (unsigned reg = 0; reg < UOP_ARCH_REGISTERS; reg++)
+        tracer.used |= tracer.copies[reg].bits;
+    return tracer.used ?: all;
 }
 
 uint64_t function_used_bits(const struct function *function, uint32_t index,
                             const struct lifted_access *access)
 {
+    const struct instruction *code = function->instructions;
     uint64_t all = UINT64_MAX >> (64 - 8 * access->size);
-    struct tracer tracer = {0};
-    bool loaded = false;
-    for (uint32_t at = index; at < MIN(index + INSTRUCTIONS_AHEAD, function->count); at++) {
-        const struct lifted *lifted = &function->instructions[at].lifted;
-        /* A write keeps the bits of all the fields but the one that it is to. */
-        if (writes_back(lifted, access))
+    uint32_t load = index, end = index;
+    while (!has_access(&code[load].lifted, access, false)) {
+        if (code[load].starts_block || index - load == INSTRUCTIONS_AHEAD)
             return all;
-        for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++) {
-            trace(&tracer, op);
-            if (at == index && !loaded && (loaded = op->code == UOP_LOAD))
-                tracer.copies[op->dst] = (struct copy){all, 0};
-        }
+        load--;
+    }
+    while (end < MIN(index + INSTRUCTIONS_AHEAD, function->count)) {
+        const struct lifted *lifted = &code[end].lifted;
+        if (has_access(lifted, access, true))
+            return changed_bits(function, load, end, all);
+        /* If this writes it back by another formula, its mask keeps the other fields. */
+        if (lifted->access_count && lifted->accesses->writes && !lifted->accesses->implicit &&
+            lifted->accesses->base == access->base && lifted->accesses->size == access->size)
+            return all;
+        end++;
         if (lifted->flow != FLOW_NEXT)
             break;
     }
-    for (unsigned reg = 0; reg < UOP_ARCH_REGISTERS; reg++)
-        tracer.used |= tracer.copies[reg].bits;
-    return tracer.used ?: all;
+    return read_bits(function, load, end, all);
 }

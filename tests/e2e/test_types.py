@@ -102,7 +102,11 @@ def names_in(program, *functions):
     ("return find(n)->b;", {"b"}),
     ("return head->b;", {"b", None}),
     ("return p->text[(int)n - 'a'];", {"text"}),
-    ("p->high = n; return 0;", {"low|high", "high"}),
+    ("p->high = n; return 0;", {"high"}),
+    ("p->low++; return 0;", {"low"}),
+    ("p->low = 0; return 0;", {"low"}),
+    ("p->high |= 2; return 0;", {"high"}),
+    ("p->low = p->high = n; return 0;", {"low|high"}),
     ("return p->low;", {"low"}),
     ("return *(long *)((char *)p + n);", set()),
     ("return ((long *)(p + 1))[1];", set()),
@@ -157,6 +161,20 @@ def test_a_class_that_another_unit_describes(compiler):
     program = build(f"{declaration} long f(n::Shape *shape) {{ return shape->area; }} ----"
                     f"{declaration} void n::Shape::draw() {{}}", compiler=compiler)
     assert names_in(program, "f") == {("struct n::Shape", "area")}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_virtual_call(compiler):
+    program = build("struct Shape { virtual long draw(); virtual long area(); };"
+                    "long f(Shape *shape) { return shape->area() + 1; }"
+                    "long Shape::draw() { return 1; }", "-shared", "-fPIC", compiler=compiler)
+    assert names_in(program, "f") == {("struct Shape", "_vptr"), ("(virtual table)", None)}
+
+
+def test_a_pointer_that_a_library_finds_through_its_table_of_addresses():
+    program = build("struct s { long a, b; } *head; long f(void) { return head->b; }", "-shared",
+                    "-fPIC")
+    assert names_in(program, "f") == {("struct s *", None), ("struct s", "b")}
 
 
 def test_only_exact_samples_are_typed_by_their_instruction():
