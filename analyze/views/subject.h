@@ -29,7 +29,7 @@ bool costs_init_by(struct costs *costs, const struct summary *summary, const cha
                    const struct attribute *const *attributes, GError **error);
 
 struct datum costs_value(const struct costs *costs, size_t row, uint32_t attribute);
-struct cost costs_of(const struct costs *costs, size_t row);
+struct cost costs_of(const struct costs *costs, size_t number);
 
 /* Appends the three as fixed columns of a text table: blank if there are no samples. */
 void cost_append(GString *line, struct cost cost);

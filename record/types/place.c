@@ -79,7 +79,7 @@ static bool place_in_struct(struct type *type, uint64_t offset, uint64_t stride,
         const struct field *field = field_at(layout, offset);
         /* As for array[count - 1]. */
         const struct field *next = stride > 1 ? field_at(layout, offset + stride) : NULL;
-        if (!is_indexed(field, stride) && is_indexed(next, stride) &&
+        if (next && !is_indexed(field, stride) && is_indexed(next, stride) &&
             next->offset == offset + stride) {
             field = next;
             offset += stride;
