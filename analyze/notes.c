@@ -149,7 +149,7 @@ const char *explain_absence(const struct recording *recording, const struct even
             return "these samples have no latency";
         return (timer ? recording_meta(recording, "weight_note") : NULL)
                    ?: timer ? "the timer source measured no latency"
-                            : "this event measures no latency";
+                            : "no sample of this event has a latency";
     case ABSENT_HARDWARE:
         return timer ? "only hardware sampling measures this, and the source was the timer"
                      : "the processor does not report this for this event";
