@@ -168,6 +168,7 @@ static bool add_lanes(struct address_axis *axis, const struct summary *summary,
         double due = fmin(fmax(rows * sqrt(lane->cost) / claims, FEWEST_ROWS_IN_A_LANE), rows);
         unsigned shift = lane < lanes + detailed ? choose_shift(groups, lane, (uint32_t)due, finest)
                                                  : WHOLE_MAPPING_SHIFT;
+        /* The owner's field gives a code of its second operand, which knows the meaning. */
         struct datum code = lane->facts[ADDRESS_OWNER];
         struct datum owner = field_explain(axis->fields[ADDRESS_OWNER]->operands[1],
                                            (struct maybe){code.number, code.known});

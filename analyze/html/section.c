@@ -165,15 +165,19 @@ static json_t *describe_pairs(const struct census *census, uint32_t most)
 /* Each row is its cells' shares of the cost. The last cell has the samples without a time. */
 static json_t *describe_heat(const struct census *census, const struct census_plan *plan)
 {
-    json_t *rows = json_array();
+    json_t *rows = json_array(), *costs = json_array();
     const double *cell = census->heat;
     for (uint32_t row = 0; row < plan->addresses.rows; row++) {
         json_t *cells = json_array();
         for (uint32_t column = 0; column <= plan->times->columns; column++)
             json_array_append_new(cells, value_parts(*cell++, census->whole.cost, FINE_STEPS));
         json_array_append_new(rows, cells);
+        json_array_append_new(costs,
+                              value_number(census_whole_profile(census, plan).by_address[row]));
     }
     json_object_set_new(plan->addresses.description, "rows", rows);
+    /* The rounded cells would not add up to these. */
+    json_object_set_new(plan->addresses.description, "costs", costs);
     return json_incref(plan->addresses.description);
 }
 

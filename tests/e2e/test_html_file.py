@@ -68,7 +68,8 @@ def test_paths_that_cannot_be_written(recording, target, words):
 
 
 @pytest.mark.parametrize("option", ["--sort=sym", "--format=csv", "--sharing", "--overview", "-D",
-                                    "--stdio", "--sql=select 1", "--regions", "--tracepoints"])
+                                    "--stdio", "--sql=select 1", "--regions", "--tracepoints",
+                                    "--layout=x", "--annotate=x", "--diff=memrec.db"])
 def test_options_that_it_would_ignore(recording, in_folder, option):
     assert "does not go with" in memrep("--html=out.html", option, status=2).stderr
     assert not (in_folder / "out.html").exists()
@@ -120,3 +121,6 @@ def test_heat_cells_equal_sql(tmp_path, seed, samples):
              for column, parts in enumerate(columns) if parts}
     assert cells == pytest.approx({cell: 1e6 * cost / total for cell, cost in expected.items()},
                                   abs=1)
+    assert section["heat"]["costs"] == pytest.approx([
+        sum(cost for cell, cost in expected.items() if cell[0] == row)
+        for row in range(len(section["heat"]["rows"]))])

@@ -38,7 +38,7 @@ function lanesOf({heat}) {
 
 // The row of a facet with the most cost at these addresses, if it has more than half.
 function mainRowAt(section, id, row) {
-    const half = section.whole.cost * section.whole.profile.address[row] / 2;
+    const half = section.heat.costs[row] / 2;
     return (section.facet[id] ? section.facet[id].rows : []).find(candidate =>
         candidate.named && candidate.profile &&
         candidate.cost * candidate.profile.address[row] > half) || null;
@@ -103,7 +103,7 @@ function laneTrack(view, lane, heatOf, shareOf) {
     const rowHeight = Math.round(Math.min(MAP_HEIGHT / section.heat.rows.length, TALLEST_ROW));
     const height = Math.max(lane.rows.length * Math.max(rowHeight, 2),
                             (lane.owner ? 2 : 1) * LINE_HEIGHT);
-    const share = formatPercent(shareOf(sum(lane.rows.map(row => sum(section.heat.rows[row])))));
+    const share = formatPercent(sum(lane.rows.map(row => section.heat.costs[row])) / section.total);
     const plot = inspectable({
         label: `Heat map of ${lane.name}, lane ${lane.rows[0]}`,
         columns: page.time.columns,

@@ -1,11 +1,11 @@
 // Says what the page has folded into "other", or left out, to stay small.
-/* global html, card, page, plural, formatPercent, sum */
+/* global html, card, page, plural, formatPercent */
 /* exported omissionsCard */
 "use strict";
 
 function omissionsCard({section}) {
-    const {facets, pairs, heat, steps, total, whole} = section;
-    const otherMappings = sum(heat.rows[heat.rows.length - 2]) / steps.fine * whole.cost / total;
+    const {facets, pairs, heat, total} = section;
+    const otherMappings = heat.costs[heat.costs.length - 2] / total;
     const unlisted = (count, noun, option) =>
         count > 0 && `Not shown: ${plural(count, `further ${noun}`)}; see memrep ${option}.`;
     const lines = [
