@@ -183,10 +183,6 @@ static int dispatch(const struct settings *settings, struct option_group name_gr
     const struct view *view = view_choose(settings, error);
     if (!view)
         return EXIT_USAGE;
-    if (settings->in_ns && !view->takes_units) {
-        set_error(error, "--units ns does not go with %s; leave one out", view->option);
-        return EXIT_USAGE;
-    }
     struct request request;
     int status = request_init(&request, settings, error)
                      ? run(view, &request, name_group.settings, error)

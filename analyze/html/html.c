@@ -125,4 +125,4 @@ static struct needs needs_everything(const struct request *request G_GNUC_UNUSED
     return (struct needs){.samples = true, .late_names = LATE_TYPES};
 }
 
-const struct view view_html = {"--html", show, needs_everything, .takes_units = true};
+const struct view view_html = {show, needs_everything};

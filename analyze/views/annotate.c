@@ -302,4 +302,4 @@ static struct needs needs(const struct request *request G_GNUC_UNUSED)
     return (struct needs){true, LATE_CODE};
 }
 
-const struct view view_annotate = {"--annotate", show, needs, .takes_units = true};
+const struct view view_annotate = {show, needs};

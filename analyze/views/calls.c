@@ -315,4 +315,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return shown;
 }
 
-const struct view view_calls = {"-g or --children", show, .needs = needs_samples};
+const struct view view_calls = {show, needs_samples};

@@ -281,4 +281,4 @@ bool show_diff(const GPtrArray *old_runs, const GPtrArray *new_runs, const struc
     return true;
 }
 
-const struct view view_diff = {"--diff", .needs = needs_samples, .takes_units = false};
+const struct view view_diff = {.needs = needs_samples};

@@ -221,4 +221,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return shown;
 }
 
-const struct view view_dump = {"-D", show, needs_samples, .takes_units = true};
+const struct view view_dump = {show, needs_samples};

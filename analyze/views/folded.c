@@ -95,4 +95,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return grouped;
 }
 
-const struct view view_folded = {"--format folded", show, .needs = needs_samples};
+const struct view view_folded = {show, needs_samples};

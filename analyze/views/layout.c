@@ -154,4 +154,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return shown;
 }
 
-const struct view view_layout = {"--layout", show, needs_types, .takes_units = true};
+const struct view view_layout = {show, needs_types};

@@ -268,4 +268,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return shown;
 }
 
-const struct view view_overview = {"--overview", show, needs_types, .takes_units = true};
+const struct view view_overview = {show, needs_types};

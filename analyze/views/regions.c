@@ -25,4 +25,4 @@ static bool show(struct recording *recording, const struct request *request, str
     return show_query(recording, QUERY, request->settings->limit, output, error);
 }
 
-const struct view view_regions = {"--regions", show, .needs = needs_samples};
+const struct view view_regions = {show, needs_samples};

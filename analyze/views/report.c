@@ -198,5 +198,4 @@ static struct needs needs(const struct request *request)
     return (struct needs){!query_needs_only_totals(&query), query_needs_late_names(&query)};
 }
 
-const struct view view_report = {"--sort", show, needs, .takes_units = true};
-const struct view view_hierarchy = {"--hierarchy", show, needs, .takes_units = true};
+const struct view view_report = {show, needs};

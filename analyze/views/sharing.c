@@ -305,4 +305,4 @@ static struct needs needs(const struct request *request G_GNUC_UNUSED)
     return (struct needs){true, LATE_TYPES};
 }
 
-const struct view view_sharing = {"--sharing", show, needs, .takes_units = false};
+const struct view view_sharing = {show, needs};

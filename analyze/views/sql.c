@@ -104,4 +104,4 @@ static struct needs needs(const struct request *request G_GNUC_UNUSED)
     return (struct needs){true, LATE_TYPES};
 }
 
-const struct view view_sql = {"--sql", show, .needs = needs};
+const struct view view_sql = {show, needs};

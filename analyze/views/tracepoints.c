@@ -128,4 +128,4 @@ static bool show(struct recording *recording, const struct request *request, str
                        &(struct listing){recording->connection, request}, error);
 }
 
-const struct view view_tracepoints = {"--tracepoints", show, .needs = needs_samples};
+const struct view view_tracepoints = {show, needs_samples};

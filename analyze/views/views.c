@@ -4,148 +4,117 @@
 
 #include "util/error.h"
 
-/* The first option given that only a grouped table uses, or NULL. */
-static const char *find_grouping_option(const struct settings *settings)
-{
-    return settings->sort            ? "--sort"
-           : settings->type_profile  ? "-T"
-           : settings->order_by      ? "--order-by"
-           : settings->percent_limit ? "--percent-limit"
-                                     : NULL;
-}
+/* The options that select a view, or that some view would ignore. */
+enum choice {
+    DIFF = 1 << 0,
+    HIERARCHY = 1 << 1,
+    HTML = 1 << 2,
+    LAYOUT = 1 << 3,
+    ANNOTATE = 1 << 4,
+    SHARING = 1 << 5,
+    FOLDED = 1 << 6,
+    REGIONS = 1 << 7,
+    CALLS = 1 << 8,
+    TRACEPOINTS = 1 << 9,
+    SQL = 1 << 10,
+    DUMP = 1 << 11,
+    OVERVIEW = 1 << 12,
+    SORT = 1 << 13,
+    TYPE_PROFILE = 1 << 14,
+    ORDER_BY = 1 << 15,
+    PERCENT_LIMIT = 1 << 16,
+    FIELDS = 1 << 17,
+    PHYS_DATA = 1 << 18,
+    DATA_PAGE_SIZE = 1 << 19,
+    SEPARATOR = 1 << 20,
+    FORMAT = 1 << 21,
+    STDIO = 1 << 22,
+    LIMIT = 1 << 23,
+    FILTER = 1 << 24,
+    UNITS = 1 << 25,
 
-/* Likewise, for one that chooses columns. */
-static const char *find_column_option(const struct settings *settings)
-{
-    return settings->fields           ? "-F"
-           : settings->phys_data      ? "-p"
-           : settings->data_page_size ? "--data-page-size"
-                                      : NULL;
-}
+    GROUPING = SORT | TYPE_PROFILE | ORDER_BY | PERCENT_LIMIT,
+    COLUMNS = FIELDS | PHYS_DATA | DATA_PAGE_SIZE,
+    OUTPUT = SEPARATOR | FORMAT | STDIO,
+};
 
-static const char *find_format_option(const struct settings *settings)
-{
-    return settings->output.separator                ? "-x"
-           : settings->output.format != FORMAT_TABLE ? "--format"
-                                                     : NULL;
-}
+/* The first view that is selected is shown, and any option that it does not take is refused. */
+static const struct candidate {
+    const struct view *view;
+    enum choice selector;
+    unsigned takes;
+} candidates[] = {
+    {&view_diff, DIFF,
+     SORT | TYPE_PROFILE | PERCENT_LIMIT | PHYS_DATA | DATA_PAGE_SIZE | OUTPUT | LIMIT | FILTER},
+    {&view_report, HIERARCHY, GROUPING | COLUMNS | OUTPUT | LIMIT | FILTER | UNITS},
+    {&view_html, HTML, LIMIT | FILTER | UNITS},
+    {&view_layout, LAYOUT, OUTPUT | FILTER | UNITS},
+    {&view_annotate, ANNOTATE, OUTPUT | FILTER | UNITS},
+    {&view_sharing, SHARING, PERCENT_LIMIT | OUTPUT | LIMIT | FILTER},
+    {&view_folded, FOLDED, CALLS | SORT | TYPE_PROFILE | OUTPUT | FILTER},
+    {&view_regions, REGIONS, OUTPUT | LIMIT},
+    {&view_calls, CALLS, TYPE_PROFILE | PERCENT_LIMIT | OUTPUT | LIMIT | FILTER},
+    {&view_tracepoints, TRACEPOINTS, OUTPUT | LIMIT | FILTER},
+    {&view_sql, SQL, OUTPUT | LIMIT},
+    {&view_dump, DUMP, COLUMNS | OUTPUT | LIMIT | FILTER | UNITS},
+    {&view_overview, OVERVIEW, STDIO | LIMIT | FILTER | UNITS},
+};
 
-static const struct view *unless(const struct view *view, const char *option, GError **error)
+/* The name of the first option among `choices` that was given, or NULL. */
+static const char *find_given(const struct settings *settings, unsigned choices)
 {
-    if (!option)
-        return view;
-    set_error(error, "%s does not go with %s; leave one out", option, view->option);
+    const struct {
+        enum choice choice;
+        bool given;
+        const char *name;
+    } options[] = {
+        {DIFF, settings->old_inputs->len, "--diff"},
+        {HIERARCHY, settings->hierarchy, "--hierarchy"},
+        {HTML, settings->html, "--html"},
+        {LAYOUT, settings->layout, "--layout"},
+        {ANNOTATE, settings->annotate, "--annotate"},
+        {SHARING, settings->sharing, "--sharing"},
+        {FOLDED, settings->output.format == FORMAT_FOLDED, "--format folded"},
+        {REGIONS, settings->regions, "--regions"},
+        {CALLS, settings->calls.trees || settings->calls.children, "-g or --children"},
+        {TRACEPOINTS, settings->tracepoints, "--tracepoints"},
+        {SQL, settings->sql, "--sql"},
+        {DUMP, settings->dump, "-D"},
+        {OVERVIEW, settings->overview, "--overview"},
+        {SORT, settings->sort, "--sort"},
+        {TYPE_PROFILE, settings->type_profile, "-T"},
+        {ORDER_BY, settings->order_by, "--order-by"},
+        {PERCENT_LIMIT, settings->percent_limit > 0, "--percent-limit"},
+        {FIELDS, settings->fields, "-F"},
+        {PHYS_DATA, settings->phys_data, "-p"},
+        {DATA_PAGE_SIZE, settings->data_page_size, "--data-page-size"},
+        {SEPARATOR, settings->output.separator, "-x"},
+        {FORMAT, settings->output.format != FORMAT_TABLE, "--format"},
+        {STDIO, settings->stdio, "--stdio"},
+        {LIMIT, settings->limit, "--limit"},
+        {FILTER, settings->filters->len || settings->time || settings->where, "a filter"},
+        {UNITS, settings->in_ns, "--units ns"},
+    };
+    for (size_t at = 0; at < G_N_ELEMENTS(options); at++)
+        if (options[at].choice & choices && options[at].given)
+            return options[at].name;
     return NULL;
-}
-
-static bool asks_for_calls(const struct settings *settings)
-{
-    return settings->calls.trees || settings->calls.children;
-}
-
-/* For the views of regions and call chains, which choose their own columns. */
-static const struct view *choose_program_view(const struct settings *settings, bool filtered,
-                                              GError **error)
-{
-    const char *other = settings->sql           ? "--sql"
-                        : settings->dump        ? "-D"
-                        : settings->overview    ? "--overview"
-                        : settings->tracepoints ? "--tracepoints"
-                        : settings->order_by    ? "--order-by"
-                                                : find_column_option(settings);
-    if (settings->output.format == FORMAT_FOLDED)
-        return unless(&view_folded,
-                      settings->regions         ? "--regions"
-                      : settings->limit         ? "--limit"
-                      : settings->percent_limit ? "--percent-limit"
-                                                : other,
-                      error);
-    if (settings->regions)
-        return unless(&view_regions,
-                      asks_for_calls(settings) ? view_calls.option
-                      : filtered               ? "a filter"
-                                               : other ?: find_grouping_option(settings),
-                      error);
-    return unless(&view_calls, settings->sort ? "--sort" : other, error);
-}
-
-/* The first option given that asks for a view of samples other than a grouped table, or NULL. */
-static const char *find_view_option(const struct settings *settings)
-{
-    return settings->sql                              ? "--sql"
-           : settings->dump                           ? "-D"
-           : settings->overview                       ? "--overview"
-           : settings->tracepoints                    ? "--tracepoints"
-           : settings->regions                        ? "--regions"
-           : asks_for_calls(settings)                 ? view_calls.option
-           : settings->output.format == FORMAT_FOLDED ? "--format=folded"
-                                                      : NULL;
 }
 
 const struct view *view_choose(const struct settings *settings, GError **error)
 {
-    const char *shaping = find_grouping_option(settings) ?: find_column_option(settings);
-    bool filtered = settings->filters->len || settings->time || settings->where;
-
-    const char *other_view = settings->html       ? "--html"
-                             : settings->sharing  ? "--sharing"
-                             : settings->layout   ? "--layout"
-                             : settings->annotate ? "--annotate"
-                                                  : find_view_option(settings);
-    if (settings->old_inputs->len)
-        return unless(&view_diff,
-                      settings->hierarchy  ? "--hierarchy"
-                      : settings->order_by ? "--order-by"
-                      : settings->fields   ? "-F"
-                                           : other_view,
-                      error);
-    if (settings->hierarchy)
-        return unless(&view_hierarchy, other_view, error);
-    if (settings->html)
-        return unless(&view_html,
-                      settings->sharing ? "--sharing"
-                      : settings->layout ? "--layout"
-                      : settings->annotate ? "--annotate"
-                      : settings->stdio ? "--stdio"
-                                        : find_view_option(settings) ?: shaping ?: find_format_option(settings),
-                      error);
-    if (settings->layout || settings->annotate)
-        return unless(settings->layout ? &view_layout : &view_annotate,
-                      settings->layout && settings->annotate ? "--annotate"
-                      : settings->sharing                    ? "--sharing"
-                      : settings->limit                      ? "--limit"
-                                                             : find_view_option(settings) ?: shaping,
-                      error);
-    if (settings->sharing)
-        return unless(&view_sharing,
-                      settings->sort           ? "--sort"
-                      : settings->type_profile ? "-T"
-                      : settings->order_by     ? "--order-by"
-                                               : find_view_option(settings) ?: find_column_option(settings),
-                      error);
-    if (settings->regions || asks_for_calls(settings) || settings->output.format == FORMAT_FOLDED)
-        return choose_program_view(settings, filtered, error);
-    if (settings->tracepoints)
-        return unless(&view_tracepoints,
-                      settings->sql        ? "--sql"
-                      : settings->dump     ? "-D"
-                      : settings->overview ? "--overview"
-                                           : shaping,
-                      error);
-    if (settings->sql)
-        return unless(&view_sql,
-                      settings->dump       ? "-D"
-                      : settings->overview ? "--overview"
-                      : filtered           ? "a filter"
-                                           : shaping,
-                      error);
-    if (settings->dump)
-        return unless(&view_dump,
-                      settings->overview ? "--overview" : find_grouping_option(settings), error);
-    shaping = shaping ?: find_format_option(settings);
-    if (settings->overview)
-        return unless(&view_overview, shaping, error);
-    bool bare = !shaping && !settings->stdio && !settings->types;
+    for (size_t at = 0; at < G_N_ELEMENTS(candidates); at++) {
+        const struct candidate *candidate = &candidates[at];
+        const char *selector = find_given(settings, candidate->selector);
+        if (!selector)
+            continue;
+        const char *refused = find_given(settings, ~(candidate->selector | candidate->takes));
+        if (!refused)
+            return candidate->view;
+        set_error(error, "%s does not go with %s; leave one out", refused, selector);
+        return NULL;
+    }
+    bool bare = !find_given(settings, GROUPING | COLUMNS | OUTPUT) && !settings->types;
     return bare && isatty(STDOUT_FILENO) ? &view_overview : &view_report;
 }
 

@@ -1,4 +1,4 @@
-/* The things that memrep can show. Each has a file of its own. */
+/* The things that memrep can show. Each has a file of its own, and a row in views.c. */
 #pragma once
 
 #include "analyze/request.h"
@@ -10,18 +10,13 @@ struct needs {
 };
 
 struct view {
-    const char *option; /* That asks for it, for messages. */
     bool (*show)(struct recording *recording, const struct request *request, struct output *output,
                  GError **error);
     struct needs (*needs)(const struct request *request);
-    bool takes_units;
 };
 
 extern const struct view view_report, view_overview, view_dump, view_sql, view_tracepoints,
-    view_sharing;
-
-extern const struct view view_html, view_hierarchy, view_layout, view_annotate, view_regions,
-    view_calls, view_folded;
+    view_sharing, view_html, view_layout, view_annotate, view_regions, view_calls, view_folded;
 
 /* It has no `show`: it takes several recordings, and may find that --fail-above is exceeded. */
 extern const struct view view_diff;
