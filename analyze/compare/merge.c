@@ -248,7 +248,7 @@ static bool copy_table(struct merger *merger, struct recording *from, const char
     if (!rows)
         return false;
     int count = sqlite3_column_count(rows);
-    g_autofree struct numbering **numberings = g_new(struct numbering *, count);
+    g_autofree struct numbering **numberings = g_new0(struct numbering *, count);
     g_autofree struct sql_value *values = g_new0(struct sql_value, count);
     g_autofree bool *identifies = g_new(bool, count);
     g_auto(GStrv) identity = g_strsplit(rule.identity ?: "", ",", 0);

@@ -1,6 +1,6 @@
 """`memrep --sharing` beside `perf c2c report`, on synthetic loads and stores of 8 threads, of which
-a twentieth fall on 200 contended lines (scripts/synthetic.py); and `--diff` and a merge of that file
-with itself, beside `perf diff` and two perf reports. The output is discarded.
+a twentieth fall on 200 contended lines (scripts/synthetic.py); and `--diff` and a merge of that
+file with itself, beside `perf diff` and two perf reports. The output is discarded.
 """
 import os
 from typing import Iterator, Sequence

@@ -1,5 +1,5 @@
 """The gain of each fix of docs/tutorial.md: the seconds that examples/bank.c gives for its three
-jobs, without memrec, as the median of several runs. `scripts/tutorial.py` retakes the page's output.
+jobs, without memrec, as the median of several runs.
 """
 import shutil
 import statistics

@@ -34,8 +34,8 @@ def each(option, paths):
 def test_two_runs_of_one_program_do_not_trip_it(repeats):
     for old, new in itertools.permutations(repeats, 2):
         memrep("-i", new, "--diff", old, "--fail-above=1")
-    text = memrep(*each("-i", repeats[::2]), *each("--diff", repeats[1::2]), "--fail-above=1").stdout
-    assert "the spread of the runs" in text
+    result = memrep(*each("-i", repeats[::2]), *each("--diff", repeats[1::2]), "--fail-above=1")
+    assert "the spread of the runs" in result.stdout
 
 
 def test_a_regression_trips_it_across_a_rebuild(repeats, tmp_path):
@@ -44,7 +44,8 @@ def test_a_regression_trips_it_across_a_rebuild(repeats, tmp_path):
     assert "regression in event 'cpu-clock': the total grew" in result.stderr
     worst = report(slow, "--diff", repeats[0])[0]
     assert (worst["sym"], worst["verdict"], worst["unit"]) == ("second", "worse", "ns")
-    assert int(worst["new_cost"]) == scalar(slow, "select sum(cost) from samples where sym = 'second'")
+    assert int(worst["new_cost"]) == scalar(
+        slow, "select sum(cost) from samples where sym = 'second'")
     memrep("-i", slow, "--diff", repeats[0], "--fail-above=1000")
     memrep("-i", repeats[0], "--diff", slow, "--fail-above=0")
 

@@ -21,7 +21,8 @@ def test_each_level_is_the_flat_report_of_its_keys_under_its_parent(recording, k
     rows = report(recording, "--hierarchy", "-s", keys, *options)
     for depth in range(1, len(names) + 1):
         flat = report(recording, "-s", ",".join(names[:depth]), *options)
-        level = [{name: row[name] for name in flat[0]} for row in rows if row["level"] == str(depth)]
+        level = [{name: row[name] for name in flat[0]}
+                 for row in rows if row["level"] == str(depth)]
 
         def parent(row):
             return [row[name] for name in ["event", *names[:depth - 1]]]
@@ -55,8 +56,8 @@ PARTS = [  # A data source, and the part that it counts in.
     (LOAD | HIT | 0x100 << 5, "memory_ram"), (LOAD | HIT | 6 << 33, "memory_msc"),
     (LOAD | HIT | 8 << 33, "memory_uncached"), (LOAD | 9 << 33, "memory_cxl"),
     (LOAD | HIT | 10 << 33, "memory_io"), (LOAD | 14 << 33, "memory_pmem"),
-    (LOAD | 4 << 19, "snoop_hit"), (LOAD | 0x10 << 19, "snoop_hitm"), (LOAD | 8 << 19, "snoop_miss"),
-    (LOAD | 2 << 38, "snoop_peer"), (LOAD | 2 << 19, "snoop_other"),
+    (LOAD | 4 << 19, "snoop_hit"), (LOAD | 0x10 << 19, "snoop_hitm"),
+    (LOAD | 8 << 19, "snoop_miss"), (LOAD | 2 << 38, "snoop_peer"), (LOAD | 2 << 19, "snoop_other"),
     (LOAD | 0xA << 26, "dtlb_l1_hit"), (LOAD | 0x12 << 26, "dtlb_l2_hit"),
     (LOAD | 0x1A << 26, "dtlb_any_hit"), (LOAD | 0x14 << 26, "dtlb_miss"),
     (LOAD, "op_load"), (STORE, "op_store"), (LOAD | STORE, "op_load_store")]
@@ -105,7 +106,8 @@ def test_the_data_s_node_comes_from_sysfs_when_live(tmp_path):
     system = "sys/devices/system"
     machine = machines.ICE_LAKE.but(files={
         **machines.ICE_LAKE.files, f"{system}/memory/block_size_bytes": "10",
-        f"{system}/node/node0/memory0/state": "online", f"{system}/node/node3/memory1/state": "online",
+        f"{system}/node/node0/memory0/state": "online",
+        f"{system}/node/node3/memory1/state": "online",
         f"{system}/node/node3/memory_side_cache/x": ""})
     outcome = machines.run_on(machine, tmp_path, "-p", script=[
         machines.sample(0x1CD, addr=addr, weights=(40,), data_src=writer.RAM_LOAD)

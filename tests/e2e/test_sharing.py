@@ -122,7 +122,7 @@ class Run:
     pytest.param("x86_64", LOAD | MISS | L3 | 3 << 33 | HITM, "local_hitm", id="lion-cove"),
     pytest.param("x86_64", LOAD | HIT | L3 | REMOTE_CACHE | ANY_CACHE | 1 << 43 | HITM,
                  "local_hitm", id="amd-both-bits"),
-    pytest.param("x86_64", LOAD | HIT | L3 | REMOTE_CACHE | HITM, "local_hitm", id="amd-old-kernel"),
+    pytest.param("x86_64", LOAD | HIT | L3 | REMOTE_CACHE | HITM, "local_hitm", id="amd-legacy"),
     pytest.param("ppc64le", 0x824_0080_0442, "local_hitm", id="power-l2"),
     pytest.param("ppc64le", 0x1836_0080_8042, "remote_hitm", id="power-far"),
     pytest.param("aarch64", ARM_PEER, "local_peer", id="arm"),
@@ -262,4 +262,5 @@ def test_an_import_takes_access_sizes_from_the_instructions(tmp_path):
     for _ in range(20):
         run.touch(A, 0, STORED, ip=CODE + offsets["add_atomically"])
         run.touch(B, 4, INTEL_HITM, ip=CODE + offsets["read_half"])
-    assert [(row["verdict"], row["size"]) for row in run.rows(tmp_path)] == [(TRUE, "8"), (TRUE, "4")]
+    assert [(row["verdict"], row["size"]) for row in run.rows(tmp_path)] == [
+        (TRUE, "8"), (TRUE, "4")]
