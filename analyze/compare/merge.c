@@ -83,6 +83,7 @@ struct copy {
     struct numbering **numberings; /* By column; NULL for one that holds no id. */
     bool *identifies;              /* NULL without an identity; the id is then the first column. */
     struct sql_value *values;
+    struct numbering *own;
 };
 
 static void numbering_destroy(void *data)
@@ -146,7 +147,7 @@ static struct sql_value read_value(sqlite3_value *value, struct numbering *numbe
 /* Gives the row the id of its first equal. */
 static void identify(const struct copy *copy, uint64_t old_id)
 {
-    struct numbering *numbering = copy->numberings[0];
+    struct numbering *numbering = copy->own;
     GString *text = g_string_truncate(copy->merger->identity, 0);
     for (int at = 0; at < copy->column_count; at++) {
         const struct sql_value *value = &copy->values[at];
@@ -177,7 +178,7 @@ static void copy_sample(sqlite3_context *context, int count, sqlite3_value **val
 {
     const struct copy *copy = sqlite3_user_data(context);
     struct sample_row *sample = writer_add_sample(copy->merger->writer);
-    copy->numberings[0]->used++;
+    copy->own->used++;
     sample->nulls = UINT32_MAX;
     for (int at = 1; at < MIN(count, 1 + SAMPLE_COLUMNS); at++) {
         struct sql_value value = read_value(values[at], copy->numberings[at]);
@@ -262,8 +263,13 @@ static bool copy_table(struct merger *merger, struct recording *from, const char
         return set_error(error, "%s is damaged (%s has no id); copy it again, or record again",
                          from->reader->name, table);
 
-    struct copy copy = {merger,     compose_insert(merger, &rule, rows), count,
-                        numberings, rule.identity ? identifies : NULL,   values};
+    struct copy copy = {merger,
+                        compose_insert(merger, &rule, rows),
+                        count,
+                        numberings,
+                        rule.identity ? identifies : NULL,
+                        values,
+                        find_numbering(merger, table)};
     if (is_samples)
         return reader_visit(from->connection, SQL_ON_TABLES,
                             compose("SELECT visit(%s) FROM raw_sample", list_columns(rows)),
