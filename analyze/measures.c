@@ -7,6 +7,7 @@
 #include "analyze/attributes.h"
 #include "analyze/breakdowns.h"
 #include "analyze/units.h"
+#include "util/order.h"
 #include "util/text.h"
 
 #define MODE_OVERHEAD(name, header, mode)                                 \
@@ -109,7 +110,7 @@ static int compare_shares(const void *left, const void *right)
 {
     uint64_t a = ((const struct share *)left)->value.number;
     uint64_t b = ((const struct share *)right)->value.number;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static double find_percentile(struct share *shares, size_t count, double accesses)

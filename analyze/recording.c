@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "util/error.h"
+#include "util/order.h"
 
 enum {
     MOST_EVENTS = 1 << 16,
@@ -44,7 +45,7 @@ static void add_event(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3
 static int compare_events(const void *left, const void *right)
 {
     int64_t a = ((const struct event *)left)->id, b = ((const struct event *)right)->id;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static struct event *find_event(const struct recording *recording, sqlite3_value *id)

@@ -2,6 +2,7 @@
 #include "analyze/types.h"
 
 #include "analyze/attributes.h"
+#include "util/order.h"
 #include "util/text.h"
 
 enum {
@@ -46,14 +47,7 @@ const struct data_type *data_types_find(const struct data_types *types, uint64_t
 
 const struct type_field *data_type_field_at(const struct data_type *type, uint64_t offset)
 {
-    size_t after = 0;
-    for (size_t end = type->field_count; after < end;) {
-        size_t middle = after + (end - after) / 2;
-        if (type->fields[middle].offset <= offset)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after = COUNT_LEADING(at, type->field_count, type->fields[at].offset <= offset);
     const struct type_field *field = after ? &type->fields[after - 1] : NULL;
     return field && offset - field->offset < MAX(field->size, 1) ? field : NULL;
 }

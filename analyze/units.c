@@ -5,6 +5,7 @@
 
 #include "analyze/attributes.h"
 #include "util/error.h"
+#include "util/order.h"
 
 #define SLOWEST_MHZ 1e-3
 
@@ -28,15 +29,9 @@ static bool is_no_later(const struct change *change, uint64_t cpu, uint64_t time
 
 static double mhz_at(const struct frequencies *frequencies, struct maybe cpu, struct maybe time)
 {
-    size_t low = 0, high = cpu.known && time.known ? frequencies->count : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (is_no_later(&frequencies->changes[middle], cpu.value, time.value))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct change *last = low ? &frequencies->changes[low - 1] : NULL;
+    size_t after = COUNT_LEADING(at, cpu.known && time.known ? frequencies->count : 0,
+                                 is_no_later(&frequencies->changes[at], cpu.value, time.value));
+    const struct change *last = after ? &frequencies->changes[after - 1] : NULL;
     return last && last->cpu == cpu.value && last->mhz ? last->mhz : frequencies->otherwise_mhz;
 }
 

@@ -1,6 +1,7 @@
 /* The attributes that place a data address in a variable or a named range, as `samples` does. */
 #include "analyze/attributes.h"
 #include "analyze/engine/dictionary.h"
+#include "util/order.h"
 
 struct variable {
     int64_t binary;
@@ -25,7 +26,7 @@ static int compare_variables(const void *left, const void *right)
     const struct variable *a = left, *b = right;
     if (a->binary != b->binary)
         return a->binary < b->binary ? -1 : 1;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(a->address, b->address);
 }
 
 static void add_variable(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
@@ -69,14 +70,8 @@ static struct place search(const struct field *names, uint64_t binary, uint64_t 
 {
     const struct variable *variables = names->state;
     struct variable wanted = {.binary = (int64_t)binary, .address = (int64_t)address};
-    size_t after = 0;
-    for (size_t end = names->parameter; after < end;) {
-        size_t middle = after + (end - after) / 2;
-        if (compare_variables(&variables[middle], &wanted) <= 0)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after =
+        COUNT_LEADING(at, names->parameter, compare_variables(&variables[at], &wanted) <= 0);
     if (!after || variables[after - 1].binary != wanted.binary)
         return (struct place){0};
     const struct variable *found = &variables[after - 1];

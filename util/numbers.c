@@ -1,9 +1,11 @@
 #include "util/numbers.h"
 
+#include "util/order.h"
+
 static int compare_numbers(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 GArray *numbers_sort_unique(GArray *numbers)

@@ -7,6 +7,7 @@
 #include "analyze/engine/groups.h"
 #include "util/error.h"
 #include "util/intern.h"
+#include "util/order.h"
 
 enum {
     STANDARD_ERRORS = 3,
@@ -177,7 +178,7 @@ static int compare_rows(const void *left, const void *right)
     double a = fabs(diff_change(left)), b = fabs(diff_change(right));
     double a_cost = ((const struct diff_row *)left)->cost[NEW];
     double b_cost = ((const struct diff_row *)right)->cost[NEW];
-    return a != b ? (a < b) - (a > b) : (a_cost < b_cost) - (a_cost > b_cost);
+    return a != b ? COMPARE(b, a) : COMPARE(b_cost, a_cost);
 }
 
 static void finish_table(const struct diff *diff, struct builder *builder,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/attributes.h"
+#include "util/order.h"
 
 enum {
     MOST_DETAILED_LANES = 8,
@@ -57,7 +58,7 @@ static struct datum fact_at(const struct groups *groups, size_t number, enum add
 static int costliest_first(const void *left, const void *right)
 {
     double a = ((const struct lane *)left)->cost, b = ((const struct lane *)right)->cost;
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 static GArray *find_lanes(const struct summary *summary, const struct groups *groups)

@@ -1,6 +1,7 @@
 #include "analyze/html/contention.h"
 
 #include "analyze/sharing/sharing.h"
+#include "util/order.h"
 
 enum {
     MOST_LINES = 20,
@@ -33,7 +34,7 @@ static int costliest_first(const void *left, const void *right)
 {
     uint64_t a = ((const struct line_use *)left)->counts.cost;
     uint64_t b = ((const struct line_use *)right)->counts.cost;
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 static json_t *describe_line(const struct sharing *sharing, const struct contended_line *line)

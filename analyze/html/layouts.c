@@ -1,6 +1,7 @@
 #include "analyze/html/layouts.h"
 
 #include "analyze/type_layout.h"
+#include "util/order.h"
 
 enum {
     MOST_TYPES = 24,
@@ -13,7 +14,7 @@ static int costliest_first(const void *left, const void *right)
 {
     double a = (*(struct layout_row *const *)left)->share;
     double b = (*(struct layout_row *const *)right)->share;
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 /* By row: whether it gets an entry of its own. */

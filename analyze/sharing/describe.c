@@ -3,6 +3,7 @@
 
 #include "analyze/attributes.h"
 #include "analyze/sharing/touch.h"
+#include "util/order.h"
 
 enum {
     MOST_THREADS_LISTED = 8
@@ -154,7 +155,7 @@ static int compare_uses(const void *left, const void *right)
     const struct line_use *a = left, *b = right;
     if (a->offset != b->offset)
         return a->offset < b->offset ? -1 : 1;
-    return (a->counts.cost < b->counts.cost) - (a->counts.cost > b->counts.cost);
+    return COMPARE(b->counts.cost, a->counts.cost);
 }
 
 static bool describe_line(const struct namer *namer, struct contended_line *line, GError **error)

@@ -7,6 +7,7 @@
 #include "analyze/views/subject.h"
 #include "analyze/views/views.h"
 #include "arch/disassemble.h"
+#include "util/order.h"
 
 enum {
     INSTRUCTION_WIDTH = 36,
@@ -59,7 +60,7 @@ static const char *keep(struct listing *listing, const void *text)
 static int compare_offsets(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return COMPARE(a->offset, b->offset);
 }
 
 /* The function's sampled instructions, by offset. */

@@ -7,6 +7,7 @@
 #include "analyze/output/sheet.h"
 #include "analyze/views/views.h"
 #include "util/error.h"
+#include "util/order.h"
 
 #define USUAL_THRESHOLD 0.5
 
@@ -74,7 +75,7 @@ static int compare_branches(const void *left, const void *right, void *context)
 static int compare_walkers(const void *left, const void *right)
 {
     const struct walker *a = left, *b = right;
-    return (a->function > b->function) - (a->function < b->function);
+    return COMPARE(a->function, b->function);
 }
 
 static void add_line(struct calls *calls, const struct branch *branch, unsigned depth)

@@ -7,6 +7,7 @@
 #include "analyze/notes.h"
 #include "analyze/output/sheet.h"
 #include "analyze/views/views.h"
+#include "util/order.h"
 
 enum {
     USUAL_LINES_IN_TEXT = 20,
@@ -159,7 +160,7 @@ static struct cell line_cell(struct listing *listing, size_t index, enum column 
 static int compare_costs(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 /* The cost of the last of a line's `most` costliest uses. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "record/names/debug_info.h"
+#include "util/order.h"
 
 enum {
     DEEPEST_ENTRY = 256,
@@ -33,15 +34,7 @@ struct cursor {
 
 static size_t first_at_or_above(const struct walk *walk, uint64_t address)
 {
-    size_t low = 0, high = walk->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (walk->instructions[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(at, walk->count, walk->instructions[at].address < address);
 }
 
 static struct located_instruction *next_within(const struct walk *walk, struct cursor *cursor)

@@ -7,6 +7,7 @@
 
 #include "record/names/resolver.h"
 #include "util/error.h"
+#include "util/order.h"
 
 enum column {
     START,
@@ -225,7 +226,7 @@ static bool parse_file(char *text, GArray *ranges, unsigned *number, GError **er
 static int compare_ranges(const void *left, const void *right)
 {
     const struct range *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 static bool store_ranges(struct resolver *resolver, GArray *ranges, unsigned *line, GError **error)

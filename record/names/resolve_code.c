@@ -4,6 +4,7 @@
 #include "record/names/debug_info.h"
 #include "record/names/resolver.h"
 #include "record/types/resolve.h"
+#include "util/order.h"
 #include "util/progress.h"
 
 struct stored_instruction {
@@ -104,7 +105,7 @@ static void store_lines(struct resolver *resolver, const GArray *located)
 static int compare_addresses(const void *left, const void *right)
 {
     const struct located_instruction *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(a->address, b->address);
 }
 
 static void read_debug_info(struct resolver *resolver, struct binary *binary,

@@ -4,6 +4,8 @@
 #include <libiberty/demangle.h>
 #include <string.h>
 
+#include "util/order.h"
+
 GArray *symbols_create(void)
 {
     return g_array_new(false, false, sizeof(struct symbol));
@@ -12,7 +14,7 @@ GArray *symbols_create(void)
 static int compare_starts(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 static int binding_rank(const struct symbol *symbol)
@@ -81,15 +83,8 @@ void symbols_finish(GArray *symbols)
 struct symbol *symbols_find(const GArray *symbols, uint64_t address)
 {
     struct symbol *all = (struct symbol *)symbols->data;
-    unsigned low = 0, high = symbols->len;
-    while (low < high) {
-        unsigned middle = low + (high - low) / 2;
-        if (all[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address - all[low - 1].start < all[low - 1].size ? &all[low - 1] : NULL;
+    size_t after = COUNT_LEADING(at, symbols->len, all[at].start <= address);
+    return after && address - all[after - 1].start < all[after - 1].size ? &all[after - 1] : NULL;
 }
 
 char *symbol_function_name(const char *name)

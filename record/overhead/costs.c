@@ -9,6 +9,7 @@
 
 #include "record/live/kernel.h"
 #include "util/clock.h"
+#include "util/order.h"
 
 enum {
     PERIOD_NS = 200000,
@@ -56,7 +57,7 @@ static void close_own(const struct own_event *event)
 static int compare_times(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static double median(uint64_t *times, size_t count)

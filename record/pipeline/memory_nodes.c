@@ -1,5 +1,7 @@
 #include "record/pipeline/memory_nodes.h"
 
+#include "util/order.h"
+
 void memory_nodes_add(GArray *runs, uint64_t block, uint64_t node)
 {
     struct memory_run *last =
@@ -14,7 +16,7 @@ static int compare_runs(const void *left, const void *right)
 {
     uint64_t a = ((const struct memory_run *)left)->first;
     uint64_t b = ((const struct memory_run *)right)->first;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 void memory_nodes_write(GArray *runs, uint64_t block_size, struct writer *writer)

@@ -7,6 +7,7 @@
 #include "record/frequency/clock_rate.h"
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/order.h"
 
 enum {
     TRIALS = 9,
@@ -24,7 +25,7 @@ enum {
 static int compare_doubles(const void *first, const void *second)
 {
     double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static double median(double *values, size_t count)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "util/intern.h"
+#include "util/order.h"
 
 enum {
     KEY_WORDS = 1 + MEMREC_NAME_WORDS_, /* The parent's id, and the name. */
@@ -220,8 +221,7 @@ static void end(struct region_stacks *stacks, struct stack *stack, uint64_t time
 
 static int compare_lengths(const void *left, const void *right)
 {
-    return (*(const uint64_t *)left > *(const uint64_t *)right) -
-           (*(const uint64_t *)left < *(const uint64_t *)right);
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 /* The mean of the middle half: as safe from interruptions as a median, and finer than the clock. */

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "util/order.h"
+
 enum {
     SWITCHES_KEPT = 8192, /* For each CPU, at least. */
 };
@@ -67,15 +69,9 @@ void schedule_observe(struct schedule *schedule, const struct record *record)
 
 static const struct turn *find_turn(const GArray *turns, uint64_t time)
 {
-    guint low = 0;
-    for (guint high = turns ? turns->len : 0; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(turns, struct turn, middle).time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &g_array_index(turns, struct turn, low - 1) : NULL;
+    size_t after = COUNT_LEADING(at, turns ? turns->len : 0,
+                                 g_array_index(turns, struct turn, at).time <= time);
+    return after ? &g_array_index(turns, struct turn, after - 1) : NULL;
 }
 
 void schedule_complete(const struct schedule *schedule, struct record *sample)

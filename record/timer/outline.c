@@ -7,6 +7,8 @@
 
 #include <glib.h>
 
+#include "util/order.h"
+
 /* Where the code is taken to lie. Not 0, which as a target means that there is none. */
 enum {
     ORIGIN = 1 << 24
@@ -127,7 +129,7 @@ static int compare_edges(const void *left, const void *right)
     const struct edge *a = left, *b = right;
     if (a->target != b->target)
         return a->target < b->target ? -1 : 1;
-    return (a->source > b->source) - (a->source < b->source);
+    return COMPARE(a->source, b->source);
 }
 
 void outline_init(struct outline *outline, const struct instruction_set *set, const uint8_t *bytes,
@@ -158,13 +160,5 @@ void outline_deinit(struct outline *outline)
 
 uint32_t outline_first_edge(const struct outline *outline, uint32_t offset)
 {
-    uint32_t low = 0, high = outline->edge_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (outline->edges[middle].target < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(at, outline->edge_count, outline->edges[at].target < offset);
 }

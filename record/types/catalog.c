@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "record/types/entries.h"
+#include "util/order.h"
 
 /* One of the entries under a key. */
 struct listing {
@@ -273,14 +274,9 @@ static bool step_towards(struct catalog *catalog, Dwarf_Die *scope, const Dwarf_
         FOR_EACH_CHILD (&child, scope)
             g_array_append_val(children, child);
     }
-    size_t after = 0;
-    for (size_t end = children->len; after < end;) {
-        size_t middle = after + (end - after) / 2;
-        if ((char *)g_array_index(children, Dwarf_Die, middle).addr <= (char *)target->addr)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after =
+        COUNT_LEADING(at, children->len,
+                      (char *)g_array_index(children, Dwarf_Die, at).addr <= (char *)target->addr);
     if (after)
         *scope = g_array_index(children, Dwarf_Die, after - 1);
     return after && scope->addr != target->addr;

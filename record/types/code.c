@@ -6,6 +6,7 @@
 
 #include "record/names/files.h"
 #include "record/types/resolve.h"
+#include "util/order.h"
 
 enum {
     CODE_BUDGET = 1 << 20, /* A binary's bytes, past which only its hot functions are kept. */
@@ -84,32 +85,23 @@ static char *source_text(struct keeper *keeper, const char *path, int line)
 static const Dwarf_Die *unit_of(const GArray *located, uint64_t start, uint64_t size)
 {
     const struct located_instruction *all = (const void *)located->data;
-    size_t low = 0;
-    for (size_t high = located->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (all[middle].address < start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < located->len && all[low].address - start < size && all[low].unit.addr
-               ? &all[low].unit
+    size_t first = COUNT_LEADING(at, located->len, all[at].address < start);
+    return first < located->len && all[first].address - start < size && all[first].unit.addr
+               ? &all[first].unit
                : NULL;
+}
+
+static Dwarf_Addr row_start(Dwarf_Lines *rows, size_t index)
+{
+    Dwarf_Addr start = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &start);
+    return start;
 }
 
 /* The index of the last row at or below `address`, or else 0. */
 static size_t row_at(Dwarf_Lines *rows, size_t count, uint64_t address)
 {
-    size_t after = 0;
-    for (size_t end = count; after < end;) {
-        size_t middle = after + (end - after) / 2;
-        Dwarf_Addr start = 0;
-        dwarf_lineaddr(dwarf_onesrcline(rows, middle), &start);
-        if (start <= address)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after = COUNT_LEADING(at, count, row_start(rows, at) <= address);
     return after - (after > 0);
 }
 

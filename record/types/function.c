@@ -2,6 +2,7 @@
 #include "record/types/function.h"
 
 #include "record/names/files.h"
+#include "util/order.h"
 
 enum {
     LARGEST_CODE = 1 << 18, /* Bytes. A larger function's accesses are named by address alone. */
@@ -15,7 +16,7 @@ struct piece {
 static int compare_pieces(const void *left, const void *right)
 {
     const struct piece *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 static void lift_piece(const struct program *program, struct piece piece, GArray *instructions)
@@ -50,15 +51,7 @@ static void lift_piece(const struct program *program, struct piece piece, GArray
 
 uint32_t function_index_of(const struct function *function, uint64_t address)
 {
-    uint32_t low = 0, high = function->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (function->instructions[middle].lifted.address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(at, function->count, function->instructions[at].lifted.address < address);
 }
 
 static void link_jumps(struct function *function)

@@ -3,6 +3,7 @@
 
 #include "record/types/entries.h"
 #include "record/types/type.h"
+#include "util/order.h"
 
 enum {
     MOST_MEMBERS = 1 << 14, /* At all depths. The later members of a larger struct have no names. */
@@ -152,7 +153,7 @@ static void add_members(struct builder *builder, struct type *type, uint64_t sta
 static int compare_leaves(const void *left, const void *right)
 {
     const struct leaf *a = left, *b = right;
-    return (a->bit_offset > b->bit_offset) - (a->bit_offset < b->bit_offset);
+    return COMPARE(a->bit_offset, b->bit_offset);
 }
 
 /* Leaves that share a field give it the name of the member that holds them all, or else a|b. */

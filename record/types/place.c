@@ -1,6 +1,7 @@
 #include "record/types/place.h"
 
 #include "record/types/entries.h"
+#include "util/order.h"
 
 enum {
     NARROWEST_VECTOR = 16,
@@ -9,14 +10,7 @@ enum {
 static const struct field *field_at(const struct layout *layout, uint64_t offset)
 {
     const struct field *fields = (const struct field *)layout->fields->data;
-    size_t after = 0;
-    for (size_t end = layout->fields->len; after < end;) {
-        size_t middle = after + (end - after) / 2;
-        if (fields[middle].offset <= offset)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after = COUNT_LEADING(at, layout->fields->len, fields[at].offset <= offset);
     if (!after)
         return NULL;
     bool runs_on = layout->is_open && after == layout->fields->len;

@@ -1,0 +1,28 @@
+/* Comparing numbers, and searching what is sorted. */
+#pragma once
+
+#include <stddef.h>
+
+/* -1, 0 or 1, for a comparison function. Subtraction would overflow. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/*
+ * How many of `count` sorted items meet `condition`, by bisection. The condition is an expression
+ * in `index`, and holds for some first items and for none after them:
+ *
+ *     size_t after = COUNT_LEADING(at, count, ranges[at].start <= address);
+ *
+ * Unlike bsearch and GLib's, it also places a value that lies between two items.
+ */
+#define COUNT_LEADING(index, count, condition)              \
+    ({                                                      \
+        size_t low_ = 0;                                    \
+        for (size_t high_ = (count); low_ < high_;) {       \
+            const size_t index = low_ + (high_ - low_) / 2; \
+            if (condition)                                  \
+                low_ = (index) + 1;                         \
+            else                                            \
+                high_ = (index);                            \
+        }                                                   \
+        low_;                                               \
+    })
