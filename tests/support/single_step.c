@@ -47,6 +47,7 @@ struct stepper {
     uint8_t code[X86_LONGEST_INSTRUCTION];
     uint64_t first_load; /* The address that the micro-ops read first. */
     bool loaded;
+    bool is_real_program;
 };
 
 static size_t peek(pid_t pid, uint64_t address, void *buffer, size_t size)
@@ -187,7 +188,13 @@ static bool step_both(struct stepper *stepper)
 
     stepper->counts->steps++;
     stepper->counts->blind_steps += !followed || (uint16_t)~machine->known;
-    if (!followed || backwards) {
+    /* The kernel updates the clock that the vDSO reads, even between two steps. */
+    size = MIN(sizes[0], lifted->accesses[0].size);
+    bool raced = stepper->is_real_program && lifted->access_count == 1 &&
+                 !lifted->accesses[0].writes &&
+                 peek(stepper->pid, addresses[0], after, size) == size &&
+                 memcmp(before[0], after, size) != 0;
+    if (!followed || backwards || raced) {
         uop_reset(machine, 0);
         return true;
     }
@@ -208,6 +215,7 @@ void single_step(pid_t pid, uint64_t limit, struct step_counts *counts)
     g_autofree struct stepper *stepper = g_new0(struct stepper, 1);
     stepper->pid = pid;
     stepper->counts = counts;
+    stepper->is_real_program = limit > 1;
     unsigned enabled = 0, size, ignored;
     __get_cpuid_count(0xd, 0, &enabled, &ignored, &ignored, &ignored);
     for (unsigned part = STATE_YMM; part < G_N_ELEMENTS(stepper->state_offsets); part++) {
