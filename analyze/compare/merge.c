@@ -34,7 +34,10 @@ static const struct rule rules[] = {
     {"raw_event", .identity = "name"},
     {"raw_binary", .identity = "name,path,build_id,inode,modified_ns"},
     {"raw_symbol", .identity = "binary_id,name,offset"},
-    {"raw_instruction", .identity = "binary_id,offset,mode,symbol_id"},
+    /* Only a run that sampled the instruction exactly has decoded it. */
+    {"raw_instruction", "binary_id,offset,mode,symbol_id",
+     .on_conflict = "(id) DO UPDATE SET access_size = excluded.access_size, "
+                    "updates = excluded.updates WHERE access_size IS NULL"},
     {"raw_type", .identity = "digest"},
     {"raw_region", "path",
      .on_conflict = "(id) DO UPDATE SET " ADD(

@@ -161,8 +161,9 @@ def assert_holds_all(paths, sql):
 
 
 def sample_columns(path):
+    """Not those that a merge renumbers, averages, or may learn from another file."""
     return ", ".join(name for _, name, *_ in query(path, "pragma table_info(samples)")
-                     if name not in ("id", "stack_id", "data_type_id", "accesses"))
+                     if name not in ("id", "stack_id", "data_type_id", "accesses", "access_size"))
 
 
 @pytest.mark.parametrize("timer", [False, True])
@@ -183,6 +184,12 @@ def test_several_files_hold_the_samples_of_each(tmp_path, timer):
             cost = int(row.pop("cost"))
             got[tuple(row.values())] += cost
         assert got == wanted
+
+
+def test_a_size_that_one_file_knows_serves_all(tmp_path):
+    paths = [write_recording(tmp_path / f"{seed}.db", seed, 50) for seed in range(3)]
+    edit(paths[1], "update raw_instruction set access_size = 4")
+    assert merged_rows(paths, "select distinct access_size from samples") == [(4,)]
 
 
 def test_live_recordings_merge_with_their_names_stacks_and_tracepoints(tmp_path):
