@@ -7,7 +7,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import perfdata_writer as w  # noqa: E402
 from spe_writer import BRANCH, STORE, operation, spe_file  # noqa: E402
-from tracing_writer import EVERY_KIND, tracing_data  # noqa: E402
+from tracing_writer import (CPU_FREQUENCY, EVERY_KIND, add_tracepoint, hit,  # noqa: E402
+                            tracing_data)
 
 TRACE = (operation(tid=w.PID, ticks=9, physical=1) + operation(kind=STORE, kernel=True) + bytes(5)
          + operation(kind=BRANCH, ticks=3) + b"\x20\x00\x21\x98\x01\x00" + operation(source=14))
@@ -50,9 +51,19 @@ def with_trace(cpu_midrs):
     return data
 
 
+def with_tracepoints(big_endian):
+    data = w.PerfData(big_endian=big_endian)
+    data.add_event()
+    data.features[1] = tracing_data({"demo": [EVERY_KIND], "power": [CPU_FREQUENCY]},
+                                    "<>"[big_endian])
+    hit(data, add_tracepoint(data, "demo:kinds", 7), bytes(range(56)))
+    hit(data, add_tracepoint(data, "power:cpu_frequency", 9), data.pack("II", 2000000, 0))
+    return data
+
+
 def perfdata_seeds():
     files = [with_everything("x86_64", False), with_everything("ppc64", True), with_trace(None),
-             with_trace([0xC00FAC40])]
+             with_trace([0xC00FAC40]), with_tracepoints(False), with_tracepoints(True)]
     forms = [{}, dict(pipe=True), dict(finished=False), dict(pipe=True, compress=81),
              dict(compress=83)]
     return [data.to_bytes(**form) for data, form in itertools.product(files, forms)]
