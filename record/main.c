@@ -12,7 +12,7 @@
 #include "record/live/recorder.h"
 #include "record/live/signals.h"
 #include "record/summary.h"
-#include "schema/reader.h"
+#include "schema/create.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -86,9 +86,13 @@ static bool import(const struct settings *settings, GError **error)
 static bool resolve(const struct settings *settings, GError **error)
 {
     struct output *output = output_reopen(settings->resolve, error);
-    bool resolved = output && recording_check_format(output_db(output), settings->resolve, error) &&
-                    names_resolve(output_db(output), &settings->names, error) &&
-                    finish(settings, output, error);
+    if (!output)
+        return false;
+    bool resolved = names_resolve(output_db(output), &settings->names, error);
+    if (resolved)
+        resolved = finish(settings, output, error);
+    else
+        output_finish(output, NULL);
     output_destroy(output);
     return resolved;
 }
@@ -120,7 +124,10 @@ static int record(const struct settings *settings)
     if (output && record_live(settings, &child, &signals, output, &binaries, &error)) {
         /* The samples are worth a finished file, whatever becomes of their names. */
         bool named = names_finish(output_db(output), binaries, LATE_CODE, &error);
-        finish(settings, output, named ? &error : NULL);
+        GError **first_error = named ? &error : NULL;
+        if (recording_execute(output_db(output), "REPLACE INTO meta VALUES ('complete', 1)",
+                              first_error))
+            finish(settings, output, first_error);
     }
     binaries_destroy(binaries);
     output_destroy(output);

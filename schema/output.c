@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "schema/check.h"
 #include "schema/create.h"
 #include "util/error.h"
+#include "util/links.h"
 
 enum {
     READER_PATIENCE_MS = 500
@@ -68,30 +70,14 @@ static bool names_file(const char *path, int fd)
            named.st_dev == opened.st_dev;
 }
 
-/* Follows the user's own link. Another user's could aim root at any file. */
-static char *follow_own_link(const struct output *output, GError **error)
-{
-    struct stat status;
-    if (lstat(output->shown, &status) != 0 || !S_ISLNK(status.st_mode))
-        return g_strdup(output->shown);
-    if (status.st_uid != geteuid()) {
-        set_error(error, "%s is another user's symbolic link; remove it or choose another file",
-                  output->shown);
-        return NULL;
-    }
-    g_autofree char *folder = g_path_get_dirname(output->shown);
-    g_autofree char *target = g_file_read_link(output->shown, error);
-    return !target || g_path_is_absolute(target) ? g_steal_pointer(&target)
-                                                 : g_build_filename(folder, target, NULL);
-}
-
 static bool locate(struct output *output, GError **error)
 {
-    g_autofree char *path = follow_own_link(output, error);
+    g_autofree char *path = follow_trusted_links(output->shown, error);
     if (!path)
         return false;
     struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (g_str_has_suffix(output->shown, "/") ||
+        (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return set_error(error, "%s is not a regular file; give a file name", output->shown);
 
     g_autofree char *folder = g_path_get_dirname(path);
@@ -131,10 +117,15 @@ static bool open_database(const char *path, const char *pragmas, sqlite3 **db, G
     if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK)
         return recording_write_error(*db, error);
     sqlite3_busy_timeout(*db, READER_PATIENCE_MS);
-    /* The file may be someone else's: nothing in its schema may run. */
-    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     return recording_execute(*db, pragmas, error);
+}
+
+static bool open_untrusted(const char *path, sqlite3 **db, GError **error)
+{
+    if (!recording_check_files(path, error) || !open_database(path, "", db, error))
+        return false;
+    recording_distrust(*db);
+    return true;
 }
 
 static void close_database(struct output *output)
@@ -185,7 +176,15 @@ static bool reopen(struct output *output, GError **error)
                          output->shown, g_strerror(errno));
     if (!take_lock(output->fd))
         return refuse_busy(output, error);
-    return open_database(output->path, "", &output->db, error);
+    if (!open_untrusted(output->path, &output->db, error) ||
+        !recording_check_for_writing(output->db, output->shown, error))
+        return false;
+    if (recording_define_views(output->db))
+        return recording_read_error(output->db, output->shown, error);
+    /* A kill would leave a rollback journal, which readers cannot play back. They can read a log.
+     */
+    sqlite3_exec(output->db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
+    return recording_execute(output->db, "PRAGMA journal_mode = WAL", error);
 }
 
 struct output *output_reopen(const char *path, GError **error)
@@ -238,7 +237,8 @@ static void fold_log_in(const char *path)
     if (lstat(log, &status) != 0 || status.st_uid != geteuid())
         return;
     sqlite3 *db = NULL;
-    open_database(path, "PRAGMA journal_mode = DELETE", &db, NULL);
+    if (open_untrusted(path, &db, NULL))
+        recording_execute(db, "PRAGMA journal_mode = MEMORY", NULL);
     sqlite3_close(db);
 }
 

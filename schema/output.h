@@ -28,5 +28,5 @@ bool output_has_vanished(const struct output *output);
 /* Leaves one plain, published file. */
 bool output_finish(struct output *output, GError **error);
 
-/* Opens an existing recording to add to it, unless a recorder is still writing it. */
+/* Opens anyone's recording to add to it, unless a recorder is still writing it. Finish it after. */
 struct output *output_reopen(const char *path, GError **error);

@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "schema/format.h"
@@ -14,142 +13,21 @@ enum {
     BUSY_TIMEOUT_MS = 5000,
     LONGEST_VALUE = 16 << 20,
     LONGEST_VALUE_IN_FILE_VIEW = 1024,
-    STEPS_BETWEEN_CHECKS = 100000,
-    /* Our costliest statements take about ten steps for each byte of the file. */
-    STEPS_A_BYTE = 100,
     /* A row takes at least a two-byte pointer, a length and an id. */
     SMALLEST_ROW = 4,
     /* raw_cpu is indexed by CPU number, and need not list every CPU. */
     SMALLEST_ID_LIMIT = 1 << 16,
 };
 
-static bool refuse_foreign(const char *path, GError **error)
-{
-    return set_error(error, "%s is neither a recording nor a perf.data file; memrec makes one",
-                     path);
-}
-
-static bool refuse_damaged(const char *path, const char *cause, GError **error)
-{
-    return set_error(error, "%s is damaged (%s); copy it again, or record again", path, cause);
-}
-
-static bool explain_failure(sqlite3 *db, const char *path, GError **error)
-{
-    switch (sqlite3_errcode(db)) {
-    case SQLITE_NOTADB:
-        return refuse_foreign(path, error);
-    case SQLITE_BUSY:
-        return set_error(error, "%s is locked by another program; try again when it has finished",
-                         path);
-    case SQLITE_INTERRUPT:
-        return refuse_damaged(path, "reading it takes more work than its size explains", error);
-    case SQLITE_CANTOPEN:
-    case SQLITE_READONLY:
-        return set_error(error,
-                         "cannot read %s (%s); copy it to a folder that you can write, with any "
-                         "-wal or -journal file beside it",
-                         path, sqlite3_errmsg(db));
-    case SQLITE_IOERR:
-    case SQLITE_NOMEM:
-        return set_error(error, "cannot read %s: %s", path, sqlite3_errmsg(db));
-    default:
-        return refuse_damaged(path, sqlite3_errmsg(db), error);
-    }
-}
-
-static bool read_integer(sqlite3 *db, const char *path, const char *sql, int64_t *value,
-                         GError **error)
-{
-    g_autoptr(sqlite3_stmt) statement = NULL;
-    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) || sqlite3_step(statement) != SQLITE_ROW)
-        return explain_failure(db, path, error);
-    *value = sqlite3_column_int64(statement, 0);
-    return true;
-}
-
-/* Reading a view, a virtual table or a generated column would run code that the file supplies. */
-static bool check_plain_tables(sqlite3 *db, const char *path, GError **error)
-{
-    g_autoptr(sqlite3_stmt) statement = NULL;
-    if (!sqlite3_prepare_v2(
-            db,
-            "SELECT name FROM sqlite_master t WHERE type NOT IN ('index', 'trigger') "
-            "AND instr(?1, 'CREATE TABLE ' || lower(name) || ' ') "
-            "AND CASE WHEN type != 'table' OR sql NOT LIKE 'CREATE TABLE %' THEN 1 "
-            "ELSE EXISTS (SELECT 1 FROM pragma_table_xinfo(t.name) WHERE hidden) END",
-            -1, &statement, NULL)) {
-        sqlite3_bind_text(statement, 1, schema_tables_sql, -1, SQLITE_STATIC);
-        int status = sqlite3_step(statement);
-        if (status == SQLITE_DONE)
-            return true;
-        if (status == SQLITE_ROW) {
-            g_autofree char *cause =
-                g_strdup_printf("%s is not a plain table", sqlite3_column_text(statement, 0));
-            return refuse_damaged(path, cause, error);
-        }
-    }
-    return explain_failure(db, path, error);
-}
-
-bool recording_check_format(sqlite3 *db, const char *path, GError **error)
-{
-    int64_t application = 0, version = 0, pages = 0;
-    if (!read_integer(db, path, "PRAGMA application_id", &application, error) ||
-        !read_integer(db, path, "PRAGMA user_version", &version, error))
-        return false;
-    if (application != RECORDING_APPLICATION_ID) {
-        if (read_integer(db, path, "PRAGMA page_count", &pages, NULL) && !pages)
-            return set_error(error, "%s is empty; record again with memrec", path);
-        return refuse_foreign(path, error);
-    }
-    if (version > RECORDING_FORMAT_VERSION)
-        return set_error(error,
-                         "%s has format version %" G_GINT64_FORMAT ", and this release "
-                         "(" MEMREC_VERSION ") reads up to version %d; use a newer release",
-                         path, version, RECORDING_FORMAT_VERSION);
-    if (version < 1)
-        return refuse_damaged(path, "it has no format version", error);
-    return check_plain_tables(db, path, error);
-}
-
-static int count_steps(void *data)
-{
-    struct connection *connection = data;
-    connection->steps_left -= MIN(connection->steps_left, STEPS_BETWEEN_CHECKS);
-    return !connection->steps_left;
-}
-
 static void restrict_connection(struct connection *connection)
 {
     sqlite3 *db = connection->db;
-    const char *kept_modules[] = {"json_each", "json_tree", NULL};
-
-    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
-    sqlite3_drop_modules(db, kept_modules);
+    recording_distrust(db);
     sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_limit(db, SQLITE_LIMIT_LENGTH, LONGEST_VALUE);
     sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
-    connection->steps_left = UINT64_MAX;
-    sqlite3_progress_handler(db, STEPS_BETWEEN_CHECKS, count_steps, connection);
-}
-
-/* SQLite opens the files beside a database unasked, and would wait for ever on a pipe. */
-static bool check_regular_files(const char *path, GError **error)
-{
-    static const char *const suffixes[] = {"", "-wal", "-shm", "-journal"};
-    for (size_t at = 0; at < G_N_ELEMENTS(suffixes); at++) {
-        g_autofree char *file = g_strconcat(path, suffixes[at], NULL);
-        struct stat status;
-        if (!stat(file, &status) && !S_ISREG(status.st_mode))
-            return set_error(
-                error, "%s is not a regular file; name a recording or a perf.data file", file);
-    }
-    return true;
+    connection->steps_left = STEPS_FOR_SCHEMA;
+    recording_limit_steps(db, &connection->steps_left);
 }
 
 /*
@@ -191,7 +69,7 @@ struct reader *reader_open(const char *path, const char *name, GError **error)
                            : "name a recording or a perf.data file with -i");
         return NULL;
     }
-    if (!check_regular_files(real, error))
+    if (!recording_check_files(real, error))
         return NULL;
 
     g_autofree char *escaped = g_uri_escape_string(real, "/", false);
@@ -205,7 +83,7 @@ struct reader *reader_open(const char *path, const char *name, GError **error)
                             SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL)) {
             /* Out of descriptors, fewer threads do the work. */
             if (!reader->connection_count)
-                explain_failure(connection->db, name, error);
+                recording_read_error(connection->db, name, error);
             sqlite3_close(connection->db);
             break;
         }
@@ -231,15 +109,10 @@ void reader_close(struct reader *reader)
 bool reader_begin(struct reader *reader, GError **error)
 {
     sqlite3 *db = reader->connections[0].db;
-    int64_t pages = 0, page_size = 0;
     if (sqlite3_exec(db, "BEGIN", NULL, NULL, NULL))
-        return explain_failure(db, reader->name, error);
-    if (!recording_check_format(db, reader->name, error) ||
-        !read_integer(db, reader->name, "PRAGMA page_count", &pages, error) ||
-        !read_integer(db, reader->name, "PRAGMA page_size", &page_size, error))
-        return false;
-    reader->size = (uint64_t)pages * (uint64_t)page_size;
-    return true;
+        return recording_read_error(db, reader->name, error);
+    return recording_check_format(db, reader->name, error) &&
+           recording_size(db, reader->name, &reader->size, error);
 }
 
 bool reader_fail(const struct connection *connection, enum sql_kind kind, GError **error)
@@ -249,15 +122,12 @@ bool reader_fail(const struct connection *connection, enum sql_kind kind, GError
         return set_error(error,
                          "SQL: %s; memrep --sql 'pragma table_info(samples)' lists the columns",
                          sqlite3_errmsg(connection->db));
-    return explain_failure(connection->db, connection->reader->name, error);
+    return recording_read_error(connection->db, connection->reader->name, error);
 }
 
-/* SQLite looks a name up among the temporary views first, so these hide the file's. */
 static bool define_views(struct connection *connection, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new(schema_views_sql);
-    g_string_replace(sql, "\nCREATE VIEW ", "\nCREATE TEMP VIEW ", 0);
-    if (sqlite3_exec(connection->db, sql->str, NULL, NULL, NULL))
+    if (recording_define_views(connection->db))
         return reader_fail(connection, SQL_ON_VIEWS, error);
     connection->has_views = true;
     return true;
@@ -346,7 +216,7 @@ bool reader_id_limit(struct reader *reader, const char *table, const char *id, u
     if (largest >= CLAMP(reader->size / SMALLEST_ROW, SMALLEST_ID_LIMIT, UINT32_MAX)) {
         g_autofree char *cause =
             g_strdup_printf("%s has the impossible id %" G_GUINT64_FORMAT, table, largest);
-        return refuse_damaged(reader->name, cause, error);
+        return recording_refuse_damaged(reader->name, cause, error);
     }
     *limit = (uint32_t)largest + 1;
     return true;

@@ -13,8 +13,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Refuses what is no recording, or has a newer format. `path` is for messages. */
-bool recording_check_format(sqlite3 *db, const char *path, GError **error);
+#include "schema/check.h"
 
 enum {
     READER_MOST_CONNECTIONS = 32
@@ -37,7 +36,6 @@ struct reader {
 /* Opens every connection and reads nothing, so the file may yet be unlinked and filled. */
 struct reader *reader_open(const char *path, const char *name, GError **error);
 void reader_close(struct reader *reader);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 /* Checks the file and takes the snapshot. */
 bool reader_begin(struct reader *reader, GError **error);

@@ -4,7 +4,9 @@
 #include <string.h>
 
 enum {
-    FIRST_SLOTS = 64
+    FIRST_SLOTS = 64,
+    FRESH_US = 5 * G_USEC_PER_SEC,
+    FEW_KEYS = 4096,
 };
 
 /* The table is kept at most half full. */
@@ -30,6 +32,18 @@ void interner_clear(struct interner *interner)
 {
     memset(interner->slots, 0, ((size_t)interner->slot_mask + 1) * sizeof(uint64_t));
     interner->count = 0;
+    if (interner->fresh_until_us)
+        interner_let_fade(interner);
+}
+
+void interner_let_fade(struct interner *interner)
+{
+    interner->fresh_until_us = g_get_monotonic_time() + FRESH_US;
+}
+
+bool interner_has_aged(const struct interner *interner)
+{
+    return interner->count >= FEW_KEYS && g_get_monotonic_time() > interner->fresh_until_us;
 }
 
 static void place(struct interner *interner, uint64_t slot)

@@ -15,6 +15,7 @@ struct interner {
     uint32_t width;
     uint32_t count;
     uint32_t slot_mask;
+    int64_t fresh_until_us; /* 0 unless its keys fade. */
 };
 
 void interner_init(struct interner *interner, uint32_t width);
@@ -22,6 +23,18 @@ void interner_deinit(struct interner *interner);
 
 /* Forgets every key. Indices start from 0 again. */
 void interner_clear(struct interner *interner);
+
+/*
+ * For keys that pass out of use while a recording goes on, as threads and allocations do. Once
+ * there are many, and some are old, the interner is stale: its owner should clear it.
+ */
+void interner_let_fade(struct interner *interner);
+bool interner_has_aged(const struct interner *interner);
+
+static inline bool interner_is_stale(const struct interner *interner)
+{
+    return interner->fresh_until_us && interner_has_aged(interner);
+}
 
 /* For interner_add alone: stores a key that is not yet there. */
 uint32_t interner_insert(struct interner *interner, const uint64_t *key, uint32_t hash);

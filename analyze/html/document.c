@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "util/error.h"
+#include "util/links.h"
 
 /* cmake/html.cmake embeds these. The scripts share one scope, and run in this order. */
 #define SCRIPTS(X) \
@@ -91,6 +92,9 @@ static bool holds_samples(const char *path)
 
 bool document_check_path(const char *path, GError **error)
 {
+    g_autofree char *target = follow_trusted_links(path, error);
+    if (!target)
+        return false;
     struct stat status;
     if (stat(path, &status)) {
         int cause = errno;
@@ -111,8 +115,10 @@ bool document_check_path(const char *path, GError **error)
 bool document_save(const char *path, const GString *document, GError **error)
 {
     /* The file that a link leads to is replaced, not the link. */
-    g_autofree char *target = realpath(path, NULL);
-    if (g_file_set_contents_full(target ?: path, document->str, (gssize)document->len,
+    g_autofree char *target = follow_trusted_links(path, error);
+    if (!target)
+        return false;
+    if (g_file_set_contents_full(target, document->str, (gssize)document->len,
                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
                                  0600, error))
         return true;

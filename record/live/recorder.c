@@ -274,7 +274,6 @@ static bool handle_the_rest(struct recorder *recorder, GError **error)
     stream_flush(recorder->stream);
     TELL_COMPANIONS(recorder, finished)
     pipeline_commit(recorder->pipeline);
-    writer_set_meta(recorder->writer, "complete", sql_int(1));
     return true;
 }
 

@@ -1,4 +1,5 @@
 /* Gives each mapping that data addresses fall in its row, and the variables that are hit theirs. */
+#include <stddef.h>
 #include <string.h>
 
 #include "record/names/state.h"
@@ -23,6 +24,7 @@ static uint32_t mapping_id(struct names *names, const struct mapping *mapping)
 {
     uint64_t key[MAPPING_WORDS];
     memcpy(key, mapping, sizeof key);
+    key[offsetof(struct mapping, path_hash) / sizeof *key] = g_str_hash(mapping->path);
     bool added;
     uint32_t id = row_ids_add(&names->mappings, key, MAPPING_WORDS, &added);
     if (!added)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "record/names/state.h"
 
@@ -19,6 +20,8 @@ struct names *names_create(const struct name_settings *settings, bool live,
     interner_init(&names->symbols.interner, SYMBOL_WORDS);
     interner_init(&names->instructions.interner, INSTRUCTION_WORDS);
     interner_init(&names->mappings.interner, MAPPING_WORDS);
+    if (live)
+        interner_let_fade(&names->mappings.interner);
     names->thread_locals = live ? thread_locals_create() : NULL;
     return names;
 }
@@ -186,7 +189,8 @@ void names_observe(struct names *names, const struct record *record, struct proc
     if (map->path[0] == '/' && !is_for_compiled_code(map)) {
         pin(names, record, map);
         process->code_maps++;
-    } else {
+    } else if (getpgid((pid_t)record->pid) >= 0) {
+        /* /proc tells where its list of compiled code is. A short process may never need one. */
         names_map_binary(names, process, map);
     }
 }

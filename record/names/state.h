@@ -18,7 +18,8 @@ enum {
 static inline uint32_t row_ids_add(struct row_ids *ids, const uint64_t *key, uint32_t width,
                                    bool *added)
 {
-    if (G_UNLIKELY(ids->interner.count >= MOST_REMEMBERED / width)) {
+    if (G_UNLIKELY(ids->interner.count >= MOST_REMEMBERED / width ||
+                   interner_is_stale(&ids->interner))) {
         ids->forgotten += ids->interner.count;
         interner_clear(&ids->interner);
     }
@@ -34,6 +35,7 @@ struct mapping {
     uint64_t inode;
     uint64_t shared;
     const char *path;
+    uint64_t path_hash; /* A path goes with its last map, and another may take its address. */
     const char *region;
     struct binary *binary;
     uint64_t has_bias;

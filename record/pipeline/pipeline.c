@@ -42,7 +42,7 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     pipeline->totals_only = settings->totals_only;
     pipeline->processes = process_table_create();
     pipeline->names = names_create(settings->names, settings->live, pipeline->processes, writer);
-    pipeline->rows = rows_create(writer, settings->totals_only);
+    pipeline->rows = rows_create(writer, settings->live, settings->totals_only);
     pipeline->registers = register_table_create(writer);
     pipeline->access_facts = access_facts_create(writer, pipeline->names);
     pipeline->tracer = tracer_create(writer);

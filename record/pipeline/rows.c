@@ -75,7 +75,7 @@ static void ledger_deinit(struct ledger *ledger)
 
 static bool ledger_is_full(const struct ledger *ledger)
 {
-    return ledger->interner.count >= LEDGER_LIMIT;
+    return ledger->interner.count >= LEDGER_LIMIT || interner_is_stale(&ledger->interner);
 }
 
 static void ledger_restart(struct ledger *ledger)
@@ -110,7 +110,7 @@ static inline struct totals *ledger_count(struct ledger *ledger, const uint64_t 
     return totals;
 }
 
-struct rows *rows_create(struct writer *writer, bool totals_only)
+struct rows *rows_create(struct writer *writer, bool live, bool totals_only)
 {
     struct rows *rows = g_new0(struct rows, 1);
     rows->writer = writer;
@@ -118,6 +118,8 @@ struct rows *rows_create(struct writer *writer, bool totals_only)
     ledger_init(&rows->sites, KEY_WORDS);
     ledger_init(&rows->latencies, KEY_WORDS);
     ledger_init(&rows->contexts, CONTEXT_WORDS);
+    if (live)
+        interner_let_fade(&rows->contexts.interner);
     ledger_init(&rows->data_sources, KEY_WORDS);
     rows->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     return rows;

@@ -23,7 +23,7 @@ enum {
     MOST_EVENTS = UINT16_MAX
 };
 
-struct rows *rows_create(struct writer *writer, bool totals_only);
+struct rows *rows_create(struct writer *writer, bool live, bool totals_only);
 void rows_destroy(struct rows *rows);
 
 void rows_name_cgroup(struct rows *rows, uint64_t id, const char *path);

@@ -9,9 +9,15 @@ static int compare_ranges(const void *left, const void *right, void *unused G_GN
     return (a->start >= b->end) - (b->start >= a->end);
 }
 
+static void map_destroy(void *map)
+{
+    g_ref_string_release((char *)((struct map *)map)->path);
+    g_free(map);
+}
+
 GTree *maps_create(void)
 {
-    return g_tree_new_full(compare_ranges, NULL, g_free, NULL);
+    return g_tree_new_full(compare_ranges, NULL, map_destroy, NULL);
 }
 
 static void note_change(struct process *process)
@@ -23,6 +29,7 @@ static void note_change(struct process *process)
 static void add_copy(GTree *maps, const struct map *map)
 {
     struct map *copy = g_memdup2(map, sizeof(*map));
+    g_ref_string_acquire((char *)copy->path);
     g_tree_insert(maps, copy, copy);
 }
 
@@ -40,10 +47,10 @@ static void add_part(GTree *maps, struct map map, uint64_t start, uint64_t end)
 void maps_insert(struct process *process, const struct map *map)
 {
     for (struct map *found; (found = g_tree_lookup(process->maps, map));) {
-        struct map overlapped = *found;
-        g_tree_remove(process->maps, found);
-        add_part(process->maps, overlapped, overlapped.start, map->start);
-        add_part(process->maps, overlapped, map->end, overlapped.end);
+        g_tree_steal(process->maps, found);
+        add_part(process->maps, *found, found->start, map->start);
+        add_part(process->maps, *found, map->end, found->end);
+        map_destroy(found);
     }
     add_copy(process->maps, map);
     note_change(process);

@@ -14,7 +14,6 @@ struct process_table {
     GHashTable *threads;   /* By tid; owns them, and they own their processes. */
     GHashTable *processes; /* The newest of each pid. */
     GQueue departures;     /* struct departure, oldest first. */
-    GStringChunk *strings;
     struct process kernel;
     struct thread *recent;
     uint32_t last_process_id;
@@ -30,12 +29,26 @@ void process_table_release(struct process_table *table, struct process *process)
     g_free(process);
 }
 
+/* `comm` may be NULL, or the thread's present name. */
+static void name_thread(struct thread *thread, const char *comm)
+{
+    g_autoptr(GRefString) old = thread->comm;
+    thread->comm = comm ? g_ref_string_new_intern(comm) : NULL;
+    if (thread->comm != old)
+        thread->row_id = 0;
+}
+
+static void thread_destroy(void *thread)
+{
+    name_thread(thread, NULL);
+    g_free(thread);
+}
+
 struct process_table *process_table_create(void)
 {
     struct process_table *table = g_new0(struct process_table, 1);
-    table->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    table->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_destroy);
     table->processes = g_hash_table_new(NULL, NULL);
-    table->strings = g_string_chunk_new(4096);
     table->kernel = (struct process){.pid = RECORD_UNKNOWN, .maps = maps_create()};
     return table;
 }
@@ -51,7 +64,6 @@ void process_table_destroy(struct process_table *table)
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->processes);
     g_queue_clear_full(&table->departures, g_free);
-    g_string_chunk_free(table->strings);
     g_tree_unref(table->kernel.maps);
     g_free(table);
 }
@@ -97,7 +109,8 @@ static struct thread *start_thread(struct process_table *table, uint32_t tid,
     }
     process->references++;
     process_table_release(table, thread->process);
-    *thread = (struct thread){.tid = tid, .comm = comm, .process = process};
+    *thread = (struct thread){.tid = tid, .comm = thread->comm, .process = process};
+    name_thread(thread, comm);
     return thread;
 }
 
@@ -124,13 +137,14 @@ static struct process *apply_map(struct process_table *table, const struct recor
         thread->exit_time = 0;
         process = thread->process;
     }
+    g_autoptr(GRefString) path = g_ref_string_new_intern(mapped->path);
     struct map map = {
         .start = mapped->start,
         .end = mapped->start + MIN(mapped->size, UINT64_MAX - mapped->start),
         .offset = mapped->offset,
         .device = mapped->device,
         .inode = mapped->inode,
-        .path = g_string_chunk_insert_const(table->strings, mapped->path),
+        .path = path,
         .protection = mapped->protection,
         .shared = mapped->shared,
         .build_id = mapped->build_id,
@@ -142,15 +156,12 @@ static struct process *apply_map(struct process_table *table, const struct recor
 
 static struct process *apply_comm(struct process_table *table, const struct record *record)
 {
-    const char *comm = g_string_chunk_insert_const(table->strings, record->comm.name);
+    const char *comm = record->comm.name;
     if (record->comm.is_exec)
         return start_thread(table, record->tid, new_process(table, record->pid), comm)->process;
 
     struct thread *thread = process_table_thread(table, record->pid, record->tid);
-    if (thread->comm != comm) {
-        thread->comm = comm;
-        thread->row_id = 0;
-    }
+    name_thread(thread, comm);
     return thread->process;
 }
 

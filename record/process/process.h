@@ -22,7 +22,7 @@ struct map {
     uint64_t offset; /* Of `start` in the file. */
     uint64_t device;
     uint64_t inode;
-    const char *path; /* Lives as long as the process table; equal paths are one pointer. */
+    const char *path; /* An interned GRefString: equal paths are one pointer. */
     uint32_t protection;
     bool shared;
     struct build_id build_id;
@@ -47,7 +47,7 @@ struct process {
 
 struct thread {
     uint32_t tid;
-    const char *comm; /* NULL if unknown. */
+    GRefString *comm; /* Interned; NULL if unknown. */
     struct process *process;
     uint32_t row_id;    /* In raw_thread; 0 until it has a sample under this name. */
     uint64_t exit_time; /* 0 while it runs. */

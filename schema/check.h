@@ -1,0 +1,40 @@
+/* What must hold of a database that anyone may have written, before we use it. */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+enum {
+    STEPS_FOR_SCHEMA = 20000000,
+    /* Our costliest statements take about ten steps for each byte of the file. */
+    STEPS_A_BYTE = 100,
+};
+
+/* Checks the database and the files that SQLite opens beside it, before SQLite does. */
+bool recording_check_files(const char *path, GError **error);
+
+/* Turns off triggers, virtual tables and extensions. */
+void recording_distrust(sqlite3 *db);
+
+/* Interrupts statements once they have used up `*steps_left`. */
+void recording_limit_steps(sqlite3 *db, uint64_t *steps_left);
+
+/* Hides the file's views behind this program's own. Returns SQLite's result code. */
+int recording_define_views(sqlite3 *db);
+
+/* Refuses what is no recording, or has a newer format. Here and below, `name` is for messages. */
+bool recording_check_format(sqlite3 *db, const char *name, GError **error);
+
+/* Also refuses a damaged file, and one whose schema would run code when we write to it. */
+bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error);
+
+/* These set `error` and return false. The first explains the connection's last failure. */
+bool recording_read_error(sqlite3 *db, const char *name, GError **error);
+bool recording_refuse_damaged(const char *name, const char *cause, GError **error);
+
+/* In bytes, with what is still in the log. */
+bool recording_size(sqlite3 *db, const char *name, uint64_t *size, GError **error);

@@ -1,0 +1,52 @@
+#include "util/links.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/error.h"
+
+enum {
+    MOST_LINKS = 40 /* As in the kernel. */
+};
+
+/* Colleagues share folders through links, so only root doubts a link to a folder. */
+static bool is_trusted(uid_t owner, bool is_last)
+{
+    const char *invoker = g_getenv("SUDO_UID");
+    if (owner == 0 || owner == geteuid())
+        return true;
+    return !is_last &&
+           (geteuid() != 0 || (invoker && g_ascii_strtoull(invoker, NULL, 10) == owner));
+}
+
+char *follow_trusted_links(const char *path, GError **error)
+{
+    g_autofree char *reached = g_strdup(g_path_is_absolute(path) ? "/" : ".");
+    g_autoptr(GString) rest = g_string_new(path);
+    for (int links = 0; rest->len;) {
+        g_autofree char *name = g_strndup(rest->str, strcspn(rest->str, "/"));
+        g_string_erase(rest, 0, (gssize)MIN(strlen(name) + 1, rest->len));
+        g_autofree char *next = g_build_filename(reached, name, NULL);
+        g_autofree char *target = g_file_read_link(next, NULL);
+        struct stat status;
+        g_free(reached);
+        if (!target || lstat(next, &status)) {
+            reached = g_steal_pointer(&next);
+            continue;
+        }
+        reached = g_path_is_absolute(target) ? g_strdup("/") : g_path_get_dirname(next);
+        if (!is_trusted(status.st_uid, !rest->len)) {
+            set_error(error, "%s is another user's symbolic link; remove it or give another path",
+                      g_str_has_prefix(next, "./") ? next + 2 : next);
+            return NULL;
+        }
+        if (++links > MOST_LINKS) {
+            set_error(error, "cannot write %s: %s; give another path", path, g_strerror(ELOOP));
+            return NULL;
+        }
+        g_string_prepend(rest->len ? g_string_prepend_c(rest, '/') : rest, target);
+    }
+    return g_steal_pointer(&reached);
+}

@@ -1,0 +1,10 @@
+/* Symbolic links on the way to a file that we are to write. */
+#pragma once
+
+#include <glib.h>
+
+/*
+ * The path, free of links, that `path` leads to. The file need not exist. Fails at a link
+ * that another user may have planted to aim us at a file of their choosing.
+ */
+char *follow_trusted_links(const char *path, GError **error);
