@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import perfdata_writer as w
-from harness import MEMREC, memrec, meta, query, scalar
+from harness import MEMREC, memrec, meta, query, run, scalar
 from perfdata_writer import PerfData
 
 COLUMNS = "time_ns, cpu, pid, tid, ip, addr, period, weight, ins_lat, data_src"
@@ -27,13 +27,19 @@ def rows(db, columns=COLUMNS):
     return query(db, f"select {columns} from samples order by id")
 
 
+def memory_cap():
+    """AddressSanitizer reserves terabytes, so its builds run without the cap."""
+    return [] if b"__asan_init" in MEMREC.read_bytes() else ["prlimit", f"--as={512 << 20}"]
+
+
 def refusal(tmp_path, source):
     """The one line that a bad input gets. An earlier recording must survive it."""
     if isinstance(source, bytes):
         (tmp_path / "bad.data").write_bytes(source)
         source = tmp_path / "bad.data"
     (tmp_path / "kept.db").write_text("earlier")
-    result = memrec("--import", source, "-o", tmp_path / "kept.db", status=None, timeout=60)
+    result = run(*memory_cap(), MEMREC, "--import", source, "-o", tmp_path / "kept.db", status=None,
+                 timeout=60)
     assert result.returncode > 0
     assert (tmp_path / "kept.db").read_text() == "earlier"
     assert len(result.stderr.splitlines()) == 1 and "; " in result.stderr, result.stderr

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import random
+import re
 import signal
 import sqlite3
 import stat
@@ -9,8 +10,11 @@ import time
 
 import pytest
 
-from harness import (MEMREC, committed_samples, memrec, memrep, meta, need_root, need_timer,
-                     ordinary_user, query, report, run, scalar, start_memrec, wait_until, workload)
+from harness import (MEMREC, committed_samples, memrec, memrep, meta, need_program, need_root,
+                     need_timer, ordinary_user, query, report, run, scalar, start_memrec,
+                     wait_until, workload)
+from perfdata_writer import PerfData
+from report_inputs import edit
 
 pytestmark = pytest.mark.usefixtures("in_folder")
 KILL_POINTS = int(os.environ.get("MEMREC_KILL_POINTS", "6"))
@@ -121,7 +125,7 @@ def test_recorders_that_start_together_leave_whole_files():
 
 def test_report_of_a_recording_in_progress():
     with recording_in_progress():
-        assert any("in_spin" in "".join(row.values()) for row in report("memrec.db", "--sort=sym"))
+        wait_until(lambda: "in_spin" in [row["sym"] for row in report("memrec.db", "--sort=sym")])
         assert meta("memrec.db")["complete"] == 0
 
 
@@ -142,7 +146,8 @@ def test_reader_that_never_leaves():
 def test_kill_at_any_moment(seed):
     """Half the kills fall in the first 50 ms, when the file is being set up."""
     chance = random.Random(seed)
-    recorder = start_memrec(workload("family.c"), "spin", 60000)
+    options = {3: ["--heap"], 4: ["-g"], 5: ["--context"] * (os.geteuid() == 0)}.get(seed % 7, [])
+    recorder = start_memrec(*options, workload("family.c"), "spin", 60000)
     wait_until(lambda: os.path.exists("memrec.db"))
     began = time.monotonic_ns()
     time.sleep(chance.uniform(0, 0.05 if seed % 2 else 2.5))
@@ -158,12 +163,67 @@ def test_kill_at_any_moment(seed):
     assert count < 200 or named > 0.8
     assert scalar("memrec.db", "select total(samples) from by_symbol") == count
     memrep("--sort=sym")
+    check_resolves_to_one_file(complete=0)
+
+
+def check_resolves_to_one_file(complete):
+    count = committed_samples("memrec.db")
+    memrec("--resolve", "memrec.db")
+    assert os.listdir() == ["memrec.db"] and is_one_plain_file("memrec.db")
+    assert meta("memrec.db")["complete"] == complete and committed_samples("memrec.db") == count
+    assert scalar("memrec.db", "select count(*) from samples "
+                               "where sym = 'in_spin' and srcline is null") == 0
+
+
+def trace_writes(*arguments):
+    return run(need_program("strace"), "-y", "-e", "trace=pwrite64", *arguments, status=None,
+               env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+
+
+def kill_at_write(number, *arguments):
+    """Kills memrec at this write of its main thread. Returns whether it got that far."""
+    return trace_writes("-e", f"inject=pwrite64:signal=KILL:when={number}", MEMREC,
+                        *arguments).returncode != 0
+
+
+def list_writes(*arguments):
+    """The file of each write that memrec's main thread makes."""
+    return re.findall(r"pwrite64\(\d+<(.*?)>", trace_writes(MEMREC, *arguments).stderr)
+
+
+@pytest.mark.parametrize("seed", range(KILL_POINTS // 2))
+def test_kill_while_finishing(seed):
+    """Once sampling is over, the main thread writes the lines and then folds the log in."""
+    job = ["--source=timer", "--no-probe", "-U", workload("family.c"), "spin", 100]
+    files = list_writes(*job)
+    os.remove("memrec.db")
+    first = next(at for at, file in enumerate(files) if file.endswith("memrec.db-wal"))
+    kill_at_write(random.Random(seed).randint(first + 1, len(files)), *job)
+    assert scalar("memrec.db", "pragma integrity_check") == "ok"
+    memrep("--sort=sym")
+    complete = meta("memrec.db")["complete"]
+    assert not complete or scalar("memrec.db", "select count(srcline) from samples") > 0
+    check_resolves_to_one_file(complete)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.9])
+def test_kill_while_resolving_again(share):
+    record()
+    forget_lines = "update raw_instruction set srcline = null; delete from raw_code_line"
+    edit("memrec.db", forget_lines)
+    writes = len(list_writes("--resolve", "memrec.db"))
+    edit("memrec.db", forget_lines)
+    assert kill_at_write(int(writes * share) + 1, "--resolve", "memrec.db")
+    assert "in_spin" in memrep("--sort=sym").stdout
+    check_resolves_to_one_file(complete=1)
 
 
 def check_stopped_and_kept(result, cause, path):
     assert cause in result.stderr and result.stdout == "finished\n"
     assert scalar(path, "pragma integrity_check") == "ok"
     assert meta(path)["complete"] == 0 and committed_samples(path) > 0
+    memrec("--resolve", path)
+    assert is_one_plain_file(path) and "in_spin" in memrep("-i", path, "--sort=sym").stdout
 
 
 def long_job():
@@ -173,6 +233,21 @@ def long_job():
 def test_file_size_limit():
     result = run("prlimit", "--fsize=600000", MEMREC, *long_job(), status=1)
     check_stopped_and_kept(result, "ulimit -f", "memrec.db")
+
+
+def test_file_size_limit_when_importing_or_resolving(in_folder):
+    record()
+    edit("memrec.db", "update raw_instruction set srcline = null; delete from raw_code_line")
+    count, data = committed_samples("memrec.db"), PerfData()
+    event = data.add_event()
+    for number in range(20000):
+        data.sample(event, ip=number, addr=number, weight=number)
+    for limit, *job in ((600000, "--import", data.write("perf.data")), (9000, "--resolve", "memrec.db")):
+        message = run("prlimit", f"--fsize={limit}", MEMREC, *job, status=1).stderr
+        assert "ulimit -f" in message and len(message.splitlines()) == 1
+        assert committed_samples("memrec.db") == count and "in_spin" in memrep("-s", "sym").stdout
+    os.remove("perf.data")
+    check_resolves_to_one_file(complete=1)
 
 
 def test_full_disk():
