@@ -22,6 +22,7 @@ static bool show(struct recording *recording, const struct request *request, str
         return set_error(error, "%s has no regions; mark them in the program with memrec.h",
                          recording->reader->name);
     output_note(output, "Times include inner regions, and leave out marker_ns: the markers' own");
+    output_note(output, "A sample counts in its innermost region only");
     return show_query(recording, QUERY, request->settings->limit, output, error);
 }
 

@@ -82,9 +82,9 @@ static void write_totals(const struct report *report, const struct event *event,
     output_note(report->output, "Samples: %" PRIu64 "%c of event '%s'", count, *unit, event->name);
     output_note(report->output, "Total %-6s : %" PRIu64 "%s",
                 event->source == SOURCE_TIMER ? "cost" : "weight", table->total.cost,
-                event->source == SOURCE_TIMER      ? " (nanoseconds at accesses)"
-                : report->request->settings->in_ns ? " (cycles)"
-                                                   : "");
+                event->source == SOURCE_TIMER ? " (nanoseconds at accesses)"
+                : report->request->settings->in_ns && event->weighted_samples ? " (cycles)"
+                                                                              : "");
     if (*report->request->sort_order)
         output_note(report->output, "Sort order   : %s", report->request->sort_order);
     if (selection_is_everything(&report->request->selection))

@@ -34,6 +34,7 @@ struct programs {
     bool invites;         /* Processes that memrec did not start are sampled. */
     bool shares_clock;    /* Samples can be compared with the programs' times. */
     bool expects_reports; /* From every program that is sampled. */
+    const struct control *control;
     struct listener *listener;
     struct merger *in_ns, *in_ticks; /* No process has events of one kind in both. */
     struct tick_map tick_map;
@@ -108,6 +109,9 @@ static void handle_event(void *context, struct channel_source *source,
     if (!program || (is_loss && event->count < 3))
         return;
     if (event->kind <= MEMREC_END_ || (is_loss && event->words[0] == MEMREC_LOST_MARKER_)) {
+        /* The program runs on while the recorder catches up. */
+        if (control_was_over_at(programs->control, event->time))
+            return;
         if (!program->regions)
             program->regions = region_stacks_create(programs->regions);
         region_stacks_apply(program->regions, event);
@@ -322,7 +326,8 @@ static char *why_no_sites(const struct programs *programs)
     return heap_obstacle(programs->command);
 }
 
-struct companion *programs_create(const struct settings *settings, const struct plan *plan)
+struct companion *programs_create(const struct settings *settings, const struct plan *plan,
+                                  const struct control *control)
 {
     g_autoptr(GError) error = NULL;
     struct listener *listener = listener_create(&error);
@@ -341,6 +346,7 @@ struct companion *programs_create(const struct settings *settings, const struct 
         .command = heap_command(settings),
         .invites = target_request_is_given(&settings->target),
         .shares_clock = plan_event(plan, 0)->attr.use_clockid,
+        .control = control,
         .listener = listener,
         .in_ns = merger_create(handle_event, programs),
         .in_ticks = merger_create(handle_event, programs),

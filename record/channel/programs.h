@@ -6,4 +6,5 @@
 
 /* Call it before the command starts. It says what stands in the way; NULL if nothing can be heard.
  */
-struct companion *programs_create(const struct settings *settings, const struct plan *plan);
+struct companion *programs_create(const struct settings *settings, const struct plan *plan,
+                                  const struct control *control);

@@ -26,6 +26,7 @@ struct control {
     GThread *thread;
     int quit_fd;
     _Atomic enum control_verdict verdict;
+    _Atomic int64_t end_us; /* NEVER until sampling is over. */
 
     /* The thread's, while it runs. */
     bool *wanted; /* By planned event, whatever the phase. */
@@ -41,7 +42,8 @@ struct control {
 struct control *control_create(const struct control_request *request, GError **error)
 {
     struct control *control = g_new0(struct control, 1);
-    *control = (struct control){request, .quit_fd = eventfd(0, EFD_CLOEXEC), .repeat_us = NEVER};
+    *control = (struct control){request, .quit_fd = eventfd(0, EFD_CLOEXEC), .end_us = NEVER,
+                                .repeat_us = NEVER};
     if (!channel_open(&control->channel, request->channel, error) ||
         (control->quit_fd < 0 &&
          !set_error(error, "cannot start recording: %s; raise ulimit -n", g_strerror(errno))))
@@ -130,6 +132,7 @@ static void advance_clock(struct control *control)
 
 static void end_sampling(struct control *control, enum control_verdict verdict)
 {
+    control->end_us = control->now_us;
     want(control, NULL, false);
     apply(control);
     control->verdict = verdict;
@@ -245,11 +248,17 @@ enum control_verdict control_verdict(const struct control *control)
     return control->verdict;
 }
 
+bool control_was_over_at(const struct control *control, uint64_t time_ns)
+{
+    return (int64_t)(time_ns / 1000) >= control->end_us;
+}
+
 uint64_t control_stop(struct control *control)
 {
     if (control->thread) {
         eventfd_write(control->quit_fd, 1);
         g_thread_join(g_steal_pointer(&control->thread));
+        control->end_us = MIN(control->end_us, control->now_us);
     }
     return (uint64_t)control->sampled_us * 1000;
 }

@@ -45,5 +45,8 @@ enum control_verdict {
 
 enum control_verdict control_verdict(const struct control *control);
 
+/* Whether sampling had ended for good by that time of CLOCK_MONOTONIC. */
+bool control_was_over_at(const struct control *control, uint64_t time_ns);
+
 /* Ends the thread, if it runs, and returns for how many nanoseconds sampling was on. */
 uint64_t control_stop(struct control *control);

@@ -60,7 +60,8 @@ static void add_companions(struct recorder *recorder)
         g_ptr_array_add(recorder->companions, probe_create(recorder->settings, &recorder->timer));
     g_ptr_array_add(recorder->companions, frequency_meter_create(&recorder->sampler.target));
     g_ptr_array_add(recorder->companions, overhead_meter_create(descriptors));
-    struct companion *programs = programs_create(recorder->settings, recorder->sampler.plan);
+    struct companion *programs =
+        programs_create(recorder->settings, recorder->sampler.plan, recorder->control);
     if (programs)
         g_ptr_array_add(recorder->companions, programs);
 

@@ -145,3 +145,10 @@ def test_units_are_refused_without_a_frequency(in_folder):
     assert report(path, "--units=ns", "--cpu-mhz=3500", "--sort=weight")[0]["weight"] == "20.00"
     assert "megahertz" in memrep("-i", path, "--cpu-mhz=3.5", status=2).stderr
     assert "--sql" in memrep("-i", path, "--units=ns", "--sql=select 1", status=2).stderr
+
+
+def test_a_count_of_samples_without_weights_is_not_called_cycles(in_folder):
+    data = w.PerfData()
+    data.sample(data.add_event(sample_type=w.IP | w.TID | w.TIME))
+    text = memrep("-i", data.write("perf.data"), "--units=ns", "--cpu-mhz=3500", "-s", "sym").stdout
+    assert "# Total weight : 1\n" in text

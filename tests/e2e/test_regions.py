@@ -141,3 +141,15 @@ def test_lost_markers_are_reported_and_give_no_wrong_times():
     assert "region markers came too fast" in recorder.communicate(timeout=60)[1]
     lost = meta("memrec.db")["region_lost_markers"]
     assert counts()["all"] == 0 and abs(counts()["all/empty"] + lost / 2 - 4000001) <= 1
+
+
+def test_regions_after_the_duration_are_not_counted():
+    need_root("to write to a process that is not memrec's child, whatever Yama says")
+    with subprocess.Popen([workload("regions.c"), "serve"], stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            memrec(*TIMER, "--pid", process.pid, "--duration=510ms")
+        finally:
+            process.kill()
+    elapsed = scalar("memrec.db", "select elapsed_ns from regions where region = 'request'")
+    assert 0 < elapsed <= meta("memrec.db")["sampled_ns"]
