@@ -12,7 +12,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-enum { STATUS_CANNOT_RUN = 126 };
+enum {
+    STATUS_CANNOT_RUN = 126
+};
 
 static int fail(const char *path)
 {
