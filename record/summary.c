@@ -6,6 +6,7 @@
 #include "record/names/names.h"
 #include "schema/format.h"
 #include "schema/program_warnings.h"
+#include "schema/sql_value.h"
 #include "util/text.h"
 
 static const char INCOMPLETE[] = "SELECT 'warning: ' || value FROM meta WHERE key = 'incomplete'";
@@ -44,18 +45,6 @@ static const char TOTALS[] =
     "    (SELECT value FROM meta WHERE key = 'source'))"
     " FROM (SELECT coalesce(sum(samples), 0) AS n FROM raw_latency)";
 
-/* The first value of the query's first row; NULL if there is none. */
-static char *ask(sqlite3 *db, const char *sql)
-{
-    sqlite3_stmt *statement = NULL;
-    char *text = NULL;
-    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) == SQLITE_OK &&
-        sqlite3_step(statement) == SQLITE_ROW)
-        text = g_strdup((const char *)sqlite3_column_text(statement, 0));
-    sqlite3_finalize(statement);
-    return text;
-}
-
 static void add_line(GPtrArray *lines, char *line)
 {
     if (line)
@@ -65,18 +54,18 @@ static void add_line(GPtrArray *lines, char *line)
 GPtrArray *summary_lines(sqlite3 *db, const char *path)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-    add_line(lines, ask(db, INCOMPLETE));
-    add_line(lines, ask(db, NO_SAMPLES));
+    add_line(lines, sql_ask(db, INCOMPLETE));
+    add_line(lines, sql_ask(db, NO_SAMPLES));
     names_list_missing(db, path, lines);
-    add_line(lines, ask(db, SILENT_HARDWARE));
+    add_line(lines, sql_ask(db, SILENT_HARDWARE));
     for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
         g_autofree char *sql =
             g_strdup_printf("SELECT value FROM meta WHERE key = '%s'", warning->key);
-        g_autofree char *value = ask(db, sql);
+        g_autofree char *value = sql_ask(db, sql);
         add_line(lines, program_warning_text(warning, value));
     }
 
-    g_autofree char *totals = ask(db, TOTALS);
+    g_autofree char *totals = sql_ask(db, TOTALS);
     g_autofree char *word = text_shell_word(path);
     bool is_default = !strcmp(path, DEFAULT_RECORDING);
     if (totals)

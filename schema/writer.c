@@ -95,20 +95,6 @@ static bool step(struct writer *writer, sqlite3_stmt *statement)
     return done;
 }
 
-static void bind_value(sqlite3_stmt *statement, int index, const struct sql_value *value)
-{
-    if (value->type == SQLITE_INTEGER)
-        sqlite3_bind_int64(statement, index, value->integer);
-    else if (value->type == SQLITE_FLOAT)
-        sqlite3_bind_double(statement, index, value->real);
-    else if (value->type == SQLITE_TEXT)
-        sqlite3_bind_text(statement, index, value->bytes, -1, SQLITE_STATIC);
-    else if (value->type == SQLITE_BLOB)
-        sqlite3_bind_blob(statement, index, value->bytes, (int)value->size, SQLITE_STATIC);
-    else
-        sqlite3_bind_null(statement, index);
-}
-
 static bool run_statements(struct writer *writer, const struct batch *batch)
 {
     const struct sql_value *value = (const struct sql_value *)batch->values->data;
@@ -119,7 +105,7 @@ static bool run_statements(struct writer *writer, const struct batch *batch)
         if (!statement)
             return false;
         for (size_t index = 1; index <= queued.value_count; index++)
-            bind_value(statement, (int)index, value++);
+            sql_bind(statement, (int)index, value++, SQLITE_STATIC);
         if (!step(writer, statement))
             return false;
     }

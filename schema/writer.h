@@ -11,47 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct sql_value {
-    int type;      /* SQLITE_NULL, SQLITE_INTEGER, SQLITE_FLOAT, SQLITE_TEXT or SQLITE_BLOB */
-    uint32_t size; /* Of a blob. */
-    union {
-        int64_t integer;
-        double real;
-        const char *bytes;
-    };
-};
-
-static inline struct sql_value sql_int_if(bool known, uint64_t value)
-{
-    return (struct sql_value){known ? SQLITE_INTEGER : SQLITE_NULL, .integer = (int64_t)value};
-}
-
-static inline struct sql_value sql_int(uint64_t value)
-{
-    return sql_int_if(true, value);
-}
-
-/* For ids and sizes, where 0 stands for none. */
-static inline struct sql_value sql_nonzero(uint64_t value)
-{
-    return sql_int_if(value != 0, value);
-}
-
-static inline struct sql_value sql_real(double value)
-{
-    return (struct sql_value){SQLITE_FLOAT, .real = value};
-}
-
-/* NULL gives NULL. Invalid UTF-8 is replaced, since Python's sqlite3 refuses to read it. */
-static inline struct sql_value sql_text(const char *text)
-{
-    return (struct sql_value){text ? SQLITE_TEXT : SQLITE_NULL, .bytes = text};
-}
-
-static inline struct sql_value sql_blob(const void *bytes, uint32_t size)
-{
-    return (struct sql_value){SQLITE_BLOB, size, .bytes = bytes};
-}
+#include "schema/sql_value.h"
 
 /* The columns of raw_sample after id. */
 enum sample_column {
@@ -83,9 +43,7 @@ bool writer_finish(struct writer *writer, GError **error);
 void writer_queue(struct writer *writer, const char *sql, const struct sql_value *values,
                   size_t count);
 
-#define WRITER_RUN(writer, sql, ...)                                   \
-    writer_queue(writer, sql, (const struct sql_value[]){__VA_ARGS__}, \
-                 G_N_ELEMENTS(((const struct sql_value[]){__VA_ARGS__})))
+#define WRITER_RUN(writer, sql, ...) writer_queue(writer, sql, SQL_VALUES(__VA_ARGS__))
 
 void writer_set_meta(struct writer *writer, const char *key, struct sql_value value);
 

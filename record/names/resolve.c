@@ -29,17 +29,10 @@ sqlite3_stmt *resolver_query(struct resolver *resolver, const char *sql,
     }
     sqlite3_reset(statement);
     for (int i = 0; i < (int)count; i++) {
-        if (values[i].type == SQLITE_INTEGER)
-            sqlite3_bind_int64(statement, i + 1, values[i].integer);
-        else if (values[i].type == SQLITE_TEXT)
+        if (values[i].type == SQLITE_TEXT)
             sqlite3_bind_text(statement, i + 1, g_utf8_make_valid(values[i].bytes, -1), -1, g_free);
-        else if (values[i].type == SQLITE_BLOB)
-            sqlite3_bind_blob(statement, i + 1, values[i].bytes, (int)values[i].size,
-                              SQLITE_TRANSIENT);
-        else if (values[i].type == SQLITE_FLOAT)
-            sqlite3_bind_double(statement, i + 1, values[i].real);
         else
-            sqlite3_bind_null(statement, i + 1);
+            sql_bind(statement, i + 1, &values[i], SQLITE_TRANSIENT);
     }
     return statement;
 }

@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 
 #include "record/names/binary.h"
-#include "schema/writer.h"
+#include "schema/sql_value.h"
 
 struct resolver {
     sqlite3 *db;
@@ -22,9 +22,7 @@ sqlite3_stmt *resolver_query(struct resolver *resolver, const char *sql,
 /* Returns whether there is another row. */
 bool resolver_step(struct resolver *resolver, sqlite3_stmt *statement);
 
-#define RESOLVER_QUERY(resolver, sql, ...)                                 \
-    resolver_query(resolver, sql, (const struct sql_value[]){__VA_ARGS__}, \
-                   G_N_ELEMENTS(((const struct sql_value[]){__VA_ARGS__})))
+#define RESOLVER_QUERY(resolver, sql, ...) resolver_query(resolver, sql, SQL_VALUES(__VA_ARGS__))
 #define RESOLVER_RUN(resolver, ...) resolver_step(resolver, RESOLVER_QUERY(resolver, __VA_ARGS__))
 
 /* NULL for an id that has no row. */

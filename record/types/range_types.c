@@ -71,14 +71,11 @@ void resolve_range_types(struct resolver *resolver)
 
 void list_unknown_range_types(sqlite3 *db, GPtrArray *lines)
 {
-    sqlite3_stmt *row = NULL;
-    sqlite3_prepare_v2(db,
-                       "SELECT group_concat(type, ', ') FROM (SELECT DISTINCT type FROM raw_range "
-                       "WHERE type NOT NULL AND type_id IS NULL LIMIT 8)",
-                       -1, &row, NULL);
-    if (sqlite3_step(row) == SQLITE_ROW && sqlite3_column_text(row, 0))
+    g_autofree char *types =
+        sql_ask(db, "SELECT group_concat(type, ', ') FROM (SELECT DISTINCT type FROM raw_range "
+                    "WHERE type NOT NULL AND type_id IS NULL LIMIT 8)");
+    if (types)
         g_ptr_array_add(lines, g_strdup_printf("--ranges: no debug information defines %s; spell "
                                                "types with their namespaces, and build with -g",
-                                               sqlite3_column_text(row, 0)));
-    sqlite3_finalize(row);
+                                               types));
 }
