@@ -4,53 +4,70 @@
 enum {
     MOST_GROUPS = 16,
     MOST_NAMES_IN_A_GROUP = 6,
+    /* With fewer, sampling may well have missed a piece's other writers. */
+    TELLING_WRITES = 8,
 };
 
 /* Bytes that overlapping accesses join. A set of threads has a bit for each, modulo 64. */
 struct piece {
     uint32_t offset;
+    uint32_t end;
     uint64_t writers;
     uint64_t users;
+    uint64_t writes;
+    int64_t excess_shared_cost; /* Over the unshared. */
     bool shared;
     bool listed;
 };
 
-static GArray *find_pieces(const struct contended_line *line, uint64_t line_size)
+static void absorb(struct piece *piece, const struct piece *other)
 {
-    const struct touch *end = line->touches + line->counts.samples;
-    g_autofree struct piece *starts = g_new0(struct piece, line_size);
-    g_autofree uint32_t *ends = g_new0(uint32_t, line_size);
-    for (const struct touch *touch = line->touches; touch < end; touch++) {
-        if (!touch->contended)
-            continue;
-        uint64_t thread = UINT64_C(1) << touch->thread % 64;
-        starts[touch->offset].users |= thread;
-        starts[touch->offset].writers |= touch->writes ? thread : 0;
-        starts[touch->offset].shared |= touch->bytes_are_shared;
-        ends[touch->offset] = MAX(ends[touch->offset], touch_end(touch, line_size));
-    }
-
-    GArray *pieces = g_array_new(false, false, sizeof(struct piece));
-    for (uint32_t offset = 0, reach = 0; offset < line_size; offset++) {
-        if (!ends[offset])
-            continue;
-        if (offset >= reach)
-            g_array_append_vals(pieces, &(struct piece){.offset = offset}, 1);
-        struct piece *piece = &g_array_index(pieces, struct piece, pieces->len - 1);
-        piece->users |= starts[offset].users;
-        piece->writers |= starts[offset].writers;
-        piece->shared |= starts[offset].shared;
-        reach = MAX(reach, ends[offset]);
-    }
-    return pieces;
+    piece->end = MAX(piece->end, other->end);
+    piece->writers |= other->writers;
+    piece->users |= other->users;
+    piece->writes += other->writes;
+    piece->excess_shared_cost += other->excess_shared_cost;
+    piece->shared |= other->shared;
 }
 
-/* Sampling misses some of the threads that share a piece, so those need only overlap. */
-static bool belong_together(const struct piece *a, const struct piece *b,
-                            const struct contended_line *line)
+/* Leaves the pieces at the start of `pieces`, which has room for the line. Returns their end. */
+static struct piece *find_pieces(const struct contended_line *line, uint64_t line_size,
+                                 struct piece *pieces)
 {
-    if (a->shared && b->shared && line->verdict == SHARING_TRUE)
-        return a->writers & b->writers || a->users == b->users;
+    for (const struct touch *touch = line->touches; touch < line->touches + line->counts.samples;
+         touch++) {
+        uint64_t thread = UINT64_C(1) << touch->thread % 64;
+        int64_t cost = touch->cost;
+        if (touch->contended)
+            absorb(&pieces[touch->offset],
+                   &(struct piece){.end = touch_end(touch, line_size),
+                                   .writers = touch->writes ? thread : 0,
+                                   .users = thread,
+                                   .writes = touch->writes,
+                                   .excess_shared_cost = touch->bytes_are_shared ? cost : -cost});
+    }
+
+    struct piece *end = pieces;
+    for (uint32_t offset = 0; offset < line_size; offset++) {
+        if (!pieces[offset].users)
+            continue;
+        pieces[offset].offset = offset;
+        if (end > pieces && offset < end[-1].end)
+            absorb(end - 1, &pieces[offset]);
+        else
+            *end++ = pieces[offset];
+    }
+    for (struct piece *piece = pieces; piece < end; piece++)
+        piece->shared = piece->excess_shared_cost >= 0;
+    return end;
+}
+
+static bool belong_together(const struct piece *a, const struct piece *b)
+{
+    /* Not so a queue's head and tail: both threads use both, but each has its own writer. */
+    if (a->shared && b->shared)
+        return a->writers & b->writers ||
+               (a->users == b->users && MIN(a->writes, b->writes) < TELLING_WRITES);
     if (a->shared || b->shared)
         return false;
     /* One thread's own data, or data that nobody writes. */
@@ -58,10 +75,26 @@ static bool belong_together(const struct piece *a, const struct piece *b,
                                 : !(a->writers | b->writers) && a->users & b->users;
 }
 
-char *advise(const struct contended_line *line, uint64_t line_size, const char *const *names)
+/* Nobody can move the words of a mutex apart. A union of threads' own slots stays in pieces. */
+static struct piece *join_fields(struct piece *pieces, const struct piece *end,
+                                 const struct occupant *occupants)
 {
-    g_autoptr(GArray) found = find_pieces(line, line_size);
-    struct piece *pieces = (struct piece *)found->data, *end = pieces + found->len;
+    struct piece *last = pieces;
+    for (const struct piece *piece = pieces + 1; piece < end; piece++) {
+        *++last = *piece;
+        for (; last > pieces && last->offset < occupants[last[-1].offset].field_end &&
+               (last->shared || last[-1].shared || belong_together(last - 1, last));
+             last--)
+            absorb(last - 1, last);
+    }
+    return last + 1;
+}
+
+char *advise(const struct contended_line *line, uint64_t line_size,
+             const struct occupant *occupants)
+{
+    g_autofree struct piece *pieces = g_new0(struct piece, line_size);
+    const struct piece *end = join_fields(pieces, find_pieces(line, line_size, pieces), occupants);
     GString *text = g_string_new(NULL);
     unsigned groups = 0;
     for (struct piece *leader = pieces; leader < end; leader++) {
@@ -71,15 +104,17 @@ char *advise(const struct contended_line *line, uint64_t line_size, const char *
             g_string_append(text, " | ...");
             break;
         }
-        g_string_append_printf(text, "%s%s", text->len ? " | " : "", names[leader->offset]);
+        g_string_append_printf(text, "%s%s", text->len ? " | " : "",
+                               occupants[leader->offset].name);
         unsigned members = 1;
         for (struct piece *piece = leader + 1; piece < end; piece++) {
-            if (piece->listed || !belong_together(leader, piece, line))
+            if (piece->listed || !belong_together(leader, piece))
                 continue;
             piece->listed = true;
             if (members++ <= MOST_NAMES_IN_A_GROUP)
                 g_string_append_printf(
-                    text, ", %s", members > MOST_NAMES_IN_A_GROUP ? "..." : names[piece->offset]);
+                    text, ", %s",
+                    members > MOST_NAMES_IN_A_GROUP ? "..." : occupants[piece->offset].name);
         }
     }
     return g_string_free(text, groups < 2);

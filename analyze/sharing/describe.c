@@ -1,8 +1,10 @@
 /* Lists what each contended line is used for, and names it through one sample of each use. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "analyze/attributes.h"
 #include "analyze/sharing/touch.h"
+#include "analyze/types.h"
 #include "util/order.h"
 
 enum {
@@ -20,6 +22,8 @@ enum column {
     COLUMN_SRCLINE,
     COLUMN_BINARY,
     COLUMN_PLACE,
+    COLUMN_TYPE_ID,
+    COLUMN_TYPE_OFFSET,
 };
 
 struct namer {
@@ -28,6 +32,7 @@ struct namer {
     const struct field *codes;
     const struct field *threads;
     const struct field *variable_offsets;
+    const struct data_types *types;
     GString *text;
 };
 
@@ -150,6 +155,28 @@ static const char *name_bytes(const struct namer *namer, const struct line_use *
     return keep_text(namer);
 }
 
+static uint32_t find_field_end(const struct namer *namer, const struct line_use *use)
+{
+    const struct data_type *type =
+        data_types_find(namer->types, sqlite3_column_int64(namer->statement, COLUMN_TYPE_ID));
+    uint64_t offset = sqlite3_column_int64(namer->statement, COLUMN_TYPE_OFFSET);
+    const struct type_field *field = type && use->field ? data_type_field_at(type, offset) : NULL;
+    if (!field || !field->size || strchr(field->type_name ?: "", '['))
+        return 0;
+    return use->offset + MIN(field->offset + field->size - offset, LONGEST_CACHE_LINE);
+}
+
+/* A type alone, such as `long`, does not say where to look. */
+static const char *name_data(const struct namer *namer, const struct line_use *use)
+{
+    const char *holder = keep_column(namer, COLUMN_VARIABLE) ?: use->alloc_site;
+    const char *place = keep_column(namer, COLUMN_PLACE);
+    if (holder || !use->type || !place)
+        return holder ?: use->type ?: place;
+    g_string_printf(namer->text, "%s in %s", use->type, place);
+    return keep_text(namer);
+}
+
 static int compare_uses(const void *left, const void *right)
 {
     const struct line_use *a = left, *b = right;
@@ -161,7 +188,7 @@ static int compare_uses(const void *left, const void *right)
 static bool describe_line(const struct namer *namer, struct contended_line *line, GError **error)
 {
     uint64_t line_size = namer->state->recording->cache_line_size, most = 0;
-    g_autofree const char **names = g_new0(const char *, line_size);
+    g_autofree struct occupant *occupants = g_new0(struct occupant, line_size);
     struct rows entries = sort_by_use(namer, line);
     g_autofree const struct entry *all = (const struct entry *)entries.words;
     line->uses = g_array_new(false, false, sizeof(struct line_use));
@@ -173,21 +200,20 @@ static bool describe_line(const struct namer *namer, struct contended_line *line
         count_use(namer, first, end, &use);
         if (!name_use(namer, first->touch, &use, error))
             return false;
-        if (!names[use.offset] || use.field)
-            names[use.offset] = name_bytes(namer, &use);
+        if (!occupants[use.offset].name || use.field)
+            occupants[use.offset] =
+                (struct occupant){name_bytes(namer, &use), find_field_end(namer, &use)};
         if (use.counts.cost >= most) {
             most = use.counts.cost;
             line->address = sqlite3_column_int64(namer->statement, COLUMN_ADDRESS) - use.offset;
-            line->data = keep_column(namer, COLUMN_VARIABLE)
-                             ?: use.alloc_site
-                             ?: use.type ?: keep_column(namer, COLUMN_PLACE);
+            line->data = name_data(namer, &use);
         }
         if (first->touch->shown)
             g_array_append_val(line->uses, use);
     }
     g_array_sort(line->uses, compare_uses);
     count_threads(namer, line);
-    g_autofree char *advice = advise(line, line_size, names);
+    g_autofree char *advice = advise(line, line_size, occupants);
     line->move_apart = advice ? g_string_chunk_insert(namer->state->texts, advice) : NULL;
     return true;
 }
@@ -200,15 +226,16 @@ bool sharing_describe(struct sharing *sharing, size_t count, GError **error)
     count = MIN(count, sharing->lines->len);
     if (!count)
         return true;
-    if (!(namer.codes = field_get(recording, &attribute_code, error)) ||
+    if (!(namer.types = data_types_get(recording, error)) ||
+        !(namer.codes = field_get(recording, &attribute_code, error)) ||
         !(namer.threads = field_get(recording, &attribute_thread_identity, error)) ||
         !(namer.variable_offsets = field_get(recording, &attribute_variable_offset, error)))
         return false;
     g_autoptr(sqlite3_stmt) statement = namer.statement = reader_prepare(
         recording->connection, SQL_ON_VIEWS,
         "SELECT addr, (SELECT context_id FROM raw_sample WHERE id = ?1), data_sym, data_type, "
-        "data_field, alloc_site, sym, srcline, dso, coalesce(data_range, data_map) "
-        "FROM samples WHERE id = ?1",
+        "data_field, alloc_site, sym, srcline, dso, coalesce(data_range, data_map), "
+        "data_type_id, data_type_offset FROM samples WHERE id = ?1",
         error);
     for (size_t at = 0; statement && at < count; at++)
         if (!describe_line(&namer, &g_array_index(sharing->lines, struct contended_line, at),

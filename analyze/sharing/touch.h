@@ -79,5 +79,12 @@ bool judge_line(const struct sharing_state *state, struct contended_line *line);
 /* For a line that is not contended: whether it looks as if only the scheduler kept it so. */
 bool is_time_sliced(const struct touch *first, const struct touch *end);
 
-/* Returns `move_apart`, to be freed. `names` has a name for each offset that was touched. */
-char *advise(const struct contended_line *line, uint64_t line_size, const char *const *names);
+/* What lies at an offset that was touched. */
+struct occupant {
+    const char *name;
+    uint32_t field_end; /* In the line. 0 if unknown, and for an array, which can be split. */
+};
+
+/* Returns `move_apart`, to be freed. `occupants` is by offset. */
+char *advise(const struct contended_line *line, uint64_t line_size,
+             const struct occupant *occupants);

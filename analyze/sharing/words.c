@@ -25,8 +25,10 @@ void sharing_note_advice(const struct contended_line *line, GPtrArray *notes)
     if (line->move_apart)
         ADD_NOTE(notes, "Move apart: %s", line->move_apart);
     if (line->verdict == SHARING_TRUE)
-        ADD_NOTE(notes, "The threads use the same bytes, so padding will not cure this: write "
-                        "less often, or give each thread a copy");
+        ADD_NOTE(notes, "%s: write less often, or give each thread a copy",
+                 line->move_apart
+                     ? "That helps, but most of the cost is on bytes that the threads share"
+                     : "The threads use the same bytes, so padding will not cure this");
 }
 
 void sharing_note_totals(const struct sharing *sharing, GPtrArray *notes)

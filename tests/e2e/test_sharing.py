@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import re
 
 import pytest
 
@@ -47,6 +48,17 @@ def test_the_fields_to_move_apart_are_named(tmp_path):
         ("0", "8", "counters", "hits"), ("8", "8", "counters+0x8", "misses")}
     assert rows[0]["move_apart"] == (
         "struct counters.hits (offset 0) | struct counters.misses (offset 8)")
+
+
+def test_a_mutex_is_moved_whole(tmp_path):
+    row = record(tmp_path / "r.db", [], "mutex", "plain", "threads")[0]
+    assert re.fullmatch(r"struct guarded.lock \(offset 0\) \| struct guarded.scale \(offset \d+\)",
+                        row["move_apart"])
+
+
+def test_data_without_a_name_has_its_type_and_mapping(tmp_path):
+    row = record(tmp_path / "r.db", [], "packed", "plain", "processes")[0]
+    assert re.fullmatch(r"long int in .*zero.*", row["data"])
 
 
 def test_variables_and_offsets_stand_in_for_types(tmp_path):
@@ -193,6 +205,25 @@ def test_advice_keeps_a_thread_s_own_fields_together(tmp_path):
     for _ in range(10):
         run.fight((0, 32), STORED, rounds=1).fight((8, 40), STORED, rounds=1)
     assert run.rows(tmp_path)[0]["move_apart"] == "offset 0, offset 8 | offset 32, offset 40"
+
+
+def test_a_queue_s_head_and_tail_are_truly_shared_and_still_belong_apart(tmp_path):
+    run = Run()
+    for _ in range(10):
+        run.fight((0, 8), STORED, rounds=1).fight((8, 0), INTEL_HITM, rounds=1)
+    row = run.rows(tmp_path)[0]
+    assert (row["verdict"], row["move_apart"]) == (TRUE, "offset 0 | offset 8")
+    assert "padding will not" not in memrep("-i", tmp_path / "perf.data", "--sharing").stdout
+
+
+def test_a_lock_stays_with_its_data_on_a_falsely_shared_line(tmp_path):
+    run = Run()
+    for _ in range(10):
+        run.fight((0, 0), STORED, rounds=1).fight((8, 8), STORED, rounds=1)
+        run.fight((16, 24), STORED, rounds=3)
+    row = run.rows(tmp_path)[0]
+    assert (row["verdict"], row["move_apart"]) == (
+        FALSE, "offset 0, offset 8 | offset 16 | offset 24")
 
 
 @pytest.mark.parametrize("path, shared, inodes, listed", [

@@ -43,7 +43,13 @@ struct progress {
     pthread_barrier_t turn;
 };
 
+struct guarded {
+    _Alignas(LINE) pthread_mutex_t lock;
+    int scale;
+};
+
 struct counters counters;
+struct guarded guarded = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct counters *data = &counters;
 static struct progress *progress;
@@ -76,6 +82,15 @@ __attribute__((noinline)) static void read_half(const volatile int *half)
         (void)*half;
 }
 
+/* It never sleeps, so that the workers stay side by side. */
+static void lock_then_read(void)
+{
+    for (int left = BATCH / 10; left--;)
+        if (!pthread_mutex_trylock(&guarded.lock))
+            pthread_mutex_unlock(&guarded.lock);
+    read_half(&guarded.scale);
+}
+
 static void add(long *counter)
 {
     if (atomic)
@@ -93,6 +108,8 @@ static void run_batch(long worker)
 {
     if (is("packed"))
         add(worker ? &data->misses : &data->hits);
+    else if (is("mutex"))
+        lock_then_read();
     else if (is("padded"))
         add(worker ? &data->apart : &data->hits);
     else if (is("shared") || (!worker && !is("read-only")))
@@ -155,7 +172,7 @@ static void *share(size_t size)
 int main(int argc, char **argv)
 {
     if (argc < 4) {
-        fputs("usage: counters packed|shared|padded|neighbour|upper-half|read-only|turns "
+        fputs("usage: counters packed|shared|padded|neighbour|upper-half|read-only|mutex|turns "
               "atomic|plain threads|processes|private [CPU_MS]\n",
               stderr);
         return 2;
