@@ -88,7 +88,10 @@ static bool resolve(const struct settings *settings, GError **error)
     struct output *output = output_reopen(settings->resolve, error);
     if (!output)
         return false;
-    bool resolved = names_resolve(output_db(output), &settings->names, error);
+    g_autofree char *warning = NULL;
+    bool resolved = names_resolve(output_db(output), &settings->names, &warning, error);
+    if (warning && !settings->quiet)
+        text_say("%s", warning);
     if (resolved)
         resolved = finish(settings, output, error);
     else

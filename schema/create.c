@@ -21,7 +21,7 @@ static int last_errno(sqlite3 *db)
 const char *recording_write_remedy(int cause)
 {
     if (cause == ENOSPC || cause == EDQUOT)
-        return "free some disk space or choose another place with -o";
+        return "free some disk space, or keep the recording elsewhere";
     if (cause == EFBIG)
         return "raise the file-size limit with ulimit -f";
     return cause == EMFILE ? "raise ulimit -n" : "choose another place with -o";

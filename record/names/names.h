@@ -88,8 +88,10 @@ void binaries_destroy(struct binaries *binaries);
 /*
  * The slow part of naming, on a recording that nothing else writes: source lines, and whatever
  * earlier attempts could not name. It can be run again once more files are at hand.
+ * `*warning` names a binary that was not found for its source lines, or is NULL.
  */
-bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **error);
+bool names_resolve(sqlite3 *db, const struct name_settings *settings, char **warning,
+                   GError **error);
 
 /* The same for a recording just written, with what names_take_binaries gave. */
 bool names_finish(sqlite3 *db, struct binaries *binaries, enum late_names wanted, GError **error);

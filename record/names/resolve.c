@@ -151,10 +151,35 @@ bool names_finish(sqlite3 *db, struct binaries *binaries, enum late_names wanted
     return resolve(db, binaries, true, wanted, error);
 }
 
-bool names_resolve(sqlite3 *db, const struct name_settings *settings, GError **error)
+/* A killed recording has its function names, and no summary would show what else it lacks. */
+static char *describe_unread(sqlite3 *db, const struct binaries *binaries)
+{
+    g_autoptr(GHashTable) without_code = g_hash_table_new(NULL, NULL);
+    sqlite3_stmt *row = NULL;
+    sqlite3_prepare_v2(db,
+                       "SELECT binary_id FROM raw_symbol EXCEPT "
+                       "SELECT binary_id FROM raw_symbol JOIN raw_code ON symbol_id = id",
+                       -1, &row, NULL);
+    while (sqlite3_step(row) == SQLITE_ROW)
+        g_hash_table_add(without_code, GINT_TO_POINTER(sqlite3_column_int(row, 0)));
+    sqlite3_finalize(row);
+    for (unsigned i = 0; i < binaries->all->len; i++) {
+        const struct binary *binary = binaries->all->pdata[i];
+        if (binary->problem && *binary->identity.path == '/' &&
+            g_hash_table_contains(without_code, GUINT_TO_POINTER(binary->id)))
+            return g_strdup_printf("no source lines or types for %s: %s; put the recorded file "
+                                   "back, or name its folder with --symfs",
+                                   binary->identity.path, binary->problem);
+    }
+    return NULL;
+}
+
+bool names_resolve(sqlite3 *db, const struct name_settings *settings, char **warning,
+                   GError **error)
 {
     struct binaries *binaries = binaries_create(settings, false);
     bool resolved = resolve(db, binaries, false, LATE_CODE, error);
+    *warning = resolved ? describe_unread(db, binaries) : NULL;
     binaries_destroy(binaries);
     return resolved;
 }

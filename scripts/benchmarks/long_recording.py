@@ -8,7 +8,7 @@ from pathlib import Path
 from benchlib import Bench, print_table
 
 MINUTES = 10
-OPTIONS = [[], ["--heap", "-g"]]
+OPTIONS: list[list[str]] = [[], ["--heap", "-g"]]
 
 
 def own_mb(pid: int) -> str:

@@ -85,8 +85,9 @@ def workload(source, *flags, compiler="gcc"):
     program = BUILD / "workloads" / variant / Path(source).stem
     program.parent.mkdir(parents=True, exist_ok=True)
     draft = f"{program}.{os.getpid()}"
+    # The folder goes into the build id, and another test may be recording an earlier copy.
     run(need_program(compiler), "-D_GNU_SOURCE", f"-I{ROOT}", WORKLOADS / source, "-o", draft,
-        "-pthread", *flags)
+        "-pthread", *flags, cwd=ROOT)
     os.replace(draft, program)
     return program
 

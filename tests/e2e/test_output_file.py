@@ -3,10 +3,12 @@ import contextlib
 import os
 import random
 import re
+import shutil
 import signal
 import sqlite3
 import stat
 import time
+from pathlib import Path
 
 import pytest
 
@@ -130,7 +132,8 @@ def test_report_of_a_recording_in_progress():
 
 
 def test_reader_that_never_leaves():
-    with recording_in_progress() as recorder, contextlib.closing(sqlite3.connect("memrec.db")) as db:
+    with recording_in_progress() as recorder, \
+            contextlib.closing(sqlite3.connect("memrec.db")) as db:
         db.execute("begin")
         seen, = db.execute("select count(*) from samples").fetchone()
         time.sleep(0.6)
@@ -142,6 +145,14 @@ def test_reader_that_never_leaves():
     assert stat.S_IMODE(os.stat("memrec.db").st_mode) == 0o600
 
 
+def seconds_waiting_for_a_cpu(pid):
+    waited = 0
+    for path in Path(f"/proc/{pid}/task").glob("*/schedstat"):
+        with contextlib.suppress(OSError):
+            waited += int(path.read_text().split()[1])
+    return waited / 1e9
+
+
 @pytest.mark.parametrize("seed", range(KILL_POINTS))
 def test_kill_at_any_moment(seed):
     """Half the kills fall in the first 50 ms, when the file is being set up."""
@@ -151,6 +162,7 @@ def test_kill_at_any_moment(seed):
     wait_until(lambda: os.path.exists("memrec.db"))
     began = time.monotonic_ns()
     time.sleep(chance.uniform(0, 0.05 if seed % 2 else 2.5))
+    starved = seconds_waiting_for_a_cpu(recorder.pid)
     killed = time.monotonic_ns()
     os.killpg(recorder.pid, signal.SIGKILL)
     recorder.communicate()
@@ -159,7 +171,7 @@ def test_kill_at_any_moment(seed):
     assert meta("memrec.db")["complete"] == 0
     (count, last, named), = query("memrec.db", "select count(*), max(time_ns), "
                                                "avg(sym is 'in_spin') from samples")
-    assert killed - (last or began) < 1e9
+    assert killed - (last or began) < 1e9 * (1 + starved)
     assert count < 200 or named > 0.8
     assert scalar("memrec.db", "select total(samples) from by_symbol") == count
     memrep("--sort=sym")
@@ -218,6 +230,19 @@ def test_kill_while_resolving_again(share):
     check_resolves_to_one_file(complete=1)
 
 
+def test_resolving_a_killed_recording_says_that_its_program_is_gone():
+    recorder = start_memrec(shutil.copy(workload("family.c"), "./gone"), "spin", 60000)
+    wait_until(lambda: committed_samples("memrec.db") > 100)
+    os.killpg(recorder.pid, signal.SIGKILL)
+    recorder.communicate()
+    os.rename("gone", "away")
+    assert re.search("no source lines.*/gone: not found", memrec("--resolve", "memrec.db").stderr)
+    os.rename("away", "gone")
+    assert "/gone" not in memrec("--resolve", "memrec.db").stderr
+    os.remove("gone")
+    assert "/gone" not in memrec("--resolve", "memrec.db").stderr
+
+
 def check_stopped_and_kept(result, cause, path):
     assert cause in result.stderr and result.stdout == "finished\n"
     assert scalar(path, "pragma integrity_check") == "ok"
@@ -227,7 +252,8 @@ def check_stopped_and_kept(result, cause, path):
 
 
 def long_job():
-    return ["--source=timer", "-F20000", "sh", "-c", f"{workload('family.c')} spin 2500; echo finished"]
+    return ["--source=timer", "-F20000", "sh", "-c",
+            f"{workload('family.c')} spin 2500; echo finished"]
 
 
 def test_file_size_limit():
@@ -242,7 +268,8 @@ def test_file_size_limit_when_importing_or_resolving(in_folder):
     event = data.add_event()
     for number in range(20000):
         data.sample(event, ip=number, addr=number, weight=number)
-    for limit, *job in ((600000, "--import", data.write("perf.data")), (9000, "--resolve", "memrec.db")):
+    for limit, *job in ((600000, "--import", data.write("perf.data")),
+                        (9000, "--resolve", "memrec.db")):
         message = run("prlimit", f"--fsize={limit}", MEMREC, *job, status=1).stderr
         assert "ulimit -f" in message and len(message.splitlines()) == 1
         assert committed_samples("memrec.db") == count and "in_spin" in memrep("-s", "sym").stdout

@@ -77,10 +77,12 @@ def test_hostile_names_stay_text_in_every_view(original, db):
     with contextlib.closing(sqlite3.connect(db)) as connection, connection:
         for table, column in connection.execute(
                 "select t.name, c.name from sqlite_master t, pragma_table_info(t.name) c where"
-                " t.type = 'table' and c.type = 'TEXT' and not c.pk and c.name != 'source'").fetchall():
+                " t.type = 'table' and c.type = 'TEXT' and not c.pk"
+                " and c.name != 'source'").fetchall():
             connection.execute(f"update {table} set {column} = cast(? as text)",
                                [HOSTILE.encode() + b"\xff"])
-        connection.execute("update meta set value = ? where key in ('command', 'hostname')", [HOSTILE])
+        connection.execute("update meta set value = ? where key in ('command', 'hostname')",
+                           [HOSTILE])
     shown = 0
     for view in every_view(original, "*[[]2J*"):
         for form in [[]] if view[0] in ("--html", "--format=folded") else [[], ["--format=json"]]:
@@ -218,7 +220,8 @@ def test_a_closed_pipe_is_quiet_in_every_view(original, db):
 
 
 def test_a_locale_with_a_decimal_comma_changes_nothing(original, db):
-    if run(need_program("localedef"), "-i", "de_DE", "-f", "ISO-8859-1", "./de", status=None).returncode:
+    if run(need_program("localedef"), "-i", "de_DE", "-f", "ISO-8859-1", "./de",
+           status=None).returncode:
         pytest.skip("needs the locale sources")
     german = {**os.environ, "LOCPATH": os.getcwd(), "LC_ALL": "de"}
     assert run("locale", "decimal_point", env=german).stdout == ",\n"

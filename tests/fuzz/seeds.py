@@ -73,7 +73,8 @@ SEEDS = {
     "perfdata": perfdata_seeds(),
     "import": perfdata_seeds(),
     "spe": [TRACE],
-    "event_syntax": [b"{cpu/mem-loads,ldlat=50,name='a b',period=0x10/P,r401e0:pp}:u, sched:sched_*",
+    "event_syntax": [b"{cpu/mem-loads,ldlat=50,name='a b',period=0x10/P,r401e0:pp}:u,"
+                     b" sched:sched_*",
                      b"mem:0x1000/8:rw:k,L1-dcache-load-misses:uk,faults/freq=9/"],
     "tracing_data": [tracing_data({"demo": [EVERY_KIND]}, order) for order in "<>"],
     "event_terms": [b"mem-loads,config1=0x1e,event\nconfig:0-7,32-35\nevent=0xcd,config2=3"],
