@@ -49,7 +49,6 @@ static struct maybe read_input(const struct field *field, const struct sample *s
     return sample->inputs[__builtin_ctz(field->inputs)];
 }
 
-const struct attribute attribute_id = {.compute = read_input, .inputs = INPUT_BIT(INPUT_ID)};
 const struct attribute attribute_addr = {.compute = read_input, .inputs = INPUT_BIT(INPUT_ADDR)};
 const struct attribute attribute_cpu = {.compute = read_input, .inputs = INPUT_BIT(INPUT_CPU)};
 const struct attribute attribute_time = {.compute = read_input, .inputs = INPUT_BIT(INPUT_TIME)};
@@ -165,8 +164,7 @@ static struct maybe compute_line(const struct field *field, const struct sample 
     return line;
 }
 
-static bool take_line_size(struct field *field, struct recording *recording,
-                           GError **error G_GNUC_UNUSED)
+bool take_line_size(struct field *field, struct recording *recording, GError **error G_GNUC_UNUSED)
 {
     field->parameter = recording->cache_line_size;
     return true;

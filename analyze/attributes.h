@@ -15,8 +15,8 @@ extern const struct attribute attribute_event, attribute_op, attribute_mode, att
     attribute_data_src, attribute_data_page_size, attribute_data_region, attribute_data_map;
 
 /* Computed for each sample. */
-extern const struct attribute attribute_id, attribute_ip, attribute_addr, attribute_phys_addr,
-    attribute_cpu, attribute_time, attribute_time_bucket, attribute_data_offset;
+extern const struct attribute attribute_ip, attribute_addr, attribute_phys_addr, attribute_cpu,
+    attribute_time, attribute_time_bucket, attribute_data_offset;
 
 /* The address of the data's cache line or, in a shared mapping, its offset in the shared object. */
 extern const struct attribute attribute_line;
@@ -39,3 +39,6 @@ extern const struct attribute attribute_variable, attribute_variable_offset,
 
 /* The id of the range's or the variable's type, and how far into the range the address lies. */
 extern const struct attribute attribute_range_type, attribute_variable_type, attribute_range_offset;
+
+/* An attribute's `prepare` that makes the size of a cache line its parameter. */
+bool take_line_size(struct field *field, struct recording *recording, GError **error);

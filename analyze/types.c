@@ -284,13 +284,6 @@ static struct maybe compute_offset(const struct field *field, const struct sampl
     return offset;
 }
 
-static bool take_line_size(struct field *field, struct recording *recording,
-                           GError **error G_GNUC_UNUSED)
-{
-    field->parameter = recording->cache_line_size;
-    return true;
-}
-
 #define OF_THE_TYPE(how, preparation)                                                 \
     {                                                                                 \
         .found_late = LATE_TYPES, .compute = (how), .operands = {&attribute_type_id}, \

@@ -114,7 +114,7 @@ const struct key *key_in_ns(const struct key *key, GPtrArray *copies)
     return copy;
 }
 
-const struct measure *measure_in_ns(const struct measure *measure, GPtrArray *copies)
+static const struct measure *measure_in_ns(const struct measure *measure, GPtrArray *copies)
 {
     if (measure->attribute != &attribute_weight)
         return measure;

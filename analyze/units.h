@@ -14,7 +14,6 @@ extern const struct attribute attribute_weight_ns;
 
 /* These return their argument, or a copy that reads that attribute and that `copies` frees. */
 const struct key *key_in_ns(const struct key *key, GPtrArray *copies);
-const struct measure *measure_in_ns(const struct measure *measure, GPtrArray *copies);
 
 /* The same for each of two lists, in place. */
 void columns_in_ns(GPtrArray *keys, GPtrArray *measures, GPtrArray *copies);

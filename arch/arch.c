@@ -51,7 +51,8 @@ enum skip_reason interpret_basics(const struct event_traits *traits,
     return samples_accesses && measurement->op == OP_UNKNOWN ? SKIP_NO_ACCESS : SKIP_NONE;
 }
 
-void withdraw_zero_stage_latencies(struct measurement *measurement)
+/* For a PMU that reports a stage latency which it did not measure as 0. */
+static void withdraw_zero_stage_latencies(struct measurement *measurement)
 {
     if (!measurement->ins_lat)
         measurement->has &= ~HAS_INS_LAT;

@@ -38,9 +38,6 @@ bool event_is_on_core_pmu(const struct event_facts *facts);
 enum skip_reason interpret_basics(const struct event_traits *traits,
                                   struct measurement *measurement);
 
-/* For a PMU that reports a stage latency which it did not measure as 0. */
-void withdraw_zero_stage_latencies(struct measurement *measurement);
-
 /* An `interpret` for processors that need no rules of their own. */
 enum skip_reason interpret_generic(const struct event_traits *traits,
                                    const struct register_set *registers,

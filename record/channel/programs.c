@@ -9,6 +9,7 @@
 #include "record/heap/launch.h"
 #include "record/pipeline/rows.h"
 #include "record/regions/regions.h"
+#include "util/container.h"
 #include "util/text.h"
 
 enum {
@@ -51,7 +52,7 @@ struct programs {
 
 static struct programs *programs_of(struct refiner *refiner)
 {
-    return (struct programs *)((char *)refiner - offsetof(struct programs, refiner));
+    return CONTAINER_OF(refiner, struct programs, refiner);
 }
 
 static struct program *find_program(const struct programs *programs, uint32_t pid)

@@ -8,6 +8,7 @@
 #include "record/frequency/counters.h"
 #include "record/live/kernel.h"
 #include "util/clock.h"
+#include "util/container.h"
 #include "util/numbers.h"
 #include "util/text.h"
 
@@ -182,7 +183,7 @@ static void note_time(struct meter *meter, uint64_t time)
 
 static struct meter *meter_of(struct refiner *refiner)
 {
-    return (struct meter *)((char *)refiner - offsetof(struct meter, refiner));
+    return CONTAINER_OF(refiner, struct meter, refiner);
 }
 
 static void observe(struct refiner *self, const struct record *record,

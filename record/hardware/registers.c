@@ -93,8 +93,10 @@ static uint64_t accepted_part(const struct planner *planner, const struct planne
            accepted_part(planner, event, kind, mask & ~upper);
 }
 
-uint64_t registers_supported(const struct planner *planner, const struct planned_event *event,
-                             enum register_kind kind, uint64_t wanted)
+/* The mask of the registers that `event` can sample, of those in `wanted`. */
+static uint64_t registers_supported(const struct planner *planner,
+                                    const struct planned_event *event, enum register_kind kind,
+                                    uint64_t wanted)
 {
     if (event->uses_aux)
         return 0;

@@ -8,10 +8,6 @@ enum register_kind {
     REGISTERS_OF_USER,      /* --user-regs */
 };
 
-/* The mask of the registers that `event` can sample, of those in `wanted`. */
-uint64_t registers_supported(const struct planner *planner, const struct planned_event *event,
-                             enum register_kind kind, uint64_t wanted);
-
 /*
  * Makes the event, which opens as it is, sample and store the registers that were asked for, and
  * those of `unasked` that it can.

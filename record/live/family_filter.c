@@ -1,5 +1,7 @@
 #include "record/live/family_filter.h"
 
+#include "util/container.h"
+
 struct family_filter {
     struct refiner refiner;
     struct companion companion;
@@ -8,7 +10,7 @@ struct family_filter {
 
 static struct family_filter *of_companion(struct companion *self)
 {
-    return (struct family_filter *)((char *)self - offsetof(struct family_filter, companion));
+    return CONTAINER_OF(self, struct family_filter, companion);
 }
 
 /* A pid leaves the family only when a stranger takes it. */

@@ -113,11 +113,6 @@ void feed_destroy(struct feed *feed)
     g_free(feed);
 }
 
-uint32_t feed_event_id(const struct feed *feed, guint planned)
-{
-    return feed->event_ids[planned];
-}
-
 static uint32_t event_of_kernel_id(const struct feed *feed, uint64_t id)
 {
     const struct descriptor *descriptor = g_hash_table_lookup(feed->by_kernel_id, &id);

@@ -14,9 +14,6 @@ struct feed *feed_create(const struct descriptors *descriptors, const struct rin
                          struct stream *stream);
 void feed_destroy(struct feed *feed);
 
-/* The pipeline's id of a planned event; 0 unless it is one of ROLE_SAMPLES. */
-uint32_t feed_event_id(const struct feed *feed, guint planned);
-
 bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error);
 
 /* Returns the nanoseconds by which samples may lag other records: 0 for most sources. */

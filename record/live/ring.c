@@ -17,11 +17,6 @@ enum {
     ALL_RINGS_BYTES = 128 << 20,
 };
 
-static size_t page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 static int open_owner(struct ring_set *set, uint32_t cpu, const struct perf_event_attr *clock,
                       size_t size)
 {
@@ -57,7 +52,7 @@ static int map_rings(struct ring_set *set, const GArray *cpus, const struct perf
         ring.fd = open_owner(set, ring.cpu, clock, size);
         if (ring.fd < 0)
             return errno;
-        ring.control = kernel_perf_map(ring.fd, page_size() + size, 0);
+        ring.control = kernel_perf_map(ring.fd, (size_t)getpagesize() + size, 0);
         set->rings[set->count++] = ring;
         if (!ring.control)
             return errno;
@@ -71,7 +66,7 @@ bool ring_set_init(struct ring_set *set, const GArray *cpus, const struct perf_e
     *set = (struct ring_set){.counts_losses = true};
     while (largest > USUAL_RING_BYTES && largest * cpus->len > ALL_RINGS_BYTES)
         largest /= 2;
-    for (size_t size = MAX(largest, page_size());; size /= 2) {
+    for (size_t size = MAX(largest, (size_t)getpagesize());; size /= 2) {
         int cause = map_rings(set, cpus, clock, size);
         if (!cause)
             return true;
@@ -81,7 +76,7 @@ bool ring_set_init(struct ring_set *set, const GArray *cpus, const struct perf_e
         if (cause != EPERM && cause != ENOMEM)
             return set_error(error, "cannot make a sample buffer: %s; run memrec --check",
                              g_strerror(cause));
-        if (size / 2 < MAX(SMALLEST_RING_BYTES, page_size()))
+        if (size / 2 < MAX(SMALLEST_RING_BYTES, (size_t)getpagesize()))
             return set_error(error, "not enough lockable memory for the sample buffers; stop other "
                                     "profilers, or raise ulimit -l or kernel.perf_event_mlock_kb");
     }
@@ -94,7 +89,7 @@ void ring_set_deinit(struct ring_set *set)
         if (ring->aux)
             kernel_perf_unmap(ring->aux, ring->aux_size);
         if (ring->control)
-            kernel_perf_unmap(ring->control, page_size() + ring->size);
+            kernel_perf_unmap(ring->control, (size_t)getpagesize() + ring->size);
         close(ring->fd);
     }
     g_clear_pointer(&set->rings, g_free);
@@ -117,6 +112,6 @@ void ring_copy_out(const void *area, size_t area_size, __u64 *tail, void *out, s
 
 void ring_take(struct ring *ring, void *out, size_t size)
 {
-    ring_copy_out((const char *)ring->control + page_size(), ring->size, &ring->control->data_tail,
-                  out, size);
+    ring_copy_out((const char *)ring->control + (size_t)getpagesize(), ring->size,
+                  &ring->control->data_tail, out, size);
 }

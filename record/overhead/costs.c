@@ -28,11 +28,6 @@ struct own_event {
         *ring; /* NULL past the limit of locked memory: then only the copy goes unmeasured. */
 };
 
-static size_t page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 static bool open_own(struct own_event *event, struct perf_event_attr attr, uint64_t config,
                      uint64_t period)
 {
@@ -43,14 +38,15 @@ static bool open_own(struct own_event *event, struct perf_event_attr attr, uint6
     attr.exclude_user = false;
     attr.exclude_kernel = attr.exclude_hv = true;
     event->fd = kernel_perf_open(&attr, 0, -1, -1, 0);
-    event->ring = event->fd < 0 ? NULL : kernel_perf_map(event->fd, RING_PAGES * page_size(), 0);
+    event->ring =
+        event->fd < 0 ? NULL : kernel_perf_map(event->fd, RING_PAGES * (size_t)getpagesize(), 0);
     return event->fd >= 0;
 }
 
 static void close_own(const struct own_event *event)
 {
     if (event->ring)
-        munmap(event->ring, RING_PAGES * page_size());
+        munmap(event->ring, RING_PAGES * (size_t)getpagesize());
     close(event->fd);
 }
 
@@ -103,18 +99,18 @@ static double time_faults(volatile char *page)
 {
     uint64_t times[FAULTS];
     for (int fault = 0; fault < FAULTS; fault++) {
-        volatile char *fresh = page + fault * page_size();
+        volatile char *fresh = page + fault * (size_t)getpagesize();
         uint64_t start = clock_ns(CLOCK_MONOTONIC);
         (void)*fresh;
         times[fault] = clock_ns(CLOCK_MONOTONIC) - start;
     }
-    madvise((void *)page, FAULTS * page_size(), MADV_DONTNEED);
+    madvise((void *)page, FAULTS * (size_t)getpagesize(), MADV_DONTNEED);
     return median(times, FAULTS);
 }
 
 double measure_record_cost(void)
 {
-    size_t size = FAULTS * page_size();
+    size_t size = FAULTS * (size_t)getpagesize();
     char *pages = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED)
         return NAN;

@@ -9,6 +9,7 @@
 #include "record/probe/calibration.h"
 #include "record/probe/executions.h"
 #include "record/probe/service.h"
+#include "util/container.h"
 #include "util/text.h"
 
 enum {
@@ -39,7 +40,7 @@ struct weights {
 
 static struct weights *of_refiner(struct refiner *refiner)
 {
-    return (struct weights *)((char *)refiner - offsetof(struct weights, refiner));
+    return CONTAINER_OF(refiner, struct weights, refiner);
 }
 
 static void absorb_reports(struct weights *weights, uint64_t until)

@@ -227,7 +227,8 @@ void layout_destroy(struct layout *layout)
     g_free(layout);
 }
 
-bool type_is_wrapper(struct type *type)
+/* Whether it is a library's struct around one value, such as std::atomic<long>. */
+static bool type_is_wrapper(struct type *type)
 {
     const struct layout *layout = type_layout(type);
     return layout->leaves->len == 1 && is_reserved(leaf_at(layout, 0)->name) &&

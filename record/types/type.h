@@ -87,9 +87,6 @@ bool type_equal(const struct type *left, const struct type *right);
 const struct layout *type_layout(struct type *type);
 void layout_destroy(struct layout *layout);
 
-/* Whether it is a library's struct around one value, such as std::atomic<long>. */
-bool type_is_wrapper(struct type *type);
-
 /* The struct that a field is an array of, or storage for; else NULL. Accesses go to that type. */
 struct type *field_element(const struct field *field);
 
