@@ -2,11 +2,14 @@
 
 #include <stdatomic.h>
 
+#include "analyze/engine/condition.h"
+#include "analyze/engine/pages.h"
+
 enum {
     /* Workers take this many ids at a time, so a slow core does less of the work. */
     CHUNK_IDS = 1 << 15,
     CACHE_LINE_PAIR = 128,
-    /* Visited in a burst, away from SQLite's interpreter, samples wait for memory side by side. */
+    /* Visited in a burst, samples wait for memory side by side. */
     BATCH = 64,
 };
 
@@ -19,6 +22,10 @@ static const char *const input_columns[INPUTS] = {
 
 struct job {
     const struct scan *scan;
+    unsigned inputs;
+    unsigned condition_inputs; /* None if there is no condition, or if `sql` has it. */
+    struct page_layout layout;
+    enum sql_kind kind;
     char *sql;
     enum input arguments[INPUTS];
     uint32_t id_limit;
@@ -30,6 +37,7 @@ struct scanner {
     size_t batched;
     struct job *job;
     struct connection *connection;
+    struct condition condition;
     void *worker;
     GThread *thread;
     GError *error;
@@ -37,8 +45,11 @@ struct scanner {
 
 static void visit_batch(struct scanner *scanner)
 {
-    for (size_t at = 0; at < scanner->batched; at++)
-        scanner->job->scan->visit(scanner->worker, &scanner->batch[at]);
+    const struct job *job = scanner->job;
+    const struct sample *end = scanner->batch + scanner->batched;
+    for (const struct sample *sample = scanner->batch; sample < end; sample++)
+        if (!job->condition_inputs || condition_holds(&scanner->condition, sample, &scanner->error))
+            job->scan->visit(scanner->worker, sample);
     scanner->batched = 0;
 }
 
@@ -56,25 +67,44 @@ static void visit_row(sqlite3_context *context, int count, sqlite3_value **value
         visit_batch(scanner);
 }
 
+static void read_by_sql(struct scanner *scanner, sqlite3_stmt *statement, uint64_t first,
+                        uint64_t end)
+{
+    sqlite3_bind_int64(statement, 1, (int64_t)first);
+    sqlite3_bind_int64(statement, 2, (int64_t)end);
+    if (sqlite3_step(statement) != SQLITE_ROW && !scanner->error)
+        reader_fail(scanner->connection, scanner->job->kind, &scanner->error);
+    sqlite3_reset(statement);
+    visit_batch(scanner);
+}
+
+/* Returns the id at which it stopped. */
+static uint64_t read_pages(struct scanner *scanner, struct pages *pages, uint64_t first,
+                           uint64_t end)
+{
+    while (first < end &&
+           (scanner->batched = pages_read(pages, &first, end, scanner->batch, BATCH)))
+        visit_batch(scanner);
+    return first;
+}
+
 static void scan_chunks(struct scanner *scanner)
 {
     struct job *job = scanner->job;
-    enum sql_kind kind = job->scan->condition ? SQL_FROM_USER : SQL_ON_TABLES;
     g_autoptr(sqlite3_stmt) statement =
-        reader_prepare(scanner->connection, kind, job->sql, &scanner->error);
-    while (statement) {
+        reader_prepare(scanner->connection, job->scan->condition ? SQL_FROM_USER : SQL_ON_TABLES,
+                       job->sql, &scanner->error);
+    struct pages *pages = pages_create(scanner->connection, job->layout, job->inputs);
+    while (!scanner->error) {
         uint64_t first = atomic_fetch_add(&job->next_id, CHUNK_IDS);
-        if (first >= job->id_limit || (job->scan->stop && *job->scan->stop))
-            return;
-        sqlite3_bind_int64(statement, 1, (int64_t)first);
-        sqlite3_bind_int64(statement, 2, (int64_t)MIN(first + CHUNK_IDS, job->id_limit));
-        if (sqlite3_step(statement) != SQLITE_ROW) {
-            reader_fail(scanner->connection, kind, &scanner->error);
-            return;
-        }
-        sqlite3_reset(statement);
-        visit_batch(scanner);
+        uint64_t end = MIN(first + CHUNK_IDS, job->id_limit);
+        if (first >= end || (job->scan->stop && *job->scan->stop))
+            break;
+        first = read_pages(scanner, pages, first, end);
+        if (first < end)
+            read_by_sql(scanner, statement, first, end);
     }
+    pages_destroy(pages);
 }
 
 static void *run_scanner(void *data)
@@ -83,41 +113,63 @@ static void *run_scanner(void *data)
     for (size_t at = 0; at < BATCH; at++)
         sample_init(&scanner->batch[at]);
     reader_define_visit(scanner->connection, visit_row, scanner);
-    scan_chunks(scanner);
+    const struct job *job = scanner->job;
+    if (!job->condition_inputs ||
+        condition_init(&scanner->condition, scanner->connection, job->scan->condition,
+                       job->condition_inputs, &scanner->error))
+        scan_chunks(scanner);
+    if (job->condition_inputs)
+        condition_deinit(&scanner->condition);
     reader_define_visit(scanner->connection, NULL, NULL);
-    if (scanner->job->scan->finish)
-        scanner->job->scan->finish(scanner->worker);
+    if (job->scan->finish)
+        job->scan->finish(scanner->worker);
     return NULL;
 }
 
-static char *compose_query(const struct scan *scan, enum input *arguments)
+static char *compose_query(struct job *job)
 {
     GString *sql = g_string_new("SELECT visit(");
     size_t count = 0;
     for (enum input input = 0; input < INPUTS; input++) {
-        if (scan->inputs & INPUT_BIT(input)) {
+        if (job->inputs & INPUT_BIT(input)) {
             g_string_append_printf(sql, "%s%s", count ? ", " : "", input_columns[input]);
-            arguments[count++] = input;
+            job->arguments[count++] = input;
         }
     }
     g_string_append(sql, ") FROM raw_sample WHERE ");
-    if (scan->condition)
+    if (job->kind == SQL_FROM_USER)
         /* The newline ends any comment in the condition. */
         g_string_append_printf(sql,
                                "id IN (SELECT id FROM samples WHERE id >= ?1 AND id < ?2 "
                                "AND (%s\n))",
-                               scan->condition);
+                               job->scan->condition);
     else
         g_string_append(sql, "id >= ?1 AND id < ?2");
     return g_string_free(sql, false);
 }
 
+static bool plan(struct job *job, struct recording *recording, GError **error)
+{
+    const char *condition = job->scan->condition;
+    if (!reader_id_limit(recording->reader, "raw_sample", "id", &job->id_limit, error) ||
+        (condition &&
+         !condition_find_inputs(recording->connection, condition, &job->condition_inputs, error)))
+        return false;
+    job->inputs = job->scan->inputs;
+    if (job->condition_inputs)
+        job->inputs |= job->condition_inputs | INPUT_BIT(INPUT_ID);
+    job->kind = condition && !job->condition_inputs ? SQL_FROM_USER : SQL_ON_TABLES;
+    if (job->kind == SQL_ON_TABLES && !page_layout_find(recording->reader, &job->layout, error))
+        return false;
+    job->sql = compose_query(job);
+    return true;
+}
+
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error)
 {
     struct job job = {.scan = scan};
-    if (!reader_id_limit(recording->reader, "raw_sample", "id", &job.id_limit, error))
+    if (!plan(&job, recording, error))
         return false;
-    job.sql = compose_query(scan, job.arguments);
 
     struct scanner scanners[READER_MOST_CONNECTIONS];
     unsigned count = CLAMP(job.id_limit / CHUNK_IDS, 1, scan->worker_count);

@@ -1,11 +1,16 @@
 """Random reports must equal what plain SQL on `samples` gives, from totals and from scans alike."""
 import collections
+import contextlib
 import json
+import os
 import random
+import signal
+import sqlite3
 
 import pytest
 
-from harness import memrec, memrep, need_timer, query
+from harness import (committed_samples, memrec, memrep, need_timer, query, start_memrec,
+                     wait_until)
 from report_inputs import edit, write_recording
 
 HEX = "iif({0} is null, null, printf('0x%x', {0}))".format
@@ -40,6 +45,10 @@ FILTERS = {
     "--filter=daddr>0x7000ffff": "addr > 0x7000ffff or addr < 0",
     "--filter=ins_lat<7": "ins_lat < 7",
     "--where=period > 1 -- comment": "period > 1",
+    "--where=weight >= 9 or cpu is null": "weight >= 9 or cpu is null",
+    "--where=sym like 'w%' and tid != 11": "sym like 'w%' and tid != 11",
+    "--where=weight > (select avg(weight) from samples)":
+        "weight > (select avg(weight) from samples)",
 }
 
 
@@ -87,6 +96,64 @@ def test_random_keys_and_filters(recordings, seed):
     check_report(recordings[seed % 2], chance.sample(pool, chance.randint(1, min(len(pool), 6))),
                  chance.sample([option for option in FILTERS if "+0.01" not in option],
                                chance.randrange(3)))
+
+
+def check_totals(path):
+    for view, keys in (("by_symbol", "sym, dso"), ("by_level", "mem"), ("by_weight", "weight")):
+        order = f"order by event, {keys}"
+        assert (query(path, f"select event, {keys}, samples, cost from {view} {order}")
+                == query(path, f"select event, {keys}, count(*), sum(cost) from samples"
+                               f" group by event, {keys} {order}"))
+
+
+def test_a_killed_recording_to_which_its_user_adds_tables(tmp_path):
+    need_timer()
+    path = tmp_path / "killed.db"
+    recorder = start_memrec("-o", path, "dd", "if=/dev/zero", "of=/dev/null", "bs=4k")
+    try:
+        wait_until(lambda: committed_samples(path) > 300)
+    finally:
+        os.killpg(recorder.pid, signal.SIGKILL)
+        recorder.communicate()
+    for seed, change in enumerate([
+            "", "create table mine as select id, sym from samples; create index own on mine (sym)",
+            "pragma journal_mode = delete; drop table mine; create table notes (text); vacuum"]):
+        if change:
+            edit(path, change)
+        check_totals(path)
+        chance = random.Random(seed)
+        for pool in [*TOTALS_KEYS, ["dso", "addr", "cpu", "data_region", "local_weight"]] * 2:
+            check_report(path, chance.sample(pool, 2), chance.sample(
+                ["--op=LOAD", "--hide-unresolved", "--cpu=0,2-5", "--dsos=libc*"],
+                chance.randrange(2)))
+
+
+@pytest.mark.parametrize("change", [
+    "pragma page_size = 512; vacuum",
+    "pragma page_size = 65536; vacuum",
+    "pragma auto_vacuum = full; vacuum",
+    "pragma journal_mode = wal",
+    "delete from raw_sample where id % 7 = 0 or id between 1000 and 2000",
+    "alter table raw_sample add note; update raw_sample set note = 'mine' where id % 2",
+    "update raw_sample set phys_addr = zeroblob(9000) where id % 500 = 0",
+    "update raw_sample set addr = (1 - id % 2 * 2) * (1 << id % 63)",
+])
+def test_scans_do_not_depend_on_how_sqlite_stores_the_rows(tmp_path, change):
+    path = write_recording(tmp_path / "changed.db", 3, 6000)
+    edit(path, change)
+    check_report(path, ["dso", "cpu", "local_weight", "time"], [])
+    assert ([row["addr"] for row in rows_of(path, "-D")]
+            == [row[0] for row in query(path, f"select {HEX('addr')} from samples")])
+
+
+def test_a_condition_on_each_column(recordings):
+    with contextlib.closing(sqlite3.connect(recordings[0])) as db:
+        columns = [column[0] for column in db.execute("select * from samples").description]
+    for column in columns:
+        value = query(recordings[0], f"select quote({column}) from samples where id = 7")[0][0]
+        rows = rows_of(recordings[0], "--sort=event", f"--where={column} is {value}")
+        assert ([(sum(row["samples"] for row in rows),)] == query(
+            recordings[0], f"select count(*) from samples where {column} is {value}")), column
 
 
 @pytest.mark.parametrize("option", FILTERS)
