@@ -52,6 +52,23 @@ static inline uint32_t interner_hash(const uint64_t *key, uint32_t width)
     return (uint32_t)((((mixed >> 32) ^ mixed) * 0xd6e8feb86659fd93) >> 32);
 }
 
+/* Starts to fetch the key's slot. A burst of these lets look-ups wait for memory side by side. */
+static inline void interner_prefetch(const struct interner *interner, const uint64_t *key,
+                                     uint32_t width)
+{
+    __builtin_prefetch(&interner->slots[interner_hash(key, width) & interner->slot_mask]);
+}
+
+/* The next step: starts to fetch the key that the slot leads to, and returns its index or 0. */
+static inline uint32_t interner_guess(const struct interner *interner, const uint64_t *key,
+                                      uint32_t width)
+{
+    uint32_t stored = (uint32_t)interner->slots[interner_hash(key, width) & interner->slot_mask];
+    uint32_t index = stored - (stored != 0);
+    __builtin_prefetch(interner->keys + (size_t)index * width);
+    return index;
+}
+
 /* Whether the key is there. `width` repeats the table's, so that a constant unrolls the loops. */
 static inline bool interner_find(const struct interner *interner, const uint64_t *key,
                                  uint32_t width, uint32_t *index)

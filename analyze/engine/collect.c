@@ -26,12 +26,10 @@ struct collector {
 static void tally_pending(struct collector *collector)
 {
     const uint32_t words = collector->groups->packing.words;
-    for (size_t at = 0; at < collector->pending; at++) {
-        if (words == 1)
-            tally_add(&collector->tally, &collector->keys[at], 1, &collector->sums[at]);
-        else
-            tally_add(&collector->tally, &collector->keys[at * words], words, &collector->sums[at]);
-    }
+    if (words == 1)
+        tally_add(&collector->tally, collector->keys, 1, collector->sums, collector->pending);
+    else
+        tally_add(&collector->tally, collector->keys, words, collector->sums, collector->pending);
     memset(collector->keys, 0, collector->pending * words * sizeof(uint64_t));
     collector->pending = 0;
 }

@@ -29,19 +29,29 @@ void tally_deinit(struct tally *tally);
 /* For tally_add alone. */
 void tally_set_aside(struct tally *tally);
 
-/* `key_words` repeats the tally's, so that a constant unrolls the loops. */
-static inline void tally_add(struct tally *tally, const uint64_t *key, uint32_t key_words,
-                             const struct sums *sums)
+/* Adds a burst. `key_words` repeats the tally's, so that a constant unrolls the loops. */
+__attribute__((always_inline)) static inline void tally_add(struct tally *tally,
+                                                            const uint64_t *keys,
+                                                            uint32_t key_words,
+                                                            const struct sums *sums, size_t count)
 {
-    bool added = false;
-    uint32_t index = interner_add(&tally->recent, key, key_words, &added);
-    if (!added) {
-        sums_add(&tally->recent_sums[index], sums, true);
-        return;
+    struct interner *recent = &tally->recent;
+    for (size_t at = 0; at < count; at++)
+        interner_prefetch(recent, keys + at * key_words, key_words);
+    for (size_t at = 0; at < count; at++)
+        __builtin_prefetch(
+            &tally->recent_sums[interner_guess(recent, keys + at * key_words, key_words)]);
+
+    for (size_t at = 0; at < count; at++) {
+        bool added = false;
+        uint32_t index = interner_add(recent, keys + at * key_words, key_words, &added);
+        if (added)
+            tally->recent_sums[index] = sums[at];
+        else
+            sums_add(&tally->recent_sums[index], &sums[at], true);
+        if (index == TALLY_RECENT_KEYS - 1)
+            tally_set_aside(tally);
     }
-    tally->recent_sums[index] = *sums;
-    if (index == TALLY_RECENT_KEYS - 1)
-        tally_set_aside(tally);
 }
 
 /* Leaves `rows` in order, with one row for each key. */

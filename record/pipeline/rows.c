@@ -9,8 +9,10 @@ enum {
     KEY_WORDS = 3,
     CONTEXT_WORDS = 4,
     /* Past this many distinct keys a ledger starts afresh, which bounds the recorder's memory. */
-    LEDGER_LIMIT = 1 << 19,
+    LEDGER_LIMIT = (1 << 19) - 64, /* A burst more still fits in 2^19. */
     PAGE_SHIFT = 12,
+    /* Samples are counted in bursts, so that their look-ups wait for memory side by side. */
+    MOST_PENDING = 32,
 };
 
 union site_key {
@@ -48,6 +50,14 @@ struct ledger {
     GArray *changed; /* uint32_t indices. */
 };
 
+struct pending {
+    union site_key site;
+    union latency_key latency;
+    uint64_t cost;
+    double period_cost;
+    struct sample_row row;
+};
+
 struct rows {
     struct writer *writer;
     bool totals_only;
@@ -56,6 +66,8 @@ struct rows {
     struct ledger contexts;
     struct ledger data_sources;
     GHashTable *cgroups; /* From id to path. */
+    size_t pending_count;
+    struct pending pending[MOST_PENDING];
 };
 
 static void ledger_init(struct ledger *ledger, uint32_t width)
@@ -222,17 +234,49 @@ static void write_changed(struct rows *rows, struct ledger *ledger, row_writer *
         ledger_restart(ledger);
 }
 
-void rows_write_totals(struct rows *rows)
+static void write_totals(struct rows *rows)
 {
     write_changed(rows, &rows->sites, write_site);
     write_changed(rows, &rows->latencies, write_latency);
 }
 
-static uint64_t count_site(struct rows *rows, const struct named_sample *sample)
+static void count_pending(struct rows *rows)
+{
+    struct ledger *sites = &rows->sites, *latencies = &rows->latencies;
+    struct pending *first = rows->pending, *end = first + rows->pending_count;
+    if (ledger_is_full(sites) || ledger_is_full(latencies))
+        write_totals(rows);
+    for (const struct pending *sample = first; sample < end; sample++)
+        interner_prefetch(&sites->interner, sample->site.words, KEY_WORDS);
+    for (const struct pending *sample = first; sample < end && sites->totals->len; sample++)
+        __builtin_prefetch(
+            &g_array_index(sites->totals, struct totals,
+                           interner_guess(&sites->interner, sample->site.words, KEY_WORDS)));
+
+    for (struct pending *sample = first; sample < end; sample++) {
+        uint64_t *values = sample->row.values;
+        struct totals *site = ledger_count(sites, sample->site.words, &values[COLUMN_SITE]);
+        site->sum += sample->cost;
+        site->period_cost += sample->period_cost;
+        ledger_count(latencies, sample->latency.words, &values[COLUMN_LATENCY])->sum +=
+            values[COLUMN_PERIOD];
+        if (!rows->totals_only)
+            *writer_add_sample(rows->writer) = sample->row;
+    }
+    rows->pending_count = 0;
+}
+
+void rows_write_totals(struct rows *rows)
+{
+    count_pending(rows);
+    write_totals(rows);
+}
+
+static void describe_site(const struct named_sample *sample, struct pending *pending)
 {
     const struct measurement *measured = &sample->record->sample.measurement;
     bool has_data_src = measured->has & HAS_DATA_SRC;
-    union site_key key = {
+    pending->site = (union site_key){
         .data_src = has_data_src ? measured->data_src : 0,
         .instruction_id = sample->code.instruction_id,
         .event = sample->record->event,
@@ -248,19 +292,17 @@ static uint64_t count_site(struct rows *rows, const struct named_sample *sample)
         .data_pages = (uint32_t)(measured->data_page_size >> PAGE_SHIFT),
         .code_pages = (uint32_t)(measured->code_page_size >> PAGE_SHIFT),
     };
-    uint64_t id, period = sample->record->sample.period;
+    uint64_t period = sample->record->sample.period;
     uint64_t weight = measured->has & HAS_WEIGHT ? MAX(measured->weight, 1) : 1;
-    struct totals *totals = ledger_count(&rows->sites, key.words, &id);
-    totals->sum += sample->is_tick ? period : weight;
-    totals->period_cost += (double)period * (sample->is_tick ? 1 : (double)weight);
-    return id;
+    pending->cost = sample->is_tick ? period : weight;
+    pending->period_cost = (double)period * (sample->is_tick ? 1 : (double)weight);
 }
 
-static uint64_t count_latency(struct rows *rows, const struct record *record)
+static void describe_latency(const struct record *record, struct pending *pending)
 {
     const struct measurement *measured = &record->sample.measurement;
     unsigned has = measured->has;
-    union latency_key key = {
+    pending->latency = (union latency_key){
         .weight = has & HAS_WEIGHT ? measured->weight : 0,
         .ins_lat = has & HAS_INS_LAT ? measured->ins_lat : 0,
         .p_stage_cyc = has & HAS_P_STAGE_CYC ? measured->p_stage_cyc : 0,
@@ -269,9 +311,6 @@ static uint64_t count_latency(struct rows *rows, const struct record *record)
         .event = record->event,
         .has = has & (HAS_INS_LAT | HAS_P_STAGE_CYC | HAS_ISSUE_LAT | HAS_TRANSLATION_LAT),
     };
-    uint64_t id;
-    ledger_count(&rows->latencies, key.words, &id)->sum += record->sample.period;
-    return id;
 }
 
 static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
@@ -294,17 +333,15 @@ void rows_add(struct rows *rows, const struct named_sample *sample)
     const struct record *record = sample->record;
     const struct measurement *measured = &record->sample.measurement;
 
-    if (ledger_is_full(&rows->sites) || ledger_is_full(&rows->latencies))
-        rows_write_totals(rows);
-    uint64_t site = count_site(rows, sample), latency = count_latency(rows, record);
-    if (rows->totals_only)
-        return;
-    uint64_t context = context_id(rows, sample);
-    *writer_add_sample(rows->writer) = (struct sample_row){
+    if (rows->pending_count == MOST_PENDING)
+        count_pending(rows);
+    struct pending *pending = &rows->pending[rows->pending_count++];
+    describe_site(sample, pending);
+    describe_latency(record, pending);
+    uint64_t context = rows->totals_only ? 0 : context_id(rows, sample);
+    pending->row = (struct sample_row){
         .values =
             {
-                [COLUMN_SITE] = site,
-                [COLUMN_LATENCY] = latency,
                 [COLUMN_CONTEXT] = context,
                 [COLUMN_ADDR] = measured->addr,
                 [COLUMN_PERIOD] = record->sample.period,
