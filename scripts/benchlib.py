@@ -15,13 +15,40 @@ ROOT = Path(__file__).resolve().parents[1]
 Word = Union[str, Path, int]
 
 # A command is not repeated once its runs have taken this long.
-ENOUGH_SECONDS = 4.0
+ENOUGH_SECONDS = 2.0
+
+COMPARISON = ["Command", "Seconds", "perf's", "Speed-up", "Target", "Peak MB", "perf's"]
 
 
 @dataclasses.dataclass(frozen=True, order=True)
 class Measurement:
     seconds: float  # By the wall clock.
     peak_mb: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    speed_up: int
+    memory_divisor: Optional[int] = None
+
+
+def verdict(target: str, is_met: bool) -> str:
+    return f"{target}, {'met' if is_met else '**missed**'}"
+
+
+def compare(work: str, ours: Measurement, perf: Optional[Measurement],
+            target: Optional[Target] = None) -> Sequence[str]:
+    """A row under the headers COMPARISON."""
+    if not perf:
+        return [f"`{work}`", f"{ours.seconds:.3f}", "N/A", "N/A", "", f"{ours.peak_mb:.0f}", "N/A"]
+    speed_up, judged = perf.seconds / ours.seconds, ""
+    if target:
+        divisor = target.memory_divisor
+        judged = verdict(f"{target.speed_up}x" + (f" in 1/{divisor} the memory" if divisor else ""),
+                         speed_up >= target.speed_up
+                         and (divisor or 0) * ours.peak_mb <= perf.peak_mb)
+    return [f"`{work}`", f"{ours.seconds:.3f}", f"{perf.seconds:.3f}", f"{speed_up:.1f}x", judged,
+            f"{ours.peak_mb:.0f}", f"{perf.peak_mb:.0f}"]
 
 
 def cpu_model() -> str:
@@ -49,12 +76,13 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 class Bench:
-    def __init__(self, build: Path, folder: Path, perfs: list[str], sizes: list[int], seed: int,
-                 runs: int) -> None:
+    def __init__(self, build: Path, folder: Path, inputs: Path, perfs: list[str], sizes: list[int],
+                 seed: int, runs: int) -> None:
         self.build = build
         self.memrec = build / "memrec"
         self.memrep = build / "memrep"
         self.folder = folder  # For scratch files; removed at the end.
+        self.inputs = inputs  # For synthetic files, which a later run may find there.
         self.sizes = sizes
         self.seed = seed
         self.runs = runs
@@ -81,11 +109,13 @@ class Bench:
         """The fastest perf's measurement; None if there is no perf."""
         return min((self.measure(perf, *arguments) for perf in self.perfs), default=None)
 
-    def perf_data(self, samples: int) -> Path:
+    def perf_data(self, samples: int, threaded: bool = False) -> Path:
         """A synthetic perf.data file, made once."""
-        path = self.folder / f"{samples}.data"
+        path = self.inputs / f"{'threads' if threaded else 'bulk'}-{samples}-{self.seed}.data"
         if not path.exists():
-            synthetic.write_bulk(path, samples, self.seed)
+            draft = path.with_suffix(".draft")
+            synthetic.write_bulk(draft, samples, self.seed, threaded)
+            draft.rename(path)
         return path
 
     def recording(self, samples: int) -> Path:

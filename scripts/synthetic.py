@@ -4,7 +4,9 @@ The samples are Intel-style loads at instructions all over this machine's libc a
 instructions and addresses are hot and most are seen once or twice, so reports by address are long.
 """
 import ctypes
+import dataclasses
 import itertools
+import multiprocessing
 import random
 import struct
 import subprocess
@@ -47,21 +49,38 @@ def code_offsets(library: str) -> Iterator[int]:
             yield from range(start, start + int(words[3], 16), BYTES_BETWEEN_ACCESSES)
 
 
-def rounds(count: int, ips: list[int], chance: random.Random) -> Iterator[bytes]:
-    chance.shuffle(ips)
-    popularity = list(itertools.accumulate(1 / (rank + 1) for rank in range(len(ips))))
-    for first in range(0, count, SAMPLES_A_ROUND):
-        size = min(SAMPLES_A_ROUND, count - first)
+@dataclasses.dataclass
+class Bulk:
+    count: int
+    seed: int
+    threaded: bool
+    ips: list[int]
+    popularity: list[float]  # Cumulative.
+
+    def round_at(self, first: int) -> bytes:
+        """Each round has a generator of its own, so that several processes can make them."""
+        chance = random.Random(f"{self.seed} {first}")
+        size = min(SAMPLES_A_ROUND, self.count - first)
         records = []
         for number, ip, (_, source, least, excess) in zip(
-                range(first, count), chance.choices(ips, cum_weights=popularity, k=size),
+                range(first, self.count),
+                chance.choices(self.ips, cum_weights=self.popularity, k=size),
                 chance.choices(LEVELS, [level[0] for level in LEVELS], k=size)):
             weight = least + int(excess * chance.expovariate(1))
             records.append(SAMPLE.pack(
                 SAMPLE_RECORD, writer.USER, SAMPLE.size, ip, writer.PID, writer.PID,
                 1_000_000 + 250 * number, HEAP + 8 * int(HEAP_WORDS * chance.random() ** 6),
-                number % 4, 0, 1, weight, weight + chance.randrange(6), 0, source))
-        yield b"".join(records) + struct.pack("<IHH", ROUND_RECORD, 0, 8)
+                number % 4, 0, 1, weight, weight + int(6 * chance.random()), 0, source))
+        part = b"".join(records) + struct.pack("<IHH", ROUND_RECORD, 0, 8)
+        return with_threads(part, chance) if self.threaded else part
+
+
+def rounds(count: int, seed: int, threaded: bool, ips: list[int]) -> Iterator[bytes]:
+    random.Random(seed).shuffle(ips)
+    popularity = list(itertools.accumulate(1 / (rank + 1) for rank in range(len(ips))))
+    with multiprocessing.Pool() as pool:
+        yield from pool.imap(Bulk(count, seed, threaded, ips, popularity).round_at,
+                             range(0, count, SAMPLES_A_ROUND), chunksize=10)
 
 
 def with_threads(part: bytes, chance: random.Random) -> bytes:
@@ -86,7 +105,7 @@ def with_threads(part: bytes, chance: random.Random) -> bytes:
 
 def write_bulk(path: Path, count: int, seed: int, threaded: bool = False) -> None:
     """A threaded file has AMD's event, which samples both loads and stores."""
-    data, chance = writer.PerfData(), random.Random(seed)
+    data = writer.PerfData()
     if threaded:
         data.add_event("ibs_op//", "ibs_op", type=11, config=0, sample_type=FIELDS)
         data.topology([(cpu, cpu % 2, cpu % 2) for cpu in range(THREADS)])
@@ -107,8 +126,7 @@ def write_bulk(path: Path, count: int, seed: int, threaded: bool = False) -> Non
     table_end = table_at + 16 * len(data.all_features())
     with path.open("wb") as out:
         out.write(frame[:table_at])
-        added = sum(out.write(with_threads(part, chance) if threaded else part)
-                    for part in rounds(count, ips, chance))
+        added = sum(out.write(part) for part in rounds(count, seed, threaded, ips))
         for offset, size in struct.iter_unpack("<QQ", frame[table_at:table_end]):
             out.write(struct.pack("<QQ", offset + added, size))
         out.write(frame[table_end:])

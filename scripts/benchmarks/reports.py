@@ -1,76 +1,86 @@
 """Reports, imports and SQL beside `perf mem report`, on synthetic samples (scripts/synthetic.py).
-Times are the best of several runs, with the output discarded; perf is the fastest one at hand.
 Where perf has no such option, it prints the nearest report that it has.
 """
 import functools
+import shlex
 from typing import Iterator, Optional, Sequence
 
-from benchlib import Bench, Measurement, print_table
+from benchlib import COMPARISON, Bench, Measurement, Target, compare, print_table, verdict
 
-BY_CODE = "--sort=sym,dso"
+BY_CODE, BY_WEIGHT, DEFAULT = "--sort=sym,dso", "--sort=local_weight,ins_lat", ""
+TOTALS, SCAN, LONG, IMPORT, SMALL = Target(20), Target(10), Target(10, 4), Target(2), Target(3)
+MOST_SMALL, LEAST_LARGE = 10_000, 1_000_000
 
-# memrep's options, and perf's where they differ.
+# memrep's options, perf's where they differ, and the target on a large recording.
 REPORTS = [
-    ("--sort=local_weight,ins_lat", None),
-    (BY_CODE, None),
-    ("--sort=mem", None),
-    ("--sort=sym,mem,snoop", None),
-    ("--sort=mem,local_weight", None),
-    ("--sort=sym,local_weight", None),
-    ("--sort=sym --dsos=libc.so.6*", "--sort=sym"),
-    ("--sort=sym,dso --cpu=1", None),
-    ("--sort=sym,dso --min-weight=100", BY_CODE),
-    ("--sort=sym,dso --where=weight>=100", BY_CODE),
-    ("--sort=sym,dso -F +mean,p99", BY_CODE),
-    ("--sort=dcacheline", None),
-    ("--sort=symbol_daddr", None),
-    ("--stdio", None),
-    ("--format=csv", "--stdio"),
-    ("--format=json", "--stdio"),
-    ("--overview", BY_CODE),
-    ("-D", None),
+    (BY_WEIGHT, None, TOTALS),
+    (BY_CODE, None, TOTALS),
+    ("--sort=mem", None, TOTALS),
+    ("--sort=sym,mem,snoop", None, TOTALS),
+    (f"{BY_CODE} --format=csv", BY_CODE, TOTALS),
+    (f"{BY_CODE} --format=json", BY_CODE, TOTALS),
+    ("--sort=mem,local_weight", None, SCAN),
+    ("--sort=sym,local_weight", None, SCAN),
+    (f"{BY_CODE} --dsos=libc.so.6", None, SCAN),
+    (f"{BY_CODE} --cpu=1", None, SCAN),
+    (f"{BY_CODE} --min-weight=100", BY_CODE, SCAN),
+    (f"{BY_CODE} --where='weight >= 100'", BY_CODE, SCAN),
+    (f"{BY_CODE} --where='addr % 64 = 0'", BY_CODE, SCAN),
+    (f"{BY_CODE} -F +mean,p99", BY_CODE, SCAN),
+    ("--sort=dcacheline", None, LONG),
+    ("--sort=symbol_daddr", None, LONG),
+    ("--stdio", DEFAULT, LONG),
+    ("--format=csv", DEFAULT, LONG),
+    ("--format=json", DEFAULT, LONG),
+    ("--overview", BY_CODE, None),
+    ("--html page.html", DEFAULT, None),
+    ("-D", DEFAULT, None),
 ]
 
 QUERIES = [
-    ("select * from by_symbol order by cost desc", BY_CODE),
-    ("select * from by_level order by cost desc", "--sort=mem"),
-    ("select * from by_weight order by cost desc", "--sort=local_weight,ins_lat"),
-    ("select sym, count(*), sum(cost) from samples group by 1 order by 3 desc", BY_CODE),
+    ("select * from by_symbol order by cost desc", BY_CODE, SCAN),
+    ("select * from by_level order by cost desc", "--sort=mem", SCAN),
+    ("select * from by_weight order by cost desc", BY_WEIGHT, SCAN),
+    ("select count(*) from samples where weight >= 100", BY_CODE, None),
+    ("select sym, sum(cost) from samples group by 1 order by 2 desc", BY_CODE, None),
 ]
 
 
-def compare(work: str, ours: Measurement, perf: Optional[Measurement]) -> Sequence[str]:
-    if not perf:
-        return [f"`{work}`", f"{ours.seconds:.3f}", "N/A", "N/A", f"{ours.peak_mb:.0f}", "N/A"]
-    return [f"`{work}`", f"{ours.seconds:.3f}", f"{perf.seconds:.3f}",
-            f"{perf.seconds / ours.seconds:.1f}x", f"{ours.peak_mb:.0f}", f"{perf.peak_mb:.0f}"]
+def target_at(samples: int, when_large: Optional[Target]) -> Optional[Target]:
+    if when_large and samples <= MOST_SMALL:
+        return SMALL
+    return when_large if samples >= LEAST_LARGE else None
 
 
 def comparisons(bench: Bench, samples: int) -> Iterator[Sequence[str]]:
     data, recording = bench.perf_data(samples), bench.recording(samples)
+    page = bench.folder / "page.html"
 
     @functools.cache
     def perf(options: str) -> Optional[Measurement]:
         return bench.measure_perf("mem", "report", "-i", data, *options.split(), "--stdio")
 
-    for options, perf_options in REPORTS:
-        ours = bench.measure(bench.memrep, "-i", recording, *options.split())
-        yield compare(f"memrep {options}", ours, perf(perf_options or options))
-    for options in ("--sort=local_weight,ins_lat", BY_CODE, "--sort=mem,local_weight", "--stdio"):
+    for options, perf_options, target in REPORTS:
+        words = [str(page) if word == page.name else word for word in shlex.split(options)]
+        yield compare(f"memrep {options}", bench.measure(bench.memrep, "-i", recording, *words),
+                      perf(options if perf_options is None else perf_options),
+                      target_at(samples, target))
+    for options in (BY_WEIGHT, BY_CODE, "--sort=mem,local_weight", DEFAULT):
         ours = bench.measure(bench.memrep, "-i", data, *options.split())
-        yield compare(f"memrep -i perf.data {options}", ours, perf(options))
+        yield compare(f"memrep -i perf.data {options}".strip(), ours, perf(options),
+                      IMPORT if samples >= LEAST_LARGE else None)
     ours = bench.measure(bench.memrec, "--import", data, "-o", bench.folder / "import.db")
     yield compare("memrec --import perf.data", ours, perf(BY_CODE))
-    for query, perf_options in QUERIES:
+    for query, perf_options, target in QUERIES:
         ours = bench.measure("sqlite3", "-readonly", recording, query)
-        yield compare(f"sqlite3 '{query}'", ours, perf(perf_options))
+        yield compare(f"sqlite3 '{query}'", ours, perf(perf_options), target_at(samples, target))
 
 
 def run(bench: Bench) -> None:
     for samples in bench.sizes:
         ours, perfs = (path.stat().st_size
                        for path in (bench.recording(samples), bench.perf_data(samples)))
+        target = f" Target: {verdict('50%', 2 * ours <= perfs)}." * (samples >= LEAST_LARGE)
         print(f"\n### {samples:,} samples\n\nThe recording has {ours / 1e6:.2f} MB, "
-              f"{100 * ours / perfs:.0f}% of the perf.data file's {perfs / 1e6:.2f} MB.")
-        print_table(["Command", "Seconds", "perf's", "Speed-up", "Peak MB", "perf's"],
-                    comparisons(bench, samples))
+              f"{100 * ours / perfs:.1f}% of the perf.data file's {perfs / 1e6:.2f} MB.{target}")
+        print_table(COMPARISON, comparisons(bench, samples))

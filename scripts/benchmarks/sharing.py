@@ -5,24 +5,23 @@ file with itself, beside `perf diff` and two perf reports. The output is discard
 import os
 from typing import Iterator, Sequence
 
-import synthetic
-from benchlib import Bench, Measurement, execute, print_table
-from benchmarks.reports import compare
+from benchlib import COMPARISON, Bench, Measurement, Target, compare, execute, print_table
+from benchmarks.reports import target_at
 
 # perf c2c takes about 3 KB for each of these samples, and is left out where that might not fit.
 C2C_BYTES_A_SAMPLE = 3500
 
 
 def comparisons(bench: Bench, samples: int) -> Iterator[Sequence[str]]:
-    data, recording = bench.folder / "threads.data", bench.folder / "threads.db"
-    synthetic.write_bulk(data, samples, bench.seed, threaded=True)
+    data, recording = bench.perf_data(samples, threaded=True), bench.folder / "threads.db"
     execute(bench.memrec, "--import", data, "-o", recording)
 
     fits = samples * C2C_BYTES_A_SAMPLE < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     c2c = bench.measure_perf("c2c", "report", "-i", data, "--stdio") if fits else None
     for options in (["--sharing"], ["--sharing", "--format=csv"]):
         yield compare(f"memrep {' '.join(options)}",
-                      bench.measure(bench.memrep, "-i", recording, *options), c2c)
+                      bench.measure(bench.memrep, "-i", recording, *options), c2c,
+                      target_at(samples, Target(10)))
     yield compare("memrep -i perf.data --sharing",
                   bench.measure(bench.memrep, "-i", data, "--sharing"), c2c)
     yield compare("memrep --diff OLD",
@@ -37,5 +36,4 @@ def comparisons(bench: Bench, samples: int) -> Iterator[Sequence[str]]:
 def run(bench: Bench) -> None:
     for samples in bench.sizes:
         print(f"\n### {samples:,} samples")
-        print_table(["Command", "Seconds", "perf's", "Speed-up", "Peak MB", "perf's"],
-                    comparisons(bench, samples))
+        print_table(COMPARISON, comparisons(bench, samples))

@@ -1,0 +1,103 @@
+"""The timer source beside `perf record -e cpu-clock`."""
+import contextlib
+import os
+import re
+import sqlite3
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from benchlib import COMPARISON, ROOT, Bench, Target, Word, compare, execute, print_table, verdict
+
+PERF_RECORD = ["record", "--no-bpf-event", "--no-buildid-cache"]
+TIMER = "--source=timer"
+
+# Many short processes with large programs: $0 is the source tree.
+BUILD = """for source in "$0"/record/timer/*.c "$0"/analyze/engine/*.c; do
+    cc -O2 -D_GNU_SOURCE -I"$0" $(pkg-config --cflags glib-2.0) -S "$source" -o - | sort | gzip
+    python3 -c 'import json, sqlite3'
+done"""
+
+
+def output_of(*command: Word) -> str:
+    return subprocess.run([str(word) for word in command], check=True, text=True,
+                          capture_output=True).stdout
+
+
+def first_row(db: Path, sql: str) -> tuple[int, ...]:
+    with contextlib.closing(sqlite3.connect(db)) as recording:
+        return tuple(recording.execute(sql).fetchone())
+
+
+def starts(bench: Bench) -> Iterator[Sequence[str]]:
+    perf = bench.measure_perf("record", "--no-bpf-event", "-o", bench.folder / "true.data", "true")
+    for options in ([], ["--no-probe"]):
+        ours = bench.measure(bench.memrec, "-o", bench.folder / "true.db", *options, "true")
+        yield compare(" ".join(["memrec", *options, "true"]), ours, perf, Target(2))
+
+
+def perf_counts(perf: str, data: Path) -> tuple[int, ...]:
+    """The samples that it kept, and those that it lost."""
+    text = output_of(perf, "report", "-i", data, "--stdio", "--sort=comm")
+    kept = re.search(r"SAMPLE events: *(\d+)", output_of(perf, "report", "-i", data, "--stats"))
+    lost = re.search(r"Total Lost Samples: (\d+)", text)
+    return tuple(int(found.group(1)) if found else 0 for found in (kept, lost))
+
+
+def high_rate(bench: Bench, rate: int, work: Sequence[Word]) -> Sequence[object]:
+    """The recorders take turns, so that a change in the machine's speed affects both."""
+    db, data, perf = bench.folder / "rate.db", bench.folder / "rate.data", bench.perfs[0]
+    program = [bench.workload("fixed_work.c"), *work]
+    alone, ours, perfs = [], [], []
+    for _ in range(min(bench.runs, 3)):
+        alone.append(int(output_of(*program)))
+        ours.append((int(output_of(bench.memrec, TIMER, "-F", rate, "-o", db, *program)),
+                     *first_row(db, """select (select count(*) from samples) + total(samples),
+                         (select value from meta where key = 'lost_samples')
+                         from skipped where reason not in ('lost', 'throttled')""")))
+        perfs.append((int(output_of(perf, *PERF_RECORD, "-e", "cpu-clock", "-F", rate, "-o", data,
+                                    *program)), *perf_counts(perf, data)))
+    slowdowns = [statistics.median(run[0] for run in runs) / statistics.median(alone)
+                 for runs in (ours, perfs)]
+    losses = [sum(run[2] for run in runs) / sum(run[1] + run[2] for run in runs)
+              for runs in (ours, perfs)]
+    return [f"`{' '.join(map(str, work))}`", f"{rate:,}", *(f"{each:.2f}x" for each in slowdowns),
+            *(f"{each:.2%}" for each in losses),
+            verdict("perf's", slowdowns[0] <= slowdowns[1] and losses[0] <= losses[1])]
+
+
+def real_reports(bench: Bench, db: Path, data: Path) -> Iterator[Sequence[str]]:
+    for keys in ("sym,dso", "comm,sym", "pid,dso,sym"):
+        yield compare(f"memrep --sort={keys}",
+                      bench.measure(bench.memrep, "-i", db, f"--sort={keys}"),
+                      bench.measure_perf("report", "-i", data, f"--sort={keys}", "--stdio"),
+                      Target(3))
+
+
+def report_on_a_build(bench: Bench, rate: int) -> None:
+    db, data = bench.folder / "build.db", bench.folder / "build.data"
+    work: list[Word] = ["-F", rate, "sh", "-c", BUILD, ROOT]
+    execute(bench.memrec, TIMER, "-o", db, *work)
+    execute(bench.perfs[0], *PERF_RECORD, "-e", "cpu-clock", "-o", data, *work)
+    samples, processes, functions = first_row(
+        db, "select count(*), count(distinct pid), count(distinct sym) from samples")
+    print(f"\n### Reports on a real recording\n\nEach tool records the same build at {rate:,} Hz. "
+          f"memrec keeps the {samples:,} ticks at accesses, in {processes:,} processes and "
+          f"{functions:,} functions; perf keeps all its {perf_counts(bench.perfs[0], data)[0]:,}.")
+    print_table(COMPARISON, real_reports(bench, db, data))
+
+
+def run(bench: Bench) -> None:
+    print(f"\n### Start and finish, as {'an ordinary user' if os.geteuid() else 'root'}")
+    print_table(COMPARISON, starts(bench))
+    if not bench.perfs:
+        return
+    highest = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+    works: list[list[Word]] = [["compute"], ["chase", 65536]]
+    print("\n### High rates\n\nSlowdown is the program's CPU time over its time alone. The highest "
+          "rate is the kernel's limit.")
+    print_table(["Work", "Hz", "Slowdown", "perf's", "Lost", "perf's", "Target"],
+                (high_rate(bench, rate, work)
+                 for rate in (highest // 4, highest) for work in works))
+    report_on_a_build(bench, min(highest, 10000))

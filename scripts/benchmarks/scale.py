@@ -1,0 +1,47 @@
+"""The largest size of --samples against ten times as many. The last row is perf's."""
+import shlex
+from typing import Iterator, Optional, Sequence
+
+from benchlib import Bench, Measurement, Word, print_table, verdict
+
+FACTOR, MOST_GROWTH = 10, 12
+
+# DATA stands for the perf.data file, and DB for the recording that the first command makes of it.
+COMMANDS = [
+    "memrec --import DATA -o DB",
+    "memrep -i DATA --sort=sym,dso",
+    "memrep -i DB --sort=sym,dso",
+    "memrep -i DB --sort=sym,local_weight",
+    "memrep -i DB --sort=sym,dso --where='weight >= 100'",
+    "memrep -i DB --sort=dcacheline",
+    "sqlite3 DB 'select * from by_symbol'",
+]
+
+
+def growth(work: str, small: Measurement, large: Measurement,
+           most: Optional[int]) -> Sequence[str]:
+    ratio = large.seconds / small.seconds
+    return [f"`{work}`", f"{small.seconds:.3f}", f"{large.seconds:.3f}", f"{ratio:.1f}x",
+            verdict(f"{most}x", ratio <= most) if most else "", f"{small.peak_mb:.0f}",
+            f"{large.peak_mb:.0f}"]
+
+
+def rows(bench: Bench, sizes: Sequence[int]) -> Iterator[Sequence[str]]:
+    def measure(command: str, samples: int) -> Measurement:
+        meanings: dict[str, Word] = {
+            "memrec": bench.memrec, "memrep": bench.memrep, "DATA": bench.perf_data(samples),
+            "DB": bench.folder / f"scale{samples}.db"}
+        return bench.measure(*(meanings.get(word, word) for word in shlex.split(command)))
+
+    for command in COMMANDS:
+        yield growth(command, measure(command, sizes[0]), measure(command, sizes[1]), MOST_GROWTH)
+    small, large = (bench.measure_perf("mem", "report", "-i", bench.perf_data(samples),
+                                       "--sort=sym,dso", "--stdio") for samples in sizes)
+    if small and large:
+        yield growth("perf mem report -i DATA --sort=sym,dso", small, large, None)
+
+
+def run(bench: Bench) -> None:
+    sizes = [max(bench.sizes), FACTOR * max(bench.sizes)]
+    print_table(["Command", f"Seconds for {sizes[0]:,}", f"for {sizes[1]:,}", "Growth", "Target",
+                 f"Peak MB for {sizes[0]:,}", f"for {sizes[1]:,}"], rows(bench, sizes))
