@@ -8,6 +8,7 @@
 #include "record/live/companion.h"
 #include "record/live/family_filter.h"
 #include "record/live/feed.h"
+#include "record/live/invocation.h"
 #include "record/live/machine.h"
 #include "record/live/sampler.h"
 #include "record/live/signals.h"
@@ -48,22 +49,26 @@ struct recorder {
             companion_->hook(companion_, ##__VA_ARGS__);                   \
     }
 
+/* NULL stands for one that this recording has no use for. */
+static void add_companion(struct recorder *recorder, struct companion *companion)
+{
+    if (companion)
+        g_ptr_array_add(recorder->companions, companion);
+}
+
+/* Their refiners see each sample in this order, after the timer's. */
 static void add_companions(struct recorder *recorder)
 {
     const struct descriptors *descriptors = &recorder->sampler.descriptors;
-    struct companion *filter = task_filter_create(descriptors->plan);
-    if (filter)
-        g_ptr_array_add(recorder->companions, filter);
+    add_companion(recorder, task_filter_create(descriptors->plan));
     if (recorder->sampler.only_family)
-        g_ptr_array_add(recorder->companions, family_filter_create(recorder->sampler.only_family));
+        add_companion(recorder, family_filter_create(recorder->sampler.only_family));
     if (descriptors->plan->source == SOURCE_TIMER)
-        g_ptr_array_add(recorder->companions, probe_create(recorder->settings, &recorder->timer));
-    g_ptr_array_add(recorder->companions, frequency_meter_create(&recorder->sampler.target));
-    g_ptr_array_add(recorder->companions, overhead_meter_create(descriptors));
-    struct companion *programs =
-        programs_create(recorder->settings, recorder->sampler.plan, recorder->control);
-    if (programs)
-        g_ptr_array_add(recorder->companions, programs);
+        add_companion(recorder, probe_create(recorder->settings, &recorder->timer));
+    add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
+    add_companion(recorder, overhead_meter_create(descriptors));
+    add_companion(recorder,
+                  programs_create(recorder->settings, recorder->sampler.plan, recorder->control));
 
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
@@ -96,51 +101,6 @@ static bool start_sampling(struct recorder *recorder, GError **error)
     return true;
 }
 
-static char *command_line(char **command)
-{
-    GString *line = g_string_new(NULL);
-    for (; *command; command++) {
-        g_autofree char *word = text_shell_word(*command);
-        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
-    }
-    return g_string_free(line, false);
-}
-
-/* NULL unless every sample is of user code, or every one of the kernel's. */
-static const char *only_mode(const struct plan *plan)
-{
-    bool user = false, kernel = false;
-    for (guint at = 0; at < plan->events->len; at++) {
-        const struct planned_event *event = plan_event(plan, at);
-        unsigned kept = event->spec.keep_modes ?: ~0U;
-        if (event->role != ROLE_SAMPLES || event->attr.type == PERF_TYPE_TRACEPOINT)
-            continue;
-        user |= !event->attr.exclude_user && kept >> MODE_USER & 1;
-        kernel |= !event->attr.exclude_kernel && kept >> MODE_KERNEL & 1;
-    }
-    return user == kernel ? NULL : user ? "user" : "kernel";
-}
-
-static void describe_request(const struct recorder *recorder)
-{
-    static const char *const types[] = {
-        [OP_LOAD] = "load", [OP_STORE] = "store", [OP_LOAD | OP_STORE] = "load,store"};
-    const struct settings *settings = recorder->settings;
-    g_autofree char *command = settings->command ? command_line(settings->command) : NULL;
-    g_autofree char *target = target_describe(&recorder->sampler.target, &settings->target);
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *started = g_date_time_format(now, "%F %T");
-
-    writer_set_meta(recorder->writer, "command", sql_text(command));
-    writer_set_meta(recorder->writer, "target", sql_text(target));
-    writer_set_meta(recorder->writer, "started_utc", sql_text(started));
-    writer_set_meta(recorder->writer, "types",
-                    sql_text(settings->sampling.only_named ? NULL : types[settings->sampling.ops]));
-    writer_set_meta(recorder->writer, "only_mode", sql_text(only_mode(recorder->sampler.plan)));
-    writer_set_meta(recorder->writer, "phys_data", sql_int(settings->sampling.phys_data));
-    writer_set_meta(recorder->writer, "data_page_size", sql_int(settings->sampling.data_page_size));
-}
-
 static bool start_writing(struct recorder *recorder, GError **error)
 {
     struct sampler *sampler = &recorder->sampler;
@@ -156,7 +116,7 @@ static bool start_writing(struct recorder *recorder, GError **error)
     machine_describe(recorder->pipeline, sampler->target.online_cpus);
     if (sampler->plan->source != SOURCE_TIMER)
         machine_describe_memory(recorder->pipeline);
-    describe_request(recorder);
+    invocation_describe(recorder->writer, recorder->settings, sampler);
     if (plan_event(sampler->plan, 0)->attr.use_clockid)
         names_trust_times(pipeline_names(recorder->pipeline));
     if (sampler->plan->source == SOURCE_TIMER)

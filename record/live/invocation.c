@@ -1,0 +1,48 @@
+#include "record/live/invocation.h"
+
+#include "util/text.h"
+
+static char *command_line(char **command)
+{
+    GString *line = g_string_new(NULL);
+    for (; *command; command++) {
+        g_autofree char *word = text_shell_word(*command);
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
+    }
+    return g_string_free(line, false);
+}
+
+/* NULL unless every sample is of user code, or every one of the kernel's. */
+static const char *only_mode(const struct plan *plan)
+{
+    bool user = false, kernel = false;
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        unsigned kept = event->spec.keep_modes ?: ~0U;
+        if (event->role != ROLE_SAMPLES || event->attr.type == PERF_TYPE_TRACEPOINT)
+            continue;
+        user |= !event->attr.exclude_user && kept >> MODE_USER & 1;
+        kernel |= !event->attr.exclude_kernel && kept >> MODE_KERNEL & 1;
+    }
+    return user == kernel ? NULL : user ? "user" : "kernel";
+}
+
+void invocation_describe(struct writer *writer, const struct settings *settings,
+                         const struct sampler *sampler)
+{
+    static const char *const types[] = {
+        [OP_LOAD] = "load", [OP_STORE] = "store", [OP_LOAD | OP_STORE] = "load,store"};
+    g_autofree char *command = settings->command ? command_line(settings->command) : NULL;
+    g_autofree char *target = target_describe(&sampler->target, &settings->target);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *started = g_date_time_format(now, "%F %T");
+
+    writer_set_meta(writer, "command", sql_text(command));
+    writer_set_meta(writer, "target", sql_text(target));
+    writer_set_meta(writer, "started_utc", sql_text(started));
+    writer_set_meta(writer, "types",
+                    sql_text(settings->sampling.only_named ? NULL : types[settings->sampling.ops]));
+    writer_set_meta(writer, "only_mode", sql_text(only_mode(sampler->plan)));
+    writer_set_meta(writer, "phys_data", sql_int(settings->sampling.phys_data));
+    writer_set_meta(writer, "data_page_size", sql_int(settings->sampling.data_page_size));
+}
