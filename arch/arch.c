@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arch/tables.h"
+#include "util/text.h"
 
 enum access_op event_op_by_name(const struct event_facts *facts)
 {
@@ -94,7 +95,7 @@ const struct arch *arch_find(const char *name)
         {"ppc*", &arch_ppc64},      {"powerpc*", &arch_ppc64},
     };
     for (size_t at = 0; name && at < G_N_ELEMENTS(spellings); at++)
-        if (g_pattern_match_simple(spellings[at].pattern, name))
+        if (text_matches(spellings[at].pattern, name))
             return spellings[at].arch;
     return &arch_generic;
 }

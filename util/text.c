@@ -121,3 +121,10 @@ int text_compare_pointed(const void *left, const void *right)
 {
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
+
+bool text_matches(const char *pattern, const char *text)
+{
+    g_autofree char *valid_pattern = g_utf8_make_valid(pattern, -1);
+    g_autofree char *valid_text = g_utf8_make_valid(text, -1);
+    return g_pattern_match_simple(valid_pattern, valid_text);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Appends `text` with control characters and invalid UTF-8 spelled \xNN, for a terminal. */
@@ -9,6 +10,9 @@ void text_append_printable(GString *out, const char *text);
 
 /* Prints "COMMAND: message" and a newline on standard error, through text_append_printable. */
 void text_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Whether `text` fits a pattern with * and ?. Neither need be valid UTF-8, as GLib requires. */
+bool text_matches(const char *pattern, const char *text);
 
 /* The items of a comma-separated list, trimmed, without the empty ones. */
 GStrv text_split_list(const char *list);

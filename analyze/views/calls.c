@@ -8,6 +8,7 @@
 #include "analyze/views/views.h"
 #include "util/error.h"
 #include "util/order.h"
+#include "util/text.h"
 
 #define USUAL_THRESHOLD 0.5
 
@@ -183,7 +184,7 @@ static bool is_wanted(const struct calls *calls, const char *name)
         const struct filter *filter = calls->wanted->pdata[at];
         bool matches = !name && filter->takes_null;
         for (guint pattern = 0; name && pattern < filter->patterns->len; pattern++)
-            matches |= g_pattern_match_simple(filter->patterns->pdata[pattern], name);
+            matches |= text_matches(filter->patterns->pdata[pattern], name);
         if (matches == filter->negated)
             return false;
     }

@@ -117,8 +117,7 @@ static void add_this_machine(struct listing *listing)
 static bool matches(const char *pattern, const char *text)
 {
     g_autofree char *lower = g_ascii_strdown(text, -1);
-    return strpbrk(pattern, "*?") ? g_pattern_match_simple(pattern, lower)
-                                  : !!strstr(lower, pattern);
+    return strpbrk(pattern, "*?") ? text_matches(pattern, lower) : !!strstr(lower, pattern);
 }
 
 static guint print_matches(const struct listing *listing, const char *pattern, bool in_descriptions,

@@ -71,7 +71,7 @@ GPtrArray *pmu_find(const char *pattern)
     g_autoptr(GDir) folder = g_dir_open(devices, 0, NULL);
 
     for (const char *name; folder && (name = g_dir_read_name(folder));)
-        if (g_pattern_match_simple(pattern, name))
+        if (text_matches(pattern, name))
             g_ptr_array_add(pmus, pmu_create(devices, name));
     g_ptr_array_sort(pmus, compare_names);
     return pmus;

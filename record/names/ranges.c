@@ -195,7 +195,7 @@ static bool parse_range(char *line, const struct layout *layout, struct range *r
 static bool mentions_an_address(const char *line)
 {
     return g_regex_match_simple("\\b(0x|[0-9a-f]{8,}\\b)|^\\W*\\d+\\W+\\d+\\W+\\pL", line,
-                                G_REGEX_CASELESS, 0);
+                                G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 static bool parse_file(char *text, GArray *ranges, unsigned *number, GError **error)

@@ -66,7 +66,7 @@ static bool matches(const char *pattern, const char *name)
 {
     g_autofree char *lower_pattern = g_ascii_strdown(pattern, -1);
     g_autofree char *lower_name = g_ascii_strdown(name, -1);
-    return g_pattern_match_simple(lower_pattern, lower_name);
+    return text_matches(lower_pattern, lower_name);
 }
 
 static void find_in_system(const struct tracefs *tracefs, const char *system, const char *pattern,

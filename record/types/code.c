@@ -47,7 +47,7 @@ static bool looks_like_source(const char *path)
            g_regex_match_simple(
                "\\.([chm](c|h|m|pp|xx|\\+\\+)?|tcc|[it]pp|in[cl]|cuh?|s|rs|go|d|zig|swift|ad[bs]|"
                "f(or|\\d\\d)?|[ly])$",
-               path, G_REGEX_CASELESS, 0);
+               path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 /* A file that changed after the build would show the wrong lines. */

@@ -375,6 +375,14 @@ def test_names_with_odd_bytes_stay_text(tmp_path):
     assert meta(db)["hostname"] == "h\ufffd'\n"
 
 
+def test_an_architecture_that_is_no_text(tmp_path):
+    """GLib's patterns abort on a character that is cut short."""
+    data = PerfData()
+    data.sample(data.add_event())
+    data.features[6] = data.string(b"i38\xfc")
+    assert scalar(imported(tmp_path, data), "select count(*) from samples") == 1
+
+
 def test_memory_is_bounded_without_rounds(tmp_path):
     """900 MB of samples, in a pipe that never says when they may be released."""
     data = PerfData()
