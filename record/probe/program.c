@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "record/probe/allowed.h"
+#include "record/probe/kernel_types.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -69,6 +70,19 @@ static bool run_now(const struct program *program, const char *name, uint64_t fi
            run.retval == 0;
 }
 
+static bool find_kernel_fields(struct probe_globals *globals)
+{
+    const char *path = "/sys/kernel/btf/vmlinux";
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, FALSE, NULL); /* From Linux 6.16. */
+    g_autofree char *copy = NULL;
+    size_t size = mapped ? g_mapped_file_get_length(mapped) : 0;
+    if (!mapped)
+        g_file_get_contents(path, &copy, &size, NULL);
+    errno = ENOTSUP;
+    return kernel_types_find_offsets(mapped ? g_mapped_file_get_contents(mapped) : copy, size,
+                                     globals->offsets);
+}
+
 static bool prepare_running_ahead(struct program *program)
 {
     program->tick_fd = bpf_program__fd(find_program(program, "tick"));
@@ -78,7 +92,7 @@ static bool prepare_running_ahead(struct program *program)
     program->buckets = share_map(program, "buckets", PROBE_BUCKETS * sizeof *program->buckets);
     program->spaces = share_map(program, "spaces", PROBE_SPACES * sizeof *program->spaces);
     if (!program->blocks || !program->buckets || !program->spaces ||
-        !run_now(program, "describe", 0, 0))
+        !find_kernel_fields(program->globals) || !run_now(program, "describe", 0, 0))
         return false;
     struct probe_globals *globals = program->globals;
     allowed_kernel_ranges(globals->direct_map_address, globals->vmalloc_address,

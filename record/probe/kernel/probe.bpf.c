@@ -8,44 +8,13 @@
 #include "arch/x86_64/uop_registers.h"
 #include "record/probe/kernel/run_ahead.h"
 
-#include <bpf/bpf_core_read.h>
-
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-/* The fields that are read. libbpf finds their places in the running kernel. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct mm_struct {
-    struct rw_semaphore {
-        struct {
-            long counter;
-        } count;
-    } mmap_lock;
-    unsigned long start_code, end_code, mmap_base;
+/* A task's id in one pid namespace. */
+struct upid {
+    uint32_t id;
+    uint64_t namespace;
 };
-
-struct pid {
-    unsigned level;
-    struct upid {
-        int nr;
-        struct pid_namespace *ns;
-    } numbers[1];
-};
-
-struct task_struct {
-    void *stack;
-    struct mm_struct *mm;
-    struct task_struct *group_leader;
-    struct pid *thread_pid;
-    unsigned long long self_exec_id;
-    struct thread_struct {
-        unsigned long fsbase, gsbase;
-    } thread;
-};
-
-struct bpf_array {
-    void *pptrs[1];
-};
-#pragma clang attribute pop
 
 enum {
     /* Running ahead gets this part of the sampled time, and a start, which a short run needs. */
@@ -68,26 +37,49 @@ UOP_INLINE uint64_t as_number(const void *pointer, uint64_t *place)
     return FRESH(*place);
 }
 
-UOP_INLINE const struct upid *upid_at(const struct pid *pid, uint64_t level)
+/* Where the kernel saves this task's registers on entry. */
+UOP_INLINE const void *saved_registers(void)
 {
-    return (const void *)((const char *)&pid->numbers + level * bpf_core_type_size(struct upid));
+    return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+UOP_INLINE uint64_t place_of(uint64_t object, enum kernel_field field)
+{
+    return object + globals.offsets[field];
+}
+
+/* 0 if it cannot be read. */
+UOP_INLINE uint64_t read_field(uint64_t object, enum kernel_field field)
+{
+    uint64_t value;
+    bpf_probe_read_kernel(&value, sizeof value, (const void *)place_of(object, field));
+    return value;
+}
+
+/* At the level of memrec's pid namespace. */
+UOP_INLINE struct upid read_upid(uint64_t pid)
+{
+    struct upid upid;
+    bpf_probe_read_kernel(&upid, sizeof upid,
+                          (const struct upid *)place_of(pid, PID_NUMBERS) + globals.pid_level);
+    return upid;
 }
 
 /* A task's id as memrec sees it; 0 if it cannot. */
-UOP_INLINE uint32_t visible_id(const struct task_struct *task)
+UOP_INLINE uint32_t visible_id(uint64_t task)
 {
-    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    const struct upid *upid = upid_at(pid, globals.pid_level);
-    bool visible = BPF_CORE_READ(pid, level) >= globals.pid_level &&
-                   (uint64_t)BPF_CORE_READ(upid, ns) == globals.pid_namespace;
-    return visible ? BPF_CORE_READ(upid, nr) : 0;
+    uint64_t pid = read_field(task, TASK_PID);
+    if ((uint32_t)read_field(pid, PID_LEVEL) < globals.pid_level)
+        return 0;
+    struct upid upid = read_upid(pid);
+    return upid.namespace == globals.pid_namespace ? upid.id : 0;
 }
 
 /* Finds whether the task's memory may be read, and if not, or now and then, asks. */
-UOP_INLINE void find_space(struct run *run, const struct task_struct *task)
+UOP_INLINE void find_space(struct run *run, uint64_t task)
 {
-    const struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    run->key = (struct probe_space_key){(uint64_t)mm, run->report.pid, task->self_exec_id};
+    uint64_t mm = read_field(task, TASK_MM);
+    run->key = (struct probe_space_key){mm, run->report.pid, read_field(task, TASK_EXECS)};
     const struct probe_space *space = element(&spaces, probe_space_of(run->key.mm));
     run->may_read_user = false;
     if (!mm || !space)
@@ -99,7 +91,7 @@ UOP_INLINE void find_space(struct run *run, const struct task_struct *task)
     bool asks = !run->may_read_user || (run->was_denied && !run->number);
     run->was_denied = false;
     /* While a change is under way, memrec might read the maps without it. */
-    if (asks && !(BPF_CORE_READ(mm, mmap_lock.count.counter) & WRITER_LOCKED))
+    if (asks && !(read_field(place_of(mm, MM_LOCK), SEMAPHORE_COUNT) & WRITER_LOCKED))
         request(run, NEED_SPACE, 0);
 }
 
@@ -125,12 +117,12 @@ UOP_INLINE void set_registers(struct uop_machine *machine, const volatile struct
     x86_set_flags(machine, regs->eflags);
 }
 
-UOP_INLINE void enter_kernel_mode(struct run *run, const struct task_struct *task)
+UOP_INLINE void enter_kernel_mode(struct run *run, uint64_t task)
 {
     /* gs points to this CPU's variables, of which `run` is one. */
     uop_set(&run->machine, X86_GS_BASE,
             as_number(run, &run->straddling) - globals.run_per_cpu_address);
-    uint64_t stack = (uint64_t)BPF_CORE_READ(task, stack), sp = run->machine.registers[X86_SP];
+    uint64_t stack = read_field(task, TASK_STACK), sp = run->machine.registers[X86_SP];
     bool is_own = sp - stack < KERNEL_STACK_BYTES; /* If not, it is an interrupt's. */
     run->kernel_stack.start = is_own ? stack : sp - sp % PAGE_BYTES;
     run->kernel_stack.end = run->kernel_stack.start + (is_own ? KERNEL_STACK_BYTES : PAGE_BYTES);
@@ -138,10 +130,12 @@ UOP_INLINE void enter_kernel_mode(struct run *run, const struct task_struct *tas
     run->in_kernel = true;
 }
 
-UOP_INLINE void enter_user_mode(struct run *run, const struct task_struct *task)
+UOP_INLINE void enter_user_mode(struct run *run, uint64_t task)
 {
-    uop_set(&run->machine, X86_FS_BASE, task->thread.fsbase);
-    run->layout = task->mm->mmap_base + task->mm->start_code + (task->mm->end_code << 16);
+    uop_set(&run->machine, X86_FS_BASE, read_field(place_of(task, TASK_THREAD), THREAD_FS_BASE));
+    uint64_t mm = run->key.mm;
+    run->layout = read_field(mm, MM_MAP_BASE) + read_field(mm, MM_CODE_START) +
+                  (read_field(mm, MM_CODE_END) << 16);
 }
 
 /*
@@ -193,7 +187,7 @@ UOP_SEPARATE int send_report(struct run *run)
                            BPF_RB_NO_WAKEUP);
     run->credit_ns -= report->duration_ns;
     report->start_ns += report->duration_ns;
-    report->count = report->code_changed = report->tick_serial = 0;
+    report->count = report->code_changed = report->tick_serial = report->slowest_recheck_ns = 0;
     return 0;
 }
 
@@ -210,7 +204,7 @@ SEC("perf_event")
 int tick(struct bpf_perf_event_data *context)
 {
     const volatile struct pt_regs *regs = &context->regs;
-    struct task_struct *task = bpf_get_current_task_btf();
+    uint64_t task = bpf_get_current_task();
     struct run *run = element(&runs, 0);
     uint64_t now = bpf_ktime_get_ns();
     if (!run)
@@ -224,7 +218,7 @@ int tick(struct bpf_perf_event_data *context)
 
     run->report.start_ns = now;
     run->report.tid = visible_id(task);
-    run->report.pid = visible_id(task->group_leader);
+    run->report.pid = visible_id(read_field(task, TASK_LEADER));
     if (!run->report.tid)
         return 1;
     find_space(run, task);
@@ -242,7 +236,7 @@ int tick(struct bpf_perf_event_data *context)
         run_ahead(run, drained);
     send_report(run);
     if (run->at_system_call && globals.system_call_handler &&
-        follow_system_call(run, as_number((void *)bpf_task_pt_regs(task), &run->straddling))) {
+        follow_system_call(run, as_number(saved_registers(), &run->straddling))) {
         enter_kernel_mode(run, task);
         run_ahead(run, true);
         send_report(run);
@@ -253,12 +247,12 @@ int tick(struct bpf_perf_event_data *context)
 /* Whether the task is changing its own address space in a way that cannot bring in a device. */
 UOP_INLINE bool is_harmless_change(uint64_t mm)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs regs;
-    if ((uint64_t)BPF_CORE_READ(task, mm) != mm ||
-        bpf_probe_read_kernel(&regs, sizeof regs, (const void *)bpf_task_pt_regs(task)))
+    if (read_field(bpf_get_current_task(), TASK_MM) != mm ||
+        bpf_probe_read_kernel(&regs, sizeof regs, saved_registers()))
         return false;
-    /* None of these numbers maps anything in the 32-bit interface either. */
+    /* In the 32-bit interface these numbers map nothing either, but for exec, which voids the
+     * leave. */
     uint64_t call = regs.orig_rax;
     return call == __NR_brk || call == __NR_munmap || call == __NR_mprotect ||
            call == __NR_madvise || call == __NR_clone || call == __NR_clone3 ||
@@ -286,18 +280,17 @@ int withdraw(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int describe(void *context __attribute__((unused)))
 {
-    const struct task_struct *task = (const void *)bpf_get_current_task();
-    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    globals.pid_level = BPF_CORE_READ(pid, level);
-    const struct upid *upid = upid_at(pid, globals.pid_level);
-    globals.pid_namespace = (uint64_t)BPF_CORE_READ(upid, ns);
-    globals.direct_map_address = (uint64_t)task;
-    const uint64_t *saved = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    bpf_probe_read_kernel(&globals.system_call_return, 8,
-                          (const void *)(as_number(saved, &globals.system_call_return) - 8));
+    uint64_t task = bpf_get_current_task(), pid = read_field(task, TASK_PID);
+    globals.pid_level = read_field(pid, PID_LEVEL);
+    globals.pid_namespace = read_upid(pid).namespace;
+    globals.direct_map_address = task;
+    bpf_probe_read_kernel(
+        &globals.system_call_return, 8,
+        (const void *)(as_number(saved_registers(), &globals.system_call_return) - 8));
     globals.vmalloc_address = (uint64_t)&globals;
-    const struct bpf_array *array = (const void *)as_number(&runs, &globals.run_per_cpu_address);
-    return bpf_probe_read_kernel(&globals.run_per_cpu_address, 8, &array->pptrs);
+    globals.run_per_cpu_address =
+        read_field(as_number(&runs, &globals.run_per_cpu_address), ARRAY_PER_CPU);
+    return !globals.run_per_cpu_address;
 }
 
 /* Run by memrec, with an address and a size, to read the kernel's code. */
