@@ -10,6 +10,8 @@ enum {
     LEAST_NOISE_NS = 16,
     /* A load can miss at each level of two page tables. A longer timing holds an interruption. */
     MOST_MISSES = 12,
+    /* About one hit in 10,000 reads as a miss, so a miss after so many hits is not believed. */
+    LONELY_AFTER_HITS = 1024,
     HITS_REMEMBERED = 256,
     PRIOR_HITS = 8, /* A site is taken to hit the first-level cache until it shows otherwise. */
 };
@@ -35,6 +37,8 @@ struct site {
     float hit_excess_ns;
     uint16_t hits;
 
+    uint16_t since_miss; /* Timings, up to LONELY_AFTER_HITS. */
+
     uint16_t turn;
 };
 
@@ -49,6 +53,7 @@ struct executions {
     double l1_ns;
     double noise_ns;
     double longest_ns;
+    double miss_ns; /* The least excess that is not reported as a hit. */
     GRand *random;
     uint64_t all_changed_ns;
     uint64_t changed_ns[PROCESS_SLOTS];
@@ -62,6 +67,7 @@ struct executions *executions_create(const struct calibration *calibration)
     executions->l1_ns = calibration->l1_cycles / calibration->cycles_per_ns;
     executions->noise_ns = MAX(2 * calibration->resolution_ns, LEAST_NOISE_NS);
     executions->longest_ns = MOST_MISSES * calibration->memory_ns;
+    executions->miss_ns = calibration->memory_ns / 3 - executions->l1_ns;
     executions->random = g_rand_new_with_seed(1);
     return executions;
 }
@@ -129,6 +135,13 @@ static double estimate_latency(const struct executions *executions, struct site 
     return executions->l1_ns + excess;
 }
 
+static bool is_lonely_miss(const struct executions *executions, struct site *site, double excess)
+{
+    bool missed = excess >= executions->miss_ns, lonely = site->since_miss == LONELY_AFTER_HITS;
+    site->since_miss = missed ? 0 : site->since_miss + !lonely;
+    return missed && lonely;
+}
+
 void executions_add(struct executions *executions, const struct probe_report *report,
                     const struct object *objects)
 {
@@ -138,6 +151,8 @@ void executions_add(struct executions *executions, const struct probe_report *re
         executions->landings[report->tid % PROCESS_SLOTS] = (struct landing){
             report->tid, report->tick_serial, report->start_ns + report->duration_ns};
     double overhead = overhead_ns(executions, report);
+    if (report->slowest_recheck_ns > overhead + executions->miss_ns + executions->noise_ns)
+        return;
     for (unsigned i = 0; i < report->count; i++) {
         const struct probe_timing *timing = &report->timings[i];
         double excess = timing->ns - overhead;
@@ -147,6 +162,8 @@ void executions_add(struct executions *executions, const struct probe_report *re
         if (site->ip != timing->ip || site->tid != report->tid || site->serial != timing->serial)
             *site = (struct site){.ip = timing->ip, .tid = report->tid, .serial = timing->serial};
         site->seen_ns = report->start_ns + report->duration_ns;
+        if (is_lonely_miss(executions, site, excess))
+            continue;
         float ns = estimate_latency(executions, site, excess);
         for (struct draw *draw = site->draws; draw < site->draws + DRAWS; draw++) {
             bool current = is_current(executions, draw, report->pid, report->start_ns);

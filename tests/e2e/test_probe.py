@@ -78,7 +78,7 @@ def test_addresses_are_those_of_the_same_instruction(db):
 def test_a_chase_in_the_cache_reads_as_hits(db):
     record_patterns(db, "chase:16")
     assert mean_ns(db, "sym = 'chase'") < 15
-    assert share(db, "mem = 'cache hit (inferred)'", "sym = 'chase' and weight") > 0.7
+    assert share(db, "mem = 'cache hit (inferred)'", "sym = 'chase' and weight") > 0.9
 
 
 def test_a_chase_in_memory_agrees_with_its_own_clock(db):

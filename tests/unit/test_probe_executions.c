@@ -127,6 +127,47 @@ TEST(timings_that_were_interrupted_or_have_no_control_are_dropped)
     executions_destroy(executions);
 }
 
+TEST(slow_timings_count_only_if_a_sure_hit_was_quick_just_after)
+{
+    for (uint32_t recheck_ns = 0; recheck_ns <= 90; recheck_ns += 90) {
+        struct executions *executions = executions_create(&calibration);
+        struct probe_report report = begin_report(TICK_NS);
+        add_timing(&report, 64, 95);
+        report.slowest_recheck_ns = OVERHEAD_NS + recheck_ns;
+        executions_add(executions, &report, no_objects);
+        assert_int_equal(
+            executions_choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}),
+            !recheck_ns);
+        executions_destroy(executions);
+    }
+}
+
+/* The share of samples that get a miss, if one timing in `period` is one. */
+static double share_of_misses(unsigned period)
+{
+    struct executions *executions = executions_create(&calibration);
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    const unsigned ticks = 20000, timings = 20;
+    unsigned misses = 0;
+    for (uint64_t tick = 1; tick <= ticks; tick++) {
+        struct probe_report report = begin_report(tick * TICK_NS);
+        for (unsigned i = 0; i < timings; i++)
+            add_timing(&report, 64, g_rand_int_range(random, 0, period) ? 0 : 99);
+        executions_add(executions, &report, no_objects);
+        struct execution chosen;
+        assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
+        misses += chosen.ns > 50;
+    }
+    executions_destroy(executions);
+    return (double)misses / ticks;
+}
+
+TEST(misses_as_rare_as_false_ones_are_not_believed)
+{
+    assert_true(share_of_misses(10000) < 0.003);
+    assert_true(fabs(share_of_misses(200) - 100.0 / 299) < 0.02);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +177,8 @@ int main(void)
         cmocka_unit_test(a_change_of_mappings_voids_what_came_before),
         cmocka_unit_test(code_that_was_lifted_again_starts_afresh),
         cmocka_unit_test(timings_that_were_interrupted_or_have_no_control_are_dropped),
+        cmocka_unit_test(slow_timings_count_only_if_a_sure_hit_was_quick_just_after),
+        cmocka_unit_test(misses_as_rare_as_false_ones_are_not_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@
 enum {
     MOST_FAULTS = 2, /* Each takes about as long as a hundred instructions. */
     CONTROL_ONE_IN = 5,
+    SLOW_NS = 30, /* Over a control. */
     RUNS_BETWEEN_TIMINGS = 32,
 };
 
@@ -94,20 +95,40 @@ UOP_SEPARATE int copy_straddling(struct run *run, uint64_t address)
 }
 
 /*
- * Times a read of one byte. The string helpers make an ordinary load, whose whole latency shows.
- * The others use `rep movsb`, whose start-up hides the first 10 ns or so.
+ * Times a read of one byte, or returns -1. The string helpers make an ordinary load, whose whole
+ * latency shows. The others use `rep movsb`, whose start-up hides the first 10 ns or so.
  */
-UOP_SEPARATE int time_read(struct run *run, uint64_t address, uint64_t ip)
+UOP_SEPARATE int read_ns(struct run *run, uint64_t address)
 {
     if (!run || !may_read(run, address, 1))
-        return false;
+        return -1;
     char byte;
     uint64_t start = bpf_ktime_get_ns();
     long result = is_kernel_address(address) ? bpf_probe_read_kernel_str(&byte, 1, (void *)address)
                                              : bpf_probe_read_user_str(&byte, 1, (void *)address);
-    uint64_t ns = bpf_ktime_get_ns() - start, count = run->report.count;
-    if (result < 0)
-        return count_fault(run);
+    uint64_t ns = bpf_ktime_get_ns() - start;
+    if (result < 0) {
+        count_fault(run);
+        return -1;
+    }
+    return ns < INT32_MAX ? ns : INT32_MAX;
+}
+
+/*
+ * Now and then a core is slow at everything for some hundreds of nanoseconds, which would pass for
+ * misses. So a slow timing is followed by a read of the code, which was just compared and must hit.
+ */
+UOP_INLINE bool time_read(struct run *run, uint64_t address, uint64_t ip)
+{
+    int ns = read_ns(run, address);
+    if (ns < 0)
+        return false;
+    int recheck_ns = ns - SLOW_NS > run->control_ns ? read_ns(run, run->block_address) : 0;
+    if (recheck_ns > (int)run->report.slowest_recheck_ns)
+        run->report.slowest_recheck_ns = recheck_ns;
+    if (!ip)
+        run->control_ns = recheck_ns > 0 ? recheck_ns : ns;
+    uint64_t count = run->report.count;
     if (count < PROBE_MOST_TIMINGS) {
         run->report.timings[count] = (struct probe_timing){ip, address, ns, run->block_serial};
         run->report.count = count + 1;
@@ -128,8 +149,7 @@ UOP_INLINE bool time_or_control(struct run *run, uint64_t address, uint64_t ip, 
 {
     run->random = run->random * 1664525 + 1013904223;
     if (!run->last_timed) { /* Brings the helpers' own code and data into the caches. */
-        time_read(run, run->block_address, 0);
-        run->report.count = 0;
+        read_ns(run, run->block_address);
         run->last_timed = run->block_address;
     } else if ((run->random >> 16) % CONTROL_ONE_IN == 0) {
         time_control(run);

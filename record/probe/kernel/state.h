@@ -42,6 +42,7 @@ struct run {
     int32_t ticked_left; /* and for those that recent ticks followed. */
     uint32_t faults;
     uint32_t random;
+    int32_t control_ns;  /* The last control's, of this run-ahead or an earlier one. */
     uint64_t last_timed; /* An address that is now in the cache; 0 for none. */
     uint64_t block_address;
     uint32_t block_serial;
