@@ -37,8 +37,12 @@ extern const struct attribute attribute_range;
 extern const struct attribute attribute_variable, attribute_variable_offset,
     attribute_line_variable, attribute_line_variable_offset;
 
-/* The id of the range's or the variable's type, and how far into the range the address lies. */
-extern const struct attribute attribute_range_type, attribute_variable_type, attribute_range_offset;
+/* The id of the range's or the variable's type. */
+extern const struct attribute attribute_range_type, attribute_variable_type;
+
+/* Reads a field of either, giving 0 for none, and how far into the holder the address lies. */
+uint64_t field_holder_type(const struct field *types, const struct sample *sample,
+                           struct maybe *offset);
 
 /* An attribute's `prepare` that makes the size of a cache line its parameter. */
 bool take_line_size(struct field *field, struct recording *recording, GError **error);

@@ -7,20 +7,6 @@ enum {
     PART_WORDS = 3,
 };
 
-/* The start of the field that holds a sample, so that a field's members make one row. */
-static struct maybe compute_field_start(const struct field *field, const struct sample *sample)
-{
-    struct maybe offset = field_read(field->operands[1], sample);
-    const struct data_type *type =
-        data_types_find(field->operands[0]->state, field_read(field->operands[0], sample).value);
-    const struct type_field *holder =
-        type && offset.known ? data_type_field_at(type, offset.value) : NULL;
-    return (struct maybe){holder ? holder->offset : 0, holder || (type && !type->field_count)};
-}
-
-static const struct attribute attribute_field_start = {
-    .compute = compute_field_start, .operands = {&attribute_type_id, &attribute_type_offset}};
-
 /* The types keep one copy of each text, so its address identifies it. */
 #define PART_KEY(type_id, part) \
     ((uint64_t[PART_WORDS]){type_id, (part).known, (uintptr_t)(part).text ?: (part).number})

@@ -13,6 +13,7 @@ struct place {
     const struct data_type *type;
     struct maybe offset;
     const char *field;
+    bool by_address; /* Then `field` is not filled: few callers need it, and it takes a search. */
 };
 
 struct data_types {
@@ -30,9 +31,7 @@ struct data_types {
 /* attribute_type_id's operands. */
 enum {
     RANGE_TYPE,
-    RANGE_OFFSET,
     VARIABLE_TYPE,
-    VARIABLE_OFFSET,
 };
 
 uint32_t data_types_id_limit(const struct data_types *types)
@@ -97,6 +96,7 @@ static void add_field(struct data_types *types, sqlite3_stmt *row)
         g_array_append_val(types->fields, field);
         last = &g_array_index(types->fields, struct type_field, types->fields->len - 1);
         type->field_count++;
+        type->has_elements |= field.element_id != 0;
     }
     struct type_member member = {keep(types, values[6]), keep(types, values[7]),
                                  number_of(values[8]), number_of(values[9])};
@@ -136,7 +136,7 @@ static void add_access(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite
         types->by_site[site] =
             (struct place){type,
                            {number_of(values[2]), sqlite3_value_type(values[2]) != SQLITE_NULL},
-                           keep(types, values[3])};
+                           .field = keep(types, values[3])};
 }
 
 static void number_texts(struct data_types *types)
@@ -201,17 +201,16 @@ const struct data_types *data_types_get(struct recording *recording, GError **er
 static struct place place_by_address(const struct field *ids, const struct sample *sample)
 {
     const struct data_types *types = ids->state;
-    struct place place = {0};
-    for (int by = RANGE_TYPE; !place.type && by <= VARIABLE_TYPE; by += VARIABLE_TYPE)
-        if (ids->operands[by]->inputs &&
-            (place.type = data_types_find(types, field_datum(ids->operands[by], sample).number)))
-            place.offset = field_read(ids->operands[by + 1], sample);
+    struct place place = {.by_address = true};
+    for (int by = RANGE_TYPE; !place.type && by <= VARIABLE_TYPE; by++)
+        place.type =
+            data_types_find(types, field_holder_type(ids->operands[by], sample, &place.offset));
 
     for (int depth = 0; place.type; depth++) {
         place.offset.value %= place.type->size;
-        const struct type_field *field = data_type_field_at(place.type, place.offset.value);
+        const struct type_field *field =
+            place.type->has_elements ? data_type_field_at(place.type, place.offset.value) : NULL;
         const struct data_type *element = field ? data_types_find(types, field->element_id) : NULL;
-        place.field = field ? field->name : NULL;
         if (!element || depth == NESTED_ARRAYS)
             break;
         place.type = element;
@@ -242,8 +241,7 @@ const struct attribute attribute_type_id = {
     .found_late = LATE_TYPES,
     .compute = compute_id,
     .inputs = INPUT_BIT(INPUT_SITE),
-    .operands = {&attribute_range_type, &attribute_range_offset, &attribute_variable_type,
-                 &attribute_variable_offset},
+    .operands = {&attribute_range_type, &attribute_variable_type},
     .prepare = load_types,
 };
 
@@ -264,7 +262,10 @@ static struct maybe compute_type(const struct field *field, const struct sample 
 
 static struct maybe compute_field(const struct field *field, const struct sample *sample)
 {
-    return code_of(field, locate(field->operands[0], sample).field);
+    struct place place = locate(field->operands[0], sample);
+    const struct type_field *holder =
+        place.by_address ? data_type_field_at(place.type, place.offset.value) : NULL;
+    return code_of(field, holder ? holder->name : place.field);
 }
 
 static bool take_dictionary(struct field *field, struct recording *recording G_GNUC_UNUSED,
@@ -284,6 +285,16 @@ static struct maybe compute_offset(const struct field *field, const struct sampl
     return offset;
 }
 
+static struct maybe compute_field_start(const struct field *field, const struct sample *sample)
+{
+    struct place place = locate(field->operands[0], sample);
+    const struct type_field *holder = place.type && place.offset.known
+                                          ? data_type_field_at(place.type, place.offset.value)
+                                          : NULL;
+    return (struct maybe){holder ? holder->offset : 0,
+                          holder || (place.type && !place.type->field_count)};
+}
+
 #define OF_THE_TYPE(how, preparation)                                                 \
     {                                                                                 \
         .found_late = LATE_TYPES, .compute = (how), .operands = {&attribute_type_id}, \
@@ -292,5 +303,6 @@ static struct maybe compute_offset(const struct field *field, const struct sampl
 
 const struct attribute attribute_type = OF_THE_TYPE(compute_type, take_dictionary);
 const struct attribute attribute_field = OF_THE_TYPE(compute_field, take_dictionary);
+const struct attribute attribute_field_start = OF_THE_TYPE(compute_field_start, NULL);
 const struct attribute attribute_type_offset = OF_THE_TYPE(compute_offset, NULL);
 const struct attribute attribute_type_line = OF_THE_TYPE(compute_offset, take_line_size);

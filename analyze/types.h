@@ -28,6 +28,7 @@ struct data_type {
     uint64_t size;
     const struct type_field *fields; /* By offset. A scalar has none. */
     size_t field_count;
+    bool has_elements; /* Whether any field has an element_id. */
 };
 
 struct data_types;
@@ -50,3 +51,6 @@ extern const struct attribute attribute_type_id;
 /* data_type, data_field and data_type_offset, and that offset in cache lines. */
 extern const struct attribute attribute_type, attribute_field, attribute_type_offset,
     attribute_type_line;
+
+/* The start of the field that holds a sample, so that a field's members make one row. */
+extern const struct attribute attribute_field_start;

@@ -66,12 +66,17 @@ struct place {
     struct maybe offset;
 };
 
+/* compare_variables(a, b) <= 0, without a branch. */
+static bool starts_by(const struct variable *a, const struct variable *b)
+{
+    return (a->binary < b->binary) | ((a->binary == b->binary) & (a->address <= b->address));
+}
+
 static struct place search(const struct field *names, uint64_t binary, uint64_t address)
 {
     const struct variable *variables = names->state;
     struct variable wanted = {.binary = (int64_t)binary, .address = (int64_t)address};
-    size_t after =
-        COUNT_LEADING(at, names->parameter, compare_variables(&variables[at], &wanted) <= 0);
+    size_t after = COUNT_LEADING(at, names->parameter, starts_by(&variables[at], &wanted));
     if (!after || variables[after - 1].binary != wanted.binary)
         return (struct place){0};
     const struct variable *found = &variables[after - 1];
@@ -212,11 +217,14 @@ static bool load_range_types(struct field *field, struct recording *recording, G
 const struct attribute attribute_range_type = {
     .compute = compute_range, .inputs = INPUT_BIT(INPUT_ADDR), .prepare = load_range_types};
 
-static struct maybe compute_range_offset(const struct field *field, const struct sample *sample)
+uint64_t field_holder_type(const struct field *types, const struct sample *sample,
+                           struct maybe *offset)
 {
     struct maybe addr = sample->inputs[INPUT_ADDR];
-    return addr.known ? search(field->operands[0], 0, addr.value).offset : addr;
+    if (!types->inputs || !addr.known)
+        return 0;
+    struct place place =
+        types->compute == compute_range ? search(types, 0, addr.value) : locate(types, sample, 1);
+    *offset = place.offset;
+    return field_explain(types, place.name).number;
 }
-
-const struct attribute attribute_range_offset = {.compute = compute_range_offset,
-                                                 .operands = {&attribute_range}};

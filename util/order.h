@@ -1,6 +1,7 @@
 /* Comparing numbers, and searching what is sorted. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* -1, 0 or 1, for a comparison function. Subtraction would overflow. */
@@ -12,17 +13,15 @@
  *
  *     size_t after = COUNT_LEADING(at, count, ranges[at].start <= address);
  *
- * Unlike bsearch and GLib's, it also places a value that lies between two items.
+ * Unlike bsearch and GLib's, it also places a value that lies between two items. It does not
+ * branch on the condition, which no processor could predict.
  */
-#define COUNT_LEADING(index, count, condition)              \
-    ({                                                      \
-        size_t low_ = 0;                                    \
-        for (size_t high_ = (count); low_ < high_;) {       \
-            const size_t index = low_ + (high_ - low_) / 2; \
-            if (condition)                                  \
-                low_ = (index) + 1;                         \
-            else                                            \
-                high_ = (index);                            \
-        }                                                   \
-        low_;                                               \
+#define COUNT_LEADING(index, count, condition)                        \
+    ({                                                                \
+        size_t low_ = 0;                                              \
+        for (size_t left_ = (count); left_; left_ /= 2) {             \
+            const size_t index = low_ + left_ / 2;                    \
+            low_ += (left_ - left_ / 2) & -(size_t)(bool)(condition); \
+        }                                                             \
+        low_;                                                         \
     })
