@@ -52,7 +52,7 @@ bool condition_find_inputs(struct connection *connection, const char *sql, unsig
     sqlite3_set_authorizer(connection->db, note_use, inputs);
     sqlite3_prepare_v2(connection->db, query, -1, &statement, NULL);
     sqlite3_set_authorizer(connection->db, NULL, NULL);
-    /* The scan reports a mistake. A subquery would run again for each combination. */
+    /* condition_init reports a mistake. A subquery would run again for each combination. */
     if (!statement || *inputs & INPUT_BIT(INPUT_ID) || strcasestr(sql, "select"))
         *inputs = 0;
     return true;
@@ -61,8 +61,8 @@ bool condition_find_inputs(struct connection *connection, const char *sql, unsig
 bool condition_init(struct condition *condition, struct connection *connection, const char *sql,
                     unsigned inputs, GError **error)
 {
-    g_autofree char *query =
-        g_strdup_printf("SELECT count(*) FROM samples WHERE id = ?1 AND (%s\n)", sql);
+    g_autofree char *query = g_strdup_printf("SELECT id FROM samples WHERE %s AND (%s\n)",
+                                             inputs ? "id = ?1" : "id >= ?1 AND id < ?2", sql);
     *condition = (struct condition){
         .connection = connection,
         .statement = reader_prepare(connection, SQL_FROM_USER, query, error),
@@ -82,13 +82,33 @@ void condition_deinit(struct condition *condition)
     g_byte_array_unref(condition->verdicts);
 }
 
+bool condition_enter_range(struct condition *condition, uint64_t first, uint64_t end,
+                           GError **error)
+{
+    if (condition->input_count)
+        return true;
+    condition->first_id = first;
+    g_byte_array_set_size(condition->verdicts, (guint)(end - first));
+    memset(condition->verdicts->data, false, end - first);
+    sqlite3_bind_int64(condition->statement, 1, (int64_t)first);
+    sqlite3_bind_int64(condition->statement, 2, (int64_t)end);
+    int status;
+    while ((status = sqlite3_step(condition->statement)) == SQLITE_ROW) {
+        uint64_t index = (uint64_t)sqlite3_column_int64(condition->statement, 0) - first;
+        if (index < end - first)
+            condition->verdicts->data[index] = true;
+    }
+    bool judged = status == SQLITE_DONE || reader_fail(condition->connection, SQL_FROM_USER, error);
+    sqlite3_reset(condition->statement);
+    return judged;
+}
+
 bool condition_learn(struct condition *condition, uint64_t id, GError **error)
 {
-    uint8_t holds = false;
     sqlite3_bind_int64(condition->statement, 1, (int64_t)id);
-    if (!*error && sqlite3_step(condition->statement) == SQLITE_ROW)
-        holds = sqlite3_column_int(condition->statement, 0) != 0;
-    else if (!*error)
+    int status = sqlite3_step(condition->statement);
+    uint8_t holds = status == SQLITE_ROW;
+    if (!holds && status != SQLITE_DONE)
         reader_fail(condition->connection, SQL_FROM_USER, error);
     sqlite3_reset(condition->statement);
 

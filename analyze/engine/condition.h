@@ -1,6 +1,7 @@
 /*
  * Judges samples by the user's SQL. Most conditions name only columns that follow from a few ids,
  * such as the site's: SQLite then judges one sample for each combination, and the rest follow it.
+ * Otherwise it judges them all, a range of ids at a time.
  */
 #pragma once
 
@@ -13,7 +14,8 @@ struct condition {
     enum input inputs[INPUTS];
     uint32_t input_count;
     struct interner combinations;
-    GByteArray *verdicts; /* By combination. */
+    GByteArray *verdicts; /* By combination or, without inputs, by id from `first_id`. */
+    uint64_t first_id;
 };
 
 /* Gives the inputs that decide the verdict, or none if each sample must be judged by itself. */
@@ -25,13 +27,23 @@ bool condition_init(struct condition *condition, struct connection *connection, 
                     unsigned inputs, GError **error);
 void condition_deinit(struct condition *condition);
 
+/* Call before judging samples with ids from `first` to before `end`. */
+bool condition_enter_range(struct condition *condition, uint64_t first, uint64_t end,
+                           GError **error);
+
 /* For condition_holds alone. */
 bool condition_learn(struct condition *condition, uint64_t id, GError **error);
 
-/* Takes a sample with those inputs and its id. After a failure it asks SQLite no more. */
+/* Takes a sample with those inputs and its id. False once `error` is set. */
 static inline bool condition_holds(struct condition *condition, const struct sample *sample,
                                    GError **error)
 {
+    if (!condition->input_count) {
+        uint64_t index = sample->inputs[INPUT_ID].value - condition->first_id;
+        return index < condition->verdicts->len && condition->verdicts->data[index];
+    }
+    if (*error)
+        return false;
     uint64_t key[INPUTS];
     for (uint32_t at = 0; at < condition->input_count; at++) {
         struct maybe input = sample->inputs[condition->inputs[at]];

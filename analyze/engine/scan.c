@@ -23,9 +23,8 @@ static const char *const input_columns[INPUTS] = {
 struct job {
     const struct scan *scan;
     unsigned inputs;
-    unsigned condition_inputs; /* None if there is no condition, or if `sql` has it. */
+    unsigned condition_inputs;
     struct page_layout layout;
-    enum sql_kind kind;
     char *sql;
     enum input arguments[INPUTS];
     uint32_t id_limit;
@@ -48,7 +47,7 @@ static void visit_batch(struct scanner *scanner)
     const struct job *job = scanner->job;
     const struct sample *end = scanner->batch + scanner->batched;
     for (const struct sample *sample = scanner->batch; sample < end; sample++)
-        if (!job->condition_inputs || condition_holds(&scanner->condition, sample, &scanner->error))
+        if (!job->scan->condition || condition_holds(&scanner->condition, sample, &scanner->error))
             job->scan->visit(scanner->worker, sample);
     scanner->batched = 0;
 }
@@ -73,7 +72,7 @@ static void read_by_sql(struct scanner *scanner, sqlite3_stmt *statement, uint64
     sqlite3_bind_int64(statement, 1, (int64_t)first);
     sqlite3_bind_int64(statement, 2, (int64_t)end);
     if (sqlite3_step(statement) != SQLITE_ROW && !scanner->error)
-        reader_fail(scanner->connection, scanner->job->kind, &scanner->error);
+        reader_fail(scanner->connection, SQL_ON_TABLES, &scanner->error);
     sqlite3_reset(statement);
     visit_batch(scanner);
 }
@@ -91,6 +90,7 @@ static uint64_t read_pages(struct scanner *scanner, struct pages *pages, uint64_
 static void scan_chunks(struct scanner *scanner)
 {
     struct job *job = scanner->job;
+    /* The limit on steps is the connection's, and must not bind the user's condition. */
     g_autoptr(sqlite3_stmt) statement =
         reader_prepare(scanner->connection, job->scan->condition ? SQL_FROM_USER : SQL_ON_TABLES,
                        job->sql, &scanner->error);
@@ -99,6 +99,9 @@ static void scan_chunks(struct scanner *scanner)
         uint64_t first = atomic_fetch_add(&job->next_id, CHUNK_IDS);
         uint64_t end = MIN(first + CHUNK_IDS, job->id_limit);
         if (first >= end || (job->scan->stop && *job->scan->stop))
+            break;
+        if (job->scan->condition &&
+            !condition_enter_range(&scanner->condition, first, end, &scanner->error))
             break;
         first = read_pages(scanner, pages, first, end);
         if (first < end)
@@ -114,11 +117,11 @@ static void *run_scanner(void *data)
         sample_init(&scanner->batch[at]);
     reader_define_visit(scanner->connection, visit_row, scanner);
     const struct job *job = scanner->job;
-    if (!job->condition_inputs ||
+    if (!job->scan->condition ||
         condition_init(&scanner->condition, scanner->connection, job->scan->condition,
                        job->condition_inputs, &scanner->error))
         scan_chunks(scanner);
-    if (job->condition_inputs)
+    if (job->scan->condition)
         condition_deinit(&scanner->condition);
     reader_define_visit(scanner->connection, NULL, NULL);
     if (job->scan->finish)
@@ -136,15 +139,7 @@ static char *compose_query(struct job *job)
             job->arguments[count++] = input;
         }
     }
-    g_string_append(sql, ") FROM raw_sample WHERE ");
-    if (job->kind == SQL_FROM_USER)
-        /* The newline ends any comment in the condition. */
-        g_string_append_printf(sql,
-                               "id IN (SELECT id FROM samples WHERE id >= ?1 AND id < ?2 "
-                               "AND (%s\n))",
-                               job->scan->condition);
-    else
-        g_string_append(sql, "id >= ?1 AND id < ?2");
+    g_string_append(sql, ") FROM raw_sample WHERE id >= ?1 AND id < ?2");
     return g_string_free(sql, false);
 }
 
@@ -155,12 +150,9 @@ static bool plan(struct job *job, struct recording *recording, GError **error)
         (condition &&
          !condition_find_inputs(recording->connection, condition, &job->condition_inputs, error)))
         return false;
-    job->inputs = job->scan->inputs;
-    if (job->condition_inputs)
-        job->inputs |= job->condition_inputs | INPUT_BIT(INPUT_ID);
-    job->kind = condition && !job->condition_inputs ? SQL_FROM_USER : SQL_ON_TABLES;
-    if (job->kind == SQL_ON_TABLES && !page_layout_find(recording->reader, &job->layout, error))
+    if (!page_layout_find(recording->reader, &job->layout, error))
         return false;
+    job->inputs = job->scan->inputs | job->condition_inputs | (condition ? INPUT_BIT(INPUT_ID) : 0);
     job->sql = compose_query(job);
     return true;
 }
