@@ -35,19 +35,41 @@ static uint16_t module_number(struct kallsyms *kallsyms, char *name)
     return modules->len - 1;
 }
 
-static void parse_line(struct kallsyms *kallsyms, char *line)
+/* The list has some 200,000 lines, on which strtok_r and strtoull take several times as long. */
+static char *take_word(char **rest)
 {
-    char *rest;
-    uint64_t address = g_ascii_strtoull(line, &rest, 16);
-    const char *type = strtok_r(rest, " \t\r", &rest);
-    const char *name = strtok_r(NULL, " \t\r", &rest);
-    if (!address || !name || type[1] || !strchr("TtWwDdBbRrVv", *type) || *name == '$')
+    char *word = *rest;
+    while (g_ascii_isspace(*word))
+        word++;
+    char *end = word;
+    while ((unsigned char)*end > ' ')
+        end++;
+    *rest = end + (*end != '\0');
+    *end = '\0';
+    return end > word ? word : NULL;
+}
+
+/* 0 if the word is no address. */
+static uint64_t parse_address(const char *word)
+{
+    uint64_t address = 0;
+    for (word += word[0] == '0' && word[1] == 'x' ? 2 : 0; g_ascii_isxdigit(*word); word++)
+        address = address << 4 | (uint64_t)((*word & 0xf) + 9 * (*word >> 6));
+    return *word ? 0 : address;
+}
+
+static void parse_line(struct kallsyms *kallsyms, char *rest)
+{
+    uint64_t address = parse_address(take_word(&rest) ?: "");
+    const char *type = take_word(&rest);
+    const char *name = take_word(&rest);
+    if (!address || !type || !name || type[1] || !strchr("TtWwDdBbRrVv", *type) || *name == '$')
         return;
     if (!kallsyms->anchor_address && !strcmp(name, kallsyms->anchor))
         kallsyms->anchor_address = address;
     struct symbol symbol = {
         .start = address,
-        .module = module_number(kallsyms, strtok_r(NULL, " \t\r", &rest)),
+        .module = module_number(kallsyms, take_word(&rest)),
         .binding = g_ascii_tolower(*type) == 'w' ? STB_WEAK
                    : g_ascii_isupper(*type)      ? STB_GLOBAL
                                                  : STB_LOCAL,
