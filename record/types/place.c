@@ -5,6 +5,7 @@
 
 enum {
     NARROWEST_VECTOR = 16,
+    MOST_STEPS_BACK = 4, /* What code commonly subtracts from an index. */
 };
 
 static const struct field *field_at(const struct layout *layout, uint64_t offset)
@@ -65,6 +66,19 @@ static bool is_indexed(const struct field *field, uint64_t stride)
     return false;
 }
 
+/* Compilers fold the 1 of second[i - 1] into the offset, which then lies at the end of `first`. */
+static bool may_be_next_array(const struct layout *layout, const struct field *first,
+                              uint64_t offset, uint64_t stride)
+{
+    const struct field *second = first + 1;
+    if (!stride || second == &g_array_index(layout->fields, struct field, layout->fields->len) ||
+        !is_indexed(first, stride) || !is_indexed(second, stride) ||
+        (field_element(first) && field_element(first) == field_element(second)))
+        return false;
+    uint64_t to_second = second->offset - offset;
+    return to_second <= offset - first->offset && to_second / stride <= MOST_STEPS_BACK;
+}
+
 static bool place_in_struct(struct type *type, uint64_t offset, uint64_t stride, unsigned size,
                             struct place *place)
 {
@@ -80,6 +94,10 @@ static bool place_in_struct(struct type *type, uint64_t offset, uint64_t stride,
         }
         if (!field)
             return false;
+        if (may_be_next_array(layout, field, offset, stride)) {
+            *place = (struct place){type, offset, true, field, NULL};
+            return true;
+        }
         struct type *element = field_element(field);
         if (!element) {
             if (offset - field->offset >= field->size)
@@ -108,10 +126,15 @@ static bool place_as_its_type(struct value pointer, unsigned size, struct place 
         stride = stride % type->size ? stride : 0;
     }
     if (type->kind != TYPE_STRUCT)
-        return place_in_scalar(type, pointer.offset, size, place);
+        return !(pointer.other_type && pointer.offset < 0) &&
+               place_in_scalar(type, pointer.offset, size, place);
     int64_t whole = (int64_t)type->size;
     int64_t offset = pointer.walks ? (pointer.offset % whole + whole) % whole : pointer.offset;
-    return offset >= 0 && place_in_struct(type, (uint64_t)offset, stride, size, place);
+    if (offset < 0 || !place_in_struct(type, (uint64_t)offset, stride, size, place))
+        return false;
+    /* A word that fits no field, just past a header, is rather ((long *)(header + 1))[i]. */
+    return pointer.offset != whole || size > sizeof(uint64_t) || size <= place->field->size ||
+           type_layout(type)->is_open;
 }
 
 bool place_find(struct value pointer, unsigned size, struct place *place)

@@ -64,6 +64,7 @@ void walker_init(struct walker *walker, const struct function *function, const s
     walker->function = function;
     walker->state = *state;
     walker->origins = 0;
+    walker->declared = walker->disputed = 0;
     for (unsigned reg = 0; reg < UOP_REGISTERS; reg++) {
         if (reg >= GENERAL_REGISTER_LIMIT)
             *register_of(walker, reg) = reg == UOP_ZERO ? value_constant(0) : value_unknown();
@@ -89,6 +90,10 @@ static void write_register(struct walker *walker, unsigned reg, struct value val
                        value_is_constant(target) && !value_is_constant(&value);
     if (!is_restored)
         *target = value;
+    if (reg < GENERAL_REGISTER_LIMIT) {
+        walker->declared &= ~UOP_BIT(reg);
+        walker->disputed &= ~UOP_BIT(reg);
+    }
 }
 
 /* Of the variables in scope at a place in the frame, the largest. */
@@ -132,10 +137,28 @@ static struct value as_pointer(struct walker *walker, struct value value)
     return (struct value){VALUE_POINTER, .offset = within, .stride = value.stride, .type = type};
 }
 
+/* Code may cast an object to each of its possible kinds before it tests which one it is. */
+static bool is_disputed(struct walker *walker, const struct declaration *declaration)
+{
+    struct value *value = register_of(walker, declaration->reg);
+    uint64_t bit = UOP_BIT(declaration->reg);
+    struct type *base = walker->declared & bit
+                            ? value_shared_base(value, declaration->type, declaration->offset)
+                            : NULL;
+    if (base) {
+        *value = value_pointer(base, declaration->offset);
+        walker->disputed |= bit;
+    }
+    walker->declared |= bit;
+    return walker->disputed & bit;
+}
+
 static void declare(struct walker *walker, const struct declaration *declaration)
 {
     struct value *value = register_of(walker, declaration->reg);
     if (declaration->reg == walker->function->program->conventions->instructions->stack_pointer)
+        return;
+    if (is_disputed(walker, declaration))
         return;
     if (value->call && value->offset == declaration->offset) {
         struct type **result = &walker->function->instructions[value->call - 1].later_result;
@@ -221,6 +244,8 @@ static struct value calculate(const struct uop *op, struct value a, struct value
         return value_add(a, b);
     case UOP_SUB:
         return value_subtract(a, b);
+    case UOP_ADD_CARRY:
+        return value_add(value_add(a, b), value_unknown());
     case UOP_SELECT:
         return value_join(a, b);
     case UOP_MULTIPLY:

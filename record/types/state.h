@@ -27,6 +27,8 @@ struct walker {
     struct state state;
     struct value others[UOP_REGISTERS - GENERAL_REGISTER_LIMIT];
     uint32_t origins;
+    uint64_t declared; /* Registers that a variable has named since they were written. */
+    uint64_t disputed; /* Those that two name as sibling types, of which only one can be true. */
 };
 
 void state_init_unknown(struct state *state);

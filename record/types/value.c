@@ -59,8 +59,9 @@ static void add_stride(struct value *value, int64_t stride)
     if (!stride)
         return;
     value->origin = value->call = 0;
+    bool follows_header = value->other_type && value->type->kind != TYPE_STRUCT;
     if (value->kind == VALUE_POINTER && stride % (int64_t)value->type->size == 0 &&
-        !is_open(value->type)) {
+        !is_open(value->type) && !follows_header) {
         value->walks = true;
         value->other_type = NULL;
         value->other_shift = 0;
@@ -249,6 +250,15 @@ static bool yields_to(const struct value *value, const struct value *other)
                                       : value_is_constant(value) && (is_object || !value->offset);
 }
 
+/* A compiler may start a loop's counter at a field's offset. But -1 often stands for no index. */
+static struct value join_offsets(struct value first, struct value second)
+{
+    first.walks = first.kind == VALUE_NUMBER && (first.walks || !first.stride) &&
+                  (second.walks || !second.stride) && first.offset != -1;
+    add_stride(&first, common_divisor(second.stride, difference(first.offset, second.offset)));
+    return value_is_unknown(&first) && !first.walks ? value_unknown() : first;
+}
+
 struct value value_join(struct value first, struct value second)
 {
     first.origin = second.origin = 0;
@@ -260,16 +270,37 @@ struct value value_join(struct value first, struct value second)
         return yields_to(&first, &second)   ? second
                : yields_to(&second, &first) ? first
                                             : value_unknown();
-    if (first.kind != VALUE_POINTER) {
-        add_stride(&first, common_divisor(second.stride, difference(first.offset, second.offset)));
-        return value_is_unknown(&first) ? value_unknown() : first;
-    }
+    if (first.kind != VALUE_POINTER)
+        return join_offsets(first, second);
     struct value joined;
     if (join_pointers(first, second, &joined) ||
         (first.other_type && join_pointers(value_before_cast(first), second, &joined)) ||
         (second.other_type && join_pointers(first, value_before_cast(second), &joined)))
         return joined;
     return value_unknown();
+}
+
+/* Whether the one struct that `pointer` is into has ended at `offset`, where a payload may lie. */
+static bool ends_at(const struct value *pointer, int64_t offset)
+{
+    return !pointer->walks && !pointer->stride && !is_open(pointer->type) &&
+           offset >= (int64_t)pointer->type->size;
+}
+
+struct type *value_shared_base(const struct value *value, struct type *type, int64_t offset)
+{
+    if (value->kind != VALUE_POINTER || value->offset != offset || type->kind != TYPE_STRUCT ||
+        type_holds(type, 0, false, value->type) || type_holds(value->type, 0, false, type))
+        return NULL;
+    const GArray *parts = type_layout(type)->parts;
+    struct type *base = NULL;
+    for (unsigned at = 0; at < parts->len; at++) {
+        const struct part *part = &g_array_index(parts, struct part, at);
+        if (!part->offset && (!base || part->type->size > base->size) &&
+            type_holds(value->type, 0, false, part->type))
+            base = part->type;
+    }
+    return base;
 }
 
 struct value value_declare(struct value value, struct type *type, int64_t offset)
@@ -282,9 +313,11 @@ struct value value_declare(struct value value, struct type *type, int64_t offset
         declared.walks = value.walks || (distance && distance % (int64_t)type->size == 0);
         return distance || value.stride ? declared : value;
     }
+    if (type->kind != TYPE_STRUCT && value.type->kind != TYPE_STRUCT)
+        return declared;
     /* A pointer to a scalar says less than knowing which field that is. */
-    if (type->kind != TYPE_STRUCT)
-        return value.type->kind == TYPE_STRUCT ? value : declared;
+    if (type->kind != TYPE_STRUCT && !ends_at(&value, difference(value.offset, offset)))
+        return value;
     if (encloses(&value, &declared))
         return value;
     if (value.other_type && type_equal(value.other_type, type) &&

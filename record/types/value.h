@@ -15,7 +15,8 @@ enum value_kind {
 
 struct value {
     uint8_t kind; /* enum value_kind */
-    bool walks;   /* A pointer that moves through an array of its type. */
+    /* A pointer that moves through an array of its type, or a number that counts from `offset`. */
+    bool walks;
     /* Numbers with the same origin, if not 0, have the same multiplier of their strides. */
     uint32_t origin;
     /* If not 0, the value is `offset` past the untyped result of the call before this index. */
@@ -70,6 +71,10 @@ struct value value_join(struct value first, struct value second);
 
 /* The pointer as its `other_type`, which it must have. */
 struct value value_before_cast(struct value pointer);
+
+/* The struct that a pointer's type and a `type` at the same place start with, if they are siblings.
+ */
+struct type *value_shared_base(const struct value *value, struct type *type, int64_t offset);
 
 /* Adds what a variable's declaration says: the register points `offset` into a `type`. */
 struct value value_declare(struct value value, struct type *type, int64_t offset);

@@ -143,6 +143,35 @@ def test_a_result_whose_variable_has_no_location(compiler, source):
     assert names_in(program, "f") == {("struct s", "next"), ("struct s", "b")}
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("parameter, body, names", [
+    ("tree", "return p->values[n - 1];", {("struct tree", None)}),
+    ("tree", "return p->values[n - 2];", {("struct tree", None)}),
+    ("tree", "return p->keys[n + 1];", {("struct tree", "keys")}),
+    ("tree", """long (*use)(long) = (void *)n;
+                for (int i = 999; i >= 0; i--) n = use(n + p->values[i]);
+                return n;""", {("struct tree", "values")}),
+    ("head", "return p[n + 1].size;", {("struct head", "size")}),
+    ("head", "return ((long *)(p + 1))[n];", set()),
+    ("head", """double *items = (double *)(p + 1);
+                while (n > 0) n = items[n] + p->size;
+                return n;""",
+     {("double", None), ("struct head", "size")}),
+    ("head", """struct disc *d = (void *)p; struct box *b = (void *)p; struct rod *r = (void *)p;
+                return p->kind == 1 ? d->radius : p->kind ? b->width * b->height : r->length;""",
+     {("struct head", "kind")}),
+])
+def test_a_neighbour_is_not_named_instead(compiler, parameter, body, names):
+    program = build(f"""
+        struct tree {{ long keys[1000], values[1000]; }};
+        struct head {{ int kind, size; }};
+        struct disc {{ struct head head; double radius; }};
+        struct box {{ struct head head; long width, height; }};
+        struct rod {{ struct head head; short length; }};
+        long f(struct {parameter} *p, long n) {{ {body} }}""", compiler=compiler)
+    assert names_in(program, "f") == names
+
+
 def test_an_unused_parameter_does_not_type_its_register():
     program = build("""long get();
         long f(long n, char **) { long p = get(); asm("" : "+S"(p)); return *(long *)p; }
