@@ -15,6 +15,8 @@ static const char NO_SAMPLES[] =
     "SELECT CASE"
     "    WHEN (SELECT count(*) FROM meta WHERE key = 'imported_from') THEN 'the file has no "
     "samples'"
+    "    WHEN (SELECT count(*) FROM meta WHERE key = 'setuid_unsampled')"
+    "        THEN 'no samples: only root can sample a setuid or setgid command'"
     "    WHEN (SELECT value FROM meta WHERE key = 'sampled_ns') = 0"
     "        THEN 'the run ended before sampling was enabled; see --delay and --control'"
     "    WHEN (SELECT count(*) FROM raw_skipped WHERE reason = 'filtered')"
@@ -30,7 +32,7 @@ static const char SILENT_HARDWARE[] =
     "longer, or try --source timer: an emulator or hypervisor may accept an event that it never "
     "serves'"
     " FROM raw_event e WHERE source NOT IN ('timer', 'other')"
-    " AND NOT EXISTS (SELECT 1 FROM meta WHERE key = 'imported_from')"
+    " AND NOT EXISTS (SELECT 1 FROM meta WHERE key IN ('imported_from', 'setuid_unsampled'))"
     " AND NOT EXISTS (SELECT 1 FROM raw_skipped WHERE event_id = e.id AND reason = 'filtered')"
     " AND NOT EXISTS (SELECT 1 FROM raw_event o JOIN raw_latency l ON l.event_id = o.id"
     "     WHERE substr(o.name, instr(o.name, '/')) = substr(e.name, instr(e.name, '/')))";

@@ -43,6 +43,8 @@ void invocation_describe(struct writer *writer, const struct settings *settings,
     writer_set_meta(writer, "types",
                     sql_text(settings->sampling.only_named ? NULL : types[settings->sampling.ops]));
     writer_set_meta(writer, "only_mode", sql_text(only_mode(sampler->plan)));
+    if (sampler->loses_command)
+        writer_set_meta(writer, "setuid_unsampled", sql_int(1));
     writer_set_meta(writer, "phys_data", sql_int(settings->sampling.phys_data));
     writer_set_meta(writer, "data_page_size", sql_int(settings->sampling.data_page_size));
 }

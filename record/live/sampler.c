@@ -30,6 +30,7 @@ static bool plan_for_setuid(struct sampler *sampler, const struct settings *sett
     target_follow_command(&sampler->target, command);
     if (!plan_for_target(sampler, settings, error))
         return false;
+    sampler->loses_command = true;
     g_ptr_array_add(sampler->plan->notes, g_strdup("the kernel stops sampling a setuid or setgid "
                                                    "program as it starts; run memrec as root"));
     return true;

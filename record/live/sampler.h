@@ -7,6 +7,7 @@
 struct sampler {
     struct target target;
     uint32_t only_family; /* If not 0, whole CPUs are sampled for the sake of this command. */
+    bool loses_command;   /* The kernel will take the events away when the command starts. */
     struct plan *plan;
     struct ring_set rings;
     struct descriptors descriptors;

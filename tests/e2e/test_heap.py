@@ -200,6 +200,17 @@ def test_setuid_program_is_explained(in_folder):
         ("allocations",)]
 
 
+def test_an_ordinary_user_is_not_told_to_record_a_setuid_program_for_longer():
+    need_root("to give a file away")
+    with ordinary_user(MEMREC, shutil.which("true")) as (folder, options):
+        if os.statvfs(folder).f_flag & os.ST_NOSUID:
+            pytest.skip("needs a file system that honours setuid")
+        os.chown(folder / "true", 65533, 65533)
+        os.chmod(folder / "true", 0o4755)
+        said = run("./memrec", *TIMER, "./true", **options).stderr
+        assert "only root can sample" in said and "longer" not in said
+
+
 def test_running_process_is_explained_and_recorded():
     with subprocess.Popen([workload("family.c"), "spin", "60000"]) as process:
         try:
