@@ -141,7 +141,8 @@ char *layout_advice(const struct layout_row *rows, size_t count, uint64_t line_s
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", row->name);
     }
     uint64_t fewest = (bytes + line_size - 1) / line_size;
-    if (fewest >= lines)
+    /* Any large array that starts within a line could save one. */
+    if (fewest >= lines - lines / 10)
         return NULL;
     return g_strdup_printf("%s: the hot fields (%s) have %.0f%% of its cost and lie in %" PRIu64
                            " cache lines; together their %" PRIu64 " bytes would fit in %" PRIu64,

@@ -89,6 +89,15 @@ def test_layout_text(shop):
     assert "would fit" not in memrep("-i", shop, "--layout=order", "--min-weight=40").stdout
 
 
+def test_one_line_of_a_large_array_is_not_worth_advice(tmp_path):
+    (tmp_path / "a.c").write_text("struct table { long count, cells[4096]; } table; void f() {}")
+    program = tmp_path / "a"
+    run("gcc", "-g", "-nostartfiles", "-Wl,-e,0", tmp_path / "a.c", "-o", program)
+    data = sampling(program, variables=[address_of(program, "table") + 80])
+    text = memrep("-i", data.write(tmp_path / "perf.data"), "--layout=table").stdout
+    assert re.search(r"100\.0%.*cells", text) and "would fit" not in text
+
+
 @pytest.mark.parametrize("typed", ["order", " STRUCT  Order ", "class order"])
 def test_spellings_of_a_type(shop, typed):
     assert report(shop, "--layout", typed) == report(shop, "--layout=struct order")
