@@ -46,6 +46,7 @@ void output_open(struct output *output, const struct output_settings *settings)
         .settings = *settings,
         .colour = capable && !settings->no_colour && !*(g_getenv("NO_COLOR") ?: "") &&
                   settings->format == FORMAT_TABLE && !settings->separator,
+        .is_terminal = capable,
         .columns = size.ws_col ?: USUAL_COLUMNS,
         .lines = size.ws_row ?: USUAL_LINES,
         .fd = STDOUT_FILENO,

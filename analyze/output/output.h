@@ -23,6 +23,7 @@ struct output_settings {
 struct output {
     struct output_settings settings;
     bool colour;
+    bool is_terminal;
     unsigned columns; /* Of the terminal, or usual ones. */
     unsigned lines;
     char *pager; /* Its command, if `fd` is the temporary file that it will show. */

@@ -6,6 +6,7 @@
 enum {
     /* Longer cells push the rest of their line along, and do not widen every other line. */
     WIDEST_COLUMN = 256,
+    WIDEST_ON_SMALL_TERMINAL = 40,
     MOST_REMEMBERED = 1 << 16,
     /* As perf colours its percentages. */
     RED_FROM_TENTHS = 50,
@@ -100,12 +101,18 @@ static size_t spell(struct sheet *sheet, struct cell cell)
                : sheet->spelled->len;
 }
 
+/* One long C++ name overruns its own row, and does not push every other row off the screen. */
+static size_t widest_column(const struct output *output)
+{
+    return output->is_terminal ? MAX(output->columns / 3, WIDEST_ON_SMALL_TERMINAL) : WIDEST_COLUMN;
+}
+
 void sheet_put(struct sheet *sheet, struct cell cell)
 {
     struct column_state *state = &sheet->states[sheet->next_column];
     size_t width = spell(sheet, cell);
     if (sheet->measuring) {
-        state->width = MAX(state->width, MIN(width, WIDEST_COLUMN));
+        state->width = MAX(state->width, MIN(width, widest_column(sheet->output)));
     } else {
         GString *out = start_cell(sheet);
         size_t start = out->len;

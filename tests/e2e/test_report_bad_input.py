@@ -206,6 +206,15 @@ def on_terminal(*arguments, lines=50, **environment):
     return text.decode()
 
 
+def test_one_long_name_does_not_push_other_rows_off_a_terminal(db):
+    edit(db, "UPDATE raw_symbol SET name = printf('%.200c', 'x') "
+             "WHERE id = (SELECT min(id) FROM raw_symbol)")
+    text = on_terminal("--sort=sym,op", MEMREP_PAGER="", NO_COLOR="1")
+    rows = [line for line in text.splitlines() if "%" in line and not line.startswith("#")]
+    assert any("x" * 200 in row for row in rows)
+    assert max(len(row) for row in rows if "x" * 200 not in row) <= 80
+
+
 @pytest.mark.parametrize("lines", [24, 30, 40, 60])
 def test_a_terminal_gets_an_overview_that_fits(db, lines):
     overview = on_terminal(lines=lines, MEMREP_PAGER="", NO_COLOR="1")
