@@ -132,9 +132,11 @@ static bool place_as_its_type(struct value pointer, unsigned size, struct place 
     int64_t offset = pointer.walks ? (pointer.offset % whole + whole) % whole : pointer.offset;
     if (offset < 0 || !place_in_struct(type, (uint64_t)offset, stride, size, place))
         return false;
-    /* A word that fits no field, just past a header, is rather ((long *)(header + 1))[i]. */
-    return pointer.offset != whole || size > sizeof(uint64_t) || size <= place->field->size ||
-           type_layout(type)->is_open;
+    /* A word over two fields, just past a header, is rather ((long *)(header + 1))[i]. */
+    if (pointer.offset != whole || !size || size > sizeof(uint64_t))
+        return true;
+    const struct field *last = field_at(type_layout(place->type), place->offset + size - 1);
+    return !last || last == place->field;
 }
 
 bool place_find(struct value pointer, unsigned size, struct place *place)
