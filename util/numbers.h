@@ -20,3 +20,6 @@ GArray *numbers_sort_unique(GArray *numbers);
 
 /* `sorted` is ascending. */
 bool numbers_contain(const GArray *sorted, uint32_t number);
+
+/* Appends the numbers of the folder's entries that are called `prefix` and a number, as cpu12. */
+GArray *numbers_append_entries(GArray *numbers, const char *folder, const char *prefix);

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "record/live/aux_feed.h"
-#include "record/live/procfs.h"
+#include "record/live/running.h"
 #include "util/numbers.h"
 
 /* Reading /proc again is slow, and would only make an overloaded recorder lose more. */
@@ -61,7 +61,7 @@ static uint32_t declare_event(struct feed *feed, guint planned)
 static void describe_processes(const struct feed *feed, uint64_t time)
 {
     g_autoptr(GArray) processes = target_processes(feed->target);
-    procfs_describe(processes, feed->stream, time);
+    running_describe(processes, feed->stream, time);
 }
 
 struct feed *feed_create(const struct descriptors *descriptors, const struct ring_set *rings,

@@ -19,22 +19,11 @@ static struct sql_value cpu_number(uint32_t cpu, const char *file)
     return sql_int_if(known, number);
 }
 
-/* The numbers of the folder's entries that are called `prefix` and a number. */
-static GArray *list_numbered(const char *folder, const char *prefix)
-{
-    GArray *numbers = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));)
-        if (g_str_has_prefix(name, prefix) && g_ascii_isdigit(name[strlen(prefix)]))
-            g_array_append_vals(numbers, &(uint32_t){strtoul(name + strlen(prefix), NULL, 10)}, 1);
-    return numbers;
-}
-
 static struct sql_value cpu_node(uint32_t cpu)
 {
     g_autofree char *folder =
         g_strdup_printf("%s/sys/devices/system/cpu/cpu%u", kernel_root(), cpu);
-    g_autoptr(GArray) nodes = list_numbered(folder, "node");
+    g_autoptr(GArray) nodes = numbers_append_entries(numbers_new(), folder, "node");
     return sql_int_if(nodes->len, nodes->len ? numbers_at(nodes, 0) : 0);
 }
 
@@ -65,11 +54,11 @@ void machine_describe_memory(struct pipeline *pipeline)
     g_autofree char *system = g_strconcat(kernel_root(), "/sys/devices/system", NULL);
     g_autofree char *size = text_read_file("%s/memory/block_size_bytes", system);
     g_autofree char *all = g_strconcat(system, "/node", NULL);
-    g_autoptr(GArray) nodes = list_numbered(all, "node");
+    g_autoptr(GArray) nodes = numbers_append_entries(numbers_new(), all, "node");
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(struct memory_run));
     for (guint at = 0; at < nodes->len; at++) {
         g_autofree char *folder = g_strdup_printf("%s/node%u", all, numbers_at(nodes, at));
-        g_autoptr(GArray) blocks = list_numbered(folder, "memory");
+        g_autoptr(GArray) blocks = numbers_append_entries(numbers_new(), folder, "memory");
         for (guint block = 0; block < blocks->len; block++)
             memory_nodes_add(runs, numbers_at(blocks, block), numbers_at(nodes, at));
     }

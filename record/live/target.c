@@ -10,7 +10,7 @@
 
 #include "record/live/cpu_limit.h"
 #include "record/live/kernel.h"
-#include "record/live/procfs.h"
+#include "record/process/procfs.h"
 #include "util/error.h"
 #include "util/numbers.h"
 #include "util/text.h"

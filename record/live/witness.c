@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/text.h"
+#include "record/process/procfs.h"
 
 void witness_init(struct witness *witness)
 {
@@ -44,10 +44,8 @@ void witness_deinit(struct witness *witness)
 
 bool witness_saw(struct witness *witness, int number)
 {
-    static const char label[] = "\nShdPnd:";
-    g_autofree char *status = text_read_file("/proc/%d/status", witness->pid);
-    const char *pending = status ? strstr(status, label) : NULL;
-    if (!pending || !(strtoull(pending + strlen(label), NULL, 16) >> (number - 1) & 1))
+    g_autofree char *pending = procfs_status((uint32_t)witness->pid, "ShdPnd");
+    if (!pending || !(strtoull(pending, NULL, 16) >> (number - 1) & 1))
         return false;
     witness_deinit(witness);
     witness_init(witness);

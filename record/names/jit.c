@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "record/names/files.h"
+#include "record/process/procfs.h"
 #include "util/text.h"
 
 enum {
@@ -47,16 +48,15 @@ static int64_t process_start_ns(uint32_t pid)
 /* In a container the file is in the container's /tmp, under the pid that the process sees. */
 static void learn_from_process(struct jit_map *map, uint32_t pid)
 {
-    g_autofree char *status = text_read_file("/proc/%u/status", pid);
-    const char *users = status ? strstr(status, "\nUid:") : NULL;
-    char *pids = status ? strstr(status, "\nNSpid:\t") : NULL;
+    g_autofree char *users = procfs_status(pid, "Uid"), *pids = procfs_status(pid, "NSpid");
     if (!users || !pids)
         return;
     char *effective;
-    g_ascii_strtoull(users + strlen("\nUid:"), &effective, 10);
+    g_ascii_strtoull(users, &effective, 10);
     map->owner = g_ascii_strtoull(effective, NULL, 10);
-    *strchrnul(pids + 1, '\n') = '\0';
-    map->paths[0] = g_strdup_printf("/proc/%u/root/tmp/perf-%s.map", pid, strrchr(pids, '\t') + 1);
+    const char *last_tab = strrchr(pids, '\t');
+    map->paths[0] =
+        g_strdup_printf("/proc/%u/root/tmp/perf-%s.map", pid, last_tab ? last_tab + 1 : pids);
     map->started_ns = process_start_ns(pid);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "record/names/state.h"
+#include "record/process/procfs.h"
 #include "util/clock.h"
 
 enum {
@@ -187,12 +188,11 @@ bool region_sight(const struct process *process, uint64_t address, struct sighti
     if (!g_file_get_contents(path, &text, NULL, NULL))
         return false;
     for (char *line, *rest = text; (line = strsep(&rest, "\n"));) {
-        char *field;
-        uint64_t start = g_ascii_strtoull(line, &field, 16);
-        uint64_t end = *field ? g_ascii_strtoull(field + 1, &field, 16) : 0;
-        if (address >= start && address < end &&
-            strcmp(g_strstrip(field), "rw-p 00000000 00:00 0") == 0) {
-            *sighting = (struct sighting){clock_ns(CLOCK_MONOTONIC), start, end, process->id};
+        struct map_record map = {0};
+        if (procfs_parse_map(line, &map) && address - map.start < map.size && !map.shared &&
+            map.protection == (PROT_READ | PROT_WRITE) && !strcmp(map.path, "//anon")) {
+            *sighting = (struct sighting){clock_ns(CLOCK_MONOTONIC), map.start,
+                                          map.start + map.size, process->id};
             return true;
         }
     }

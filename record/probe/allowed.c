@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "record/live/procfs.h"
+#include "record/process/procfs.h"
 #include "util/text.h"
 
 #define TERABYTE (UINT64_C(1) << 40)
