@@ -96,11 +96,24 @@ void matcher_deinit(struct matcher *matcher)
     g_free(matcher->tests);
 }
 
-char *matcher_explain_miss(const struct matcher *matcher)
+/* People type `account` for `struct account`, and `bank.c` for its path. May return NULL. */
+static char *suggest_names(const char *typed, const char **names, uint32_t count)
 {
     enum {
-        FEW_NAMES = 8
+        FEW_NAMES = 8,
+        MOST_HOLDERS = 3,
     };
+    if (count <= FEW_NAMES)
+        return g_strjoinv(", ", (char **)names);
+    const char *holders[MOST_HOLDERS + 1] = {0};
+    for (uint32_t at = 0, found = 0; at < count && found < MOST_HOLDERS; at++)
+        if (names[at] && strstr(names[at], typed))
+            holders[found++] = names[at];
+    return *holders ? g_strjoinv(", ", (char **)holders) : text_near_matches(typed, names);
+}
+
+char *matcher_explain_miss(const struct matcher *matcher)
+{
     for (size_t at = 0; at < matcher->count; at++) {
         const struct test *test = &matcher->tests[at];
         const struct field *field = test->field;
@@ -110,9 +123,8 @@ char *matcher_explain_miss(const struct matcher *matcher)
         g_autofree const char **names = g_new0(const char *, field->dictionary_size + 1UL);
         for (uint32_t name = 0; name < field->dictionary_size; name++)
             names[name] = field->dictionary[name].text;
-        g_autofree char *near = field->dictionary_size <= FEW_NAMES
-                                    ? g_strjoinv(", ", (char **)names)
-                                    : text_near_matches(test->filter->patterns->pdata[0], names);
+        g_autofree char *near =
+            suggest_names(test->filter->patterns->pdata[0], names, field->dictionary_size);
         return g_strdup_printf("%s matches no name; %s%s", test->filter->text,
                                near ? "the recording has " : "* stands for any text", near ?: "");
     }

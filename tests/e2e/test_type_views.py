@@ -63,6 +63,11 @@ def test_perfs_keys(shop):
     assert report(shop, "-T", "--sort=sym")[0]["type"] == "struct order"
 
 
+def test_a_filter_on_part_of_a_name_is_told_the_whole(shop):
+    assert "the recording has struct order" in memrep(
+        "-i", shop, "--sort=sym", "--filter=data_type=order").stdout
+
+
 def test_headline(shop):
     assert "60% of the waiting is on struct order.next, in orders\n" in memrep(
         "-i", shop, "--overview").stdout
