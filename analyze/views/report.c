@@ -96,6 +96,16 @@ static void write_totals(const struct report *report, const struct event *event,
                 100 * (double)table->shown.cost / (double)MAX(event->sums.cost, 1));
 }
 
+static bool splits_by_level(const struct groups *groups)
+{
+    for (guint at = 0; at < groups->query.measures->len; at++) {
+        const struct measure *measure = groups->query.measures->pdata[at];
+        if (g_str_has_prefix(measure->name, "cache_") || g_str_has_prefix(measure->name, "memory_"))
+            return true;
+    }
+    return false;
+}
+
 static void write_event_header(const struct report *report, uint32_t index)
 {
     const struct event *event = &report->recording->events[index];
@@ -106,6 +116,9 @@ static void write_event_header(const struct report *report, uint32_t index)
     if (text)
         write_totals(report, event, &report->groups->tables[index]);
     note_event(event, notes);
+    if (event->source == SOURCE_TIMER && event->weighted_samples && splits_by_level(report->groups))
+        ADD_NOTE(notes,
+                 "Levels are inferred from latency: a line from another core can pass for RAM");
     note_empty_columns(report->recording, report->groups, index, notes);
     write_notes(report, event, notes);
     if (text) {

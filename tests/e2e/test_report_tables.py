@@ -84,6 +84,14 @@ def test_breakdowns_split_each_row_s_cost(tmp_path):
     assert " L1 " in text and " L2 " not in text
 
 
+@pytest.mark.parametrize("timer", [False, True])
+def test_a_breakdown_of_inferred_levels_says_so(tmp_path, timer):
+    path = write_recording(tmp_path / "r.db", 1, 300, timer)
+    for field in ("cache", "memory", "op"):
+        text = memrep("-i", path, "-s", "dso", "-F", "+" + field).stdout
+        assert ("Levels are inferred" in text) == (timer and field != "op")
+
+
 def test_the_data_s_node_comes_from_a_file_s_memory_topology(tmp_path):
     data, block = writer.PerfData(), 1 << 27
     event = data.add_event(sample_type=writer.MEMORY_FIELDS | writer.PHYS_ADDR)
