@@ -6,22 +6,43 @@
 #include "analyze/attributes.h"
 #include "analyze/labels.h"
 
-/* Parts: name, binary. A compiler numbers the pieces and copies of a function as it pleases. */
+/* A compiler names and numbers the pieces and copies of a function as it pleases. The first
+ * encloses the others, in C++. */
+static const char *const suffixes[] = {" [clone .",   ".cold",  ".part.",    ".isra.",
+                                       ".constprop.", ".llvm.", ".lto_priv."};
+
+static void cut_suffixes(GString *name)
+{
+    for (size_t at = 0; at < G_N_ELEMENTS(suffixes); at++) {
+        const char *suffix = strstr(name->str, suffixes[at]);
+        /* Go's pkg.coldStart is a function of its own; only "[clone ." has a word after it. */
+        if (suffix && (*suffix == ' ' || !g_ascii_isalpha(suffix[strlen(suffixes[at])])))
+            g_string_truncate(name, (size_t)(suffix - name->str));
+    }
+}
+
+/* Parts: name, binary. */
 static struct cell label_function(const struct datum *parts, const struct label *label)
 {
-    static const char *const suffixes[] = {".cold",  ".part.",    ".isra.",    ".constprop.",
-                                           ".llvm.", " [clone .", ".lto_priv."};
-    if (!parts[0].text) {
+    if (parts[0].text)
+        cut_suffixes(g_string_assign(label->scratch, parts[0].text));
+    else
         g_string_printf(label->scratch, "[unnamed in %s]", parts[1].text ?: "unknown code");
-        return cell_text(label->scratch->str);
-    }
-    g_string_assign(label->scratch, parts[0].text);
-    for (size_t at = 0; at < G_N_ELEMENTS(suffixes); at++) {
-        const char *suffix = strstr(label->scratch->str, suffixes[at]);
-        if (suffix && !g_ascii_isalpha(suffix[strlen(suffixes[at])]))
-            g_string_truncate(label->scratch, (size_t)(suffix - label->scratch->str));
-    }
     return cell_text(label->scratch->str);
+}
+
+void stabilise_filter(struct filter *filter)
+{
+    guint count = filter->attribute == &attribute_symbol ? filter->patterns->len : 0;
+    for (guint at = 0; at < count; at++) {
+        g_autoptr(GString) name = g_string_new(filter->patterns->pdata[at]);
+        /* *.cold asks for the pieces themselves. */
+        if (!strchr(name->str, '*'))
+            cut_suffixes(name);
+        g_ptr_array_add(filter->patterns, g_strdup(name->str));
+        for (size_t suffix = 0; suffix < G_N_ELEMENTS(suffixes); suffix++)
+            g_ptr_array_add(filter->patterns, g_strconcat(name->str, suffixes[suffix], "*", NULL));
+    }
 }
 
 /* Parts: variable, offset in it, mapping, offset in it. */

@@ -238,13 +238,17 @@ static bool write_tables(struct listing listing, const struct diff *diff, GError
 /* A test of nothing must not pass, as it would once the function that it filters by is renamed. */
 static bool check_gate(const struct diff *diff, const struct settings *settings, GError **error)
 {
-    uint64_t samples = 0;
-    for (guint at = 0; at < diff->tables->len; at++)
-        samples += g_array_index(diff->tables, struct diff_table, at).total.samples[NEW];
-    return samples || settings->fail_above < 0 ||
-           set_error(
-               error,
-               "--fail-above has no new samples to judge; check the filters, or record for longer");
+    for (int side = NEW; settings->fail_above >= 0 && side >= OLD; side--) {
+        uint64_t samples = 0;
+        for (guint at = 0; at < diff->tables->len; at++)
+            samples += g_array_index(diff->tables, struct diff_table, at).total.samples[side];
+        if (!samples)
+            return set_error(
+                error,
+                "--fail-above has no %s samples to judge; check the filters, or record for longer",
+                side == OLD ? "old" : "new");
+    }
+    return true;
 }
 
 bool show_diff(const GPtrArray *old_runs, const GPtrArray *new_runs, const struct request *request,
@@ -257,6 +261,8 @@ bool show_diff(const GPtrArray *old_runs, const GPtrArray *new_runs, const struc
         if (key != key_find("event", false) && !g_ptr_array_find(keys, key, NULL))
             g_ptr_array_add(keys, (void *)key);
     }
+    for (guint at = 0; at < request->selection.filters->len; at++)
+        stabilise_filter(request->selection.filters->pdata[at]);
     struct diff_settings settings = {
         {old_runs, new_runs}, keys, &request->selection, request->settings->noise};
     g_autoptr(diff_t) diff = diff_create(&settings, error);

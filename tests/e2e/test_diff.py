@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+import shutil
 import sqlite3
 
 import pytest
@@ -48,6 +49,24 @@ def test_a_regression_trips_it_across_a_rebuild(repeats, tmp_path):
         slow, "select sum(cost) from samples where sym = 'second'")
     memrep("-i", slow, "--diff", repeats[0], "--fail-above=1000")
     memrep("-i", repeats[0], "--diff", slow, "--fail-above=0")
+
+
+@pytest.mark.parametrize("suffix", [".isra.0", ".constprop.0.cold", " [clone .part.0]"])
+def test_a_function_keeps_its_row_and_filter_under_a_compiler_s_suffix(repeats, tmp_path, suffix):
+    copy = shutil.copy(repeats[0], tmp_path / "copy.db")
+    edit(copy, f"update raw_symbol set name = name || '{suffix}' where name = 'second'")
+    for name in ("second", "second" + suffix):
+        for old, new in itertools.permutations([repeats[0], copy]):
+            row, = report(new, "--diff", old, "-S", name, "--fail-above=1")
+            assert (row["sym"], row["delta"]) == ("second", "0")
+
+
+def test_a_gate_needs_samples_on_both_sides(repeats, tmp_path):
+    copy = shutil.copy(repeats[0], tmp_path / "copy.db")
+    edit(copy, "update raw_symbol set name = 'third' where name = 'second'")
+    for name, side in (("second", "new"), ("third", "old")):
+        assert f"no {side} samples" in memrep(
+            "-i", copy, "--diff", repeats[0], "-S", name, "--fail-above=1", status=1).stderr
 
 
 @pytest.mark.parametrize("keys", ["addr", "symbol_iaddr", "pid", "tid,tgid", "dcacheline", "daddr",
