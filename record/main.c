@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "record/command/signals.h"
 #include "record/events/list.h"
 #include "record/heap/launch.h"
 #include "record/import.h"
 #include "record/inspect/inspect.h"
 #include "record/live/recorder.h"
-#include "record/live/signals.h"
 #include "record/summary.h"
 #include "schema/create.h"
 #include "util/error.h"

@@ -1,10 +1,10 @@
 /* All that memrec's command line says. */
 #pragma once
 
-#include "record/live/control.h"
-#include "record/live/plan.h"
+#include "record/control/control.h"
 #include "record/live/target.h"
 #include "record/names/names.h"
+#include "record/plan/plan.h"
 
 struct settings {
     struct sampling_request sampling;

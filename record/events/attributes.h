@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/events/resolve.h"
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 
 void attributes_apply_modifiers(struct perf_event_attr *attr, const struct modifiers *modifiers);
 

@@ -2,7 +2,7 @@
 
 #include "record/events/generic.h"
 #include "record/events/syntax.h"
-#include "record/live/plan.h"
+#include "record/plan/plan.h"
 #include "util/error.h"
 
 static bool add_events(void *field, const char *value, GError **error)

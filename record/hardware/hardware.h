@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/hardware/pmu.h"
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 
 enum {
     /* As perf mem's, on the hardware that has a threshold of its own. */

@@ -1,7 +1,7 @@
 /* Which registers an event can sample, learnt from the kernel, and which were asked for. */
 #pragma once
 
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 
 enum register_kind {
     REGISTERS_AT_INTERRUPT, /* -I */

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "record/channel/ticks.h"
+#include "record/command/child.h"
 #include "record/heap/protocol.h"
-#include "record/live/child.h"
 #include "record/names/elf_file.h"
 #include "util/error.h"
 

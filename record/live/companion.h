@@ -1,7 +1,7 @@
 /* Something that runs beside a live recording, such as the latency probe. Any hook may be NULL. */
 #pragma once
 
-#include "record/live/plan.h"
+#include "record/plan/plan.h"
 #include "record/stream/stream.h"
 
 struct companion {

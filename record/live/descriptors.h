@@ -1,9 +1,9 @@
 /* A plan's events, opened for each thread and CPU of a target and aimed at the CPUs' rings. */
 #pragma once
 
-#include "record/live/plan.h"
-#include "record/live/ring.h"
 #include "record/live/target.h"
+#include "record/plan/plan.h"
+#include "record/rings/ring.h"
 
 struct descriptor {
     int fd;

@@ -1,7 +1,7 @@
 /* A live recording from start to end. */
 #pragma once
 
-#include "record/live/signals.h"
+#include "record/command/signals.h"
 #include "record/settings.h"
 #include "schema/output.h"
 

@@ -2,8 +2,8 @@
 
 #include <sys/resource.h>
 
-#include "record/live/aux_area.h"
-#include "record/live/child.h"
+#include "record/command/child.h"
+#include "record/rings/aux_area.h"
 
 enum {
     ATTACH_ATTEMPTS = 4

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
-#include "record/live/plan.h"
+#include "record/plan/plan.h"
 #include "util/options.h"
 
 struct target_request {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/events/syntax.h"
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 
 /* One that the user named, or all that its pattern matches. */
 bool plan_tracepoints(struct planner *planner, const struct typed_event *typed, GError **error);

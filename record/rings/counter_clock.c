@@ -1,4 +1,4 @@
-#include "record/live/counter_clock.h"
+#include "record/rings/counter_clock.h"
 
 #include <glib.h>
 #include <math.h>

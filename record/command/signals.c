@@ -1,4 +1,4 @@
-#include "record/live/signals.h"
+#include "record/command/signals.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

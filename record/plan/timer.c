@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "record/hardware/registers.h"
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 #include "record/timer/timer.h"
 #include "util/error.h"
 

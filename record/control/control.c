@@ -1,4 +1,4 @@
-#include "record/live/control.h"
+#include "record/control/control.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "record/live/channel.h"
+#include "record/control/commands.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -22,7 +22,7 @@ enum {
 struct control {
     const struct control_request *request;
     const struct descriptors *descriptors;
-    struct channel channel;
+    struct commands commands;
     GThread *thread;
     int quit_fd;
     _Atomic enum control_verdict verdict;
@@ -44,7 +44,7 @@ struct control *control_create(const struct control_request *request, GError **e
     struct control *control = g_new0(struct control, 1);
     *control = (struct control){request, .quit_fd = eventfd(0, EFD_CLOEXEC), .end_us = NEVER,
                                 .repeat_us = NEVER};
-    if (!channel_open(&control->channel, request->channel, error) ||
+    if (!commands_open(&control->commands, request->channel, error) ||
         (control->quit_fd < 0 &&
          !set_error(error, "cannot start recording: %s; raise ulimit -n", g_strerror(errno))))
         g_clear_pointer(&control, control_destroy);
@@ -56,7 +56,7 @@ void control_destroy(struct control *control)
     if (!control)
         return;
     control_stop(control);
-    channel_close(&control->channel);
+    commands_close(&control->commands);
     close(control->quit_fd);
     g_free(control->wanted);
     g_free(control);
@@ -171,7 +171,7 @@ static void obey(struct control *control, char *command)
     else if (verb <= DISABLE)
         apply_and_repeat(control);
     /* Even a mistake is answered, or its sender would wait for ever. */
-    channel_acknowledge(&control->channel);
+    commands_acknowledge(&control->commands);
 }
 
 static int64_t next_switch_us(const struct control *control)
@@ -225,11 +225,12 @@ static void *run(void *pointer)
         int64_t wait_us = MIN(keep_schedule(control) - control->now_us, INT32_MAX);
         if (control->verdict)
             break;
-        struct pollfd watched[] = {{control->quit_fd, POLLIN, 0}, {control->channel.in, POLLIN, 0}};
+        struct pollfd watched[] = {{control->quit_fd, POLLIN, 0},
+                                   {control->commands.in, POLLIN, 0}};
         struct timespec wait = {wait_us / G_USEC_PER_SEC, wait_us % G_USEC_PER_SEC * 1000};
         ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
         advance_clock(control);
-        char *command = watched[1].revents ? channel_read(&control->channel) : NULL;
+        char *command = watched[1].revents ? commands_read(&control->commands) : NULL;
         if (command)
             obey(control, command);
         quit = watched[0].revents;

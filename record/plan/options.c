@@ -1,5 +1,5 @@
 /* The options that say what to sample, spelled as in perf mem record. */
-#include "record/live/plan.h"
+#include "record/plan/plan.h"
 #include "util/error.h"
 #include "util/text.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/live/plan.h"
+#include "record/plan/plan.h"
 
 enum {
     DEFAULT_FREQUENCY = 4000,

@@ -1,4 +1,4 @@
-#include "record/live/drain.h"
+#include "record/rings/drain.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "record/live/aux_area.h"
+#include "record/rings/aux_area.h"
 #include "util/error.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "record/live/witness.h"
+#include "record/command/witness.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "record/live/kernel.h"
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 #include "util/error.h"
 #include "util/text.h"
 

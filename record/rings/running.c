@@ -1,4 +1,4 @@
-#include "record/live/running.h"
+#include "record/rings/running.h"
 
 #include <stdio.h>
 #include <string.h>

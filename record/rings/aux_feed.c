@@ -1,9 +1,9 @@
-#include "record/live/aux_feed.h"
+#include "record/rings/aux_feed.h"
 
 #include <string.h>
 
-#include "record/live/counter_clock.h"
 #include "record/live/kernel.h"
+#include "record/rings/counter_clock.h"
 #include "record/spe/spe.h"
 #include "util/clock.h"
 #include "util/text.h"

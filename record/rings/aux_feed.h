@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/live/descriptors.h"
-#include "record/live/drain.h"
+#include "record/rings/drain.h"
 #include "record/stream/stream.h"
 
 /* `event_ids` holds the pipeline's id of each planned event. */

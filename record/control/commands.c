@@ -1,4 +1,4 @@
-#include "record/live/channel.h"
+#include "record/control/commands.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +43,7 @@ static bool is_one_pipe(int one, int other)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static bool open_ends(struct channel *channel, const char *description, GError **error)
+static bool open_ends(struct commands *commands, const char *description, GError **error)
 {
     bool is_fifo = !g_ascii_strncasecmp(description, "fifo:", strlen("fifo:"));
     bool is_fd = !g_ascii_strncasecmp(description, "fd:", strlen("fd:"));
@@ -52,20 +52,20 @@ static bool open_ends(struct channel *channel, const char *description, GError *
     if (!ends[0] || g_strv_length(ends) > 2)
         return set_error(error, "expected fifo:CONTROL[,ACK] or fd:CONTROL[,ACK], not '%s'",
                          description);
-    if (!(is_fifo ? open_fifo(ends[0], &channel->in, error)
-                  : adopt(ends[0], O_WRONLY, &channel->in, error)))
+    if (!(is_fifo ? open_fifo(ends[0], &commands->in, error)
+                  : adopt(ends[0], O_WRONLY, &commands->in, error)))
         return false;
-    if (ends[1] && !(is_fifo ? open_fifo(ends[1], &channel->ack, error)
-                             : adopt(ends[1], O_RDONLY, &channel->ack, error)))
+    if (ends[1] && !(is_fifo ? open_fifo(ends[1], &commands->ack, error)
+                             : adopt(ends[1], O_RDONLY, &commands->ack, error)))
         return false;
-    return !is_one_pipe(channel->in, channel->ack) ||
+    return !is_one_pipe(commands->in, commands->ack) ||
            set_error(error, "commands and acknowledgements need a FIFO each");
 }
 
-bool channel_open(struct channel *channel, const char *description, GError **error)
+bool commands_open(struct commands *commands, const char *description, GError **error)
 {
-    *channel = (struct channel){.in = -1, .ack = -1};
-    return !description || open_ends(channel, description, error) ||
+    *commands = (struct commands){.in = -1, .ack = -1};
+    return !description || open_ends(commands, description, error) ||
            failed_after(g_prefix_error(error, "--control: "));
 }
 
@@ -76,10 +76,10 @@ static void close_end(int *fd)
     *fd = -1;
 }
 
-void channel_close(struct channel *channel)
+void commands_close(struct commands *commands)
 {
-    close_end(&channel->in);
-    close_end(&channel->ack);
+    close_end(&commands->in);
+    close_end(&commands->ack);
 }
 
 /* An inherited descriptor is shared, so it cannot be made non-blocking. */
@@ -89,25 +89,25 @@ static bool is_ready(int fd, short events)
 }
 
 /* A command ends at a newline or a NUL or, as for perf, where the bytes run out. */
-char *channel_read(struct channel *channel)
+char *commands_read(struct commands *commands)
 {
     size_t length = 0;
-    for (char byte = 0; length < LONGEST_COMMAND && is_ready(channel->in, POLLIN);) {
-        ssize_t got = read(channel->in, &byte, 1);
+    for (char byte = 0; length < LONGEST_COMMAND && is_ready(commands->in, POLLIN);) {
+        ssize_t got = read(commands->in, &byte, 1);
         if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-            close_end(&channel->in);
+            close_end(&commands->in);
         if (got <= 0 || byte == '\n' || byte == '\0')
             break;
-        channel->command[length++] = byte;
+        commands->command[length++] = byte;
     }
-    channel->command[length] = '\0';
-    return *g_strstrip(channel->command) ? channel->command : NULL;
+    commands->command[length] = '\0';
+    return *g_strstrip(commands->command) ? commands->command : NULL;
 }
 
 /* One that nobody reads must not hold up the switching. */
-void channel_acknowledge(const struct channel *channel)
+void commands_acknowledge(const struct commands *commands)
 {
-    if (is_ready(channel->ack, POLLOUT) &&
-        write(channel->ack, ACKNOWLEDGEMENT, sizeof(ACKNOWLEDGEMENT)) < 0)
+    if (is_ready(commands->ack, POLLOUT) &&
+        write(commands->ack, ACKNOWLEDGEMENT, sizeof(ACKNOWLEDGEMENT)) < 0)
         text_say("--control: cannot acknowledge: %s", g_strerror(errno));
 }

@@ -1,4 +1,4 @@
-#include "record/live/child.h"
+#include "record/command/child.h"
 
 #include <errno.h>
 #include <signal.h>

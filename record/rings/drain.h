@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "record/live/ring.h"
+#include "record/rings/ring.h"
 
 /* The type of a sample's stub: a header and then the event's id. */
 enum {

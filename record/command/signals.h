@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-#include "record/live/child.h"
-#include "record/live/witness.h"
+#include "record/command/child.h"
+#include "record/command/witness.h"
 
 struct signals {
     int fd; /* Readable when a signal waits. */

@@ -1,4 +1,4 @@
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,10 +1,10 @@
-#include "record/live/feed.h"
+#include "record/rings/feed.h"
 
 #include <string.h>
 #include <time.h>
 
-#include "record/live/aux_feed.h"
-#include "record/live/running.h"
+#include "record/rings/aux_feed.h"
+#include "record/rings/running.h"
 #include "util/numbers.h"
 
 /* Reading /proc again is slow, and would only make an overloaded recorder lose more. */

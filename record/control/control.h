@@ -27,7 +27,7 @@ static inline bool control_request_pauses(const struct control_request *request)
     return request->switches || request->channel;
 }
 
-/* Opens the channel. */
+/* Opens --control's descriptors. */
 struct control *control_create(const struct control_request *request, GError **error);
 void control_destroy(struct control *control);
 

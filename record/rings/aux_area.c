@@ -1,4 +1,4 @@
-#include "record/live/aux_area.h"
+#include "record/rings/aux_area.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>

@@ -1,12 +1,12 @@
 /* Chooses between the hardware and the timer, and adds the event that tracks processes. */
-#include "record/live/plan.h"
+#include "record/plan/plan.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #include "record/events/plan_named.h"
 #include "record/hardware/hardware.h"
-#include "record/live/planner.h"
+#include "record/plan/planner.h"
 
 #define NO_HARDWARE "cannot sample with hardware (--source timer needs none): "
 

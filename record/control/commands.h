@@ -8,17 +8,17 @@ enum {
     LONGEST_COMMAND = 255
 };
 
-struct channel {
+struct commands {
     int in;  /* -1 if there is none, or its writers have gone. */
     int ack; /* -1 if there is none. */
     char command[LONGEST_COMMAND + 1];
 };
 
-/* `description` may be NULL. Call channel_close even after a failure. */
-bool channel_open(struct channel *channel, const char *description, GError **error);
-void channel_close(struct channel *channel);
+/* `description` may be NULL. Call commands_close even after a failure. */
+bool commands_open(struct commands *commands, const char *description, GError **error);
+void commands_close(struct commands *commands);
 
 /* The next command, trimmed and good until the next call; NULL if no whole one waits. */
-char *channel_read(struct channel *channel);
+char *commands_read(struct commands *commands);
 
-void channel_acknowledge(const struct channel *channel);
+void commands_acknowledge(const struct commands *commands);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "record/live/control.h"
+#include "record/control/control.h"
 #include "util/error.h"
 #include "util/text.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "record/live/descriptors.h"
-#include "record/live/drain.h"
+#include "record/rings/drain.h"
 #include "record/stream/stream.h"
 
 /* Declares the plan's events to the pipeline, and describes the target's running processes. */

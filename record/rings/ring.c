@@ -1,11 +1,11 @@
-#include "record/live/ring.h"
+#include "record/rings/ring.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "record/live/kernel.h"
-#include "record/live/plan.h"
+#include "record/plan/plan.h"
 #include "record/stream/decode.h"
 #include "util/error.h"
 #include "util/numbers.h"
