@@ -307,6 +307,18 @@ static bool replace_by_copy(struct output *output, GError **error)
     return rename(output->draft, output->path) == 0 || refuse(output, errno, error);
 }
 
+/* A full disk may have no room for the log's index, which a sole user can keep in memory. */
+static bool leave_log_without_index(struct output *output, GError **error)
+{
+    close_database(output);
+    if (!open_untrusted(output->path, &output->db, error) ||
+        !recording_execute(output->db,
+                           "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = MEMORY", error))
+        return false;
+    remove_side_files(output->path);
+    return true;
+}
+
 bool output_finish(struct output *output, GError **error)
 {
     if (!output->published)
@@ -315,8 +327,8 @@ bool output_finish(struct output *output, GError **error)
     int result = sqlite3_exec(output->db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     if (result == SQLITE_BUSY)
         return replace_by_copy(output, error);
-    if (result != SQLITE_OK)
-        return recording_write_error(output->db, error);
+    if (result != SQLITE_OK && !leave_log_without_index(output, error))
+        return false;
     close_database(output);
     return true;
 }

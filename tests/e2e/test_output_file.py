@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (MEMREC, committed_samples, memrec, memrep, meta, need_program, need_root,
-                     need_timer, ordinary_user, query, report, run, scalar, start_memrec,
-                     wait_until, workload)
+from harness import (MEMREC, MEMREP, committed_samples, memrec, memrep, meta, need_program,
+                     need_root, need_timer, ordinary_user, query, report, run, scalar,
+                     start_memrec, wait_until, workload)
 from perfdata_writer import PerfData
 from report_inputs import edit
 
@@ -286,6 +286,18 @@ def test_full_disk():
     result = run("unshare", "-m", "sh", "-c", script, "sh", MEMREC, "-o", "small/x.db", *long_job(),
                  status=1)
     check_stopped_and_kept(result, "free some disk space", "x.db")
+
+
+def test_full_disk_when_resolving():
+    need_root("mounting a small file system")
+    if run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("needs a mount namespace")
+    record()
+    script = ("mkdir small; mount -t tmpfs -o size=2m none small; cp memrec.db small; cd small; "
+              'cat /dev/zero > filler; "$1" --resolve memrec.db; ls; "$2" --sort=sym')
+    result = run("unshare", "-m", "sh", "-c", script, "sh", MEMREC, MEMREP)
+    assert "free some disk space" in result.stderr
+    assert "in_spin" in result.stdout and "memrec.db-" not in result.stdout
 
 
 def test_vanished_folder():
