@@ -1,6 +1,7 @@
 """What the sections of scripts/bench share: timing, peak memory, perf, inputs and tables."""
 import dataclasses
 import re
+import resource
 import shlex
 import shutil
 import subprocess
@@ -22,7 +23,7 @@ COMPARISON = ["Command", "Seconds", "perf's", "Speed-up", "Target", "Peak MB", "
 
 @dataclasses.dataclass(frozen=True, order=True)
 class Measurement:
-    seconds: float  # By the wall clock.
+    seconds: float  # By the wall clock, unless Bench.by_cpu.
     peak_mb: float
 
 
@@ -68,6 +69,13 @@ def execute(*command: Word) -> float:
     return seconds
 
 
+def cpu_seconds(*command: Word) -> float:
+    """As `execute`, but the seconds are the CPU time of all its threads and children."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    execute(*command)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints each row as soon as `rows` yields it."""
     print(f"\n| {' | '.join(headers)} |\n|{'---|' * len(headers)}", flush=True)
@@ -77,7 +85,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 class Bench:
     def __init__(self, build: Path, folder: Path, inputs: Path, perfs: list[str], sizes: list[int],
-                 seed: int, runs: int) -> None:
+                 seed: int, runs: int, by_cpu: bool) -> None:
         self.build = build
         self.memrec = build / "memrec"
         self.memrep = build / "memrep"
@@ -86,6 +94,7 @@ class Bench:
         self.sizes = sizes
         self.seed = seed
         self.runs = runs
+        self.by_cpu = by_cpu
         for perf in perfs:
             if not shutil.which(perf):
                 sys.exit(f"cannot run {perf}; name a perf program")
@@ -100,9 +109,10 @@ class Bench:
         """The best time of several runs. The first runs under GNU time, for the peak memory, which
         a child of this large process would not show."""
         report = self.folder / "peak"
-        times = [execute("time", "--format=%M", f"--output={report}", *command)]
+        timed = cpu_seconds if self.by_cpu else execute
+        times = [timed("time", "--format=%M", f"--output={report}", *command)]
         while len(times) < self.runs and sum(times) < ENOUGH_SECONDS:
-            times.append(execute(*command))
+            times.append(timed(*command))
         return Measurement(min(times), int(report.read_text()) / 1024)
 
     def measure_perf(self, *arguments: Word) -> Optional[Measurement]:
