@@ -1,4 +1,5 @@
 /* --check. Each answer comes from making the plan that a recording would, so it cannot differ. */
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ struct check {
     FILE *out;
     struct sampling_request request;
     struct sampling_scope scope;
+    bool has_probe;
 };
 
 static void print_row(const struct check *check, const char *label, const char *answer,
@@ -61,6 +63,27 @@ static void check_request(const struct check *check, const char *label, uint64_t
         print_row(check, label, "yes", NULL);
 }
 
+static bool can_open(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && close(fd) == 0;
+}
+
+/* The timer makes a sample of a tick only if it can read the code there. */
+static void check_kernel_code(struct check check)
+{
+    check.request.kernel_only = true;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(plan_t) plan = plan_create(&check.request, &check.scope, &error);
+    if (!plan)
+        print_row(&check, "Kernel code", "no", plan_failure_cause(error));
+    else if (plan->source == SOURCE_TIMER && !check.has_probe && !can_open("/proc/kcore"))
+        print_row(&check, "Kernel code", "no",
+                  "the timer needs /proc/kcore or the latency probe to read it");
+    else
+        print_row(&check, "Kernel code", "yes", NULL);
+}
+
 static void check_options(const struct check *check)
 {
     static const struct {
@@ -68,7 +91,6 @@ static void check_options(const struct check *check)
         size_t flag;
         uint64_t field;
     } options[] = {
-        {"Kernel code", offsetof(struct check, request.kernel_only), 0},
         {"All processes (-a, -G)", offsetof(struct check, scope.cpu_wide), 0},
         {"Physical addresses (-p)", offsetof(struct check, request.phys_data),
          PERF_SAMPLE_PHYS_ADDR},
@@ -110,7 +132,7 @@ static bool can_name_kernel_code(void)
     return can;
 }
 
-static void print_measurements(const struct check *check, const struct plan *plan)
+static void print_measurements(struct check *check, const struct plan *plan)
 {
     const struct planned_event *event = last_event(plan);
     unsigned has = event->spec.traits.has;
@@ -119,9 +141,9 @@ static void print_measurements(const struct check *check, const struct plan *pla
         print_row(check, "Measures",
                   "time at each access, and its address where the registers give it", NULL);
         g_autoptr(GError) error = NULL;
-        bool has_probe = probe_check(&error);
-        print_row(check, "Weights (latency probe)", has_probe ? "yes" : "no",
-                  has_probe ? NULL : error->message);
+        check->has_probe = probe_check(&error);
+        print_row(check, "Weights (latency probe)", check->has_probe ? "yes" : "no",
+                  check->has_probe ? NULL : error->message);
         return;
     }
     if (!(event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT))
@@ -156,6 +178,7 @@ static bool report(struct check *check, enum source_choice source, GError **erro
 
     /* An option that only another source has is no feature of this one. */
     check->request.source = plan->source == SOURCE_TIMER ? CHOOSE_TIMER : CHOOSE_HARDWARE;
+    check_kernel_code(*check);
     check_options(check);
     check_registers(*check);
     bool has_names = can_name_kernel_code();
@@ -174,7 +197,8 @@ bool inspect_machine(const struct settings *settings, FILE *out, GError **error)
     struct target target;
     bool usable = target_init(&target, &(struct target_request){0}, getpid(), error);
     if (usable) {
-        struct check check = {out, {.ops = settings->sampling.ops}, target_scope(&target)};
+        struct check check = {
+            .out = out, .request.ops = settings->sampling.ops, .scope = target_scope(&target)};
         usable = report(&check, settings->sampling.source, error);
         fflush(out);
     }
