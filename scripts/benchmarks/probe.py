@@ -1,13 +1,15 @@
 """The latency probe at the default rate: its latencies against the workloads' own clocks, how many
 load samples get a weight, and what it costs. Slowdowns include the timer's own.
+It takes about four minutes.
 """
 import math
+import re
 import shlex
 import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 from benchlib import Bench, Word, execute, print_table
 from latencies import ask, mean_ns, median_ns, share, weighted_share
@@ -18,7 +20,7 @@ Rows = Iterator[Sequence[object]]
 CHASES_KIB = [16, 128, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20]
 PATTERNS = ["cached", "chase:256", "chase", "gather", "stream", "update", "stores", "compute"]
 LONG_RUN_SECONDS = 5
-LONG_RUNS = 3
+LONG_RUNS = 2
 
 
 def recording(bench: Bench) -> Path:
@@ -68,41 +70,55 @@ def coverage(bench: Bench, among: str = "1") -> str:
     return f"{weighted_share(path, among):.1%}" if loads > 100 else "few loads"
 
 
-def costs(bench: Bench, ratios: list[float]) -> list[str]:
+def slowdowns(bench: Bench, alone: Callable[[], float],
+              recorded: Callable[[], float]) -> list[float]:
+    """Each long, recorded run lies between two short ones alone, so that drift cancels."""
+    baselines, times = [alone()], []
+    for _ in range(min(bench.runs, LONG_RUNS)):
+        times.append(recorded())
+        baselines.append(alone())
+    return [each / statistics.median(baselines) - 1 for each in times]
+
+
+def costs(bench: Bench, slower: list[float]) -> list[str]:
     in_probe = ask(recording(bench), """
         select value / ((select total(cost) from samples) + (select total(cost) from skipped))
         from meta where key = 'probe_ns'""")[0][0]
-    return [f"{in_probe:.1%}", f"{statistics.median(ratios) - 1:.1%}"]
+    return [f"{in_probe:.1%}", f"{statistics.median(slower):.1%}",
+            ", ".join(f"{each:.1%}" for each in slower)]
 
 
 def workload_costs(bench: Bench, program: Path) -> Rows:
     medians = []
     for pattern in PATTERNS:
-        command: list[Word] = [program, LONG_RUN_SECONDS * 1000, pattern]
-        ratios = [nanoseconds_a_step(*recorder(bench), *command) / nanoseconds_a_step(*command)
-                  for _ in range(min(bench.runs, LONG_RUNS))]
-        medians.append(statistics.median(ratios))
+        slower = slowdowns(bench, lambda: nanoseconds_a_step(program, 1000, pattern),
+                           lambda: nanoseconds_a_step(*recorder(bench), program,
+                                                      LONG_RUN_SECONDS * 1000, pattern))
+        medians.append(statistics.median(slower))
         yield [pattern, coverage(bench, f"sym = '{pattern.partition(':')[0]}'"),
-               *costs(bench, ratios)]
-    yield ["Mean of the workloads", "", "", f"{statistics.mean(medians) - 1:.1%}"]
+               *costs(bench, slower)]
+    yield ["Mean of the workloads", "", "", f"{statistics.mean(medians):.1%}", ""]
 
 
-def cpu_seconds(bench: Bench, launcher: list[Word], script: str) -> float:
-    """The kernel charges a tick, and the probe with it, to the thread that it interrupts."""
+def cpu_seconds(bench: Bench, launcher: list[Word], command: list[Word], times: int) -> float:
+    """For one of so many runs. The kernel charges a tick, and the probe with it, to the thread
+    that it interrupts. bash's `times` counts milliseconds, where GNU time counts tens of them."""
     report = bench.folder / "times"
-    execute(*launcher, "time", "--format=%U %S", f"--output={report}", "sh", "-c", script)
-    return sum(map(float, report.read_text().split()))
+    once = shlex.join(map(str, command))
+    execute(*launcher, "bash", "-ec", f"{once};" * times + 'LC_ALL=C; times > "$0"', report)
+    return sum(60 * int(minutes) + float(seconds) for minutes, seconds
+               in re.findall(r"(\d+)m([\d.]+)s", report.read_text())) / times
 
 
 def program_costs(bench: Bench) -> Rows:
     for command in real_programs(bench):
-        once = shlex.join(map(str, command))
         execute(*recorder(bench, "-t", "load"), *command)
         single = coverage(bench)
-        script = ";".join([once] * math.ceil(LONG_RUN_SECONDS / cpu_seconds(bench, [], once)))
-        ratios = [cpu_seconds(bench, recorder(bench), script) / cpu_seconds(bench, [], script)
-                  for _ in range(min(bench.runs, LONG_RUNS))]
-        yield [command[0], single, coverage(bench), *costs(bench, ratios)]
+        seconds = cpu_seconds(bench, [], command, 1)
+        slower = slowdowns(bench, lambda: cpu_seconds(bench, [], command, math.ceil(1 / seconds)),
+                           lambda: cpu_seconds(bench, recorder(bench), command,
+                                               math.ceil(LONG_RUN_SECONDS / seconds)))
+        yield [command[0], single, coverage(bench), *costs(bench, slower)]
 
 
 def start_up_ms(bench: Bench, *options: Word) -> tuple[float, float]:
@@ -111,7 +127,7 @@ def start_up_ms(bench: Bench, *options: Word) -> tuple[float, float]:
         begin = time.time_ns()
         started = int(output_of(*recorder(bench, "-U", *options), "date", "+%s%N"))
         return (started - begin) / 1e6, (time.time_ns() - begin) / 1e6
-    starts, ends = zip(*(once() for _ in range(2 * bench.runs)))
+    starts, ends = zip(*(once() for _ in range(10)))
     return min(starts), min(ends)
 
 
@@ -126,7 +142,7 @@ def run(bench: Bench) -> None:
                  "Commonest level"], chases(bench, patterns))
     print_table(["Load", "Expected mean, ns", "Mean", "p50", "Accesses in RAM",
                  "Samples with a weight"], hard_cases(bench, patterns))
-    columns = ["Time in the probe", "Slowdown, by CPU time"]
+    columns = ["Time in the probe", "Slowdown, by CPU time", "In each run"]
     print_table([f"Workload, {LONG_RUN_SECONDS} s", "Load samples with a weight", *columns],
                 workload_costs(bench, patterns))
     print_table(["Program", "Load samples with a weight, one run",
