@@ -6,8 +6,6 @@
 #include "arch/x86_64/lift.h"
 
 enum {
-    /* Each gap in the code costs a tick its run-ahead, but most paths are never taken. */
-    BLOCKS_PER_REQUEST = 64,
     MOST_PENDING = 512,
 };
 
@@ -137,11 +135,11 @@ static bool publish_block(struct walk *walk, uint64_t address)
 }
 
 void published_code_add(struct published_code *code, uint64_t layout, uint64_t address,
-                        code_reader *read, void *context)
+                        unsigned most_blocks, code_reader *read, void *context)
 {
     struct walk walk = {code, layout, read, context, {address}, 1};
     unsigned published = 0;
-    for (unsigned at = 0; at < walk.pending_count && published < BLOCKS_PER_REQUEST; at++) {
+    for (unsigned at = 0; at < walk.pending_count && published < most_blocks; at++) {
         if (!is_published(&walk, walk.pending[at]))
             published += publish_block(&walk, walk.pending[at]);
     }

@@ -16,5 +16,6 @@ struct published_code {
     uint32_t serial; /* Of the last block. */
 };
 
+/* Lifts what is at `address` and what may follow it, nearest first. */
 void published_code_add(struct published_code *code, uint64_t layout, uint64_t address,
-                        code_reader *read, void *context);
+                        unsigned most_blocks, code_reader *read, void *context);

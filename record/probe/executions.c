@@ -19,7 +19,7 @@ enum {
 /* The execution drawn so far from a pool whose latencies add up to `pool_ns`. */
 struct draw {
     uint64_t address;
-    struct object object;
+    struct place place;
     uint64_t timed_ns;
     float ns;
     float pool_ns;
@@ -143,7 +143,7 @@ static bool is_lonely_miss(const struct executions *executions, struct site *sit
 }
 
 void executions_add(struct executions *executions, const struct probe_report *report,
-                    const struct object *objects)
+                    const struct place *places)
 {
     if (report->code_changed)
         executions_forget(executions, report->pid, report->start_ns);
@@ -170,7 +170,7 @@ void executions_add(struct executions *executions, const struct probe_report *re
             draw->pool_ns = (current ? draw->pool_ns : 0) + ns;
             if (g_rand_int(executions->random) * 0x1p-32 * draw->pool_ns <= ns)
                 *draw =
-                    (struct draw){timing->address, objects[i], report->start_ns, ns, draw->pool_ns};
+                    (struct draw){timing->address, places[i], report->start_ns, ns, draw->pool_ns};
         }
     }
 }
@@ -197,7 +197,7 @@ bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid
     bool landed_here = landing->tid == tid && landing->serial == site->serial;
     *chosen = (struct execution){draw->address, draw->timed_ns,
                                  MAX(site->seen_ns, landed_here ? landing->seen_ns : 0), draw->ns,
-                                 draw->object};
+                                 draw->place};
     /*
      * The next pool starts with the execution just drawn. A small pool of fresh ones alone would
      * too often lack the rare slow one; with this member, draws have exactly the right

@@ -12,20 +12,26 @@
 /* An older execution says too little of what the instruction does now. */
 #define EXECUTION_LIFE_NS UINT64_C(250000000)
 
+/* What was at an address when it was timed. It may be gone by the time of a sample. */
+struct place {
+    struct object object;
+    uint64_t mapping; /* Tells mappings apart; 0 if unknown. */
+};
+
 struct execution {
     uint64_t address;
     uint64_t timed_ns;
     uint64_t code_seen_ns; /* When the probe last found this instruction in memory. */
     double ns;             /* The whole latency: never less than that of the first-level cache. */
-    struct object object;  /* At the address when it was timed; it may be freed by now. */
+    struct place place;
 };
 
 struct executions *executions_create(const struct calibration *calibration);
 void executions_destroy(struct executions *executions);
 
-/* `objects` has one for each of the report's timings. */
+/* `places` has one for each of the report's timings. */
 void executions_add(struct executions *executions, const struct probe_report *report,
-                    const struct object *objects);
+                    const struct place *places);
 
 /* Voids what was timed before `time`, in one process or in all. */
 void executions_forget(struct executions *executions, uint32_t pid, uint64_t time);

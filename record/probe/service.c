@@ -15,6 +15,9 @@ enum {
     LONGEST_REST_US = 8000,
     REST_PER_WORK = 3, /* So that the thread takes at most a quarter of a CPU. */
     REQUESTS_PER_TURN = 64,
+    /* Each gap in the code costs a tick its run-ahead, but most paths are never taken. */
+    BLOCKS_PER_REQUEST = 64,
+    BLOCKS_PER_TURN = 512, /* So that a crowd of new processes does not hold up the others. */
     PAGE_BYTES = 4096,
 };
 
@@ -104,8 +107,9 @@ static void answer_requests(struct service *service)
         if (request->need == NEED_SPACE)
             approve_space(service, request);
         else
-            published_code_add(&service->code, request->layout, request->address, read_code,
-                               service);
+            published_code_add(&service->code, request->layout, request->address,
+                               MIN(BLOCKS_PER_REQUEST, BLOCKS_PER_TURN / service->request_count),
+                               read_code, service);
     }
 }
 

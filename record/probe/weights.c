@@ -43,16 +43,28 @@ static struct weights *of_refiner(struct refiner *refiner)
     return CONTAINER_OF(refiner, struct weights, refiner);
 }
 
+/* Anonymous mappings merge and are announced again, so they count as one. Never 0. */
+static uint64_t mapping_at(struct process *process, uint64_t address)
+{
+    const struct map *map = process ? process_find_map(process, address) : NULL;
+    return !map ? 1 : (uintptr_t)map->path + (map->inode ? map->start - map->offset : 0);
+}
+
 static void absorb_reports(struct weights *weights, uint64_t until)
 {
     for (struct probe_report *report;
          (report = g_queue_peek_head(&weights->reports)) && report->start_ns <= until;) {
-        struct object objects[G_N_ELEMENTS(report->timings)] = {0};
+        struct process *process =
+            process_table_find(pipeline_processes(weights->pipeline), report->pid);
+        struct place places[G_N_ELEMENTS(report->timings)] = {0};
         bool in_turn = report->start_ns + report->duration_ns + SAME_TICK_NS >= weights->reached_ns;
-        for (unsigned i = 0; in_turn && i < report->count; i++)
-            objects[i] = pipeline_find_object(weights->pipeline, report->pid,
-                                              report->timings[i].address, report->start_ns);
-        executions_add(weights->executions, report, objects);
+        for (unsigned i = 0; in_turn && i < report->count; i++) {
+            uint64_t address = report->timings[i].address;
+            places[i] = (struct place){
+                pipeline_find_object(weights->pipeline, report->pid, address, report->start_ns),
+                mapping_at(process, address)};
+        }
+        executions_add(weights->executions, report, places);
         weights->probe_ns += report->duration_ns;
         g_free(g_queue_pop_head(&weights->reports));
     }
@@ -71,9 +83,8 @@ static void observe(struct refiner *self, const struct record *record,
 {
     struct weights *weights = of_refiner(self);
     bool is_map = record->kind == RECORD_MAP;
-    /* These two are announced again whenever they grow. */
-    if (is_map &&
-        (!g_strcmp0(record->map.path, "[heap]") || !g_strcmp0(record->map.path, "[stack]")))
+    /* Allocators map data all the time. Whether an address's mapping changed is asked later. */
+    if (is_map && record->mode != MODE_KERNEL && !(record->map.protection & PROT_EXEC))
         return;
     if (record->kind == RECORD_MAPS_LOST || (is_map && record->mode == MODE_KERNEL))
         executions_forget_all(weights->executions, record->time);
@@ -106,9 +117,11 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
     struct execution execution;
     if (!executions_choose(weights->executions, record->pid, record->tid, record->sample.ip,
                            record->time, &execution) ||
-        (may_be_rewritten(record, thread) && execution.code_seen_ns + SAME_TICK_NS < record->time))
+        (may_be_rewritten(record, thread) &&
+         execution.code_seen_ns + SAME_TICK_NS < record->time) ||
+        execution.place.mapping != mapping_at(thread->process, execution.address))
         return SKIP_NONE;
-    weights->object = execution.object;
+    weights->object = execution.place.object;
     record->sample.object = &weights->object;
     if (!measurement->addr_origin || measurement->addr != execution.address)
         measurement->addr_age_us = (record->time - MIN(execution.timed_ns, record->time)) / 1000;

@@ -166,6 +166,11 @@ def test_the_same_loop_over_ordinary_memory_is_timed(db):
     assert any(addresses for _, _, addresses in record_phases(db, "through"))
 
 
+def test_mapping_data_all_the_time_voids_no_execution(db):
+    record(db, "-U", workload("mapping_churn.c"))
+    assert weighted_share(db, "sym = 'walk'") > 0.8
+
+
 def test_in_a_pid_namespace(db):
     launcher = (need_program("unshare"), "--pid", "--fork", "--mount-proc")
     if run(*launcher, "true", status=None).returncode:
@@ -177,10 +182,29 @@ def test_in_a_pid_namespace(db):
 def test_a_process_that_was_already_running(db, target):
     with subprocess.Popen([workload("access_patterns.c"), "60000", "chase:16"]) as busy:
         try:
-            record(db, target, *[busy.pid] * (target == "--pid"), "--", "sleep", 1)
+            record(db, target, *[busy.pid] * (target == "--pid"), "--", "sleep", 2)
         finally:
             busy.kill()
     assert weighted_share(db, f"pid = {busy.pid} and sym = 'chase'") > 0.3
+
+
+def test_a_cgroup(db):
+    need_root("to make a cgroup")
+    mounts = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines()
+              if line.split()[2] == "cgroup2"]
+    if not mounts or not os.access(mounts[0], os.W_OK):
+        pytest.skip("needs a writable cgroup2 filesystem")
+    own = Path("/proc/self/cgroup").read_text().partition("0::/")[2].split("\n")[0]
+    group = Path(mounts[0], own, f"memrec-test-{os.getpid()}")
+    group.mkdir()
+    try:
+        record(db, "-G", group.relative_to(mounts[0]), "--", "sh", "-c",
+               'echo $$ > "$0/cgroup.procs"; exec "$1" 500 chase:16', group,
+               workload("access_patterns.c"))
+    finally:
+        group.rmdir()
+    assert weighted_share(db, "sym = 'chase'") > 0.5
+    assert scalar(db, "select count(distinct pid) from samples") == 1
 
 
 def test_results_are_unchanged_and_no_value_is_stored(db, tmp_path):
@@ -217,6 +241,16 @@ def test_without_permission_recording_goes_on():
         assert len(lines) == 1 and note in lines[0]
         assert "CAP_BPF" in note or "built without" in note
         assert weighted_share(folder / "memrec.db") == 0
+
+
+def test_check_promises_kernel_code_only_if_it_can_be_read():
+    need_root("to hand out capabilities")
+    need_timer()
+    with ordinary_user(MEMREC) as (folder, _):
+        rows = run(need_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",
+                   "--inh-caps=+perfmon", "--ambient-caps=+perfmon", "./memrec", "--source=timer",
+                   "--check", cwd=folder).stdout.splitlines()
+    assert any(row.startswith("Kernel code") and "no: the timer needs" in row for row in rows)
 
 
 def test_two_capabilities_are_enough(db):

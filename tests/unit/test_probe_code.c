@@ -34,7 +34,7 @@ static struct fixture *create_fixture(void)
     struct fixture *fixture = g_new0(struct fixture, 1);
     fixture->code = (struct published_code){fixture->blocks, fixture->buckets, &fixture->epoch, 0};
     memcpy(fixture->text, text, sizeof text);
-    published_code_add(&fixture->code, LAYOUT, START, read_text, fixture);
+    published_code_add(&fixture->code, LAYOUT, START, 64, read_text, fixture);
     return fixture;
 }
 
@@ -58,7 +58,7 @@ TEST(every_instruction_within_reach_is_published_once)
     }
     assert_true(find(fixture, LAYOUT, START)->tag & TAG_TIMED);
     assert_null(find(fixture, LAYOUT + 1, START));
-    published_code_add(&fixture->code, LAYOUT, START + 8, read_text, fixture);
+    published_code_add(&fixture->code, LAYOUT, START + 8, 64, read_text, fixture);
     assert_int_equal(fixture->code.serial, 3);
 }
 
@@ -67,7 +67,7 @@ TEST(changed_code_is_lifted_again_and_the_blocks_are_reused)
     g_autofree struct fixture *fixture = create_fixture();
     for (unsigned version = 1; version <= PROBE_BLOCKS; version++) {
         fixture->text[12] = version;
-        published_code_add(&fixture->code, LAYOUT, START + 11, read_text, fixture);
+        published_code_add(&fixture->code, LAYOUT, START + 11, 64, read_text, fixture);
         assert_int_equal(find(fixture, LAYOUT, START + 11)->imm, version % 256);
     }
     assert_int_equal(fixture->epoch, 1);

@@ -15,7 +15,7 @@ enum {
 static const struct calibration calibration = {
     .cycles_per_ns = 4, .memory_ns = 100, .l1_cycles = 4, .resolution_ns = 10};
 
-static const struct object no_objects[PROBE_MOST_TIMINGS];
+static const struct place no_places[PROBE_MOST_TIMINGS];
 
 static struct probe_report begin_report(uint64_t time)
 {
@@ -34,7 +34,7 @@ static struct executions *with_one_miss(void)
     struct executions *executions = executions_create(&calibration);
     struct probe_report report = begin_report(TICK_NS);
     add_timing(&report, 64, 99);
-    executions_add(executions, &report, no_objects);
+    executions_add(executions, &report, no_places);
     return executions;
 }
 
@@ -51,7 +51,7 @@ TEST(rare_misses_give_the_true_mean_even_from_small_pools)
             uint32_t excess_ns = g_rand_double(random) < 0.05 ? 149 : 0;
             add_timing(&report, excess_ns, excess_ns);
         }
-        executions_add(executions, &report, no_objects);
+        executions_add(executions, &report, no_places);
         struct execution chosen;
         assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
         assert_true(chosen.ns == chosen.address + 1);
@@ -69,7 +69,7 @@ TEST(a_coarse_clock_still_tells_the_latency_of_hits)
         struct probe_report report = begin_report(tick * TICK_NS);
         for (unsigned i = 0; i < 10; i++)
             add_timing(&report, 64, i < 3 ? 10 : 0);
-        executions_add(executions, &report, no_objects);
+        executions_add(executions, &report, no_places);
         assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
     }
     assert_true(fabs(chosen.ns - 4) < 0.5);
@@ -105,7 +105,7 @@ TEST(code_that_was_lifted_again_starts_afresh)
     struct probe_report report = begin_report(2 * TICK_NS);
     add_timing(&report, 128, 0);
     report.timings[1].serial++;
-    executions_add(executions, &report, no_objects);
+    executions_add(executions, &report, no_places);
     for (unsigned i = 0; i < 20; i++) {
         struct execution chosen;
         assert_true(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
@@ -121,8 +121,8 @@ TEST(timings_that_were_interrupted_or_have_no_control_are_dropped)
     add_timing(&interrupted, 64, 20000);
     uncontrolled.count = 0;
     add_timing(&uncontrolled, 64, 100);
-    executions_add(executions, &interrupted, no_objects);
-    executions_add(executions, &uncontrolled, no_objects);
+    executions_add(executions, &interrupted, no_places);
+    executions_add(executions, &uncontrolled, no_places);
     assert_false(executions_choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}));
     executions_destroy(executions);
 }
@@ -134,7 +134,7 @@ TEST(slow_timings_count_only_if_a_sure_hit_was_quick_just_after)
         struct probe_report report = begin_report(TICK_NS);
         add_timing(&report, 64, 95);
         report.slowest_recheck_ns = OVERHEAD_NS + recheck_ns;
-        executions_add(executions, &report, no_objects);
+        executions_add(executions, &report, no_places);
         assert_int_equal(
             executions_choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}),
             !recheck_ns);
@@ -153,7 +153,7 @@ static double share_of_misses(unsigned period)
         struct probe_report report = begin_report(tick * TICK_NS);
         for (unsigned i = 0; i < timings; i++)
             add_timing(&report, 64, g_rand_int_range(random, 0, period) ? 0 : 99);
-        executions_add(executions, &report, no_objects);
+        executions_add(executions, &report, no_places);
         struct execution chosen;
         assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
         misses += chosen.ns > 50;
