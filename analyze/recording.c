@@ -32,13 +32,10 @@ static void add_event(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3
     struct event event = {
         .id = sqlite3_value_int64(values[0]),
         .name = copy_text(values[1]) ?: g_strdup("unnamed"),
+        .source = sample_source_find((const char *)sqlite3_value_text(values[2])),
         .scale = sqlite3_value_double(values[3]),
         .min_latency = count_of(values[4]),
     };
-    const char *source = (const char *)sqlite3_value_text(values[2]);
-    for (enum sample_source known = SOURCE_OTHER; known <= SOURCE_POWER; known++)
-        if (!g_strcmp0(source, sample_source_name(known)))
-            event.source = known;
     g_array_append_val(sqlite3_user_data(context), event);
 }
 

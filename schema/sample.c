@@ -1,12 +1,23 @@
 #include "schema/sample.h"
 
+#include <glib.h>
+
+static const char *const source_names[] = {
+    [SOURCE_OTHER] = "other", [SOURCE_TIMER] = "timer", [SOURCE_PEBS] = "pebs",
+    [SOURCE_IBS] = "ibs",     [SOURCE_SPE] = "spe",     [SOURCE_POWER] = "power",
+};
+
 const char *sample_source_name(enum sample_source source)
 {
-    static const char *const names[] = {
-        [SOURCE_OTHER] = "other", [SOURCE_TIMER] = "timer", [SOURCE_PEBS] = "pebs",
-        [SOURCE_IBS] = "ibs",     [SOURCE_SPE] = "spe",     [SOURCE_POWER] = "power",
-    };
-    return names[source];
+    return source_names[source];
+}
+
+enum sample_source sample_source_find(const char *name)
+{
+    for (size_t source = 0; source < G_N_ELEMENTS(source_names); source++)
+        if (!g_strcmp0(name, source_names[source]))
+            return (enum sample_source)source;
+    return SOURCE_OTHER;
 }
 
 const char *skip_reason_name(enum skip_reason reason)

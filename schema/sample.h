@@ -108,4 +108,5 @@ enum skip_reason {
 
 /* The names under which recordings store these. */
 const char *sample_source_name(enum sample_source source);
+enum sample_source sample_source_find(const char *name); /* SOURCE_OTHER for an unknown name. */
 const char *skip_reason_name(enum skip_reason reason);
