@@ -39,7 +39,7 @@ static void tallies_stay_exact_and_bounded(void **state G_GNUC_UNUSED)
     tally_init(&tallies[1], 1, false);
     for (uint64_t round = 0; round < ROUNDS; round++)
         for (uint64_t key = 0; key < KEYS; key++)
-            tally_add(&tallies[round == 0], &key, 1, &(struct sums){1, .cost = key});
+            tally_add(&tallies[round == 0], &key, 1, &(struct sums){1, .cost = key}, 1);
     assert_true(tallies[0].rows.count < KEYS * ROUNDS / 2);
 
     tally_finish(&tallies[0]);
