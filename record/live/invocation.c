@@ -12,21 +12,6 @@ static char *command_line(char **command)
     return g_string_free(line, false);
 }
 
-/* NULL unless every sample is of user code, or every one of the kernel's. */
-static const char *only_mode(const struct plan *plan)
-{
-    bool user = false, kernel = false;
-    for (guint at = 0; at < plan->events->len; at++) {
-        const struct planned_event *event = plan_event(plan, at);
-        unsigned kept = event->spec.keep_modes ?: ~0U;
-        if (event->role != ROLE_SAMPLES || event->attr.type == PERF_TYPE_TRACEPOINT)
-            continue;
-        user |= !event->attr.exclude_user && kept >> MODE_USER & 1;
-        kernel |= !event->attr.exclude_kernel && kept >> MODE_KERNEL & 1;
-    }
-    return user == kernel ? NULL : user ? "user" : "kernel";
-}
-
 void invocation_describe(struct writer *writer, const struct settings *settings,
                          const struct sampler *sampler)
 {
@@ -42,7 +27,7 @@ void invocation_describe(struct writer *writer, const struct settings *settings,
     writer_set_meta(writer, "started_utc", sql_text(started));
     writer_set_meta(writer, "types",
                     sql_text(settings->sampling.only_named ? NULL : types[settings->sampling.ops]));
-    writer_set_meta(writer, "only_mode", sql_text(only_mode(sampler->plan)));
+    writer_set_meta(writer, "only_mode", sql_text(plan_only_mode(sampler->plan)));
     if (sampler->loses_command)
         writer_set_meta(writer, "setuid_unsampled", sql_int(1));
     writer_set_meta(writer, "phys_data", sql_int(settings->sampling.phys_data));

@@ -12,6 +12,7 @@
 #include "record/live/machine.h"
 #include "record/live/sampler.h"
 #include "record/live/task_filter.h"
+#include "record/names/kernel_symbols.h"
 #include "record/overhead/overhead.h"
 #include "record/probe/probe.h"
 #include "record/rings/feed.h"
@@ -38,6 +39,7 @@ struct recorder {
     struct stream *stream;
     struct feed *feed;
     struct control *control;
+    GThread *kernel_list; /* Until the pipeline takes it. */
     int64_t next_commit_us;
     uint64_t last_round_ns;
 };
@@ -88,6 +90,9 @@ static bool start_sampling(struct recorder *recorder, GError **error)
         return false;
     for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
         text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
+    if (!recorder->settings->names.kallsyms &&
+        g_strcmp0(plan_only_mode(sampler->plan), "user") != 0)
+        recorder->kernel_list = kernel_list_read_early();
     add_companions(recorder);
     recorder->drain = drain_start(&sampler->rings, error);
     if (!recorder->drain)
@@ -113,6 +118,8 @@ static bool start_writing(struct recorder *recorder, GError **error)
     recorder->pipeline = pipeline_create(
         recorder->writer,
         &(struct pipeline_settings){.names = &recorder->settings->names, .live = true});
+    names_adopt_kernel_list(pipeline_names(recorder->pipeline),
+                            g_steal_pointer(&recorder->kernel_list));
     machine_describe(recorder->pipeline, sampler->target.online_cpus);
     if (sampler->plan->source != SOURCE_TIMER)
         machine_describe_memory(recorder->pipeline);
@@ -252,6 +259,7 @@ bool record_live(const struct settings *settings, struct child *child, struct si
 
     if (recorder.pipeline && !recorded)
         pipeline_commit(recorder.pipeline);
+    kernel_list_abandon(recorder.kernel_list);
     control_destroy(recorder.control);
     drain_destroy(recorder.drain);
     feed_destroy(recorder.feed);

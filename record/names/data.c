@@ -195,6 +195,11 @@ static uint32_t locate_unmapped(struct names *names, struct process *process, ui
     return map ? locate_in_map(names, process, map, address) : 0;
 }
 
+void names_adopt_kernel_list(struct names *names, GThread *early_list)
+{
+    names->binaries->kernel.early_list = early_list;
+}
+
 void names_trust_times(struct names *names)
 {
     names->has_monotonic_times = true;

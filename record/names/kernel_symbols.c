@@ -10,15 +10,40 @@ enum {
     REREAD_US = 2000000, /* Reading /proc/kallsyms takes the kernel some 50 ms. */
 };
 
+#define USUAL_ANCHOR "_text"
+
+static struct kallsyms *parse_file(const char *path, const char *anchor)
+{
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? kallsyms_parse(text, anchor) : NULL;
+}
+
+static void *parse_running_list(void *unused G_GNUC_UNUSED)
+{
+    return parse_file("/proc/kallsyms", USUAL_ANCHOR);
+}
+
+GThread *kernel_list_read_early(void)
+{
+    return g_thread_try_new("memrec-kallsyms", parse_running_list, NULL, NULL);
+}
+
+void kernel_list_abandon(GThread *early_list)
+{
+    if (early_list)
+        kallsyms_destroy(g_thread_join(early_list));
+}
+
 void kernel_symbols_init(struct kernel_symbols *kernel, const struct search *search, bool live)
 {
-    *kernel = (struct kernel_symbols){search, live, .anchor = g_strdup("_text")};
+    *kernel = (struct kernel_symbols){search, live, .anchor = g_strdup(USUAL_ANCHOR)};
     if (live)
         kernel->build_id = search_running_kernel_id();
 }
 
 void kernel_symbols_deinit(struct kernel_symbols *kernel)
 {
+    kernel_list_abandon(kernel->early_list);
     g_free(kernel->anchor);
     g_free(kernel->problem);
     kallsyms_destroy(kernel->listed);
@@ -37,11 +62,12 @@ static void note_problem(struct kernel_symbols *kernel, char *problem)
 
 static bool read_list(struct kernel_symbols *kernel, const char *path)
 {
-    char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    GThread *early = g_steal_pointer(&kernel->early_list);
+    struct kallsyms *listed = early ? g_thread_join(early) : parse_file(path, kernel->anchor);
+    if (!listed)
         return false;
-    struct kallsyms *listed = kallsyms_parse(text, kernel->anchor);
-    kernel->listed_us = g_get_monotonic_time();
+    /* An early list may lack the latency probe's own programs, so it counts as old. */
+    kernel->listed_us = g_get_monotonic_time() - (early ? REREAD_US : 0);
     if (!listed->symbols->len || (kernel->anchor_address && !listed->anchor_address)) {
         note_problem(kernel, listed->symbols->len
                                  ? g_strdup_printf("%s lacks %s", path, kernel->anchor)

@@ -21,12 +21,17 @@ struct kernel_symbols {
     struct kallsyms *listed; /* From a kallsyms file. */
     int64_t listed_us;       /* When it was read. */
     uint64_t listed_shift;
+    GThread *early_list; /* From kernel_list_read_early; NULL once it is used. */
     bool image_sought;
     struct elf_file *image; /* vmlinux */
     struct elf_symbols *image_symbols;
     uint64_t image_shift;
     struct elf_file *memory; /* /proc/kcore */
 };
+
+/* Reads /proc/kallsyms while a recording is set up. Joining gives a struct kallsyms, or NULL. */
+GThread *kernel_list_read_early(void);
+void kernel_list_abandon(GThread *early_list); /* Takes NULL too. */
 
 void kernel_symbols_init(struct kernel_symbols *kernel, const struct search *search, bool live);
 void kernel_symbols_deinit(struct kernel_symbols *kernel);

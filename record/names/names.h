@@ -75,6 +75,9 @@ bool names_find_function(struct names *names, struct process *process, enum cpu_
 /* Says that records have CLOCK_MONOTONIC times, which can be compared with a look at /proc. */
 void names_trust_times(struct names *names);
 
+/* Takes over the thread of kernel_list_read_early, or NULL. */
+void names_adopt_kernel_list(struct names *names, GThread *early_list);
+
 /* A running glibc thread's thread pointer (on x86-64, the base of %fs); 0 if it is unknown. */
 uint64_t names_thread_pointer(struct names *names, const struct thread *thread);
 

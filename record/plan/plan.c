@@ -113,3 +113,17 @@ void plan_destroy(struct plan *plan)
     g_ptr_array_unref(plan->notes);
     g_free(plan);
 }
+
+const char *plan_only_mode(const struct plan *plan)
+{
+    bool user = false, kernel = false;
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        unsigned kept = event->spec.keep_modes ?: ~0U;
+        if (event->role != ROLE_SAMPLES || event->attr.type == PERF_TYPE_TRACEPOINT)
+            continue;
+        user |= !event->attr.exclude_user && kept >> MODE_USER & 1;
+        kernel |= !event->attr.exclude_kernel && kept >> MODE_KERNEL & 1;
+    }
+    return user == kernel ? NULL : user ? "user" : "kernel";
+}

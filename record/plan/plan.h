@@ -115,3 +115,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_destroy)
  * becomes the error's code. `pid` is as in that call: -1 for a whole CPU. Returns false.
  */
 bool plan_explain_refusal(int code, const struct perf_event_attr *attr, pid_t pid, GError **error);
+
+/* NULL unless every sample is of user code, or every one of the kernel's. */
+const char *plan_only_mode(const struct plan *plan);
