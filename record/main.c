@@ -110,14 +110,18 @@ static void outlive(struct child *child, struct signals *signals)
     }
 }
 
+static bool fork_command(struct child *child, const struct settings *settings, GError **error)
+{
+    g_auto(GStrv) environment = heap_command(settings) ? heap_environment(error) : g_get_environ();
+    return !*error && child_fork(child, settings->command, environment, error);
+}
+
 /* Returns the exit status: the command's own, unless that is 0 and the recording failed. */
 static int record(const struct settings *settings)
 {
     g_autoptr(GError) error = NULL;
     struct child child = {0};
-    g_auto(GStrv) environment = heap_command(settings) ? heap_environment(&error) : g_get_environ();
-    if (!environment ||
-        (settings->command && !child_fork(&child, settings->command, environment, &error)))
+    if (settings->command && !fork_command(&child, settings, &error))
         return fail(error);
 
     struct signals signals;

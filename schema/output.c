@@ -174,6 +174,13 @@ static bool reopen(struct output *output, GError **error)
     if (output->fd < 0)
         return set_error(error, "cannot change %s: %s; give a recording that you may write",
                          output->shown, g_strerror(errno));
+    /* It names the files whose code and source are copied into it, where its owner can read them.
+     */
+    struct stat status;
+    if (fstat(output->fd, &status) != 0 || (status.st_uid != 0 && !is_the_user(status.st_uid)))
+        return set_error(error,
+                         "%s belongs to another user; resolve it as that user, or a copy of it",
+                         output->shown);
     if (!take_lock(output->fd))
         return refuse_busy(output, error);
     if (!open_untrusted(output->path, &output->db, error) ||

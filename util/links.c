@@ -11,14 +11,19 @@ enum {
     MOST_LINKS = 40 /* As in the kernel. */
 };
 
+bool is_the_user(uid_t owner)
+{
+    const char *invoker = g_getenv("SUDO_UID");
+    return owner == geteuid() ||
+           (geteuid() == 0 && invoker && g_ascii_strtoull(invoker, NULL, 10) == owner);
+}
+
 /* Colleagues share folders through links, so only root doubts a link to a folder. */
 static bool is_trusted(uid_t owner, bool is_last)
 {
-    const char *invoker = g_getenv("SUDO_UID");
     if (owner == 0 || owner == geteuid())
         return true;
-    return !is_last &&
-           (geteuid() != 0 || (invoker && g_ascii_strtoull(invoker, NULL, 10) == owner));
+    return !is_last && (geteuid() != 0 || is_the_user(owner));
 }
 
 char *follow_trusted_links(const char *path, GError **error)

@@ -2,9 +2,14 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
 /*
  * The path, free of links, that `path` leads to. The file need not exist. Fails at a link
  * that another user may have planted to aim us at a file of their choosing.
  */
 char *follow_trusted_links(const char *path, GError **error);
+
+/* Whether that is who runs this command, or who ran it with sudo. */
+bool is_the_user(uid_t owner);

@@ -193,6 +193,14 @@ def test_planted_links_are_not_followed(db):
     memrep("--html", "folder/page", env={**os.environ, "SUDO_UID": "65534"})
 
 
+def test_resolve_gives_another_user_nothing_of_roots(db):
+    need_root("giving a recording to another user")
+    os.chown(db, 65534, 65534)
+    without_sudo = {name: value for name, value in os.environ.items() if name != "SUDO_UID"}
+    assert "belongs to another user" in memrec("--resolve", db, status=1, env=without_sudo).stderr
+    memrec("--resolve", db, env={**os.environ, "SUDO_UID": "65534"})
+
+
 def test_no_network_whatever_debuginfod_is_told(in_folder):
     need_timer()
     run("strip", "-o", "bare", workload("family.c"))
