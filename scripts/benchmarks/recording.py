@@ -25,6 +25,10 @@ def output_of(*command: Word) -> str:
                           capture_output=True).stdout
 
 
+def version_of(perf: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", output_of(perf, "--version"))]
+
+
 def first_row(db: Path, sql: str) -> tuple[int, ...]:
     with contextlib.closing(sqlite3.connect(db)) as recording:
         return tuple(recording.execute(sql).fetchone())
@@ -79,12 +83,14 @@ def report_on_a_build(bench: Bench, rate: int) -> None:
     db, data = bench.folder / "build.db", bench.folder / "build.data"
     work: list[Word] = ["-F", rate, "sh", "-c", BUILD, ROOT]
     execute(bench.memrec, TIMER, "-o", db, *work)
-    execute(bench.perfs[0], *PERF_RECORD, "-e", "cpu-clock", "-o", data, *work)
+    # A perf may refuse the files of a newer one.
+    oldest = min(bench.perfs, key=version_of)
+    execute(oldest, *PERF_RECORD, "-e", "cpu-clock", "-o", data, *work)
     samples, processes, functions = first_row(
         db, "select count(*), count(distinct pid), count(distinct sym) from samples")
     print(f"\n### Reports on a real recording\n\nEach tool records the same build at {rate:,} Hz. "
           f"memrec keeps the {samples:,} ticks at accesses, in {processes:,} processes and "
-          f"{functions:,} functions; perf keeps all its {perf_counts(bench.perfs[0], data)[0]:,}.")
+          f"{functions:,} functions; perf keeps all its {perf_counts(oldest, data)[0]:,}.")
     print_table(COMPARISON, real_reports(bench, db, data))
 
 

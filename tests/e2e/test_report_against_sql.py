@@ -6,10 +6,11 @@ import os
 import random
 import signal
 import sqlite3
+import subprocess
 
 import pytest
 
-from harness import (committed_samples, memrec, memrep, need_timer, query, start_memrec,
+from harness import (MEMREP, committed_samples, memrec, memrep, need_timer, query, start_memrec,
                      wait_until)
 from report_inputs import edit, write_recording
 
@@ -247,3 +248,20 @@ def test_the_dump_has_every_sample(recordings):
                                                 "--cpu=1")]
             == [row[0] for row in query(recordings[0],
                                         "select data_sym from samples where cpu = 1 limit 9")])
+
+
+def test_damaged_pages_of_samples_give_a_report_or_a_message(tmp_path):
+    path = write_recording(tmp_path / "damaged.db", 4, 3000)
+    whole, chance = path.read_bytes(), random.Random(4)
+    [(size,)] = query(path, "pragma page_size")
+    [(root,)] = query(path, "select rootpage from sqlite_master where name = 'raw_sample'")
+    leaf = int.from_bytes(whole[(root - 1) * size + 8:][:4], "big")
+    for _ in range(30):
+        damaged, start = bytearray(whole), (chance.choice([root, leaf]) - 1) * size
+        for _ in range(3):
+            near = chance.randrange(24)
+            damaged[start + chance.choice([near, size - 1 - 4 * near])] = chance.randrange(256)
+        path.write_bytes(damaged)
+        result = subprocess.run([MEMREP, "-i", path, "--sort=cpu,time,daddr"], text=True,
+                                capture_output=True, timeout=60)
+        assert result.returncode == 0 or "is damaged" in result.stderr, result.stderr
