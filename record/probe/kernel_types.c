@@ -81,8 +81,8 @@ static int64_t member_offset(const struct types *types, uint32_t id, const char 
     for (unsigned i = 0; type && depth <= DEEPEST_NESTING && i < BTF_INFO_VLEN(type->info); i++) {
         const struct btf_member *member = (const struct btf_member *)(type + 1) + i;
         int64_t inner = !member->name_off ? member_offset(types, member->type, name, depth + 1)
-                        : strcmp(name_at(types, member->name_off), name) ? -1
-                                                                         : 0;
+                        : strcmp(name_at(types, member->name_off), name) == 0 ? 0
+                                                                              : -1;
         if (inner >= 0)
             return BTF_MEMBER_BIT_OFFSET(member->offset) / 8 + inner;
     }
@@ -96,7 +96,7 @@ static bool find_fields(const struct types *types, uint32_t offsets[KERNEL_FIELD
         const struct btf_type *type = types->by_id->pdata[id];
         for (unsigned field = 0; type && field < KERNEL_FIELDS; field++) {
             if (!(missing >> field & 1) ||
-                strcmp(name_at(types, type->name_off), fields[field].type))
+                strcmp(name_at(types, type->name_off), fields[field].type) != 0)
                 continue;
             int64_t offset = member_offset(types, id, fields[field].member, 0);
             offsets[field] = offset;
