@@ -9,9 +9,9 @@ enum {
 
 /* The columns of `samples` that follow from one input with few values. */
 static const char *const columns_by_input[INPUTS] = {
-    [INPUT_SITE] = " event op writes sym dso srcline srcfile inlined outer_srcline addr_origin "
-                   "access_size data_src mem snoop tlb locked blocked data_page_size "
-                   "code_page_size ",
+    [INPUT_SITE] = (" event op writes sym dso srcline srcfile inlined outer_srcline addr_origin "
+                    "access_size data_src mem snoop tlb locked blocked data_page_size "
+                    "code_page_size "),
     [INPUT_LATENCY] = " weight ins_lat p_stage_cyc issue_lat translation_lat ",
     [INPUT_CONTEXT] = " pid tid comm cgroup data_region data_map region region_path ",
     [INPUT_CPU] = " cpu ",

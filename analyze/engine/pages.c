@@ -114,8 +114,9 @@ static const uint8_t *load_page(struct pages *pages, struct window *window, uint
     if (number - window->first_page >= window->page_count) {
         if (!window->bytes)
             window->bytes = g_malloc0(WINDOW_SIZE + WINDOW_SLACK);
-        int status = pages->file->pMethods->xRead(pages->file, window->bytes, WINDOW_SIZE,
-                                                  (sqlite3_int64)((number - 1) * size));
+        int status =
+            pages->file->pMethods->xRead(pages->file, window->bytes, WINDOW_SIZE,
+                                         (sqlite3_int64)(number - 1) * (sqlite3_int64)size);
         window->first_page = number;
         window->page_count = !status || status == SQLITE_IOERR_SHORT_READ ? WINDOW_SIZE / size : 0;
     }
