@@ -36,7 +36,7 @@ def first_row(db: Path, sql: str) -> tuple[int, ...]:
 
 def starts(bench: Bench) -> Iterator[Sequence[str]]:
     perf = bench.measure_perf("record", "--no-bpf-event", "-o", bench.folder / "true.data", "true")
-    for options in ([], ["--no-probe"]):
+    for options in (list[str](), ["--no-probe"]):
         ours = bench.measure(bench.memrec, "-o", bench.folder / "true.db", *options, "true")
         yield compare(" ".join(["memrec", *options, "true"]), ours, perf, Target(2))
 
