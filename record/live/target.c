@@ -42,7 +42,8 @@ static bool choose_cpus(struct target *target, GArray *wanted, GError **error)
 {
     g_autofree char *online = text_read_file("%s/sys/devices/system/cpu/online", kernel_root());
     if (!online || !option_set_ranges(&target->online_cpus, online, NULL))
-        return set_error(error, "cannot list the CPUs; mount sysfs on /sys");
+        return set_error(error, "cannot list the CPUs; %s",
+                         errno == EMFILE ? "raise ulimit -n" : "mount sysfs on /sys");
     for (guint at = 0; wanted && at < wanted->len; at++)
         if (!numbers_contain(target->online_cpus, numbers_at(wanted, at)))
             return set_error(error, "there is no CPU %u online; choose from %s",
