@@ -35,6 +35,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "memory-access profiler")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Samples loads and stores into SQLite, with or without a PMU.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone4 | libcapstone5")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS sqlite3)
 set(CPACK_STRIP_FILES ON)
 include(CPack)
@@ -42,10 +43,15 @@ include(CPack)
 if(NOT MEMREC_SANITIZE)
   add_executable(launcher EXCLUDE_FROM_ALL ${packaging}/launcher.c)
   target_link_options(launcher PRIVATE -static -s)
-  string(REPLACE ";" ":" library_folders "${CMAKE_C_IMPLICIT_LINK_DIRECTORIES}")
+  set(library_folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+  # A cross-compiler has a C library of its own, which is not the one to ship.
+  list(FILTER library_folders INCLUDE REGEX "^${CMAKE_SYSROOT}/")
+  list(JOIN library_folders ":" library_folders)
+  find_library(CAPSTONE_LIBRARY capstone REQUIRED)
   add_custom_target(tarball VERBATIM COMMAND ${CMAKE_COMMAND} -Wno-dev -DBUILD=${PROJECT_BINARY_DIR}
     -DNAME=memrec-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR} -DOBJDUMP=${CMAKE_OBJDUMP}
     -DLAUNCHER=$<TARGET_FILE:launcher> -DLIBRARY_FOLDERS=${library_folders}
+    -DCAPSTONE=${CAPSTONE_LIBRARY}
     -P ${packaging}/tarball.cmake)
   add_dependencies(tarball memrec memrep launcher)
 endif()

@@ -11,6 +11,11 @@ string(REPLACE ":" ";" folders ${LIBRARY_FOLDERS})
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${top}/bin/memrec ${top}/bin/memrep
   DIRECTORIES ${folders} RESOLVED_DEPENDENCIES_VAR libraries)
 
+# It is loaded by name, only when Arm or POWER code is disassembled.
+file(REAL_PATH ${CAPSTONE} capstone)
+string(REGEX REPLACE "(\\.so\\.[0-9]+).*" "\\1" capstone ${capstone})
+list(APPEND libraries ${capstone})
+
 file(MAKE_DIRECTORY ${top}/lib ${top}/libexec)
 foreach(library ${libraries})
   get_filename_component(name ${library} NAME)

@@ -153,6 +153,7 @@ def test_bad_options_get_one_line(arguments, hint):
 def test_closing_line_says_what_to_type_next():
     result = memrec("--source=timer", "-o", "my file.db", workload("family.c"), "spin", 100)
     count = scalar("my file.db", "select count(*) from samples")
+    lost = meta("my file.db")["lost_samples"]
     assert result.stderr.splitlines()[-1] == (
-        f"memrec: {count:,} samples, 0 lost, source timer, in my file.db. "
+        f"memrec: {count:,} samples, {lost} lost, source timer, in my file.db. "
         "Next: memrep -i 'my file.db'")

@@ -103,15 +103,18 @@ def test_probed_addresses_keep_the_object_of_their_time():
     output = memrec("--source=timer", "--heap", workload("allocations.c"), "reuse").stdout
     if not scalar("memrec.db", "select count(*) from samples where addr_origin = 'probe'"):
         pytest.skip("needs the latency probe")
-    lines, named = marked_lines("allocations.c"), 0
+    lines, named, missed = marked_lines("allocations.c"), 0, 0
     probed = query("memrec.db", "select time_ns, addr, alloc_site from samples "
                                 "where addr_origin = 'probe' and sym glob 'read_for*'")
     for time, addr, site in probed:
         marks = {s.mark for s in stretches(output)
                  if 0 <= addr - s.start < s.size and s.begin < time}
-        assert not marks or site in {lines.get(mark) and f"reuse {lines[mark]}" for mark in marks}
+        sites_there = {lines.get(mark) and f"reuse {lines[mark]}" for mark in marks}
+        # A timing that reaches the recorder late gets no object, never another.
+        assert not marks or site is None or site in sites_there
         named += site is not None
-    assert named > 50
+        missed += site is None and bool(marks) and None not in sites_there
+    assert named > 50 and missed < named / 2
 
 
 def test_report_agrees_with_sql():

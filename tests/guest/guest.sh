@@ -27,7 +27,7 @@ cross_build() {
         -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE}=ONLY
     rm -rf "$share"
     mkdir -p "$share/programs"
-    cmake --build "$build" --target tarball >/dev/null
+    cmake --build "$build" --target tarball &>"$build/tarball.log" || { cat "$build/tarball.log" && exit 1; }
     cp "$build"/memrec-*.tar.gz "$share/memrec.tar.gz"
     "$compiler" --sysroot="$sysroot" -O2 -g tests/workloads/straight_loads.c \
         -o "$share/programs/straight_loads"

@@ -39,6 +39,7 @@ def test_deb(tmp_path):
 def test_tarball_in_an_empty_chroot(unpacked):
     need_root("chroot")
     shutil.copy(workload("family.c", "-O2", "-static"), unpacked)
+    assert list(unpacked.glob("lib/libcapstone.so.?"))
     assert "memrep" in run("chroot", unpacked, "bin/memrep", "--version").stdout
     for folder in ("proc", "sys"):
         (unpacked / folder).mkdir()
