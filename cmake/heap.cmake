@@ -7,7 +7,7 @@ add_library(memrec-heap MODULE ${heap_sources})
 target_compile_options(memrec-heap PRIVATE -O2 -fno-sanitize=all -fvisibility=hidden -fno-builtin
   -ftls-model=initial-exec -fasynchronous-unwind-tables -fno-omit-frame-pointer)
 target_link_options(memrec-heap PRIVATE -fno-sanitize=all -static-libgcc LINKER:-z,now
-  LINKER:--exclude-libs,ALL)
+  LINKER:--exclude-libs,ALL LINKER:--wrap=_dl_find_object)
 target_link_libraries(memrec-heap PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 add_dependencies(memrec memrec-heap)
 

@@ -22,7 +22,8 @@ static uint64_t period_for(struct planner *planner, uint64_t usual_frequency)
     uint64_t shortest = SHORTEST_PERIOD_NS;
 
     if (period)
-        shortest = MAX(shortest, NS_PER_SECOND / MAX(perf_sysctl("max_sample_rate", INT32_MAX), 1));
+        shortest = MAX(shortest,
+                       (uint64_t)NS_PER_SECOND / MAX(perf_sysctl("max_sample_rate", INT32_MAX), 1));
     else
         period = NS_PER_SECOND / planner_frequency(planner, usual_frequency, 1);
     if (period < shortest)

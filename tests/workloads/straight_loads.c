@@ -6,6 +6,7 @@
 
 volatile long table[4];
 
+/* NOLINTNEXTLINE(readability-function-size): its length is its purpose. */
 __attribute__((noinline)) static void read_table(void)
 {
     for (int round = 0; round < 500000; round++) {

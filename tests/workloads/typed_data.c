@@ -280,7 +280,7 @@ static void run_arrays(long count)
     EXPECT(in_union, "struct packet", packets, count, small);
     RUN(in_union(packets, count));
 
-    struct text *text = calloc(1 + count, sizeof(long));
+    struct text *text = calloc(1 + count, 8);
     expect("flexible", "struct text", "words", text->words, 8, count, 8);
     RUN(flexible(text, count));
 
