@@ -41,8 +41,8 @@ def heap_costs(bench: Bench) -> Iterator[Sequence[object]]:
 
 def marker_costs(bench: Bench) -> Iterator[Sequence[object]]:
     program = bench.workload("regions.c")
-    for name, prefix, count in [("nothing records", [], 200_000_000),
-                                ("memrec records", recorder(bench), 1_000_000)]:
+    for name, count in [("nothing records", 200_000_000), ("memrec records", 1_000_000)]:
+        prefix = recorder(bench) if name == "memrec records" else []
         command = [str(word) for word in (*prefix, program, "pairs", count)]
         best = min(float(subprocess.run(command, stdin=subprocess.DEVNULL, check=True,
                                         capture_output=True).stdout) for _ in range(bench.runs))

@@ -20,7 +20,8 @@ def test_two_thousand_short_processes():
     memrec("--source=timer", "-F8000", workload("family.c"), "processes", 2000, 1)
     # No ring may overflow, but a kernel may count a tick that came too late as lost.
     assert meta("memrec.db")["lost_samples"] < 0.05 * committed_samples("memrec.db")
-    assert scalar("memrec.db", "select count(distinct pid) from samples where sym = 'in_spin'") > 1800
+    seen = scalar("memrec.db", "select count(distinct pid) from samples where sym = 'in_spin'")
+    assert seen > 1800
     assert scalar("memrec.db", "select count(*) from samples where dso is null and ip > 0") == 0
 
 
@@ -70,7 +71,8 @@ def test_no_lockable_memory_of_our_own():
         limited = ["prlimit", "--memlock=0", "./memrec", "--source=timer"]
         run(*limited, "./family", "spin", 50, **user)
         assert committed_samples(folder / "memrec.db") > 0
-        nested = run(*limited, *limited, "-o", "inner.db", "./family", "spin", 50, status=None, **user)
+        nested = run(*limited, *limited, "-o", "inner.db", "./family", "spin", 50, status=None,
+                     **user)
         assert nested.returncode == 0 or "ulimit -l" in nested.stderr
 
 

@@ -48,8 +48,8 @@ def test_man_page(prefix, command):
 def test_bash_completion(prefix, words, expected):
     script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
               '_memrec_complete "$1" "${!#}"; echo "${COMPREPLY[@]}"')
-    offered = run("bash", "-c", script, "bash", prefix / "share/bash-completion/completions" / words[0],
-                  prefix / "bin" / words[0], *words[1:])
+    completions = prefix / "share/bash-completion/completions" / words[0]
+    offered = run("bash", "-c", script, "bash", completions, prefix / "bin" / words[0], *words[1:])
     assert offered.stdout.split() == expected
 
 

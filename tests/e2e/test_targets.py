@@ -27,7 +27,7 @@ def workers(path="memrec.db"):
 
 def check_family(found):
     assert set(found) == {"in_main", "in_thread", "in_child", "in_spin"}
-    main, thread, child, spin = (found[f"in_{name}"] for name in ("main", "thread", "child", "spin"))
+    main, thread, child, spin = (found[f"in_{at}"] for at in ("main", "thread", "child", "spin"))
     assert main[0] == main[1] == thread[0] != thread[1]
     assert child[:2] == spin[:2] and child[0] != main[0]
     assert (main[2], child[2], spin[2]) == ("family", "family", "after-exec")
@@ -148,7 +148,8 @@ def test_main_job_as_an_ordinary_user():
     with ordinary_user(MEMREC, MEMREP) as (folder, user):
         run("./memrec", "--source=timer", "-t", "load", *DD, **user)
         assert "libc.so.6" in run("./memrep", "--sort=sym,dso", **user).stdout
-        assert query(folder / "memrec.db", "select distinct op, ip > 0 from samples") == [("load", 1)]
+        kinds = query(folder / "memrec.db", "select distinct op, ip > 0 from samples")
+        assert kinds == [("load", 1)]
 
 
 @pytest.mark.parametrize("arguments", [["-a", "true"], ["-K", "true"], ["--pid", "1"]])
