@@ -1,6 +1,8 @@
 #include "record/channel/invite.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "record/channel/listener.h"
@@ -21,10 +23,17 @@ static bool find_switch(struct names *names, struct process *process, struct map
     return true;
 }
 
+/* A program reports to one recorder. Taking it away would leave that one with stale names. */
+static bool is_taken(int32_t recorder)
+{
+    return recorder > 0 && recorder != getpid() && (kill(recorder, 0) == 0 || errno == EPERM);
+}
+
 int invite(struct names *names, struct process *process, struct map *map)
 {
     uint64_t address;
-    if (!find_switch(names, process, map, &address))
+    /* The preloaded library has its recorder from the environment. */
+    if (strstr(map->path, "/libmemrec-heap.so") || !find_switch(names, process, map, &address))
         return 0;
 
     /* The file stays with one address space, so an exec cannot come between reading and writing. */
@@ -36,7 +45,8 @@ int invite(struct names *names, struct process *process, struct map *map)
     int32_t pid = getpid();
     off_t place = (off_t)(address + offsetof(struct memrec_switch_, recorder));
     bool refused = pread(fd, &found, sizeof(found), (off_t)address) == sizeof(found) &&
-                   found.magic == MEMREC_MAGIC_ && pwrite(fd, &pid, sizeof(pid), place) < 0;
+                   found.magic == MEMREC_MAGIC_ && !is_taken(found.recorder) &&
+                   pwrite(fd, &pid, sizeof(pid), place) < 0;
     int code = refused ? errno : 0;
     close(fd);
     return code;

@@ -4,7 +4,8 @@
 #include "record/names/names.h"
 
 /*
- * If the code in `map` was built with memrec.h, writes memrec's pid to its switch.
+ * If the code in `map` was built with memrec.h, writes memrec's pid to its switch, unless
+ * another recorder has it.
  * Returns 0, or the errno value that prevented it.
  */
 int invite(struct names *names, struct process *process, struct map *map);

@@ -234,6 +234,17 @@ def test_program_built_with_address_sanitizer_runs():
                             env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}))
 
 
+def test_a_recorder_of_all_processes_takes_nothing_away():
+    need_root("CPU-wide events")
+    everything = start_memrec("--no-probe", "-a", "-o", "all.db")
+    try:
+        wait_until(lambda: committed_samples("all.db") >= 0)
+        check(record(workload("allocations.c"), "forks"))
+    finally:
+        everything.terminate()
+        everything.communicate()
+
+
 def test_as_an_ordinary_user():
     with ordinary_user(MEMREC, LIBRARY, workload("allocations.c")) as (folder, options):
         output = run("./memrec", *TIMER, "--heap", "./allocations", "forks", **options).stdout
