@@ -39,6 +39,9 @@ static const struct rule rules[] = {
      .on_conflict = "(id) DO UPDATE SET access_size = excluded.access_size, "
                     "updates = excluded.updates WHERE access_size IS NULL"},
     {"raw_type", .identity = "digest"},
+    /* One run may have had the binary's debug information, and another not. */
+    {"raw_variable", .on_conflict = "(binary_id, address) DO UPDATE SET size = excluded.size, "
+                                    "type_id = excluded.type_id WHERE type_id IS NULL"},
     {"raw_region", "path",
      .on_conflict = "(id) DO UPDATE SET " ADD(
          "count") ", "

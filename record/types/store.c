@@ -2,7 +2,6 @@
 #include "record/types/store.h"
 
 enum {
-    DIGEST_DIGITS = 16,
     DEEPEST_ELEMENT = 16,
 };
 
@@ -13,14 +12,19 @@ static const struct field *field_of(const struct layout *layout, unsigned index)
     return &g_array_index(layout->fields, struct field, index);
 }
 
-static uint32_t element_id(struct resolver *resolver, const struct field *field, unsigned depth)
+/* Stores the field's element type too. A row's id would differ between recordings. */
+static const char *element_digest(struct resolver *resolver, const struct field *field,
+                                  unsigned depth)
 {
     struct type *element = field_element(field);
-    return element && depth < DEEPEST_ELEMENT ? store_within(resolver, element, depth + 1) : 0;
+    if (!element || depth >= DEEPEST_ELEMENT)
+        return "";
+    store_within(resolver, element, depth + 1);
+    return element->digest;
 }
 
-static char *digest_of(struct resolver *resolver, const char *name, struct type *type,
-                       unsigned depth)
+static void make_digest(struct resolver *resolver, const char *name, struct type *type,
+                        unsigned depth)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%s %" G_GUINT64_FORMAT, name, type->size);
@@ -30,11 +34,10 @@ static char *digest_of(struct resolver *resolver, const char *name, struct type 
              leaf++)
             g_string_append_printf(text, " %s %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT, leaf->name,
                                    leaf->bit_offset, leaf->bits);
-        g_string_append_printf(text, " %u", element_id(resolver, field, depth));
+        g_string_append_printf(text, " %s", element_digest(resolver, field, depth));
     }
-    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text->str, -1);
-    digest[DIGEST_DIGITS] = '\0';
-    return digest;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text->str, -1);
+    g_strlcpy(type->digest, digest, sizeof(type->digest));
 }
 
 static void store_field(struct resolver *resolver, uint32_t type_id, const struct field *field)
@@ -62,16 +65,16 @@ static uint32_t store_within(struct resolver *resolver, struct type *type, unsig
         return type->row_id;
     const struct layout *layout = type->kind == TYPE_STRUCT ? type_layout(type) : NULL;
     g_autofree char *name = type_name(type);
-    g_autofree char *digest = digest_of(resolver, name, type, depth);
-    sqlite3_stmt *row =
-        RESOLVER_QUERY(resolver, "SELECT id FROM raw_type WHERE digest = ?", sql_text(digest));
+    make_digest(resolver, name, type, depth);
+    sqlite3_stmt *row = RESOLVER_QUERY(resolver, "SELECT id FROM raw_type WHERE digest = ?",
+                                       sql_text(type->digest));
     while (resolver_step(resolver, row))
         type->row_id = sqlite3_column_int(row, 0);
     if (type->row_id)
         return type->row_id;
 
     RESOLVER_RUN(resolver, "INSERT INTO raw_type (name, size, digest) VALUES (?, ?, ?)",
-                 sql_text(name), sql_int(type->size), sql_text(digest));
+                 sql_text(name), sql_int(type->size), sql_text(type->digest));
     type->row_id = sqlite3_last_insert_rowid(resolver->db);
     for (unsigned at = 0; layout && at < layout->fields->len; at++)
         store_field(resolver, type->row_id, field_of(layout, at));

@@ -55,6 +55,7 @@ struct type {
     bool inner_is_read;
     struct layout *layout; /* See type_layout. */
     uint32_t row_id;       /* In raw_type; 0 until it is stored. */
+    char digest[17];       /* Once it is stored: what identifies it in every recording. */
 };
 
 struct types {

@@ -10,7 +10,8 @@ import sqlite3
 import pytest
 
 import perfdata_writer as writer
-from harness import (FIXTURES, ROOT, memrec, memrep, need_timer, query, report, scalar, workload)
+from elf_facts import address_of, sampling
+from harness import FIXTURES, ROOT, memrec, memrep, need_timer, query, report, scalar, workload
 from report_inputs import edit, write_recording
 
 REGRESSION = 3
@@ -25,7 +26,7 @@ def record(path, *arguments, flags=(), options=()):
 @pytest.fixture(scope="module")
 def repeats(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repeats")
-    return [record(folder / f"{run}.db", 100, 100) for run in range(6)]
+    return [record(folder / f"{turn}.db", 100, 100) for turn in range(6)]
 
 
 def each(option, paths):
@@ -213,7 +214,7 @@ def test_a_size_that_one_file_knows_serves_all(tmp_path):
 
 def test_live_recordings_merge_with_their_names_stacks_and_tracepoints(tmp_path):
     options = ["-g", "--heap", "-I", "-e", "page-faults"]
-    paths = [record(tmp_path / f"{run}.db", 20, 20, options=options) for run in range(2)]
+    paths = [record(tmp_path / f"{turn}.db", 20, 20, options=options) for turn in range(2)]
     assert_holds_all(paths, f"select {sample_columns(paths[0])} from samples")
     assert_holds_all(paths, "select s.time_ns, depth, k.sym from samples s join stacks k "
                             "using (stack_id)")
@@ -238,3 +239,19 @@ def test_every_id_column_names_its_table():
         for _, column, *_ in db.execute(f"pragma table_info({table})"):
             assert (not column.endswith("_id") or f"raw_{column[:-3]}" in tables
                     or f'{{"{column}",' in listed), (table, column)
+
+
+def test_a_merge_knows_a_type_whatever_else_each_run_met(in_folder):
+    (in_folder / "shelf.c").write_text("""
+        struct label { long text; } label = {1}; /* In .data, so before the shelf. */
+        struct shelf { long count; struct book { long pages, year; } books[4]; } shelf;
+        int main(void) { return 0; }""")
+    program = workload(in_folder / "shelf.c")
+    label, shelf = address_of(program, "label"), address_of(program, "shelf")
+    for path, variables in (("label.db", [label]), ("both.db", [label, shelf]),
+                            ("shelf.db", [shelf])):
+        memrec("--import", sampling(program, variables=variables).write("perf.data"), "-o", path)
+    edit(shutil.copy("shelf.db", "untyped.db"), "update raw_variable set type_id = NULL")
+    assert merged_rows(["untyped.db", "label.db", "both.db", "shelf.db"], """
+        select data_type, count(distinct data_type_id), count(*) from samples group by 1""") == [
+        ("struct label", 1, 2), ("struct shelf", 1, 3)]
