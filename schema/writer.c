@@ -33,7 +33,8 @@ struct writer {
     GThread *thread;
     GAsyncQueue *filled;
     GAsyncQueue *empty;
-    struct batch *current; /* The producer's. */
+    struct batch *current;  /* The producer's. */
+    GStringChunk *kept_sql; /* Likewise. */
     atomic_bool failed;
 
     /* The thread's. */
@@ -157,6 +158,7 @@ struct writer *writer_create(sqlite3 *db, GError **error)
     writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     sample_rows_define(db, &writer->inserting);
     writer->current = batch_create();
+    writer->kept_sql = g_string_chunk_new(1024);
     for (int count = 1; count < BATCHES; count++)
         g_async_queue_push(writer->empty, batch_create());
     writer->thread = g_thread_new("memrec-write", write_batches, writer);
@@ -175,6 +177,7 @@ bool writer_finish(struct writer *writer, GError **error)
     g_hash_table_unref(writer->prepared);
     g_async_queue_unref(writer->filled);
     g_async_queue_unref(writer->empty);
+    g_string_chunk_free(writer->kept_sql);
     sample_rows_undefine(writer->db);
     g_free(writer);
     return written;
@@ -211,6 +214,11 @@ void writer_queue(struct writer *writer, const char *sql, const struct sql_value
         else if (value->type == SQLITE_BLOB)
             value->bytes = g_string_chunk_insert_len(batch->bytes, value->bytes, value->size);
     }
+}
+
+const char *writer_keep_sql(struct writer *writer, const char *sql)
+{
+    return g_string_chunk_insert_const(writer->kept_sql, sql);
 }
 
 void writer_set_meta(struct writer *writer, const char *key, struct sql_value value)

@@ -43,6 +43,9 @@ bool writer_finish(struct writer *writer, GError **error);
 void writer_queue(struct writer *writer, const char *sql, const struct sql_value *values,
                   size_t count);
 
+/* A copy of a statement's text that lasts as long as the writer. */
+const char *writer_keep_sql(struct writer *writer, const char *sql);
+
 #define WRITER_RUN(writer, sql, ...) writer_queue(writer, sql, SQL_VALUES(__VA_ARGS__))
 
 void writer_set_meta(struct writer *writer, const char *key, struct sql_value value);

@@ -24,6 +24,7 @@ struct pipeline {
     struct access_facts *access_facts;
     struct tracer *tracer;
     GArray *events; /* struct event, by id. Event 0 counts the losses of no known event. */
+    GStringChunk *event_names;
     GPtrArray *refiners;
     bool live;
     bool totals_only;
@@ -47,6 +48,7 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     pipeline->access_facts = access_facts_create(writer, pipeline->names);
     pipeline->tracer = tracer_create(writer);
     pipeline->events = g_array_set_size(g_array_new(false, true, sizeof(struct event)), 1);
+    pipeline->event_names = g_string_chunk_new(256);
     pipeline->refiners = g_ptr_array_new();
     pipeline->arch = arch_host();
     writer_set_meta(writer, "source", sql_text(sample_source_name(SOURCE_OTHER)));
@@ -59,6 +61,7 @@ void pipeline_destroy(struct pipeline *pipeline)
         return;
     g_ptr_array_unref(pipeline->refiners);
     g_array_unref(pipeline->events);
+    g_string_chunk_free(pipeline->event_names);
     tracer_destroy(pipeline->tracer);
     access_facts_destroy(pipeline->access_facts);
     register_table_destroy(pipeline->registers);
@@ -101,13 +104,18 @@ static struct event *event_by_id(const struct pipeline *pipeline, uint32_t id)
     return &g_array_index(pipeline->events, struct event, id);
 }
 
+static const char *keep_name(struct pipeline *pipeline, const char *name)
+{
+    return name ? g_string_chunk_insert_const(pipeline->event_names, name) : NULL;
+}
+
 uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *spec)
 {
     uint32_t id = pipeline->events->len;
     g_assert(id <= MOST_EVENTS);
     struct event event = {.spec = *spec};
-    event.spec.name = g_intern_string(spec->name);
-    event.spec.pmu = g_intern_string(spec->pmu);
+    event.spec.name = keep_name(pipeline, spec->name);
+    event.spec.pmu = keep_name(pipeline, spec->pmu);
     g_array_append_val(pipeline->events, event);
     register_table_add_event(pipeline->registers, spec);
 

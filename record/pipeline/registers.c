@@ -56,7 +56,7 @@ static void append_columns(struct register_table *table, const struct arch *arch
         g_autofree char *alter =
             g_strdup_printf("ALTER TABLE raw_registers ADD COLUMN \"%s\" INTEGER", name);
         if (g_hash_table_add(table->columns, name))
-            writer_queue(table->writer, g_intern_string(alter), NULL, 0);
+            writer_queue(table->writer, writer_keep_sql(table->writer, alter), NULL, 0);
     }
 }
 
@@ -74,7 +74,7 @@ static const char *prepare_insert(struct register_table *table, const struct arc
     for (int left = __builtin_popcountll(event->intr) + __builtin_popcountll(event->user); left--;)
         g_string_append(sql, ", ?");
     g_string_append_c(sql, ')');
-    return g_intern_string(sql->str);
+    return writer_keep_sql(table->writer, sql->str);
 }
 
 static struct sql_value *append_values(struct sql_value *out, const struct register_set *sampled,
