@@ -1,19 +1,10 @@
 #include "analyze/headline.h"
 
+#include "analyze/data_names.h"
+
 enum {
     NOTABLE_PERCENT = 5,
     NEARLY_ALL_PERCENT = 90,
-};
-
-#define KEYS "data_type,data_field,data_range,data_sym,alloc_site,data_region"
-
-enum {
-    TYPE,
-    FIELD,
-    RANGE,
-    VARIABLE,
-    ALLOCATION,
-    REGION,
 };
 
 /* A field or, where there is no type, what holds the data. */
@@ -42,9 +33,9 @@ static const char *text_at(const struct groups *groups, const uint64_t *row, uin
 static struct candidate *add_row(GHashTable *candidates, const struct groups *groups,
                                  const uint64_t *row)
 {
-    const char *type = text_at(groups, row, TYPE), *field = text_at(groups, row, FIELD);
-    const char *holder = text_at(groups, row, RANGE) ?: text_at(groups, row, VARIABLE);
-    const char *site = text_at(groups, row, ALLOCATION);
+    const char *type = text_at(groups, row, DATA_TYPE), *field = text_at(groups, row, DATA_FIELD);
+    const char *holder = text_at(groups, row, DATA_RANGE) ?: text_at(groups, row, DATA_VARIABLE);
+    const char *site = text_at(groups, row, DATA_ALLOCATION);
     struct cell share = groups_cell(groups, row, (struct column_ref){0}, NULL);
     if ((!type && !holder && !site) || share.kind == CELL_NONE)
         return NULL;
@@ -62,7 +53,7 @@ static struct candidate *add_row(GHashTable *candidates, const struct groups *gr
         g_hash_table_insert(candidates, candidate->name, candidate);
     }
     candidate->share += share.real;
-    candidate->placed_share += owner || text_at(groups, row, REGION) ? share.real : 0;
+    candidate->placed_share += owner || text_at(groups, row, DATA_REGION) ? share.real : 0;
     if (field && owner && !candidate->owner)
         candidate->owner = g_strdup(owner);
     if (owner && !g_strcmp0(owner, candidate->owner))
@@ -72,7 +63,7 @@ static struct candidate *add_row(GHashTable *candidates, const struct groups *gr
 
 bool summary_headline(const struct summary *summary, char **headline, GError **error)
 {
-    g_autoptr(GPtrArray) keys = keys_named(KEYS);
+    g_autoptr(GPtrArray) keys = keys_named(DATA_NAME_KEYS);
     g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
     g_autoptr(GHashTable) candidates =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy_candidate);

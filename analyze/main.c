@@ -10,6 +10,7 @@
 #include "schema/create.h"
 #include "schema/format.h"
 #include "util/error.h"
+#include "util/links.h"
 #include "util/text.h"
 
 enum {
@@ -93,6 +94,21 @@ static bool add_input(struct opener *opener, const char *path, GPtrArray *record
     return true;
 }
 
+static bool add_inputs(struct opener *opener, const GPtrArray *paths, GPtrArray *recordings,
+                       GError **error)
+{
+    for (guint at = 0; at < paths->len; at++) {
+        guint first = 0;
+        while (first < at && !is_same_file(paths->pdata[first], paths->pdata[at]))
+            first++;
+        if (first < at)
+            text_say("%s was given already, and counts once", (const char *)paths->pdata[at]);
+        else if (!add_input(opener, paths->pdata[at], recordings, error))
+            return false;
+    }
+    return true;
+}
+
 /* Opens the files of -i, and those of --diff. */
 static bool open_inputs(struct opener *opener, GPtrArray *inputs, GPtrArray *old, GError **error)
 {
@@ -104,12 +120,9 @@ static bool open_inputs(struct opener *opener, GPtrArray *inputs, GPtrArray *old
                              : "to read perf's file, run memrep -i perf.data");
     if (!settings->inputs->len && !add_input(opener, DEFAULT_RECORDING, inputs, error))
         return false;
-    for (guint at = 0; at < settings->inputs->len; at++)
-        if (!add_input(opener, settings->inputs->pdata[at], inputs, error))
-            return false;
-    for (guint at = 0; at < settings->old_inputs->len; at++)
-        if (!add_input(opener, settings->old_inputs->pdata[at], old, error))
-            return false;
+    if (!add_inputs(opener, settings->inputs, inputs, error) ||
+        !add_inputs(opener, settings->old_inputs, old, error))
+        return false;
     if (!opener->any_import &&
         memcmp(opener->names, &(struct name_settings){0}, sizeof(*opener->names)) != 0)
         return set_error(

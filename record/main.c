@@ -2,7 +2,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "record/command/signals.h"
@@ -14,6 +13,7 @@
 #include "record/summary.h"
 #include "schema/create.h"
 #include "util/error.h"
+#include "util/links.h"
 #include "util/text.h"
 
 enum {
@@ -54,13 +54,6 @@ static void remove_draft_on_signals(const struct output *output)
     for (size_t at = 0; at < G_N_ELEMENTS(numbers); at++)
         if (signal(numbers[at], remove_draft_and_die) == SIG_IGN)
             signal(numbers[at], SIG_IGN);
-}
-
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
 }
 
 static bool import(const struct settings *settings, GError **error)

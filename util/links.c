@@ -55,3 +55,10 @@ char *follow_trusted_links(const char *path, GError **error)
     }
     return g_steal_pointer(&reached);
 }
+
+bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}

@@ -1,4 +1,4 @@
-/* Symbolic links on the way to a file that we are to write. */
+/* Where paths lead: symbolic links, and the files that we are to write. */
 #pragma once
 
 #include <glib.h>
@@ -13,3 +13,6 @@ char *follow_trusted_links(const char *path, GError **error);
 
 /* Whether that is who runs this command, or who ran it with sudo. */
 bool is_the_user(uid_t owner);
+
+/* Whether both paths lead to one file that exists. */
+bool is_same_file(const char *one, const char *other);

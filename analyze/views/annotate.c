@@ -2,12 +2,12 @@
 #include <inttypes.h>
 
 #include "analyze/attributes.h"
-#include "analyze/program_attributes.h"
-#include "analyze/types.h"
+#include "analyze/data_names.h"
 #include "analyze/views/subject.h"
 #include "analyze/views/views.h"
 #include "arch/disassemble.h"
 #include "util/order.h"
+#include "util/text.h"
 
 enum {
     INSTRUCTION_WIDTH = 36,
@@ -17,13 +17,7 @@ enum {
 enum {
     SYMBOL,
     OFFSET,
-    TYPE,
-    FIELD,
-    RANGE,
-    VARIABLE,
-    ALLOCATION,
-    REGION,
-    GROUPINGS,
+    FIRST_DATA_NAME,
 };
 
 static const struct attribute symbol_id = {&table_instruction, .sql = "symbol_id"};
@@ -39,7 +33,7 @@ struct row {
     const char *srcline;
     const char *source;
     struct cost cost;
-    const char *data[GROUPINGS];
+    const char *data[DATA_NAMES];
 };
 
 struct listing {
@@ -83,10 +77,11 @@ static GArray *collect_sampled(const struct listing *listing, uint64_t symbol, s
             costs_value(&listing->by_data, at, SYMBOL).number == symbol
                 ? bsearch(&blank, rows->data, rows->len, sizeof(blank), compare_offsets)
                 : NULL;
-        if (!row || (row->data[REGION] && !costs_value(&listing->by_data, at, REGION).known))
+        if (!row || (row->data[DATA_REGION] &&
+                     !costs_value(&listing->by_data, at, FIRST_DATA_NAME + DATA_REGION).known))
             continue;
-        for (uint32_t part = TYPE; part < GROUPINGS; part++)
-            row->data[part] = costs_value(&listing->by_data, at, part).text;
+        for (uint32_t part = 0; part < DATA_NAMES; part++)
+            row->data[part] = costs_value(&listing->by_data, at, FIRST_DATA_NAME + part).text;
     }
     return rows;
 }
@@ -163,16 +158,17 @@ static bool add_source(struct listing *listing, uint64_t symbol, guint first, GE
 
 static void append_data(GString *line, const char *const *data)
 {
-    const char *owner = data[RANGE] ?: data[VARIABLE];
-    if (data[TYPE])
-        g_string_append_printf(line, "%s%s%s", data[TYPE], data[FIELD] ? "." : "",
-                               data[FIELD] ?: "");
+    const char *owner = data[DATA_RANGE] ?: data[DATA_VARIABLE];
+    if (data[DATA_TYPE])
+        g_string_append_printf(line, "%s%s%s", data[DATA_TYPE], data[DATA_FIELD] ? "." : "",
+                               data[DATA_FIELD] ?: "");
     if (owner)
-        g_string_append_printf(line, "%s%s", data[TYPE] ? " in " : "", owner);
-    else if (data[ALLOCATION])
-        g_string_append_printf(line, "%sallocated in %s", data[TYPE] ? ", " : "", data[ALLOCATION]);
-    else if (data[REGION] && !data[TYPE])
-        g_string_append_printf(line, "(%s)", data[REGION]);
+        g_string_append_printf(line, "%s%s", data[DATA_TYPE] ? " in " : "", owner);
+    else if (data[DATA_ALLOCATION])
+        g_string_append_printf(line, "%sallocated in %s", data[DATA_TYPE] ? ", " : "",
+                               data[DATA_ALLOCATION]);
+    else if (data[DATA_REGION] && !data[DATA_TYPE])
+        g_string_append_printf(line, "(%s)", data[DATA_REGION]);
 }
 
 static void write_text(const struct listing *listing, guint first, struct cost cost,
@@ -219,7 +215,7 @@ static bool fill(struct sheet *sheet, void *data, GError **error G_GNUC_UNUSED)
         };
         for (size_t column = 0; column < G_N_ELEMENTS(cells); column++)
             sheet_put(sheet, cells[column]);
-        for (size_t part = TYPE; part < GROUPINGS; part++)
+        for (size_t part = 0; part < DATA_NAMES; part++)
             sheet_put(sheet, cell_text(row->data[part]));
     }
     return true;
@@ -239,10 +235,8 @@ static bool note_skid(const struct listing *listing, struct output *output, GErr
 static bool write_functions(struct listing *listing, GHashTable *wanted, struct output *output,
                             GError **error)
 {
-    static const char *const columns[] = {
-        "sym",        "dso",      "offset",     "address",     "instruction", "srcline",
-        "source",     "overhead", "samples",    "weight_mean", "data_type",   "data_field",
-        "data_range", "data_sym", "alloc_site", "data_region", NULL};
+    g_auto(GStrv) columns = text_split_list("sym,dso,offset,address,instruction,srcline,source,"
+                                            "overhead,samples,weight_mean," DATA_NAME_KEYS);
     bool as_text = output->settings.format == FORMAT_TABLE && !output->settings.separator;
     for (size_t at = 0; at < listing->by_symbol.count; at++) {
         uint64_t symbol = costs_value(&listing->by_symbol, at, SYMBOL).number;
@@ -264,10 +258,21 @@ static bool write_functions(struct listing *listing, GHashTable *wanted, struct 
                         "functions, given their binary",
                         blank.symbol);
     }
-    return as_text || subject_write_sheet(output, columns, fill, listing->rows, error);
+    return as_text ||
+           subject_write_sheet(output, (const char *const *)columns, fill, listing->rows, error);
 }
 
 #define BY(...) ((const struct attribute *[]){&symbol_id, __VA_ARGS__, NULL})
+
+static bool rank_by_data(struct listing *listing, GError **error)
+{
+    const struct attribute *attributes[FIRST_DATA_NAME + DATA_NAMES + 1] = {&symbol_id,
+                                                                            &offset_in_symbol};
+    g_autoptr(GPtrArray) keys = keys_named(DATA_NAME_KEYS);
+    for (size_t at = 0; at < DATA_NAMES; at++)
+        attributes[FIRST_DATA_NAME + at] = key_subject(keys->pdata[at]);
+    return costs_init(&listing->by_data, &listing->summary, attributes, error);
+}
 
 static bool show(struct recording *recording, const struct request *request, struct output *output,
                  GError **error)
@@ -285,11 +290,7 @@ static bool show(struct recording *recording, const struct request *request, str
         costs_init(&listing.by_symbol, summary, BY(&attribute_symbol, &attribute_binary), error) &&
         costs_init(&listing.by_offset, summary,
                    BY(&offset_in_symbol, LOOK_UP(instruction, "srcline")), error) &&
-        costs_init(&listing.by_data, summary,
-                   BY(&offset_in_symbol, &attribute_type, &attribute_field, &attribute_range,
-                      &attribute_variable, &attribute_alloc_site, &attribute_data_region),
-                   error) &&
-        write_functions(&listing, wanted, output, error);
+        rank_by_data(&listing, error) && write_functions(&listing, wanted, output, error);
     disassembler_destroy(listing.disassembler);
     costs_deinit(&listing.by_data);
     costs_deinit(&listing.by_offset);

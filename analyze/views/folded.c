@@ -72,8 +72,12 @@ static bool show(struct recording *recording, const struct request *request, str
                  GError **error)
 {
     g_autoptr(GPtrArray) keys = keys_named("comm");
-    if (request->settings->sort)
-        g_ptr_array_extend(keys, request->keys, NULL, NULL);
+    /* Every line has the command and the function already. */
+    for (guint at = 0; request->settings->sort && at < request->keys->len; at++) {
+        const struct key *key = request->keys->pdata[at];
+        if (key != key_find("comm", false) && key != key_find("sym", false))
+            g_ptr_array_add(keys, (void *)key);
+    }
     g_autoptr(GTree) costs = g_tree_new_full(compare_lines, NULL, g_free, g_free);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) scratch = g_string_new(NULL);

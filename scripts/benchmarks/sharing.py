@@ -1,8 +1,9 @@
 """`memrep --sharing` beside `perf c2c report`, on synthetic loads and stores of 8 threads, of which
 a twentieth fall on 200 contended lines (scripts/synthetic.py); and `--diff` and a merge of that
-file with itself, beside `perf diff` and two perf reports. The output is discarded.
+file with its copy, beside `perf diff` and two perf reports. The output is discarded.
 """
 import os
+import shutil
 from typing import Iterator, Sequence
 
 from benchlib import COMPARISON, Bench, Measurement, Target, compare, execute, print_table
@@ -28,8 +29,9 @@ def comparisons(bench: Bench, samples: int) -> Iterator[Sequence[str]]:
                   bench.measure(bench.memrep, "-i", recording, "--diff", recording),
                   bench.measure_perf("diff", data, data))
     one = bench.measure_perf("mem", "report", "-i", data, "--sort=sym,dso", "--stdio")
+    copy = shutil.copy(recording, bench.folder / "copy.db")
     yield compare("memrep -i A -i B --sort=sym,dso",
-                  bench.measure(bench.memrep, "-i", recording, "-i", recording, "--sort=sym,dso"),
+                  bench.measure(bench.memrep, "-i", recording, "-i", copy, "--sort=sym,dso"),
                   one and Measurement(2 * one.seconds, one.peak_mb))
 
 

@@ -155,6 +155,7 @@ def test_a_chain_ends_at_the_first_address_that_is_no_code():
     imported([(5, [0x100, 0x201, 0x7f0000000000, 0x301]), (7, [0x100] + [0x201] * 2000)])
     name_functions()
     assert folded() == {"made:up;f2;f1": 5, "made:up" + ";f2" * 512 + ";f1": 7}
+    assert folded("--sort=sym,comm") == folded()
     assert folded("--sort=local_weight", "--max-weight=5") == {"made:up;f2;f1;5": 5}
 
 

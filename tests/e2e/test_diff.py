@@ -223,10 +223,19 @@ def test_live_recordings_merge_with_their_names_stacks_and_tracepoints(tmp_path)
         "first"]
 
 
-def test_power_registers_are_decoded_after_a_merge():
+def test_a_file_given_twice_counts_once(tmp_path):
+    path = write_recording(tmp_path / "once.db", 1, 50)
+    (tmp_path / "link.db").symlink_to(path)
+    paths = [path, tmp_path / "link.db", path]
+    assert merged_rows(paths, "select count(*) from samples") == [(50,)]
+    assert "counts once" in memrep("-i", path, "--diff", path, "--diff", path).stderr
+
+
+def test_power_registers_are_decoded_after_a_merge(tmp_path):
     path = next(path for path in sorted((FIXTURES / "power10-guest").glob("*.data"))
                 if memrep("-i", path, "-s", "sier_type", status=None).returncode == 0)
-    assert_holds_all([path, path], "select sier_type, mmcra_mantissa from power_samples")
+    assert_holds_all([path, shutil.copy(path, tmp_path)],
+                     "select sier_type, mmcra_mantissa from power_samples")
 
 
 def test_every_id_column_names_its_table():
