@@ -261,6 +261,8 @@ def test_a_merge_knows_a_type_whatever_else_each_run_met(in_folder):
                             ("shelf.db", [shelf])):
         memrec("--import", sampling(program, variables=variables).write("perf.data"), "-o", path)
     edit(shutil.copy("shelf.db", "untyped.db"), "update raw_variable set type_id = NULL")
-    assert merged_rows(["untyped.db", "label.db", "both.db", "shelf.db"], """
-        select data_type, count(distinct data_type_id), count(*) from samples group by 1""") == [
-        ("struct label", 1, 2), ("struct shelf", 1, 3)]
+    paths = ["untyped.db", "label.db", "both.db", "shelf.db"]
+    assert merged_rows(paths, "select name from raw_type where name glob 's*' order by 1") == [
+        ("struct book",), ("struct label",), ("struct shelf",)]
+    assert merged_rows(paths, "select data_type, count(*) from samples group by 1") == [
+        ("struct label", 2), ("struct shelf", 3)]
