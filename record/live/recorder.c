@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "record/channel/programs.h"
 #include "record/command/signals.h"
@@ -80,9 +81,19 @@ static void add_companions(struct recorder *recorder)
     }
 }
 
+/* Only a forecast: a list that was not read early is read when a sample needs it. */
+static bool expects_kernel_list(const struct settings *settings)
+{
+    return !settings->names.kallsyms && !settings->sampling.user_only &&
+           (!geteuid() || perf_sysctl("paranoid", 2) < 2);
+}
+
 static bool start_sampling(struct recorder *recorder, GError **error)
 {
     struct sampler *sampler = &recorder->sampler;
+    /* It takes longer than all the rest of the start. */
+    if (expects_kernel_list(recorder->settings))
+        recorder->kernel_list = kernel_list_read_early();
     recorder->control = control_create(&recorder->settings->control, error);
     if (!recorder->control ||
         !sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
@@ -90,9 +101,6 @@ static bool start_sampling(struct recorder *recorder, GError **error)
         return false;
     for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
         text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
-    if (!recorder->settings->names.kallsyms &&
-        g_strcmp0(plan_only_mode(sampler->plan), "user") != 0)
-        recorder->kernel_list = kernel_list_read_early();
     add_companions(recorder);
     recorder->drain = drain_start(&sampler->rings, error);
     if (!recorder->drain)

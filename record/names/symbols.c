@@ -11,7 +11,7 @@ GArray *symbols_create(void)
     return g_array_new(false, false, sizeof(struct symbol));
 }
 
-static int compare_starts(const void *left, const void *right)
+static int compare_starts(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
     const struct symbol *a = left, *b = right;
     return COMPARE(a->start, b->start);
@@ -58,19 +58,25 @@ static void keep_outermost(GArray *symbols)
     g_array_set_size(symbols, kept);
 }
 
-static bool is_sorted(const GArray *symbols)
+/* The kernel's list is long, and in order but for the modules at its end. */
+static void sort_unsorted_end(GArray *symbols)
 {
-    const struct symbol *all = (const struct symbol *)symbols->data;
-    for (unsigned i = 1; i < symbols->len; i++)
-        if (all[i].start < all[i - 1].start)
-            return false;
-    return true;
+    struct symbol *all = (struct symbol *)symbols->data;
+    unsigned ordered = 1;
+    while (ordered < symbols->len && all[ordered - 1].start <= all[ordered].start)
+        ordered++;
+    uint64_t lowest = UINT64_MAX;
+    for (unsigned i = ordered; i < symbols->len; i++)
+        lowest = MIN(lowest, all[i].start);
+    size_t placed = COUNT_LEADING(at, MIN(ordered, symbols->len), all[at].start <= lowest);
+    if (placed < symbols->len)
+        g_qsort_with_data(all + placed, (int)(symbols->len - placed), sizeof(*all), compare_starts,
+                          NULL);
 }
 
 void symbols_finish(GArray *symbols)
 {
-    if (!is_sorted(symbols))
-        g_array_sort(symbols, compare_starts);
+    sort_unsorted_end(symbols);
     keep_outermost(symbols);
     struct symbol *all = (struct symbol *)symbols->data;
     for (unsigned i = 0; i < symbols->len; i++) {

@@ -118,3 +118,6 @@ bool plan_explain_refusal(int code, const struct perf_event_attr *attr, pid_t pi
 
 /* NULL unless every sample is of user code, or every one of the kernel's. */
 const char *plan_only_mode(const struct plan *plan);
+
+/* The value of kernel.perf_event_NAME. */
+int64_t perf_sysctl(const char *name, int64_t fallback);

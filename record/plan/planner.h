@@ -64,6 +64,3 @@ uint64_t planner_frequency(struct planner *planner, uint64_t usual, unsigned eve
 
 /* Notes which of the sample_type `fields` were asked for although this source cannot give them. */
 void planner_note_missing(struct planner *planner, uint64_t fields, const char *who_lacks_them);
-
-/* The value of kernel.perf_event_NAME. */
-int64_t perf_sysctl(const char *name, int64_t fallback);
