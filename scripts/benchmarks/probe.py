@@ -1,15 +1,17 @@
 """The latency probe at the default rate: its latencies against the workloads' own clocks, how many
-load samples get a weight, and what it costs. Slowdowns include the timer's own.
-It takes about four minutes.
+load samples get a weight, and what it costs. Slowdowns are in wall-clock time, and include the
+timer's own. Sampling is switched on and off in turns, so that a drift in the machine's speed
+cancels. It takes about five minutes.
 """
+import bisect
 import math
-import re
-import shlex
+import socket
 import statistics
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
-from typing import Callable, Iterator, Sequence
+from typing import Iterator, Sequence
 
 from benchlib import Bench, Word, execute, print_table
 from latencies import ask, mean_ns, median_ns, share, weighted_share
@@ -17,10 +19,12 @@ from latencies import ask, mean_ns, median_ns, share, weighted_share
 from benchmarks.timer import nanoseconds_a_step, output_of, real_programs
 
 Rows = Iterator[Sequence[object]]
+Turns = list[tuple[float, float]]  # The time that some work took with sampling, and without.
 CHASES_KIB = [16, 128, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20]
 PATTERNS = ["cached", "chase:256", "chase", "gather", "stream", "update", "stores", "compute"]
 LONG_RUN_SECONDS = 5
-LONG_RUNS = 2
+TURN_SECONDS = 0.25
+FEWEST_TURNS = 8
 
 
 def recording(bench: Bench) -> Path:
@@ -70,55 +74,99 @@ def coverage(bench: Bench, among: str = "1") -> str:
     return f"{weighted_share(path, among):.1%}" if loads > 100 else "few loads"
 
 
-def slowdowns(bench: Bench, alone: Callable[[], float],
-              recorded: Callable[[], float]) -> list[float]:
-    """Each long, recorded run lies between two short ones alone, so that drift cancels."""
-    baselines, times = [alone()], []
-    for _ in range(min(bench.runs, LONG_RUNS)):
-        times.append(recorded())
-        baselines.append(alone())
-    return [each / statistics.median(baselines) - 1 for each in times]
+class Switched:
+    """A command under memrec, with sampling that is off until it is switched on."""
+
+    def __init__(self, bench: Bench, *command: Word) -> None:
+        self.channel, theirs = socket.socketpair()
+        with theirs:
+            fd = theirs.fileno()
+            self.process = start(*recorder(bench, "--delay=-1", f"--control=fd:{fd},{fd}"),
+                                 *command, pass_fds=[fd])
+        self.switch("ping")
+
+    def switch(self, verb: str) -> int:
+        self.channel.sendall(f"{verb}\n".encode())
+        self.channel.recv(16)
+        return time.monotonic_ns()
 
 
-def costs(bench: Bench, slower: list[float]) -> list[str]:
+def start(*command: Word, pass_fds: Sequence[int] = ()) -> "subprocess.Popen[str]":
+    return subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, bufsize=1,
+                            stdout=subprocess.PIPE, text=True, pass_fds=pass_fds)
+
+
+def costs(bench: Bench, turns: Turns) -> list[str]:
     in_probe = ask(recording(bench), """
         select value / ((select total(cost) from samples) + (select total(cost) from skipped))
         from meta where key = 'probe_ns'""")[0][0]
-    return [f"{in_probe:.1%}", f"{statistics.median(slower):.1%}",
-            ", ".join(f"{each:.1%}" for each in slower)]
+    error = statistics.stdev(on / off for on, off in turns) / math.sqrt(len(turns))
+    return [f"{in_probe:.1%}", f"{slowdown(turns):.1%}", f"{error:.1%}"]
+
+
+def slowdown(turns: Turns) -> float:
+    return statistics.mean(on for on, _ in turns) / statistics.mean(off for _, off in turns) - 1
+
+
+def workload_turns(bench: Bench, program: Path, pattern: str) -> Turns:
+    """In one process: another would get other pages, and differ by more than sampling costs."""
+    recorded = Switched(bench, program, 1000 * (2 * LONG_RUN_SECONDS + 1) + 200, pattern)
+    time.sleep(0.5)  # For the workload to fill its array.
+    switches = []
+    for verb in ["disable", "enable"] * round(LONG_RUN_SECONDS / TURN_SECONDS) + ["disable"] * 2:
+        switches.append(recorded.switch(verb))
+        time.sleep(TURN_SECONDS)
+    ns, steps = Counter[int](), Counter[int]()
+    for line in recorded.process.communicate()[0].splitlines():
+        if line.startswith("slice "):
+            begin, end, _, count = map(int, line.split()[2:])
+            turn = bisect.bisect(switches, begin) - 1
+            ns[turn] += end - begin
+            steps[turn] += count
+    pace = [ns[turn] / steps[turn] for turn in range(len(switches) - 1)]
+    return [(pace[on], (pace[on - 1] + pace[on + 1]) / 2) for on in range(1, len(pace), 2)]
 
 
 def workload_costs(bench: Bench, program: Path) -> Rows:
-    medians = []
+    slowdowns = []
     for pattern in PATTERNS:
-        slower = slowdowns(bench, lambda: nanoseconds_a_step(program, 1000, pattern),
-                           lambda: nanoseconds_a_step(*recorder(bench), program,
-                                                      LONG_RUN_SECONDS * 1000, pattern))
-        medians.append(statistics.median(slower))
+        turns = workload_turns(bench, program, pattern)
+        slowdowns.append(slowdown(turns))
         yield [pattern, coverage(bench, f"sym = '{pattern.partition(':')[0]}'"),
-               *costs(bench, slower)]
-    yield ["Mean of the workloads", "", "", f"{statistics.mean(medians):.1%}", ""]
+               *costs(bench, turns)]
+    yield ["Mean of the workloads", "", "", f"{statistics.mean(slowdowns):.1%}", ""]
 
 
-def cpu_seconds(bench: Bench, launcher: list[Word], command: list[Word], times: int) -> float:
-    """For one of so many runs. The kernel charges a tick, and the probe with it, to the thread
-    that it interrupts. bash's `times` counts milliseconds, where GNU time counts tens of them."""
-    report = bench.folder / "times"
-    once = shlex.join(map(str, command))
-    execute(*launcher, "bash", "-ec", f"{once};" * times + 'LC_ALL=C; times > "$0"', report)
-    return sum(60 * int(minutes) + float(seconds) for minutes, seconds
-               in re.findall(r"(\d+)m([\d.]+)s", report.read_text())) / times
+def seconds_of_a_run(shell: "subprocess.Popen[str]") -> float:
+    assert shell.stdin and shell.stdout
+    begin = time.monotonic()
+    shell.stdin.write("\n")
+    if not shell.stdout.readline():
+        raise SystemExit(f"{shell.args!r} failed")
+    return time.monotonic() - begin
+
+
+def program_turns(bench: Bench, command: list[Word]) -> Turns:
+    """Two shells take turns to run it, one of them under memrec."""
+    script = 'while read go; do "$@" </dev/null >/dev/null 2>&1; echo; done'
+    shell: list[Word] = ["sh", "-ec", script, "sh", *command]
+    recorded, alone, turns = Switched(bench, *shell), start(*shell), Turns()
+    while sum(on for on, _ in turns) < LONG_RUN_SECONDS or len(turns) < FEWEST_TURNS:
+        off = seconds_of_a_run(alone)
+        recorded.switch("enable")
+        turns.append((seconds_of_a_run(recorded.process), off))
+        recorded.switch("disable")
+    alone.communicate()
+    recorded.process.communicate()
+    return turns
 
 
 def program_costs(bench: Bench) -> Rows:
     for command in real_programs(bench):
         execute(*recorder(bench, "-t", "load"), *command)
         single = coverage(bench)
-        seconds = cpu_seconds(bench, [], command, 1)
-        slower = slowdowns(bench, lambda: cpu_seconds(bench, [], command, math.ceil(1 / seconds)),
-                           lambda: cpu_seconds(bench, recorder(bench), command,
-                                               math.ceil(LONG_RUN_SECONDS / seconds)))
-        yield [command[0], single, coverage(bench), *costs(bench, slower)]
+        turns = program_turns(bench, command)
+        yield [command[0], single, coverage(bench), *costs(bench, turns)]
 
 
 def start_up_ms(bench: Bench, *options: Word) -> tuple[float, float]:
@@ -142,7 +190,7 @@ def run(bench: Bench) -> None:
                  "Commonest level"], chases(bench, patterns))
     print_table(["Load", "Expected mean, ns", "Mean", "p50", "Accesses in RAM",
                  "Samples with a weight"], hard_cases(bench, patterns))
-    columns = ["Time in the probe", "Slowdown, by CPU time", "In each run"]
+    columns = ["Time in the probe", "Slowdown", "Its standard error"]
     print_table([f"Workload, {LONG_RUN_SECONDS} s", "Load samples with a weight", *columns],
                 workload_costs(bench, patterns))
     print_table(["Program", "Load samples with a weight, one run",

@@ -12,6 +12,7 @@ from benchlib import COMPARISON, ROOT, Bench, Target, Word, compare, execute, pr
 
 PERF_RECORD = ["record", "--no-bpf-event", "--no-buildid-cache"]
 TIMER = "--source=timer"
+REGISTERS_AND_STACK = ["--intr-regs", "--call-graph=dwarf,256"]
 
 # Many short processes with large programs: $0 is the source tree.
 BUILD = """for source in "$0"/record/timer/*.c "$0"/analyze/engine/*.c; do
@@ -49,26 +50,33 @@ def perf_counts(perf: str, data: Path) -> tuple[int, ...]:
     return tuple(int(found.group(1)) if found else 0 for found in (kept, lost))
 
 
+def with_memrec(bench: Bench, rate: int, program: Sequence[Word]) -> tuple[int, ...]:
+    """The program's nanoseconds, the ticks that arrived, and those that did not."""
+    db = bench.folder / "rate.db"
+    return (int(output_of(bench.memrec, TIMER, "-F", rate, "-o", db, *program)), *first_row(db, """
+        select (select count(*) from samples) + total(samples) filter (where cost),
+            total(samples) filter (where reason in ('lost', 'late')) from skipped"""))
+
+
+def with_perf(bench: Bench, rate: int, program: Sequence[Word], *fields: str) -> tuple[int, ...]:
+    data, perf = bench.folder / "rate.data", bench.perfs[0]
+    return (int(output_of(perf, *PERF_RECORD, "-e", "cpu-clock", *fields, "-F", rate, "-o", data,
+                          *program)), *perf_counts(perf, data))
+
+
 def high_rate(bench: Bench, rate: int, work: Sequence[Word]) -> Sequence[object]:
-    """The recorders take turns, so that a change in the machine's speed affects both."""
-    db, data, perf = bench.folder / "rate.db", bench.folder / "rate.data", bench.perfs[0]
+    """The recorders take turns, so that a change in the machine's speed affects all."""
     program = [bench.workload("fixed_work.c"), *work]
-    alone, ours, perfs = [], [], []
-    for _ in range(min(bench.runs, 3)):
-        alone.append(int(output_of(*program)))
-        ours.append((int(output_of(bench.memrec, TIMER, "-F", rate, "-o", db, *program)),
-                     *first_row(db, """select (select count(*) from samples) + total(samples),
-                         (select value from meta where key = 'lost_samples')
-                         from skipped where reason not in ('lost', 'throttled')""")))
-        perfs.append((int(output_of(perf, *PERF_RECORD, "-e", "cpu-clock", "-F", rate, "-o", data,
-                                    *program)), *perf_counts(perf, data)))
-    slowdowns = [statistics.median(run[0] for run in runs) / statistics.median(alone)
-                 for runs in (ours, perfs)]
-    losses = [sum(run[2] for run in runs) / sum(run[1] + run[2] for run in runs)
-              for runs in (ours, perfs)]
-    return [f"`{' '.join(map(str, work))}`", f"{rate:,}", *(f"{each:.2f}x" for each in slowdowns),
-            *(f"{each:.2%}" for each in losses),
-            verdict("perf's", slowdowns[0] <= slowdowns[1] and losses[0] <= losses[1])]
+    alone, *recorded = zip(*(
+        (int(output_of(*program)), with_memrec(bench, rate, program),
+         with_perf(bench, rate, program), with_perf(bench, rate, program, *REGISTERS_AND_STACK))
+        for _ in range(min(bench.runs, 3))))
+    costs = [(statistics.median(run[0] for run in runs) / statistics.median(alone),
+              sum(run[2] for run in runs) / sum(run[1] + run[2] for run in runs))
+             for runs in recorded]
+    return [f"`{' '.join(map(str, work))}`", f"{rate:,}",
+            *(f"{slowdown:.2f}x, {loss:.1%}" for slowdown, loss in costs),
+            verdict("perf's", costs[0][0] <= costs[1][0] and costs[0][1] <= costs[1][1])]
 
 
 def real_reports(bench: Bench, db: Path, data: Path) -> Iterator[Sequence[str]]:
@@ -101,9 +109,11 @@ def run(bench: Bench) -> None:
         return
     highest = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
     works: list[list[Word]] = [["compute"], ["chase", 65536]]
-    print("\n### High rates\n\nSlowdown is the program's CPU time over its time alone. The highest "
-          "rate is the kernel's limit.")
-    print_table(["Work", "Hz", "Slowdown", "perf's", "Lost", "perf's", "Target"],
+    print("\n### High rates\n\nEach cell has the program's CPU time over its time alone, and the "
+          "share of ticks that were lost\nor late. The highest rate is the kernel's limit. Plain "
+          f"perf takes no data addresses; with\n`{' '.join(REGISTERS_AND_STACK)}` it takes the "
+          "registers and stack from which memrec finds them.")
+    print_table(["Work", "Hz", "memrec", "perf", "perf, with registers and stack", "Target"],
                 (high_rate(bench, rate, work)
                  for rate in (highest // 4, highest) for work in works))
     report_on_a_build(bench, min(highest, 10000))
