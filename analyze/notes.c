@@ -80,6 +80,10 @@ void note_event(const struct event *event, GPtrArray *notes)
     if (lost && (double)lost >= 0.01 * (double)samples)
         ADD_NOTE(notes, "Warning: %.1f%% of the samples were lost; record at a lower rate (-F)",
                  100 * (double)lost / ((double)lost + (double)samples));
+    if (event->skipped[SKIP_LATE].samples > samples / 100 && samples >= ENOUGH_SAMPLES)
+        ADD_NOTE(notes,
+                 "The kernel skipped %" PRIu64 " ticks that fell due while it served another",
+                 event->skipped[SKIP_LATE].samples);
     if (event->skipped[SKIP_THROTTLED].samples)
         ADD_NOTE(notes,
                  "Warning: the kernel paused sampling %" PRIu64

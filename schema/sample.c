@@ -29,6 +29,7 @@ const char *skip_reason_name(enum skip_reason reason)
         [SKIP_UNREADABLE_KERNEL] = "unreadable kernel code",
         [SKIP_FILTERED] = "filtered",
         [SKIP_LOST] = "lost",
+        [SKIP_LATE] = "late",
         [SKIP_THROTTLED] = "throttled",
     };
     return names[reason];

@@ -69,7 +69,7 @@ static struct tally count_samples(const struct overhead_meter *meter)
             meter->pipeline, pipeline_find_event(meter->pipeline, event->spec.name));
         uint64_t taken = counts.samples;
         for (int reason = 0; reason < SKIP_REASONS; reason++)
-            taken += reason == SKIP_THROTTLED ? 0 : counts.skipped[reason];
+            taken += reason == SKIP_THROTTLED || reason == SKIP_LATE ? 0 : counts.skipped[reason];
         *(interrupts(&event->attr) ? &tally.interrupts : &tally.records) += taken;
         tally.ticked_ns += counts.ticked_ns;
     }

@@ -184,19 +184,25 @@ bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error)
 }
 
 /*
- * POWER's driver adds to `lost` the samples that it drops for being no access. Those of its events'
- * losses that the ring has not reported by the end are of that kind.
+ * The kernel adds more to an event's `lost` than what a full ring refused. POWER's driver adds the
+ * samples that it drops for being no access, and newer kernels add the ticks that they skip.
  */
+static enum skip_reason reason_for_other_losses(const struct planned_event *event)
+{
+    enum sample_source source = event->spec.traits.source;
+    return source == SOURCE_POWER ? SKIP_NO_ACCESS : source == SOURCE_TIMER ? SKIP_LATE : SKIP_NONE;
+}
+
+/* Losses that the ring has not reported by the end are of the other kind. */
 static void count_new_losses(struct feed *feed, guint index, uint64_t lost, bool is_last)
 {
     const struct descriptor *descriptor = descriptor_at(feed->descriptors, index);
     struct ring_losses *ring = &feed->ring_losses[descriptor->ring];
-    if (planned_at(feed, descriptor->planned)->spec.traits.source == SOURCE_POWER &&
-        !(is_last && ring->may_be_more)) {
+    enum skip_reason other = reason_for_other_losses(planned_at(feed, descriptor->planned));
+    if (other && !(is_last && ring->may_be_more)) {
         uint64_t overflow = MIN(lost, feed->counted_losses[index] + MAX(ring->unclaimed, 0));
         if (is_last && lost > overflow)
-            count_skipped(feed, feed->event_ids[descriptor->planned], SKIP_NO_ACCESS,
-                          lost - overflow);
+            count_skipped(feed, feed->event_ids[descriptor->planned], other, lost - overflow);
         lost = overflow;
     }
     if (lost <= feed->counted_losses[index])

@@ -44,8 +44,8 @@ def test_headers(recorded):
 def test_the_overhead_follows_from_its_parts(recorded):
     facts = meta(recorded)
     ticks, ns = query(recorded, "select sum(samples), sum(cost) from (select samples, cost from"
-                      " skipped where reason != 'throttled' union all select 1, cost from samples"
-                      " where event = 'cpu-clock')")[0]
+                      " skipped where reason not in ('throttled', 'late')"
+                      " union all select 1, cost from samples where event = 'cpu-clock')")[0]
     faults = scalar(recorded, "select count(*) from samples where event = 'faults'")
     cost = (ticks * facts["overhead_interrupt_ns"] + faults * facts["overhead_record_ns"]
             + (facts.get("probe_ns") or 0))

@@ -18,8 +18,7 @@ def setup_module():
 
 def test_two_thousand_short_processes():
     memrec("--source=timer", "-F8000", workload("family.c"), "processes", 2000, 1)
-    # No ring may overflow, but a kernel may count a tick that came too late as lost.
-    assert meta("memrec.db")["lost_samples"] < 0.05 * committed_samples("memrec.db")
+    assert meta("memrec.db")["lost_samples"] == 0
     seen = scalar("memrec.db", "select count(distinct pid) from samples where sym = 'in_spin'")
     assert seen > 1800
     assert scalar("memrec.db", "select count(*) from samples where dso is null and ip > 0") == 0

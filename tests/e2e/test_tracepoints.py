@@ -46,6 +46,17 @@ def test_hits_are_on_the_programs_clock_and_are_no_samples(sleeper):
     assert scalar(db, "select count(*) from by_tracepoint where event = 'sched:sched_switch'") == 1
 
 
+def test_what_a_full_ring_loses_is_counted_exactly(in_folder):
+    need_tracepoints()
+    event, writes = "syscalls:sys_enter_write", 300000
+    if memrec("--list", event, status=None).returncode:
+        pytest.skip("needs a kernel that traces system calls")
+    memrec("--source=timer", "-e", event, "sh", "-c", "kill -STOP $PPID; "
+           f"dd if=/dev/zero of=/dev/null bs=1 count={writes} status=none; kill -CONT $PPID")
+    lost = scalar("memrec.db", "select samples from skipped where event = ?", event)
+    assert lost > 0 and lost + scalar("memrec.db", "select count(*) from tracepoints") == writes
+
+
 def test_the_documented_queries_run_in_the_shell(sleeper):
     for page in ("events.md", "frequency.md"):
         for sql in re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
