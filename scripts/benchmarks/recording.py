@@ -1,5 +1,6 @@
 """The timer source beside `perf record -e cpu-clock`."""
 import contextlib
+import math
 import os
 import re
 import sqlite3
@@ -8,17 +9,33 @@ import subprocess
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from benchlib import COMPARISON, ROOT, Bench, Target, Word, compare, execute, print_table, verdict
+from benchlib import (COMPARISON, ROOT, Bench, Measurement, Target, Word, compare, execute,
+                      print_table, verdict)
 
 PERF_RECORD = ["record", "--no-bpf-event", "--no-buildid-cache"]
 TIMER = "--source=timer"
 REGISTERS_AND_STACK = ["--intr-regs", "--call-graph=dwarf,256"]
 
-# Many short processes with large programs: $0 is the source tree.
-BUILD = """for source in "$0"/record/timer/*.c "$0"/analyze/engine/*.c; do
+# Many short processes with large programs, for $1 seconds: $0 is the source tree.
+BUILD = """end=$(($(date +%s) + $1))
+while :; do for source in "$0"/record/timer/*.c "$0"/analyze/*/*.c; do
     cc -O2 -D_GNU_SOURCE -I"$0" $(pkg-config --cflags glib-2.0) -S "$source" -o - | sort | gzip
     python3 -c 'import json, sqlite3'
-done"""
+    [ "$(date +%s)" -lt $end ] || exit 0
+done; done"""
+SAMPLES_A_TICK = 0.55  # Roughly, in that build: the other ticks are at no access, or late.
+
+
+def highest_rate() -> int:
+    return int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+
+
+def building_for(ticks: float) -> list[Word]:
+    return ["-F", highest_rate(), "sh", "-c", BUILD, ROOT, math.ceil(ticks / highest_rate())]
+
+
+def record_a_build(bench: Bench, db: Path, samples: int) -> Measurement:
+    return bench.measure(bench.memrec, TIMER, "-o", db, *building_for(samples / SAMPLES_A_TICK))
 
 
 def output_of(*command: Word) -> str:
@@ -80,25 +97,24 @@ def high_rate(bench: Bench, rate: int, work: Sequence[Word]) -> Sequence[object]
 
 
 def real_reports(bench: Bench, db: Path, data: Path) -> Iterator[Sequence[str]]:
-    for keys in ("sym,dso", "comm,sym", "pid,dso,sym"):
+    for keys, speed_up in (("sym,dso", 20), ("comm,sym", 10), ("pid,dso,sym", 10)):
         yield compare(f"memrep --sort={keys}",
                       bench.measure(bench.memrep, "-i", db, f"--sort={keys}"),
                       bench.measure_perf("report", "-i", data, f"--sort={keys}", "--stdio"),
-                      Target(3))
+                      Target(speed_up) if max(bench.sizes) >= 1_000_000 else None)
 
 
-def report_on_a_build(bench: Bench, rate: int) -> None:
+def report_on_a_build(bench: Bench) -> None:
     db, data = bench.folder / "build.db", bench.folder / "build.data"
-    work: list[Word] = ["-F", rate, "sh", "-c", BUILD, ROOT]
-    execute(bench.memrec, TIMER, "-o", db, *work)
-    # A perf may refuse the files of a newer one.
-    oldest = min(bench.perfs, key=version_of)
-    execute(oldest, *PERF_RECORD, "-e", "cpu-clock", "-o", data, *work)
+    record_a_build(bench, db, max(bench.sizes))
     samples, processes, functions = first_row(
         db, "select count(*), count(distinct pid), count(distinct sym) from samples")
-    print(f"\n### Reports on a real recording\n\nEach tool records the same build at {rate:,} Hz. "
-          f"memrec keeps the {samples:,} ticks at accesses, in {processes:,} processes and "
-          f"{functions:,} functions; perf keeps all its {perf_counts(oldest, data)[0]:,}.")
+    # A perf may refuse the files of a newer one.
+    oldest = min(bench.perfs, key=version_of)
+    execute(oldest, *PERF_RECORD, "-e", "cpu-clock", "-o", data, *building_for(samples))
+    print(f"\n### Reports on a real recording\n\nEach tool records compilers and Python at "
+          f"{highest_rate():,} Hz. memrec's file has {samples:,} samples, in\n{processes:,} "
+          f"processes and {functions:,} functions; perf's has {perf_counts(oldest, data)[0]:,}.")
     print_table(COMPARISON, real_reports(bench, db, data))
 
 
@@ -107,7 +123,6 @@ def run(bench: Bench) -> None:
     print_table(COMPARISON, starts(bench))
     if not bench.perfs:
         return
-    highest = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
     works: list[list[Word]] = [["compute"], ["chase", 65536]]
     print("\n### High rates\n\nEach cell has the program's CPU time over its time alone, and the "
           "share of ticks that were lost\nor late. The highest rate is the kernel's limit. Plain "
@@ -115,5 +130,5 @@ def run(bench: Bench) -> None:
           "registers and stack from which memrec finds them.")
     print_table(["Work", "Hz", "memrec", "perf", "perf, with registers and stack", "Target"],
                 (high_rate(bench, rate, work)
-                 for rate in (highest // 4, highest) for work in works))
-    report_on_a_build(bench, min(highest, 10000))
+                 for rate in (highest_rate() // 4, highest_rate()) for work in works))
+    report_on_a_build(bench)

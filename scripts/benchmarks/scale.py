@@ -1,8 +1,10 @@
-"""The largest size of --samples against ten times as many. The last row is perf's."""
+"""The largest size of --samples against ten times as many. perf's own row has no target."""
 import shlex
 from typing import Iterator, Optional, Sequence
 
 from benchlib import Bench, Measurement, Word, print_table, verdict
+
+from benchmarks.recording import first_row, record_a_build
 
 FACTOR, MOST_GROWTH = 10, 12
 
@@ -41,7 +43,18 @@ def rows(bench: Bench, sizes: Sequence[int]) -> Iterator[Sequence[str]]:
         yield growth("perf mem report -i DATA --sort=sym,dso", small, large, None)
 
 
+def live_row(bench: Bench, samples: int) -> Sequence[str]:
+    db = bench.folder / "live.db"
+    recorded = record_a_build(bench, db, samples)
+    counts = first_row(db, """select (select count(*) from raw_sample), value from meta
+                              where key = 'lost_samples'""")
+    return [f"{recorded.seconds:.0f}", *(f"{count:,}" for count in counts),
+            f"{recorded.peak_mb:.0f}"]
+
+
 def run(bench: Bench) -> None:
     sizes = [max(bench.sizes), FACTOR * max(bench.sizes)]
     print_table(["Command", f"Seconds for {sizes[0]:,}", f"for {sizes[1]:,}", "Growth", "Target",
                  f"Peak MB for {sizes[0]:,}", f"for {sizes[1]:,}"], rows(bench, sizes))
+    print_table(["Seconds of recording compilers at the highest rate", "Samples", "Lost",
+                 "Peak MB"], (live_row(bench, samples) for samples in sizes))
