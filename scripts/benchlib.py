@@ -105,15 +105,23 @@ class Bench:
                     for perf in self.perfs]
         return " and ".join(version.strip() for version in versions) or "perf is not installed"
 
-    def measure(self, *command: Word) -> Measurement:
-        """The best time of several runs. The first runs under GNU time, for the peak memory, which
-        a child of this large process would not show."""
+    def time(self, *command: Word) -> float:
+        return cpu_seconds(*command) if self.by_cpu else execute(*command)
+
+    def measure_once(self, *command: Word) -> Measurement:
+        """Under GNU time, for the peak memory, which a child of this large process would not show.
+        """
         report = self.folder / "peak"
-        timed = cpu_seconds if self.by_cpu else execute
-        times = [timed("time", "--format=%M", f"--output={report}", *command)]
+        seconds = self.time("time", "--format=%M", f"--output={report}", *command)
+        return Measurement(seconds, int(report.read_text()) / 1024)
+
+    def measure(self, *command: Word) -> Measurement:
+        """The best time of several runs."""
+        first = self.measure_once(*command)
+        times = [first.seconds]
         while len(times) < self.runs and sum(times) < ENOUGH_SECONDS:
-            times.append(timed(*command))
-        return Measurement(min(times), int(report.read_text()) / 1024)
+            times.append(self.time(*command))
+        return Measurement(min(times), first.peak_mb)
 
     def measure_perf(self, *arguments: Word) -> Optional[Measurement]:
         """The fastest perf's measurement; None if there is no perf."""

@@ -30,12 +30,16 @@ def highest_rate() -> int:
     return int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
 
 
-def building_for(ticks: float) -> list[Word]:
-    return ["-F", highest_rate(), "sh", "-c", BUILD, ROOT, math.ceil(ticks / highest_rate())]
+def building_for(ticks: float) -> list[str]:
+    return ["sh", "-c", BUILD, str(ROOT), str(math.ceil(ticks / highest_rate()))]
 
 
 def record_a_build(bench: Bench, db: Path, samples: int) -> Measurement:
-    return bench.measure(bench.memrec, TIMER, "-o", db, *building_for(samples / SAMPLES_A_TICK))
+    """By attaching, or the peak memory would be the compiler's."""
+    with subprocess.Popen(building_for(samples / SAMPLES_A_TICK),
+                          stdout=subprocess.DEVNULL) as build:
+        return bench.measure_once(bench.memrec, TIMER, "-F", highest_rate(), "-o", db, "--pid",
+                                  build.pid)
 
 
 def output_of(*command: Word) -> str:
@@ -111,7 +115,8 @@ def report_on_a_build(bench: Bench) -> None:
         db, "select count(*), count(distinct pid), count(distinct sym) from samples")
     # A perf may refuse the files of a newer one.
     oldest = min(bench.perfs, key=version_of)
-    execute(oldest, *PERF_RECORD, "-e", "cpu-clock", "-o", data, *building_for(samples))
+    execute(oldest, *PERF_RECORD, "-e", "cpu-clock", "-F", highest_rate(), "-o", data,
+            *building_for(samples))
     print(f"\n### Reports on a real recording\n\nEach tool records compilers and Python at "
           f"{highest_rate():,} Hz. memrec's file has {samples:,} samples, in\n{processes:,} "
           f"processes and {functions:,} functions; perf's has {perf_counts(oldest, data)[0]:,}.")
