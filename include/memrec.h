@@ -109,11 +109,14 @@ struct memrec_channel_ {
     } losses[MEMREC_LOSSES_];
 };
 
-/* To record a running process, memrec writes its pid here. */
+/*
+ * To record a running process, memrec writes its pid to `guest`, and then to `recorder` unless that
+ * is another's or still -1. So a memrec that started the process always comes first.
+ */
 struct memrec_switch_ {
     uint64_t magic;
     int32_t recorder; /* 0 for none; -1 until the ancestors have been looked at. */
-    uint32_t unused;
+    int32_t guest;
 };
 
 static __inline__ struct memrec_chunk_ *memrec_chunk_at_(struct memrec_channel_ *channel,
@@ -125,6 +128,22 @@ static __inline__ struct memrec_chunk_ *memrec_chunk_at_(struct memrec_channel_ 
 static __inline__ size_t memrec_channel_size_(uint32_t chunk_count)
 {
     return (chunk_count + (size_t)1) * sizeof(struct memrec_chunk_);
+}
+
+static __inline__ uint64_t memrec_head_(const struct memrec_channel_ *channel,
+                                        enum memrec_kind_ kind, uint32_t count, uint64_t time)
+{
+    return (time - channel->start_time) << MEMREC_TIME_SHIFT_ |
+           (uint64_t)kind << MEMREC_KIND_SHIFT_ | count;
+}
+
+static __inline__ uint64_t memrec_ticks_(void)
+{
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    return 0;
+#endif
 }
 
 #ifndef MEMREC_LAYOUT_ONLY_
@@ -203,10 +222,8 @@ MEMREC_ONE_PER_BINARY_ __thread struct memrec_thread_ memrec_thread_1_ = {NULL, 
 MEMREC_FAST_ uint64_t memrec_now_(void)
 {
     long now[2];
-#ifdef __x86_64__
     if (MEMREC_USES_TICKS_)
-        return __builtin_ia32_rdtsc();
-#endif
+        return memrec_ticks_();
     memrec_libc_clock_(MEMREC_CLOCK_MONOTONIC_, now);
     return (uint64_t)now[0] * 1000000000 + (uint64_t)now[1];
 }
@@ -378,7 +395,9 @@ MEMREC_SLOW_ int32_t memrec_recorder_(void)
     int32_t recorder = MEMREC_LOAD_(memrec_switch_1_.recorder);
     if (recorder < 0) {
         int saved = errno;
+        int32_t none = 0;
         MEMREC_SWAP_IF_(memrec_switch_1_.recorder, recorder, memrec_find_ancestor_());
+        MEMREC_SWAP_IF_(memrec_switch_1_.recorder, none, MEMREC_LOAD_(memrec_switch_1_.guest));
         errno = saved;
     }
     return MEMREC_LOAD_(memrec_switch_1_.recorder);
@@ -492,9 +511,7 @@ MEMREC_FAST_ void memrec_publish_(struct memrec_channel_ *channel, struct memrec
 {
     /* memrec orders a thread's chunks by time alone, and a clock may stand still. */
     thread->last_time = time > thread->last_time ? time : thread->last_time + 1;
-    thread->chunk->words[thread->used] = (thread->last_time - channel->start_time)
-                                             << MEMREC_TIME_SHIFT_ |
-                                         (uint64_t)kind << MEMREC_KIND_SHIFT_ | count;
+    thread->chunk->words[thread->used] = memrec_head_(channel, kind, count, thread->last_time);
     thread->used += count + 1;
     MEMREC_STORE_(thread->chunk->used, thread->used);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);

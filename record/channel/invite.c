@@ -29,6 +29,32 @@ static bool is_taken(int32_t recorder)
     return recorder > 0 && recorder != getpid() && (kill(recorder, 0) == 0 || errno == EPERM);
 }
 
+static bool read_switch(int fd, uint64_t address, struct memrec_switch_ *found)
+{
+    return pread(fd, found, sizeof(*found), (off_t)address) == sizeof(*found) &&
+           found->magic == MEMREC_MAGIC_;
+}
+
+static int write_pid(int fd, uint64_t address)
+{
+    int32_t pid = getpid();
+    return pwrite(fd, &pid, sizeof(pid), (off_t)address) < 0 ? errno : 0;
+}
+
+/* A program that is starting sets `recorder` and then reads `guest`: one side sees the other. */
+static int turn_on(int fd, uint64_t address)
+{
+    struct memrec_switch_ found;
+    if (!read_switch(fd, address, &found) || is_taken(found.recorder) ||
+        (found.recorder < 0 && is_taken(found.guest)))
+        return 0;
+    int code = write_pid(fd, address + offsetof(struct memrec_switch_, guest));
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    if (code || !read_switch(fd, address, &found) || found.recorder < 0 || is_taken(found.recorder))
+        return code;
+    return write_pid(fd, address + offsetof(struct memrec_switch_, recorder));
+}
+
 int invite(struct names *names, struct process *process, struct map *map)
 {
     uint64_t address;
@@ -41,13 +67,7 @@ int invite(struct names *names, struct process *process, struct map *map)
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT || errno == ESRCH ? 0 : errno;
-    struct memrec_switch_ found;
-    int32_t pid = getpid();
-    off_t place = (off_t)(address + offsetof(struct memrec_switch_, recorder));
-    bool refused = pread(fd, &found, sizeof(found), (off_t)address) == sizeof(found) &&
-                   found.magic == MEMREC_MAGIC_ && !is_taken(found.recorder) &&
-                   pwrite(fd, &pid, sizeof(pid), place) < 0;
-    int code = refused ? errno : 0;
+    int code = turn_on(fd, address);
     close(fd);
     return code;
 }

@@ -1,11 +1,13 @@
 """memrec.h marks regions; samples get their names, and regions their counts and times."""
+import os
 import signal
 import subprocess
 
 import pytest
 
-from harness import (ROOT, committed_samples, memrec, memrep, meta, need_program, need_root,
-                     need_timer, query, report, run, scalar, start_memrec, wait_until, workload)
+from harness import (MEMREC, ROOT, committed_samples, memrec, memrep, meta, need_program,
+                     need_root, need_timer, query, report, run, scalar, start_memrec, wait_until,
+                     workload)
 from stretches import TIMER, sampled, stretches
 
 pytestmark = pytest.mark.usefixtures("in_folder")
@@ -128,6 +130,23 @@ def test_a_running_process_can_be_recorded_twice():
                 assert scalar("memrec.db", "select count(*) from samples where region = 'request'")
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("is_launched", [True, False])
+def test_a_process_that_is_met_before_main_reports_to_the_memrec_that_started_it(is_launched):
+    need_root("to write to a process that is not memrec's child, whatever Yama says")
+    launcher = [MEMREC, *TIMER, "-o", "first.db"] if is_launched else []
+    with subprocess.Popen([*launcher, workload("regions.c"), "named", "early"], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={**os.environ, "REGIONS_HESITATE": "1"}) as process:
+        guest = start_memrec("--pid", stretches(process.stdout.readline())[0].pid,
+                             "-o", "memrec.db")
+        wait_until(lambda: committed_samples("memrec.db") >= 0 and
+                   "duration_ns" in meta("memrec.db"))
+        process.communicate("\n", timeout=60)
+        guest.communicate(timeout=60)
+    assert counts() == ({} if is_launched else {"early": 1})
+    assert not is_launched or query("first.db", "select count from regions") == [(1,)]
 
 
 def test_lost_markers_are_reported_and_give_no_wrong_times():

@@ -114,6 +114,15 @@ static void loops(long steps)
     }
 }
 
+/* Waits for a line before memrec.h's constructor has run, if asked to. */
+static __attribute__((constructor(101))) void hesitate(void)
+{
+    if (getenv("REGIONS_HESITATE")) {
+        work("none");
+        getchar();
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "", *argument = argc > 2 ? argv[2] : NULL;
