@@ -3,11 +3,13 @@ include(GNUInstallDirs)
 
 file(GLOB heap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/record/heap/*.preload.c)
 add_library(memrec-heap MODULE ${heap_sources})
-# It runs inside the profiled program: no sanitizer, and the unwinder is a private copy.
+# It runs inside the profiled program: no sanitizer. It unwinds through its own frames.
 target_compile_options(memrec-heap PRIVATE -O2 -fno-sanitize=all -fvisibility=hidden -fno-builtin
-  -ftls-model=initial-exec -fasynchronous-unwind-tables -fno-omit-frame-pointer)
-target_link_options(memrec-heap PRIVATE -fno-sanitize=all -static-libgcc LINKER:-z,now
-  LINKER:--exclude-libs,ALL LINKER:--wrap=_dl_find_object)
+  -ftls-model=initial-exec -fasynchronous-unwind-tables -fno-omit-frame-pointer -fno-plt)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(memrec-heap PRIVATE -mprfchw)
+endif()
+target_link_options(memrec-heap PRIVATE -fno-sanitize=all LINKER:-z,now)
 target_link_libraries(memrec-heap PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 add_dependencies(memrec memrec-heap)
 

@@ -3,8 +3,6 @@
 enum {
     LOSS_WORDS = 3,
     MOST_CHANNELS = 1 << 14, /* Each is a mapping, of which a process may have 65,530. */
-    COUNT_MASK = (1 << MEMREC_KIND_SHIFT_) - 1,
-    KIND_MASK = (1 << (MEMREC_TIME_SHIFT_ - MEMREC_KIND_SHIFT_)) - 1,
     /* Marks a thread id from another pid namespace, which matches no sample's. */
     FOREIGN_TID = 1 << 30,
 };
@@ -24,10 +22,8 @@ struct channel {
 /* The unread part of a chunk, whose events are in order. A loss is a chunk of one event. */
 struct cursor {
     uint64_t time; /* Of the next event. */
-    uint64_t head; /* Its first word. */
-    const uint64_t *words;
-    uint32_t at, end;
-    uint32_t tid;
+    struct channel_run run;
+    bool is_loss;
     uint32_t index;
     bool is_final; /* Nothing will be added. */
     struct channel *channel;
@@ -56,7 +52,7 @@ void merger_add(struct merger *merger, const struct offer *offer)
         return;
     }
     struct channel *channel = g_new(struct channel, 1);
-    *channel = (struct channel){.source = {merger, offer->pid, NULL},
+    *channel = (struct channel){.source = {merger, offer->memory, offer->pid, NULL},
                                 .offer = *offer,
                                 .start_time = offer->memory->start_time,
                                 .own_pid = offer->memory->pid,
@@ -81,7 +77,7 @@ static void free_if_unused(struct channel *channel)
 static void retire(struct cursor *cursor)
 {
     struct channel *channel = cursor->channel;
-    if (cursor->words != cursor->loss && !channel->dropped) {
+    if (!cursor->is_loss && !channel->dropped) {
         struct memrec_channel_ *memory = channel->offer.memory;
         uint64_t others = ~(UINT64_C(1) << cursor->index % 64);
         channel->seen[cursor->index / 64] &= others;
@@ -128,14 +124,16 @@ void merger_destroy(struct merger *merger)
     g_free(merger);
 }
 
-/* Reads the next event's first word. False unless the whole event is there. */
+/* Reads the next event's time. False if there is no whole event. */
 static inline bool peek(struct cursor *cursor)
 {
-    if (cursor->at >= cursor->end)
+    struct channel_run rest = cursor->run;
+    struct channel_event event;
+    rest.last_time = UINT64_MAX;
+    if (!channel_run_take(&rest, &event))
         return false;
-    cursor->head = __atomic_load_n(&cursor->words[cursor->at], __ATOMIC_RELAXED);
-    cursor->time = cursor->channel->start_time + (cursor->head >> MEMREC_TIME_SHIFT_);
-    return (cursor->head & COUNT_MASK) < cursor->end - cursor->at;
+    cursor->time = event.time;
+    return true;
 }
 
 static void make_ready(struct merger *merger, struct cursor *cursor)
@@ -170,11 +168,11 @@ static bool catch_up(struct cursor *cursor)
     const struct memrec_chunk_ *chunk = memrec_chunk_at_(channel->offer.memory, cursor->index);
     uint32_t used = __atomic_load_n(&chunk->used, __ATOMIC_ACQUIRE), tid = chunk->tid;
     cursor->is_final = used & MEMREC_SEALED_;
-    cursor->end = MIN(used & ~MEMREC_SEALED_, MEMREC_CHUNK_WORDS_);
+    cursor->run.end = chunk->words + MIN(used & ~MEMREC_SEALED_, MEMREC_CHUNK_WORDS_);
     if (used)
-        cursor->tid = channel->own_pid == channel->source.pid ? tid
-                      : tid == channel->own_pid               ? channel->source.pid
-                                                              : tid | FOREIGN_TID;
+        cursor->run.tid = channel->own_pid == channel->source.pid ? tid
+                          : tid == channel->own_pid               ? channel->source.pid
+                                                                  : tid | FOREIGN_TID;
     return peek(cursor);
 }
 
@@ -189,7 +187,8 @@ static void add_cursors(struct channel *channel)
             struct cursor *cursor = g_new0(struct cursor, 1);
             cursor->channel = channel;
             cursor->index = at * 64 + (uint32_t)__builtin_ctzll(fresh);
-            cursor->words = memrec_chunk_at_(memory, cursor->index)->words;
+            cursor->run.next = cursor->run.end = memrec_chunk_at_(memory, cursor->index)->words;
+            cursor->run.start_time = channel->start_time;
             g_ptr_array_add(channel->idle, cursor);
             channel->cursor_count++;
         }
@@ -212,9 +211,10 @@ static void add_loss(struct merger *merger, struct channel *channel, enum memrec
     cursor->loss[1] = loss;
     cursor->loss[2] = MAX(first, last);
     cursor->loss[3] = count - channel->losses[loss];
-    cursor->words = cursor->loss;
-    cursor->end = 1 + LOSS_WORDS;
-    cursor->is_final = true;
+    cursor->run = (struct channel_run){.next = cursor->loss,
+                                       .end = cursor->loss + 1 + LOSS_WORDS,
+                                       .start_time = channel->start_time};
+    cursor->is_loss = cursor->is_final = true;
     cursor->channel = channel;
     channel->losses[loss] = count;
     channel->cursor_count++;
@@ -240,18 +240,13 @@ void merger_refresh(struct merger *merger)
     }
 }
 
-/* Returns whether the cursor has another event. */
-static inline bool handle_one(struct merger *merger, struct cursor *cursor)
+/* Handles the cursor's events up to `time`. Returns whether it has more. */
+static inline bool handle_run(struct merger *merger, struct cursor *cursor, uint64_t time)
 {
     if (cursor->channel->dropped)
         return false;
-    struct channel_event event = {.kind = cursor->head >> MEMREC_KIND_SHIFT_ & KIND_MASK,
-                                  .count = cursor->head & COUNT_MASK,
-                                  .words = cursor->words + cursor->at + 1,
-                                  .time = cursor->time,
-                                  .tid = cursor->tid};
-    merger->handle(merger->context, &cursor->channel->source, &event);
-    cursor->at += event.count + 1;
+    cursor->run.last_time = time;
+    merger->handle(merger->context, &cursor->channel->source, &cursor->run);
     return peek(cursor) || catch_up(cursor);
 }
 
@@ -261,7 +256,10 @@ void merger_until(struct merger *merger, uint64_t time)
     struct cursor **heap = (struct cursor **)ready->pdata;
     while (ready->len && heap[0]->time <= time) {
         struct cursor *cursor = heap[0];
-        if (!handle_one(merger, cursor)) {
+        uint64_t run_end = time;
+        for (guint child = 1; child < MIN(ready->len, 3); child++)
+            run_end = MIN(run_end, heap[child]->time);
+        if (!handle_run(merger, cursor, run_end)) {
             struct channel *channel = cursor->channel;
             g_ptr_array_steal_index_fast(ready, 0);
             if (cursor->is_final || channel->dropped)
@@ -281,7 +279,7 @@ void merger_end_thread(struct merger *merger, uint32_t pid, uint32_t tid)
     for (; link; link = link->next) {
         GPtrArray *idle = ((struct channel *)link->data)->idle;
         for (guint at = idle->len; at--;)
-            if (((struct cursor *)idle->pdata[at])->tid == tid)
+            if (((struct cursor *)idle->pdata[at])->run.tid == tid)
                 retire(g_ptr_array_steal_index_fast(idle, at));
     }
 }

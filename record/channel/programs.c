@@ -23,6 +23,7 @@ struct program {
     struct process *process;
     GSList *sources; /* struct channel_source */
     struct heap *heap;
+    bool heap_uses_ticks;
     struct region_stacks *regions;
     const char *silent_name; /* Set from an exec until the library reports. */
     uint64_t gone_time;      /* When the pid was found to be free. */
@@ -42,10 +43,9 @@ struct programs {
     struct pipeline *pipeline;
     struct heaps *heaps;
     struct regions *regions;
-    GHashTable *by_pid;    /* struct program */
-    GHashTable *unwanted;  /* The sources of processes that are not being recorded. */
-    GPtrArray *silent;     /* The names of some that never loaded the library. */
-    uint64_t settled_time; /* The programs' state before it is no longer known. */
+    GHashTable *by_pid;   /* struct program */
+    GHashTable *unwanted; /* The sources of processes that are not being recorded. */
+    GPtrArray *silent;    /* The names of some that never loaded the library. */
     uint64_t refresh_time;
     uint64_t write_time;
 };
@@ -101,27 +101,44 @@ static struct program *adopt(struct programs *programs, struct channel_source *s
     return program;
 }
 
-static void handle_event(void *context, struct channel_source *source,
-                         const struct channel_event *event)
+static bool is_about_markers(const struct channel_event *event)
+{
+    return event->kind <= MEMREC_END_ || (event->kind == MEMREC_LOSS_ && event->count >= 3 &&
+                                          event->words[0] == MEMREC_LOST_MARKER_);
+}
+
+static void apply_marker(struct program *program, const struct channel_event *event)
+{
+    /* The program runs on while the recorder catches up. */
+    if (control_was_over_at(program->programs->control, event->time))
+        return;
+    if (!program->regions)
+        program->regions = region_stacks_create(program->programs->regions);
+    region_stacks_apply(program->regions, event);
+}
+
+/* A channel has either markers or allocations. */
+static bool has_allocations(struct channel_run run)
+{
+    struct channel_event first;
+    return channel_run_take(&run, &first) && !is_about_markers(&first);
+}
+
+static void handle_run(void *context, struct channel_source *source, struct channel_run *run)
 {
     struct programs *programs = context;
     struct program *program = source->reader ?: adopt(programs, source);
-    bool is_loss = event->kind == MEMREC_LOSS_;
-    if (!program || (is_loss && event->count < 3))
-        return;
-    if (event->kind <= MEMREC_END_ || (is_loss && event->words[0] == MEMREC_LOST_MARKER_)) {
-        /* The program runs on while the recorder catches up. */
-        if (control_was_over_at(programs->control, event->time))
-            return;
-        if (!program->regions)
-            program->regions = region_stacks_create(programs->regions);
-        region_stacks_apply(program->regions, event);
-    } else if (programs->heaps) {
+    if (program && programs->heaps && has_allocations(*run)) {
         if (!program->heap)
-            program->heap = heap_create(programs->heaps, NULL);
+            program->heap = heap_create(programs->heaps, program->process, NULL);
+        program->heap_uses_ticks = source->merger == programs->in_ticks;
         program->silent_name = NULL;
-        heap_apply(program->heap, program->process, event);
+        heap_apply(program->heap, source, run);
+        return;
     }
+    for (struct channel_event event; channel_run_take(run, &event);)
+        if (program && is_about_markers(&event))
+            apply_marker(program, &event);
 }
 
 static void reach(struct refiner *self, uint64_t time)
@@ -154,7 +171,7 @@ static void observe_fork(struct programs *programs, const struct record *record,
         return;
     struct program *child = add_program(programs, process);
     if (parent->heap)
-        child->heap = heap_create(programs->heaps, parent->heap);
+        child->heap = heap_create(programs->heaps, process, parent->heap);
     if (parent->regions)
         child->regions = region_stacks_fork(parent->regions, record->fork.parent_tid, record->tid);
 }
@@ -207,28 +224,38 @@ static void observe(struct refiner *self, const struct record *record, struct pr
     }
 }
 
+static struct object object_at(const struct program *program, uint64_t address, uint64_t time)
+{
+    if (!program || !program->heap)
+        return (struct object){0};
+    if (program->heap_uses_ticks)
+        time = tick_map_convert(&program->programs->tick_map, time);
+    return heap_find(program->heap, address, time);
+}
+
+/* A sample can come after later events: its interrupt may be held up before it writes the ring. */
 static void annotate(struct refiner *self, struct named_sample *sample)
 {
     const struct programs *programs = programs_of(self);
     const struct record *record = sample->record;
     const struct program *program = find_program(programs, record->pid);
-    if (!program || !programs->shares_clock || record->time < programs->settled_time)
+    if (!program || !programs->shares_clock)
         return;
     const struct sample_record *access = &record->sample;
     if (program->heap && access->measurement.addr_origin)
         sample->object_id = heaps_store(
-            programs->heaps,
-            access->object ? *access->object : heap_find(program->heap, access->measurement.addr));
+            programs->heaps, access->object
+                                 ? *access->object
+                                 : object_at(program, access->measurement.addr, record->time));
     if (program->regions)
-        sample->region_id = region_stacks_current(program->regions, record->tid);
+        sample->region_id = region_stacks_at(program->regions, record->tid, record->time);
 }
 
 static struct object find_object(struct refiner *self, uint32_t pid, uint64_t address,
                                  uint64_t time)
 {
     reach(self, time);
-    const struct program *program = find_program(programs_of(self), pid);
-    return program && program->heap ? heap_find(program->heap, address) : (struct object){0};
+    return object_at(find_program(programs_of(self), pid), address, time);
 }
 
 static void started(struct companion *self, struct pipeline *pipeline,
@@ -277,7 +304,6 @@ static gboolean drop_source(void *source, void *value G_GNUC_UNUSED, void *unuse
 static void after_round(struct companion *self, uint64_t settled_time)
 {
     struct programs *programs = (struct programs *)self;
-    programs->settled_time = settled_time;
     reach(&programs->refiner, settled_time);
     g_hash_table_foreach_remove(programs->by_pid, is_over, &settled_time);
     g_hash_table_foreach_remove(programs->unwanted, drop_source, NULL);
@@ -309,7 +335,6 @@ static void destroy(struct companion *self)
     g_ptr_array_unref(programs->silent);
     merger_destroy(programs->in_ns);
     merger_destroy(programs->in_ticks);
-    tick_map_deinit(&programs->tick_map);
     listener_destroy(programs->listener);
     heaps_destroy(programs->heaps);
     regions_destroy(programs->regions);
@@ -349,8 +374,8 @@ struct companion *programs_create(const struct settings *settings, const struct 
         .shares_clock = plan_event(plan, 0)->attr.use_clockid,
         .control = control,
         .listener = listener,
-        .in_ns = merger_create(handle_event, programs),
-        .in_ticks = merger_create(handle_event, programs),
+        .in_ns = merger_create(handle_run, programs),
+        .in_ticks = merger_create(handle_run, programs),
         .by_pid = g_hash_table_new_full(NULL, NULL, NULL, program_destroy),
         .unwanted = g_hash_table_new(NULL, NULL),
         .silent = g_ptr_array_new(),

@@ -1,49 +1,47 @@
 #include "record/heap/heap.h"
 
 #include "record/heap/mappings.h"
-#include "record/heap/protocol.h"
+#include "record/heap/sites.h"
 #include "record/names/state.h"
 
 enum {
     OBJECT_WORDS = 3,
     TABLE_BYTES = 1 << 30,
-    CACHED_SITES = 1 << 12,
     RESIZING_THREADS = 16,
-};
-
-/* What a return address stands for in one process, while its code stays as it is. */
-struct site {
-    uint64_t address;
-    uint32_t code_version;
-    uint32_t instruction_id : 31, is_library : 1;
+    BIRTH_BITS = 10,
+    PREFETCHED_WORDS = 256,
+    PREFETCHED_EVENTS = 64,
 };
 
 struct heaps {
-    struct names *names;
     struct writer *writer;
     struct row_ids rows;
     struct object_budget budget;
     uint64_t lost_events;
     uint32_t code_versions;
-    struct site sites[CACHED_SITES];
+    struct sites sites;
 };
 
+/* In `objects` and `mappings`, an object's site is its number in `sites`. */
 struct heap {
     struct heaps *heaps;
-    struct objects *objects;
+    struct process *process;
+    struct objects objects;
     GTree *mappings;
-    bool is_reported;      /* A child may have its parent's objects and no channel. */
-    uint32_t code_version; /* Unique among all processes. */
+    bool is_reported; /* A child may have its parent's objects and no channel. */
+    uint32_t code_version;
     /* The end of an object that was made by these times may have been lost. */
     uint64_t small_doubted_until;
     uint64_t large_doubted_until;
     struct object resizing[RESIZING_THREADS]; /* By thread id: what realloc was last given. */
+    /* By a hash of their starts: when the newest object was made. A late sample may be older. */
+    uint64_t births[1 << BIRTH_BITS];
 };
 
 struct heaps *heaps_create(struct pipeline *pipeline)
 {
     struct heaps *heaps = g_new0(struct heaps, 1);
-    heaps->names = pipeline_names(pipeline);
+    sites_init(&heaps->sites, pipeline_names(pipeline));
     heaps->writer = pipeline_writer(pipeline);
     heaps->budget.limit = TABLE_BYTES;
     interner_init(&heaps->rows.interner, OBJECT_WORDS);
@@ -53,8 +51,10 @@ struct heaps *heaps_create(struct pipeline *pipeline)
 
 void heaps_destroy(struct heaps *heaps)
 {
-    if (heaps)
-        interner_deinit(&heaps->rows.interner);
+    if (!heaps)
+        return;
+    sites_deinit(&heaps->sites);
+    interner_deinit(&heaps->rows.interner);
     g_free(heaps);
 }
 
@@ -64,11 +64,15 @@ void heaps_write_counts(struct heaps *heaps)
     writer_set_meta(heaps->writer, "heap_untracked_objects", sql_int(heaps->budget.refused));
 }
 
-struct heap *heap_create(struct heaps *heaps, const struct heap *parent)
+struct heap *heap_create(struct heaps *heaps, struct process *process, struct heap *parent)
 {
     struct heap *heap = g_new0(struct heap, 1);
     heap->heaps = heaps;
-    heap->objects = parent ? objects_copy(parent->objects) : objects_create(&heaps->budget);
+    heap->process = process;
+    if (parent)
+        objects_init_copy(&heap->objects, &parent->objects);
+    else
+        objects_init(&heap->objects, &heaps->budget);
     heap->mappings = parent ? mappings_copy(parent->mappings) : mappings_create();
     heap_code_changed(heap);
     return heap;
@@ -78,7 +82,7 @@ void heap_destroy(struct heap *heap)
 {
     if (!heap)
         return;
-    objects_destroy(heap->objects);
+    objects_forget(&heap->objects, false);
     g_tree_unref(heap->mappings);
     g_free(heap);
 }
@@ -88,115 +92,111 @@ void heap_code_changed(struct heap *heap)
     heap->code_version = ++heap->heaps->code_versions;
 }
 
-/* Those that run a callback may have the program's own code inlined in them. */
-static bool is_library_function(const char *mangled)
+static inline size_t birth_index(uint64_t start)
 {
-    static const char *const prefixes[] = {"_ZSt",  "_ZNSt", "_ZNKSt", "_ZNSa",
-                                           "_ZNSs", "_Znw",  "_Zna",   "_ZN9__gnu_cxx"};
-    if (!mangled || strstr(mangled, "invoke") || strstr(mangled, "6_M_run"))
-        return false;
-    for (size_t at = 0; at < G_N_ELEMENTS(prefixes); at++)
-        if (g_str_has_prefix(mangled, prefixes[at]))
-            return true;
-    return false;
+    return start * HEAP_HASH >> (64 - BIRTH_BITS);
 }
 
-static __attribute__((noinline)) struct site
-name_site(const struct heap *heap, struct process *process, uint64_t return_address)
+/* Of an event with an address, a size and callers. */
+static inline struct object describe(struct heap *heap, const struct channel_source *source,
+                                     const struct channel_event *event)
 {
-    struct names *names = heap->heaps->names;
-    uint64_t call = return_address - 1;
-    return (struct site){return_address, heap->code_version,
-                         names_locate_address(names, process, MODE_USER, call).instruction_id,
-                         is_library_function(names_function_at(names, process, call))};
-}
-
-/* Its site is the first caller outside the C++ library, else the outermost that is known. */
-static inline __attribute__((always_inline)) struct object
-describe(struct heap *heap, struct process *process, const struct channel_event *event)
-{
-    for (uint32_t at = 2;; at++) {
-        uint64_t address = event->words[at];
-        uint64_t hash = (address + heap->code_version) * 0x9e3779b97f4a7c15;
-        struct site *site = &heap->heaps->sites[(hash >> 40) % CACHED_SITES];
-        if (G_UNLIKELY(site->address != address || site->code_version != heap->code_version))
-            *site = name_site(heap, process, address);
-        if (at + 1 == event->count || !site->is_library)
-            return (struct object){event->words[0], event->words[1], site->instruction_id};
-    }
+    return (struct object){event->words[0], event->words[1],
+                           sites_choose(&heap->heaps->sites, heap->process, heap->code_version,
+                                        source->memory, event->words + 2, event->count - 2)};
 }
 
 static inline void add_object(struct heap *heap, struct object object, uint64_t time)
 {
-    if (time > heap->large_doubted_until &&
-        (time > heap->small_doubted_until || object.size >= HEAP_LARGE_OBJECT))
-        objects_add(heap->objects, object.start, object.size, object.site);
+    heap->births[birth_index(object.start)] = time;
+    if (object.site && (time > heap->small_doubted_until ||
+                        (time > heap->large_doubted_until && object.size >= HEAP_LARGE_OBJECT)))
+        objects_add(&heap->objects, object.start, object.size, object.site);
+}
+
+static void add_mapping(struct heap *heap, struct object object, uint64_t time)
+{
+    heap->births[birth_index(object.start)] = time;
+    if (time > heap->large_doubted_until)
+        mappings_add(heap->mappings, object);
 }
 
 static void apply_loss(struct heap *heap, bool small_only, uint64_t until, uint64_t count)
 {
-    uint64_t *doubted = small_only ? &heap->small_doubted_until : &heap->large_doubted_until;
-    *doubted = MAX(*doubted, until);
     heap->heaps->lost_events += count;
-    objects_forget(heap->objects, small_only);
+    heap->small_doubted_until = MAX(heap->small_doubted_until, until);
+    objects_forget(&heap->objects, small_only);
     memset(heap->resizing, 0, sizeof(heap->resizing));
-    if (!small_only)
+    if (!small_only) {
+        heap->large_doubted_until = MAX(heap->large_doubted_until, until);
         mappings_remove(heap->mappings, 0, UINT64_MAX);
-}
-
-void heap_apply(struct heap *heap, struct process *process, const struct channel_event *event)
-{
-    static const uint32_t least_words[] = {
-        [MEMREC_ALLOCATE_] = 3, [MEMREC_FREE_] = 1,  [MEMREC_RESIZE_] = 1, [MEMREC_RESTORE_] = 1,
-        [MEMREC_MAP_] = 3,      [MEMREC_UNMAP_] = 2, [MEMREC_LOSS_] = 3};
-    const uint64_t *words = event->words;
-    struct object *resizing = &heap->resizing[event->tid % RESIZING_THREADS];
-    if (event->kind >= G_N_ELEMENTS(least_words) || event->count < least_words[event->kind])
-        return;
-
-    switch (event->kind) {
-    case MEMREC_HEAP_:
-        /* A second greeting means an exec whose record was lost. */
-        if (heap->is_reported)
-            apply_loss(heap, false, event->time, 0);
-        heap->is_reported = true;
-        break;
-    case MEMREC_ALLOCATE_:
-        add_object(heap, describe(heap, process, event), event->time);
-        break;
-    case MEMREC_FREE_:
-        objects_remove(heap->objects, words[0]);
-        break;
-    case MEMREC_RESIZE_:
-        if (!objects_find(heap->objects, words[0], resizing))
-            resizing->start = 0;
-        objects_remove(heap->objects, words[0]);
-        break;
-    case MEMREC_RESTORE_:
-        if (resizing->start && resizing->start == words[0])
-            add_object(heap, *resizing, event->time);
-        break;
-    case MEMREC_MAP_:
-        if (event->time > heap->large_doubted_until)
-            mappings_add(heap->mappings, describe(heap, process, event));
-        break;
-    case MEMREC_UNMAP_:
-        mappings_remove(heap->mappings, words[0], words[1]);
-        break;
-    case MEMREC_LOSS_:
-        apply_loss(heap, words[0] == MEMREC_LOST_SMALL_, words[1], words[2]);
-        break;
-    default:
-        break;
     }
 }
 
-struct object heap_find(const struct heap *heap, uint64_t address)
+static G_GNUC_NO_INLINE void apply_rare(struct heap *heap, const struct channel_source *source,
+                                        struct channel_event event)
+{
+    const uint64_t *words = event.words;
+    struct object *resizing = &heap->resizing[event.tid % RESIZING_THREADS];
+    if (event.kind == MEMREC_HEAP_) {
+        /* A second greeting means an exec whose record was lost. */
+        if (heap->is_reported)
+            apply_loss(heap, false, event.time, 0);
+        heap->is_reported = true;
+    } else if (event.kind == MEMREC_RESIZE_ && event.count >= 1) {
+        *resizing = objects_take(&heap->objects, words[0]);
+    } else if (event.kind == MEMREC_RESTORE_ && event.count >= 1) {
+        if (resizing->start == words[0])
+            add_object(heap, *resizing, event.time);
+    } else if (event.kind == MEMREC_MAP_ && event.count >= 3) {
+        add_mapping(heap, describe(heap, source, &event), event.time);
+    } else if (event.kind == MEMREC_UNMAP_ && event.count >= 2) {
+        mappings_remove(heap->mappings, words[0], words[1]);
+    } else if (event.kind == MEMREC_LOSS_ && event.count >= 3) {
+        apply_loss(heap, words[0] == MEMREC_LOST_SMALL_, words[1], words[2]);
+    }
+}
+
+/* In a large heap each free misses the cache. This lets them wait side by side, up to the result.
+ */
+static G_GNUC_NO_INLINE const uint64_t *prefetch_frees(const struct heap *heap,
+                                                       struct channel_run run)
+{
+    struct channel_event event;
+    for (int left = PREFETCHED_EVENTS; left && channel_run_take(&run, &event); left--)
+        if (event.kind == MEMREC_FREE_ && event.count)
+            objects_prefetch(&heap->objects, event.words[0]);
+    return run.next;
+}
+
+void heap_apply(struct heap *heap, const struct channel_source *source, struct channel_run *run)
+{
+    struct channel_run rest = *run; /* A copy can stay in registers. */
+    const uint64_t *prefetched = rest.next;
+    for (struct channel_event event; channel_run_take(&rest, &event);) {
+        __builtin_prefetch(event.words + PREFETCHED_WORDS);
+        if (event.kind == MEMREC_ALLOCATE_ && event.count >= 3) {
+            add_object(heap, describe(heap, source, &event), event.time);
+        } else if (event.kind != MEMREC_FREE_ || event.count != 1) {
+            apply_rare(heap, source, event);
+        } else if (!objects_remove_quickly(&heap->objects, event.words[0])) {
+            if (rest.next > prefetched)
+                prefetched = prefetch_frees(heap, rest);
+            objects_take(&heap->objects, event.words[0]);
+        }
+    }
+    run->next = rest.next;
+}
+
+struct object heap_find(const struct heap *heap, uint64_t address, uint64_t time)
 {
     struct object object;
-    bool found = heap->is_reported && (objects_find(heap->objects, address, &object) ||
+    bool found = heap->is_reported && (objects_find(&heap->objects, address, &object) ||
                                        mappings_find(heap->mappings, address, &object));
-    return found ? object : (struct object){0};
+    if (!found || !object.site || heap->births[birth_index(object.start)] > time)
+        return (struct object){0};
+    object.site = sites_instruction(&heap->heaps->sites, object.site);
+    return object;
 }
 
 uint32_t heaps_store(struct heaps *heaps, struct object object)

@@ -6,8 +6,6 @@
 
 #include "record/heap/preload.h"
 
-#define NEXT_OF(function) NEXT(__typeof__(&(function)), #function)
-
 /* For what dlsym allocates while it looks for the allocator. It is never reused, so it is zero. */
 static _Alignas(max_align_t) char early_memory[16 << 10];
 
@@ -56,10 +54,11 @@ static void *reallocate(void *old, size_t size, uintptr_t caller)
         void *moved = malloc(size);
         return moved ? memmove(moved, old, size < most ? size : most) : NULL;
     }
-    report_resize(old);
+    if (old)
+        report(MEMREC_RESIZE_, (uint64_t[]){(uintptr_t)old}, 1, true);
     void *address = NEXT_OF(realloc)(old, size);
     if (!address && old && size)
-        report_restore(old);
+        report(MEMREC_RESTORE_, (uint64_t[]){(uintptr_t)old}, 1, false);
     return report_allocation(address, size, caller);
 }
 
@@ -80,8 +79,7 @@ EXPORT void *reallocarray(void *old, size_t count, size_t size)
 EXPORT int posix_memalign(void **address, size_t alignment, size_t size)
 {
     int code = NEXT_OF(posix_memalign)(address, alignment, size);
-    if (!code)
-        report_allocation(*address, size, CALLER);
+    report_allocation(code ? NULL : *address, size, CALLER);
     return code;
 }
 
@@ -126,27 +124,28 @@ FREE_WITH(free_sized, (void *address, size_t size), size)
 FREE_WITH(free_aligned_sized, (void *address, size_t alignment, size_t size), alignment, size)
 FREE_WITH(sdallocx, (void *address, size_t size, int flags), size, flags)
 
-static char *copied(char *text, uintptr_t caller)
+static char *copied(char *text, bool was_wrapped, uintptr_t caller)
 {
-    return text ? wrapper_end(text, strlen(text) + 1, caller) : NULL;
+    preload_thread.is_wrapped = was_wrapped;
+    return report_allocation(text, text ? strlen(text) + 1 : 0, caller);
 }
 
 EXPORT char *strdup(const char *text)
 {
-    wrapper_begin();
-    return copied(NEXT_OF(strdup)(text), CALLER);
+    bool was_wrapped = wrapper_begin();
+    return copied(NEXT_OF(strdup)(text), was_wrapped, CALLER);
 }
 
 EXPORT char *strndup(const char *text, size_t most)
 {
-    wrapper_begin();
-    return copied(NEXT_OF(strndup)(text, most), CALLER);
+    bool was_wrapped = wrapper_begin();
+    return copied(NEXT_OF(strndup)(text, most), was_wrapped, CALLER);
 }
 
 static void *mapped(void *address, size_t size, uintptr_t caller)
 {
     if (address != MAP_FAILED && !is_in_allocator(caller))
-        report_map(address, size, caller);
+        report(MEMREC_MAP_, (uint64_t[]){(uintptr_t)address, size, caller}, 3, false);
     return address;
 }
 
@@ -158,6 +157,11 @@ EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, of
 EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int fd, off64_t offset)
 {
     return mapped(NEXT_OF(mmap64)(hint, size, protection, flags, fd, offset), size, CALLER);
+}
+
+static void report_unmap(const void *address, size_t size)
+{
+    report(MEMREC_UNMAP_, (uint64_t[]){(uintptr_t)address, size}, 2, false);
 }
 
 EXPORT int munmap(void *address, size_t size)

@@ -5,52 +5,14 @@
  */
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <unwind.h>
 
 #include "record/heap/preload.h"
 
-enum {
-    /* Unwinding takes microseconds: it is for objects of this size, and for a part of the time. */
-    UNWOUND_OBJECT = 1024,
-    UNWIND_INTERVAL = 200000, /* On the channel's clock: nanoseconds or cycles. */
-    UNWIND_BURST = 4096,
-    MOST_CALLERS = MEMREC_MOST_WORDS_ - 2,
-};
-
-struct callers {
-    uintptr_t addresses[MOST_CALLERS];
-    uint32_t count; /* 0 until the unwinder reaches the first, which is known. */
-};
-
-static _Unwind_Reason_Code add_caller(struct _Unwind_Context *context, void *argument)
+static inline void *created(void *address, size_t size, bool was_wrapped, uintptr_t caller)
 {
-    struct callers *callers = argument;
-    uintptr_t address = _Unwind_GetIP(context);
-    if (callers->count || address == callers->addresses[0])
-        callers->addresses[callers->count++] = address;
-    return callers->count < MOST_CALLERS ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
-
-static bool may_unwind(void)
-{
-    uint64_t now = memrec_thread_1_.last_time, *clock = &preload_thread.unwind_clock;
-    if (!memrec_is_on_() || *clock > now + (uint64_t)UNWIND_BURST * UNWIND_INTERVAL)
-        return false;
-    *clock = (*clock > now ? *clock : now) + UNWIND_INTERVAL;
-    return true;
-}
-
-/* The caller is often a container of the standard library: memrec looks for who called that. */
-static void *created(void *address, size_t size, uintptr_t caller)
-{
-    if (preload_thread.newest && preload_thread.newest[0] == (uintptr_t)address)
-        preload_thread.new_is_malloc = true;
-    if (size < UNWOUND_OBJECT || !address || !may_unwind())
-        return wrapper_end(address, size, caller);
-    struct callers callers = {{caller}, 0};
-    _Unwind_Backtrace(add_caller, &callers);
-    report_allocation_by(address, size, callers.addresses, callers.count ?: 1);
-    return address;
+    preload_thread.new_is_malloc |= address && address == preload_thread.unreported;
+    preload_thread.is_wrapped = was_wrapped;
+    return report_new(address, size, caller);
 }
 
 static void *allocate(size_t size, size_t alignment)
@@ -81,11 +43,11 @@ static void *find_private(const char *name, uintptr_t caller)
     void *operator##name parameters                                                 \
     {                                                                               \
         __typeof__(&operator##name) next = NEXT(__typeof__(next), #name);           \
-        wrapper_begin();                                                            \
+        bool was_wrapped = wrapper_begin();                                         \
         void *address = next ? next(__VA_ARGS__) : allocate(size, alignment);       \
         if (!address && !next)                                                      \
             address = ((__typeof__(next))find_private(#name, CALLER))(__VA_ARGS__); \
-        return created(address, size, CALLER);                                      \
+        return created(address, size, was_wrapped, CALLER);                         \
     }
 
 #define DELETE(name, parameters, ...)                                                  \

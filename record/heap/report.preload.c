@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "record/heap/preload.h"
-#include "record/heap/protocol.h"
 
 enum {
     CROWDED_CHUNKS = MEMREC_MOST_CHUNKS_ / 8 * 7,
+    LINE_WORDS = 8,
 };
 
 __thread struct preload_thread preload_thread;
@@ -55,23 +55,19 @@ bool is_in_allocator(uintptr_t address)
 }
 
 MEMREC_FAST_ void write_event(struct memrec_channel_ *channel, enum memrec_kind_ kind,
-                              const uint64_t *values, uint32_t count, const uintptr_t *callers,
-                              uint32_t caller_count)
+                              const uint64_t *values, uint32_t count)
 {
     struct memrec_thread_ *thread = &memrec_thread_1_;
-    uint64_t *words = memrec_reserve_(channel, thread, count + caller_count, MEMREC_LOST_LARGE_);
-    preload_thread.newest = kind == MEMREC_ALLOCATE_ ? words : NULL;
+    uint64_t *words = memrec_reserve_(channel, thread, count, MEMREC_LOST_LARGE_);
     if (!words)
         return;
     for (uint32_t at = 0; at < count; at++)
         words[at] = values[at];
-    for (uint32_t at = 0; at < caller_count; at++)
-        words[count + at] = callers[at];
-    memrec_publish_(channel, thread, kind, count + caller_count, memrec_now_());
+    memrec_publish_(channel, thread, kind, count, memrec_now_());
 }
 
 /* False while the dynamic loader has yet to set the environment up. */
-static __attribute__((noinline)) bool find_recorder(void)
+static bool find_recorder(void)
 {
     extern char **environ;
     if (!environ)
@@ -86,7 +82,7 @@ static __attribute__((noinline)) bool find_recorder(void)
     return true;
 }
 
-MEMREC_FAST_ struct memrec_channel_ *get_channel(void)
+static struct memrec_channel_ *get_channel(void)
 {
     static uint32_t greeted_serial;
     int32_t recorder = MEMREC_LOAD_(memrec_switch_1_.recorder);
@@ -95,102 +91,52 @@ MEMREC_FAST_ struct memrec_channel_ *get_channel(void)
     struct memrec_channel_ *channel = memrec_get_channel_(MEMREC_MOST_CHUNKS_);
     if (channel && MEMREC_LOAD_(greeted_serial) != channel->serial) {
         MEMREC_STORE_(greeted_serial, channel->serial);
-        write_event(channel, MEMREC_HEAP_, NULL, 0, NULL, 0);
+        write_event(channel, MEMREC_HEAP_, NULL, 0);
     }
     return channel;
 }
 
-static inline bool is_crowded(struct memrec_channel_ *channel)
+static bool is_small(enum memrec_kind_ kind, const uint64_t *values, bool is_from_malloc)
 {
-    return __builtin_expect(MEMREC_LOAD_(channel->claimed_count) > CROWDED_CHUNKS, 0);
+    if (kind == MEMREC_ALLOCATE_)
+        return values[1] < HEAP_LARGE_OBJECT;
+    return is_from_malloc && allocator.usable_size &&
+           allocator.usable_size((const void *)values[0]) < HEAP_LARGE_OBJECT;
 }
 
-static void lose_small(struct memrec_channel_ *channel)
+void report(enum memrec_kind_ kind, const uint64_t *values, uint32_t count, bool is_from_malloc)
 {
-    preload_thread.newest = NULL;
-    memrec_lose_(channel, MEMREC_LOST_SMALL_);
-}
-
-MEMREC_FAST_ void report_start(const void *address, size_t size, const uintptr_t *callers,
-                               uint32_t count)
-{
-    struct memrec_channel_ *channel = address ? get_channel() : NULL;
-    if (!channel)
-        return;
-    if (is_crowded(channel) && size < HEAP_LARGE_OBJECT)
-        lose_small(channel);
-    else
-        write_event(channel, MEMREC_ALLOCATE_, (uint64_t[]){(uintptr_t)address, size}, 2, callers,
-                    count);
-}
-
-void *report_allocation(void *address, size_t size, uintptr_t caller)
-{
-    report_start(address, size, &caller, 1);
-    return address;
-}
-
-void report_allocation_by(const void *address, size_t size, const uintptr_t *callers,
-                          uint32_t count)
-{
-    report_start(address, size, callers, count);
-}
-
-MEMREC_FAST_ void report_end(enum memrec_kind_ kind, const void *address, bool is_from_malloc)
-{
-    struct memrec_channel_ *channel = address ? get_channel() : NULL;
-    if (!channel)
-        return;
-    if (is_crowded(channel) && is_from_malloc && allocator.usable_size &&
-        allocator.usable_size(address) < HEAP_LARGE_OBJECT)
-        lose_small(channel);
-    else
-        write_event(channel, kind, (uint64_t[]){(uintptr_t)address}, 1, NULL, 0);
-}
-
-void report_free(const void *address, bool is_from_malloc)
-{
-    report_end(MEMREC_FREE_, address, is_from_malloc);
-}
-
-void report_resize(const void *address)
-{
-    report_end(MEMREC_RESIZE_, address, true);
-}
-
-static void report(enum memrec_kind_ kind, const uint64_t *values, uint32_t count)
-{
+    const struct memrec_thread_ *thread = &memrec_thread_1_;
+    const struct memrec_chunk_ *old_chunk = thread->chunk;
+    preload_thread.channel = NULL;
     struct memrec_channel_ *channel = get_channel();
-    if (channel)
-        write_event(channel, kind, values, count, NULL, 0);
-}
-
-void report_restore(const void *address)
-{
-    report(MEMREC_RESTORE_, (uint64_t[]){(uintptr_t)address}, 1);
-}
-
-void report_map(const void *address, size_t size, uintptr_t caller)
-{
-    report(MEMREC_MAP_, (uint64_t[]){(uintptr_t)address, size, caller}, 3);
-}
-
-void report_unmap(const void *address, size_t size)
-{
-    report(MEMREC_UNMAP_, (uint64_t[]){(uintptr_t)address, size}, 2);
-}
-
-/*
- * Changing malloc's event costs less than a second one, and needs no state that an exception could
- * leave behind. The chunk is still this thread's, and memrec reads it milliseconds later.
- */
-void *wrapper_end(void *address, size_t size, uintptr_t caller)
-{
-    uint64_t *newest = preload_thread.newest;
-    if (newest && newest[0] == (uintptr_t)address)
-        __atomic_store_n(&newest[2], caller, __ATOMIC_RELAXED);
+    if (!channel)
+        return;
+    bool is_crowded = MEMREC_LOAD_(channel->claimed_count) > CROWDED_CHUNKS;
+    if (is_crowded && is_small(kind, values, is_from_malloc))
+        memrec_lose_(channel, MEMREC_LOST_SMALL_);
     else
-        report_allocation(address, size, caller);
+        write_event(channel, kind, values, count);
+    if (is_crowded || !preload_uses_ticks || !thread->chunk || thread->serial != channel->serial)
+        return;
+    preload_thread.channel = channel;
+    for (uint32_t at = 0; thread->chunk != old_chunk && at < PREFETCHED_WORDS; at += LINE_WORDS)
+        prefetch_word(thread->chunk, at);
+}
+
+/* The caller is often a container of the standard library: memrec looks for who called that. */
+void *report_new(void *address, size_t size, uintptr_t caller)
+{
+    struct memrec_channel_ *channel = quick_channel() ?: get_channel();
+    if (preload_thread.is_wrapped || !address || !channel || heap_has_hint(channel, caller))
+        return report_allocation(address, size, caller);
+    uint64_t values[MEMREC_MOST_WORDS_];
+    values[0] = (uintptr_t)address;
+    values[1] = size;
+    values[2] = caller;
+    uint32_t count = 2 + find_callers(channel, values + 2);
+    if (!report_quickly(MEMREC_ALLOCATE_, values, count))
+        report(MEMREC_ALLOCATE_, values, count, false);
     return address;
 }
 

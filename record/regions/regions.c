@@ -51,6 +51,7 @@ struct stack {
     GArray *open;      /* struct open_region, outermost first. */
     uint64_t too_deep; /* How many more are open. */
     uint64_t markers;
+    uint64_t changed_time;
     struct trials *trials; /* While they last. */
 };
 
@@ -280,6 +281,7 @@ void region_stacks_apply(struct region_stacks *stacks, const struct channel_even
     else
         end(stacks, stack, event->time);
     stack->markers++;
+    stack->changed_time = event->time;
 }
 
 void region_stacks_end_thread(struct region_stacks *stacks, uint32_t tid)
@@ -287,9 +289,9 @@ void region_stacks_end_thread(struct region_stacks *stacks, uint32_t tid)
     g_hash_table_remove(stacks->by_tid, GUINT_TO_POINTER(tid));
 }
 
-uint32_t region_stacks_current(struct region_stacks *stacks, uint32_t tid)
+uint32_t region_stacks_at(struct region_stacks *stacks, uint32_t tid, uint64_t time)
 {
-    const struct open_region *open =
-        innermost(g_hash_table_lookup(stacks->by_tid, GUINT_TO_POINTER(tid)));
-    return open ? open->id : 0;
+    const struct stack *stack = g_hash_table_lookup(stacks->by_tid, GUINT_TO_POINTER(tid));
+    const struct open_region *open = innermost(stack);
+    return open && stack->changed_time <= time ? open->id : 0;
 }

@@ -23,5 +23,5 @@ void region_stacks_apply(struct region_stacks *stacks, const struct channel_even
 
 void region_stacks_end_thread(struct region_stacks *stacks, uint32_t tid);
 
-/* The raw_region id of the thread's innermost region; 0 if there is none. */
-uint32_t region_stacks_current(struct region_stacks *stacks, uint32_t tid);
+/* The raw_region id of the thread's innermost region; 0 if none, or if it has a later marker. */
+uint32_t region_stacks_at(struct region_stacks *stacks, uint32_t tid, uint64_t time);

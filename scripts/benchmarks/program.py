@@ -23,6 +23,10 @@ def ask(bench: Bench, sql: str) -> list[tuple]:
 def heap_costs(bench: Bench) -> Iterator[Sequence[object]]:
     commands: dict[str, list[Word]] = {
         f"{ALLOCATIONS:,} mallocs": [bench.workload("allocations.c"), "churn", ALLOCATIONS]}
+    busy = bench.workload("busy_heap.cpp", "-O2", "-g", "-lstdc++")
+    commands["four threads"] = [busy, "threads"]
+    commands["2,000,000 live objects"] = [busy, "live"]
+    commands["C++ containers"] = [busy, "containers"]
     if shutil.which("perl"):
         commands["perl, filling hashes"] = ["perl", "-e", PERL]
     for name, command in commands.items():

@@ -18,15 +18,12 @@ def stretches(output):
 
 
 def sampled(path, stretch, columns):
-    """The distinct values in the samples that read the stretch's memory; there must be some.
-
-    A sample that reaches the recorder after its round rightly gets no names, so one is allowed."""
-    rows = query(path, f"select count(*), {columns} from samples where pid = ? and time_ns between "
-                       "? and ? and addr - ? between 0 and ? - 1 and sym glob '*read_for*' "
-                       f"group by {columns}",
+    """The distinct values in the samples that read the stretch's memory; there must be some."""
+    rows = query(path, f"select distinct {columns} from samples where pid = ? and time_ns between "
+                       "? and ? and addr - ? between 0 and ? - 1 and sym glob '*read_for*'",
                  stretch.pid, stretch.begin, stretch.end, stretch.start, stretch.size)
     assert rows, stretch
-    return [row[1:] for row in rows if len(rows) == 1 or row[0] > 1 or row[1] is not None]
+    return rows
 
 
 def marked_lines(source):

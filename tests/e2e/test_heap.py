@@ -76,7 +76,15 @@ def test_the_users_preload_is_kept():
 def test_new_and_containers_name_their_callers(compiler, level):
     check(record(workload("containers.cpp", "-std=c++17", level, "-g", compiler=compiler)),
           "containers.cpp")
-    assert {site.split()[0] for site in sites() if "containers.cpp" in site} == {"run", "open_node"}
+    assert {site.split()[0] for site in sites() if "containers.cpp" in site} == {
+        "run", "open_node", "small_objects"}
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-O0"), ("gcc", "-O2"), ("gcc", "-O2 -fexceptions -fno-omit-frame-pointer"),
+    ("clang", "-O2")])
+def test_the_librarys_unwinder_agrees_with_libgccs(compiler, flags):
+    assert int(run(workload("frames.c", *flags.split(), compiler=compiler)).stdout) > 100
 
 
 def test_new_over_a_linked_jemalloc():
@@ -103,18 +111,16 @@ def test_probed_addresses_keep_the_object_of_their_time():
     output = memrec("--source=timer", "--heap", workload("allocations.c"), "reuse").stdout
     if not scalar("memrec.db", "select count(*) from samples where addr_origin = 'probe'"):
         pytest.skip("needs the latency probe")
-    lines, named, missed = marked_lines("allocations.c"), 0, 0
+    lines, named = marked_lines("allocations.c"), 0
     probed = query("memrec.db", "select time_ns, addr, alloc_site from samples "
                                 "where addr_origin = 'probe' and sym glob 'read_for*'")
     for time, addr, site in probed:
         marks = {s.mark for s in stretches(output)
                  if 0 <= addr - s.start < s.size and s.begin < time}
         sites_there = {lines.get(mark) and f"reuse {lines[mark]}" for mark in marks}
-        # A timing that reaches the recorder late gets no object, never another.
-        assert not marks or site is None or site in sites_there
+        assert not marks or site in sites_there
         named += site is not None
-        missed += site is None and bool(marks) and None not in sites_there
-    assert named > 50 and missed < named / 2
+    assert named > 50
 
 
 def test_report_agrees_with_sql():

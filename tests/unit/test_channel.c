@@ -17,15 +17,17 @@ struct seen {
 
 /* Event n is at time n, and says so in each of its words. */
 static void take(void *context, struct channel_source *source G_GNUC_UNUSED,
-                 const struct channel_event *event)
+                 struct channel_run *run)
 {
     struct seen *seen = context;
-    seen->count++;
-    assert_true(event->time <= seen->limit);
-    if (seen->checks)
-        assert_int_equal(event->time, seen->count);
-    for (uint32_t at = 0; at < event->count; at++)
-        assert_true(event->words[at] == event->time || !seen->checks);
+    for (struct channel_event event; channel_run_take(run, &event);) {
+        seen->count++;
+        assert_true(event.time <= seen->limit);
+        if (seen->checks)
+            assert_int_equal(event.time, seen->count);
+        for (size_t at = 0; at < event.count; at++)
+            assert_true(event.words[at] == event.time || !seen->checks);
+    }
 }
 
 static struct memrec_channel_ *make_memory(void)
@@ -117,8 +119,10 @@ TEST(the_counter_is_interpolated_between_readings)
     double early = (double)(ticks[1] - ticks[0]) / (double)(times[1] - times[0]);
     double late = (double)(ticks[2] - ticks[1]) / (double)(times[2] - times[1]);
     assert_true(early > 0.1 && early < 1.1 * late && late < 1.1 * early);
-    assert_int_equal(map.readings.length, 2);
-    tick_map_deinit(&map);
+    assert_int_equal(tick_map_convert(&map, times[0]), ticks[0]);
+    for (int at = 0; at < TICK_READINGS; at++)
+        tick_map_extend(&map);
+    assert_int_equal(tick_map_convert(&map, times[2]), 0);
 }
 
 int main(void)

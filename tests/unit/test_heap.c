@@ -40,12 +40,14 @@ static uint64_t below_power_of_two(GRand *chance, int most_bits)
 static void change(struct objects *objects, GArray *live, GRand *chance)
 {
     struct object object = {(UINT64_C(1) << 44) + below_power_of_two(chance, 40) / 8 * 8,
-                            1 + below_power_of_two(chance, 38), g_rand_int(chance) | 1};
+                            1 + below_power_of_two(chance, 38),
+                            g_rand_int(chance) >> PACKED_SIZE_BITS | 1};
     if (live->len && g_rand_int_range(chance, 0, MOST_LIVE) < (int)live->len) {
         guint at = (guint)g_rand_int_range(chance, 0, (int)live->len);
         object = g_array_index(live, struct object, at);
         g_array_remove_index_fast(live, at);
-        objects_remove(objects, object.start);
+        if (!objects_remove_quickly(objects, object.start))
+            assert_int_equal(objects_take(objects, object.start).site, object.site);
     } else {
         for (guint at = 0; at < live->len; at++) {
             const struct object *other = &g_array_index(live, struct object, at);
@@ -76,10 +78,12 @@ TEST(objects_agree_with_a_list_across_forks)
     g_autoptr(GRand) chance = g_rand_new_with_seed(5);
     g_autoptr(GArray) live = g_array_new(false, false, sizeof(struct object));
     struct object_budget budget = {.limit = SIZE_MAX};
-    struct objects *objects = objects_create(&budget);
+    struct objects table, *objects = &table;
+    objects_init(objects, &budget);
     for (int round = 0; round < 40; round++) {
         g_autoptr(GArray) child_live = g_array_copy(live);
-        struct objects *child = objects_copy(objects);
+        struct objects copy, *child = &copy;
+        objects_init_copy(child, objects);
         for (int step = 0; step < 2000; step++) {
             change(objects, live, chance);
             if (step % 10 == 0)
@@ -88,21 +92,22 @@ TEST(objects_agree_with_a_list_across_forks)
         assert_all_agree(objects, live, child_live);
         assert_all_agree(child, child_live, child_live);
         assert_all_agree(child, child_live, live);
-        objects_destroy(child);
+        objects_forget(child, false);
     }
-    objects_destroy(objects);
+    objects_forget(objects, false);
     assert_int_equal(budget.bytes, 0);
     assert_int_equal(budget.refused, 0);
 }
 
 TEST(memory_follows_the_live_objects_and_has_a_limit)
 {
-    struct object_budget budget = {.limit = 1 << 20};
-    struct objects *objects = objects_create(&budget);
+    struct object_budget budget = {.limit = 8 << 20};
+    struct objects table, *objects = &table;
+    objects_init(objects, &budget);
     struct object found;
     for (uint64_t start = 0; start < 1 << 30; start += 4096) {
         objects_add(objects, start, 32, 1);
-        objects_remove(objects, start);
+        objects_take(objects, start);
     }
     assert_int_equal(budget.refused, 0);
     for (uint64_t start = 0; start < 1 << 30; start += 4096)
@@ -113,7 +118,7 @@ TEST(memory_follows_the_live_objects_and_has_a_limit)
     objects_forget(objects, true);
     assert_false(objects_find(objects, 0, &found));
     assert_true(objects_find(objects, 1 << 30, &found));
-    objects_destroy(objects);
+    objects_forget(objects, false);
 }
 
 TEST(mappings_agree_with_an_array_of_pages)

@@ -1,4 +1,5 @@
 // Like allocations.c, with C++'s ways to allocate. It is also loaded as a plug-in.
+#include <map>
 #include <memory>
 #include <new>
 #include <string>
@@ -31,6 +32,27 @@ static bool throws_when_full()
     return false;
 }
 
+// Each is made by a function of the C++ library.
+static __attribute__((noinline)) void small_objects(int count)
+{
+    std::map<int, Node> nodes;
+    std::string joined;
+    for (int at = 0; at < count; at++) {
+        nodes[at % 100].bytes[0] = 1; /* entry */
+        std::string().swap(joined);
+        joined.append(90, 'x'); /* joined */
+    }
+    read_object("joined", joined.data(), joined.capacity() + 1);
+    size_t node_size = sizeof(std::_Rb_tree_node<std::pair<const int, Node>>);
+    read_object("entry", nodes.begin()._M_node, node_size);
+    std::map<int, Node> copy = nodes; /* copy */
+    read_object("copy", std::prev(copy.end())._M_node, node_size);
+    std::vector<long> few;
+    few.push_back(count);
+    few.resize(40, count); /* few */
+    read_object("few", few.data(), few.capacity() * sizeof(long));
+}
+
 extern "C" int run()
 {
     if (!throws_when_full())
@@ -41,9 +63,9 @@ extern "C" int run()
     delete node;
     read_object("none", deleted, sizeof(*node));
     read_object("inlined", open_node(), sizeof(Node));
-    read_object("array", new long[50](), 50 * sizeof(long));          /* array */
-    read_object("nothrow", new (std::nothrow) Node(), sizeof(Node));  /* nothrow */
-    read_object("wide", new Wide(), sizeof(Wide));                    /* wide */
+    read_object("array", new long[50](), 50 * sizeof(long));         /* array */
+    read_object("nothrow", new (std::nothrow) Node(), sizeof(Node)); /* nothrow */
+    read_object("wide", new Wide(), sizeof(Wide));                   /* wide */
 
     std::vector<int> sized(5000); /* sized */
     read_object("sized", sized.data(), 5000 * sizeof(int));
@@ -53,6 +75,8 @@ extern "C" int run()
     read_object("pushed", pushed.data(), pushed.capacity() * sizeof(long));
     std::string text(4000, 'x'); /* text */
     read_object("text", text.data(), text.capacity() + 1);
+    small_objects(1);
+    small_objects(100000); // By now memrec has told the library where to stop unwinding.
     return 0;
 }
 
