@@ -1,4 +1,6 @@
-#include "record/types/flow.h"
+/* Follows types along every path through a function, until what holds at each block settles. */
+#include "record/types/access.h"
+#include "record/types/state.h"
 
 enum {
     MOST_BLOCKS = 1 << 14,
@@ -148,84 +150,69 @@ static void find_blocks(struct flow *flow)
     }
 }
 
-static struct flow *follow_all(const struct function *function)
+static void note_addresses(const struct flow *flow, struct function *function)
 {
-    struct flow *flow = g_new0(struct flow, 1);
+    struct walker walker;
+    for (uint32_t at = 0; at < function->count; at++) {
+        struct instruction *instruction = &function->instructions[at];
+        const struct state *state = flow->blocks[flow->block_of[at]].state;
+        if (!state)
+            continue;
+        if (instruction->starts_block)
+            walker_init(&walker, function, state);
+        walker_arrive(&walker, instruction);
+        for (unsigned access = 0; access < instruction->lifted.access_count; access++)
+            instruction->addresses[access] =
+                walker_address(&walker, &instruction->lifted.accesses[access]);
+        walker_execute(&walker);
+    }
+}
+
+static bool follow_all(struct function *function)
+{
+    struct flow flow = {.function = function};
     struct state state;
-    flow->function = function;
-    find_blocks(flow);
-    if (flow->block_count <= MOST_BLOCKS)
-        flow->visits_left = (uint64_t)flow->block_count * VISITS_A_BLOCK;
+    find_blocks(&flow);
+    if (flow.block_count <= MOST_BLOCKS)
+        flow.visits_left = (uint64_t)flow.block_count * VISITS_A_BLOCK;
     state_init_at_entry(&state, function);
-    reach(flow, flow->block_of[function->entry], &state);
-    settle(flow);
-    follow_calls(flow);
-    follow_the_rest(flow);
-    if (!flow->visits_left)
-        g_clear_pointer(&flow, flow_destroy);
-    return flow;
+    reach(&flow, flow.block_of[function->entry], &state);
+    settle(&flow);
+    follow_calls(&flow);
+    follow_the_rest(&flow);
+    if (flow.visits_left)
+        note_addresses(&flow, function);
+
+    for (uint32_t at = 0; at < flow.block_count; at++) {
+        g_free(flow.blocks[at].state);
+        g_free(flow.blocks[at].after_call);
+    }
+    g_free(flow.blocks);
+    g_free(flow.block_of);
+    g_free(flow.switch_state);
+    return flow.visits_left;
 }
 
 /* A result that a variable holds for a while has that type in its other copies too. */
-struct flow *flow_create(struct function *function)
+static bool learn_results(struct function *function)
 {
-    struct flow *flow = follow_all(function);
     bool learned = false;
-    for (uint32_t at = 0; flow && at < function->count; at++) {
+    for (uint32_t at = 0; at < function->count; at++) {
         struct instruction *call = &function->instructions[at];
         learned |= call->later_result != NULL;
         call->result = call->result ?: call->later_result;
     }
-    if (!learned)
-        return flow;
-    flow_destroy(flow);
-    return follow_all(function);
+    return learned;
 }
 
-void flow_destroy(struct flow *flow)
+bool function_follow_types(struct function *function)
 {
-    if (!flow)
-        return;
-    for (uint32_t at = 0; at < flow->block_count; at++) {
-        g_free(flow->blocks[at].state);
-        g_free(flow->blocks[at].after_call);
-    }
-    g_free(flow->blocks);
-    g_free(flow->block_of);
-    g_free(flow->switch_state);
-    g_free(flow);
-}
-
-/* Of an instruction that both loads and stores, such as movs, the access that was sampled. */
-static const struct lifted_access *choose_access(const struct lifted *lifted, enum access_op op)
-{
-    if (lifted->access_count < 2)
-        return lifted->access_count ? lifted->accesses : NULL;
-    bool first = op ? op == lifted->accesses[0].op : lifted->accesses[1].implicit;
-    return op || first || lifted->accesses[0].implicit ? &lifted->accesses[!first] : NULL;
-}
-
-bool flow_place(const struct flow *flow, uint64_t address, enum access_op op, struct place *place)
-{
-    const struct function *function = flow->function;
-    uint32_t index = function_index_of(function, address);
-    if (index == function->count || function->instructions[index].lifted.address != address)
+    if (!follow_all(function))
         return false;
-    const struct block *block = &flow->blocks[flow->block_of[index]];
-    const struct lifted_access *access = choose_access(&function->instructions[index].lifted, op);
-    if (!access || !block->state)
+    bool learned = learn_results(function);
+    learned |= function_learn_arrays(function);
+    if (learned && !follow_all(function))
         return false;
-
-    struct walker walker;
-    walker_init(&walker, function, block->state);
-    for (uint32_t at = block->first; at <= index; at++) {
-        walker_arrive(&walker, &function->instructions[at]);
-        if (at < index)
-            walker_execute(&walker);
-    }
-    if (!walker_place(&walker, access, place))
-        return false;
-    if (place->field && !place->leaf && access->size && access->size <= 8)
-        place_choose_bits(place, function_used_bits(function, index, access));
+    function_learn_arrays(function);
     return true;
 }

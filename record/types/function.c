@@ -89,7 +89,7 @@ bool function_init(struct function *function, struct program *program, Dwarf_Die
     for (unsigned at = 0; at < pieces->len; at++)
         lift_piece(program, g_array_index(pieces, struct piece, at), instructions);
 
-    *function = (struct function){program, unit, .count = instructions->len};
+    *function = (struct function){program, unit, *entry, .count = instructions->len};
     function->instructions = (struct instruction *)g_array_free(instructions, false);
     function->entry = function_index_of(function, start);
     if (function->entry == function->count) {
@@ -101,7 +101,9 @@ bool function_init(struct function *function, struct program *program, Dwarf_Die
     function->declarations =
         g_array_set_size(g_array_new(false, true, sizeof(struct declaration)), 1);
     function->locals = g_array_new(false, false, sizeof(struct local));
-    function_read_variables(function, entry);
+    function->lost_pointers = g_array_new(false, false, sizeof(struct lost_pointer));
+    function->indexed_types = g_ptr_array_new();
+    function_read_variables(function);
     return true;
 }
 
@@ -110,4 +112,6 @@ void function_deinit(struct function *function)
     g_free(function->instructions);
     g_array_unref(function->declarations);
     g_array_unref(function->locals);
+    g_array_unref(function->lost_pointers);
+    g_ptr_array_unref(function->indexed_types);
 }

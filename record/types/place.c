@@ -114,6 +114,12 @@ static bool place_in_struct(struct type *type, uint64_t offset, uint64_t stride,
     return false;
 }
 
+/* Vectors and strings often keep a struct just before their first element. */
+static bool may_be_header(const struct value *scalar, unsigned size)
+{
+    return scalar->offset < 0 && (scalar->other_type || (!scalar->walks && size > 1));
+}
+
 static bool place_as_its_type(struct value pointer, unsigned size, struct place *place)
 {
     struct type *type = pointer.type;
@@ -126,8 +132,7 @@ static bool place_as_its_type(struct value pointer, unsigned size, struct place 
         stride = stride % type->size ? stride : 0;
     }
     if (type->kind != TYPE_STRUCT)
-        return !(pointer.other_type && pointer.offset < 0) &&
-               place_in_scalar(type, pointer.offset, size, place);
+        return !may_be_header(&pointer, size) && place_in_scalar(type, pointer.offset, size, place);
     int64_t whole = (int64_t)type->size;
     int64_t offset = pointer.walks ? (pointer.offset % whole + whole) % whole : pointer.offset;
     if (offset < 0 || !place_in_struct(type, (uint64_t)offset, stride, size, place))
@@ -144,6 +149,19 @@ bool place_find(struct value pointer, unsigned size, struct place *place)
     return pointer.kind == VALUE_POINTER &&
            (place_as_its_type(pointer, size, place) ||
             (pointer.other_type && place_as_its_type(value_before_cast(pointer), size, place)));
+}
+
+enum fit place_fit(struct type *type, int64_t offset, unsigned size, struct place *place)
+{
+    if (!size || !place_find(value_pointer(type, offset), size, place))
+        return FIT_NONE;
+    const struct leaf *leaf = place->leaf;
+    if (!leaf || leaf->is_bit_field)
+        return FIT_LOOSE;
+    bool is_at_start = (place->offset - leaf->bit_offset / 8) % leaf->type->size == 0;
+    return is_at_start && size == leaf->type->size ? FIT_EXACT
+           : is_at_start || size == 1              ? FIT_LOOSE
+                                                   : FIT_NONE;
 }
 
 void place_choose_bits(struct place *place, uint64_t used)

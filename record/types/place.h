@@ -17,6 +17,15 @@ struct place {
  */
 bool place_find(struct value pointer, unsigned size, struct place *place);
 
+enum fit {
+    FIT_NONE,
+    FIT_LOOSE, /* Compilers make such accesses: to part of a number, or to several fields. */
+    FIT_EXACT, /* One member, whole. */
+};
+
+/* How well an access at a fixed offset in one struct agrees with the struct's fields. */
+enum fit place_fit(struct type *type, int64_t offset, unsigned size, struct place *place);
+
 /* Chooses among bit-fields, given which of the access's first 64 bits are used. */
 void place_choose_bits(struct place *place, uint64_t used);
 

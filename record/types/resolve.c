@@ -1,6 +1,7 @@
 #include "record/types/resolve.h"
 
-#include "record/types/flow.h"
+#include "record/types/access.h"
+#include "record/types/holders.h"
 #include "record/types/store.h"
 
 static void run(struct resolver *resolver, const char *sql)
@@ -25,19 +26,18 @@ struct followed {
     void *entry;
     struct function function;
     bool is_lifted;
-    struct flow *flow;
+    bool has_types;
 };
 
 static void release(struct followed *followed)
 {
-    flow_destroy(followed->flow);
     if (followed->is_lifted)
         function_deinit(&followed->function);
     *followed = (struct followed){0};
 }
 
-static const struct flow *follow(struct followed *followed, struct program *program,
-                                 struct located_instruction instruction)
+static const struct function *follow(struct followed *followed, struct program *program,
+                                     struct located_instruction instruction)
 {
     if (followed->entry != instruction.function.addr) {
         release(followed);
@@ -45,9 +45,9 @@ static const struct flow *follow(struct followed *followed, struct program *prog
         catalog_favour(program->types->catalog, &instruction.unit);
         followed->is_lifted =
             function_init(&followed->function, program, instruction.unit, &instruction.function);
-        followed->flow = followed->is_lifted ? flow_create(&followed->function) : NULL;
+        followed->has_types = followed->is_lifted && function_follow_types(&followed->function);
     }
-    return followed->flow;
+    return followed->has_types ? &followed->function : NULL;
 }
 
 static void store_access(struct resolver *resolver, int64_t site, const struct place *place)
@@ -76,10 +76,11 @@ static void type_accesses(struct resolver *resolver, struct program *program, co
         struct place place;
         bool placed = false;
         for (int op = -1; resolver_step(resolver, site);) {
-            const struct flow *flow = follow(&followed, program, *instruction);
-            if (flow && op != sqlite3_column_int(site, 1)) {
+            const struct function *function = follow(&followed, program, *instruction);
+            if (function && op != sqlite3_column_int(site, 1)) {
                 op = sqlite3_column_int(site, 1);
-                placed = flow_place(flow, instruction->address, (enum access_op)op, &place);
+                placed = function_place_access(function, instruction->address, (enum access_op)op,
+                                               &place);
             }
             if (placed)
                 store_access(resolver, sqlite3_column_int64(site, 0), &place);
@@ -135,6 +136,7 @@ void resolve_types(struct resolver *resolver, struct binary *binary, const struc
     if (!program.file || program.file->header.e_ident[EI_DATA] != ELFDATA2LSB)
         return;
     program.types = types_create(info);
+    program.holders = holders_create(program.types, info);
     program.globals = g_hash_table_new(NULL, NULL);
     run(resolver, "SAVEPOINT types");
     if (located && program.conventions && program.file->header.e_ident[EI_CLASS] == ELFCLASS64)
@@ -150,6 +152,7 @@ void resolve_types(struct resolver *resolver, struct binary *binary, const struc
     run(resolver, "RELEASE types");
     g_clear_pointer(&program.relocations, g_hash_table_unref);
     g_hash_table_unref(program.globals);
+    holders_destroy(program.holders);
     types_destroy(program.types);
 }
 

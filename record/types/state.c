@@ -1,8 +1,9 @@
 #include "record/types/state.h"
 
+#include "record/types/access.h"
+
 enum {
     WORD = 8,
-    LOWEST_GLOBAL = 4096,
 };
 
 void state_init_unknown(struct state *state)
@@ -192,13 +193,13 @@ static struct value address_of(struct walker *walker, unsigned base, unsigned in
     return value_add(value_add(first, scaled), value_constant(displacement));
 }
 
-bool walker_place(struct walker *walker, const struct lifted_access *access, struct place *place)
+struct value walker_address(struct walker *walker, const struct lifted_access *access)
 {
     if (access->implicit || access->no_address || access->wraps_32 || access->segment != UOP_ZERO)
-        return false;
+        return value_mixed();
     struct value address =
         address_of(walker, access->base, access->index, access->shift, access->displacement);
-    return place_find(as_pointer(walker, address), access->size, place);
+    return as_pointer(walker, address);
 }
 
 static struct value load(struct walker *walker, struct value address, unsigned size)
@@ -207,7 +208,9 @@ static struct value load(struct walker *walker, struct value address, unsigned s
         return value_unknown();
     struct place place;
     struct type *pointee =
-        place_find(as_pointer(walker, address), size, &place) ? place_pointee(&place) : NULL;
+        function_place_pointer(walker->function, as_pointer(walker, address), size, &place)
+            ? place_pointee(&place)
+            : NULL;
     const struct value *spilled = address.kind == VALUE_STACK && !address.stride
                                       ? find_spill(&walker->state, address.offset)
                                       : NULL;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "record/types/function.h"
-#include "record/types/place.h"
 
 enum {
     MOST_SPILLS = 32,
@@ -42,7 +41,7 @@ void walker_init(struct walker *walker, const struct function *function, const s
 /* Moves to an instruction, and takes in what DWARF declares there. */
 void walker_arrive(struct walker *walker, const struct instruction *instruction);
 
-/* Places one of that instruction's accesses. Returns false if its type is unknown. */
-bool walker_place(struct walker *walker, const struct lifted_access *access, struct place *place);
+/* Where one of that instruction's accesses goes: VALUE_MIXED if no type can be found for it. */
+struct value walker_address(struct walker *walker, const struct lifted_access *access);
 
 void walker_execute(struct walker *walker);

@@ -38,6 +38,7 @@ struct types *types_create(const struct debug_info *info)
     types->virtual_table = add_type(
         types,
         (struct type){.kind = TYPE_POINTER, .size = 8, .inner = slot, .inner_is_read = true});
+    types->jump_table = types_invent(types, "(jump table)", 4);
     return types;
 }
 

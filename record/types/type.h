@@ -64,6 +64,7 @@ struct types {
     GPtrArray *all;
     GStringChunk *texts;
     struct type *virtual_table; /* What an object's _vptr points to. */
+    struct type *jump_table;    /* An entry of a switch statement's table. */
 };
 
 struct types *types_create(const struct debug_info *info);

@@ -1,6 +1,6 @@
 /* Tells bit-fields apart by the shifts and masks around an access. */
 #include "arch/uop/arithmetic.h"
-#include "record/types/flow.h"
+#include "record/types/function.h"
 
 enum {
     INSTRUCTIONS_AHEAD = 12,

@@ -6,11 +6,11 @@
 enum {
     LARGEST_ALIGNMENT = 4096,
     POINTER_TAG_BITS = 7,
+    NEAR_ELEMENTS = 4,
+    FAR_ELEMENTS = 16,
     /* A realigned frame lies at an unknown distance, so it is placed far from everything. */
     REALIGNED_FRAME = 1 << 28,
 };
-
-static const struct value mixed = {VALUE_MIXED, .stride = 1};
 
 /* Offsets wrap, as registers do. */
 static int64_t sum(int64_t left, int64_t right)
@@ -73,11 +73,11 @@ static void add_stride(struct value *value, int64_t stride)
 struct value value_add(struct value left, struct value right)
 {
     if (right.kind != VALUE_NUMBER && left.kind != VALUE_NUMBER)
-        return mixed;
+        return value_mixed();
     bool swap = right.kind != VALUE_NUMBER || value_is_constant(&left);
     struct value total = swap ? right : left, more = swap ? left : right;
     if (total.kind == VALUE_MIXED)
-        return mixed;
+        return value_mixed();
     total.offset = sum(total.offset, more.offset);
     total.call = more.stride ? 0 : total.call;
     if (total.kind == VALUE_NUMBER && total.origin && total.origin == more.origin)
@@ -108,7 +108,7 @@ struct value value_subtract(struct value left, struct value right)
         return value_add(left, value_multiply(right, UINT64_MAX));
     if (left.kind != VALUE_POINTER || right.kind != VALUE_POINTER ||
         !type_equal(left.type, right.type))
-        return mixed;
+        return value_mixed();
     return (struct value){.offset = difference(left.offset, right.offset),
                           .stride = common_divisor(common_divisor(left.stride, right.stride),
                                                    (int64_t)left.type->size)};
@@ -231,6 +231,11 @@ static bool join_pointers(struct value first, struct value second, struct value 
         return encloses(&first, &second) || encloses(&second, &first);
     }
     *joined = first;
+    /* An index that was a constant in a loop's first round says less of where the array starts. */
+    int64_t size = (int64_t)first.type->size;
+    if (second.walks && second.offset >= 0 && second.offset < NEAR_ELEMENTS * size &&
+        first.offset >= FAR_ELEMENTS * size)
+        joined->offset = second.offset;
     if (first.other_type != second.other_type || first.other_shift != second.other_shift) {
         joined->other_type = NULL;
         joined->other_shift = 0;
@@ -265,7 +270,7 @@ struct value value_join(struct value first, struct value second)
     if (value_equal(&first, &second))
         return first;
     if (first.kind == VALUE_MIXED || second.kind == VALUE_MIXED)
-        return mixed;
+        return value_mixed();
     if (first.kind != second.kind)
         return yields_to(&first, &second)   ? second
                : yields_to(&second, &first) ? first
@@ -280,11 +285,11 @@ struct value value_join(struct value first, struct value second)
     return value_unknown();
 }
 
-/* Whether the one struct that `pointer` is into has ended at `offset`, where a payload may lie. */
+/* Whether the first struct that `pointer` is into has ended at `offset`, where a payload may lie.
+ */
 static bool ends_at(const struct value *pointer, int64_t offset)
 {
-    return !pointer->walks && !pointer->stride && !is_open(pointer->type) &&
-           offset >= (int64_t)pointer->type->size;
+    return !is_open(pointer->type) && offset >= (int64_t)pointer->type->size;
 }
 
 struct type *value_shared_base(const struct value *value, struct type *type, int64_t offset)

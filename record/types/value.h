@@ -39,6 +39,11 @@ static inline struct value value_unknown(void)
     return (struct value){.stride = 1};
 }
 
+static inline struct value value_mixed(void)
+{
+    return (struct value){VALUE_MIXED, .stride = 1};
+}
+
 static inline struct value value_pointer(struct type *type, int64_t offset)
 {
     return type ? (struct value){VALUE_POINTER, .offset = offset, .type = type} : value_unknown();

@@ -10,8 +10,14 @@ struct reading {
     struct types *types;
     uint8_t frame_register; /* UOP_SINK if the frame base is not understood. */
     int64_t frame_offset;
-    Dwarf_Die *entry;
     GArray *allocations;
+    uint32_t inlined_calls; /* How many have been met. */
+};
+
+/* A function, an inlined call or a block. */
+struct scope {
+    Dwarf_Die *entry;
+    uint32_t inlined_call; /* The number of the one that it is or lies in. */
 };
 
 /* A call of an allocator, whose result goes to the pointer that is declared on its line. */
@@ -169,7 +175,7 @@ static void find_allocations(const struct reading *reading)
 }
 
 /* For a variable to which the compiler gives no location. */
-static void match_allocations(const struct reading *reading, Dwarf_Die *variable)
+static void match_allocations(const struct reading *reading, Dwarf_Die *variable, struct type *type)
 {
     int line;
     if (!reading->allocations->len || dwarf_tag(variable) != DW_TAG_variable ||
@@ -181,38 +187,35 @@ static void match_allocations(const struct reading *reading, Dwarf_Die *variable
             continue;
         /* libdw takes DWARF 5's file 0, which is the unit's own, for none. */
         const char *file = dwarf_decl_file(variable);
-        struct type *type = types_read_of(reading->types, variable);
-        if ((file && strcmp(file, allocation->file) != 0) || !type || type->kind != TYPE_POINTER)
+        if ((file && strcmp(file, allocation->file) != 0) || type->kind != TYPE_POINTER)
             continue;
-        type = type_pointee(type);
-        allocation->is_ambiguous |= !type || (allocation->type && allocation->type != type);
-        allocation->type = type;
+        struct type *pointee = type_pointee(type);
+        allocation->is_ambiguous |= !pointee || (allocation->type && allocation->type != pointee);
+        allocation->type = pointee;
     }
 }
 
-static void read_variable(const struct reading *reading, Dwarf_Die *variable, Dwarf_Die *scope)
+static void read_locations(const struct reading *reading, Dwarf_Die *variable, struct type *type,
+                           Dwarf_Die *scope)
 {
     Dwarf_Attribute attribute;
     if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
-        match_allocations(reading, variable);
+        match_allocations(reading, variable, type);
         return;
     }
-    if (catalog_add_variable(reading->types->catalog, variable))
-        return;
-    struct type *type = types_read_of(reading->types, variable);
     struct location location = {0};
     Dwarf_Addr base, scope_base;
     for (ptrdiff_t at = 0;
-         type && (at = dwarf_getlocations(&attribute, at, &base, &location.start, &location.end,
-                                          (Dwarf_Op **)&location.ops, &location.count)) > 0;) {
+         (at = dwarf_getlocations(&attribute, at, &base, &location.start, &location.end,
+                                  (Dwarf_Op **)&location.ops, &location.count)) > 0;) {
         if (location.end != UINT64_MAX) {
             add_location(reading, type, location);
             continue;
         }
         /* gcc leaves an unused parameter in its register for the whole function. */
-        if (scope == reading->entry && dwarf_tag(variable) == DW_TAG_formal_parameter &&
-            location.count && location.ops->atom >= DW_OP_reg0 &&
-            location.ops->atom <= DW_OP_reg31) {
+        if (scope == &reading->function->described &&
+            dwarf_tag(variable) == DW_TAG_formal_parameter && location.count &&
+            location.ops->atom >= DW_OP_reg0 && location.ops->atom <= DW_OP_reg31) {
             location.start =
                 reading->function->instructions[reading->function->entry].lifted.address;
             location.end = location.start + 1;
@@ -223,6 +226,31 @@ static void read_variable(const struct reading *reading, Dwarf_Die *variable, Dw
              (range = dwarf_ranges(scope, range, &scope_base, &location.start, &location.end)) > 0;)
             add_location(reading, type, location);
     }
+}
+
+static void add_lost_pointer(struct function *function, struct type *type, struct scope scope)
+{
+    struct lost_pointer lost = {.type = type, .call = scope.inlined_call};
+    Dwarf_Addr base;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(scope.entry, at, &base, &lost.start, &lost.end)) > 0;)
+        g_array_append_val(function->lost_pointers, lost);
+}
+
+static void read_variable(const struct reading *reading, Dwarf_Die *variable, struct scope scope)
+{
+    struct function *function = reading->function;
+    if (catalog_add_variable(reading->types->catalog, variable))
+        return;
+    struct type *type = types_read_of(reading->types, variable);
+    unsigned known = function->declarations->len + function->locals->len;
+    if (type)
+        read_locations(reading, variable, type, scope.entry);
+    if (!type || type->kind != TYPE_POINTER || dwarf_hasattr(variable, DW_AT_declaration) ||
+        function->declarations->len + function->locals->len > known)
+        return;
+    type = type_pointee(type);
+    if (type && type->kind == TYPE_STRUCT)
+        add_lost_pointer(function, type, scope);
 }
 
 static void read_call(const struct reading *reading, Dwarf_Die *site)
@@ -246,7 +274,19 @@ static void read_call(const struct reading *reading, Dwarf_Die *site)
         call->result = type_pointee(result);
 }
 
-static void read_scope(const struct reading *reading, Dwarf_Die *parent, Dwarf_Die *scope,
+static struct scope enter_inlined_call(struct reading *reading, Dwarf_Die *call)
+{
+    struct function *function = reading->function;
+    struct scope scope = {call, ++reading->inlined_calls};
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t range = 0; (range = dwarf_ranges(call, range, &base, &start, &end)) > 0;)
+        for (uint32_t at = function_index_of(function, start);
+             at < function->count && function->instructions[at].lifted.address < end; at++)
+            function->instructions[at].inlined_call = scope.inlined_call;
+    return scope;
+}
+
+static void read_scope(struct reading *reading, Dwarf_Die *parent, struct scope scope,
                        unsigned depth)
 {
     Dwarf_Die entry;
@@ -266,10 +306,12 @@ static void read_scope(const struct reading *reading, Dwarf_Die *parent, Dwarf_D
             read_scope(reading, &entry, scope, depth + 1);
             break;
         case DW_TAG_inlined_subroutine:
+            read_scope(reading, &entry, enter_inlined_call(reading, &entry), depth + 1);
+            break;
         case DW_TAG_lexical_block:
         case DW_TAG_try_block:
         case DW_TAG_catch_block:
-            read_scope(reading, &entry, &entry, depth + 1);
+            read_scope(reading, &entry, (struct scope){&entry, scope.inlined_call}, depth + 1);
             break;
         default:
             break;
@@ -277,10 +319,11 @@ static void read_scope(const struct reading *reading, Dwarf_Die *parent, Dwarf_D
     }
 }
 
-void function_read_variables(struct function *function, Dwarf_Die *entry)
+void function_read_variables(struct function *function)
 {
+    Dwarf_Die *entry = &function->described;
     g_autoptr(GArray) allocations = g_array_new(false, false, sizeof(struct allocation));
-    struct reading reading = {function, function->program->types, UOP_SINK, 0, entry, allocations};
+    struct reading reading = {function, function->program->types, UOP_SINK, 0, allocations, 0};
     struct simple_location frame;
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
@@ -291,7 +334,7 @@ void function_read_variables(struct function *function, Dwarf_Die *entry)
         reading.frame_offset = frame.offset;
     }
     find_allocations(&reading);
-    read_scope(&reading, entry, entry, 0);
+    read_scope(&reading, entry, (struct scope){entry, 0}, 0);
     for (unsigned at = 0; at < allocations->len; at++) {
         const struct allocation *allocation = &g_array_index(allocations, struct allocation, at);
         if (allocation->type && !allocation->is_ambiguous)

@@ -11,9 +11,9 @@ from typing import Iterator
 
 from benchlib import ROOT, Bench, Word, execute, print_table
 from benchmarks import source_lines
-from known_types import COMPILERS, judge, percent, read_expected
+from known_types import COMPILERS, judge, percent, read_expected, traceable
 
-SECONDS_EACH = "0.1"
+SECONDS_EACH = "0.05"
 PYTHON_WORK = """
 import json, random, re
 table = {str(n): [n, float(n), {"a": n}] for n in range(300000)}
@@ -40,8 +40,9 @@ def known_answers(bench: Bench) -> Iterator[list[str]]:
                 printed = source_lines.output(bench.memrec, "-q", "--source=timer", "-o", recording,
                                               program, SECONDS_EACH)
                 costs = judge(recording, read_expected(printed))
-                yield [compiler, version, *(f"{percent(costs, verdict):.1f}%"
-                                            for verdict in ("right", "wrong", "unknown"))]
+                shares = [percent(costs, verdict) for verdict in ("right", "wrong", "unknown")]
+                shares.append(percent(traceable(costs), "right"))
+                yield [source, compiler, version, *(f"{share:.1f}%" for share in shares)]
 
 
 def named_share(bench: Bench, name: str, *command: Word) -> list[str]:
@@ -59,7 +60,8 @@ def has_types(perf: str) -> bool:
 
 
 def run(bench: Bench) -> None:
-    print_table(["Compiler", "DWARF", "Right", "Wrong", "Unknown"], known_answers(bench))
+    print_table(["Workload", "Compiler", "DWARF", "Right", "Wrong", "Unknown",
+                 "Right, without traceless casts"], known_answers(bench))
     print_table(["Cost in", "Has a type", "None, on the stack", "None, elsewhere"], [
         named_share(bench, "memrep", bench.memrep, "-i", bench.perf_data(max(bench.sizes)),
                     "--sort=dcacheline,sym"),

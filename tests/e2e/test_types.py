@@ -16,7 +16,8 @@ from harness import (ROOT, WORKLOADS, memrec, memrep, need_program, need_timer, 
 from perfdata_writer import KERNEL, PerfData
 
 sys.path.append(str(ROOT / "scripts"))
-from known_types import COMPILERS, judge, percent, read_expected  # noqa: E402
+from known_types import (COMPILERS, UNTRACEABLE, judge, percent, read_expected,  # noqa: E402
+                         traceable)
 
 pytestmark = pytest.mark.usefixtures("in_folder")
 NAMES = "data_type, data_field"
@@ -45,12 +46,16 @@ def check_every_access(program, source, arch="x86_64"):
     named = {row for row in imported(data, "sym, " + NAMES) if row[1]}
     found = set()
     for sym, data_type, field in named:
-        fits = {one for one in expected
-                if one.function == sym.split(".")[0] and one.has_name(data_type, field)}
-        assert fits, (sym, data_type, field)
+        typed = {one for one in expected
+                 if one.function == sym.split(".")[0] and one.has_type(data_type)}
+        fits = {one for one in typed if one.has_name(data_type, field)}
+        assert fits or (typed and not field), (sym, data_type, field)
         found |= fits
-    missed = {one.function for one in expected} - {one.function for one in found}
-    assert len(missed) <= 1 and len(found) >= 0.8 * len(expected), set(expected) - found
+    missed = {one.function for one in expected} - {one.function for one in found} - UNTRACEABLE
+    # A field that is right under several names is found under any of them.
+    wanted, named = ({(one.function, one.first or one.field) for one in some}
+                     for some in (expected, found))
+    assert len(missed) <= 1 and len(named) >= 0.8 * len(wanted), wanted - named
 
 
 @pytest.mark.parametrize("source, compiler, version", MATRIX)
@@ -58,7 +63,7 @@ def test_timer_samples_are_named_rightly(source, compiler, version):
     need_timer()
     program = workload(source, "-O2", f"-gdwarf-{version}", compiler=compiler)
     costs = judge(Path("memrec.db"), read_expected(memrec("--source=timer", program).stdout))
-    assert percent(costs, "right") >= 90 and percent(costs, "wrong") < 1, costs
+    assert percent(traceable(costs), "right") >= 90 and percent(costs, "wrong") < 1, costs
 
 
 @pytest.mark.parametrize("source, compiler, version", MATRIX)
@@ -76,9 +81,10 @@ def test_other_builds(compiler, flags):
     check_every_access(Path("program").resolve(), source)
 
 
+@pytest.mark.parametrize("source", ["typed_data.c", "typed_idioms.c"])
 @pytest.mark.parametrize("arch", CROSS)
-def test_other_architectures(arch):
-    check_every_access(workload("typed_data.c", compiler=CROSS[arch]), "typed_data.c", arch)
+def test_other_architectures(arch, source):
+    check_every_access(workload(source, compiler=CROSS[arch]), source, arch)
 
 
 def build(source, *flags, compiler="gcc"):
@@ -151,7 +157,11 @@ def test_a_result_whose_variable_has_no_location(compiler, source):
     ("tree", """long (*use)(long) = (void *)n;
                 for (int i = 999; i >= 0; i--) n = use(n + p->values[i]);
                 return n;""", {("struct tree", "values")}),
-    ("head", "return p[n + 1].size;", {("struct head", "size")}),
+    ("head", "return p[n + 1].size;", set()),
+    ("head", "return p[n + 1].size + p[n].kind;",
+     {("struct head", "size"), ("struct head", "kind")}),
+    ("head", "return ((struct head *)(p + 1))[n].size ? p->kind : 0;", {("struct head", "kind")}),
+    ("tree", "return p[n + 1].keys[0];", {("struct tree", "keys")}),
     ("head", "return ((long *)(p + 1))[n];", set()),
     ("head", """double *items = (double *)(p + 1);
                 while (n > 0) n = items[n] + p->size;
@@ -159,7 +169,7 @@ def test_a_result_whose_variable_has_no_location(compiler, source):
      {("double", None), ("struct head", "size")}),
     ("head", """struct disc *d = (void *)p; struct box *b = (void *)p; struct rod *r = (void *)p;
                 return p->kind == 1 ? d->radius : p->kind ? b->width * b->height : r->length;""",
-     {("struct head", "kind")}),
+     {("struct head", "kind"), ("struct box", "width"), ("struct box", "height")}),
 ])
 def test_a_neighbour_is_not_named_instead(compiler, parameter, body, names):
     program = build(f"""
@@ -170,6 +180,67 @@ def test_a_neighbour_is_not_named_instead(compiler, parameter, body, names):
         struct rod {{ struct head head; short length; }};
         long f(struct {parameter} *p, long n) {{ {body} }}""", compiler=compiler)
     assert names_in(program, "f") == names
+
+
+CASTS = """
+    #include <stddef.h>
+    #define OUTER(p, type) ((struct type *)((char *)(p) - offsetof(struct type, link)))
+    struct link { struct link *next; };
+    struct job { long slots[8]; int id, state; struct link link; long time; };
+    struct queue { long length; struct link link; long limit; } *queue;
+    struct point { int x, y; };
+    struct line { struct point from, to; } *line;
+    struct tuple { int born, died; long value; };
+    struct same { long a, b, c; };
+    struct page { short count, slots[]; };
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("parameter, body, names", [
+    ("struct link", "return OUTER(p, job)->state;", {"struct job.state"}),
+    ("struct link", "return OUTER(p, job)->time;", set()),  # Or a queue's limit.
+    ("struct link", "return OUTER(p, job)->time * OUTER(p, job)->state;",
+     {"struct job.time", "struct job.state"}),
+    ("struct link", "return OUTER(p, job)->slots[n];", set()),
+    ("struct link", "return ((struct link **)(p + 1))[n]->next != 0;", set()),
+    ("struct point", "return p[1].y;", set()),
+    ("long", "return ((struct same *)p)[-1].a;", set()),
+    ("char", "struct tuple *t = (void *)(p + n); return t->died * t->value;",
+     {"struct tuple.died", "struct tuple.value"}),
+    ("struct page", "struct tuple *t = (void *)((char *)p + n); return t->died * t->value;",
+     {"struct tuple.died", "struct tuple.value"}),
+])
+def test_casts(compiler, parameter, body, names):
+    program = build(f"{CASTS} long f({parameter} *p, long n) {{ {body} }}", compiler=compiler)
+    assert {f"{data_type}.{field}" for data_type, field in names_in(program, "f")} == names
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_folded_offset_does_not_move_a_name_to_the_next_field(compiler):
+    program = build(CASTS + """long f(char *p, long n) {
+        struct same *s = (void *)(p + 8 + n);
+        return s->a * s->b; }""", compiler=compiler)
+    assert ("struct same", "c") not in names_in(program, "f")
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_downcast_may_be_to_a_class_that_only_another_unit_describes(compiler):
+    classes = """struct Base { virtual void f(); }; struct Far : Base { void f(); long far; };"""
+    program = build(classes + """struct Near : Base { void f(); long near; };
+        void Near::f() {} void Base::f() {}
+        long get(Base *base) { return static_cast<Far *>(base)->far; }
+        ----""" + classes + "void Far::f() {}", compiler=compiler)
+    assert names_in(program, "get") == set()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", [[], ["-no-pie", "-fno-pie"]])
+def test_a_switch(compiler, flags):
+    cases = "".join(f"case {n}: return g({n * n}) + {n};" for n in range(9))
+    program = build(f"long g(long); long f(long n) {{ switch (n) {{ {cases} }} return 0; }}"
+                    "---- long g(long n) { return n; }", *flags, compiler=compiler)
+    assert names_in(program, "f") == {("(jump table)", None)}
 
 
 def test_an_unused_parameter_does_not_type_its_register():

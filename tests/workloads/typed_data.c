@@ -302,6 +302,7 @@ static void run_entries(long count)
     EXPECT(switched, "struct entry", table->entries, count, key);
     EXPECT(switched, "struct entry", table->entries, count, value);
     EXPECT(switched, "struct entry", table->entries, count, age);
+    EXPECT_ANYWHERE(switched, "(jump table)", "");
     RUN(switched(table->entries, count));
     EXPECT(globals, "struct entry", ledger, count, value);
     EXPECT(globals, "struct entry", directory.entries, count, key);
