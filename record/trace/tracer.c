@@ -16,7 +16,7 @@ enum {
 struct trace_table {
     struct trace_format *format;
     char *name;
-    const char *insert; /* Interned: it must outlive the writer. */
+    const char *insert; /* The writer keeps it. */
     bool has_fields_in_sample;
     int khz_field; /* These two are -1 unless it is power:cpu_frequency. */
     int cpu_field;
@@ -91,8 +91,9 @@ static void create_table(struct tracer *tracer, struct trace_table *table)
         g_string_append_printf(create, ", \"%s\"", column);
         g_string_append(insert, ", ?");
     }
-    writer_queue(tracer->writer, g_intern_string(g_string_append_c(create, ')')->str), NULL, 0);
-    table->insert = g_intern_string(g_string_append_c(insert, ')')->str);
+    writer_queue(tracer->writer,
+                 writer_keep_sql(tracer->writer, g_string_append_c(create, ')')->str), NULL, 0);
+    table->insert = writer_keep_sql(tracer->writer, g_string_append_c(insert, ')')->str);
 }
 
 static int find_field(const struct trace_format *format, const char *name)
