@@ -11,6 +11,13 @@ struct listing {
     unsigned earlier; /* The index of the previous one under the same key; 0 for none. */
 };
 
+/* A walk through all units, which stops whenever an answer is found. */
+struct pass {
+    GHashTable *read; /* The roots of the units that it has listed. */
+    Dwarf_CU *last_unit;
+    bool exhausted;
+};
+
 struct catalog {
     const struct debug_info *info;
     GArray *listings;
@@ -18,11 +25,10 @@ struct catalog {
     GHashTable *types;    /* By their own name, without namespaces. */
     GHashTable *placed;   /* Variables by address. */
     GHashTable *declared; /* Variables that another unit defines, by symbol. */
-    GHashTable *read;     /* The roots of the units that are listed. */
-    GArray *favoured;     /* Roots whose functions are yet to be searched for static variables. */
+    GArray *favoured;     /* Roots of units. */
     GHashTable *children; /* From an entry's address to a GArray of its children. */
-    Dwarf_CU *last_unit;
-    bool exhausted;
+    struct pass outer;    /* Lists what is outside functions. */
+    struct pass inner;    /* Lists the static variables within them, which takes longer. */
 };
 
 struct catalog *catalog_create(const struct debug_info *info)
@@ -33,7 +39,8 @@ struct catalog *catalog_create(const struct debug_info *info)
     catalog->types = g_hash_table_new(g_str_hash, g_str_equal);
     catalog->placed = g_hash_table_new(NULL, NULL);
     catalog->declared = g_hash_table_new(g_str_hash, g_str_equal);
-    catalog->read = g_hash_table_new(NULL, NULL);
+    catalog->outer.read = g_hash_table_new(NULL, NULL);
+    catalog->inner.read = g_hash_table_new(NULL, NULL);
     catalog->favoured = g_array_new(false, false, sizeof(Dwarf_Die));
     catalog->children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     return catalog;
@@ -45,7 +52,8 @@ void catalog_destroy(struct catalog *catalog)
     g_hash_table_unref(catalog->types);
     g_hash_table_unref(catalog->placed);
     g_hash_table_unref(catalog->declared);
-    g_hash_table_unref(catalog->read);
+    g_hash_table_unref(catalog->outer.read);
+    g_hash_table_unref(catalog->inner.read);
     g_array_unref(catalog->favoured);
     g_hash_table_unref(catalog->children);
     g_free(catalog);
@@ -143,7 +151,7 @@ static void read_scope(struct catalog *catalog, Dwarf_Die *scope, bool nests_typ
 
 static void read_unit(struct catalog *catalog, Dwarf_Die *root, unsigned depth)
 {
-    if (g_hash_table_add(catalog->read, root->addr))
+    if (g_hash_table_add(catalog->outer.read, root->addr))
         read_scope(catalog, root, !entry_is_in_c(root), depth);
 }
 
@@ -162,28 +170,6 @@ void catalog_favour(struct catalog *catalog, Dwarf_Die *unit)
     g_array_append_val(catalog->favoured, root);
 }
 
-/* Reads the favoured units, the latest first, and then the others. False once all are read. */
-static bool read_another_unit(struct catalog *catalog, bool in_all_units)
-{
-    for (unsigned at = catalog->favoured->len; at--;) {
-        Dwarf_Die root = g_array_index(catalog->favoured, Dwarf_Die, at);
-        if (!g_hash_table_contains(catalog->read, root.addr)) {
-            read_unit(catalog, &root, 0);
-            return true;
-        }
-        if (!in_all_units)
-            break;
-    }
-    Dwarf_Die unit, root;
-    if (!in_all_units || catalog->exhausted)
-        return false;
-    catalog->exhausted = dwarf_get_units(catalog->info->dwarf, catalog->last_unit,
-                                         &catalog->last_unit, NULL, NULL, &unit, NULL);
-    if (!catalog->exhausted && unit.addr && debug_info_unit_root(catalog->info, &unit, &root))
-        read_unit(catalog, &root, 0);
-    return !catalog->exhausted;
-}
-
 static void read_static_variables(struct catalog *catalog, Dwarf_Die *scope, unsigned depth)
 {
     Dwarf_Die entry;
@@ -196,6 +182,47 @@ static void read_static_variables(struct catalog *catalog, Dwarf_Die *scope, uns
         else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace)
             read_static_variables(catalog, &entry, depth + 1);
     }
+}
+
+static void read_in_pass(struct catalog *catalog, struct pass *pass, Dwarf_Die *root)
+{
+    if (pass == &catalog->outer)
+        read_unit(catalog, root, 0);
+    else if (g_hash_table_add(pass->read, root->addr))
+        read_static_variables(catalog, root, 0);
+}
+
+/* Reads the favoured units, the latest first, and then the others. False once all are read. */
+static bool read_another_unit(struct catalog *catalog, struct pass *pass, bool in_all_units)
+{
+    for (unsigned at = catalog->favoured->len; at--;) {
+        Dwarf_Die root = g_array_index(catalog->favoured, Dwarf_Die, at);
+        if (!g_hash_table_contains(pass->read, root.addr)) {
+            read_in_pass(catalog, pass, &root);
+            return true;
+        }
+        if (!in_all_units)
+            break;
+    }
+    Dwarf_Die unit, root;
+    if (!in_all_units || pass->exhausted)
+        return false;
+    pass->exhausted = dwarf_get_units(catalog->info->dwarf, pass->last_unit, &pass->last_unit, NULL,
+                                      NULL, &unit, NULL);
+    if (!pass->exhausted && unit.addr && debug_info_unit_root(catalog->info, &unit, &root))
+        read_in_pass(catalog, pass, &root);
+    return !pass->exhausted;
+}
+
+/* Virtual tables, guards and other things of the compiler's own have no entry. */
+static bool is_made_by_compiler(const char *symbol)
+{
+    static const char *const prefixes[] = {
+        "_ZT", "_ZG", ".", "CSWTCH.", "DW.", "completed.", "switch.table.", "__const."};
+    for (size_t at = 0; at < G_N_ELEMENTS(prefixes); at++)
+        if (g_str_has_prefix(symbol, prefixes[at]))
+            return true;
+    return false;
 }
 
 /* gcc writes counter.0 or _ZZ..., and clang function.counter. */
@@ -214,20 +241,16 @@ bool catalog_find_variable(struct catalog *catalog, uint64_t address, const char
                            bool in_all_units, Dwarf_Die *variable)
 {
     g_autofree char *bare = g_strndup(symbol, strcspn(symbol, "@"));
-    bool is_local = is_within_a_function(bare);
-    /* Virtual tables, guards and other things of the compiler's own have no entry. */
-    if (g_str_has_prefix(bare, "_ZT") || g_str_has_prefix(bare, "_ZG"))
+    if (is_made_by_compiler(bare))
         return false;
 
     unsigned found = find_variable(catalog, address, bare);
-    for (unsigned at = 0; !found && is_local && in_all_units && at < catalog->favoured->len; at++) {
-        Dwarf_Die root = g_array_index(catalog->favoured, Dwarf_Die, at);
-        if (g_hash_table_add(catalog->read, (char *)root.addr + 1)) /* A key for this reading. */
-            read_static_variables(catalog, &root, 0);
+    bool is_local = is_within_a_function(bare);
+    bool is_renamed = strstr(bare, ".lto_priv") || strstr(bare, ".llvm.");
+    while (!found &&
+           read_another_unit(catalog, &catalog->outer, in_all_units && (!is_local || is_renamed)))
         found = find_variable(catalog, address, bare);
-    }
-    in_all_units &= !is_local || strstr(bare, ".lto_priv") || strstr(bare, ".llvm.");
-    while (!found && read_another_unit(catalog, in_all_units))
+    while (!found && is_local && in_all_units && read_another_unit(catalog, &catalog->inner, true))
         found = find_variable(catalog, address, bare);
     *variable = listing_at(catalog, found)->entry;
     return found;
@@ -259,7 +282,7 @@ bool catalog_find_type(struct catalog *catalog, const char *name, Dwarf_Die *typ
                 return true;
         }
         tried = newest;
-    } while (read_another_unit(catalog, true));
+    } while (read_another_unit(catalog, &catalog->outer, true));
     return false;
 }
 

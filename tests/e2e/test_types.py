@@ -339,6 +339,17 @@ def test_other_variables(compiler):
     assert names[4] == (("struct row", "sum") if compiler == "gcc" else (None, None))
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "g++", "clang++"])
+def test_a_library_that_is_sampled_only_as_data(compiler):
+    library = build("""int other(void) { return 1; } ----
+        struct tally { long unused, hits; } outer;
+        struct tally *find(void) { static struct tally inner; return &inner; }""",
+                    "-shared", "-fPIC", compiler=compiler)
+    places = [start + 8 for start, _, name in symbols(library, "BbDd")
+              if "outer" in name or "inner" in name]
+    assert imported(sampling(library, variables=places), NAMES) == [("struct tally", "hits")] * 2
+
+
 def test_a_thread_local_struct():
     need_timer()
     Path("local.c").write_text("""__thread struct tally { long unused; volatile long hits[512]; } t;
