@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyze/engine/pages.h"
 #include "util/error.h"
 #include "util/order.h"
 
@@ -45,10 +46,10 @@ static int compare_events(const void *left, const void *right)
     return COMPARE(a, b);
 }
 
-static struct event *find_event(const struct recording *recording, sqlite3_value *id)
+static struct event *find_event(const struct recording *recording, uint64_t id)
 {
     struct event wanted;
-    wanted.id = sqlite3_value_int64(id);
+    wanted.id = (int64_t)id;
     return recording->event_count ? bsearch(&wanted, recording->events, recording->event_count,
                                             sizeof(wanted), compare_events)
                                   : NULL;
@@ -58,7 +59,7 @@ static void add_skipped(sqlite3_context *context, int count G_GNUC_UNUSED, sqlit
 {
     struct recording *recording = sqlite3_user_data(context);
     /* A loss that no event can be blamed for still belongs in the header. */
-    struct event *event = find_event(recording, values[0]) ?: recording->events;
+    struct event *event = find_event(recording, count_of(values[0])) ?: recording->events;
     const char *name = (const char *)sqlite3_value_text(values[1]);
     for (enum skip_reason reason = SKIP_NONE + 1; event && reason < SKIP_REASONS; reason++) {
         if (!g_strcmp0(name, skip_reason_name(reason))) {
@@ -68,48 +69,49 @@ static void add_skipped(sqlite3_context *context, int count G_GNUC_UNUSED, sqlit
     }
 }
 
-static void add_latency(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+static void add_latency(void *data, uint32_t id, const struct column_value *values)
 {
-    struct recording *recording = sqlite3_user_data(context);
-    uint64_t id = count_of(values[0]), weight = count_of(values[2]);
-    struct event *event = find_event(recording, values[1]);
-    if (!event || id >= recording->latencies.id_limit)
+    struct recording *recording = data;
+    struct event *event = find_event(recording, values[0].integer);
+    if (!event)
         return;
-    struct sums sums = latency_sums(event, weight, count_of(values[3]), count_of(values[4]));
+    uint64_t weight = values[1].integer;
+    struct sums sums = latency_sums(event, weight, values[2].integer, values[3].integer);
     recording->latencies.by_id[id] = (struct total){event - recording->events, weight, sums};
     sums_add(&event->sums, &sums, true);
     event->weighted_samples += weight ? sums.samples : 0;
 }
 
-static void add_site(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+static void add_site(void *data, uint32_t id, const struct column_value *values)
 {
-    struct recording *recording = sqlite3_user_data(context);
-    uint64_t id = count_of(values[0]);
-    const struct event *event = find_event(recording, values[1]);
-    if (!event || id >= recording->sites.id_limit)
+    struct recording *recording = data;
+    const struct event *event = find_event(recording, values[0].integer);
+    if (!event)
         return;
     double scale = event->source == SOURCE_TIMER ? 1 : event->scale;
+    double period_cost = values[3].other ? sqlite3_value_double(values[3].other)
+                                         : (double)(int64_t)values[3].integer;
     recording->sites.by_id[id] = (struct total){
         .event = event - recording->events,
-        .sums = {count_of(values[2]), count_of(values[3]), sqlite3_value_double(values[4]) * scale},
+        .sums = {values[1].integer, values[2].integer, period_cost * scale},
     };
 }
 
 static bool load_totals(struct recording *recording, struct totals *totals, const char *table,
-                        const char *columns, row_visitor *add, GError **error)
+                        const char *columns, column_row_visitor *add, GError **error)
 {
     if (!reader_id_limit(recording->reader, table, "id", &totals->id_limit, error))
         return false;
     totals->by_id = g_new0(struct total, totals->id_limit);
-    g_autofree char *sql =
-        g_strdup_printf("SELECT visit(id, event_id, %s) FROM %s", columns, table);
-    return reader_visit(recording->connection, SQL_ON_TABLES, sql, add, recording, error);
+    return columns_visit(recording, SQL_ON_TABLES, table, "id", columns,
+                         (struct column_visitor){add, recording, totals->id_limit}, error);
 }
 
 bool recording_load_sites(struct recording *recording, GError **error)
 {
-    return recording->sites.by_id || load_totals(recording, &recording->sites, "raw_site",
-                                                 "samples, cost, period_cost", add_site, error);
+    return recording->sites.by_id ||
+           load_totals(recording, &recording->sites, "raw_site",
+                       "event_id, samples, cost, period_cost", add_site, error);
 }
 
 static bool load_events(struct recording *recording, GError **error)
@@ -145,8 +147,8 @@ static bool load(struct recording *recording, GError **error)
     uint64_t line = claimed >= 1 && claimed <= LONGEST_CACHE_LINE ? (uint64_t)claimed : 0;
     recording->cache_line_size =
         line && !(line & (line - 1)) ? line : recording->arch->cache_line_size;
-    return load_totals(recording, &recording->latencies, "raw_latency", "weight, samples, period",
-                       add_latency, error);
+    return load_totals(recording, &recording->latencies, "raw_latency",
+                       "event_id, weight, samples, period", add_latency, error);
 }
 
 struct recording *recording_open(struct reader *reader, GError **error)
@@ -166,6 +168,8 @@ void recording_close(struct recording *recording)
     if (!recording)
         return;
     g_clear_pointer(&recording->fields, g_hash_table_unref);
+    for (size_t at = 0; at < G_N_ELEMENTS(recording->pages); at++)
+        pages_destroy(recording->pages[at]);
     g_free(recording->sites.by_id);
     g_free(recording->latencies.by_id);
     for (uint32_t at = 0; at < recording->event_count; at++)

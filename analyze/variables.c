@@ -34,7 +34,7 @@ static void add_variable(sqlite3_context *context, int count G_GNUC_UNUSED, sqli
     struct variable_loader *loader = sqlite3_user_data(context);
     struct variable variable = {sqlite3_value_int64(values[0]), sqlite3_value_int64(values[1]),
                                 (uint64_t)sqlite3_value_int64(values[2]),
-                                dictionary_builder_add(&loader->names, values[3])};
+                                dictionary_builder_add(&loader->names, column_value_of(values[3]))};
     if (variable.name_code)
         g_array_append_val(loader->variables, variable);
 }

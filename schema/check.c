@@ -121,20 +121,13 @@ void recording_limit_steps(sqlite3 *db, uint64_t *steps_left)
     sqlite3_progress_handler(db, STEPS_BETWEEN_CHECKS, count_steps, steps_left);
 }
 
-/* SQLite looks a name up among the temporary views first. */
-int recording_define_views(sqlite3 *db)
-{
-    g_autoptr(GString) sql = g_string_new(schema_views_sql);
-    g_string_replace(sql, "\nCREATE VIEW ", "\nCREATE TEMP VIEW ", 0);
-    return sqlite3_exec(db, sql->str, NULL, NULL, NULL);
-}
-
 /* A row of sqlite_master. As for SQLite itself, each text ends at its first zero byte. */
 struct entry {
     const char *type;
     const char *name;
     const char *table;
     const char *sql;
+    const char *definition; /* Ours, of the table of that name; may be NULL. */
 };
 
 /* Returns what is wrong with an entry, or NULL. */
@@ -143,24 +136,6 @@ typedef const char *entry_check(sqlite3 *db, const struct entry *entry);
 static const char *text_at(sqlite3_stmt *row, int column)
 {
     return (const char *)sqlite3_column_text(row, column) ?: "";
-}
-
-static bool check_entries(sqlite3 *db, const char *name, entry_check *check, GError **error)
-{
-    g_autoptr(sqlite3_stmt) row = NULL;
-    if (sqlite3_prepare_v2(db, "SELECT type, name, tbl_name, sql FROM sqlite_master", -1, &row,
-                           NULL))
-        return recording_read_error(db, name, error);
-    int status;
-    while ((status = sqlite3_step(row)) == SQLITE_ROW) {
-        struct entry entry = {text_at(row, 0), text_at(row, 1), text_at(row, 2), text_at(row, 3)};
-        const char *problem = check(db, &entry);
-        if (problem) {
-            g_autofree char *cause = g_strdup_printf("%s %s", entry.name, problem);
-            return recording_refuse_damaged(name, cause, error);
-        }
-    }
-    return status == SQLITE_DONE || recording_read_error(db, name, error);
 }
 
 static bool has_type(const struct entry *entry, const char *type)
@@ -172,8 +147,39 @@ static bool has_type(const struct entry *entry, const char *type)
 static const char *find_definition(const char *table)
 {
     g_autofree char *lower = g_ascii_strdown(table, -1);
-    g_autofree char *start = g_strdup_printf("CREATE TABLE %s (", lower);
+    g_autofree char *start = g_strconcat("CREATE TABLE ", lower, " (", NULL);
     return strstr(schema_tables_sql, start);
+}
+
+static bool is_our_table(const struct entry *entry)
+{
+    return has_type(entry, "table") && entry->definition &&
+           g_str_has_prefix(entry->definition, entry->sql) &&
+           entry->definition[strlen(entry->sql)] == ';';
+}
+
+static bool check_entries(sqlite3 *db, const char *name, entry_check *check, GHashTable *roots,
+                          GError **error)
+{
+    g_autoptr(sqlite3_stmt) row = NULL;
+    if (sqlite3_prepare_v2(db, "SELECT type, name, tbl_name, sql, rootpage FROM sqlite_master", -1,
+                           &row, NULL))
+        return recording_read_error(db, name, error);
+    int status;
+    while ((status = sqlite3_step(row)) == SQLITE_ROW) {
+        struct entry entry = {text_at(row, 0), text_at(row, 1), text_at(row, 2), text_at(row, 3),
+                              find_definition(text_at(row, 1))};
+        bool is_ours = is_our_table(&entry);
+        if (is_ours && roots)
+            g_hash_table_insert(roots, g_strdup(entry.name),
+                                GINT_TO_POINTER(sqlite3_column_int(row, 4)));
+        const char *problem = is_ours ? NULL : check(db, &entry);
+        if (problem) {
+            g_autofree char *cause = g_strdup_printf("%s %s", entry.name, problem);
+            return recording_refuse_damaged(name, cause, error);
+        }
+    }
+    return status == SQLITE_DONE || recording_read_error(db, name, error);
 }
 
 /* Whether a query about `name` runs, and finds nothing. */
@@ -200,12 +206,12 @@ static const char *check_for_reading(sqlite3 *db, const struct entry *entry)
 {
     if (has_type(entry, "index") || has_type(entry, "trigger"))
         return NULL;
-    bool is_read = find_definition(entry->name) ||
+    bool is_read = entry->definition ||
                    (has_type(entry, "table") && !g_ascii_strncasecmp(entry->name, "trace_", 6));
     return is_read ? check_plain(db, entry) : NULL;
 }
 
-bool recording_check_format(sqlite3 *db, const char *name, GError **error)
+bool recording_check_format(sqlite3 *db, const char *name, GHashTable *roots, GError **error)
 {
     int64_t application = 0, version = 0, pages = 0;
     if (!read_integer(db, name, "PRAGMA application_id", &application, error) ||
@@ -223,7 +229,7 @@ bool recording_check_format(sqlite3 *db, const char *name, GError **error)
                          name, version, RECORDING_FORMAT_VERSION);
     if (version < 1)
         return recording_refuse_damaged(name, "it has no format version", error);
-    return check_entries(db, name, check_for_reading, error);
+    return check_entries(db, name, check_for_reading, roots, error);
 }
 
 /* The first statement of `sql`, with one space for each run of spaces and comments. */
@@ -253,10 +259,9 @@ static const char *check_for_writing(sqlite3 *db, const struct entry *entry)
                    : "is an index with an expression";
     if (!has_type(entry, "table"))
         return NULL;
-    const char *definition = find_definition(entry->name);
-    if (!definition || !strcmp(entry->name, "raw_registers"))
+    if (!entry->definition || !strcmp(entry->name, "raw_registers"))
         return check_plain(db, entry);
-    g_autofree char *ours = bare_statement(definition), *theirs = bare_statement(entry->sql);
+    g_autofree char *ours = bare_statement(entry->definition), *theirs = bare_statement(entry->sql);
     return strcmp(ours, theirs) ? "is not defined as memrec defines it" : NULL;
 }
 
@@ -276,8 +281,8 @@ bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error)
     uint64_t size = 0;
     uint64_t steps_left = STEPS_FOR_SCHEMA;
     recording_limit_steps(db, &steps_left);
-    bool fit = recording_check_format(db, name, error) &&
-               check_entries(db, name, check_for_writing, error) &&
+    bool fit = recording_check_format(db, name, NULL, error) &&
+               check_entries(db, name, check_for_writing, NULL, error) &&
                recording_size(db, name, &size, error);
     steps_left += STEPS_A_BYTE * size;
     fit = fit && check_pages(db, name, error);

@@ -23,11 +23,12 @@ void recording_distrust(sqlite3 *db);
 /* Interrupts statements once they have used up `*steps_left`. */
 void recording_limit_steps(sqlite3 *db, uint64_t *steps_left);
 
-/* Hides the file's views behind this program's own. Returns SQLite's result code. */
-int recording_define_views(sqlite3 *db);
-
-/* Refuses what is no recording, or has a newer format. Here and below, `name` is for messages. */
-bool recording_check_format(sqlite3 *db, const char *name, GError **error);
+/*
+ * Refuses what is no recording, or has a newer format. Here and below, `name` is for messages.
+ * `roots`, unless NULL, gets the name (to be freed) and the root page of each table that is
+ * defined to the letter as in tables.sql.
+ */
+bool recording_check_format(sqlite3 *db, const char *name, GHashTable *roots, GError **error);
 
 /* Also refuses a damaged file, and one whose schema would run code when we write to it. */
 bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error);

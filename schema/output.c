@@ -9,6 +9,7 @@
 
 #include "schema/check.h"
 #include "schema/create.h"
+#include "schema/views.h"
 #include "util/error.h"
 #include "util/links.h"
 
@@ -186,7 +187,7 @@ static bool reopen(struct output *output, GError **error)
     if (!open_untrusted(output->path, &output->db, error) ||
         !recording_check_for_writing(output->db, output->shown, error))
         return false;
-    if (recording_define_views(output->db))
+    if (views_define(output->db))
         return recording_read_error(output->db, output->shown, error);
     /* A kill would leave a rollback journal, which readers cannot play back. They can read a log.
      */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "schema/format.h"
+#include "schema/views.h"
 #include "util/error.h"
 
 enum {
@@ -77,6 +78,7 @@ struct reader *reader_open(const char *path, const char *name, GError **error)
         g_strconcat("file:", escaped, lacks_log(real) ? "?immutable=1" : "", NULL);
     struct reader *reader = g_new0(struct reader, 1);
     reader->name = g_strdup(name);
+    reader->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned wanted = MIN(usable_cpus(), READER_MOST_CONNECTIONS); wanted; wanted--) {
         struct connection *connection = &reader->connections[reader->connection_count];
         if (sqlite3_open_v2(uri, &connection->db,
@@ -102,6 +104,7 @@ void reader_close(struct reader *reader)
         return;
     for (unsigned at = 0; at < reader->connection_count; at++)
         sqlite3_close(reader->connections[at].db);
+    g_hash_table_unref(reader->roots);
     g_free(reader->name);
     g_free(reader);
 }
@@ -111,7 +114,7 @@ bool reader_begin(struct reader *reader, GError **error)
     sqlite3 *db = reader->connections[0].db;
     if (sqlite3_exec(db, "BEGIN", NULL, NULL, NULL))
         return recording_read_error(db, reader->name, error);
-    return recording_check_format(db, reader->name, error) &&
+    return recording_check_format(db, reader->name, reader->roots, error) &&
            recording_size(db, reader->name, &reader->size, error);
 }
 
@@ -127,7 +130,7 @@ bool reader_fail(const struct connection *connection, enum sql_kind kind, GError
 
 static bool define_views(struct connection *connection, GError **error)
 {
-    if (recording_define_views(connection->db))
+    if (views_define(connection->db))
         return reader_fail(connection, SQL_ON_VIEWS, error);
     connection->has_views = true;
     return true;
@@ -158,7 +161,7 @@ sqlite3_stmt *reader_prepare(struct connection *connection, enum sql_kind kind, 
 {
     set_limits(connection, kind);
     if ((kind == SQL_ON_VIEWS || kind == SQL_FROM_USER) && !connection->has_views &&
-        !define_views(connection, error))
+        views_are_named_in(sql) && !define_views(connection, error))
         return NULL;
 
     g_autoptr(sqlite3_stmt) statement = NULL, second = NULL;

@@ -27,8 +27,9 @@ struct connection {
 };
 
 struct reader {
-    char *name;    /* For messages. */
-    uint64_t size; /* In bytes, with what is still in the log; known from reader_begin. */
+    char *name;        /* For messages. */
+    uint64_t size;     /* In bytes, with what is still in the log; known from reader_begin. */
+    GHashTable *roots; /* See recording_check_format; filled by reader_begin. */
     unsigned connection_count;
     struct connection connections[READER_MOST_CONNECTIONS];
 };

@@ -1,23 +1,41 @@
 #include "schema/sample_rows.h"
 
+#include <glib.h>
+#include <stdbool.h>
+
+const char *const sample_column_names[COLUMN_ID + 1] = {
+    [COLUMN_SITE] = "site_id",
+    [COLUMN_LATENCY] = "latency_id",
+    [COLUMN_CONTEXT] = "context_id",
+    [COLUMN_ADDR] = "addr",
+    [COLUMN_PERIOD] = "period",
+    [COLUMN_CPU] = "cpu",
+    [COLUMN_TIME] = "time_ns",
+    [COLUMN_PHYS_ADDR] = "phys_addr",
+    [COLUMN_OBJECT] = "object_id",
+    [COLUMN_FRAME] = "frame_id",
+    [COLUMN_ID] = "id",
+};
+
 struct table {
     sqlite3_vtab base;
-    const struct sample_rows *rows;
+    struct sample_rows *rows;
+    bool is_open;
 };
 
 struct table_cursor {
     sqlite3_vtab_cursor base;
-    struct sample_rows left;
+    struct sample_rows *rows;
 };
 
 static int connect(sqlite3 *db, void *rows, int count G_GNUC_UNUSED,
                    const char *const *arguments G_GNUC_UNUSED, sqlite3_vtab **out,
                    char **message G_GNUC_UNUSED)
 {
-    g_autoptr(GString) sql = g_string_new("CREATE TABLE x (c0");
-    for (int column = 1; column < SAMPLE_COLUMNS; column++)
-        g_string_append_printf(sql, ", c%d", column);
-    int result = sqlite3_declare_vtab(db, g_string_append_c(sql, ')')->str);
+    g_autoptr(GString) sql = g_string_new("CREATE TABLE x (");
+    for (int column = 0; column < SAMPLE_COLUMNS; column++)
+        g_string_append_printf(sql, "%s INTEGER, ", sample_column_names[column]);
+    int result = sqlite3_declare_vtab(db, g_string_append(sql, "id INTEGER HIDDEN)")->str);
     if (result == SQLITE_OK)
         *out = g_memdup2(&(struct table){.rows = rows}, sizeof(struct table));
     return result;
@@ -34,41 +52,47 @@ static int disconnect(sqlite3_vtab *table)
     return SQLITE_OK;
 }
 
-static int open_cursor(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_vtab_cursor **out)
+/* A second cursor would move the first. */
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 {
-    *out = g_malloc0(sizeof(struct table_cursor));
+    struct table *table = (struct table *)base;
+    if (table->is_open)
+        return SQLITE_ERROR;
+    table->is_open = true;
+    struct table_cursor cursor = {.rows = table->rows};
+    *out = g_memdup2(&cursor, sizeof(cursor));
     return SQLITE_OK;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *cursor)
 {
+    ((struct table *)cursor->pVtab)->is_open = false;
     g_free(cursor);
     return SQLITE_OK;
 }
 
-static int rewind_cursor(sqlite3_vtab_cursor *cursor, int plan G_GNUC_UNUSED,
-                         const char *plan_text G_GNUC_UNUSED, int count G_GNUC_UNUSED,
-                         sqlite3_value **values G_GNUC_UNUSED)
+static int start_cursor(sqlite3_vtab_cursor *cursor G_GNUC_UNUSED, int plan G_GNUC_UNUSED,
+                        const char *plan_text G_GNUC_UNUSED, int count G_GNUC_UNUSED,
+                        sqlite3_value **values G_GNUC_UNUSED)
 {
-    ((struct table_cursor *)cursor)->left = *((struct table *)cursor->pVtab)->rows;
     return SQLITE_OK;
 }
 
 static int advance(sqlite3_vtab_cursor *cursor)
 {
-    ((struct table_cursor *)cursor)->left.first++;
+    ((struct table_cursor *)cursor)->rows->current++;
     return SQLITE_OK;
 }
 
 static int is_at_end(sqlite3_vtab_cursor *cursor)
 {
-    const struct sample_rows *left = &((struct table_cursor *)cursor)->left;
-    return left->first == left->end;
+    const struct sample_rows *rows = ((struct table_cursor *)cursor)->rows;
+    return rows->current == rows->end;
 }
 
 static int get_column(sqlite3_vtab_cursor *cursor, sqlite3_context *result, int column)
 {
-    const struct sample_row *row = ((struct table_cursor *)cursor)->left.first;
+    const struct sample_row *row = ((struct table_cursor *)cursor)->rows->current;
     if (!(row->nulls >> column & 1))
         sqlite3_result_int64(result, (int64_t)row->values[column]);
     return SQLITE_OK;
@@ -82,15 +106,15 @@ void sample_rows_define(sqlite3 *db, struct sample_rows *rows)
         .xDisconnect = disconnect,
         .xOpen = open_cursor,
         .xClose = close_cursor,
-        .xFilter = rewind_cursor,
+        .xFilter = start_cursor,
         .xNext = advance,
         .xEof = is_at_end,
         .xColumn = get_column,
     };
-    sqlite3_create_module(db, "sample_rows", &module, rows);
+    sqlite3_create_module(db, "raw_sample_rows", &module, rows);
 }
 
 void sample_rows_undefine(sqlite3 *db)
 {
-    sqlite3_create_module(db, "sample_rows", NULL, NULL);
+    sqlite3_create_module(db, "raw_sample_rows", NULL, NULL);
 }

@@ -1,13 +1,43 @@
-/* An array of sample rows as a virtual table: inserting from it is a fifth faster than binding. */
+/*
+ * An array of sample rows as a virtual table with the columns of raw_sample. Inserting from it is a
+ * fifth faster than binding, and a condition on it runs without SQLite reading the file again.
+ */
 #pragma once
 
-#include "schema/writer.h"
+#include <sqlite3.h>
+#include <stdint.h>
+
+/* The columns of raw_sample, with the first at the end. */
+enum sample_column {
+    COLUMN_SITE,
+    COLUMN_LATENCY,
+    COLUMN_CONTEXT,
+    COLUMN_ADDR,
+    COLUMN_PERIOD,
+    COLUMN_CPU,
+    COLUMN_TIME,
+    COLUMN_PHYS_ADDR,
+    COLUMN_OBJECT,
+    COLUMN_FRAME,
+    COLUMN_ID, /* Hidden: `*` leaves it out, and the writer takes no notice of it. */
+    SAMPLE_COLUMNS = COLUMN_ID,
+};
+
+extern const char *const sample_column_names[COLUMN_ID + 1];
+
+struct sample_row {
+    uint64_t values[COLUMN_ID + 1];
+    uint32_t nulls; /* Bit n set: column n is NULL. */
+};
 
 struct sample_rows {
-    const struct sample_row *first;
+    const struct sample_row *current;
     const struct sample_row *end;
 };
 
-/* Defines the table `sample_rows`, which shows what `rows` points to at each query. */
+/* For a FROM clause. With the parentheses, no table or view of a file can stand in for it. */
+#define SAMPLE_ROWS "raw_sample_rows()"
+
+/* Defines the table. A query starts at `rows->current`, and moves it. */
 void sample_rows_define(sqlite3 *db, struct sample_rows *rows);
 void sample_rows_undefine(sqlite3 *db);

@@ -50,6 +50,7 @@ CREATE VIEW raw_typed AS SELECT p.id, coalesce(p.type_id, a.type_id) AS type_id,
          WHERE type_id = p.type_id AND offset <= p.offset ORDER BY offset DESC LIMIT 1)) AS field
 FROM raw_placed_in_arrays p LEFT JOIN raw_access a ON a.site_id = p.site_id;
 
+-- views.c takes this list apart at its commas, so it holds no comment and no quoted comma.
 CREATE VIEW samples AS SELECT
     s.id,
     s.time_ns,

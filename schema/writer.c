@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "schema/create.h"
-#include "schema/sample_rows.h"
 
 enum {
     BATCHES = 8,
@@ -117,7 +116,7 @@ static bool insert_samples(struct writer *writer, const struct batch *batch)
 {
     writer->inserting = (struct sample_rows){batch->samples, batch->samples + batch->sample_count};
     sqlite3_stmt *statement =
-        prepare(writer, "INSERT INTO raw_sample SELECT NULL, * FROM sample_rows");
+        prepare(writer, "INSERT INTO raw_sample SELECT NULL, * FROM " SAMPLE_ROWS);
     return statement && step(writer, statement);
 }
 

@@ -11,27 +11,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "schema/sample_rows.h"
 #include "schema/sql_value.h"
-
-/* The columns of raw_sample after id. */
-enum sample_column {
-    COLUMN_SITE,
-    COLUMN_LATENCY,
-    COLUMN_CONTEXT,
-    COLUMN_ADDR,
-    COLUMN_PERIOD,
-    COLUMN_CPU,
-    COLUMN_TIME,
-    COLUMN_PHYS_ADDR,
-    COLUMN_OBJECT,
-    COLUMN_FRAME,
-    SAMPLE_COLUMNS,
-};
-
-struct sample_row {
-    uint64_t values[SAMPLE_COLUMNS];
-    uint32_t nulls; /* Bit n set: column n is NULL. */
-};
 
 /* `db` is empty or an empty recording, and is the writer's until writer_finish. */
 struct writer *writer_create(sqlite3 *db, GError **error);

@@ -2,120 +2,161 @@
 
 #include <string.h>
 
+#include "schema/views.h"
+#include "util/error.h"
+#include "util/intern.h"
+
 enum {
     /* Past this many, the verdicts are forgotten, which bounds their memory. */
-    MOST_COMBINATIONS = 1 << 20
+    MOST_COMBINATIONS = 1 << 20,
+    INPUTS_WITH_FEW_VALUES = INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
+                             INPUT_BIT(INPUT_CONTEXT) | INPUT_BIT(INPUT_CPU),
 };
 
-/* The columns of `samples` that follow from one input with few values. */
-static const char *const columns_by_input[INPUTS] = {
-    [INPUT_SITE] = (" event op writes sym dso srcline srcfile inlined outer_srcline addr_origin "
-                    "access_size data_src mem snoop tlb locked blocked data_page_size "
-                    "code_page_size "),
-    [INPUT_LATENCY] = " weight ins_lat p_stage_cyc issue_lat translation_lat ",
-    [INPUT_CONTEXT] = " pid tid comm cgroup data_region data_map region region_path ",
-    [INPUT_CPU] = " cpu ",
+struct condition {
+    struct connection *connection;
+    sqlite3_stmt *statement;
+    enum input inputs[INPUTS];
+    uint32_t input_count;
+
+    /* The statement rests on the first row. The samples follow, and then a pause: a NULL id. */
+    struct sample_row rows[1 + MOST_JUDGED_AT_ONCE + 1];
+    size_t row_count; /* Of samples. */
+    struct sample_rows table;
+
+    bool remembers;
+    struct interner combinations;
+    GByteArray *verdicts; /* By combination. */
 };
 
-static unsigned inputs_of_column(const char *column)
+unsigned condition_inputs(const char *sql)
 {
-    g_autofree char *word = g_strconcat(" ", column, " ", NULL);
-    for (enum input input = 0; input < INPUTS; input++)
-        if (columns_by_input[input] && strstr(columns_by_input[input], word))
-            return INPUT_BIT(input);
-    return INPUT_BIT(INPUT_ID);
+    g_autofree char *columns = sample_columns_named_in(sql);
+    unsigned inputs = 0;
+    for (enum input input = 0; input < INPUTS; input++) {
+        g_autofree char *use = g_strconcat("s.", sample_column_names[input], NULL);
+        inputs |= sql_has_word(columns, use) ? INPUT_BIT(input) : 0;
+    }
+    return inputs;
 }
 
-static int note_use(void *data, int action, const char *table, const char *name,
-                    const char *schema G_GNUC_UNUSED, const char *view)
+static sqlite3_stmt *prepare(struct connection *connection, const char *sql, GError **error)
 {
-    unsigned *inputs = data;
-    if (action == SQLITE_READ && !view && *name)
-        *inputs |= strcmp(table, "samples") ? INPUT_BIT(INPUT_ID) : inputs_of_column(name);
-    else if (action == SQLITE_FUNCTION && g_str_has_prefix(name, "random"))
-        *inputs |= INPUT_BIT(INPUT_ID);
-    return SQLITE_OK;
+    g_autofree char *columns = sample_columns_named_in(sql);
+    /* Needless, the name would have the views defined. The newline ends any comment. */
+    g_autofree char *query =
+        g_strdup_printf("SELECT 1 FROM (SELECT %s s.id AS raw_id FROM " SAMPLE_ROWS " s) %s "
+                        "WHERE raw_id IS NULL OR (%s\n)",
+                        columns, sql_has_word(sql, "samples") ? "AS samples" : "", sql);
+    return reader_prepare(connection, SQL_FROM_USER, query, error);
 }
 
-bool condition_find_inputs(struct connection *connection, const char *sql, unsigned *inputs,
-                           GError **error)
+struct condition *condition_create(struct connection *connection, const char *sql, GError **error)
 {
-    /* The newline ends any comment in the condition. */
-    g_autofree char *query = g_strdup_printf("SELECT CASE WHEN %s\n THEN 1 END FROM samples", sql);
-    g_autoptr(sqlite3_stmt) with_views =
-        reader_prepare(connection, SQL_ON_VIEWS, "SELECT 1", error);
-    if (!with_views)
-        return false;
-
-    g_autoptr(sqlite3_stmt) statement = NULL;
-    *inputs = 0;
-    sqlite3_set_authorizer(connection->db, note_use, inputs);
-    sqlite3_prepare_v2(connection->db, query, -1, &statement, NULL);
-    sqlite3_set_authorizer(connection->db, NULL, NULL);
-    /* condition_init reports a mistake. A subquery would run again for each combination. */
-    if (!statement || *inputs & INPUT_BIT(INPUT_ID) || strcasestr(sql, "select"))
-        *inputs = 0;
-    return true;
-}
-
-bool condition_init(struct condition *condition, struct connection *connection, const char *sql,
-                    unsigned inputs, GError **error)
-{
-    g_autofree char *query = g_strdup_printf("SELECT id FROM samples WHERE %s AND (%s\n)",
-                                             inputs ? "id = ?1" : "id >= ?1 AND id < ?2", sql);
-    *condition = (struct condition){
-        .connection = connection,
-        .statement = reader_prepare(connection, SQL_FROM_USER, query, error),
-        .verdicts = g_byte_array_new(),
-    };
+    struct condition *condition = g_new0(struct condition, 1);
+    unsigned inputs = condition_inputs(sql);
     for (enum input input = 0; input < INPUTS; input++)
         if (inputs & INPUT_BIT(input))
             condition->inputs[condition->input_count++] = input;
+    condition->remembers = !(inputs & ~INPUTS_WITH_FEW_VALUES) && !strcasestr(sql, "random");
     interner_init(&condition->combinations, condition->input_count);
-    return condition->statement;
+    condition->verdicts = g_byte_array_new();
+    condition->connection = connection;
+    sample_rows_define(connection->db, &condition->table);
+    condition->statement = prepare(connection, sql, error);
+    if (!condition->statement)
+        g_clear_pointer(&condition, condition_destroy);
+    return condition;
 }
 
-void condition_deinit(struct condition *condition)
+void condition_destroy(struct condition *condition)
 {
+    if (!condition)
+        return;
     sqlite3_finalize(condition->statement);
+    sample_rows_undefine(condition->connection->db);
     interner_deinit(&condition->combinations);
     g_byte_array_unref(condition->verdicts);
+    g_free(condition);
 }
 
-bool condition_enter_range(struct condition *condition, uint64_t first, uint64_t end,
-                           GError **error)
+static inline void add_row(struct condition *condition, const struct sample *sample)
 {
-    if (condition->input_count)
+    struct sample_row *row = &condition->rows[++condition->row_count];
+    uint32_t nulls = 0;
+    for (uint32_t at = 0; at < condition->input_count; at++) {
+        enum input input = condition->inputs[at];
+        row->values[input] = sample->inputs[input].value;
+        nulls |= (uint32_t)!sample->inputs[input].known << input;
+    }
+    row->nulls = nulls;
+}
+
+/* Gives a verdict for each row that was added. */
+static bool judge_rows(struct condition *condition, bool *holds, GError **error)
+{
+    struct sample_row *first = &condition->rows[1], *pause = first + condition->row_count;
+    if (!condition->row_count)
         return true;
-    condition->first_id = first;
-    g_byte_array_set_size(condition->verdicts, (guint)(end - first));
-    memset(condition->verdicts->data, false, end - first);
-    sqlite3_bind_int64(condition->statement, 1, (int64_t)first);
-    sqlite3_bind_int64(condition->statement, 2, (int64_t)end);
+    memset(holds, false, condition->row_count);
+    condition->row_count = 0;
+    pause->nulls = 1 << COLUMN_ID;
+    condition->table.current = sqlite3_stmt_busy(condition->statement) ? condition->rows : first;
+    condition->table.end = pause + 1;
     int status;
-    while ((status = sqlite3_step(condition->statement)) == SQLITE_ROW) {
-        uint64_t index = (uint64_t)sqlite3_column_int64(condition->statement, 0) - first;
-        if (index < end - first)
-            condition->verdicts->data[index] = true;
+    while ((status = sqlite3_step(condition->statement)) == SQLITE_ROW &&
+           condition->table.current >= first && condition->table.current <= pause) {
+        if (condition->table.current == pause)
+            return true;
+        holds[condition->table.current - first] = true;
     }
-    bool judged = status == SQLITE_DONE || reader_fail(condition->connection, SQL_FROM_USER, error);
-    sqlite3_reset(condition->statement);
-    return judged;
+    if (status == SQLITE_ROW || status == SQLITE_DONE)
+        return set_error(error, "SQL: the condition closes a parenthesis that it did not open");
+    return reader_fail(condition->connection, SQL_FROM_USER, error);
 }
 
-bool condition_learn(struct condition *condition, uint64_t id, GError **error)
+/* Adds the sample's row if its combination is new. `count` repeats the number of inputs. */
+static inline uint32_t find_combination(struct condition *condition, const struct sample *sample,
+                                        uint32_t count)
 {
-    sqlite3_bind_int64(condition->statement, 1, (int64_t)id);
-    int status = sqlite3_step(condition->statement);
-    uint8_t holds = status == SQLITE_ROW;
-    if (!holds && status != SQLITE_DONE)
-        reader_fail(condition->connection, SQL_FROM_USER, error);
-    sqlite3_reset(condition->statement);
-
-    g_byte_array_append(condition->verdicts, &holds, 1);
-    if (condition->verdicts->len == MOST_COMBINATIONS) {
-        interner_clear(&condition->combinations);
-        g_byte_array_set_size(condition->verdicts, 0);
+    uint64_t key[INPUTS];
+    for (uint32_t at = 0; at < count; at++) {
+        struct maybe input = sample->inputs[condition->inputs[at]];
+        key[at] = input.value << 1 | input.known;
     }
-    return holds;
+    bool added = false;
+    uint32_t index = interner_add(&condition->combinations, key, count, &added);
+    if (added)
+        add_row(condition, sample);
+    return index;
+}
+
+static bool judge_combinations(struct condition *condition, const struct sample *samples,
+                               size_t count, bool *holds, GError **error)
+{
+    if (condition->combinations.count >= MOST_COMBINATIONS)
+        interner_clear(&condition->combinations);
+    uint32_t known = condition->combinations.count, indices[MOST_JUDGED_AT_ONCE];
+    for (size_t at = 0; at < count; at++)
+        indices[at] = condition->input_count == 1
+                          ? find_combination(condition, &samples[at], 1)
+                          : find_combination(condition, &samples[at], condition->input_count);
+
+    g_byte_array_set_size(condition->verdicts, condition->combinations.count);
+    bool *verdicts = (bool *)condition->verdicts->data;
+    if (!judge_rows(condition, verdicts + known, error))
+        return false;
+    for (size_t at = 0; at < count; at++)
+        holds[at] = verdicts[indices[at]];
+    return true;
+}
+
+bool condition_judge(struct condition *condition, const struct sample *samples, size_t count,
+                     bool *holds, GError **error)
+{
+    if (count && condition->remembers)
+        return judge_combinations(condition, samples, count, holds, error);
+    for (size_t at = 0; at < count; at++)
+        add_row(condition, &samples[at]);
+    return judge_rows(condition, holds, error);
 }

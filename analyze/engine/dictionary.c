@@ -25,17 +25,16 @@ void dictionary_builder_init(struct dictionary_builder *builder)
     builder->texts = g_string_chunk_new(TEXT_BLOCK);
 }
 
-uint32_t dictionary_builder_add(struct dictionary_builder *builder, sqlite3_value *value)
+uint32_t dictionary_builder_add(struct dictionary_builder *builder, struct column_value value)
 {
-    int type = sqlite3_value_type(value);
-    if (type == SQLITE_NULL)
+    if (!value.known)
         return 0;
-    struct entry entry = {.is_text = type != SQLITE_INTEGER};
+    struct entry entry = {.is_text = value.other != NULL};
     if (entry.is_text)
-        entry.text = g_string_chunk_insert_const(builder->texts,
-                                                 (const char *)sqlite3_value_text(value) ?: "");
+        entry.text = g_string_chunk_insert_const(
+            builder->texts, (const char *)sqlite3_value_text(value.other) ?: "");
     else
-        entry.number = (uint64_t)sqlite3_value_int64(value);
+        entry.number = value.integer;
     bool added = false;
     return 1 + interner_add(&builder->values, (uint64_t[]){entry.is_text, entry.number}, 2, &added);
 }

@@ -1,6 +1,7 @@
 /* Collects the distinct values of a column, and numbers them in order. */
 #pragma once
 
+#include "analyze/engine/columns.h"
 #include "analyze/engine/field.h"
 #include "util/intern.h"
 
@@ -12,7 +13,7 @@ struct dictionary_builder {
 void dictionary_builder_init(struct dictionary_builder *builder);
 
 /* Returns a provisional code, which is 0 for NULL. */
-uint32_t dictionary_builder_add(struct dictionary_builder *builder, sqlite3_value *value);
+uint32_t dictionary_builder_add(struct dictionary_builder *builder, struct column_value value);
 
 /*
  * Ends the builder and gives `field` its dictionary. Returns, to be freed, each provisional code's

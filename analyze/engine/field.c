@@ -25,15 +25,12 @@ struct column_loader {
         *dictionary; /* NULL for a column of ids, which are their own codes. */
 };
 
-static void add_code(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+static void add_code(void *data, uint32_t id, const struct column_value *value)
 {
-    struct column_loader *loader = sqlite3_user_data(context);
-    uint64_t id = (uint64_t)sqlite3_value_int64(values[0]);
-    if (id >= loader->field->id_limit)
-        return;
-    loader->field->codes[id] =
-        loader->dictionary ? dictionary_builder_add(loader->dictionary, values[1])
-                           : (uint32_t)MIN((uint64_t)sqlite3_value_int64(values[1]), UINT32_MAX);
+    struct column_loader *loader = data;
+    loader->field->codes[id] = loader->dictionary
+                                   ? dictionary_builder_add(loader->dictionary, *value)
+                                   : (uint32_t)MIN(value->integer, UINT32_MAX);
 }
 
 /* Fills `codes`, by the table's own ids. */
@@ -45,9 +42,8 @@ static bool load_column(struct recording *recording, const struct table *table, 
                          table->ids_of ? "rowid" : table->id, &field->id_limit, error))
         return false;
     field->codes = g_new0(uint32_t, field->id_limit);
-    g_autofree char *query =
-        g_strdup_printf("SELECT visit(%s, %s) FROM %s AS t", table->id, sql, table->name);
-    return reader_visit(recording->connection, table->kind, query, add_code, loader, error);
+    return columns_visit(recording, table->kind, table->name, table->id, sql,
+                         (struct column_visitor){add_code, loader, field->id_limit}, error);
 }
 
 static bool load_values(struct recording *recording, const struct attribute *attribute,

@@ -7,20 +7,21 @@
 
 #include "analyze/recording.h"
 #include "schema/format.h"
+#include "schema/sample_rows.h"
 
 /* The columns of raw_sample. */
 enum input {
-    INPUT_SITE,
-    INPUT_LATENCY,
-    INPUT_CONTEXT,
-    INPUT_ADDR,
-    INPUT_PERIOD,
-    INPUT_CPU,
-    INPUT_TIME,
-    INPUT_PHYS_ADDR,
-    INPUT_OBJECT,
-    INPUT_FRAME,
-    INPUT_ID,
+    INPUT_SITE = COLUMN_SITE,
+    INPUT_LATENCY = COLUMN_LATENCY,
+    INPUT_CONTEXT = COLUMN_CONTEXT,
+    INPUT_ADDR = COLUMN_ADDR,
+    INPUT_PERIOD = COLUMN_PERIOD,
+    INPUT_CPU = COLUMN_CPU,
+    INPUT_TIME = COLUMN_TIME,
+    INPUT_PHYS_ADDR = COLUMN_PHYS_ADDR,
+    INPUT_OBJECT = COLUMN_OBJECT,
+    INPUT_FRAME = COLUMN_FRAME,
+    INPUT_ID = COLUMN_ID,
     INPUTS,
 };
 

@@ -23,28 +23,28 @@ enum {
     RECORD_HEADER_SIZE = FIRST_TYPE_AT + INPUT_ID,
     LONGEST_RECORD = RECORD_HEADER_SIZE + 8 * INPUT_ID,
 
+    /* Of the types of a record's values. */
+    REAL_TYPE = 7,
+    FIRST_TYPE_WITH_LENGTH = 12,
+
     LEVELS = 6,
-    /* Neighbouring leaves mostly follow each other in the file. The largest page also fits. */
+    /* For siblings that follow each other in the file. The largest page also fits. */
     WINDOW_SIZE = 1 << 16,
     /* Whatever a page's 16-bit counts and offsets point at is within this much past its window. */
     WINDOW_SLACK = (2 << 16) + 256,
 };
 
-/* How to get a value from the 8 bytes at its start. All zeros for a type that is not read here. */
+/* How to get a value from the 8 bytes at its start. Only integers and NULL are readable. */
 static const struct serial_type {
     uint64_t mask;
     uint8_t size, shift, constant;
     bool readable;
 } serial_types[256] = {
-    [0] = {.readable = true},
-    [1] = {UINT64_MAX, 1, 56, 0, true},
-    [2] = {UINT64_MAX, 2, 48, 0, true},
-    [3] = {UINT64_MAX, 3, 40, 0, true},
-    [4] = {UINT64_MAX, 4, 32, 0, true},
-    [5] = {UINT64_MAX, 6, 16, 0, true},
-    [6] = {UINT64_MAX, 8, 0, 0, true},
-    [8] = {.readable = true},
-    [9] = {.constant = 1, .readable = true},
+    [0] = {.readable = true},           [1] = {UINT64_MAX, 1, 56, 0, true},
+    [2] = {UINT64_MAX, 2, 48, 0, true}, [3] = {UINT64_MAX, 3, 40, 0, true},
+    [4] = {UINT64_MAX, 4, 32, 0, true}, [5] = {UINT64_MAX, 6, 16, 0, true},
+    [6] = {UINT64_MAX, 8, 0, 0, true},  [REAL_TYPE] = {.size = 8},
+    [8] = {.readable = true},           [9] = {.constant = 1, .readable = true},
 };
 
 struct window {
@@ -54,73 +54,66 @@ struct window {
 };
 
 struct pages {
+    const struct reader *reader;
     sqlite3_file *file;
-    struct page_layout layout;
-    unsigned inputs;
+    uint32_t page_size; /* 0 if the file is SQLite's alone to read. */
+    uint32_t samples_root;
     struct window windows[LEVELS]; /* By depth in the tree. */
 };
 
-static sqlite3_file *file_of(const struct connection *connection)
+static uint32_t find_page_size(sqlite3_file *file)
 {
-    sqlite3_file *file = NULL;
-    sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    return file;
-}
-
-bool page_layout_find(struct reader *reader, struct page_layout *layout, GError **error)
-{
-    struct connection *connection = &reader->connections[0];
-    g_autoptr(sqlite3_stmt) table = reader_prepare(
-        connection, SQL_ON_TABLES,
-        "SELECT max(rootpage) FROM sqlite_master WHERE type = 'table' AND name = 'raw_sample' "
-        "AND sql GLOB 'CREATE TABLE raw_sample *' AND instr(?1, sql)",
-        error);
-    if (!table)
-        return false;
-    sqlite3_bind_text(table, 1, schema_tables_sql, -1, SQLITE_STATIC);
-    if (sqlite3_step(table) != SQLITE_ROW)
-        return reader_fail(connection, SQL_ON_TABLES, error);
-
-    sqlite3_file *file = file_of(connection);
     uint8_t header[FILE_HEADER_SIZE] = {0};
-    bool is_plain = !file->pMethods->xRead(file, header, sizeof(header), 0) &&
-                    header[READ_VERSION_AT] == VERSION_WITHOUT_LOG;
+    if (file->pMethods->xRead(file, header, sizeof(header), 0) ||
+        header[READ_VERSION_AT] != VERSION_WITHOUT_LOG)
+        return 0;
     /* SQLite has checked that it is a power of two. 1 stands for 65536. */
-    uint32_t page_size = (uint32_t)header[PAGE_SIZE_AT] << 8 | (uint32_t)header[PAGE_SIZE_AT + 1]
-                                                                   << 16;
-    *layout =
-        (struct page_layout){is_plain ? (uint32_t)sqlite3_column_int64(table, 0) : 0, page_size};
-    return true;
+    return (uint32_t)header[PAGE_SIZE_AT] << 8 | (uint32_t)header[PAGE_SIZE_AT + 1] << 16;
 }
 
-struct pages *pages_create(struct connection *connection, struct page_layout layout,
-                           unsigned inputs)
+/* 0 if the table cannot be read here. */
+static uint32_t find_root(const struct pages *pages, const char *table)
 {
-    struct pages pages = {.file = file_of(connection), .layout = layout, .inputs = inputs};
-    return g_memdup2(&pages, sizeof(pages));
+    return pages->page_size ? GPOINTER_TO_UINT(g_hash_table_lookup(pages->reader->roots, table))
+                            : 0;
+}
+
+struct pages *pages_of(struct recording *recording, struct connection *connection)
+{
+    struct pages **kept = &recording->pages[connection - recording->reader->connections];
+    if (*kept)
+        return *kept;
+    struct pages *pages = *kept = g_new0(struct pages, 1);
+    pages->reader = recording->reader;
+    sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_FILE_POINTER, &pages->file);
+    pages->page_size = find_page_size(pages->file);
+    pages->samples_root = find_root(pages, "raw_sample");
+    return pages;
 }
 
 void pages_destroy(struct pages *pages)
 {
-    for (size_t level = 0; level < LEVELS; level++)
+    for (size_t level = 0; pages && level < LEVELS; level++)
         g_free(pages->windows[level].bytes);
     g_free(pages);
 }
 
-/* NULL if it cannot be read. Past the file's end there are zeros. */
-static const uint8_t *load_page(struct pages *pages, struct window *window, uint32_t number)
+static bool holds_page(const struct window *window, uint32_t number)
 {
-    size_t size = pages->layout.page_size;
-    if (number - window->first_page >= window->page_count) {
-        if (!window->bytes)
-            window->bytes = g_malloc0(WINDOW_SIZE + WINDOW_SLACK);
-        int status =
-            pages->file->pMethods->xRead(pages->file, window->bytes, WINDOW_SIZE,
-                                         (sqlite3_int64)(number - 1) * (sqlite3_int64)size);
-        window->first_page = number;
-        window->page_count = !status || status == SQLITE_IOERR_SHORT_READ ? WINDOW_SIZE / size : 0;
-    }
-    return window->page_count ? window->bytes + (number - window->first_page) * size : NULL;
+    return number - window->first_page < window->page_count;
+}
+
+/* Leaves it empty if the pages cannot be read. Past the file's end there are zeros. */
+static void fill_window(const struct pages *pages, struct window *window, uint32_t first,
+                        uint32_t count)
+{
+    if (!window->bytes)
+        window->bytes = g_malloc0(WINDOW_SIZE + WINDOW_SLACK);
+    int status =
+        pages->file->pMethods->xRead(pages->file, window->bytes, (int)(count * pages->page_size),
+                                     (sqlite3_int64)(first - 1) * pages->page_size);
+    window->first_page = first;
+    window->page_count = !status || status == SQLITE_IOERR_SHORT_READ ? count : 0;
 }
 
 static inline uint64_t read_big_endian(const uint8_t *bytes, unsigned size)
@@ -168,21 +161,47 @@ static size_t find_cell(const uint8_t *page, uint64_t id)
     return low;
 }
 
-static const uint8_t *find_leaf(struct pages *pages, uint64_t id)
+/* 0 past the last. */
+static uint32_t child_at(const uint8_t *page, size_t index)
 {
-    uint32_t number = pages->layout.root;
-    for (size_t level = 0; level < LEVELS && number; level++) {
-        const uint8_t *page = load_page(pages, &pages->windows[level], number);
-        if (!page || *page != INTERIOR_PAGE)
-            return page && *page == LEAF_PAGE ? page : NULL;
-        size_t index = find_cell(page, id);
-        bool is_last = index == read_big_endian(page + CELL_COUNT_AT, 2);
-        number = read_big_endian(is_last ? page + LAST_CHILD_AT : cell_at(page, index), CHILD_SIZE);
+    size_t count = read_big_endian(page + CELL_COUNT_AT, 2);
+    if (index > count)
+        return 0;
+    return read_big_endian(index == count ? page + LAST_CHILD_AT : cell_at(page, index),
+                           CHILD_SIZE);
+}
+
+static const uint8_t *find_leaf(struct pages *pages, uint32_t root, uint64_t id)
+{
+    const uint8_t *page = NULL;
+    size_t index = 0;
+    for (uint32_t level = 0, number = root; level < LEVELS && number; level++) {
+        struct window *window = &pages->windows[level];
+        if (!holds_page(window, number)) {
+            uint32_t count = 1;
+            while (page && count < WINDOW_SIZE / pages->page_size &&
+                   child_at(page, index + count) == number + count)
+                count++;
+            fill_window(pages, window, number, count);
+        }
+        if (!holds_page(window, number))
+            return NULL;
+        page = window->bytes + (size_t)(number - window->first_page) * pages->page_size;
+        if (*page != INTERIOR_PAGE)
+            return *page == LEAF_PAGE ? page : NULL;
+        index = find_cell(page, id);
+        number = child_at(page, index);
     }
     return NULL;
 }
 
-static inline bool read_record(const uint8_t *record, size_t size, unsigned inputs,
+static inline uint64_t read_integer(const struct serial_type *type, const uint8_t *bytes)
+{
+    uint64_t number = (uint64_t)((int64_t)read_big_endian(bytes, 8) >> type->shift);
+    return (number & type->mask) | type->constant;
+}
+
+static inline bool read_sample(const uint8_t *record, size_t size, unsigned inputs,
                                struct sample *sample)
 {
     const uint8_t *value = record + RECORD_HEADER_SIZE;
@@ -193,25 +212,23 @@ static inline bool read_record(const uint8_t *record, size_t size, unsigned inpu
             break;
         uint8_t code = record[FIRST_TYPE_AT + input];
         const struct serial_type *type = &serial_types[code];
-        if (inputs & INPUT_BIT(input)) {
-            uint64_t number = (uint64_t)((int64_t)read_big_endian(value, 8) >> type->shift);
-            sample->inputs[input] = (struct maybe){(number & type->mask) | type->constant, code};
-        }
+        if (inputs & INPUT_BIT(input))
+            sample->inputs[input] = (struct maybe){read_integer(type, value), code};
         value += type->size;
         readable &= type->readable;
     }
     return readable && value <= record + size;
 }
 
-size_t pages_read(struct pages *pages, uint64_t *next_id, uint64_t end_id, struct sample *samples,
-                  size_t room)
+size_t pages_read_samples(struct pages *pages, unsigned inputs, uint64_t *next_id, uint64_t end_id,
+                          struct sample *samples, size_t room)
 {
     uint64_t next = *next_id;
-    const uint8_t *page = find_leaf(pages, next);
+    const uint8_t *page = find_leaf(pages, pages->samples_root, next);
     if (!page)
         return 0;
-    const uint8_t *page_end = page + pages->layout.page_size;
-    const unsigned inputs = pages->inputs & ~INPUT_BIT(INPUT_ID);
+    const uint8_t *page_end = page + pages->page_size;
+    inputs &= ~INPUT_BIT(INPUT_ID);
     size_t first = find_cell(page, next), count = 0;
     room = MIN(room, read_big_endian(page + CELL_COUNT_AT, 2) - first);
     for (; count < room; count++) {
@@ -219,11 +236,57 @@ size_t pages_read(struct pages *pages, uint64_t *next_id, uint64_t end_id, struc
         size_t size = *at++;
         uint64_t id = take_number(&at);
         if (id < next || id >= end_id || size > LONGEST_RECORD || at + size > page_end ||
-            !read_record(at, size, inputs, &samples[count]))
+            !read_sample(at, size, inputs, &samples[count]))
             break;
         samples[count].inputs[INPUT_ID].value = id;
         next = id + 1;
     }
     *next_id = next;
     return count;
+}
+
+static inline bool read_columns(const uint8_t *record, size_t size, uint32_t columns,
+                                struct column_value *values)
+{
+    const uint8_t *types = record;
+    const uint64_t header_size = take_number(&types);
+    uint64_t offset = header_size;
+    for (; columns; columns >>= 1) {
+        if (offset > size || types >= record + header_size)
+            return false;
+        uint64_t code = take_number(&types);
+        const struct serial_type *type = &serial_types[MIN(code, FIRST_TYPE_WITH_LENGTH)];
+        if (columns & 1) {
+            if (!type->readable)
+                return false;
+            *values++ = (struct column_value){read_integer(type, record + offset), code, NULL};
+        }
+        offset += code < FIRST_TYPE_WITH_LENGTH ? type->size : (code - FIRST_TYPE_WITH_LENGTH) / 2;
+    }
+    return offset <= size;
+}
+
+uint64_t pages_visit(struct pages *pages, const char *table, uint32_t columns,
+                     struct column_visitor visitor)
+{
+    /* A record of up to this size has no part on another page. */
+    const size_t longest = pages->page_size / 2;
+    const uint32_t root = find_root(pages, table);
+    for (uint64_t next = 0;;) {
+        const uint8_t *page = find_leaf(pages, root, next);
+        size_t index = page ? find_cell(page, next) : 0;
+        size_t count = page ? read_big_endian(page + CELL_COUNT_AT, 2) : 0;
+        if (index == count)
+            return next;
+        for (; index < count; index++) {
+            struct column_value values[MOST_VISITED_COLUMNS];
+            const uint8_t *at = cell_at(page, index);
+            uint64_t size = take_number(&at), id = take_number(&at);
+            if (id < next || id >= visitor.id_limit || size > longest ||
+                at + size > page + pages->page_size || !read_columns(at, size, columns, values))
+                return next;
+            visitor.visit(visitor.data, (uint32_t)id, values);
+            next = id + 1;
+        }
+    }
 }

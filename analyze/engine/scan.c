@@ -10,21 +10,13 @@ enum {
     CHUNK_IDS = 1 << 15,
     CACHE_LINE_PAIR = 128,
     /* Visited in a burst, samples wait for memory side by side. */
-    BATCH = 64,
-};
-
-static const char *const input_columns[INPUTS] = {
-    [INPUT_SITE] = "site_id",     [INPUT_LATENCY] = "latency_id",  [INPUT_CONTEXT] = "context_id",
-    [INPUT_ADDR] = "addr",        [INPUT_PERIOD] = "period",       [INPUT_CPU] = "cpu",
-    [INPUT_TIME] = "time_ns",     [INPUT_PHYS_ADDR] = "phys_addr", [INPUT_ID] = "id",
-    [INPUT_OBJECT] = "object_id", [INPUT_FRAME] = "frame_id",
+    BATCH = MOST_JUDGED_AT_ONCE,
 };
 
 struct job {
     const struct scan *scan;
+    struct recording *recording;
     unsigned inputs;
-    unsigned condition_inputs;
-    struct page_layout layout;
     char *sql;
     enum input arguments[INPUTS];
     uint32_t id_limit;
@@ -36,7 +28,7 @@ struct scanner {
     size_t batched;
     struct job *job;
     struct connection *connection;
-    struct condition condition;
+    struct condition *condition; /* May be NULL. */
     void *worker;
     GThread *thread;
     GError *error;
@@ -44,11 +36,15 @@ struct scanner {
 
 static void visit_batch(struct scanner *scanner)
 {
-    const struct job *job = scanner->job;
-    const struct sample *end = scanner->batch + scanner->batched;
-    for (const struct sample *sample = scanner->batch; sample < end; sample++)
-        if (!job->scan->condition || condition_holds(&scanner->condition, sample, &scanner->error))
-            job->scan->visit(scanner->worker, sample);
+    const struct scan *scan = scanner->job->scan;
+    bool holds[BATCH];
+    if (scanner->error ||
+        (scanner->condition && !condition_judge(scanner->condition, scanner->batch,
+                                                scanner->batched, holds, &scanner->error)))
+        scanner->batched = 0;
+    for (size_t at = 0; at < scanner->batched; at++)
+        if (!scanner->condition || holds[at])
+            scan->visit(scanner->worker, &scanner->batch[at]);
     scanner->batched = 0;
 }
 
@@ -81,8 +77,9 @@ static void read_by_sql(struct scanner *scanner, sqlite3_stmt *statement, uint64
 static uint64_t read_pages(struct scanner *scanner, struct pages *pages, uint64_t first,
                            uint64_t end)
 {
-    while (first < end &&
-           (scanner->batched = pages_read(pages, &first, end, scanner->batch, BATCH)))
+    while (first < end && !scanner->error &&
+           (scanner->batched = pages_read_samples(pages, scanner->job->inputs, &first, end,
+                                                  scanner->batch, BATCH)))
         visit_batch(scanner);
     return first;
 }
@@ -94,20 +91,16 @@ static void scan_chunks(struct scanner *scanner)
     g_autoptr(sqlite3_stmt) statement =
         reader_prepare(scanner->connection, job->scan->condition ? SQL_FROM_USER : SQL_ON_TABLES,
                        job->sql, &scanner->error);
-    struct pages *pages = pages_create(scanner->connection, job->layout, job->inputs);
+    struct pages *pages = pages_of(job->recording, scanner->connection);
     while (!scanner->error) {
         uint64_t first = atomic_fetch_add(&job->next_id, CHUNK_IDS);
         uint64_t end = MIN(first + CHUNK_IDS, job->id_limit);
         if (first >= end || (job->scan->stop && *job->scan->stop))
             break;
-        if (job->scan->condition &&
-            !condition_enter_range(&scanner->condition, first, end, &scanner->error))
-            break;
         first = read_pages(scanner, pages, first, end);
-        if (first < end)
+        if (first < end && !scanner->error)
             read_by_sql(scanner, statement, first, end);
     }
-    pages_destroy(pages);
 }
 
 static void *run_scanner(void *data)
@@ -117,12 +110,12 @@ static void *run_scanner(void *data)
         sample_init(&scanner->batch[at]);
     reader_define_visit(scanner->connection, visit_row, scanner);
     const struct job *job = scanner->job;
-    if (!job->scan->condition ||
-        condition_init(&scanner->condition, scanner->connection, job->scan->condition,
-                       job->condition_inputs, &scanner->error))
-        scan_chunks(scanner);
     if (job->scan->condition)
-        condition_deinit(&scanner->condition);
+        scanner->condition =
+            condition_create(scanner->connection, job->scan->condition, &scanner->error);
+    if (!scanner->error)
+        scan_chunks(scanner);
+    condition_destroy(scanner->condition);
     reader_define_visit(scanner->connection, NULL, NULL);
     if (job->scan->finish)
         job->scan->finish(scanner->worker);
@@ -135,7 +128,7 @@ static char *compose_query(struct job *job)
     size_t count = 0;
     for (enum input input = 0; input < INPUTS; input++) {
         if (job->inputs & INPUT_BIT(input)) {
-            g_string_append_printf(sql, "%s%s", count ? ", " : "", input_columns[input]);
+            g_string_append_printf(sql, "%s%s", count ? ", " : "", sample_column_names[input]);
             job->arguments[count++] = input;
         }
     }
@@ -143,24 +136,20 @@ static char *compose_query(struct job *job)
     return g_string_free(sql, false);
 }
 
-static bool plan(struct job *job, struct recording *recording, GError **error)
+static bool plan(struct job *job, GError **error)
 {
     const char *condition = job->scan->condition;
-    if (!reader_id_limit(recording->reader, "raw_sample", "id", &job->id_limit, error) ||
-        (condition &&
-         !condition_find_inputs(recording->connection, condition, &job->condition_inputs, error)))
+    if (!reader_id_limit(job->recording->reader, "raw_sample", "id", &job->id_limit, error))
         return false;
-    if (!page_layout_find(recording->reader, &job->layout, error))
-        return false;
-    job->inputs = job->scan->inputs | job->condition_inputs | (condition ? INPUT_BIT(INPUT_ID) : 0);
+    job->inputs = job->scan->inputs | (condition ? condition_inputs(condition) : 0);
     job->sql = compose_query(job);
     return true;
 }
 
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error)
 {
-    struct job job = {.scan = scan};
-    if (!plan(&job, recording, error))
+    struct job job = {.scan = scan, .recording = recording};
+    if (!plan(&job, error))
         return false;
 
     struct scanner scanners[READER_MOST_CONNECTIONS];

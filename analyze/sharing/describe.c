@@ -12,18 +12,18 @@ enum {
 };
 
 enum column {
-    COLUMN_ADDRESS,
-    COLUMN_CONTEXT,
-    COLUMN_VARIABLE,
-    COLUMN_TYPE,
-    COLUMN_FIELD,
-    COLUMN_ALLOC_SITE,
-    COLUMN_SYMBOL,
-    COLUMN_SRCLINE,
-    COLUMN_BINARY,
-    COLUMN_PLACE,
-    COLUMN_TYPE_ID,
-    COLUMN_TYPE_OFFSET,
+    NAMED_ADDRESS,
+    NAMED_CONTEXT,
+    NAMED_VARIABLE,
+    NAMED_TYPE,
+    NAMED_FIELD,
+    NAMED_ALLOC_SITE,
+    NAMED_SYMBOL,
+    NAMED_SRCLINE,
+    NAMED_BINARY,
+    NAMED_PLACE,
+    NAMED_TYPE_ID,
+    NAMED_TYPE_OFFSET,
 };
 
 struct namer {
@@ -74,18 +74,18 @@ static bool name_use(const struct namer *namer, const struct touch *touch, struc
     sqlite3_bind_int64(namer->statement, 1, touch->id);
     if (sqlite3_step(namer->statement) != SQLITE_ROW)
         return reader_fail(namer->state->recording->connection, SQL_ON_VIEWS, error);
-    use->type = keep_column(namer, COLUMN_TYPE);
-    use->field = keep_column(namer, COLUMN_FIELD);
-    use->alloc_site = keep_column(namer, COLUMN_ALLOC_SITE);
-    use->symbol = keep_column(namer, COLUMN_SYMBOL);
-    use->srcline = keep_column(namer, COLUMN_SRCLINE);
-    use->binary = keep_column(namer, COLUMN_BINARY);
-    use->variable = keep_column(namer, COLUMN_VARIABLE);
+    use->type = keep_column(namer, NAMED_TYPE);
+    use->field = keep_column(namer, NAMED_FIELD);
+    use->alloc_site = keep_column(namer, NAMED_ALLOC_SITE);
+    use->symbol = keep_column(namer, NAMED_SYMBOL);
+    use->srcline = keep_column(namer, NAMED_SRCLINE);
+    use->binary = keep_column(namer, NAMED_BINARY);
+    use->variable = keep_column(namer, NAMED_VARIABLE);
 
     struct sample sample;
     sample_init(&sample);
-    sample.inputs[INPUT_ADDR].value = sqlite3_column_int64(namer->statement, COLUMN_ADDRESS);
-    sample.inputs[INPUT_CONTEXT].value = sqlite3_column_int64(namer->statement, COLUMN_CONTEXT);
+    sample.inputs[INPUT_ADDR].value = sqlite3_column_int64(namer->statement, NAMED_ADDRESS);
+    sample.inputs[INPUT_CONTEXT].value = sqlite3_column_int64(namer->statement, NAMED_CONTEXT);
     uint64_t offset = field_read(namer->variable_offsets, &sample).value;
     if (use->variable && offset) {
         g_string_printf(namer->text, "%s+0x%" PRIx64, use->variable, offset);
@@ -158,8 +158,8 @@ static const char *name_bytes(const struct namer *namer, const struct line_use *
 static uint32_t find_field_end(const struct namer *namer, const struct line_use *use)
 {
     const struct data_type *type =
-        data_types_find(namer->types, sqlite3_column_int64(namer->statement, COLUMN_TYPE_ID));
-    uint64_t offset = sqlite3_column_int64(namer->statement, COLUMN_TYPE_OFFSET);
+        data_types_find(namer->types, sqlite3_column_int64(namer->statement, NAMED_TYPE_ID));
+    uint64_t offset = sqlite3_column_int64(namer->statement, NAMED_TYPE_OFFSET);
     const struct type_field *field = type && use->field ? data_type_field_at(type, offset) : NULL;
     if (!field || !field->size || strchr(field->type_name ?: "", '['))
         return 0;
@@ -169,8 +169,8 @@ static uint32_t find_field_end(const struct namer *namer, const struct line_use 
 /* A type alone, such as `long`, does not say where to look. */
 static const char *name_data(const struct namer *namer, const struct line_use *use)
 {
-    const char *holder = keep_column(namer, COLUMN_VARIABLE) ?: use->alloc_site;
-    const char *place = keep_column(namer, COLUMN_PLACE);
+    const char *holder = keep_column(namer, NAMED_VARIABLE) ?: use->alloc_site;
+    const char *place = keep_column(namer, NAMED_PLACE);
     if (holder || !use->type || !place)
         return holder ?: use->type ?: place;
     g_string_printf(namer->text, "%s in %s", use->type, place);
@@ -205,7 +205,7 @@ static bool describe_line(const struct namer *namer, struct contended_line *line
                 (struct occupant){name_bytes(namer, &use), find_field_end(namer, &use)};
         if (use.counts.cost >= most) {
             most = use.counts.cost;
-            line->address = sqlite3_column_int64(namer->statement, COLUMN_ADDRESS) - use.offset;
+            line->address = sqlite3_column_int64(namer->statement, NAMED_ADDRESS) - use.offset;
             line->data = name_data(namer, &use);
         }
         if (first->touch->shown)
