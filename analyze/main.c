@@ -10,6 +10,7 @@
 #include "schema/create.h"
 #include "schema/format.h"
 #include "util/error.h"
+#include "util/huge_pages.h"
 #include "util/links.h"
 #include "util/text.h"
 
@@ -206,6 +207,7 @@ static int dispatch(const struct settings *settings, struct option_group name_gr
 
 int main(int argc, char **argv)
 {
+    g_autofree void *heap_start G_GNUC_UNUSED = huge_pages_start_heap();
     g_set_prgname("memrep");
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 

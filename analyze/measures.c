@@ -118,7 +118,11 @@ static double find_percentile(struct share *shares, size_t count, double accesse
     /* Rounding must not carry the answer past a value that covers the percentage exactly. */
     const double wanted = accesses * (1 - 1e-12);
     double covered = 0;
-    qsort(shares, count, sizeof(*shares), compare_shares);
+    size_t sorted = 1;
+    while (sorted < count && compare_shares(&shares[sorted - 1], &shares[sorted]) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(shares, count, sizeof(*shares), compare_shares);
     for (size_t at = 0; at < count; at++) {
         covered += shares[at].value.known ? shares[at].sums.accesses : 0;
         if (covered >= wanted && covered > 0)

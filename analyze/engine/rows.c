@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "util/huge_pages.h"
+
 enum {
     DIGIT_BITS = 8,
     BUCKETS = 1 << DIGIT_BITS,
@@ -22,6 +24,7 @@ void rows_reserve(struct rows *rows, size_t capacity)
         return;
     rows->words = g_realloc_n(rows->words, capacity, rows->stride * sizeof(uint64_t));
     rows->capacity = capacity;
+    huge_pages_request(rows->words, capacity * rows->stride * sizeof(uint64_t));
 }
 
 /* Writes the rows of `from` to `to`, in order. */
@@ -95,5 +98,6 @@ void rows_sort(struct rows *rows)
     if (rows->count < 2)
         return;
     g_autofree uint64_t *spare = g_new(uint64_t, rows->count * rows->stride);
+    huge_pages_request(spare, rows->count * rows->stride * sizeof(*spare));
     sort_range(rows, rows->words, spare, rows->count, 0, false);
 }

@@ -9,7 +9,6 @@ void tally_init(struct tally *tally, uint32_t key_words, bool with_estimates)
 {
     size_t sum_bytes = with_estimates ? sizeof(struct sums) : offsetof(struct sums, est_cost);
     *tally = (struct tally){
-        .recent_sums = g_new(struct sums, TALLY_RECENT_KEYS),
         .rows = {.stride = key_words + sum_bytes / sizeof(uint64_t), .key_words = key_words},
         .combine_at = FIRST_COMBINE_AT,
         .with_estimates = with_estimates,
@@ -22,6 +21,12 @@ void tally_deinit(struct tally *tally)
     interner_deinit(&tally->recent);
     g_free(tally->recent_sums);
     rows_clear(&tally->rows);
+}
+
+void tally_grow(struct tally *tally)
+{
+    tally->recent_capacity = MAX(2 * tally->recent_capacity, 64);
+    tally->recent_sums = g_renew(struct sums, tally->recent_sums, tally->recent_capacity);
 }
 
 static void add_row(const struct tally *tally, uint64_t *row, const uint64_t *more)

@@ -18,6 +18,7 @@ enum {
 struct tally {
     struct interner recent;
     struct sums *recent_sums;
+    size_t recent_capacity;
     struct rows rows;
     size_t combine_at; /* The row count at which equal rows are next brought together. */
     bool with_estimates;
@@ -27,6 +28,7 @@ void tally_init(struct tally *tally, uint32_t key_words, bool with_estimates);
 void tally_deinit(struct tally *tally);
 
 /* For tally_add alone. */
+void tally_grow(struct tally *tally);
 void tally_set_aside(struct tally *tally);
 
 /* Adds a burst. `key_words` repeats the tally's, so that a constant unrolls the loops. */
@@ -36,6 +38,8 @@ __attribute__((always_inline)) static inline void tally_add(struct tally *tally,
                                                             const struct sums *sums, size_t count)
 {
     struct interner *recent = &tally->recent;
+    while (tally->recent_capacity < MIN(recent->count + count, TALLY_RECENT_KEYS))
+        tally_grow(tally);
     for (size_t at = 0; at < count; at++)
         interner_prefetch(recent, keys + at * key_words, key_words);
     for (size_t at = 0; at < count; at++)

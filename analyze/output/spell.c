@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <jansson.h>
+#include <math.h>
 
 #include "util/text.h"
 
@@ -17,12 +18,31 @@ static void append_integer(GString *out, int64_t integer)
     memcpy(text_extend(out, (size_t)(end - first)), first, (size_t)(end - first));
 }
 
+/* What "%.*f" gives, in a tenth of its time. False where the rounding is too close to call. */
+static bool append_plain_real(GString *out, double real, int decimals)
+{
+    static const double scales[] = {1, 10, 100};
+    if (decimals >= (int)G_N_ELEMENTS(scales) || signbit(real) || !(real < 1e7))
+        return false;
+    double scaled = real * scales[decimals];
+    int64_t rounded = (int64_t)(scaled + 0.5), unit = (int64_t)scales[decimals];
+    if (fabs(scaled - (double)rounded) > 0.4999)
+        return false;
+    append_integer(out, rounded / unit);
+    if (decimals) {
+        /* The leading 1 keeps the fraction's zeros, and gives way to the point. */
+        append_integer(out, unit + rounded % unit);
+        out->str[out->len - 1 - (size_t)decimals] = '.';
+    }
+    return true;
+}
+
 /* memrep never calls setlocale, so the decimal mark is always a point. */
 static void append_real(GString *out, struct cell cell)
 {
     if (cell.decimals == ALL_DECIMALS)
         g_string_append_printf(out, "%.*g", DBL_DIG, cell.real);
-    else
+    else if (!append_plain_real(out, cell.real, cell.decimals))
         g_string_append_printf(out, "%.*f", cell.decimals, cell.real);
 }
 
