@@ -27,9 +27,9 @@ const char *recording_write_remedy(int cause)
     return cause == EMFILE ? "raise ulimit -n" : "choose another place with -o";
 }
 
-bool recording_write_error(sqlite3 *db, GError **error)
+static bool explain(sqlite3 *db, int status, const char *message, GError **error)
 {
-    int code = sqlite3_errcode(db) & 0xff, cause = 0;
+    int code = status & 0xff, cause = 0;
     if (code == SQLITE_IOERR)
         cause = last_errno(db);
     else if (code == SQLITE_CANTOPEN)
@@ -37,12 +37,27 @@ bool recording_write_error(sqlite3 *db, GError **error)
     else if (code == SQLITE_FULL)
         cause = ENOSPC;
     return set_error(error, "cannot write the recording: %s; %s",
-                     cause ? g_strerror(cause) : sqlite3_errmsg(db), recording_write_remedy(cause));
+                     cause ? g_strerror(cause) : message, recording_write_remedy(cause));
+}
+
+bool recording_write_error(sqlite3 *db, GError **error)
+{
+    return explain(db, sqlite3_errcode(db), sqlite3_errmsg(db), error);
+}
+
+bool recording_file_error(sqlite3 *db, int status, GError **error)
+{
+    return explain(db, status, sqlite3_errstr(status), error);
 }
 
 bool recording_execute(sqlite3 *db, const char *sql, GError **error)
 {
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || recording_write_error(db, error);
+}
+
+bool recording_commit(sqlite3 *db, GError **error)
+{
+    return sqlite3_get_autocommit(db) || recording_execute(db, "COMMIT", error);
 }
 
 bool recording_create(sqlite3 *db, GError **error)

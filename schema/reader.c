@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "schema/format.h"
+#include "schema/page_format.h"
 #include "schema/views.h"
 #include "util/error.h"
 
@@ -37,10 +38,6 @@ static void restrict_connection(struct connection *connection)
  */
 static bool lacks_log(const char *path)
 {
-    enum {
-        READ_VERSION_AT = 19,
-        WAL_VERSION = 2
-    };
     g_autofree char *log = g_strconcat(path, "-wal", NULL);
     g_autofree char *folder = g_path_get_dirname(path);
     if (!access(log, F_OK) || !access(folder, W_OK))
@@ -48,7 +45,7 @@ static bool lacks_log(const char *path)
     FILE *file = fopen(path, "re");
     if (!file)
         return false;
-    bool wants_log = !fseek(file, READ_VERSION_AT, SEEK_SET) && fgetc(file) == WAL_VERSION;
+    bool wants_log = !fseek(file, READ_VERSION_AT, SEEK_SET) && fgetc(file) == VERSION_WITH_LOG;
     fclose(file);
     return wants_log;
 }

@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "schema/create.h"
+#include "schema/sample_tree.h"
 
 enum {
     BATCHES = 8,
     BATCH_SAMPLES = 4096,
     BATCH_VALUES = 1 << 15,
+    FETCH_AHEAD = 32,
 };
 
 struct queued_statement {
@@ -39,6 +41,7 @@ struct writer {
     /* The thread's. */
     GHashTable *prepared; /* From the address of a statement's text. */
     struct sample_rows inserting;
+    struct sample_tree *tree; /* Takes the place of inserts in a draft; else NULL. */
     GError *error;
 };
 
@@ -114,6 +117,9 @@ static bool run_statements(struct writer *writer, const struct batch *batch)
 
 static bool insert_samples(struct writer *writer, const struct batch *batch)
 {
+    if (writer->tree)
+        return sample_tree_add(writer->tree, batch->samples, batch->sample_count, &writer->error) &&
+               (!batch->last || sample_tree_finish(writer->tree, &writer->error));
     writer->inserting = (struct sample_rows){batch->samples, batch->samples + batch->sample_count};
     sqlite3_stmt *statement =
         prepare(writer, "INSERT INTO raw_sample SELECT NULL, * FROM " SAMPLE_ROWS);
@@ -126,7 +132,7 @@ static bool write_batch(struct writer *writer, const struct batch *batch)
         !recording_execute(writer->db, "BEGIN IMMEDIATE", &writer->error))
         return false;
     return run_statements(writer, batch) && insert_samples(writer, batch) &&
-           (!batch->commit || recording_execute(writer->db, "COMMIT", &writer->error));
+           (!batch->commit || recording_commit(writer->db, &writer->error));
 }
 
 static void *write_batches(void *pointer)
@@ -156,6 +162,7 @@ struct writer *writer_create(sqlite3 *db, GError **error)
     writer->empty = g_async_queue_new_full(batch_destroy);
     writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     sample_rows_define(db, &writer->inserting);
+    writer->tree = sample_tree_create(db);
     writer->current = batch_create();
     writer->kept_sql = g_string_chunk_new(1024);
     for (int count = 1; count < BATCHES; count++)
@@ -177,6 +184,7 @@ bool writer_finish(struct writer *writer, GError **error)
     g_async_queue_unref(writer->filled);
     g_async_queue_unref(writer->empty);
     g_string_chunk_free(writer->kept_sql);
+    sample_tree_destroy(writer->tree);
     sample_rows_undefine(writer->db);
     g_free(writer);
     return written;
@@ -229,7 +237,13 @@ struct sample_row *writer_add_sample(struct writer *writer)
 {
     if (writer->current->sample_count == BATCH_SAMPLES)
         hand_over(writer);
-    return &writer->current->samples[writer->current->sample_count++];
+    struct batch *batch = writer->current;
+    /* The other thread's core has had these lines, and takes long to give them up. */
+    const char *later =
+        (const char *)&batch->samples[(batch->sample_count + FETCH_AHEAD) % BATCH_SAMPLES];
+    __builtin_prefetch(later, true);
+    __builtin_prefetch(later + sizeof(struct sample_row) / 2, true);
+    return &batch->samples[batch->sample_count++];
 }
 
 void writer_commit(struct writer *writer)

@@ -1,32 +1,8 @@
 #include "analyze/engine/pages.h"
 
-#include <string.h>
+#include "schema/page_format.h"
 
 enum {
-    /* In the file's header. */
-    FILE_HEADER_SIZE = 100,
-    PAGE_SIZE_AT = 16,
-    READ_VERSION_AT = 19,
-    VERSION_WITHOUT_LOG = 1,
-
-    /* In a page's header. */
-    INTERIOR_PAGE = 5,
-    LEAF_PAGE = 13,
-    CELL_COUNT_AT = 3,
-    LAST_CHILD_AT = 8,
-    INTERIOR_CELLS_AT = 12,
-    LEAF_CELLS_AT = 8,
-    CHILD_SIZE = 4,
-
-    /* A record starts with its header's size, the id's type, and the other columns' types. */
-    FIRST_TYPE_AT = 2,
-    RECORD_HEADER_SIZE = FIRST_TYPE_AT + INPUT_ID,
-    LONGEST_RECORD = RECORD_HEADER_SIZE + 8 * INPUT_ID,
-
-    /* Of the types of a record's values. */
-    REAL_TYPE = 7,
-    FIRST_TYPE_WITH_LENGTH = 12,
-
     LEVELS = 6,
     /* For siblings that follow each other in the file. The largest page also fits. */
     WINDOW_SIZE = 1 << 16,
@@ -40,11 +16,11 @@ static const struct serial_type {
     uint8_t size, shift, constant;
     bool readable;
 } serial_types[256] = {
-    [0] = {.readable = true},           [1] = {UINT64_MAX, 1, 56, 0, true},
+    [NULL_TYPE] = {.readable = true},   [1] = {UINT64_MAX, 1, 56, 0, true},
     [2] = {UINT64_MAX, 2, 48, 0, true}, [3] = {UINT64_MAX, 3, 40, 0, true},
     [4] = {UINT64_MAX, 4, 32, 0, true}, [5] = {UINT64_MAX, 6, 16, 0, true},
     [6] = {UINT64_MAX, 8, 0, 0, true},  [REAL_TYPE] = {.size = 8},
-    [8] = {.readable = true},           [9] = {.constant = 1, .readable = true},
+    [ZERO_TYPE] = {.readable = true},   [ONE_TYPE] = {.constant = 1, .readable = true},
 };
 
 struct window {
@@ -67,8 +43,7 @@ static uint32_t find_page_size(sqlite3_file *file)
     if (file->pMethods->xRead(file, header, sizeof(header), 0) ||
         header[READ_VERSION_AT] != VERSION_WITHOUT_LOG)
         return 0;
-    /* SQLite has checked that it is a power of two. 1 stands for 65536. */
-    return (uint32_t)header[PAGE_SIZE_AT] << 8 | (uint32_t)header[PAGE_SIZE_AT + 1] << 16;
+    return file_page_size(header);
 }
 
 /* 0 if the table cannot be read here. */
@@ -116,13 +91,6 @@ static void fill_window(const struct pages *pages, struct window *window, uint32
     window->page_count = !status || status == SQLITE_IOERR_SHORT_READ ? count : 0;
 }
 
-static inline uint64_t read_big_endian(const uint8_t *bytes, unsigned size)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof(word));
-    return GUINT64_FROM_BE(word) >> (64 - 8 * size);
-}
-
 /* UINT64_MAX for a size or an id that no recording has. */
 static inline uint64_t take_number(const uint8_t **at)
 {
@@ -138,8 +106,7 @@ static inline uint64_t take_number(const uint8_t **at)
 
 static inline const uint8_t *cell_at(const uint8_t *page, size_t index)
 {
-    size_t cells = *page == LEAF_PAGE ? LEAF_CELLS_AT : INTERIOR_CELLS_AT;
-    return page + read_big_endian(page + cells + 2 * index, 2);
+    return page + read_big_endian(page + page_cells_at(page) + 2 * index, 2);
 }
 
 /* The index of the first cell whose id is at least `id`. */
@@ -204,8 +171,8 @@ static inline uint64_t read_integer(const struct serial_type *type, const uint8_
 static inline bool read_sample(const uint8_t *record, size_t size, unsigned inputs,
                                struct sample *sample)
 {
-    const uint8_t *value = record + RECORD_HEADER_SIZE;
-    bool readable = record[0] == RECORD_HEADER_SIZE && !record[1];
+    const uint8_t *value = record + SAMPLE_HEADER_SIZE;
+    bool readable = record[0] == SAMPLE_HEADER_SIZE && !record[1];
 #pragma GCC unroll 16
     for (enum input input = 0; input < INPUT_ID; input++) {
         if (!(inputs >> input))
@@ -235,7 +202,7 @@ size_t pages_read_samples(struct pages *pages, unsigned inputs, uint64_t *next_i
         const uint8_t *at = cell_at(page, first + count);
         size_t size = *at++;
         uint64_t id = take_number(&at);
-        if (id < next || id >= end_id || size > LONGEST_RECORD || at + size > page_end ||
+        if (id < next || id >= end_id || size > LONGEST_SAMPLE || at + size > page_end ||
             !read_sample(at, size, inputs, &samples[count]))
             break;
         samples[count].inputs[INPUT_ID].value = id;

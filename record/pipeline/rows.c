@@ -339,21 +339,17 @@ void rows_add(struct rows *rows, const struct named_sample *sample)
     describe_site(sample, pending);
     describe_latency(record, pending);
     uint64_t context = rows->totals_only ? 0 : context_id(rows, sample);
-    pending->row = (struct sample_row){
-        .values =
-            {
-                [COLUMN_CONTEXT] = context,
-                [COLUMN_ADDR] = measured->addr,
-                [COLUMN_PERIOD] = record->sample.period,
-                [COLUMN_CPU] = record->cpu,
-                [COLUMN_TIME] = record->time,
-                [COLUMN_PHYS_ADDR] = measured->phys_addr,
-                [COLUMN_OBJECT] = sample->object_id,
-                [COLUMN_FRAME] = sample->frame_id,
-            },
-        .nulls = !measured->addr_origin << COLUMN_ADDR |
-                 (record->cpu == RECORD_UNKNOWN) << COLUMN_CPU | !record->time << COLUMN_TIME |
-                 !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR |
-                 !sample->object_id << COLUMN_OBJECT | !sample->frame_id << COLUMN_FRAME,
-    };
+    uint64_t *values = pending->row.values;
+    values[COLUMN_CONTEXT] = context;
+    values[COLUMN_ADDR] = measured->addr;
+    values[COLUMN_PERIOD] = record->sample.period;
+    values[COLUMN_CPU] = record->cpu;
+    values[COLUMN_TIME] = record->time;
+    values[COLUMN_PHYS_ADDR] = measured->phys_addr;
+    values[COLUMN_OBJECT] = sample->object_id;
+    values[COLUMN_FRAME] = sample->frame_id;
+    pending->row.nulls =
+        !measured->addr_origin << COLUMN_ADDR | (record->cpu == RECORD_UNKNOWN) << COLUMN_CPU |
+        !record->time << COLUMN_TIME | !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR |
+        !sample->object_id << COLUMN_OBJECT | !sample->frame_id << COLUMN_FRAME;
 }
