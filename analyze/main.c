@@ -83,7 +83,7 @@ static bool add_input(struct opener *opener, const char *path, GPtrArray *record
 {
     bool is_import = perfdata_recognise(path);
     struct import_settings settings = {.names = opener->names,
-                                       .totals_only = !opener->needs.samples,
+                                       .detail = opener->needs.detail,
                                        .late_names = opener->needs.late_names};
     struct recording *recording = take_reader(
         opener, is_import ? import(path, &settings, error) : reader_open(path, path, error), error);
@@ -141,7 +141,7 @@ static bool merge(const struct opener *opener, GPtrArray *recordings, GError **e
                                ((struct recording *)recordings->pdata[at])->reader->name);
     sqlite3 *db = NULL;
     struct reader *reader = open_temporary(name->str, &db, error);
-    if (reader && !merge_recordings(recordings, opener->needs.samples, db, error))
+    if (reader && !merge_recordings(recordings, opener->needs.detail != DETAIL_TOTALS, db, error))
         g_clear_pointer(&reader, reader_close);
     sqlite3_close(db);
     g_ptr_array_set_size(recordings, 0);

@@ -12,9 +12,8 @@ bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_set
     struct writer *writer = writer_create(db, error);
     if (!writer)
         return false;
-    struct pipeline *pipeline =
-        pipeline_create(writer, &(struct pipeline_settings){.names = settings->names,
-                                                            .totals_only = settings->totals_only});
+    struct pipeline *pipeline = pipeline_create(
+        writer, &(struct pipeline_settings){.names = settings->names, .detail = settings->detail});
 
     g_autofree char *incomplete = NULL;
     bool read = perfdata_read(file, pipeline, &incomplete, error);

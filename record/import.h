@@ -8,7 +8,7 @@
 
 struct import_settings {
     const struct name_settings *names;
-    bool totals_only; /* The reader needs no raw_sample or raw_registers rows. */
+    enum sample_detail detail;
     enum late_names late_names;
 };
 

@@ -14,6 +14,13 @@ enum late_names {
     LATE_CODE, /* The sampled functions' instructions and source text. */
 };
 
+/* How much a temporary recording must hold of each sample, for the one report that reads it. */
+enum sample_detail {
+    DETAIL_ALL,
+    DETAIL_BARE,   /* Its site, latency and period. */
+    DETAIL_TOTALS, /* No row: it is only counted. */
+};
+
 #define DEFAULT_RECORDING "memrec.db"
 
 /* tables.sql and views.sql. */

@@ -194,9 +194,14 @@ static struct demands find_demands(const struct query *query)
     return demands;
 }
 
-bool query_needs_only_totals(const struct query *query)
+enum sample_detail query_needs_detail(const struct query *query)
 {
-    return choose_totals(query, find_demands(query).inputs) != INPUTS;
+    unsigned inputs = find_demands(query).inputs;
+    if (choose_totals(query, inputs) != INPUTS)
+        return DETAIL_TOTALS;
+    bool needs_more =
+        query->selection->condition || inputs & ~(INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY));
+    return needs_more ? DETAIL_ALL : DETAIL_BARE;
 }
 
 enum late_names query_needs_late_names(const struct query *query)

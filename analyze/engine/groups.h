@@ -62,8 +62,8 @@ void groups_destroy(struct groups *groups);
 typedef struct groups groups_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(groups_t, groups_destroy)
 
-/* Whether the query reads no sample, whatever the recording. */
-bool query_needs_only_totals(const struct query *query);
+/* What the query reads of the samples, whatever the recording. */
+enum sample_detail query_needs_detail(const struct query *query);
 
 /* How much the query uses of what names_resolve adds. */
 enum late_names query_needs_late_names(const struct query *query);

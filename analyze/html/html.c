@@ -122,7 +122,7 @@ static bool show(struct recording *recording, const struct request *request, str
 
 static struct needs needs_everything(const struct request *request G_GNUC_UNUSED)
 {
-    return (struct needs){.samples = true, .late_names = LATE_TYPES};
+    return (struct needs){DETAIL_ALL, LATE_TYPES};
 }
 
 const struct view view_html = {show, needs_everything};

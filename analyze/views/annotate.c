@@ -301,7 +301,7 @@ static bool show(struct recording *recording, const struct request *request, str
 
 static struct needs needs(const struct request *request G_GNUC_UNUSED)
 {
-    return (struct needs){true, LATE_CODE};
+    return (struct needs){DETAIL_ALL, LATE_CODE};
 }
 
 const struct view view_annotate = {show, needs};

@@ -208,7 +208,7 @@ static bool show(struct recording *recording, const struct request *request, str
 static struct needs needs(const struct request *request)
 {
     struct query query = request_query(request);
-    return (struct needs){!query_needs_only_totals(&query), query_needs_late_names(&query)};
+    return (struct needs){query_needs_detail(&query), query_needs_late_names(&query)};
 }
 
 const struct view view_report = {show, needs};

@@ -303,7 +303,7 @@ static bool show(struct recording *recording, const struct request *request, str
 
 static struct needs needs(const struct request *request G_GNUC_UNUSED)
 {
-    return (struct needs){true, LATE_TYPES};
+    return (struct needs){DETAIL_ALL, LATE_TYPES};
 }
 
 const struct view view_sharing = {show, needs};

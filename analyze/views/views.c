@@ -121,10 +121,10 @@ const struct view *view_choose(const struct settings *settings, GError **error)
 struct needs needs_samples(const struct request *request)
 {
     struct query query = request_query(request);
-    return (struct needs){true, query_needs_late_names(&query)};
+    return (struct needs){DETAIL_ALL, query_needs_late_names(&query)};
 }
 
 struct needs needs_types(const struct request *request G_GNUC_UNUSED)
 {
-    return (struct needs){true, LATE_TYPES};
+    return (struct needs){DETAIL_ALL, LATE_TYPES};
 }

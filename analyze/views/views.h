@@ -5,7 +5,7 @@
 
 /* What a view needs of a perf.data file, which is imported only that far. */
 struct needs {
-    bool samples;
+    enum sample_detail detail;
     enum late_names late_names;
 };
 

@@ -27,7 +27,7 @@ struct pipeline {
     GStringChunk *event_names;
     GPtrArray *refiners;
     bool live;
-    bool totals_only;
+    enum sample_detail detail;
     enum sample_source source;
     uint64_t samples;
     uint32_t threads;
@@ -40,10 +40,10 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     struct pipeline *pipeline = g_new0(struct pipeline, 1);
     pipeline->writer = writer;
     pipeline->live = settings->live;
-    pipeline->totals_only = settings->totals_only;
+    pipeline->detail = settings->detail;
     pipeline->processes = process_table_create();
     pipeline->names = names_create(settings->names, settings->live, pipeline->processes, writer);
-    pipeline->rows = rows_create(writer, settings->live, settings->totals_only);
+    pipeline->rows = rows_create(writer, settings->live, settings->detail);
     pipeline->registers = register_table_create(writer);
     pipeline->access_facts = access_facts_create(writer, pipeline->names);
     pipeline->tracer = tracer_create(writer);
@@ -223,7 +223,7 @@ static void count_skipped(struct event *event, enum skip_reason reason, uint64_t
 
 static void annotate(struct pipeline *pipeline, struct named_sample *sample, struct thread *thread)
 {
-    if (sample->record->sample.callchain && !pipeline->totals_only) {
+    if (sample->record->sample.callchain && pipeline->detail == DETAIL_ALL) {
         if (!pipeline->stacks)
             pipeline->stacks = stacks_create(pipeline->names, pipeline->writer);
         sample->frame_id =
@@ -265,16 +265,16 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
     sample.is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
     sample.thread_id = thread_row(pipeline, thread);
     sample.code = names_locate_code(pipeline->names, thread, record);
-    if (record->sample.measurement.addr_origin && !pipeline->totals_only)
+    if (record->sample.measurement.addr_origin && pipeline->detail == DETAIL_ALL)
         sample.mapping_id = names_locate_data(pipeline->names, thread, record);
     annotate(pipeline, &sample, thread);
     rows_add(pipeline->rows, &sample);
     event->counts.samples++;
     pipeline->samples++;
-    if (!pipeline->totals_only)
+    if (pipeline->detail == DETAIL_ALL)
         access_facts_store(pipeline->access_facts, pipeline->arch, thread->process, &sample,
                            pipeline->samples);
-    if ((spec->stored_intr_regs || spec->stored_user_regs) && !pipeline->totals_only)
+    if ((spec->stored_intr_regs || spec->stored_user_regs) && pipeline->detail == DETAIL_ALL)
         register_table_store(pipeline->registers, pipeline->arch, record, pipeline->samples);
 }
 

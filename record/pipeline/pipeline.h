@@ -11,6 +11,7 @@
 #include "record/process/process.h"
 #include "record/stream/record.h"
 #include "record/trace/tracepoint.h"
+#include "schema/format.h"
 #include "schema/writer.h"
 
 struct event_spec {
@@ -50,7 +51,7 @@ struct refiner {
 struct pipeline_settings {
     const struct name_settings *names;
     bool live;
-    bool totals_only; /* Write no raw_sample or raw_registers rows: the reader needs none. */
+    enum sample_detail detail;
 };
 
 /* The architecture is the host's until pipeline_set_arch. The writer stays the caller's. */

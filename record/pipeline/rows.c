@@ -19,9 +19,8 @@ union site_key {
     uint64_t words[KEY_WORDS];
     struct {
         uint64_t data_src;
-        uint32_t instruction_id;
-        uint32_t event : 16, op : 2, writes : 1, addr_origin : 2, has_data_src : 1, lock : 2,
-            inferred_level : 2, simd : 4, exact : 1, may_write : 1;
+        uint64_t instruction_id : 32, event : 16, op : 2, writes : 1, addr_origin : 2,
+            has_data_src : 1, lock : 2, inferred_level : 2, simd : 4, exact : 1, may_write : 1;
         uint32_t data_pages, code_pages; /* Page sizes, shifted by PAGE_SHIFT. */
     };
 };
@@ -60,7 +59,7 @@ struct pending {
 
 struct rows {
     struct writer *writer;
-    bool totals_only;
+    enum sample_detail detail;
     struct ledger sites;
     struct ledger latencies;
     struct ledger contexts;
@@ -122,11 +121,11 @@ static inline struct totals *ledger_count(struct ledger *ledger, const uint64_t 
     return totals;
 }
 
-struct rows *rows_create(struct writer *writer, bool live, bool totals_only)
+struct rows *rows_create(struct writer *writer, bool live, enum sample_detail detail)
 {
     struct rows *rows = g_new0(struct rows, 1);
     rows->writer = writer;
-    rows->totals_only = totals_only;
+    rows->detail = detail;
     ledger_init(&rows->sites, KEY_WORDS);
     ledger_init(&rows->latencies, KEY_WORDS);
     ledger_init(&rows->contexts, CONTEXT_WORDS);
@@ -260,7 +259,7 @@ static void count_pending(struct rows *rows)
         site->period_cost += sample->period_cost;
         ledger_count(latencies, sample->latency.words, &values[COLUMN_LATENCY])->sum +=
             values[COLUMN_PERIOD];
-        if (!rows->totals_only)
+        if (rows->detail != DETAIL_TOTALS)
             *writer_add_sample(rows->writer) = sample->row;
     }
     rows->pending_count = 0;
@@ -328,28 +327,34 @@ static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
     return id;
 }
 
-void rows_add(struct rows *rows, const struct named_sample *sample)
+static void describe_details(struct rows *rows, const struct named_sample *sample,
+                             struct sample_row *row)
 {
     const struct record *record = sample->record;
     const struct measurement *measured = &record->sample.measurement;
+    row->values[COLUMN_CONTEXT] = context_id(rows, sample);
+    row->values[COLUMN_ADDR] = measured->addr;
+    row->values[COLUMN_CPU] = record->cpu;
+    row->values[COLUMN_TIME] = record->time;
+    row->values[COLUMN_PHYS_ADDR] = measured->phys_addr;
+    row->values[COLUMN_OBJECT] = sample->object_id;
+    row->values[COLUMN_FRAME] = sample->frame_id;
+    row->nulls = !measured->addr_origin << COLUMN_ADDR |
+                 (record->cpu == RECORD_UNKNOWN) << COLUMN_CPU | !record->time << COLUMN_TIME |
+                 !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR |
+                 !sample->object_id << COLUMN_OBJECT | !sample->frame_id << COLUMN_FRAME;
+}
 
+void rows_add(struct rows *rows, const struct named_sample *sample)
+{
+    const struct record *record = sample->record;
     if (rows->pending_count == MOST_PENDING)
         count_pending(rows);
     struct pending *pending = &rows->pending[rows->pending_count++];
     describe_site(sample, pending);
     describe_latency(record, pending);
-    uint64_t context = rows->totals_only ? 0 : context_id(rows, sample);
-    uint64_t *values = pending->row.values;
-    values[COLUMN_CONTEXT] = context;
-    values[COLUMN_ADDR] = measured->addr;
-    values[COLUMN_PERIOD] = record->sample.period;
-    values[COLUMN_CPU] = record->cpu;
-    values[COLUMN_TIME] = record->time;
-    values[COLUMN_PHYS_ADDR] = measured->phys_addr;
-    values[COLUMN_OBJECT] = sample->object_id;
-    values[COLUMN_FRAME] = sample->frame_id;
-    pending->row.nulls =
-        !measured->addr_origin << COLUMN_ADDR | (record->cpu == RECORD_UNKNOWN) << COLUMN_CPU |
-        !record->time << COLUMN_TIME | !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR |
-        !sample->object_id << COLUMN_OBJECT | !sample->frame_id << COLUMN_FRAME;
+    pending->row.values[COLUMN_PERIOD] = record->sample.period;
+    pending->row.nulls = ~(1u << COLUMN_SITE | 1u << COLUMN_LATENCY | 1u << COLUMN_PERIOD);
+    if (rows->detail == DETAIL_ALL)
+        describe_details(rows, sample, &pending->row);
 }

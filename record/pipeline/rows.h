@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/names/names.h"
+#include "schema/format.h"
 #include "schema/writer.h"
 
 struct named_sample {
@@ -23,7 +24,7 @@ enum {
     MOST_EVENTS = UINT16_MAX
 };
 
-struct rows *rows_create(struct writer *writer, bool live, bool totals_only);
+struct rows *rows_create(struct writer *writer, bool live, enum sample_detail detail);
 void rows_destroy(struct rows *rows);
 
 void rows_name_cgroup(struct rows *rows, uint64_t id, const char *path);
