@@ -41,7 +41,8 @@ bool type_layouts_init(struct type_layouts *layouts, const struct summary *summa
            costs_init_by(&layouts->by_type, summary, share,
                          (const struct attribute *[]){&attribute_type_id, NULL}, error) &&
            part_costs_init(&layouts->by_field, summary, share, &attribute_field_start, error) &&
-           part_costs_init(&layouts->by_member, summary, share, &attribute_field, error);
+           (!data_types_have_members(layouts->types) ||
+            part_costs_init(&layouts->by_member, summary, share, &attribute_field, error));
 }
 
 void type_layouts_deinit(struct type_layouts *layouts)

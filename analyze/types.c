@@ -2,7 +2,6 @@
 #include "analyze/types.h"
 
 #include "analyze/attributes.h"
-#include "util/order.h"
 #include "util/text.h"
 
 enum {
@@ -39,6 +38,11 @@ uint32_t data_types_id_limit(const struct data_types *types)
     return types->id_limit;
 }
 
+bool data_types_have_members(const struct data_types *types)
+{
+    return types->members->len;
+}
+
 const struct data_type *data_types_find(const struct data_types *types, uint64_t id)
 {
     return id < types->id_limit && types->by_id[id].name ? &types->by_id[id] : NULL;
@@ -46,7 +50,7 @@ const struct data_type *data_types_find(const struct data_types *types, uint64_t
 
 const struct type_field *data_type_field_at(const struct data_type *type, uint64_t offset)
 {
-    size_t after = COUNT_LEADING(at, type->field_count, type->fields[at].offset <= offset);
+    size_t after = sorted_index_count(&type->offsets, offset);
     const struct type_field *field = after ? &type->fields[after - 1] : NULL;
     return field && offset - field->offset < MAX(field->size, 1) ? field : NULL;
 }
@@ -106,6 +110,15 @@ static void add_field(struct data_types *types, sqlite3_stmt *row)
     }
 }
 
+static void give_fields(struct data_type *type, const struct type_field *fields)
+{
+    uint64_t *offsets = g_new(uint64_t, type->field_count);
+    for (size_t at = 0; at < type->field_count; at++)
+        offsets[at] = fields[at].offset;
+    type->fields = fields;
+    sorted_index_init(&type->offsets, offsets, (uint32_t)type->field_count);
+}
+
 static bool load_fields(struct data_types *types, struct connection *connection, GError **error)
 {
     g_autoptr(sqlite3_stmt) row = reader_prepare(connection, SQL_ON_TABLES, FIELDS, error);
@@ -123,7 +136,7 @@ static bool load_fields(struct data_types *types, struct connection *connection,
     }
     for (size_t id = 0, first = 0; id < types->id_limit; first += types->by_id[id++].field_count)
         if (types->by_id[id].field_count)
-            types->by_id[id].fields = &g_array_index(types->fields, struct type_field, first);
+            give_fields(&types->by_id[id], &g_array_index(types->fields, struct type_field, first));
     return result == SQLITE_DONE || reader_fail(connection, SQL_ON_TABLES, error);
 }
 
@@ -139,6 +152,11 @@ static void add_access(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite
                            .field = keep(types, values[3])};
 }
 
+static uint32_t code_of(const struct data_types *types, const char *text)
+{
+    return text ? GPOINTER_TO_UINT(g_hash_table_lookup(types->codes, text)) : 0;
+}
+
 static void number_texts(struct data_types *types)
 {
     guint count;
@@ -149,11 +167,19 @@ static void number_texts(struct data_types *types)
         types->dictionary[at] = (struct datum){texts[at], 0, true};
         g_hash_table_insert(types->codes, texts[at], GUINT_TO_POINTER(at));
     }
+    for (uint32_t id = 0; id < types->id_limit; id++)
+        types->by_id[id].name_code = code_of(types, types->by_id[id].name);
+    for (guint at = 0; at < types->fields->len; at++) {
+        struct type_field *field = &g_array_index(types->fields, struct type_field, at);
+        field->name_code = code_of(types, field->name);
+    }
 }
 
 static void destroy_types(void *state)
 {
     struct data_types *types = state;
+    for (uint32_t id = 0; types->by_id && id < types->id_limit; id++)
+        sorted_index_deinit(&types->by_id[id].offsets);
     g_free(types->by_id);
     g_free(types->by_site);
     g_array_unref(types->fields);
@@ -247,17 +273,10 @@ const struct attribute attribute_type_id = {
 
 /* The others have attribute_type_id as their operand. */
 
-static struct maybe code_of(const struct field *field, const char *text)
-{
-    const struct data_types *types = field->operands[0]->state;
-    return (struct maybe){text ? GPOINTER_TO_UINT(g_hash_table_lookup(types->codes, text)) : 0,
-                          text};
-}
-
 static struct maybe compute_type(const struct field *field, const struct sample *sample)
 {
     const struct data_type *type = locate(field->operands[0], sample).type;
-    return code_of(field, type ? type->name : NULL);
+    return (struct maybe){type ? type->name_code : 0, type};
 }
 
 static struct maybe compute_field(const struct field *field, const struct sample *sample)
@@ -265,7 +284,9 @@ static struct maybe compute_field(const struct field *field, const struct sample
     struct place place = locate(field->operands[0], sample);
     const struct type_field *holder =
         place.by_address ? data_type_field_at(place.type, place.offset.value) : NULL;
-    return code_of(field, holder ? holder->name : place.field);
+    if (holder)
+        return (struct maybe){holder->name_code, true};
+    return (struct maybe){code_of(field->operands[0]->state, place.field), place.field};
 }
 
 static bool take_dictionary(struct field *field, struct recording *recording G_GNUC_UNUSED,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/engine/field.h"
+#include "util/sorted_index.h"
 
 /* One of the bit-fields, or members of a union, that share a field's bytes. */
 struct type_member {
@@ -20,15 +21,18 @@ struct type_field {
     uint32_t element_id; /* Of an array of structs, whose samples go to that type; else 0. */
     const struct type_member *members;
     size_t member_count;
+    uint32_t name_code; /* As attribute_field gives it. */
 };
 
 struct data_type {
     uint32_t id;
-    const char *name; /* Several types may have one name. */
+    const char *name;   /* Several types may have one name. */
+    uint32_t name_code; /* As attribute_type gives it. */
     uint64_t size;
     const struct type_field *fields; /* By offset. A scalar has none. */
     size_t field_count;
-    bool has_elements; /* Whether any field has an element_id. */
+    struct sorted_index offsets; /* The fields'. */
+    bool has_elements;           /* Whether any field has an element_id. */
 };
 
 struct data_types;
@@ -38,6 +42,9 @@ const struct data_types *data_types_get(struct recording *recording, GError **er
 
 /* One more than the largest id. */
 uint32_t data_types_id_limit(const struct data_types *types);
+
+/* Whether any field is shared by members. */
+bool data_types_have_members(const struct data_types *types);
 
 /* NULL for an id that has no type. */
 const struct data_type *data_types_find(const struct data_types *types, uint64_t id);

@@ -1,13 +1,26 @@
 /* The attributes that place a data address in a variable or a named range, as `samples` does. */
 #include "analyze/attributes.h"
 #include "analyze/engine/dictionary.h"
-#include "util/order.h"
+#include "util/sorted_index.h"
 
 struct variable {
     int64_t binary;
     int64_t address;
     uint64_t size;
     uint32_t name_code;
+};
+
+/* The variables of one binary. */
+struct shelf {
+    int64_t binary;
+    const struct variable *variables;
+    struct sorted_index addresses; /* As in_signed_order gives them. */
+};
+
+/* A field's state. */
+struct spans {
+    GArray *variables; /* In order. */
+    GArray *shelves;   /* Likewise. */
 };
 
 /* attribute_variable's operands. */
@@ -39,7 +52,37 @@ static void add_variable(sqlite3_context *context, int count G_GNUC_UNUSED, sqli
         g_array_append_val(loader->variables, variable);
 }
 
-/* The state is the variables in order, and the parameter their number. */
+static uint64_t in_signed_order(uint64_t address)
+{
+    return address ^ 1ULL << 63;
+}
+
+static GArray *make_shelves(const struct variable *variables, size_t count)
+{
+    GArray *shelves = g_array_new(false, false, sizeof(struct shelf));
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        struct shelf shelf = {variables[first].binary, .variables = &variables[first]};
+        while (end < count && variables[end].binary == shelf.binary)
+            end++;
+        uint64_t *addresses = g_new(uint64_t, end - first);
+        for (size_t at = first; at < end; at++)
+            addresses[at - first] = in_signed_order((uint64_t)variables[at].address);
+        sorted_index_init(&shelf.addresses, addresses, (uint32_t)(end - first));
+        g_array_append_val(shelves, shelf);
+    }
+    return shelves;
+}
+
+static void destroy_spans(void *state)
+{
+    struct spans *spans = state;
+    for (guint at = 0; at < spans->shelves->len; at++)
+        sorted_index_deinit(&g_array_index(spans->shelves, struct shelf, at).addresses);
+    g_array_unref(spans->shelves);
+    g_array_unref(spans->variables);
+    g_free(spans);
+}
+
 static bool load_spans(struct field *field, struct recording *recording, const char *sql,
                        GError **error)
 {
@@ -50,13 +93,15 @@ static bool load_spans(struct field *field, struct recording *recording, const c
         reader_visit(recording->connection, SQL_ON_TABLES, sql, add_variable, &loader, error);
     g_autofree uint32_t *final_codes = dictionary_builder_finish(&loader.names, field);
     g_array_sort(loader.variables, compare_variables);
-    field->parameter = loader.variables->len;
-    field->state = g_array_free(loader.variables, false);
 
-    struct variable *variables = field->state;
-    for (size_t at = 0; at < field->parameter; at++)
+    struct variable *variables = (struct variable *)loader.variables->data;
+    size_t count = loader.variables->len;
+    for (size_t at = 0; at < count; at++)
         variables[at].name_code = final_codes[variables[at].name_code];
-    if (!field->parameter)
+    struct spans spans = {loader.variables, make_shelves(variables, count)};
+    field->state = g_memdup2(&spans, sizeof(spans));
+    field->free_state = destroy_spans;
+    if (!count)
         field->inputs = 0;
     return loaded;
 }
@@ -66,21 +111,18 @@ struct place {
     struct maybe offset;
 };
 
-/* compare_variables(a, b) <= 0, without a branch. */
-static bool starts_by(const struct variable *a, const struct variable *b)
+static inline struct place search(const struct field *names, uint64_t binary, uint64_t address)
 {
-    return (a->binary < b->binary) | ((a->binary == b->binary) & (a->address <= b->address));
-}
-
-static struct place search(const struct field *names, uint64_t binary, uint64_t address)
-{
-    const struct variable *variables = names->state;
-    struct variable wanted = {.binary = (int64_t)binary, .address = (int64_t)address};
-    size_t after = COUNT_LEADING(at, names->parameter, starts_by(&variables[at], &wanted));
-    if (!after || variables[after - 1].binary != wanted.binary)
+    const GArray *all = ((const struct spans *)names->state)->shelves;
+    const struct shelf *shelves = (const struct shelf *)all->data;
+    size_t index = COUNT_LEADING(at, all->len, shelves[at].binary < (int64_t)binary);
+    if (index == all->len || shelves[index].binary != (int64_t)binary)
         return (struct place){0};
-    const struct variable *found = &variables[after - 1];
-    uint64_t offset = (uint64_t)wanted.address - (uint64_t)found->address;
+    size_t after = sorted_index_count(&shelves[index].addresses, in_signed_order(address));
+    if (!after)
+        return (struct place){0};
+    const struct variable *found = &shelves[index].variables[after - 1];
+    uint64_t offset = address - (uint64_t)found->address;
     if (offset >= found->size)
         return (struct place){0};
     return (struct place){{found->name_code - 1, true}, {offset, true}};
@@ -160,11 +202,11 @@ static struct maybe compute_offset(const struct field *field, const struct sampl
 static bool prepare_offset(struct field *field, struct recording *recording G_GNUC_UNUSED,
                            GError **error G_GNUC_UNUSED)
 {
-    const struct variable *variables = field->operands[0]->state;
+    const GArray *variables = ((const struct spans *)field->operands[0]->state)->variables;
     field->parameter = 1;
     field->largest = 0;
-    for (size_t at = 0; at < field->operands[0]->parameter; at++)
-        field->largest = MAX(field->largest, variables[at].size);
+    for (size_t at = 0; at < variables->len; at++)
+        field->largest = MAX(field->largest, g_array_index(variables, struct variable, at).size);
     return true;
 }
 

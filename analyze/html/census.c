@@ -82,18 +82,33 @@ static inline void figures_add(struct figures *figures, const struct figures *mo
     figures->latency += more->latency;
 }
 
-static inline void count_pair(struct census *census, struct pair pair,
-                              const struct figures *figures)
+static inline void count_pair(struct census *census, uint64_t key, const struct figures *figures)
 {
-    uint64_t key;
-    G_STATIC_ASSERT(sizeof(pair) == sizeof(key));
-    memcpy(&key, &pair, sizeof(key));
     bool added;
     uint32_t index = interner_add(&census->pairs, &key, 1, &added);
     if (added)
         g_array_append_val(census->pair_figures, *figures);
     else
         figures_add(&g_array_index(census->pair_figures, struct figures, index), figures);
+}
+
+static uint64_t key_of(struct pair pair)
+{
+    uint64_t key;
+    G_STATIC_ASSERT(sizeof(pair) == sizeof(key));
+    memcpy(&key, &pair, sizeof(key));
+    return key;
+}
+
+/* In passes, so that the look-ups wait for memory side by side. */
+static void count_pairs(struct census *census, const uint64_t *keys, size_t count,
+                        const struct figures *figures)
+{
+    for (size_t at = 0; at < count && census->pairs.count; at++)
+        __builtin_prefetch(&g_array_index(census->pair_figures, struct figures,
+                                          interner_guess(&census->pairs, &keys[at], 1)));
+    for (size_t at = 0; at < count; at++)
+        count_pair(census, keys[at], figures);
 }
 
 /* Where a sample lies in a profile. */
@@ -120,6 +135,8 @@ static void count_in_facets(struct counter *counter, const struct sample *sample
     const struct census_plan *plan = counter->plan;
     struct census *census = &counter->census;
     uint16_t rows[MOST_FACETS];
+    uint64_t pairs[MOST_FACETS * MOST_FACETS / 2];
+    size_t pair_count = 0;
     for (uint16_t facet = 0; facet < plan->facet_count; facet++) {
         uint16_t row = rows[facet] = (uint16_t)facet_row(&plan->facets[facet], sample);
         figures_add(&census->rows[facet][row], figures);
@@ -127,10 +144,14 @@ static void count_in_facets(struct counter *counter, const struct sample *sample
             continue;
         if (row < plan->profiled_rows)
             count_in_profile(census_profile(census, plan, facet, row), spot, figures);
-        for (uint16_t earlier = 0; earlier < facet; earlier++)
-            if (rows[earlier] < plan->facets[earlier].count)
-                count_pair(census, (struct pair){{earlier, facet}, {rows[earlier], row}}, figures);
+        for (uint16_t earlier = 0; earlier < facet; earlier++) {
+            if (rows[earlier] < plan->facets[earlier].count) {
+                pairs[pair_count] = key_of((struct pair){{earlier, facet}, {rows[earlier], row}});
+                interner_prefetch(&census->pairs, &pairs[pair_count++], 1);
+            }
+        }
     }
+    count_pairs(census, pairs, pair_count, figures);
 }
 
 static void count_sample(void *worker, const struct sample *sample)
@@ -194,7 +215,7 @@ static void census_merge(struct census *census, const struct census *more,
     for (size_t at = 0; at < profile_count(plan) * profile_length(plan); at++)
         census->profiles[at] += more->profiles[at];
     for (uint32_t at = 0; at < more->pairs.count; at++)
-        count_pair(census, census_pair(more, at),
+        count_pair(census, *interner_key(&more->pairs, at),
                    &g_array_index(more->pair_figures, struct figures, at));
 }
 
