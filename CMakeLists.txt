@@ -43,6 +43,7 @@ embed_file(record power10_events_json ${PROJECT_SOURCE_DIR}/record/events/power1
 
 add_command(memrec record/main.c record)
 add_command(memrep analyze/main.c analyze record)
+include(cmake/own_libraries.cmake)
 include(cmake/heap.cmake)
 include(cmake/install.cmake)
 

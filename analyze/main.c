@@ -1,4 +1,5 @@
 /* memrep: reports on a recording. A perf.data file, or several files, become a temporary one. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -6,12 +7,13 @@
 #include "analyze/compare/merge.h"
 #include "analyze/notes.h"
 #include "analyze/views/views.h"
-#include "record/import.h"
+#include "record/importer.h"
 #include "schema/create.h"
 #include "schema/format.h"
 #include "util/error.h"
 #include "util/huge_pages.h"
 #include "util/links.h"
+#include "util/own_library.h"
 #include "util/text.h"
 
 enum {
@@ -43,18 +45,29 @@ static struct reader *open_temporary(const char *name, sqlite3 **writable, GErro
     return reader;
 }
 
-static struct reader *import(const char *path, const struct import_settings *settings,
-                             GError **error)
+static const struct importer *load_importer(const char *input, GError **error)
 {
-    struct perfdata *file = perfdata_open(path, error);
+    g_autofree char *purpose = g_strdup_printf("%s is no recording, and to import it", input);
+    g_autofree char *path = own_library_find(IMPORTER_LIBRARY, purpose, error);
+    void *module = path ? dlopen(path, RTLD_LAZY) : NULL;
+    const struct importer *importer = module ? dlsym(module, "memrep_importer") : NULL;
+    if (path && !importer)
+        set_error(error, "cannot load the importer: %s; install memrep again", dlerror());
+    return importer;
+}
+
+static struct reader *import(const struct importer *importer, const char *path,
+                             const struct import_settings *settings, GError **error)
+{
+    struct perfdata *file = importer->open(path, error);
     if (!file)
         return NULL;
     sqlite3 *db = NULL;
     struct reader *reader = open_temporary(path, &db, error);
-    if (reader && !import_perfdata(file, db, settings, error))
+    if (reader && !importer->import(file, db, settings, error))
         g_clear_pointer(&reader, reader_close);
     sqlite3_close(db);
-    perfdata_close(file);
+    importer->close(file);
     return reader;
 }
 
@@ -81,12 +94,18 @@ static struct recording *take_reader(const struct opener *opener, struct reader 
 static bool add_input(struct opener *opener, const char *path, GPtrArray *recordings,
                       GError **error)
 {
-    bool is_import = perfdata_recognise(path);
+    const struct importer *importer = NULL;
+    bool may_be_import = g_str_equal(path, "-") || (!access(path, R_OK) && !is_database(path));
+    if (may_be_import && !(importer = load_importer(path, error)))
+        return false;
+    bool is_import = importer && importer->recognise(path);
     struct import_settings settings = {.names = opener->names,
                                        .detail = opener->needs.detail,
                                        .late_names = opener->needs.late_names};
-    struct recording *recording = take_reader(
-        opener, is_import ? import(path, &settings, error) : reader_open(path, path, error), error);
+    struct recording *recording = take_reader(opener,
+                                              is_import ? import(importer, path, &settings, error)
+                                                        : reader_open(path, path, error),
+                                              error);
     if (!recording)
         return false;
     opener->any_import |= is_import;

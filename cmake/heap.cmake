@@ -1,6 +1,4 @@
 # The library that memrec --heap preloads, and the header for regions.
-include(GNUInstallDirs)
-
 file(GLOB heap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/record/heap/*.preload.c)
 add_library(memrec-heap MODULE ${heap_sources})
 # It runs inside the profiled program: no sanitizer. It unwinds through its own frames.
@@ -13,11 +11,5 @@ target_link_options(memrec-heap PRIVATE -fno-sanitize=all LINKER:-z,now)
 target_link_libraries(memrec-heap PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 add_dependencies(memrec memrec-heap)
 
-set(heap_folder ${CMAKE_INSTALL_LIBDIR}/memrec)
-file(RELATIVE_PATH heap_folder_from_memrec ${CMAKE_INSTALL_FULL_BINDIR}
-  ${CMAKE_INSTALL_FULL_LIBDIR}/memrec)
-set_source_files_properties(${PROJECT_SOURCE_DIR}/record/heap/launch.c PROPERTIES COMPILE_DEFINITIONS
-  "HEAP_LIBRARY=\"libmemrec-heap.so\";HEAP_FOLDER=\"${heap_folder_from_memrec}\"")
-
-install(TARGETS memrec-heap LIBRARY DESTINATION ${heap_folder})
+install(TARGETS memrec-heap LIBRARY DESTINATION ${own_library_folder})
 install(FILES ${PROJECT_SOURCE_DIR}/include/memrec.h TYPE INCLUDE)

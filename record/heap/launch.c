@@ -9,6 +9,7 @@
 #include "record/heap/protocol.h"
 #include "record/names/elf_file.h"
 #include "util/error.h"
+#include "util/own_library.h"
 
 const char *heap_command(const struct settings *settings)
 {
@@ -16,26 +17,15 @@ const char *heap_command(const struct settings *settings)
                                                                          : NULL;
 }
 
-/* Beside memrec in the build folder, and in its own folder once installed. */
 static char *find_library(GError **error)
 {
-    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
-    if (!program)
-        return NULL;
-    g_autofree char *folder = g_path_get_dirname(program);
-    g_autofree char *built = g_build_filename(folder, HEAP_LIBRARY, NULL);
-    g_autofree char *installed = g_canonicalize_filename(HEAP_FOLDER "/" HEAP_LIBRARY, folder);
-    const char *path = access(built, R_OK) == 0 ? built : installed;
-    if (access(path, R_OK) != 0)
-        set_error(error, "--heap needs %s: %s; install it, or put it beside memrec", path,
-                  g_strerror(errno));
-    else if (strpbrk(path, " :"))
-        set_error(error,
-                  "--heap cannot use %s, since LD_PRELOAD allows no space or colon in a "
-                  "path; install memrec elsewhere",
-                  path);
-    else
-        return g_strdup(path);
+    g_autofree char *path = own_library_find("libmemrec-heap.so", "--heap", error);
+    if (!path || !strpbrk(path, " :"))
+        return g_steal_pointer(&path);
+    set_error(error,
+              "--heap cannot use %s, since LD_PRELOAD allows no space or colon in a "
+              "path; install memrec elsewhere",
+              path);
     return NULL;
 }
 

@@ -1,9 +1,11 @@
 """What `cmake --install` gives, used from outside the checkout."""
 import re
+import shutil
 
 import pytest
 
-from harness import BUILD, MEMREC, MEMREP, ROOT, need_program, need_timer, run, scalar, workload
+from harness import (BUILD, FIXTURES, MEMREC, MEMREP, ROOT, need_program, need_timer, run, scalar,
+                     workload)
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +26,14 @@ def test_installed_commands_find_their_library(prefix, in_folder):
     assert scalar("memrec.db", "select count(*) from samples where sym = 'in_spin'") > 0
     assert "in_spin" in run(prefix / "bin/memrep", "--sort=sym").stdout
     assert (prefix / "include/memrec.h").exists()
+
+
+def test_memrep_finds_its_importer_or_says_where_it_looked(prefix, in_folder):
+    data = next((FIXTURES / "power10-guest").glob("*.data"))
+    assert run(prefix / "bin/memrep", "-i", data, "-s", "dso").stdout == run(
+        MEMREP, "-i", data, "-s", "dso").stdout
+    alone = shutil.copy(MEMREP, in_folder)
+    assert "libmemrep-import.so" in run(alone, "-i", data, status=1).stderr
 
 
 @pytest.mark.parametrize("command", [MEMREC, MEMREP], ids=["memrec", "memrep"])

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, need_root, need_timer, run, scalar, workload
+from harness import FIXTURES, ROOT, need_root, need_timer, run, scalar, workload
 
 PACKAGES = ROOT / "build-package"
 
@@ -22,6 +22,8 @@ def check_main_job(folder, *prefix):
     run(*prefix, "bin/memrec", "--source=timer", "-t", "load", "./family", "spin", 200, cwd=folder)
     assert "in_spin" in run(*prefix, "bin/memrep", "--sort=sym,dso", cwd=folder).stdout
     assert scalar(folder / "memrec.db", "select count(*) from samples where sym = 'in_spin'") > 100
+    shutil.copy(next((FIXTURES / "power10-guest").glob("*.data")), folder / "perf.data")
+    assert "Samples" in run(*prefix, "bin/memrep", "-i", "perf.data", "-sdso", cwd=folder).stdout
 
 
 def test_deb(tmp_path):

@@ -1,0 +1,7 @@
+/* The libraries that come with the commands. */
+#pragma once
+
+#include <glib.h>
+
+/* The path of the one with that file name, to be freed. `purpose` is for the message. */
+char *own_library_find(const char *name, const char *purpose, GError **error);
