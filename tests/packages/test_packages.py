@@ -43,7 +43,7 @@ def test_tarball_in_an_empty_chroot(unpacked):
     shutil.copy(workload("family.c", "-O2", "-static"), unpacked)
     assert list(unpacked.glob("lib/libcapstone.so.?"))
     assert "memrep" in run("chroot", unpacked, "bin/memrep", "--version").stdout
-    for folder in ("proc", "sys"):
+    for folder in ("proc", "sys", "tmp"):
         (unpacked / folder).mkdir()
     mounts = 'mount --rbind /proc proc && mount --rbind /sys sys && exec chroot . "$@"'
     check_main_job(unpacked, "unshare", "--mount", "sh", "-c", mounts, "sh")
