@@ -9,6 +9,9 @@
 enum {
     MOST_OPEN = 1024,
     LARGEST_FUNCTION = 16 << 20,
+    CODE_BUDGET = 32 << 20, /* Bytes. Past it, the functions that were read are forgotten. */
+    SYMBOLS_A_REST = 250000,
+    CODE_ENTRY_BYTES = 160,
     JIT_REREAD_US = 20000,
     JIT_REREAD_ON_MISS_US = 1000,
 };
@@ -23,11 +26,33 @@ struct binaries *binaries_create(const struct name_settings *settings, bool live
     binaries->live = live;
     binaries->all = g_ptr_array_new();
     binaries->roots = g_array_new(false, false, sizeof(int));
+    binaries->code =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     /* Each holds up to two descriptors, and events need the rest. */
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     binaries->open_limit = CLAMP(limit.rlim_cur / 8, 2, MOST_OPEN);
     return binaries;
+}
+
+void binary_rest(struct binary *binary)
+{
+    g_clear_pointer(&binary->debug, elf_file_destroy);
+    g_clear_pointer(&binary->symbols, elf_symbols_destroy);
+    g_clear_pointer(&binary->unwind, g_array_unref);
+}
+
+void binaries_rest_idle(struct binaries *binaries)
+{
+    if (binaries->symbols_read < SYMBOLS_A_REST)
+        return;
+    binaries->symbols_read = 0;
+    for (GList *link = binaries->open.head; link; link = link->next) {
+        struct binary *binary = link->data;
+        if (!binary->is_in_use)
+            binary_rest(binary);
+        binary->is_in_use = false;
+    }
 }
 
 static void release(struct binaries *binaries, struct binary *binary)
@@ -36,29 +61,41 @@ static void release(struct binaries *binaries, struct binary *binary)
         g_queue_unlink(&binaries->open, &binary->link);
     binary->link.data = NULL;
     g_clear_pointer(&binary->file, elf_file_destroy);
-    g_clear_pointer(&binary->debug, elf_file_destroy);
-    g_clear_pointer(&binary->symbols, elf_symbols_destroy);
-    g_clear_pointer(&binary->unwind, g_array_unref);
+    binary_rest(binary);
     if (binary->jit)
         jit_map_close(binary->jit);
     binary->jit_read_us = 0;
+}
+
+static void binary_destroy(struct binaries *binaries, struct binary *binary)
+{
+    release(binaries, binary);
+    jit_map_destroy(binary->jit);
+    g_free(binary->name);
+    g_free(binary->identity.path);
+    g_free(binary->root);
+    g_free(binary->problem);
+    g_free(binary);
+}
+
+void binaries_drop_others(struct binaries *binaries, GHashTable *kept)
+{
+    for (unsigned i = binaries->all->len; i--;) {
+        struct binary *binary = binaries->all->pdata[i];
+        if (binary->link.data)
+            g_hash_table_add(kept, binary);
+        else if (!g_hash_table_contains(kept, binary))
+            binary_destroy(binaries, g_ptr_array_remove_index_fast(binaries->all, i));
+    }
 }
 
 void binaries_destroy(struct binaries *binaries)
 {
     if (!binaries)
         return;
-    for (unsigned i = 0; i < binaries->all->len; i++) {
-        struct binary *binary = binaries->all->pdata[i];
-        release(binaries, binary);
-        jit_map_destroy(binary->jit);
-        g_clear_pointer(&binary->code, g_hash_table_unref);
-        g_free(binary->name);
-        g_free(binary->identity.path);
-        g_free(binary->root);
-        g_free(binary->problem);
-        g_free(binary);
-    }
+    for (unsigned i = 0; i < binaries->all->len; i++)
+        binary_destroy(binaries, binaries->all->pdata[i]);
+    g_hash_table_unref(binaries->code);
     for (unsigned i = 0; i < binaries->roots->len; i++)
         close(g_array_index(binaries->roots, int, i));
     g_array_unref(binaries->roots);
@@ -80,6 +117,7 @@ struct binary *binaries_add(struct binaries *binaries, const struct file_identit
 {
     struct binary *binary = g_new0(struct binary, 1);
     g_ptr_array_add(binaries->all, binary);
+    binary->serial = ++binaries->last_serial;
     binary->identity = *identity;
     const char *path = binary->identity.path = g_strdup(identity->path);
     const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
@@ -104,6 +142,7 @@ struct binary *binaries_add(struct binaries *binaries, const struct file_identit
 
 static void mark_used(struct binaries *binaries, struct binary *binary)
 {
+    binary->is_in_use = true;
     if (binaries->open.head == &binary->link)
         return;
     if (binary->link.data)
@@ -167,6 +206,10 @@ const struct elf_symbols *binary_symbols(struct binaries *binaries, struct binar
             return NULL;
         binary->symbols = elf_symbols_read(binary->file, debug);
         binary->stripped = binary->symbols->stripped;
+        binaries->symbols_read += binary->symbols->functions->len + binary->symbols->variables->len;
+        elf_file_forget_sections(binary->file);
+        if (binary->debug)
+            elf_file_forget_sections(binary->debug);
     }
     return binary->symbols;
 }
@@ -231,8 +274,11 @@ bool binary_find_bounds(struct binaries *binaries, struct binary *binary, uint64
     bool named = binary_find_function(binaries, binary, offset, function);
     if (!binary->symbols || (named && !function->unsized))
         return named;
-    if (!binary->unwind && !elf_file_has_changed(binary->file))
+    if (!binary->unwind && !elf_file_has_changed(binary->file)) {
         binary->unwind = eh_frame_functions(binary->file);
+        binaries->symbols_read += binary->unwind->len;
+        elf_file_forget_sections(binary->file);
+    }
     return (binary->unwind && find_in_file(binary, binary->unwind, offset, function)) || named;
 }
 
@@ -257,16 +303,19 @@ const uint8_t *binary_code(struct binaries *binaries, struct binary *binary,
 {
     if (function->size > LARGEST_FUNCTION)
         return NULL;
-    if (!binary->code)
-        binary->code = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-                                             (GDestroyNotify)g_bytes_unref, g_free);
-    const uint64_t place[] = {function->start, function->size, function->serial};
+    const uint64_t place[] = {binary->serial, function->start, function->size, function->serial};
     g_autoptr(GBytes) key = g_bytes_new(place, sizeof place);
     void *bytes = NULL;
-    if (!g_hash_table_lookup_extended(binary->code, key, NULL, &bytes)) {
-        bytes = read_code(binaries, binary, function);
-        g_hash_table_insert(binary->code, g_steal_pointer(&key), bytes);
+    if (g_hash_table_lookup_extended(binaries->code, key, NULL, &bytes))
+        return bytes;
+    if (binaries->code_bytes > CODE_BUDGET) {
+        g_hash_table_remove_all(binaries->code);
+        binaries->code_bytes = 0;
+        binaries->code_era++;
     }
+    bytes = read_code(binaries, binary, function);
+    g_hash_table_insert(binaries->code, g_steal_pointer(&key), bytes);
+    binaries->code_bytes += CODE_ENTRY_BYTES + (bytes ? function->size : 0);
     return bytes;
 }
 

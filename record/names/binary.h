@@ -1,7 +1,8 @@
 /*
  * Everything that holds code: files, the kernel, its modules, and a process's compiled code. A
- * binary is small and lasts; its descriptors and symbols are held only while it is among those used
- * most recently, and are found and checked again when it is next needed.
+ * binary is small, and lasts at least while it is mapped. Its descriptors are held only while it is
+ * among those used most recently, and its symbols only while it is in use. They are found and
+ * checked again when it is next needed.
  */
 #pragma once
 
@@ -19,7 +20,8 @@ enum binary_kind {
 
 struct binary {
     enum binary_kind kind;
-    uint32_t id; /* In raw_binary; 0 until a sample needs it. */
+    uint32_t id;     /* In raw_binary; 0 until a sample needs it. */
+    uint64_t serial; /* From 1, and never reused, as its address may be. */
     char *name;
     struct file_identity identity;
     char *root;     /* The root directory of its container; NULL for ours. */
@@ -29,7 +31,7 @@ struct binary {
     uint32_t pid; /* Of a BINARY_JIT. */
     struct jit_map *jit;
     int64_t jit_read_us; /* 0 if it is yet to be read. */
-    GHashTable *code;    /* The bytes of functions, by where they are placed. */
+    bool is_in_use;      /* It was used since binaries_rest_idle last acted. */
 
     /* Held while it is in `binaries.open`. */
     GList link;
@@ -47,12 +49,26 @@ struct binaries {
     GQueue open; /* The most recently used first. */
     unsigned open_limit;
     GArray *roots; /* Descriptors of containers' root directories. */
+    uint64_t last_serial;
+    size_t symbols_read; /* Since binaries_rest_idle last acted. */
+    GHashTable *code; /* The bytes of functions, by their binary and place. */
+    size_t code_bytes;
+    uint32_t code_era; /* How often `code` was emptied. */
 };
 
 struct binaries *binaries_create(const struct name_settings *settings, bool live);
 
 /* The kind and the name follow from the identity's path, which is copied. */
 struct binary *binaries_add(struct binaries *binaries, const struct file_identity *identity);
+
+/* Frees what was read from its files, which stay open. */
+void binary_rest(struct binary *binary);
+
+/* Each time that many more symbols have been read, does so for those unused since the last time. */
+void binaries_rest_idle(struct binaries *binaries);
+
+/* Destroys those that are neither open nor in the set `kept`, to which the open ones are added. */
+void binaries_drop_others(struct binaries *binaries, GHashTable *kept);
 
 /* Gives a binary its file, which is known to be the right one. */
 void binary_adopt(struct binaries *binaries, struct binary *binary, struct elf_file *file);
@@ -71,7 +87,7 @@ bool binary_find_function(struct binaries *binaries, struct binary *binary, uint
 bool binary_find_bounds(struct binaries *binaries, struct binary *binary, uint64_t offset,
                         struct symbol *function);
 
-/* A function's bytes, which last as long as the binary; NULL if they cannot be read. */
+/* A function's bytes, which last until `code_era` changes; NULL if they cannot be read. */
 const uint8_t *binary_code(struct binaries *binaries, struct binary *binary,
                            const struct symbol *function);
 

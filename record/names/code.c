@@ -3,7 +3,7 @@
 
 static uint32_t symbol_id(struct names *names, struct binary *binary, const struct symbol *function)
 {
-    const uint64_t key[SYMBOL_WORDS] = {(uintptr_t)binary, function->start,
+    const uint64_t key[SYMBOL_WORDS] = {binary->serial, function->start,
                                         function->serial ^ (uint64_t)g_str_hash(function->name)
                                                                << 32};
     bool added;
@@ -101,7 +101,8 @@ struct code_location names_locate_address(struct names *names, struct process *p
                               binary_find_function(names->binaries, binary, ip, &compiled)
                           ? compiled.serial
                           : 0;
-    const uint64_t key[INSTRUCTION_WORDS] = {offset, (uintptr_t)binary, serial << 8 | mode};
+    const uint64_t key[INSTRUCTION_WORDS] = {offset, binary ? binary->serial : 0,
+                                             serial << 8 | mode};
     bool added;
     uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
     if (G_UNLIKELY(added))
@@ -147,4 +148,9 @@ bool names_find_function(struct names *names, struct process *process, enum cpu_
     *span = (struct code_span){ip - (offset - function.start), function.size,
                                binary_code(names->binaries, binary, &function)};
     return true;
+}
+
+uint32_t names_code_era(const struct names *names)
+{
+    return names->binaries->code_era;
 }

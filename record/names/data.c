@@ -139,8 +139,8 @@ static uint32_t locate_in_map(struct names *names, struct process *process, stru
     struct thread_local_block block;
     if (strcmp(mapping.region, "stack") != 0) {
         attach_binary(names, process, map, &mapping);
-    } else if (map->path[0] != '[' &&
-               stack_thread_locals(names, process, mapping.start + mapping.size, &block)) {
+    } else if (mapping_is_thread_stack(&mapping) &&
+               stack_thread_locals(names, process, &mapping, &block)) {
         mapping.binary = block.binary;
         mapping.has_bias = true;
         mapping.bias = block.start - THREAD_LOCAL_BASE;
@@ -239,11 +239,9 @@ uint32_t names_locate_data(struct names *names, struct thread *thread, const str
         map = check_file_map(names, thread->process, map, address, record->time);
     if (!map)
         return locate_unmapped(names, thread->process, address);
-    const struct thread_local_block *block =
-        names->thread_locals && !map->inode
-            ? thread_locals_find(names->thread_locals, names->binaries, thread, record->time,
-                                 address)
-            : NULL;
-    return block ? locate_thread_local(names, block, address)
-                 : locate_in_map(names, thread->process, map, address);
+    struct thread_local_block block;
+    if (names->thread_locals && !map->inode &&
+        thread_locals_find(names, thread, map, record->time, address, &block))
+        return locate_thread_local(names, &block, address);
+    return locate_in_map(names, thread->process, map, address);
 }

@@ -41,6 +41,12 @@ void elf_file_destroy(struct elf_file *file)
     g_free(file);
 }
 
+void elf_file_forget_sections(struct elf_file *file)
+{
+    elf_end(file->elf);
+    file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
 bool elf_file_has_changed(const struct elf_file *file)
 {
     return file_modified_ns(file->fd) != file->modified_ns;

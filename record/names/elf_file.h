@@ -23,6 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 typedef struct elf_file elf_file;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(elf_file, elf_file_destroy)
 
+/* Frees the contents of the sections that were read, which libelf would keep to the end. */
+void elf_file_forget_sections(struct elf_file *file);
+
 /* Whether it was written to since it was opened. */
 bool elf_file_has_changed(const struct elf_file *file);
 

@@ -8,6 +8,10 @@
 
 #include "record/names/state.h"
 
+enum {
+    BINARIES_A_SWEEP = 4096,
+};
+
 struct names *names_create(const struct name_settings *settings, bool live,
                            struct process_table *processes, struct writer *writer)
 {
@@ -168,6 +172,38 @@ static void pin(struct names *names, const struct record *record, struct map *ma
     g_hash_table_insert(names->by_identity, key, map->binary);
 }
 
+static gboolean is_dropped(void *key G_GNUC_UNUSED, void *binary, void *kept)
+{
+    return !g_hash_table_contains(kept, binary);
+}
+
+/* Drops the binaries that no process maps and that have long been unused. Their rows stay. */
+static void sweep_binaries(struct names *names)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+    g_autoptr(GList) processes = process_table_list_all(names->processes);
+    for (GList *at = processes; at; at = at->next)
+        for (GTreeNode *node = g_tree_node_first(((struct process *)at->data)->maps); node;
+             node = g_tree_node_next(node))
+            g_hash_table_add(kept, ((struct map *)g_tree_node_value(node))->binary);
+    g_hash_table_add(kept, names->kernel);
+    binaries_drop_others(names->binaries, kept);
+    names->binaries_kept = names->binaries->all->len;
+
+    g_hash_table_foreach_remove(names->by_identity, is_dropped, kept);
+    row_ids_forget(&names->mappings);
+    thread_locals_destroy(names->thread_locals);
+    names->thread_locals = thread_locals_create();
+}
+
+/* Binaries come and go for as long as a recording runs, as on a build machine. */
+static void bound_binaries(struct names *names)
+{
+    binaries_rest_idle(names->binaries);
+    if (names->binaries->all->len >= names->binaries_kept + BINARIES_A_SWEEP)
+        sweep_binaries(names);
+}
+
 void names_observe(struct names *names, const struct record *record, struct process *process)
 {
     if (record->kind == RECORD_EXIT && names->thread_locals)
@@ -186,6 +222,7 @@ void names_observe(struct names *names, const struct record *record, struct proc
         map->reserved_end = map->end;
     if (!names->binaries->live || !(map->protection & PROT_EXEC))
         return;
+    bound_binaries(names);
     if (map->path[0] == '/' && !is_for_compiled_code(map)) {
         pin(names, record, map);
         process->code_maps++;

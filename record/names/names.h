@@ -62,8 +62,10 @@ uint32_t names_locate_data(struct names *names, struct thread *thread, const str
 struct code_span {
     uint64_t start; /* A run-time address. */
     uint64_t size;
-    const uint8_t *bytes; /* Good until names_destroy, and the same pointer in every process. */
+    const uint8_t *bytes; /* The same pointer in every process, until names_code_era changes. */
 };
+
+uint32_t names_code_era(const struct names *names);
 
 /*
  * Finds the function around `ip` from symbols or, in a stripped binary, unwind tables. On success

@@ -73,34 +73,37 @@ static void read_meta(struct resolver *resolver)
     }
 }
 
-static void read_binaries(struct resolver *resolver)
+static void index_binary(struct resolver *resolver, struct binary *binary)
 {
+    if (binary->id >= resolver->by_id->len)
+        g_ptr_array_set_size(resolver->by_id, (int)binary->id + 1);
+    if (binary->id)
+        resolver->by_id->pdata[binary->id] = binary;
+    binary->jit_read_us = 0; /* Some runtimes write their list as they exit. */
+}
+
+/* Those that the recorder handed over, if it did, and the rest from their rows. */
+static void index_binaries(struct resolver *resolver)
+{
+    const GPtrArray *all = resolver->binaries->all;
+    for (unsigned i = 0; i < all->len; i++)
+        index_binary(resolver, all->pdata[i]);
     sqlite3_stmt *row =
         resolver_query(resolver,
                        "SELECT id, coalesce(path, ''), build_id, inode, modified_ns "
                        "FROM raw_binary WHERE id BETWEEN 1 AND (SELECT count(*) FROM raw_binary)",
                        NULL, 0);
     while (resolver_step(resolver, row)) {
+        if (resolver_binary(resolver, sqlite3_column_int64(row, 0)))
+            continue;
         struct file_identity identity = {
             (char *)text_at(row, 1), build_id_from_text(text_at(row, 2)),
             sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
         struct binary *binary = binaries_add(resolver->binaries, &identity);
         binary->id = sqlite3_column_int64(row, 0);
+        index_binary(resolver, binary);
         if (binary->kind == BINARY_KERNEL)
             resolver->binaries->kernel.build_id = identity.build_id;
-    }
-}
-
-static void index_binaries(struct resolver *resolver)
-{
-    const GPtrArray *all = resolver->binaries->all;
-    for (unsigned i = 0; i < all->len; i++) {
-        struct binary *binary = all->pdata[i];
-        if (binary->id >= resolver->by_id->len)
-            g_ptr_array_set_size(resolver->by_id, (int)binary->id + 1);
-        if (binary->id)
-            resolver->by_id->pdata[binary->id] = binary;
-        binary->jit_read_us = 0; /* Some runtimes write their list as they exit. */
     }
 }
 
@@ -117,10 +120,8 @@ static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, enum 
                                 .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
     const char *ranges = binaries->search.settings->ranges;
     resolver_step(&resolver, resolver_query(&resolver, "BEGIN IMMEDIATE", NULL, 0));
-    if (!is_fresh) {
+    if (!is_fresh)
         read_meta(&resolver);
-        read_binaries(&resolver);
-    }
     index_binaries(&resolver);
     if (!is_fresh)
         resolve_variables(&resolver);

@@ -168,6 +168,7 @@ void resolve_code(struct resolver *resolver)
             continue;
         name_functions(&naming, binary, all + first, end - first);
         read_debug_info(resolver, binary, all + first, end - first);
+        binary_rest(binary);
         progress_update(&progress, end, instructions->len);
     }
     progress_end(&progress);

@@ -38,36 +38,73 @@ static struct binary *code_binary(struct names *names, struct process *process, 
                : NULL;
 }
 
-bool stack_thread_locals(struct names *names, struct process *process, uint64_t top,
-                         struct thread_local_block *block)
+bool mapping_is_thread_stack(const struct mapping *mapping)
+{
+    return !strcmp(mapping->region, "stack") && mapping->path[0] != '[';
+}
+
+/* The lowest binary is the program. NULL unless it is for x86-64, and its file is at hand. */
+static struct binary *find_program(struct names *names, struct process *process)
 {
     struct binary *program = NULL;
     GTreeNode *node = g_tree_node_first(process->maps);
     while (node && !(program = code_binary(names, process, node)))
         node = g_tree_node_next(node);
     const struct elf_file *file = program ? binary_file(names->binaries, program) : NULL;
-    const GElf_Phdr *found = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
-    if (!found || file->header.e_machine != EM_X86_64 || !elf_file_is_program(file))
-        return false;
+    return file && file->header.e_machine == EM_X86_64 && elf_file_is_program(file) ? program
+                                                                                    : NULL;
+}
 
-    GElf_Phdr segment = *found;
-    uint64_t alignment = MAX(DESCRIPTOR_ALIGNMENT, segment.p_align), size = 0;
-    bool is_static = !elf_file_segment(file, PT_INTERP, 0);
-    for (; node; node = g_tree_node_next(node)) {
+/* The size and alignment of a thread's descriptor. The size is 0 if either is unknown. */
+static struct descriptor_shape find_shape(struct names *names, struct process *process)
+{
+    struct descriptor_shape shape = {process->id, process->code_maps, 0, DESCRIPTOR_ALIGNMENT};
+    struct binary *program = find_program(names, process);
+    if (!program)
+        return shape;
+    bool is_static = !elf_file_segment(program->file, PT_INTERP, 0);
+    for (GTreeNode *node = g_tree_node_first(process->maps); node; node = g_tree_node_next(node)) {
         struct binary *binary = code_binary(names, process, node);
-        file = binary ? binary_file(names->binaries, binary) : NULL;
-        found = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
+        const struct elf_file *file = binary ? binary_file(names->binaries, binary) : NULL;
+        const GElf_Phdr *locals = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
+        if (locals && binary == program)
+            shape.alignment = MAX(shape.alignment, locals->p_align);
         /* It would move the descriptor if it was loaded at the start, and not if it came later. */
-        if (found && found->p_align > alignment)
-            return false;
-        if (file && !size &&
+        if (locals && locals->p_align > shape.alignment) {
+            shape.size = 0;
+            break;
+        }
+        if (file && !shape.size &&
             (is_static || g_str_has_prefix(binary->name, "libc") ||
              g_str_has_prefix(binary->name, "libpthread")))
-            size = descriptor_size(names->binaries, binary);
+            shape.size = descriptor_size(names->binaries, binary);
     }
-    uint64_t pointer = (top - size) & ~(alignment - 1);
+    return shape;
+}
+
+uint64_t stack_thread_pointer(struct names *names, struct process *process,
+                              const struct mapping *stack)
+{
+    struct descriptor_shape *shape = &names->recent_descriptor;
+    /* Only a live recording counts code maps. */
+    if (!names->binaries->live || shape->process_id != process->id ||
+        shape->code_maps != process->code_maps)
+        *shape = find_shape(names, process);
+    uint64_t top = stack->start + stack->size;
+    return shape->size && top < SAFE_MAGNITUDE ? (top - shape->size) & -shape->alignment : 0;
+}
+
+bool stack_thread_locals(struct names *names, struct process *process, const struct mapping *stack,
+                         struct thread_local_block *block)
+{
+    struct binary *program = find_program(names, process);
+    const GElf_Phdr *found = program ? elf_file_segment(program->file, PT_TLS, 0) : NULL;
+    if (!found)
+        return false;
+    GElf_Phdr segment = *found;
+    uint64_t pointer = stack_thread_pointer(names, process, stack);
     uint64_t padding = -(segment.p_vaddr + segment.p_memsz) & (MAX(segment.p_align, 1) - 1);
     *block =
         (struct thread_local_block){pointer - segment.p_memsz - padding, segment.p_memsz, program};
-    return size && block->start < top && top < SAFE_MAGNITUDE;
+    return pointer && block->start < stack->start + stack->size;
 }

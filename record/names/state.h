@@ -15,14 +15,18 @@ enum {
     MOST_REMEMBERED = 1 << 21,
 };
 
+static inline void row_ids_forget(struct row_ids *ids)
+{
+    ids->forgotten += ids->interner.count;
+    interner_clear(&ids->interner);
+}
+
 static inline uint32_t row_ids_add(struct row_ids *ids, const uint64_t *key, uint32_t width,
                                    bool *added)
 {
     if (G_UNLIKELY(ids->interner.count >= MOST_REMEMBERED / width ||
-                   interner_is_stale(&ids->interner))) {
-        ids->forgotten += ids->interner.count;
-        interner_clear(&ids->interner);
-    }
+                   interner_is_stale(&ids->interner)))
+        row_ids_forget(ids);
     return ids->forgotten + interner_add(&ids->interner, key, width, added) + 1;
 }
 
@@ -50,6 +54,14 @@ enum {
     MAPPING_WORDS = sizeof(struct mapping) / sizeof(uint64_t),
 };
 
+/* Of the structure that glibc keeps at a thread's pointer, in one process. */
+struct descriptor_shape {
+    uint32_t process_id;
+    uint32_t code_maps; /* The process's, when this was found. */
+    uint64_t size;
+    uint64_t alignment;
+};
+
 struct names {
     struct binaries *binaries;
     struct process_table *processes;
@@ -58,10 +70,12 @@ struct names {
     GHashTable *expected;    /* A path to its struct build_id. */
     struct binary *kernel;   /* NULL until it is needed. */
     uint32_t binary_rows;
+    unsigned binaries_kept; /* By the last sweep. */
     struct row_ids symbols;
     struct row_ids instructions;
     struct row_ids mappings;
     struct thread_locals *thread_locals; /* NULL unless live. */
+    struct descriptor_shape recent_descriptor;
     int64_t discovery_paid_us; /* When the time spent on /proc/PID/maps will have been earned. */
     uint64_t undiscovered;     /* A hash of the last place that was not found there. */
     bool has_monotonic_times;
@@ -113,12 +127,17 @@ struct thread_local_block {
     struct binary *binary;
 };
 
-/* The program's block in the thread stack that ends at `top`, worked out from files alone. */
-bool stack_thread_locals(struct names *names, struct process *process, uint64_t top,
+/* Whether it is the stack of a thread other than the first. */
+bool mapping_is_thread_stack(const struct mapping *mapping);
+
+/* The pointer of the thread that has this stack, worked out from files alone; 0 if it cannot be. */
+uint64_t stack_thread_pointer(struct names *names, struct process *process,
+                              const struct mapping *stack);
+
+/* The program's own block in such a stack. */
+bool stack_thread_locals(struct names *names, struct process *process, const struct mapping *stack,
                          struct thread_local_block *block);
 
-/* The thread's own block that `address` is in, or NULL. `time` is the sample's. */
-const struct thread_local_block *thread_locals_find(struct thread_locals *locals,
-                                                    struct binaries *binaries,
-                                                    const struct thread *thread, uint64_t time,
-                                                    uint64_t address);
+/* The thread's own block that `address`, which is in `map`, lies in. `time` is the sample's. */
+bool thread_locals_find(struct names *names, const struct thread *thread, const struct map *map,
+                        uint64_t time, uint64_t address, struct thread_local_block *block);

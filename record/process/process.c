@@ -13,6 +13,7 @@ struct departure {
 struct process_table {
     GHashTable *threads;   /* By tid; owns them, and they own their processes. */
     GHashTable *processes; /* The newest of each pid. */
+    GHashTable *all;       /* A set, with those that a newer one has replaced. */
     GQueue departures;     /* struct departure, oldest first. */
     struct process kernel;
     struct thread *recent;
@@ -25,6 +26,7 @@ void process_table_release(struct process_table *table, struct process *process)
         return;
     if (g_hash_table_lookup(table->processes, GUINT_TO_POINTER(process->pid)) == process)
         g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
+    g_hash_table_remove(table->all, process);
     g_tree_unref(process->maps);
     g_free(process);
 }
@@ -49,6 +51,7 @@ struct process_table *process_table_create(void)
     struct process_table *table = g_new0(struct process_table, 1);
     table->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_destroy);
     table->processes = g_hash_table_new(NULL, NULL);
+    table->all = g_hash_table_new(NULL, NULL);
     table->kernel = (struct process){.pid = RECORD_UNKNOWN, .maps = maps_create()};
     return table;
 }
@@ -63,6 +66,7 @@ void process_table_destroy(struct process_table *table)
         process_table_release(table, ((struct thread *)thread)->process);
     g_hash_table_unref(table->threads);
     g_hash_table_unref(table->processes);
+    g_hash_table_unref(table->all);
     g_queue_clear_full(&table->departures, g_free);
     g_tree_unref(table->kernel.maps);
     g_free(table);
@@ -80,6 +84,7 @@ static struct process *new_process(struct process_table *table, uint32_t pid)
     process->id = ++table->last_process_id;
     process->maps = maps_create();
     g_hash_table_insert(table->processes, GUINT_TO_POINTER(pid), process);
+    g_hash_table_add(table->all, process);
     return process;
 }
 
@@ -91,6 +96,11 @@ struct process *process_table_find(struct process_table *table, uint32_t pid)
 GList *process_table_list(struct process_table *table)
 {
     return g_hash_table_get_values(table->processes);
+}
+
+GList *process_table_list_all(struct process_table *table)
+{
+    return g_hash_table_get_keys(table->all);
 }
 
 static struct thread *find_thread(struct process_table *table, uint32_t tid)

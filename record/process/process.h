@@ -65,6 +65,9 @@ struct process *process_table_find(struct process_table *table, uint32_t pid);
 /* Those of every pid. The caller frees the list. */
 GList *process_table_list(struct process_table *table);
 
+/* The same, with those that an exec has replaced and that are still referred to. */
+GList *process_table_list_all(struct process_table *table);
+
 /* Gives up one of a process's `references`. It may be NULL. */
 void process_table_release(struct process_table *table, struct process *process);
 

@@ -24,6 +24,7 @@ struct timer {
     void *kernel_context;
     GHashTable *kernel_texts; /* A set of struct kernel_text. */
     size_t kernel_text_bytes;
+    uint32_t code_era; /* Of the spans that `code` has seen. */
     struct uop_machine machine;
 };
 
@@ -93,6 +94,10 @@ static bool open_code(struct timer *timer, const struct record *record, struct t
         return false;
     if (!timer->code)
         timer->code = code_cache_create(set);
+    uint32_t era = names_code_era(pipeline_names(timer->pipeline));
+    if (era != timer->code_era)
+        code_cache_clear(timer->code);
+    timer->code_era = era;
     if (!span.bytes && tick->in_kernel)
         span.bytes = read_kernel_text(timer, &span);
     return span.bytes && code_open(timer->code, &span, tick->registers.is_32_bit, code);

@@ -81,6 +81,99 @@ def test_every_kind_of_data(build, monkeypatch):
         assert not others or region in ("tls", "moved")
 
 
+def compile_text(name, text, *flags):
+    Path(f"{name}.c").write_text(text)
+    run("gcc", "-O2", "-g", f"{name}.c", "-o", name, *flags)
+
+
+SPINNING_LIBRARY = """
+    static __thread volatile long mine[512];
+    long spin(long steps) {
+        volatile long *volatile found = mine, *all = found;
+        while (steps--)
+            all[steps & 511]++;
+        return 0;
+    }"""
+
+
+def variables_of_spin():
+    return dict(query("memrec.db", "select data_sym, count(*) from samples "
+                                   "where sym = 'spin' and addr not null group by 1"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other layouts are not worked out")
+@pytest.mark.parametrize("dialect", ["gnu", "gnu2"])
+def test_a_librarys_variable_in_threads_that_are_gone_at_once(dialect):
+    compile_text("lib.so", SPINNING_LIBRARY, "-shared", "-fPIC",
+                 f"-mtls-dialect={dialect}")
+    compile_text("app", """#include <pthread.h>
+        #include <stdio.h>
+        long spin(long);
+        static void *work(void *unused) { return (void *)spin(1000000); }
+        int main(void) {
+            for (int i = 0; i < 200; i++) {
+                pthread_t thread;
+                pthread_create(&thread, NULL, work, NULL);
+                pthread_join(thread, NULL);
+            }
+            return getchar() != EOF;
+        }""", "./lib.so", "-pthread")
+    with start_memrec("--no-probe", "./app", stdin=subprocess.PIPE) as process:
+        wait_for("select count(*) >= 20 from samples where sym = 'spin' and addr not null")
+        variables = variables_of_spin()
+        process.communicate("", timeout=120)
+    assert variables["mine"] >= 0.9 * sum(variables.values()), variables
+
+
+def test_a_loaded_library_with_descriptors_for_its_thread_locals():
+    dialect = {"x86_64": "gnu2", "aarch64": "desc"}.get(platform.machine())
+    if not dialect:
+        pytest.skip("this architecture has no TLS descriptors")
+    compile_text("lib.so", SPINNING_LIBRARY, "-shared", "-fPIC",
+                 f"-mtls-dialect={dialect}")
+    compile_text("app", """#include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+            ((long (*)(long))dlsym(dlopen("./lib.so", RTLD_NOW), "spin"))(200000000);
+            return getchar() != EOF;
+        }""", "-ldl")
+    with start_memrec("--no-probe", "./app", stdin=subprocess.PIPE) as process:
+        wait_for("select count(*) >= 20 from samples where sym = 'spin' and addr not null")
+        process.communicate("", timeout=120)
+    variables = variables_of_spin()
+    assert variables["mine"] >= 0.9 * sum(variables.values()), variables
+
+
+def test_a_binary_keeps_its_lines_when_thousands_come_after_it():
+    compile_text("first.so", SPINNING_LIBRARY, "-shared", "-fPIC")
+    shutil.copy("first.so", "last.so")
+    compile_text("app", """#include <dlfcn.h>
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        static void use(const char *path) {
+            void *library = dlopen(path, RTLD_NOW);
+            ((long (*)(long))dlsym(library, "spin"))(100000000);
+            dlclose(library);
+        }
+        int main(void) {
+            use("./first.so");
+            for (int i = 0; i < 10000; i++) {
+                char name[32];
+                sprintf(name, "copy%d", i);
+                int fd = link("last.so", name) ? -1 : open(name, O_RDONLY);
+                munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
+                close(fd);
+                usleep(20);
+            }
+            use("./last.so");
+        }""", "-ldl")
+    memrec("--source=timer", "--no-probe", "./app")
+    assert query("memrec.db", "select dso, max(srcline not null) from samples "
+                              "where sym = 'spin' group by 1") == [("first.so", 1), ("last.so", 1)]
+
+
 @pytest.mark.parametrize("flags", [("-O2", "-g"), NO_ID], ids=["build id", "none"])
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 def test_a_binary_that_goes_away_keeps_its_names(flags, fate):
