@@ -138,11 +138,17 @@ def test_a_killed_recording_to_which_its_user_adds_tables(tmp_path):
     "alter table raw_sample add note; update raw_sample set note = 'mine' where id % 2",
     "update raw_sample set phys_addr = zeroblob(9000) where id % 500 = 0",
     "update raw_sample set addr = (1 - id % 2 * 2) * (1 << id % 63)",
+    "update raw_site set period_cost = period_cost + 1e-6 where id % 9 = 8",
+    "update raw_instruction set srcfile = printf('%.9000c', 'x') where id % 9 = 8",
+    "alter table raw_latency add note; alter table raw_site add note",
 ])
 def test_scans_do_not_depend_on_how_sqlite_stores_the_rows(tmp_path, change):
     path = write_recording(tmp_path / "changed.db", 3, 6000)
     edit(path, change)
     check_report(path, ["dso", "cpu", "local_weight", "time"], [])
+    check_report(path, ["dso"], ["--where=period > 1 -- comment"])
+    if "delete" not in change:  # Which would leave the totals behind.
+        check_report(path, ["dso", "mem"], [])
     assert ([row["addr"] for row in rows_of(path, "-D")]
             == [row[0] for row in query(path, f"select {HEX('addr')} from samples")])
 
@@ -155,6 +161,16 @@ def test_a_condition_on_each_column(recordings):
         rows = rows_of(recordings[0], "--sort=event", f"--where={column} is {value}")
         assert ([(sum(row["samples"] for row in rows),)] == query(
             recordings[0], f"select count(*) from samples where {column} is {value}")), column
+
+
+@pytest.mark.parametrize("condition", [
+    "1", "null", "ADDR%64=0", '"Cpu" = \'1\' or [weight] > 9', "samples.cpu = 1", "id % 3 = 0",
+    "sym != 'addr'", "exists (select 1 from cpus c where c.cpu = samples.cpu and node = 0)",
+    "weight = (select max(weight) from samples s where s.cpu = samples.cpu)"])
+def test_a_condition_however_it_is_spelled(recordings, condition):
+    rows = rows_of(recordings[0], "--sort=event", f"--where={condition}")
+    assert [(sum(row["samples"] for row in rows),)] == query(
+        recordings[0], f"select count(*) from samples where {condition}")
 
 
 @pytest.mark.parametrize("option", FILTERS)

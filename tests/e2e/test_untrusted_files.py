@@ -97,6 +97,15 @@ def test_hostile_names_stay_text_in_every_view(original, db):
     assert "\x1b" not in resolve(0)
 
 
+@pytest.mark.parametrize("view", ["samples", "raw_typed", "raw_call", "raw_sample_rows"])
+def test_a_condition_runs_no_view_of_the_file(original, db, view):
+    edit(db, f"drop view if exists {view}; create view {view} as {ENDLESS} select * from n")
+    where = "--where=data_type not null or alloc_site not null"
+    result = memrep("-q", "-s", "sym", where, status=int(view == "raw_sample_rows"), timeout=60)
+    if not result.returncode:
+        assert result.stdout == memrep("-i", original, "-q", "-s", "sym", where).stdout
+
+
 def test_a_view_cannot_hide_behind_a_zero_byte(db):
     edit(db, f"drop table meta; create view meta as {ENDLESS} select id as key, id as value from n")
     rewrite_schema(db, "meta", "name = 'meta' || char(0) || 'x'")
