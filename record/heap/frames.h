@@ -20,7 +20,7 @@ struct frame_rule {
     int16_t frame_pointer_slot; /* 0 if the register still has the caller's value. */
 };
 
-/* For the frame that `return_address` returns to. It takes the dynamic loader's lock. */
+/* For the frame that `return_address` returns to. */
 struct frame_rule frame_rule_at(uintptr_t return_address);
 
 struct frame {

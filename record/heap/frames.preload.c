@@ -1,9 +1,12 @@
 #include "record/heap/frames.h"
 
+#include <dlfcn.h>
 #include <dwarf.h>
 #include <link.h>
 #include <stdbool.h>
 #include <string.h>
+
+#include "record/heap/next.h"
 
 enum {
     MOST_REMEMBERED = 8,
@@ -228,8 +231,8 @@ struct search {
     const struct index *index;
 };
 
-static int find_index(struct dl_phdr_info *binary, size_t size __attribute__((unused)),
-                      void *argument)
+static int search_binary(struct dl_phdr_info *binary, size_t size __attribute__((unused)),
+                         void *argument)
 {
     struct search *search = argument;
     bool holds_address = false;
@@ -246,6 +249,23 @@ static int find_index(struct dl_phdr_info *binary, size_t size __attribute__((un
     return holds_address;
 }
 
+/*
+ * A child that was forked while another thread was in dl_iterate_phdr would wait there for ever.
+ * _dl_find_object takes no lock, but RHEL 9 has it only from 9.7.
+ */
+static const struct index *find_index(uintptr_t address)
+{
+#if __GLIBC_PREREQ(2, 35)
+    __typeof__(&_dl_find_object) find_object = NEXT_OF(_dl_find_object);
+    struct dl_find_object found;
+    if (find_object)
+        return find_object((void *)address, &found) == 0 ? found.dlfo_eh_frame : NULL;
+#endif
+    struct search search = {address, NULL};
+    dl_iterate_phdr(search_binary, &search);
+    return search.index;
+}
+
 static bool is_slot(int64_t offset)
 {
     return offset % (int)sizeof(void *) == 0 && offset / (int)sizeof(void *) >= INT16_MIN &&
@@ -254,9 +274,8 @@ static bool is_slot(int64_t offset)
 
 struct frame_rule frame_rule_at(uintptr_t return_address)
 {
-    struct search search = {return_address - 1, NULL};
-    dl_iterate_phdr(find_index, &search);
-    const struct index *index = search.index;
+    uintptr_t call = return_address - 1;
+    const struct index *index = find_index(call);
     if (!index || index->version != 1 || pointer_size(index->frames_encoding) != 4 ||
         index->count_encoding != DW_EH_PE_udata4 ||
         index->table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !index->count)
@@ -265,11 +284,11 @@ struct frame_rule frame_rule_at(uintptr_t return_address)
     uint32_t low = 0;
     for (uint32_t high = index->count; high - low > 1;) {
         uint32_t middle = low + (high - low) / 2;
-        *((uintptr_t)index + index->table[middle].start <= search.address ? &low : &high) = middle;
+        *((uintptr_t)index + index->table[middle].start <= call ? &low : &high) = middle;
     }
     struct row row;
     if (!find_row((const uint8_t *)index + index->table[low].fde,
-                  (uintptr_t)index + index->table[low].start, search.address, &row) ||
+                  (uintptr_t)index + index->table[low].start, call, &row) ||
         (row.base != STACK_POINTER && row.base != FRAME_POINTER) || row.offset >> 31 ||
         !row.return_offset || !is_slot(row.return_offset) || !is_slot(row.frame_pointer_offset))
         return (struct frame_rule){0};

@@ -8,7 +8,7 @@ enum {
     OBJECT_WORDS = 3,
     TABLE_BYTES = 1 << 30,
     RESIZING_THREADS = 16,
-    BIRTH_BITS = 10,
+    RECENT_BIRTHS = 1024,
     PREFETCHED_WORDS = 256,
     PREFETCHED_EVENTS = 64,
 };
@@ -34,8 +34,12 @@ struct heap {
     uint64_t small_doubted_until;
     uint64_t large_doubted_until;
     struct object resizing[RESIZING_THREADS]; /* By thread id: what realloc was last given. */
-    /* By a hash of their starts: when the newest object was made. A late sample may be older. */
-    uint64_t births[1 << BIRTH_BITS];
+    /* For samples that come late: no event after `reached` has been applied. */
+    uint64_t reached;
+    uint64_t birth_count;
+    struct birth {
+        uint64_t start, time;
+    } births[RECENT_BIRTHS]; /* A ring of the newest objects. */
 };
 
 struct heaps *heaps_create(struct pipeline *pipeline)
@@ -92,9 +96,19 @@ void heap_code_changed(struct heap *heap)
     heap->code_version = ++heap->heaps->code_versions;
 }
 
-static inline size_t birth_index(uint64_t start)
+static inline void note_birth(struct heap *heap, uint64_t start, uint64_t time)
 {
-    return start * HEAP_HASH >> (64 - BIRTH_BITS);
+    heap->births[heap->birth_count++ % RECENT_BIRTHS] = (struct birth){start, time};
+}
+
+static bool may_be_newer(const struct heap *heap, uint64_t start, uint64_t time)
+{
+    if (heap->reached <= time)
+        return false;
+    for (size_t at = 0; at < RECENT_BIRTHS; at++)
+        if (heap->births[at].start == start && heap->births[at].time > time)
+            return true;
+    return heap->births[heap->birth_count % RECENT_BIRTHS].time > time;
 }
 
 /* Of an event with an address, a size and callers. */
@@ -108,7 +122,7 @@ static inline struct object describe(struct heap *heap, const struct channel_sou
 
 static inline void add_object(struct heap *heap, struct object object, uint64_t time)
 {
-    heap->births[birth_index(object.start)] = time;
+    note_birth(heap, object.start, time);
     if (object.site && (time > heap->small_doubted_until ||
                         (time > heap->large_doubted_until && object.size >= HEAP_LARGE_OBJECT)))
         objects_add(&heap->objects, object.start, object.size, object.site);
@@ -116,7 +130,7 @@ static inline void add_object(struct heap *heap, struct object object, uint64_t 
 
 static void add_mapping(struct heap *heap, struct object object, uint64_t time)
 {
-    heap->births[birth_index(object.start)] = time;
+    note_birth(heap, object.start, time);
     if (time > heap->large_doubted_until)
         mappings_add(heap->mappings, object);
 }
@@ -157,7 +171,7 @@ static G_GNUC_NO_INLINE void apply_rare(struct heap *heap, const struct channel_
     }
 }
 
-/* In a large heap each free misses the cache. This lets them wait side by side, up to the result.
+/* In a large heap each free misses the cache. This lets them wait together. Returns how far.
  */
 static G_GNUC_NO_INLINE const uint64_t *prefetch_frees(const struct heap *heap,
                                                        struct channel_run run)
@@ -186,6 +200,7 @@ void heap_apply(struct heap *heap, const struct channel_source *source, struct c
         }
     }
     run->next = rest.next;
+    heap->reached = MAX(heap->reached, rest.last_time);
 }
 
 struct object heap_find(const struct heap *heap, uint64_t address, uint64_t time)
@@ -193,7 +208,7 @@ struct object heap_find(const struct heap *heap, uint64_t address, uint64_t time
     struct object object;
     bool found = heap->is_reported && (objects_find(&heap->objects, address, &object) ||
                                        mappings_find(heap->mappings, address, &object));
-    if (!found || !object.site || heap->births[birth_index(object.start)] > time)
+    if (!found || !object.site || may_be_newer(heap, object.start, time))
         return (struct object){0};
     object.site = sites_instruction(&heap->heaps->sites, object.site);
     return object;

@@ -24,11 +24,23 @@ static bool is_early(const void *address)
     return (uintptr_t)address - (uintptr_t)early_memory < sizeof(early_memory);
 }
 
-EXPORT void *malloc(size_t size)
+/* Set by the first calls, so that the usual ones have little to check. */
+static void *first_malloc(size_t size);
+static void *(*next_malloc)(size_t) = first_malloc;
+static void (*next_free)(void *);
+
+static void *first_malloc(size_t size)
 {
     if (preload_thread.resolving)
         return allocate_early(size);
-    return report_allocation(NEXT_OF(malloc)(size), size, CALLER);
+    MEMREC_STORE_(next_malloc, NEXT_OF(malloc));
+    return NEXT_OF(malloc)(size);
+}
+
+EXPORT void *malloc(size_t size)
+{
+    void *address = MEMREC_LOAD_(next_malloc)(size);
+    return report_allocation(address, size, CALLER);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -38,13 +50,28 @@ EXPORT void *calloc(size_t count, size_t size)
     return report_allocation(NEXT_OF(calloc)(count, size), count * size, CALLER);
 }
 
-EXPORT void free(void *address)
+static __attribute__((noinline)) void free_slowly(void *address)
 {
-    if (!address || is_early(address) || preload_thread.resolving)
+    if (!address || is_early(address))
         return;
     if (address != preload_thread.deleting)
         report_free(address, true);
-    NEXT_OF(free)(address);
+    /* What dlsym frees while it looks for free itself is left as it is. */
+    if (!MEMREC_LOAD_(next_free) && !preload_thread.resolving)
+        MEMREC_STORE_(next_free, NEXT_OF(free));
+    if (MEMREC_LOAD_(next_free))
+        next_free(address);
+}
+
+EXPORT void free(void *address)
+{
+    void (*next)(void *) = MEMREC_LOAD_(next_free);
+    if (next && address && !is_early(address) &&
+        (address == preload_thread.deleting ||
+         report_quickly(MEMREC_FREE_, (uint64_t[]){(uintptr_t)address}, 1)))
+        next(address);
+    else
+        free_slowly(address);
 }
 
 static void *reallocate(void *old, size_t size, uintptr_t caller)

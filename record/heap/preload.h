@@ -9,27 +9,11 @@ extern bool preload_uses_ticks __attribute__((visibility("hidden")));
 #define MEMREC_CHECK_HEADER_
 #define MEMREC_NO_MARKERS_
 #include "include/memrec.h"
+#include "record/heap/next.h"
 #include "record/heap/protocol.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define CALLER ((uintptr_t)__builtin_return_address(0))
-
-/* The definition of `name` that the program would have used without this library; may be NULL. */
-void *find_next(const char *name);
-
-/* Looks it up once, at the first call: that may come before the library's constructor. */
-#define NEXT(type, name)                                            \
-    ({                                                              \
-        static void *cached_ = &cached_;                            \
-        void *found_ = __atomic_load_n(&cached_, __ATOMIC_RELAXED); \
-        if (__builtin_expect(found_ == &cached_, 0)) {              \
-            found_ = find_next(name);                               \
-            __atomic_store_n(&cached_, found_, __ATOMIC_RELAXED);   \
-        }                                                           \
-        (type) found_;                                              \
-    })
-
-#define NEXT_OF(function) NEXT(__typeof__(&(function)), #function)
 
 enum {
     MOST_CALLERS = MEMREC_MOST_WORDS_ - 2,
@@ -59,15 +43,29 @@ MEMREC_FAST_ struct memrec_channel_ *quick_channel(void)
 }
 
 /*
- * memrec has read these lines before, and taking each back from its core's cache can last longer
- * than ten mallocs. So they are asked for early.
+ * memrec has read the chunk before, and taking each line back from its core's cache can last longer
+ * than ten mallocs. So lines are asked for early.
  */
-MEMREC_FAST_ void prefetch_word(struct memrec_chunk_ *chunk, uint32_t index)
+MEMREC_FAST_ void prefetch_word(struct memrec_chunk_ *chunk, size_t index)
 {
-    __builtin_prefetch((uint64_t *)chunk + index % (MEMREC_CHUNK_WORDS_ + 1), 1);
+    __builtin_prefetch((uint64_t *)chunk + index, 1);
 }
 
-/* The usual case of report: the event fits in the thread's chunk. False if it did nothing. */
+/*
+ * memrec's latency probe runs ahead of the program, and names what it loads by the objects of the
+ * time when it began. So it must not pass an event. It stops at a branch on the clock.
+ */
+MEMREC_FAST_ uint64_t event_time(uint64_t now)
+{
+    if (__builtin_expect(!now, 0))
+        __asm__ volatile("nop");
+    return now;
+}
+
+/*
+ * The usual case of report: the event fits in the thread's chunk. False if it did nothing. Each
+ * instruction counts: they fill the window in which the processor overlaps the program's misses.
+ */
 MEMREC_FAST_ bool report_quickly(enum memrec_kind_ kind, const uint64_t *values, uint32_t count)
 {
     struct memrec_thread_ *thread = &memrec_thread_1_;
@@ -77,33 +75,28 @@ MEMREC_FAST_ bool report_quickly(enum memrec_kind_ kind, const uint64_t *values,
     thread->busy = 1;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     struct memrec_chunk_ *chunk = thread->chunk;
-    uint32_t used = thread->used;
+    size_t used = thread->used;
     bool fits = used + count < MEMREC_CHUNK_WORDS_;
     if (__builtin_expect(fits, 1)) {
         prefetch_word(chunk, used + PREFETCHED_WORDS);
+#pragma GCC unroll 3
         for (uint32_t at = 0; at < count; at++)
             (chunk->words + used + 1)[at] = values[at];
-        chunk->words[used] = memrec_head_(channel, kind, count, memrec_ticks_());
-        thread->used = used + count + 1;
-        MEMREC_STORE_(chunk->used, used + count + 1);
+        chunk->words[used] = memrec_head_(channel, kind, count, event_time(memrec_ticks_()));
+        uint32_t end = (uint32_t)used + count + 1;
+        thread->used = end;
+        MEMREC_STORE_(chunk->used, end);
     }
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->busy = 0;
     return fits;
 }
 
-/* An allocation is reported after it is made, and its end before: so the times are in order. */
-MEMREC_FAST_ void *report_allocation(void *address, size_t size, uintptr_t caller)
-{
-    if (preload_thread.is_wrapped) {
-        preload_thread.is_wrapped = false;
-        preload_thread.unreported = address;
-    } else if (address && !report_quickly(MEMREC_ALLOCATE_,
-                                          (uint64_t[]){(uintptr_t)address, size, caller}, 3)) {
-        report(MEMREC_ALLOCATE_, (uint64_t[]){(uintptr_t)address, size, caller}, 3, false);
-    }
-    return address;
-}
+/*
+ * An allocation is reported after it is made, and its end before: so the times are in order.
+ * Returns `address`.
+ */
+void *report_allocation(void *address, size_t size, uintptr_t caller);
 
 /* The same, with the caller's callers. */
 void *report_new(void *address, size_t size, uintptr_t caller);
@@ -126,8 +119,7 @@ static inline const void *release_begin(const void *address, bool is_from_malloc
 
 /*
  * Before a function that allocates for its caller, perhaps through malloc. Afterwards, put the
- * result in `is_wrapped` and report. Any report clears that flag, so an exception does not leave
- * it.
+ * result in `is_wrapped` and report. An exception cannot leave the flag set: any malloc clears it.
  */
 static inline bool wrapper_begin(void)
 {

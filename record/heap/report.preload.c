@@ -1,5 +1,4 @@
 /* Writes allocation events to the channel. */
-#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,18 +19,6 @@ static struct {
     size_t (*usable_size)(const void *);
 } allocator;
 
-void *find_next(const char *name)
-{
-    int saved = errno;
-    preload_thread.resolving = true;
-    void *found = dlsym(RTLD_NEXT, name);
-    if (!found)
-        dlerror(); /* The failure is not the program's. */
-    preload_thread.resolving = false;
-    errno = saved;
-    return found;
-}
-
 static int find_allocator(struct dl_phdr_info *binary, size_t size __attribute__((unused)),
                           void *function)
 {
@@ -50,7 +37,7 @@ static int find_allocator(struct dl_phdr_info *binary, size_t size __attribute__
 bool is_in_allocator(uintptr_t address)
 {
     if (!allocator.end && !preload_thread.resolving)
-        dl_iterate_phdr(find_allocator, find_next("malloc"));
+        dl_iterate_phdr(find_allocator, NEXT(void *, "malloc"));
     return address >= allocator.start && address < allocator.end;
 }
 
@@ -63,7 +50,7 @@ MEMREC_FAST_ void write_event(struct memrec_channel_ *channel, enum memrec_kind_
         return;
     for (uint32_t at = 0; at < count; at++)
         words[at] = values[at];
-    memrec_publish_(channel, thread, kind, count, memrec_now_());
+    memrec_publish_(channel, thread, kind, count, event_time(memrec_now_()));
 }
 
 /* False while the dynamic loader has yet to set the environment up. */
@@ -124,6 +111,27 @@ void report(enum memrec_kind_ kind, const uint64_t *values, uint32_t count, bool
         prefetch_word(thread->chunk, at);
 }
 
+/* Apart, so that its caller needs no stack frame. */
+static __attribute__((noinline)) void *report_allocation_slowly(void *address, size_t size,
+                                                                uintptr_t caller)
+{
+    report(MEMREC_ALLOCATE_, (uint64_t[]){(uintptr_t)address, size, caller}, 3, false);
+    return address;
+}
+
+void *report_allocation(void *address, size_t size, uintptr_t caller)
+{
+    if (preload_thread.is_wrapped) {
+        preload_thread.is_wrapped = false;
+        preload_thread.unreported = address;
+        return address;
+    }
+    if (!address ||
+        report_quickly(MEMREC_ALLOCATE_, (uint64_t[]){(uintptr_t)address, size, caller}, 3))
+        return address;
+    return report_allocation_slowly(address, size, caller);
+}
+
 /* The caller is often a container of the standard library: memrec looks for who called that. */
 void *report_new(void *address, size_t size, uintptr_t caller)
 {
@@ -148,7 +156,7 @@ static void greet(void)
 
 static __attribute__((constructor)) void start(void)
 {
-    void *usable_size = find_next("malloc_usable_size");
+    void *usable_size = NEXT(void *, "malloc_usable_size");
     /* Only the allocator's own function can be given its pointers. */
     if (is_in_allocator((uintptr_t)usable_size))
         allocator.usable_size = (size_t(*)(const void *))usable_size;

@@ -81,7 +81,7 @@ def test_new_and_containers_name_their_callers(compiler, level):
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    ("gcc", "-O0"), ("gcc", "-O2"), ("gcc", "-O2 -fexceptions -fno-omit-frame-pointer"),
+    ("gcc", "-O0 -DOLD_LIBC"), ("gcc", "-O2"), ("gcc", "-O2 -fexceptions -fno-omit-frame-pointer"),
     ("clang", "-O2")])
 def test_the_librarys_unwinder_agrees_with_libgccs(compiler, flags):
     assert int(run(workload("frames.c", *flags.split(), compiler=compiler)).stdout) > 100
@@ -93,11 +93,15 @@ def test_new_over_a_linked_jemalloc():
     check(record(program), "containers.cpp")
 
 
-def test_new_in_a_plugin_of_a_c_program():
-    plugin = workload("containers.cpp", "-std=c++17", "-O2", "-g", "-shared", "-fPIC",
-                      compiler="g++")
-    check(record("python3", "-c", f"import ctypes; exit(ctypes.CDLL('{plugin}').run())"),
-          "containers.cpp")
+def test_new_in_plugins_that_a_c_program_loads_in_turn():
+    plugins = [workload("containers.cpp", "-std=c++17", level, "-g", "-shared", "-fPIC",
+                        "-fno-gnu-unique", compiler="g++") for level in ("-O2", "-O1")]
+    script = ("import ctypes, _ctypes, sys\n"
+              "for path in sys.argv[1:]:\n"
+              "    plugin = ctypes.CDLL(path)\n"
+              "    assert plugin.run() == 0\n"
+              "    _ctypes.dlclose(plugin._handle)")
+    check(record("python3", "-c", script, *plugins), "containers.cpp")
 
 
 def test_without_debug_information_or_symbols():
@@ -121,6 +125,18 @@ def test_probed_addresses_keep_the_object_of_their_time():
         assert not marks or site in sites_there
         named += site is not None
     assert named > 50
+
+
+@pytest.mark.parametrize("options", [TIMER, ["--source=timer"]], ids=["ticks", "probe"])
+def test_addresses_that_threads_reuse_within_a_microsecond(options):
+    memrec(*options, "--heap", workload("allocations.c"), "race")
+    lines = marked_lines("allocations.c")
+    found = query("memrec.db", "select sym, alloc_site from samples where sym glob 'walk_*' and "
+                               "addr is not null and data_region not glob '*stack*'")
+    assert {(sym, site) for sym, site in found if site} == {
+        ("walk_left", "racer " + lines["left"]), ("walk_right", "racer " + lines["right"])}
+    # A sample whose interrupt is held up while other threads make 1,024 objects gets no name.
+    assert sum(site is None for _, site in found) < len(found) / 20
 
 
 def test_report_agrees_with_sql():

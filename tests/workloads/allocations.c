@@ -123,6 +123,45 @@ static void *churn(void *count)
     return NULL;
 }
 
+#define WALK(name, steps)                                                           \
+    static __attribute__((noinline)) void name(const volatile unsigned char *bytes) \
+    {                                                                               \
+        for (unsigned at = 0, step = 0; step < (steps); step++)                     \
+            at = (at + step + bytes[at]) % 64;                                      \
+    }
+
+/* NOLINTBEGIN(clang-analyzer-core.*): whatever the memory holds will do. */
+WALK(walk_left, 40)
+WALK(walk_right, 41)
+/* NOLINTEND(clang-analyzer-core.*) */
+
+/* Each site's objects are read by one function alone, and some are freed by another thread. */
+static void *racer(void *unused)
+{
+    static void *passed;
+    for (uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 150000000;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;) {
+        for (int round = 0; round < 1000; round++) {
+            void *object = malloc(64); /* left */
+            walk_left(object);
+            free(round % 8 ? object : __atomic_exchange_n(&passed, object, __ATOMIC_ACQ_REL));
+            object = malloc(65); /* right */
+            walk_right(object);
+            free(object);
+        }
+    }
+    return unused;
+}
+
+static void race(void)
+{
+    pthread_t ids[3];
+    for (int at = 0; at < 3; at++)
+        pthread_create(&ids[at], NULL, racer, NULL);
+    for (int at = 0; at < 3; at++)
+        pthread_join(ids[at], NULL);
+}
+
 /* Makes many objects between two lines of input, with one reused address among them. */
 static void flood(void)
 {
@@ -174,6 +213,8 @@ int main(int argc, char **argv)
         threads();
     else if (!strcmp(name, "forks"))
         forks(argv[0]);
+    else if (!strcmp(name, "race"))
+        race();
     else if (!strcmp(name, "slow"))
         slow();
     else if (!strcmp(name, "flood"))

@@ -1,4 +1,6 @@
 // Like allocations.c, with C++'s ways to allocate. It is also loaded as a plug-in.
+#include <dlfcn.h>
+
 #include <map>
 #include <memory>
 #include <new>
@@ -32,6 +34,14 @@ static bool throws_when_full()
     return false;
 }
 
+static bool keeps_the_loaders_message()
+{
+    void *library = dlopen("no such library", RTLD_NOW);
+    Wide *volatile first_of_its_kind = new (std::nothrow) Wide[2];
+    delete[] first_of_its_kind;
+    return !library && dlerror();
+}
+
 // Each is made by a function of the C++ library.
 static __attribute__((noinline)) void small_objects(int count)
 {
@@ -55,7 +65,7 @@ static __attribute__((noinline)) void small_objects(int count)
 
 extern "C" int run()
 {
-    if (!throws_when_full())
+    if (!keeps_the_loaders_message() || !throws_when_full())
         return 1;
     Node *node = new Node(); /* node */
     read_object("node", node, sizeof(*node));

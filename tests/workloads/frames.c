@@ -22,6 +22,16 @@ enum {
 static volatile int unknown = 100;
 static int agreed;
 
+/* With -DOLD_LIBC, there is no _dl_find_object. */
+void *find_next(struct next *next)
+{
+#ifdef OLD_LIBC
+    return next->function = NULL;
+#else
+    return next->function = dlsym(RTLD_NEXT, next->name);
+#endif
+}
+
 struct trace {
     uintptr_t codes[MOST_FRAMES];
     int count;
