@@ -80,8 +80,8 @@ static inline uint8_t *put_id(uint8_t *at, uint64_t id)
 static bool write_bytes(const struct sample_tree *tree, const uint8_t *bytes, size_t size,
                         uint32_t page, GError **error)
 {
-    int status = tree->file->pMethods->xWrite(tree->file, bytes, (int)size,
-                                              (sqlite3_int64)((page - 1) * tree->page_size));
+    int status = tree->file->pMethods->xWrite(
+        tree->file, bytes, (int)size, (sqlite3_int64)(page - 1) * (sqlite3_int64)tree->page_size);
     return !status || recording_file_error(tree->db, status, error);
 }
 

@@ -37,13 +37,13 @@ struct scanner {
 static void visit_batch(struct scanner *scanner)
 {
     const struct scan *scan = scanner->job->scan;
+    struct condition *condition = scanner->condition;
     bool holds[BATCH];
-    if (scanner->error ||
-        (scanner->condition && !condition_judge(scanner->condition, scanner->batch,
-                                                scanner->batched, holds, &scanner->error)))
+    if (scanner->error || (condition && !condition_judge(condition, scanner->batch,
+                                                         scanner->batched, holds, &scanner->error)))
         scanner->batched = 0;
     for (size_t at = 0; at < scanner->batched; at++)
-        if (!scanner->condition || holds[at])
+        if (!condition || holds[at])
             scan->visit(scanner->worker, &scanner->batch[at]);
     scanner->batched = 0;
 }
