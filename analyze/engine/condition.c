@@ -86,8 +86,9 @@ static inline void add_row(struct condition *condition, const struct sample *sam
     uint32_t nulls = 0;
     for (uint32_t at = 0; at < condition->input_count; at++) {
         enum input input = condition->inputs[at];
-        row->values[input] = sample->inputs[input].value;
-        nulls |= (uint32_t)!sample->inputs[input].known << input;
+        struct maybe fact = sample->inputs[input];
+        row->values[input] = fact.value;
+        nulls |= (uint32_t)!fact.known << input;
     }
     row->nulls = nulls;
 }
