@@ -1,6 +1,7 @@
 """Source lines from a C++ program with over 100 MB of DWARF, beside `perf mem report`.
 The program is many copies of one compiled unit, and is never run: its samples are synthetic, and
-fall in a tenth of its units. memrep's time includes the import and all naming.
+fall in a tenth of its units. memrep's time includes the import and all naming. perf may need many
+minutes, so it is stopped at a time limit, and the ratio is then a lower bound.
 """
 import random
 import re
@@ -14,9 +15,9 @@ from benchlib import ROOT, Bench, execute, print_table
 sys.path.append(str(ROOT / "tests" / "e2e"))
 import perfdata_writer as writer  # noqa: E402
 
-DWARF_BYTES = 105_000_000
+DWARF_BYTES, LEAST_DWARF_BYTES = 105_000_000, 100_000_000
 SAMPLES, INSTRUCTIONS = 100_000, 2000
-PATIENCE_SECONDS, TIMED_OUT = 60, 124
+PATIENCE_SECONDS, TIMED_OUT = 20, 124
 UNIT = """
 #include <map>
 #include <regex>
@@ -39,12 +40,20 @@ def dwarf_size(path: Path) -> int:
     return sum(map(int, re.findall(r"^\.debug_\w+ +(\d+)", output("size", "-A", path), re.M)))
 
 
-def large_program(bench: Bench) -> tuple[Path, int]:
-    """The program, and its number of units. Each function's name ends in its unit's number."""
-    source, unit, renames, program = (bench.folder / name
-                                      for name in ("unit.cpp", "unit.o", "renames", "large"))
-    source.write_text(UNIT)
-    execute("c++", "-O2", "-g", "-fno-pie", "-c", source, "-o", unit)
+def compiled_unit(bench: Bench) -> Path:
+    source, unit = bench.folder / "unit.cpp", bench.inputs / "large-unit.o"
+    if not unit.exists():
+        source.write_text(UNIT)
+        execute("c++", "-O2", "-g", "-fno-pie", "-c", source, "-o", unit)
+    return unit
+
+
+def large_program(bench: Bench) -> Path:
+    """Made once. Each function's name ends in its unit's number."""
+    unit, renames = compiled_unit(bench), bench.folder / "renames"
+    program, draft = bench.inputs.resolve() / "large", bench.inputs / "large.draft"
+    if program.exists():
+        return program
     defined = output("nm", "--defined-only", "--just-symbols", unit).split()
     # The linker keeps one copy of the strings.
     sizes = dict(re.findall(r"^(\.debug_\w+) +(\d+)", output("size", "-A", unit), re.M))
@@ -54,10 +63,12 @@ def large_program(bench: Bench) -> tuple[Path, int]:
         renames.write_text("".join(f"{name} {name}.{number}\n" for name in set(defined)))
         execute("objcopy", f"--redefine-syms={renames}", unit, copy)
     execute("c++", "-no-pie", "-nostartfiles", "-Wl,-e,0,--defsym=__dso_handle=0", *copies, "-o",
-            program)
+            draft)
     for copy in copies:
         copy.unlink()
-    return program, count
+    if dwarf_size(draft) < LEAST_DWARF_BYTES:
+        sys.exit(f"{draft} has less than {LEAST_DWARF_BYTES} bytes of DWARF")
+    return draft.rename(program)
 
 
 def accesses(bench: Bench, program: Path) -> list[int]:
@@ -65,7 +76,7 @@ def accesses(bench: Bench, program: Path) -> list[int]:
     starts = re.findall(r"^(\w+) [TW] (.*)\.\d*0$", output("nm", program), re.M)
     offsets = {}
     for start, name, code in re.findall(r"^0*(\w+) <(.*)>:\n((?: .*\n)*)",
-                                        output("objdump", "-d", bench.folder / "unit.o"), re.M):
+                                        output("objdump", "-d", compiled_unit(bench)), re.M):
         offsets[name] = [int(address, 16) - int(start, 16) for address in re.findall(
             r"^ *(\w+):\t.*\t(?!lea|.*nop).*[(\[](?!%rip)", code, re.M)]
     return [int(start, 16) + offset for start, name in starts for offset in offsets.get(name, [])]
@@ -98,13 +109,13 @@ def perf_seconds(perf: str, samples: Path, key: str) -> tuple[float, str]:
 
 
 def compare(bench: Bench, key: str, perfs: list[str]) -> None:
-    program, units = large_program(bench)
+    program = large_program(bench)
     samples = write_samples(bench, program)
     ours = bench.measure(bench.memrep, "-i", samples, f"--sort={key}")
     theirs, end = min((perf_seconds(perf, samples, key) for perf in perfs), default=(0.0, ""))
     bound = "over " if end else ""
-    print_table(["DWARF MB", "Units", "memrep s", "Peak MB", "perf s", "Times faster"], [[
-        dwarf_size(program) // 1000000, units, f"{ours.seconds:.2f}", f"{ours.peak_mb:.0f}",
+    print_table(["DWARF MB", "memrep s", "Peak MB", "perf s", "Times faster"], [[
+        dwarf_size(program) // 1000000, f"{ours.seconds:.2f}", f"{ours.peak_mb:.0f}",
         f"{bound}{theirs:.2f}{end}" if theirs else "N/A",
         f"{bound}{theirs / ours.seconds:.0f}" if theirs else "N/A"]])
 
