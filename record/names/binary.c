@@ -120,7 +120,7 @@ struct binary *binaries_add(struct binaries *binaries, const struct file_identit
     binary->serial = ++binaries->last_serial;
     binary->identity = *identity;
     const char *path = binary->identity.path = g_strdup(identity->path);
-    const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *base = path_last_part(path);
 
     if (g_str_has_prefix(path, "/tmp/perf-") && g_str_has_suffix(path, ".map")) {
         binary->kind = BINARY_JIT;

@@ -51,7 +51,7 @@ struct binaries {
     GArray *roots; /* Descriptors of containers' root directories. */
     uint64_t last_serial;
     size_t symbols_read; /* Since binaries_rest_idle last acted. */
-    GHashTable *code; /* The bytes of functions, by their binary and place. */
+    GHashTable *code;    /* The bytes of functions, by their binary and place. */
     size_t code_bytes;
     uint32_t code_era; /* How often `code` was emptied. */
 };
@@ -94,6 +94,18 @@ const uint8_t *binary_code(struct binaries *binaries, struct binary *binary,
 /* The variable at a link-time (kernel: run-time) address, and its own such address. */
 struct symbol *binary_find_variable(struct binaries *binaries, struct binary *binary,
                                     uint64_t address, uint64_t *start);
+
+/* The same, for writing its row: NULL if it was given before, since the symbols were last read. */
+static inline const struct symbol *binary_find_new_variable(struct binaries *binaries,
+                                                            struct binary *binary, uint64_t address,
+                                                            uint64_t *start)
+{
+    struct symbol *variable = binary_find_variable(binaries, binary, address, start);
+    if (!variable || variable->recorded)
+        return NULL;
+    variable->recorded = true;
+    return variable;
+}
 
 /* The address that DWARF gives to the code at `offset`. */
 bool binary_link_address(struct binaries *binaries, struct binary *binary, uint64_t offset,

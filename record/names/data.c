@@ -2,6 +2,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "record/names/files.h"
 #include "record/names/state.h"
 #include "util/clock.h"
 
@@ -13,12 +14,6 @@ enum {
     DISCOVERY_SHARE = 20,
     DISCOVERY_CREDIT_US = 1000000,
 };
-
-static const char *mapping_name(const struct mapping *mapping)
-{
-    const char *slash = strrchr(mapping->path, '/');
-    return slash ? slash + 1 : *mapping->path ? mapping->path : "anon";
-}
 
 static uint32_t mapping_id(struct names *names, const struct mapping *mapping)
 {
@@ -35,10 +30,10 @@ static uint32_t mapping_id(struct names *names, const struct mapping *mapping)
         "INSERT INTO raw_mapping (id, name, path, region, start, size, offset, device, inode, "
         "shared, binary_id, bias, code_start, code_offset) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        sql_int(id), sql_text(mapping_name(mapping)), sql_text(mapping->path),
-        sql_text(mapping->region), sql_int(mapping->start), sql_int(mapping->size),
-        sql_int(mapping->offset), sql_nonzero(mapping->device), sql_nonzero(mapping->inode),
-        sql_int(mapping->shared),
+        sql_int(id), sql_text(*mapping->path ? path_last_part(mapping->path) : "anon"),
+        sql_text(mapping->path), sql_text(mapping->region), sql_int(mapping->start),
+        sql_int(mapping->size), sql_int(mapping->offset), sql_nonzero(mapping->device),
+        sql_nonzero(mapping->inode), sql_int(mapping->shared),
         sql_nonzero(mapping->binary ? names_binary_id(names, mapping->binary) : 0),
         sql_int_if(mapping->has_bias, mapping->bias), sql_int_if(has_code, mapping->code_start),
         sql_int_if(has_code, mapping->code_offset));
@@ -48,10 +43,10 @@ static uint32_t mapping_id(struct names *names, const struct mapping *mapping)
 static void record_variable(struct names *names, struct binary *binary, uint64_t address)
 {
     uint64_t start;
-    struct symbol *variable = binary_find_variable(names->binaries, binary, address, &start);
-    if (!variable || variable->recorded)
+    const struct symbol *variable =
+        binary_find_new_variable(names->binaries, binary, address, &start);
+    if (!variable)
         return;
-    variable->recorded = true;
     g_autofree char *name = symbol_variable_name(variable->name);
     WRITER_RUN(names->writer,
                "INSERT OR IGNORE INTO raw_variable (binary_id, address, size, name) "

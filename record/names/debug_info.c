@@ -129,3 +129,12 @@ bool debug_info_unit_root(const struct debug_info *info, Dwarf_Die *unit, Dwarf_
     return !file_is_special(first) && !file_is_special(second) &&
            !dwarf_cu_info(unit->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) && root->addr;
 }
+
+bool debug_info_next_root(const struct debug_info *info, Dwarf_CU **unit, Dwarf_Die *root)
+{
+    Dwarf_Die entry;
+    while (!dwarf_get_units(info->dwarf, *unit, unit, NULL, NULL, &entry, NULL))
+        if (entry.addr && debug_info_unit_root(info, &entry, root))
+            return true;
+    return false;
+}

@@ -26,6 +26,9 @@ bool debug_info_is_intact(const struct debug_info *info);
 /* The root of a unit's entries: `unit` itself, or its counterpart in a .dwo file. */
 bool debug_info_unit_root(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *root);
 
+/* Moves `*unit`, NULL at first, to the next unit that has a root. False after the last. */
+bool debug_info_next_root(const struct debug_info *info, Dwarf_CU **unit, Dwarf_Die *root);
+
 /* An instruction, and what DWARF says of it. Text lasts as long as the `strings` that hold it. */
 struct located_instruction {
     uint64_t address; /* At link time. */

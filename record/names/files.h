@@ -24,3 +24,6 @@ void *file_read_at(int fd, uint64_t offset, uint64_t size);
 
 /* A descriptor for a file in memory that holds these bytes, or -1. */
 int file_from_memory(const void *bytes, size_t size);
+
+/* What follows the last slash, or all of a path that has none. */
+const char *path_last_part(const char *path);

@@ -1,7 +1,6 @@
 /* The resolve pass over instructions, one binary at a time. */
-#include <string.h>
-
 #include "record/names/debug_info.h"
+#include "record/names/files.h"
 #include "record/names/resolver.h"
 #include "record/types/resolve.h"
 #include "util/order.h"
@@ -77,7 +76,7 @@ char *source_line_name(const char *file, int line)
 {
     if (!file || line <= 0)
         return NULL;
-    return g_strdup_printf("%s:%d", strrchr(file, '/') ? strrchr(file, '/') + 1 : file, line);
+    return g_strdup_printf("%s:%d", path_last_part(file), line);
 }
 
 static void store_lines(struct resolver *resolver, const GArray *located)

@@ -66,12 +66,11 @@ void resolve_variables(struct resolver *resolver)
             id < contexts->len ? &g_array_index(contexts, struct context_data, id) : NULL;
         if (!context || !context->binary)
             continue;
-        struct symbol *variable =
-            binary_find_variable(resolver->binaries, context->binary,
-                                 sqlite3_column_int64(row, 1) - context->bias, &start);
-        if (!variable || variable->recorded)
+        const struct symbol *variable =
+            binary_find_new_variable(resolver->binaries, context->binary,
+                                     sqlite3_column_int64(row, 1) - context->bias, &start);
+        if (!variable)
             continue;
-        variable->recorded = true;
         g_autofree char *name = symbol_variable_name(variable->name);
         RESOLVER_RUN(resolver, ADD_VARIABLE, sql_int(context->binary->id), sql_int(start),
                      sql_int(variable->size), sql_text(name));

@@ -93,10 +93,15 @@ struct symbol *symbols_find(const GArray *symbols, uint64_t address)
     return after && address - all[after - 1].start < all[after - 1].size ? &all[after - 1] : NULL;
 }
 
+char *symbol_without_version(const char *name)
+{
+    return g_strndup(name, strcspn(name, "@"));
+}
+
 char *symbol_function_name(const char *name)
 {
     const char *suffix = strchrnul(name, '@');
-    g_autofree char *mangled = g_strndup(name, suffix - name);
+    g_autofree char *mangled = symbol_without_version(name);
     g_autofree char *plain = cplus_demangle(mangled, DMGL_AUTO);
     if (!plain)
         return g_strdup(name);
@@ -105,7 +110,7 @@ char *symbol_function_name(const char *name)
 
 char *symbol_variable_name(const char *name)
 {
-    g_autofree char *bare = g_strndup(name, strcspn(name, "@"));
+    g_autofree char *bare = symbol_without_version(name);
     char *plain = cplus_demangle(bare, DMGL_AUTO);
     if (plain)
         return plain;

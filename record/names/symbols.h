@@ -26,6 +26,9 @@ void symbols_finish(GArray *symbols);
 /* The symbol that covers `address`, or NULL. */
 struct symbol *symbols_find(const GArray *symbols, uint64_t address);
 
+/* A copy without @GLIBC_2.2.5 or @plt. */
+char *symbol_without_version(const char *name);
+
 /* Demangled, without parameters, as perf prints it. */
 char *symbol_function_name(const char *name);
 

@@ -3,9 +3,9 @@
 #include "record/types/holders.h"
 
 enum {
-    LARGEST_COMMON_SIZE = 32,
-    NEIGHBOURHOOD = 64,     /* The instructions on each side of an access that may bear on it. */
-    TABLE_LOAD_TO_JUMP = 4, /* In instructions, at most. */
+    LARGEST_COMMON_SIZE = 32, /* Of a struct: see starts_outside. */
+    NEIGHBOURHOOD = 64,       /* The instructions on each side of an access that may bear on it. */
+    TABLE_LOAD_TO_JUMP = 4,   /* In instructions, at most. */
 };
 
 /* One of an instruction's accesses. */
@@ -27,7 +27,7 @@ static bool is_into_struct(const struct value *value)
     return value->kind == VALUE_POINTER && value->type->kind == TYPE_STRUCT;
 }
 
-static bool is_indexed(const struct function *function, const struct type *type)
+static bool is_seen_in_array(const struct function *function, const struct type *type)
 {
     for (unsigned at = 0; at < function->indexed_types->len; at++)
         if (type_equal(function->indexed_types->pdata[at], type))
@@ -54,12 +54,12 @@ bool function_learn_arrays(struct function *function)
     for (uint32_t at = 0; at < function->count; at++) {
         const struct value *address = function->instructions[at].addresses;
         if (is_into_struct(address) && address->walks && !starts_outside(address) &&
-            !is_indexed(function, address->type))
+            !is_seen_in_array(function, address->type))
             g_ptr_array_add(function->indexed_types, address->type);
     }
     for (uint32_t at = 0; at < function->count && function->indexed_types->len > known; at++) {
         const struct value *address = function->instructions[at].addresses;
-        if (starts_outside(address) && is_indexed(function, address->type))
+        if (starts_outside(address) && is_seen_in_array(function, address->type))
             return true;
     }
     return false;
@@ -68,7 +68,7 @@ bool function_learn_arrays(struct function *function)
 bool function_place_pointer(const struct function *function, struct value pointer, unsigned size,
                             struct place *place)
 {
-    return !(starts_outside(&pointer) && !is_indexed(function, pointer.type)) &&
+    return !(starts_outside(&pointer) && !is_seen_in_array(function, pointer.type)) &&
            place_find(pointer, size, place);
 }
 
@@ -134,7 +134,7 @@ static bool place_in_holder(const struct function *function, struct access acces
 {
     const struct value *pointer = access.address;
     if (!is_into_struct(pointer) || pointer->walks || pointer->stride ||
-        is_indexed(function, pointer->type))
+        is_seen_in_array(function, pointer->type))
         return false;
     Dwarf_Die entry = function->described;
     g_autoptr(GArray) holders = holders_find(function->program->holders, &entry, pointer->type,

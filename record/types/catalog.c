@@ -204,12 +204,11 @@ static bool read_another_unit(struct catalog *catalog, struct pass *pass, bool i
         if (!in_all_units)
             break;
     }
-    Dwarf_Die unit, root;
+    Dwarf_Die root;
     if (!in_all_units || pass->exhausted)
         return false;
-    pass->exhausted = dwarf_get_units(catalog->info->dwarf, pass->last_unit, &pass->last_unit, NULL,
-                                      NULL, &unit, NULL);
-    if (!pass->exhausted && unit.addr && debug_info_unit_root(catalog->info, &unit, &root))
+    pass->exhausted = !debug_info_next_root(catalog->info, &pass->last_unit, &root);
+    if (!pass->exhausted)
         read_in_pass(catalog, pass, &root);
     return !pass->exhausted;
 }
@@ -240,7 +239,7 @@ static unsigned find_variable(struct catalog *catalog, uint64_t address, const c
 bool catalog_find_variable(struct catalog *catalog, uint64_t address, const char *symbol,
                            bool in_all_units, Dwarf_Die *variable)
 {
-    g_autofree char *bare = g_strndup(symbol, strcspn(symbol, "@"));
+    g_autofree char *bare = symbol_without_version(symbol);
     if (is_made_by_compiler(bare))
         return false;
 

@@ -1,6 +1,4 @@
 /* What lies at an address: a global variable, an entry in a table of addresses, an allocator. */
-#include <string.h>
-
 #include "record/types/function.h"
 
 struct type *program_global(struct program *program, uint64_t address, bool in_all_units,
@@ -69,7 +67,7 @@ bool program_allocates_at(struct program *program, uint64_t address)
         !elf_file_offset_of(program->file, address, &offset) ||
         !binary_find_function(program->binaries, program->binary, offset, &callee))
         return false;
-    g_autofree char *name = g_strndup(callee.name, strcspn(callee.name, "@"));
+    g_autofree char *name = symbol_without_version(callee.name);
     bool is_new = g_str_has_prefix(name, "_Znw") || g_str_has_prefix(name, "_Zna") ||
                   g_str_has_prefix(name, "operator new");
     return is_new || g_strv_contains(allocators, name);

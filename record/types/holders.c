@@ -109,12 +109,10 @@ static const struct index *index_of(struct holders *holders, Dwarf_Die *root)
         index_scope(index, root, 0);
         return index;
     }
-    Dwarf_Die unit, each;
-    for (Dwarf_CU *at = NULL;
-         index->entries_read <= MOST_INDEXED_ENTRIES &&
-         !dwarf_get_units(holders->info->dwarf, at, &at, NULL, NULL, &unit, NULL);)
-        if (unit.addr && debug_info_unit_root(holders->info, &unit, &each) &&
-            g_hash_table_add(index->scopes, each.addr))
+    Dwarf_Die each;
+    for (Dwarf_CU *unit = NULL; index->entries_read <= MOST_INDEXED_ENTRIES &&
+                                debug_info_next_root(holders->info, &unit, &each);)
+        if (g_hash_table_add(index->scopes, each.addr))
             index_scope(index, &each, 0);
     return index;
 }
