@@ -46,9 +46,10 @@ struct scheduler {
     struct tree_node *root;
 };
 
-#define for_each_entry(entry, head, member)                                                        \
-    for (entry = container_of((head)->next, __typeof__(*entry), member); &entry->member != (head); \
-         entry = container_of(entry->member.next, __typeof__(*entry), member))
+#define for_each_entry(entry, head, member)                                  \
+    for ((entry) = container_of((head)->next, __typeof__(*(entry)), member); \
+         &(entry)->member != (head);                                         \
+         (entry) = container_of((entry)->member.next, __typeof__(*(entry)), member))
 
 CASE long each_entry(struct scheduler *scheduler)
 {
@@ -135,9 +136,10 @@ static struct tree_node *plant(struct task *tasks, long from, long to, struct tr
 }
 
 /* A field of an embedded struct is right under either name. */
-#define EXPECT_INNER(function, outer, inner, array, count, member, field)                 \
-    EXPECT(function, outer, array, count, member.field);                                  \
-    expect(#function, inner, #field, &(array)[0].member.field, sizeof((array)[0]), count, \
+#define EXPECT_INNER(function, outer, inner, array, count, member, field)                      \
+    expect(#function, outer, #member "." #field, &(array)[0].member.field, sizeof((array)[0]), \
+           count, sizeof((array)[0].member.field));                                            \
+    expect(#function, inner, #field, &(array)[0].member.field, sizeof((array)[0]), count,      \
            sizeof((array)[0].member.field))
 
 #define EXPECT_ELEMENTS(function, type, array, count) \
