@@ -1,5 +1,6 @@
 """Whom memrec samples, and at what rate."""
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -147,7 +148,10 @@ def test_user_or_kernel_alone(option, in_kernel):
 def test_main_job_as_an_ordinary_user():
     with ordinary_user(MEMREC, MEMREP) as (folder, user):
         run("./memrec", "--source=timer", "-t", "load", *DD, **user)
-        assert "libc.so.6" in run("./memrep", "--sort=sym,dso", **user).stdout
+        # Some tens of ticks fall at loads in user code, and not always one in the C library.
+        shown = run("./memrep", "--sort=sym,dso", **user).stdout
+        assert re.search(r"% .*\[\.\] \S+ +dd$", shown, re.M)
+        assert scalar(folder / "memrec.db", "select count(*) - count(dso) from samples") == 0
         kinds = query(folder / "memrec.db", "select distinct op, ip > 0 from samples")
         assert kinds == [("load", 1)]
 
