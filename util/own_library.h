@@ -3,5 +3,8 @@
 
 #include <glib.h>
 
-/* The path of the one with that file name, to be freed. `purpose` is for the message. */
+/*
+ * The path of the one with that file name, to be freed. One that another user could have put there
+ * is refused. `purpose` is for the message.
+ */
 char *own_library_find(const char *name, const char *purpose, GError **error);

@@ -1,11 +1,14 @@
 """What `cmake --install` gives, used from outside the checkout."""
+import os
 import re
 import shutil
 
 import pytest
 
-from harness import (BUILD, FIXTURES, MEMREC, MEMREP, ROOT, need_program, need_timer, run, scalar,
-                     workload)
+from harness import (BUILD, FIXTURES, MEMREC, MEMREP, ROOT, need_program, need_root, need_timer,
+                     run, scalar, workload)
+
+STRANGER = 65534
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +37,31 @@ def test_memrep_finds_its_importer_or_says_where_it_looked(prefix, in_folder):
         MEMREP, "-i", data, "-s", "dso").stdout
     alone = shutil.copy(MEMREP, in_folder)
     assert "libmemrep-import.so" in run(alone, "-i", data, status=1).stderr
+
+
+@pytest.mark.parametrize("command", [MEMREC, MEMREP], ids=["memrec", "memrep"])
+@pytest.mark.parametrize("planted", ["beside", "library", "folder", "link"])
+def test_another_users_library_is_not_loaded(prefix, in_folder, command, planted):
+    """As when a command was copied to /tmp or /tmp/bin, where anyone can add the rest."""
+    need_root("giving a file to another user")
+    data = next((FIXTURES / "power10-guest").glob("*.data"))
+    if command == MEMREC:
+        need_timer()
+    name, arguments = {MEMREC: ("libmemrec-heap.so", ["--source=timer", "--heap", "true"]),
+                       MEMREP: ("libmemrep-import.so", ["-i", data, "-s", "dso"])}[command]
+    top = shutil.copytree(prefix, in_folder / "top")
+    library = next(top.rglob(name))
+    theirs = library if planted == "library" else library.parent
+    if planted == "beside":
+        theirs = library.rename(top / "bin" / name)
+    elif planted == "link":
+        theirs.symlink_to(theirs.rename(top / "moved"))
+    os.lchown(theirs, STRANGER, STRANGER)
+    program = top / "bin" / command.name
+    assert f"{theirs} belongs to another user" in run(program, *arguments, status=1).stderr
+
+    os.chown(program, STRANGER, STRANGER)  # To run it is to trust its owner.
+    run(program, *arguments)
 
 
 @pytest.mark.parametrize("command", [MEMREC, MEMREP], ids=["memrec", "memrep"])
