@@ -1,6 +1,7 @@
 /* memrep: reports on a recording. A perf.data file, or several files, become a temporary one. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "analyze/compare/comparable.h"
@@ -45,6 +46,23 @@ static struct reader *open_temporary(const char *name, sqlite3 **writable, GErro
     return reader;
 }
 
+/* Ends the writing of a temporary file. Returns its reader, or NULL if it was not `written`. */
+static struct reader *finish_temporary(struct reader *reader, sqlite3 *writable, bool written,
+                                       GError **error)
+{
+    sqlite3_close(writable);
+    if (written)
+        return reader;
+    reader_close(reader);
+    if (g_error_matches(*error, MEMREC_ERROR, ENOSPC)) {
+        g_clear_error(error);
+        set_error(error,
+                  "there is no room for a temporary file in %s; set TMPDIR to another folder",
+                  g_get_tmp_dir());
+    }
+    return NULL;
+}
+
 static const struct importer *load_importer(const char *input, GError **error)
 {
     g_autofree char *purpose = g_strdup_printf("%s is no recording, and to import it", input);
@@ -64,11 +82,9 @@ static struct reader *import(const struct importer *importer, const char *path,
         return NULL;
     sqlite3 *db = NULL;
     struct reader *reader = open_temporary(path, &db, error);
-    if (reader && !importer->import(file, db, settings, error))
-        g_clear_pointer(&reader, reader_close);
-    sqlite3_close(db);
+    bool written = reader && importer->import(file, db, settings, error);
     importer->close(file);
-    return reader;
+    return finish_temporary(reader, db, written, error);
 }
 
 /* What opening the inputs goes by. */
@@ -160,9 +176,9 @@ static bool merge(const struct opener *opener, GPtrArray *recordings, GError **e
                                ((struct recording *)recordings->pdata[at])->reader->name);
     sqlite3 *db = NULL;
     struct reader *reader = open_temporary(name->str, &db, error);
-    if (reader && !merge_recordings(recordings, opener->needs.detail != DETAIL_TOTALS, db, error))
-        g_clear_pointer(&reader, reader_close);
-    sqlite3_close(db);
+    bool written =
+        reader && merge_recordings(recordings, opener->needs.detail != DETAIL_TOTALS, db, error);
+    reader = finish_temporary(reader, db, written, error);
     g_ptr_array_set_size(recordings, 0);
     g_ptr_array_add(recordings, take_reader(opener, reader, error));
     return recordings->pdata[0];
@@ -228,6 +244,7 @@ int main(int argc, char **argv)
 {
     g_autofree void *heap_start G_GNUC_UNUSED = huge_pages_start_heap();
     g_set_prgname("memrep");
+    signal(SIGXFSZ, SIG_IGN); /* The write fails instead, with a message. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 
     g_autoptr(GError) error = NULL;

@@ -36,8 +36,9 @@ static bool explain(sqlite3 *db, int status, const char *message, GError **error
         cause = sqlite3_system_errno(db);
     else if (code == SQLITE_FULL)
         cause = ENOSPC;
-    return set_error(error, "cannot write the recording: %s; %s",
-                     cause ? g_strerror(cause) : message, recording_write_remedy(cause));
+    return set_error_code(error, cause == ENOSPC || cause == EDQUOT ? ENOSPC : 0,
+                          "cannot write the recording: %s; %s", cause ? g_strerror(cause) : message,
+                          recording_write_remedy(cause));
 }
 
 bool recording_write_error(sqlite3 *db, GError **error)

@@ -11,7 +11,10 @@ bool recording_create(sqlite3 *db, GError **error);
 /* Runs statements that return no rows. */
 bool recording_execute(sqlite3 *db, const char *sql, GError **error);
 
-/* Sets `error` from the last failure on `db`, with the remedy where there is one. Returns false. */
+/*
+ * Sets `error` from the last failure on `db`, with the remedy where there is one. Its code is
+ * ENOSPC for a full disk or quota. Returns false.
+ */
 bool recording_write_error(sqlite3 *db, GError **error);
 
 /* The same for what a method of the database's sqlite3_file returned. */

@@ -7,7 +7,7 @@
 #include <sqlite3.h>
 #include <stdint.h>
 
-/* The columns of raw_sample, with the first at the end. */
+/* The columns of raw_sample in their order, except that the id comes last. */
 enum sample_column {
     COLUMN_SITE,
     COLUMN_LATENCY,

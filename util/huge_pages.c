@@ -14,8 +14,7 @@ enum {
 
 void huge_pages_request(void *block, size_t size)
 {
-    /* To leave out the first page would split the block's mapping, which then could not be moved.
-     */
+    /* Leaving out the first page would split the mapping, which realloc then cannot move. */
     size_t before = (uintptr_t)block % (size_t)getpagesize();
     if (size >= HUGE_PAGE)
         madvise((char *)block - before, before + size, MADV_HUGEPAGE);

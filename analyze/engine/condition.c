@@ -43,12 +43,18 @@ unsigned condition_inputs(const char *sql)
 static sqlite3_stmt *prepare(struct connection *connection, const char *sql, GError **error)
 {
     g_autofree char *columns = sample_columns_named_in(sql);
-    /* Needless, the name would have the views defined. The newline ends any comment. */
+    /* The name `samples` costs the time to define the views. The newline ends any comment. */
     g_autofree char *query =
-        g_strdup_printf("SELECT 1 FROM (SELECT %s s.id AS raw_id FROM " SAMPLE_ROWS " s) %s "
-                        "WHERE raw_id IS NULL OR (%s\n)",
+        g_strdup_printf("SELECT 1 FROM (SELECT %s s.id AS [id or pause] FROM " SAMPLE_ROWS " s) %s "
+                        "WHERE [id or pause] IS NULL OR (%s\n)",
                         columns, sql_has_word(sql, "samples") ? "AS samples" : "", sql);
-    return reader_prepare(connection, SQL_FROM_USER, query, error);
+    g_autoptr(sqlite3_stmt) statement = reader_prepare(connection, SQL_FROM_USER, query, error);
+    if (!statement || !sqlite3_bind_parameter_count(statement))
+        return g_steal_pointer(&statement);
+    /* SQLite would take it for NULL. It is mostly a shell variable between single quotes. */
+    set_error(error, "SQL: %s has no value; write the value in its place",
+              sqlite3_bind_parameter_name(statement, 1) ?: "?");
+    return NULL;
 }
 
 struct condition *condition_create(struct connection *connection, const char *sql, GError **error)

@@ -7,6 +7,7 @@ import json
 import os
 import pty
 import random
+import resource
 import shutil
 import sqlite3
 import struct
@@ -18,8 +19,10 @@ from pathlib import Path
 import pytest
 
 import perfdata_writer as w
-from harness import MEMREP, memrec, memrep, need_timer, report, run, workload
+from harness import MEMREP, memrec, memrep, need_root, need_timer, report, run, workload
 from report_inputs import edit, write_recording
+
+ROOM = 300 << 10  # For a recording's empty tables, but not for its samples.
 
 VIEWS = [["--stdio"], ["--overview"], ["-D"], ["-s", "sym,mem"], ["-s", "dcacheline,pid,node,time"],
          ["-s", "symoff,data_range", "-F+p50,mean", "--format=json"]]
@@ -55,6 +58,8 @@ def test_wrong_options(db, options, words):
 
 @pytest.mark.parametrize("option, words", [
     ("--cpu=one", "numbers"), ("--filter=sym>3", "names"), ("--where=wieght > 1", "no such column"),
+    ("--where=raw_id = 1", "no such column"), ("--where=pid = $pid", "$pid has no value"),
+    ("--where=1) order by (cpu", "parenthesis"),
     ("--sort=reg:bx", "it has reg:ax"), ("--sort=sier_type", "POWER"), ("--symfs=/", "--resolve"),
     ("--sql=select 1; select 2", "one statement"), ("--sql=delete from meta", "only reads"),
     ("--sql=vacuum into 'copy'", "only reads"), ("--sql=attach 'copy' as copy", "attached"),
@@ -188,6 +193,40 @@ def test_a_killed_import_leaves_no_file(tmp_path):
         opened = [os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
         process.kill()
     assert any(str(tmp_path) in path for path in opened) and not os.listdir(tmp_path)
+
+
+@pytest.fixture(params=["import", "merge"])
+def needing_a_temporary_file(request, tmp_path):
+    if request.param == "merge":
+        return [f"--input={write_recording(tmp_path / f'{seed}.db', seed, 10000)}"
+                for seed in (1, 2)]
+    data = w.PerfData()
+    event = data.add_event()
+    for _ in range(30000):
+        data.sample(event, ip=1, weight=1)
+    data.write(tmp_path / "perf.data")
+    return ["-i", tmp_path / "perf.data"]
+
+
+def test_a_file_size_limit_on_the_temporary_file(needing_a_temporary_file):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (ROOM, ROOM))
+
+    result = memrep(*needing_a_temporary_file, "-s", "cpu", status=1, preexec_fn=limit)
+    assert "ulimit -f" in result.stderr and not result.stdout
+
+
+def test_a_full_disk_under_the_temporary_file(needing_a_temporary_file, tmp_path):
+    need_root("mounting a small file system")
+    if run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("needs a mount namespace")
+    small = tmp_path / "small"
+    small.mkdir()
+    result = run("unshare", "-m", "sh", "-c",
+                 f'mount -t tmpfs -o size={ROOM} none "$0" && TMPDIR="$0" "$@"', small,
+                 MEMREP, *needing_a_temporary_file, "-s", "cpu", status=1)
+    assert f"temporary file in {small}" in result.stderr and "set TMPDIR" in result.stderr
+    assert not result.stdout
 
 
 def on_terminal(*arguments, lines=50, **environment):
