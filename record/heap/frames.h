@@ -10,6 +10,7 @@
 
 enum {
     LARGEST_FRAME = 1 << 20, /* More means that the tables do not describe the code. */
+    SMALLEST_PAGE = 4096,
 };
 
 /* The frame's address (DWARF's CFA) is the caller's stack pointer. Slots are words from there. */
@@ -23,10 +24,14 @@ struct frame_rule {
 /* For the frame that `return_address` returns to. */
 struct frame_rule frame_rule_at(uintptr_t return_address);
 
+/* Whether the binary that holds `address` may have its own routine for handling exceptions. */
+bool may_hold_cxx_library(uintptr_t address);
+
 struct frame {
     uintptr_t code;
     uintptr_t stack_pointer;
     uintptr_t frame_pointer;
+    uintptr_t last_read; /* So its page is known to be readable. */
 };
 
 /* The registers' DWARF numbers, and how to read them into a struct frame's members. */
@@ -54,6 +59,7 @@ static inline __attribute__((always_inline)) struct frame frame_here(void)
                      : "=r"(frame.code), "=r"(frame.stack_pointer), "=r"(frame.frame_pointer)
                      :
                      : READ_FRAME_CLOBBERS);
+    frame.last_read = frame.stack_pointer;
     return frame;
 }
 
@@ -69,6 +75,24 @@ static inline uintptr_t frame_code_address(uintptr_t saved)
 #endif
 }
 
+/* No system call is needed for the thread's own stack. */
+bool stack_is_readable(uintptr_t address);
+
+/*
+ * The tables are wrong for code that has moved the stack pointer to a fiber's stack behind the
+ * compiler's back. They then lead past that stack's top, where a guard page may be.
+ */
+static inline bool frame_read(struct frame *frame, const uintptr_t *slot, uintptr_t *value)
+{
+    uintptr_t address = (uintptr_t)slot;
+    if (address % sizeof(*slot) ||
+        ((address ^ frame->last_read) >= SMALLEST_PAGE && !stack_is_readable(address)))
+        return false;
+    frame->last_read = address;
+    *value = *slot;
+    return true;
+}
+
 /* Makes `frame` its caller's. False at the stack's end, and where the rule does not help. */
 static inline bool frame_step(struct frame *frame, struct frame_rule rule)
 {
@@ -77,9 +101,11 @@ static inline bool frame_step(struct frame *frame, struct frame_rule rule)
     if (!rule.offset || top - frame->stack_pointer > LARGEST_FRAME)
         return false;
     const uintptr_t *slots = (const uintptr_t *)top;
-    frame->code = frame_code_address(slots[rule.return_slot]);
+    if ((rule.frame_pointer_slot &&
+         !frame_read(frame, slots + rule.frame_pointer_slot, &frame->frame_pointer)) ||
+        !frame_read(frame, slots + rule.return_slot, &frame->code))
+        return false;
+    frame->code = frame_code_address(frame->code);
     frame->stack_pointer = top;
-    if (rule.frame_pointer_slot)
-        frame->frame_pointer = slots[rule.frame_pointer_slot];
     return frame->code;
 }

@@ -175,15 +175,34 @@ static const uint8_t *enter(struct machine *machine, const uint8_t *entry)
     return machine->at + length;
 }
 
-/* Runs the part that functions share. Returns the size of their addresses, or 0 on failure. */
-static size_t run_cie(struct machine *machine, const uint8_t *cie)
+static const uint8_t *cie_of(const uint8_t *fde)
 {
-    const uint8_t *end = enter(machine, cie);
-    const char *letters = (const char *)machine->at + 5; /* After an id and a version. */
+    uint32_t distance;
+    memcpy(&distance, fde + 4, sizeof(distance));
+    return fde + 4 - distance;
+}
+
+/* They say what else the CIE holds, and follow its length, id and version. */
+static const char *letters_of(const uint8_t *cie)
+{
+    return (const char *)cie + 9;
+}
+
+static void read_factors(struct machine *machine, const uint8_t *cie)
+{
+    const char *letters = letters_of(cie);
     machine->at = (const uint8_t *)letters + strlen(letters) + 1;
     machine->code_factor = take_unsigned(machine);
     machine->data_factor = take_leb128(machine, true);
     machine->return_register = take_unsigned(machine);
+}
+
+/* Runs the part that functions share. Returns the size of their addresses, or 0 on failure. */
+static size_t run_cie(struct machine *machine, const uint8_t *cie)
+{
+    const uint8_t *end = enter(machine, cie);
+    const char *letters = letters_of(cie);
+    read_factors(machine, cie);
     if (*letters != 'z' || strchr(letters, 'S'))
         return 0;
 
@@ -205,7 +224,7 @@ static bool find_row(const uint8_t *fde, uintptr_t start, uintptr_t address, str
 {
     struct machine machine = {.location = start, .row.base = NO_REGISTER};
     const uint8_t *end = enter(&machine, fde);
-    size_t address_size = run_cie(&machine, fde + 4 - take_fixed(&machine, 4));
+    size_t address_size = run_cie(&machine, cie_of(fde));
     machine.initial = machine.row;
     machine.at = fde + 8 + address_size;
     if (address - start >= take_fixed(&machine, address_size))
@@ -272,13 +291,42 @@ static bool is_slot(int64_t offset)
            offset / (int)sizeof(void *) <= INT16_MAX;
 }
 
+static bool is_usable(const struct index *index)
+{
+    return index && index->version == 1 && pointer_size(index->frames_encoding) == 4 &&
+           index->count_encoding == DW_EH_PE_udata4 &&
+           index->table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4) && index->count;
+}
+
+/* The routine that handles exceptions. 0 if the CIE, which begins "zP", names it in another way. */
+static uintptr_t personality_of(const uint8_t *cie)
+{
+    struct machine machine;
+    read_factors(&machine, cie);
+    take_unsigned(&machine);
+    uint64_t encoding = take_fixed(&machine, 1);
+    if (encoding >> 4 != (DW_EH_PE_indirect | DW_EH_PE_pcrel) >> 4)
+        return 0;
+    const uint8_t *field = machine.at;
+    return *(const uintptr_t *)(field + (int32_t)take_fixed(&machine, 4));
+}
+
+bool may_hold_cxx_library(uintptr_t address)
+{
+    const struct index *index = find_index(address);
+    for (uint32_t at = 0, count = is_usable(index) ? index->count : 0; at < count; at++) {
+        const uint8_t *cie = cie_of((const uint8_t *)index + index->table[at].fde);
+        if (!strncmp(letters_of(cie), "zP", 2))
+            return !personality_of(cie) || find_index(personality_of(cie)) == index;
+    }
+    return false;
+}
+
 struct frame_rule frame_rule_at(uintptr_t return_address)
 {
     uintptr_t call = return_address - 1;
     const struct index *index = find_index(call);
-    if (!index || index->version != 1 || pointer_size(index->frames_encoding) != 4 ||
-        index->count_encoding != DW_EH_PE_udata4 ||
-        index->table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !index->count)
+    if (!is_usable(index))
         return (struct frame_rule){0};
 
     uint32_t low = 0;

@@ -40,14 +40,14 @@ static void *first_malloc(size_t size)
 EXPORT void *malloc(size_t size)
 {
     void *address = MEMREC_LOAD_(next_malloc)(size);
-    return report_allocation(address, size, CALLER);
+    return report_malloc(address, size, CALLER);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
     if (preload_thread.resolving)
         return allocate_early(count * size);
-    return report_allocation(NEXT_OF(calloc)(count, size), count * size, CALLER);
+    return report_malloc(NEXT_OF(calloc)(count, size), count * size, CALLER);
 }
 
 static __attribute__((noinline)) void free_slowly(void *address)
@@ -106,18 +106,18 @@ EXPORT void *reallocarray(void *old, size_t count, size_t size)
 EXPORT int posix_memalign(void **address, size_t alignment, size_t size)
 {
     int code = NEXT_OF(posix_memalign)(address, alignment, size);
-    report_allocation(code ? NULL : *address, size, CALLER);
+    report_malloc(code ? NULL : *address, size, CALLER);
     return code;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return report_allocation(NEXT_OF(aligned_alloc)(alignment, size), size, CALLER);
+    return report_malloc(NEXT_OF(aligned_alloc)(alignment, size), size, CALLER);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return report_allocation(NEXT_OF(memalign)(alignment, size), size, CALLER);
+    return report_malloc(NEXT_OF(memalign)(alignment, size), size, CALLER);
 }
 
 EXPORT void *valloc(size_t size)

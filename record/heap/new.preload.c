@@ -5,8 +5,12 @@
  */
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
+#include "record/heap/frames.h"
 #include "record/heap/preload.h"
+
+bool preload_may_miss_new;
 
 static inline void *created(void *address, size_t size, bool was_wrapped, uintptr_t caller)
 {
@@ -82,3 +86,15 @@ static void *find_private(const char *name, uintptr_t caller)
 
 OPERATORS(_Znw, _Zdl)
 OPERATORS(_Zna, _Zda)
+
+static void *own_new(size_t size) __attribute__((alias("_Znwm")));
+
+/*
+ * An executable exports its own operator if a library uses one. With -static-libstdc++ none may.
+ * Other programs' mallocs are spared the unwinding.
+ */
+static __attribute__((constructor)) void look_for_other_new(void)
+{
+    bool is_replaced = dlsym(RTLD_DEFAULT, "_Znwm") != (void *)own_new;
+    MEMREC_STORE_(preload_may_miss_new, is_replaced || may_hold_cxx_library(getauxval(AT_ENTRY)));
+}

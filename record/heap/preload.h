@@ -101,6 +101,17 @@ void *report_allocation(void *address, size_t size, uintptr_t caller);
 /* The same, with the caller's callers. */
 void *report_new(void *address, size_t size, uintptr_t caller);
 
+/* The executable may hold an operator new, which this library cannot replace. */
+extern bool preload_may_miss_new __attribute__((visibility("hidden")));
+
+/* For the functions that an operator new calls. */
+MEMREC_FAST_ void *report_malloc(void *address, size_t size, uintptr_t caller)
+{
+    if (__builtin_expect(MEMREC_LOAD_(preload_may_miss_new), 0) && !preload_thread.is_wrapped)
+        return report_new(address, size, caller);
+    return report_allocation(address, size, caller);
+}
+
 MEMREC_FAST_ void report_free(const void *address, bool is_from_malloc)
 {
     if (address && !report_quickly(MEMREC_FREE_, (uint64_t[]){(uintptr_t)address}, 1))

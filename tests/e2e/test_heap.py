@@ -1,6 +1,7 @@
 """--heap names each sample's allocation, rightly or not at all."""
 import ctypes.util
 import os
+import platform
 import re
 import shutil
 import signal
@@ -72,9 +73,11 @@ def test_the_users_preload_is_kept():
     assert result.stdout.splitlines()[0] == f"{LIBRARY}:libm.so.6"
 
 
-@pytest.mark.parametrize("compiler, level", [("g++", "-O2"), ("clang++", "-O2"), ("g++", "-O0")])
-def test_new_and_containers_name_their_callers(compiler, level):
-    check(record(workload("containers.cpp", "-std=c++17", level, "-g", compiler=compiler)),
+@pytest.mark.parametrize("compiler, flags", [
+    ("g++", "-O2"), ("clang++", "-O2"), ("g++", "-O0"), ("g++", "-O2 -static-libstdc++"),
+    ("clang++", "-O2 -static-libstdc++ -fno-pie -no-pie"), ("clang++", "-O2 -DOWN_NEW")])
+def test_new_and_containers_name_their_callers(compiler, flags):
+    check(record(workload("containers.cpp", "-std=c++17", *flags.split(), "-g", compiler=compiler)),
           "containers.cpp")
     assert {site.split()[0] for site in sites() if "containers.cpp" in site} == {
         "run", "open_node", "small_objects"}
@@ -85,6 +88,12 @@ def test_new_and_containers_name_their_callers(compiler, level):
     ("clang", "-O2")])
 def test_the_librarys_unwinder_agrees_with_libgccs(compiler, flags):
     assert int(run(workload("frames.c", *flags.split(), compiler=compiler)).stdout) > 100
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="switches stacks in x86 assembly")
+def test_new_on_a_stack_that_the_unwind_tables_do_not_know_of():
+    check(record(workload("switched_stack.cpp", "-O2", "-g", "-fomit-frame-pointer",
+                          compiler="g++")), "switched_stack.cpp")
 
 
 def test_new_over_a_linked_jemalloc():

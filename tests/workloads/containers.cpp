@@ -17,6 +17,14 @@ struct alignas(128) Wide {
     char bytes[256];
 };
 
+#ifdef OWN_NEW
+__attribute__((noinline)) void *operator new(size_t size)
+{
+    void *address = malloc(size);
+    return address ?: throw std::bad_alloc();
+}
+#endif
+
 static inline __attribute__((always_inline)) Node *open_node()
 {
     return new Node(); /* inlined */

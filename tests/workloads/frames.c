@@ -11,6 +11,7 @@
 #include <unwind.h>
 
 #include "record/heap/frames.preload.c" /* NOLINT(bugprone-suspicious-include) */
+#include "record/heap/stack.preload.c"  /* NOLINT(bugprone-suspicious-include) */
 
 #define SHAPE static __attribute__((noinline)) int
 
