@@ -6,6 +6,7 @@ enum {
     LARGEST_COMMON_SIZE = 32, /* Of a struct: see starts_outside. */
     NEIGHBOURHOOD = 64,       /* The instructions on each side of an access that may bear on it. */
     TABLE_LOAD_TO_JUMP = 4,   /* In instructions, at most. */
+    FEWEST_CASES = 4,         /* For which compilers make a jump table. */
 };
 
 /* One of an instruction's accesses. */
@@ -48,6 +49,12 @@ static bool starts_outside(const struct value *pointer)
            (size <= LARGEST_COMMON_SIZE || !(size & (size - 1)));
 }
 
+static bool holds_pointer(const struct value *address)
+{
+    struct place place;
+    return place_find(*address, sizeof(uint64_t), &place) && place_pointee(&place);
+}
+
 bool function_learn_arrays(struct function *function)
 {
     unsigned known = function->indexed_types->len;
@@ -59,7 +66,8 @@ bool function_learn_arrays(struct function *function)
     }
     for (uint32_t at = 0; at < function->count && function->indexed_types->len > known; at++) {
         const struct value *address = function->instructions[at].addresses;
-        if (starts_outside(address) && is_seen_in_array(function, address->type))
+        if (is_into_struct(address) && is_seen_in_array(function, address->type) &&
+            (starts_outside(address) || (address->walks && holds_pointer(address))))
             return true;
     }
     return false;
@@ -125,9 +133,60 @@ static void narrow_holders(GArray *holders, const GArray *accesses)
     }
 }
 
+/* Whether it is a node that links to its like, or has virtual functions: code indexes neither. */
+static bool stands_alone(struct type *type)
+{
+    const GArray *leaves = type_layout(type)->leaves;
+    for (unsigned at = 0; at < leaves->len; at++) {
+        const struct type *pointee = type_pointee(g_array_index(leaves, struct leaf, at).type);
+        if (pointee && (pointee == type->types->virtual_table || type_equal(pointee, type)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the accesses could all be to an array of the pointer's own type, as p[1].x is. */
+static bool fit_array(const GArray *accesses, struct type *type)
+{
+    int64_t size = (int64_t)type->size;
+    for (unsigned at = 0; at < accesses->len; at++) {
+        const struct access *access = &g_array_index(accesses, struct access, at);
+        struct place place;
+        if (!place_fit(type, (access->address->offset % size + size) % size, access->lifted->size,
+                       &place))
+            return false;
+    }
+    return true;
+}
+
+static bool is_in_scope(const struct lost_pointer *lost, const struct instruction *instruction)
+{
+    return instruction->lifted.address >= lost->start && instruction->lifted.address < lost->end &&
+           lost->call == instruction->inlined_call;
+}
+
+/* Whether a pointer to the type is declared in the access's base register, or in none. */
+static bool has_pointer_to(const struct function *function, struct access access,
+                           const struct type *type)
+{
+    for (unsigned at = 1; at < function->declarations->len; at++) {
+        const struct declaration *declared =
+            &g_array_index(function->declarations, struct declaration, at);
+        if (declared->reg == access.lifted->base && type_equal(declared->type, type))
+            return true;
+    }
+    for (unsigned at = 0; at < function->lost_pointers->len; at++) {
+        const struct lost_pointer *lost =
+            &g_array_index(function->lost_pointers, struct lost_pointer, at);
+        if (is_in_scope(lost, access.instruction) && type_equal(lost->type, type))
+            return true;
+    }
+    return false;
+}
+
 /*
  * A fixed offset beyond a struct is container_of or a downcast, if just one type holds such a
- * struct and has a field there.
+ * struct and has a field there, and the code is not simply reaching for the next in an array.
  */
 static bool place_in_holder(const struct function *function, struct access access,
                             struct place *place)
@@ -139,23 +198,28 @@ static bool place_in_holder(const struct function *function, struct access acces
     Dwarf_Die entry = function->described;
     g_autoptr(GArray) holders = holders_find(function->program->holders, &entry, pointer->type,
                                              pointer->offset, access.lifted->size);
-    if (holders->len > 1) {
-        g_autoptr(GArray) neighbours = find_neighbours(function, access, true);
+    g_autoptr(GArray) neighbours = find_neighbours(function, access, true);
+    if (holders->len > 1)
         narrow_holders(holders, neighbours);
-    }
     const struct holder *holder = (const struct holder *)holders->data;
-    return holders->len == 1 && !holder->is_neighbour &&
-           place_fit(holder->type, holder->offset + pointer->offset, access.lifted->size, place) ==
-               FIT_EXACT;
+    if (holders->len != 1 || holder->is_neighbour)
+        return false;
+    bool is_cast = stands_alone(pointer->type) || !fit_array(neighbours, pointer->type) ||
+                   has_pointer_to(function, access, holder->type);
+    return is_cast && place_fit(holder->type, holder->offset + pointer->offset, access.lifted->size,
+                                place) == FIT_EXACT;
 }
 
-/* Whether the address is computed in bytes, or from a pointer whose type does not explain it. */
+/*
+ * Whether the address is computed in bytes, or from a pointer whose type does not explain it. An
+ * unknown register alone is not: a variable that equals it would have been given that location.
+ */
 static bool is_untyped(const struct function *function, struct access access)
 {
     const struct value *address = access.address;
     struct place place;
     if (address->kind != VALUE_POINTER)
-        return value_is_unknown(address);
+        return value_is_unknown(address) && access.lifted->index != UOP_ZERO;
     if (address->type->kind == TYPE_SCALAR)
         return address->type->size == 1;
     return is_into_struct(address) && (address->walks || address->stride) &&
@@ -195,16 +259,13 @@ static bool place_by_lost_pointer(const struct function *function, struct access
 {
     if (!function->lost_pointers->len || !is_untyped(function, access))
         return false;
-    uint64_t address = access.instruction->lifted.address;
     g_autoptr(GArray) neighbours = find_neighbours(function, access, false);
     struct type *found = NULL;
     for (unsigned at = 0; at < function->lost_pointers->len; at++) {
         const struct lost_pointer *lost =
             &g_array_index(function->lost_pointers, struct lost_pointer, at);
         int64_t origin = 0;
-        if (address < lost->start || address >= lost->end ||
-            lost->call != access.instruction->inlined_call ||
-            !single_out(neighbours, lost->type, &origin))
+        if (!is_in_scope(lost, access.instruction) || !single_out(neighbours, lost->type, &origin))
             continue;
         if (found && !type_equal(found, lost->type))
             return false;
@@ -212,6 +273,17 @@ static bool place_by_lost_pointer(const struct function *function, struct access
         place_fit(found, origin + access.address->offset, access.lifted->size, place);
     }
     return found;
+}
+
+/* The index of table[i - 1] is folded into the address, which then lies just before the table. */
+static bool indexes_variable(struct program *program, const struct value *address)
+{
+    uint64_t first = (uint64_t)address->offset + program->shift, start;
+    for (uint64_t index = 0; index < FEWEST_CASES; index++)
+        if (binary_find_variable(program->binaries, program->binary,
+                                 first + index * (uint64_t)address->stride, &start))
+            return true;
+    return false;
 }
 
 /* An indexed load from no variable, just before a jump through a register, is a switch's. */
@@ -224,17 +296,14 @@ static bool place_in_jump_table(const struct function *function, struct access a
     while (jump->falls_through && jump->lifted.flow == FLOW_NEXT &&
            jump - access.instruction < TABLE_LOAD_TO_JUMP && !jump[1].lifted.access_count)
         jump++;
-    uint64_t start;
     *place = (struct place){.type = program->types->jump_table};
     return jump->lifted.flow == FLOW_JUMP && !jump->lifted.target &&
            address->kind == VALUE_NUMBER && address->stride == access.lifted->size &&
            address->stride > 1 && (uint64_t)address->offset >= LOWEST_GLOBAL &&
-           !binary_find_variable(program->binaries, program->binary,
-                                 (uint64_t)address->offset + program->shift, &start);
+           !indexes_variable(program, address);
 }
 
-/* Of an instruction that both loads and stores, such as movs, the access that was sampled; or -1.
- */
+/* Which access was sampled, as an instruction like movs has two; -1 if that is unknown. */
 static int choose_access(const struct lifted *lifted, enum access_op op)
 {
     if (lifted->access_count < 2)

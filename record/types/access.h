@@ -7,7 +7,7 @@
 #include "record/types/function.h"
 #include "record/types/place.h"
 
-/* Adds to `indexed_types`. Returns whether that explains an access that it did not before. */
+/* Adds to `indexed_types`. Returns whether that may explain what was not explained before. */
 bool function_learn_arrays(struct function *function);
 
 /* As place_find, but refuses what may as well be a payload or a container of the pointer's type. */

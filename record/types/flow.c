@@ -112,8 +112,7 @@ static void follow_calls(struct flow *flow)
     }
 }
 
-/* A block that nothing is seen to lead to is a case of a switch, or else a handler of exceptions.
- */
+/* A block that nothing is seen to lead to is a case of a switch, or else handles exceptions. */
 static void follow_the_rest(struct flow *flow)
 {
     struct state unknown;

@@ -3,10 +3,11 @@
 #include "record/types/entries.h"
 #include "record/types/place.h"
 
-/* Past either, no holder can be shown to be the only one. */
+/* Past any of these, no holder can be shown to be the only one. */
 enum {
     MOST_INDEXED_ENTRIES = 1 << 21,
-    MOST_TRIED = 1 << 14,
+    MOST_TRIED = 1 << 17, /* Types and their parts, for one access. */
+    MOST_FOUND = 64,
 };
 
 /* Which structs directly hold which, in one unit or in all. */
@@ -14,6 +15,7 @@ struct index {
     GHashTable *outer_entries; /* A GArray by the inner struct's key. */
     GHashTable *scopes;        /* Those that were read: several units may import one. */
     unsigned entries_read;
+    bool has_local_types; /* Those in functions, which only their own unit can name. */
 };
 
 struct holders {
@@ -65,6 +67,7 @@ static void index_members(struct index *index, Dwarf_Die *outer)
         return;
     FOR_EACH_CHILD (&member, &structure) {
         int tag = dwarf_tag(&member);
+        index->entries_read += dwarf_tag(outer) == DW_TAG_typedef; /* A struct may have many. */
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
             !entry_follow(&member, DW_AT_type, &inner) || !peel_to_struct(&inner, &inner))
             continue;
@@ -73,7 +76,9 @@ static void index_members(struct index *index, Dwarf_Die *outer)
             entries = g_array_new(false, false, sizeof(Dwarf_Die));
             g_hash_table_insert(index->outer_entries, key_of(&inner), entries);
         }
-        g_array_append_val(entries, *outer);
+        if (!entries->len ||
+            g_array_index(entries, Dwarf_Die, entries->len - 1).addr != outer->addr)
+            g_array_append_val(entries, *outer);
     }
 }
 
@@ -88,7 +93,8 @@ static void index_scope(struct index *index, Dwarf_Die *scope, unsigned depth)
             return;
         if (tag_has_members(tag) || (tag == DW_TAG_typedef && !tag_has_members(dwarf_tag(scope))))
             index_members(index, &entry);
-        if (tag_has_members(tag) || tag == DW_TAG_namespace)
+        bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
+        if (tag_has_members(tag) || tag == DW_TAG_namespace || (is_code && index->has_local_types))
             index_scope(index, &entry, depth + 1);
         else if (tag == DW_TAG_imported_unit && entry_follow(&entry, DW_AT_import, &imported) &&
                  g_hash_table_add(index->scopes, imported.addr))
@@ -106,6 +112,7 @@ static const struct index *index_of(struct holders *holders, Dwarf_Die *root)
     index->scopes = g_hash_table_new(NULL, NULL);
     g_hash_table_insert(holders->indices, root ? root->addr : NULL, index);
     if (root) {
+        index->has_local_types = true;
         index_scope(index, root, 0);
         return index;
     }
@@ -126,6 +133,11 @@ struct inquiry {
     unsigned tried;
     GArray *found;
 };
+
+static bool is_exhausted(const struct inquiry *inquiry)
+{
+    return inquiry->tried > MOST_TRIED || inquiry->found->len > MOST_FOUND;
+}
 
 static void add_holder(struct inquiry *inquiry, struct holder holder)
 {
@@ -150,13 +162,15 @@ static void search_around(struct inquiry *inquiry, struct holder held, unsigned 
     const GArray *entries =
         g_hash_table_lookup(inquiry->index->outer_entries, key_of(&held.type->entry));
     for (unsigned at = 0; entries && at < entries->len && depth < DEEPEST_NESTING; at++) {
-        if (++inquiry->tried > MOST_TRIED)
+        inquiry->tried++;
+        if (is_exhausted(inquiry))
             return;
         struct type *outer =
             types_read(inquiry->holders->types, &g_array_index(entries, Dwarf_Die, at));
         const GArray *parts =
             outer && outer->kind == TYPE_STRUCT ? type_layout(outer)->parts : NULL;
-        for (unsigned index = 0; parts && index < parts->len; index++) {
+        for (unsigned index = 0; parts && index < parts->len && !is_exhausted(inquiry); index++) {
+            inquiry->tried++;
             const struct part *part = &g_array_index(parts, struct part, index);
             if (!type_equal(part->type, held.type))
                 continue;
@@ -178,7 +192,7 @@ static bool search_in(struct inquiry *inquiry, Dwarf_Die *root)
     if (inquiry->index->entries_read > MOST_INDEXED_ENTRIES)
         return false;
     search_around(inquiry, (struct holder){.type = inquiry->inner}, 0);
-    return inquiry->tried <= MOST_TRIED;
+    return !is_exhausted(inquiry);
 }
 
 /* C compilers describe every type that a cast names. C++ compilers may leave it to another unit. */

@@ -207,10 +207,14 @@ static struct value load(struct walker *walker, struct value address, unsigned s
     if (size != WORD)
         return value_unknown();
     struct place place;
-    struct type *pointee =
-        function_place_pointer(walker->function, as_pointer(walker, address), size, &place)
-            ? place_pointee(&place)
-            : NULL;
+    struct value pointer = as_pointer(walker, address);
+    /* In a loop's first round the index is a constant. An earlier pass may know that it varies. */
+    const struct value *earlier = walker->instruction->addresses;
+    pointer.walks |=
+        earlier->kind == VALUE_POINTER && earlier->type == pointer.type && earlier->walks;
+    struct type *pointee = function_place_pointer(walker->function, pointer, size, &place)
+                               ? place_pointee(&place)
+                               : NULL;
     const struct value *spilled = address.kind == VALUE_STACK && !address.stride
                                       ? find_spill(&walker->state, address.offset)
                                       : NULL;

@@ -285,8 +285,7 @@ struct value value_join(struct value first, struct value second)
     return value_unknown();
 }
 
-/* Whether the first struct that `pointer` is into has ended at `offset`, where a payload may lie.
- */
+/* Whether `offset` is past the end of the struct that `pointer` is into, as a payload is. */
 static bool ends_at(const struct value *pointer, int64_t offset)
 {
     return !is_open(pointer->type) && offset >= (int64_t)pointer->type->size;

@@ -228,6 +228,26 @@ static void read_locations(const struct reading *reading, Dwarf_Die *variable, s
     }
 }
 
+/* Whether a pointer is known to be null, or the address of a variable. */
+static bool has_fixed_target(Dwarf_Die *variable)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Addr base, start, end;
+    Dwarf_Op *ops;
+    size_t count;
+    if (!dwarf_attr(variable, DW_AT_location, &attribute))
+        return dwarf_hasattr_integrate(variable, DW_AT_const_value);
+    for (ptrdiff_t at = 0;
+         (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;) {
+        bool is_constant = count == 2 && ops[1].atom == DW_OP_stack_value &&
+                           (ops->atom == DW_OP_addr || ops->atom == DW_OP_addrx);
+        if (is_constant || (count && (ops->atom == DW_OP_implicit_pointer ||
+                                      ops->atom == DW_OP_GNU_implicit_pointer)))
+            return true;
+    }
+    return false;
+}
+
 static void add_lost_pointer(struct function *function, struct type *type, struct scope scope)
 {
     struct lost_pointer lost = {.type = type, .call = scope.inlined_call};
@@ -249,7 +269,7 @@ static void read_variable(const struct reading *reading, Dwarf_Die *variable, st
         function->declarations->len + function->locals->len > known)
         return;
     type = type_pointee(type);
-    if (type && type->kind == TYPE_STRUCT)
+    if (type && type->kind == TYPE_STRUCT && !has_fixed_target(variable))
         add_lost_pointer(function, type, scope);
 }
 

@@ -217,6 +217,76 @@ def test_casts(compiler, parameter, body, names):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("function, names", [
+    ("int f(struct point *p) { return p[1].x * p->y; }", {"struct point.y"}),
+    ("int f(struct point *p) { return p[-1].y; }", set()),
+    ("long f(struct head *p) { return ((struct same *)(p + 1))->a; }", set()),
+    ("""long f(struct link *p) { struct local { struct link link; long own; };
+                                 return ((struct local *)p)->own; }""", set()),
+    ("""long f(void *p) { struct tuple *t = &one;
+                          return t->born + ((struct twin *)p)->a * ((struct twin *)p)->b; }""",
+     {"struct tuple.born"}),
+    ("""long f(char *p, long n) { struct tuple *t = 0; p += n;
+                                  return (long)t + ((struct twin *)p)->a * ((struct twin *)p)->b; }
+     """, set()),
+    ("void f(long n) { handlers[n - 1](); }", set()),
+])
+def test_what_only_looks_like_a_cast_or_a_switch(compiler, function, names):
+    program = build("""
+        struct point { int x, y; };
+        struct body { int id; struct point at; int mass; } *body;
+        struct head { long kind; };
+        struct message { struct head head; long serial; } *message;
+        struct same { long a, b, c; };
+        struct link { struct link *next; };
+        struct queue { struct link link; long length; } *queue;
+        struct tuple { int born, died; long value; } one;
+        struct twin { int a; long b; };
+        void (*handlers[8])(void);
+        """ + function, "-fno-pie", "-no-pie", compiler=compiler)
+    assert {f"{data_type}.{field}" for data_type, field in names_in(program, "f")} == names
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_pointer_from_an_array_whose_loop_starts_past_its_first_element(compiler):
+    program = build("""struct s { long a, b; struct s *next; long c; };
+        void f(struct s *all) {
+            for (unsigned long i = 7; i < 1000000; i += 5) {
+                struct s *next = all[i & 1023].next;
+                if (next)
+                    next->b = i;
+            }
+        }""", compiler=compiler)
+    assert names_in(program, "f") == {("struct s", "next"), ("struct s", "b")}
+
+
+def test_a_cast_from_a_link_is_not_taken_for_an_index_into_buckets():
+    program = build(CASTS + """long f(struct link *p, struct link *buckets, long n) {
+        return OUTER(p, job)->time + (long)buckets[n].next; }""")
+    named = imported(everywhere(program, {"f"}), "ip, " + NAMES)
+    assert len({ip for ip, data_type, _ in named if data_type == "struct link"}) == 1
+
+
+def test_a_link_that_thousands_of_types_hold():
+    holders = "".join(f"struct s{n} {{ struct link link; long count; }} *v{n};"
+                      for n in range(8000))
+    program = build(f"""struct link {{ struct link *next; }}; {holders}
+        long f(volatile struct link *p) {{
+            {"((volatile long *)p)[1] = 0;" * 50}
+            return !p->next;
+        }}""")
+    assert names_in(program, "f") == {("struct link", "next")}
+
+
+def test_a_pointer_to_a_global_is_not_taken_for_one_into_a_pool():
+    program = build(CASTS + """struct tuple one; struct twin { int a; long b; };
+        long f(char *p, long n) {
+            struct tuple *t = &one;
+            return t->born + ((struct twin *)(p + n))->a * ((struct twin *)(p + n))->b; }""")
+    assert names_in(program, "f") == {("struct tuple", "born")}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_folded_offset_does_not_move_a_name_to_the_next_field(compiler):
     program = build(CASTS + """long f(char *p, long n) {
         struct same *s = (void *)(p + 8 + n);
