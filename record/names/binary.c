@@ -169,7 +169,7 @@ const struct elf_file *binary_file(struct binaries *binaries, struct binary *bin
 {
     if (binary->kind != BINARY_FILE || binary->problem)
         return NULL;
-    if (!binary->file || elf_file_has_changed(binary->file)) {
+    if (!binary->file || (!binary->is_held && elf_file_has_changed(binary->file))) {
         struct elf_file *file =
             search_binary(&binaries->search, &binary->identity, binary->root, &binary->problem);
         if (!file)
@@ -180,44 +180,42 @@ const struct elf_file *binary_file(struct binaries *binaries, struct binary *bin
     return binary->file;
 }
 
-/* The binary's own file if that has the section, or else a separate one that has. */
-static const struct elf_file *file_with(struct binaries *binaries, struct binary *binary,
-                                        const char *section)
+/* A separate file that has the section. NULL if there is none, or the binary's own file has it. */
+static struct elf_file *open_separate(const struct binaries *binaries, const struct binary *binary,
+                                      const char *section)
 {
-    const struct elf_file *file = binary_file(binaries, binary);
-    if (!file || elf_file_section(file, section, NULL))
-        return file;
-    if (!binary->debug || !elf_file_section(binary->debug, section, NULL) ||
-        elf_file_has_changed(binary->debug)) {
-        elf_file_destroy(binary->debug);
-        binary->debug = search_debug_file(&binaries->search, file, binary->identity.path,
-                                          binary->root, section);
-    }
-    return binary->debug;
+    if (elf_file_section(binary->file, section, NULL))
+        return NULL;
+    return search_debug_file(&binaries->search, binary->file, binary->identity.path, binary->root,
+                             section);
 }
 
 const struct elf_symbols *binary_symbols(struct binaries *binaries, struct binary *binary)
 {
     if (binary->symbols) {
         mark_used(binaries, binary);
-    } else {
-        const struct elf_file *debug = file_with(binaries, binary, ".symtab");
-        if (binary->problem || !binary->file)
-            return NULL;
-        binary->symbols = elf_symbols_read(binary->file, debug);
+    } else if (binary_file(binaries, binary)) {
+        g_autoptr(elf_file) separate = open_separate(binaries, binary, ".symtab");
+        binary->symbols = elf_symbols_read(binary->file, separate);
         binary->stripped = binary->symbols->stripped;
         binaries->symbols_read += binary->symbols->functions->len + binary->symbols->variables->len;
         elf_file_forget_sections(binary->file);
-        if (binary->debug)
-            elf_file_forget_sections(binary->debug);
     }
     return binary->symbols;
 }
 
 const struct elf_file *binary_debug_file(struct binaries *binaries, struct binary *binary)
 {
-    return binary->kind == BINARY_KERNEL ? kernel_image(&binaries->kernel)
-                                         : file_with(binaries, binary, ".debug_info");
+    if (binary->kind == BINARY_KERNEL)
+        return kernel_image(&binaries->kernel);
+    const struct elf_file *file = binary_file(binaries, binary);
+    if (!file || elf_file_section(file, ".debug_info", NULL))
+        return file;
+    if (!binary->debug || elf_file_has_changed(binary->debug)) {
+        elf_file_destroy(binary->debug);
+        binary->debug = open_separate(binaries, binary, ".debug_info");
+    }
+    return binary->debug;
 }
 
 /* A running compiler keeps adding to its list, and may put a new function in an old one's place. */

@@ -32,11 +32,12 @@ struct binary {
     struct jit_map *jit;
     int64_t jit_read_us; /* 0 if it is yet to be read. */
     bool is_in_use;      /* It was used since binaries_rest_idle last acted. */
+    bool is_held;        /* Its DWARF is open, so its file stays even if that changes. */
 
-    /* Held while it is in `binaries.open`. */
+    /* Kept while it is in `binaries.open`. */
     GList link;
     struct elf_file *file;
-    struct elf_file *debug;
+    struct elf_file *debug; /* A separate file with its DWARF. */
     struct elf_symbols *symbols;
     GArray *unwind;
 };
@@ -64,7 +65,7 @@ struct binary *binaries_add(struct binaries *binaries, const struct file_identit
 /* Frees what was read from its files, which stay open. */
 void binary_rest(struct binary *binary);
 
-/* Each time that many more symbols have been read, does so for those unused since the last time. */
+/* Whenever a great many symbols have been read, rests the binaries that went unused meanwhile. */
 void binaries_rest_idle(struct binaries *binaries);
 
 /* Destroys those that are neither open nor in the set `kept`, to which the open ones are added. */
@@ -120,6 +121,9 @@ const char *binary_problem(const struct binaries *binaries, const struct binary 
  */
 struct binary *binaries_pin(struct binaries *binaries, struct binary *known,
                             const struct record *record);
+
+/* For one that was dropped and made again: finds its container among those that are still held. */
+void binary_recover_root(struct binaries *binaries, struct binary *binary);
 
 /* Reads a running process's memory. */
 bool process_memory_read(uint32_t pid, uint64_t address, void *bytes, size_t size);

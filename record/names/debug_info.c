@@ -69,9 +69,13 @@ static char *beside(const struct elf_file *file, const char *name)
 struct debug_info *debug_info_open(struct binaries *binaries, struct binary *binary)
 {
     struct debug_info *info = open_file(binary_debug_file(binaries, binary));
+    if (!info)
+        return NULL;
+    info->binary = binary;
+    binary->is_held = true;
     const char *name;
     const void *id_bytes;
-    ssize_t id_size = info ? dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id_bytes) : 0;
+    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id_bytes);
     if (id_size <= 0)
         return info;
 
@@ -98,6 +102,8 @@ void debug_info_close(struct debug_info *info)
 {
     if (!info)
         return;
+    if (info->binary)
+        info->binary->is_held = false;
     if (info->shared)
         close_file(info->shared);
     elf_file_destroy(info->shared_file);

@@ -7,6 +7,7 @@
 #include "record/names/binary.h"
 
 struct debug_info {
+    struct binary *binary; /* NULL in `shared`. */
     Dwarf *dwarf;
     Elf *elf; /* Mapped, so that only the units that are asked for are read. */
     const struct elf_file *file;

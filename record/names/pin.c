@@ -51,6 +51,18 @@ static char *hold_root(struct binaries *binaries, uint32_t pid)
     return descriptor_path(fd);
 }
 
+void binary_recover_root(struct binaries *binaries, struct binary *binary)
+{
+    for (unsigned i = 0; i < binaries->roots->len && !binary->root; i++) {
+        g_autofree char *root = descriptor_path(g_array_index(binaries->roots, int, i));
+        g_autofree char *problem = NULL;
+        g_autoptr(elf_file) file =
+            search_binary(&binaries->search, &binary->identity, root, &problem);
+        if (file && g_str_has_prefix(file->path, root))
+            binary->root = g_steal_pointer(&root);
+    }
+}
+
 static bool is_between(struct statx_timestamp time, int64_t from_us, int64_t to_us)
 {
     double us = (double)time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000.0;

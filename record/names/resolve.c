@@ -101,6 +101,7 @@ static void index_binaries(struct resolver *resolver)
             sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
         struct binary *binary = binaries_add(resolver->binaries, &identity);
         binary->id = sqlite3_column_int64(row, 0);
+        binary_recover_root(resolver->binaries, binary);
         index_binary(resolver, binary);
         if (binary->kind == BINARY_KERNEL)
             resolver->binaries->kernel.build_id = identity.build_id;

@@ -135,8 +135,7 @@ static bool find_pointer(struct known_thread *known)
     return true;
 }
 
-/* Returns whether the clue is certain: an exported variable may turn out to be another library's.
- */
+/* Returns whether the clue is certain: an exported variable may be another library's. */
 static bool find_clue_in(const struct elf_file *file, const char *section, struct block_clue *clue)
 {
     GElf_Shdr header;

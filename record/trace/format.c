@@ -13,8 +13,7 @@ enum {
 #define WORD "(?!__attribute__)[A-Za-z_][A-Za-z0-9_]{0,63}"
 #define DECLARATION "(?:" WORD "[ *]{1,8}){1,8}(?:" WORD "\\[\\] )?" WORD
 #define NUMBER "[0-9]{1,5}"
-/* Its groups: the declaration, an array's length if it is a plain number, other bounds, the rest.
- */
+/* Its groups: the declaration, an array's length if a plain number, other bounds, the rest. */
 #define FIELD_LINE                                                     \
     "^\\tfield:(" DECLARATION ")(?:(\\[" NUMBER "\\])|(\\[[^;]*\\]))?" \
     "(;\\toffset:" NUMBER ";\\tsize:" NUMBER ";\\tsigned:[01];)$"

@@ -33,8 +33,7 @@ static void take_formats(struct tracing_data *data, struct cursor *bytes, const 
     }
 }
 
-/* After the magic: a version, the byte order, the sizes of a long and a page, and two named files.
- */
+/* The magic, a version, the byte order, the sizes of a long and a page, and two named files. */
 static void take_preamble(struct cursor *bytes)
 {
     const uint8_t *magic = cursor_take(bytes, strlen(MAGIC), 1);

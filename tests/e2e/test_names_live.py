@@ -144,7 +144,7 @@ def test_a_loaded_library_with_descriptors_for_its_thread_locals():
     assert variables["mine"] >= 0.9 * sum(variables.values()), variables
 
 
-def test_a_binary_keeps_its_lines_when_thousands_come_after_it():
+def build_app_that_maps_thousands():
     compile_text("first.so", SPINNING_LIBRARY, "-shared", "-fPIC")
     shutil.copy("first.so", "last.so")
     compile_text("app", """#include <dlfcn.h>
@@ -169,9 +169,46 @@ def test_a_binary_keeps_its_lines_when_thousands_come_after_it():
             }
             use("./last.so");
         }""", "-ldl")
+
+
+def test_a_binary_keeps_its_lines_when_thousands_come_after_it():
+    build_app_that_maps_thousands()
     memrec("--source=timer", "--no-probe", "./app")
     assert query("memrec.db", "select dso, max(srcline not null) from samples "
                               "where sym = 'spin' group by 1") == [("first.so", 1), ("last.so", 1)]
+
+
+def test_so_does_one_under_another_root():
+    need_root("to change the root directory")
+    build_app_that_maps_thousands()
+    os.mkdir("root")
+    compile_text("root/inside", """#include <stdio.h>
+        volatile long steps;
+        int main(void) { while (++steps < 200000000); return getchar() != EOF; }""", "-static")
+    if run(need_program("chroot"), "/", "true", status=None).returncode:
+        pytest.skip("needs chroot, which is refused here")
+    # The recorder forgets a process a second after its exit.
+    with start_memrec("--no-probe", "sh", "-c", "chroot root /inside; sleep 1.1; ./app",
+                      stdin=subprocess.PIPE) as process:
+        wait_for("select count(*) from samples where dso = 'inside' and sym = 'main'")
+        process.communicate("", timeout=120)
+    assert ("inside.c:3",) in query("memrec.db", "select srcline from samples where dso = 'inside'")
+
+
+def test_a_debug_file_without_symbols():
+    compile_text("app", """#include <stdlib.h>
+        struct counter { long unused, steps; };
+        long limit = 200000000;
+        __attribute__((noinline)) void count(volatile struct counter *counter) {
+            for (long left = limit; left; left--)
+                counter->steps++;
+        }
+        int main(void) { count(calloc(1, sizeof(struct counter))); }""", "-rdynamic")
+    run("strip", "--keep-section=.debug_*", "-o", "app.debug", "app")
+    run("strip", "app")
+    memrec("--source=timer", "--no-probe", "./app")
+    memrec("--resolve", "memrec.db")
+    assert ("steps",) in query("memrec.db", "select data_field from samples where sym = 'count'")
 
 
 @pytest.mark.parametrize("flags", [("-O2", "-g"), NO_ID], ids=["build id", "none"])

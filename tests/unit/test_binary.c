@@ -4,6 +4,7 @@
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "record/names/debug_info.h"
@@ -87,14 +88,31 @@ static void truncated_code_is_unreadable(void **state)
     assert_null(binary_code(subject->binaries, subject->binary, &function));
 }
 
-static void truncation_under_libdw_is_noticed(void **state)
+static struct debug_info *need_debug_info(struct subject *subject)
 {
-    struct subject *subject = *state;
     struct debug_info *info = debug_info_open(subject->binaries, subject->binary);
     if (!info) {
         print_message("this build has no debug information\n");
         skip();
     }
+    return info;
+}
+
+static void a_file_that_is_touched_stays_open_under_libdw(void **state)
+{
+    struct subject *subject = *state;
+    struct debug_info *info = need_debug_info(subject);
+    assert_int_equal(utimes(subject->path, (struct timeval[2]){{.tv_sec = 1}, {.tv_sec = 1}}), 0);
+    assert_non_null(binary_symbols(subject->binaries, subject->binary));
+    assert_ptr_equal(subject->binary->file, info->file);
+    assert_false(debug_info_is_intact(info));
+    debug_info_close(info);
+}
+
+static void truncation_under_libdw_is_noticed(void **state)
+{
+    struct subject *subject = *state;
+    struct debug_info *info = need_debug_info(subject);
     g_autoptr(GArray) located = g_array_new(false, false, sizeof(struct located_instruction));
     g_array_append_vals(located, &(struct located_instruction){.address = subject->address}, 1);
     g_autoptr(GStringChunk) strings = g_string_chunk_new(100);
@@ -131,6 +149,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(unwind_tables_agree_with_symbols, set_up, tear_down),
         cmocka_unit_test_setup_teardown(truncated_code_is_unreadable, set_up, tear_down),
         cmocka_unit_test_setup_teardown(truncation_under_libdw_is_noticed, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_file_that_is_touched_stays_open_under_libdw, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(the_vdso_is_readable, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
