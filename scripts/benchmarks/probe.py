@@ -1,7 +1,7 @@
 """The latency probe at the default rate: its latencies against the workloads' own clocks, how many
 load samples get a weight, and what it costs. Slowdowns are in wall-clock time, and include the
 timer's own. Sampling is switched on and off in turns, so that a drift in the machine's speed
-cancels. It takes about five minutes.
+cancels. It takes about eight minutes.
 """
 import bisect
 import math
@@ -24,7 +24,7 @@ CHASES_KIB = [16, 128, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20]
 PATTERNS = ["cached", "chase:256", "chase", "gather", "stream", "update", "stores", "compute"]
 LONG_RUN_SECONDS = 5
 TURN_SECONDS = 0.25
-FEWEST_TURNS = 8
+PROGRAM_RECORDINGS = 5  # One run of a real program differs from the next by several percent.
 
 
 def recording(bench: Bench) -> Path:
@@ -151,7 +151,7 @@ def program_turns(bench: Bench, command: list[Word]) -> Turns:
     script = 'while read go; do "$@" </dev/null >/dev/null 2>&1; echo; done'
     shell: list[Word] = ["sh", "-ec", script, "sh", *command]
     recorded, alone, turns = Switched(bench, *shell), start(*shell), Turns()
-    while sum(on for on, _ in turns) < LONG_RUN_SECONDS or len(turns) < FEWEST_TURNS:
+    while sum(on for on, _ in turns) < LONG_RUN_SECONDS:
         off = seconds_of_a_run(alone)
         recorded.switch("enable")
         turns.append((seconds_of_a_run(recorded.process), off))
@@ -165,7 +165,7 @@ def program_costs(bench: Bench) -> Rows:
     for command in real_programs(bench):
         execute(*recorder(bench, "-t", "load"), *command)
         single = coverage(bench)
-        turns = program_turns(bench, command)
+        turns = [turn for _ in range(PROGRAM_RECORDINGS) for turn in program_turns(bench, command)]
         yield [command[0], single, coverage(bench), *costs(bench, turns)]
 
 
