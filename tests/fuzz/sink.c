@@ -51,6 +51,7 @@ uint64_t sink_take_digest(void)
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names.
 typeof(pipeline_push) __wrap_pipeline_push;
 typeof(writer_queue) __wrap_writer_queue;
+typeof(writer_keep_sql) __wrap_writer_keep_sql;
 typeof(writer_set_meta) __wrap_writer_set_meta;
 typeof(writer_has_failed) __wrap_writer_has_failed;
 
@@ -74,6 +75,12 @@ void __wrap_writer_queue(struct writer *writer G_GNUC_UNUSED, const char *sql G_
     for (size_t at = 0; at < count; at++)
         if (values[at].type == SQLITE_TEXT)
             absorb_text(values[at].bytes);
+}
+
+const char *__wrap_writer_keep_sql(struct writer *writer G_GNUC_UNUSED, const char *sql)
+{
+    absorb_text(sql);
+    return "never run";
 }
 
 void __wrap_writer_set_meta(struct writer *writer, const char *key, struct sql_value value)
