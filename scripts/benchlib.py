@@ -69,6 +69,11 @@ def execute(*command: Word) -> float:
     return seconds
 
 
+def output_of(*command: Word) -> str:
+    return subprocess.run([str(word) for word in command], check=True, capture_output=True,
+                          text=True).stdout
+
+
 def cpu_seconds(*command: Word) -> float:
     """As `execute`, but the seconds are the CPU time of all its threads and children."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -13,10 +13,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from benchlib import Bench, Word, execute, print_table
+from benchlib import Bench, Word, execute, output_of, print_table
 from latencies import ask, mean_ns, median_ns, share, weighted_share
 
-from benchmarks.timer import nanoseconds_a_step, output_of, real_programs
+from benchmarks.timer import nanoseconds_a_step, real_programs
 
 Rows = Iterator[Sequence[object]]
 Turns = list[tuple[float, float]]  # The time that some work took with sampling, and without.

@@ -1,10 +1,9 @@
 """What --heap, region markers and call chains cost the program, and how true regions' times are."""
-import contextlib
 import shutil
-import sqlite3
 import subprocess
 from typing import Iterator, Sequence
 
+import latencies
 from benchlib import Bench, Word, execute, print_table
 
 ALLOCATIONS = 10_000_000
@@ -16,8 +15,7 @@ def recorder(bench: Bench, *options: Word) -> list[Word]:
 
 
 def ask(bench: Bench, sql: str) -> list[tuple]:
-    with contextlib.closing(sqlite3.connect(bench.folder / "program.db")) as db:
-        return db.execute(sql).fetchall()
+    return latencies.ask(bench.folder / "program.db", sql)
 
 
 def heap_costs(bench: Bench) -> Iterator[Sequence[object]]:

@@ -1,16 +1,15 @@
 """The timer source beside `perf record -e cpu-clock`."""
-import contextlib
 import math
 import os
 import re
-import sqlite3
 import statistics
 import subprocess
 from pathlib import Path
 from typing import Iterator, Sequence
 
 from benchlib import (COMPARISON, ROOT, Bench, Measurement, Target, Word, compare, execute,
-                      print_table, verdict)
+                      output_of, print_table, verdict)
+from latencies import ask
 
 PERF_RECORD = ["record", "--no-bpf-event", "--no-buildid-cache"]
 TIMER = "--source=timer"
@@ -42,18 +41,12 @@ def record_a_build(bench: Bench, db: Path, samples: int) -> Measurement:
                                   build.pid)
 
 
-def output_of(*command: Word) -> str:
-    return subprocess.run([str(word) for word in command], check=True, text=True,
-                          capture_output=True).stdout
-
-
 def version_of(perf: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", output_of(perf, "--version"))]
 
 
 def first_row(db: Path, sql: str) -> tuple[int, ...]:
-    with contextlib.closing(sqlite3.connect(db)) as recording:
-        return tuple(recording.execute(sql).fetchone())
+    return tuple(ask(db, sql)[0])
 
 
 def starts(bench: Bench) -> Iterator[Sequence[str]]:

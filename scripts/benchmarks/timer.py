@@ -1,17 +1,15 @@
 """The timer source without the latency probe: its accuracy on loops with known answers
 (tests/workloads/access_patterns.c), what becomes of ticks in real programs, and its cost.
 """
-import contextlib
 import os
 import random
 import shutil
-import sqlite3
 import statistics
-import subprocess
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-from benchlib import ROOT, Bench, Word, execute, print_table
+import latencies
+from benchlib import ROOT, Bench, Word, execute, output_of, print_table
 from known_answers import MISSING, Pattern, score, worst_share_error
 
 BUILDS = ["-O0", "-O0 -mno-red-zone", "-O1", "-O2", "-O3"]
@@ -27,14 +25,8 @@ def recorder(bench: Bench, *options: Word) -> list[Word]:
             "--"]
 
 
-def output_of(*command: Word) -> str:
-    return subprocess.run([str(word) for word in command], check=True, capture_output=True,
-                          text=True).stdout
-
-
 def ask(bench: Bench, sql: str) -> list[Any]:
-    with contextlib.closing(sqlite3.connect(bench.folder / "timer.db")) as db:
-        return db.execute(sql).fetchall()
+    return latencies.ask(bench.folder / "timer.db", sql)
 
 
 def percent(part: float, whole: float) -> str:
