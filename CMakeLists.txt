@@ -39,7 +39,7 @@ include(cmake/html.cmake)
 
 embed_file(schema schema_tables_sql ${PROJECT_SOURCE_DIR}/schema/tables.sql)
 embed_file(schema schema_views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
-embed_file(record power10_events_json ${PROJECT_SOURCE_DIR}/record/events/power10.json)
+embed_file(record power10_events_json ${PROJECT_SOURCE_DIR}/record/sources/events/power10.json)
 
 add_command(memrec record/main.c record)
 add_command(memrep analyze/main.c analyze record)

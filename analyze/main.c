@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "analyze/compare/comparable.h"
-#include "analyze/compare/merge.h"
-#include "analyze/notes.h"
+#include "analyze/findings/notes.h"
+#include "analyze/store/comparable.h"
+#include "analyze/store/merge.h"
 #include "analyze/views/views.h"
 #include "record/importer.h"
 #include "schema/create.h"

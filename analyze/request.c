@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "analyze/breakdowns.h"
-#include "analyze/column_keys.h"
-#include "analyze/units.h"
+#include "analyze/engine/breakdowns.h"
+#include "analyze/engine/column_keys.h"
+#include "analyze/engine/units.h"
 #include "util/error.h"
 #include "util/text.h"
 

@@ -1,8 +1,8 @@
 /* memrep's options, as typed. request.h gives them their meaning. */
 #pragma once
 
-#include "analyze/calls/options.h"
-#include "analyze/filter.h"
+#include "analyze/engine/filter.h"
+#include "analyze/model/calls/options.h"
 #include "analyze/output/output.h"
 #include "util/options.h"
 

@@ -1,5 +1,5 @@
 # The library that memrec --heap preloads, and the header for regions.
-file(GLOB heap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/record/heap/*.preload.c)
+file(GLOB heap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/record/program/preload/*.preload.c)
 add_library(memrec-heap MODULE ${heap_sources})
 # It runs inside the profiled program: no sanitizer. It unwinds through its own frames.
 target_compile_options(memrec-heap PRIVATE -O2 -fno-sanitize=all -fvisibility=hidden -fno-builtin

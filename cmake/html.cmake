@@ -1,5 +1,5 @@
-# The files of the HTML report. analyze/html/document.c joins them: page/main.js is page_main_js.
-file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/analyze/html/page/[a-z]*)
+# The files of the HTML report. analyze/output/html/document.c joins them: page/main.js is page_main_js.
+file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/analyze/output/html/page/[a-z]*)
 foreach(path ${page_files})
   get_filename_component(name ${path} NAME)
   string(MAKE_C_IDENTIFIER page_${name} symbol)

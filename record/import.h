@@ -3,7 +3,7 @@
 
 #include <sqlite3.h>
 
-#include "record/perfdata/perfdata.h"
+#include "record/sources/perfdata/perfdata.h"
 #include "schema/format.h"
 
 struct import_settings {

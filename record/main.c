@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "record/command/signals.h"
-#include "record/events/list.h"
-#include "record/heap/launch.h"
+#include "record/base/command/signals.h"
 #include "record/import.h"
-#include "record/inspect/inspect.h"
-#include "record/live/recorder.h"
+#include "record/program/heap/launch.h"
+#include "record/run/inspect/inspect.h"
+#include "record/run/recorder/recorder.h"
+#include "record/sources/events/list.h"
 #include "record/summary.h"
 #include "schema/create.h"
 #include "util/error.h"

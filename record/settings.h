@@ -1,10 +1,10 @@
 /* All that memrec's command line says. */
 #pragma once
 
-#include "record/control/control.h"
-#include "record/live/target.h"
-#include "record/names/names.h"
-#include "record/plan/plan.h"
+#include "record/run/control/control.h"
+#include "record/sources/plan/plan.h"
+#include "record/sources/target/target.h"
+#include "record/symbols/names/names.h"
 
 struct settings {
     struct sampling_request sampling;
@@ -28,7 +28,7 @@ struct settings {
 bool settings_parse(struct settings *settings, int argc, char **argv, GError **error);
 void settings_deinit(struct settings *settings);
 
-/* Whether the job is one of record/inspect/, which need nothing to record. */
+/* Whether the job is one of record/run/inspect/, which need nothing to record. */
 bool settings_only_inspect(const struct settings *settings);
 
 void settings_print_help(FILE *out);

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "record/names/names.h"
+#include "record/symbols/names/names.h"
 #include "schema/format.h"
 #include "schema/program_warnings.h"
 #include "schema/sql_value.h"

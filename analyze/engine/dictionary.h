@@ -1,8 +1,8 @@
 /* Collects the distinct values of a column, and numbers them in order. */
 #pragma once
 
-#include "analyze/engine/columns.h"
 #include "analyze/engine/field.h"
+#include "analyze/store/columns.h"
 #include "util/intern.h"
 
 struct dictionary_builder {

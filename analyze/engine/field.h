@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analyze/recording.h"
+#include "analyze/store/recording.h"
 #include "schema/format.h"
 #include "schema/sample_rows.h"
 

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "analyze/engine/matcher.h"
+#include "analyze/engine/measures.h"
 #include "analyze/engine/packing.h"
-#include "analyze/measures.h"
 
 /* One of a query's keys or measures. */
 struct column_ref {

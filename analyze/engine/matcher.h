@@ -1,7 +1,7 @@
 /* A selection's filters, made ready for one recording. Its SQL condition is left to the scan. */
 #pragma once
 
-#include "analyze/filter.h"
+#include "analyze/engine/filter.h"
 
 struct test {
     const struct filter *filter;

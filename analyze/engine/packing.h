@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "analyze/engine/keys.h"
 #include "analyze/engine/rows.h"
-#include "analyze/keys.h"
 
 /* From `offset`, counted from the top of the first word: a bit for NULL, and `bits` for the value.
  */

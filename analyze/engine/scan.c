@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "analyze/engine/condition.h"
-#include "analyze/engine/pages.h"
+#include "analyze/store/pages.h"
 
 enum {
     /* Workers take this many ids at a time, so a slow core does less of the work. */

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "analyze/engine/rows.h"
-#include "analyze/recording.h"
+#include "analyze/store/recording.h"
 #include "util/intern.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* A function's source lines and instructions, with each access's share, latency and data. */
 #include <inttypes.h>
 
-#include "analyze/attributes.h"
-#include "analyze/data_names.h"
+#include "analyze/engine/attributes.h"
+#include "analyze/engine/data_names.h"
 #include "analyze/views/subject.h"
 #include "analyze/views/views.h"
 #include "arch/disassemble.h"

@@ -1,9 +1,9 @@
 /* Each function's own cost and that of all that it calls, and the trees of calls under it. */
 #include <stdlib.h>
 
-#include "analyze/attributes.h"
-#include "analyze/calls/paths.h"
-#include "analyze/notes.h"
+#include "analyze/engine/attributes.h"
+#include "analyze/findings/notes.h"
+#include "analyze/model/calls/paths.h"
 #include "analyze/output/sheet.h"
 #include "analyze/views/views.h"
 #include "util/error.h"

@@ -1,10 +1,10 @@
 /* --diff: a table for each event as text, one in all as CSV or JSON; and --fail-above's verdict. */
-#include "analyze/compare/diff.h"
+#include "analyze/model/compare/diff.h"
 
 #include <math.h>
 
-#include "analyze/compare/stable_keys.h"
-#include "analyze/notes.h"
+#include "analyze/findings/notes.h"
+#include "analyze/model/compare/stable_keys.h"
 #include "analyze/output/sheet.h"
 #include "analyze/output/spell.h"
 #include "analyze/views/views.h"

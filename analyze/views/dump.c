@@ -1,9 +1,9 @@
 /* A line for each sample: perf's -D as text, and named columns as CSV, as JSON or with -F. */
-#include "analyze/attributes.h"
+#include "analyze/engine/attributes.h"
+#include "analyze/engine/labels.h"
 #include "analyze/engine/scan.h"
-#include "analyze/labels.h"
+#include "analyze/engine/units.h"
 #include "analyze/output/sheet.h"
-#include "analyze/units.h"
 #include "analyze/views/views.h"
 #include "util/error.h"
 

@@ -1,7 +1,7 @@
 /* A line for each stack, "command;outer;inner COST", as flame graph tools read them. */
 #include <inttypes.h>
 
-#include "analyze/calls/paths.h"
+#include "analyze/model/calls/paths.h"
 #include "analyze/views/views.h"
 
 struct folder {

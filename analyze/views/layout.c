@@ -1,8 +1,8 @@
 /* A struct's fields with their offsets, holes, cache lines and shares of the cost. */
 #include <inttypes.h>
 
+#include "analyze/model/type_layout.h"
 #include "analyze/output/sheet.h"
-#include "analyze/type_layout.h"
 #include "analyze/views/views.h"
 
 enum {

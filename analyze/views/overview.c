@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "analyze/headline.h"
+#include "analyze/engine/units.h"
+#include "analyze/findings/headline.h"
+#include "analyze/model/summary.h"
 #include "analyze/output/spell.h"
-#include "analyze/summary.h"
-#include "analyze/units.h"
 #include "analyze/views/views.h"
 #include "util/text.h"
 

@@ -1,9 +1,9 @@
 /* The tables of `perf mem report`: one for each event as text, one in all as CSV or JSON. */
 #include <inttypes.h>
 
-#include "analyze/attributes.h"
-#include "analyze/context_notes.h"
-#include "analyze/notes.h"
+#include "analyze/engine/attributes.h"
+#include "analyze/findings/context_notes.h"
+#include "analyze/findings/notes.h"
 #include "analyze/views/hierarchy.h"
 #include "analyze/views/views.h"
 

@@ -1,10 +1,10 @@
 /* --sharing: as text, a block for each contended line; as CSV or JSON, a row for each of its uses.
  */
-#include "analyze/sharing/sharing.h"
+#include "analyze/model/sharing/sharing.h"
 
 #include <inttypes.h>
 
-#include "analyze/notes.h"
+#include "analyze/findings/notes.h"
 #include "analyze/output/sheet.h"
 #include "analyze/views/views.h"
 #include "util/order.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analyze/notes.h"
+#include "analyze/findings/notes.h"
 #include "util/error.h"
 #include "util/text.h"
 

@@ -1,8 +1,8 @@
 /* What the views of one type or one function share: finding it by name, and its parts' costs. */
 #pragma once
 
+#include "analyze/model/summary.h"
 #include "analyze/output/sheet.h"
-#include "analyze/summary.h"
 
 /* Samples grouped by attributes, the costliest first. */
 struct costs {

@@ -1,8 +1,8 @@
 /* A line for each hit of a tracepoint, in time order. */
 #include <inttypes.h>
 
-#include "analyze/attributes.h"
-#include "analyze/context_notes.h"
+#include "analyze/engine/attributes.h"
+#include "analyze/findings/context_notes.h"
 #include "analyze/output/sheet.h"
 #include "analyze/views/views.h"
 #include "util/error.h"

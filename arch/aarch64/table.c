@@ -1,4 +1,4 @@
-/* Arm's Statistical Profiling Extension. Its packets are decoded in record/spe/. */
+/* Arm's Statistical Profiling Extension. Its packets are decoded in record/sources/spe/. */
 #include <glib.h>
 
 #include "arch/instructions.h"

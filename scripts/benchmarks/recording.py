@@ -17,7 +17,7 @@ REGISTERS_AND_STACK = ["--intr-regs", "--call-graph=dwarf,256"]
 
 # Many short processes with large programs, for $1 seconds: $0 is the source tree.
 BUILD = """end=$(($(date +%s) + $1))
-while :; do for source in "$0"/record/timer/*.c "$0"/analyze/*/*.c; do
+while :; do for source in "$0"/record/sources/timer/*.c "$0"/analyze/*/*.c; do
     cc -O2 -D_GNU_SOURCE -I"$0" $(pkg-config --cflags glib-2.0) -S "$source" -o - | sort | gzip
     python3 -c 'import json, sqlite3'
     [ "$(date +%s)" -lt $end ] || exit 0

@@ -12,7 +12,7 @@ from perfdata_writer import ADDR, DATA_SRC, WEIGHT_STRUCT
 
 ACCESS = ADDR | DATA_SRC | WEIGHT_STRUCT
 SKYLAKE = m.SKYLAKE.but(generic_events=1)
-POWER10_TABLE = json.loads((ROOT / "record/events/power10.json").read_text())
+POWER10_TABLE = json.loads((ROOT / "record/sources/events/power10.json").read_text())
 L3_MISS = {"EventName": "MEM_LOAD_RETIRED.L3_MISS", "EventCode": "0xD1", "UMask": "0x20",
            "Data_LA": "1", "BriefDescription": "Loads that miss L3"}
 

@@ -1,6 +1,6 @@
 /*
- * A second implementation of record/live/kernel.h, which plays hardware that the machine lacks.
- * The folder in $FAKE_KERNEL holds its sys/ and proc/ trees, and under fake/:
+ * A second implementation of record/base/kernel/kernel.h, which plays hardware that the machine
+ * lacks. The folder in $FAKE_KERNEL holds its sys/ and proc/ trees, and under fake/:
  *
  *   one file for each setting   what sysfs does not show; tests/e2e/machines.py lists them
  *   script                      the records to write; player.c lists its commands
@@ -16,7 +16,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "record/live/kernel.h"
+#include "record/base/kernel/kernel.h"
 
 struct fake_ring {
     struct perf_event_mmap_page *page;

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "record/names/names.h"
+#include "record/symbols/names/names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

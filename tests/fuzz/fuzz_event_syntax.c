@@ -1,5 +1,5 @@
 /* The value of -e. What is accepted must be accepted again as it was split up. */
-#include "record/events/syntax.h"
+#include "record/sources/events/syntax.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

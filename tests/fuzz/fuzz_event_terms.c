@@ -1,7 +1,7 @@
 /* Event syntax. The input is a list of terms, a line with a term's format, and an event's terms. */
 #include <glib/gstdio.h>
 
-#include "record/hardware/pmu.h"
+#include "record/base/kernel/pmu.h"
 #include "tests/fuzz/fuzz.h"
 
 /* scripts/fuzz gives each run a TMPDIR of its own, and removes it. */

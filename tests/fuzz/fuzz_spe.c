@@ -1,5 +1,5 @@
 /* The SPE decoder, which must give the same samples however its bytes are cut. */
-#include "record/spe/spe.h"
+#include "record/sources/spe/spe.h"
 #include "tests/fuzz/fuzz.h"
 
 static uint64_t decode(const uint8_t *data, size_t size, size_t step, uint64_t midr)

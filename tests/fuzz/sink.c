@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "record/pipeline/pipeline.h"
+#include "record/pipeline/samples/pipeline.h"
 #include "tests/fuzz/fuzz.h"
 
 static uint64_t digest;

@@ -115,7 +115,7 @@ def test_timer():
 
 def test_every_built_in_name_opens():
     """--dry-run opens each event once."""
-    events = json.loads((ROOT / "record/events/power10.json").read_text())
+    events = json.loads((ROOT / "record/sources/events/power10.json").read_text())
     assert re.findall(r"config +(\S+)", output("names"))[1:] == [e["EventCode"] for e in events]
 
 

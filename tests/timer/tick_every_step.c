@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/timer/attribute.h"
+#include "record/sources/timer/attribute.h"
 
 enum {
     PID = 1,

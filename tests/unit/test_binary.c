@@ -7,7 +7,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "record/names/debug_info.h"
+#include "record/symbols/names/debug_info.h"
 #include "tests/support/unit.h"
 
 static const struct name_settings NO_SETTINGS;

@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 
-#include "record/channel/merger.h"
-#include "record/channel/ticks.h"
+#include "record/program/channel/merger.h"
+#include "record/program/channel/ticks.h"
 #include "tests/support/unit.h"
 
 enum {

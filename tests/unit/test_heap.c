@@ -1,5 +1,5 @@
-#include "record/heap/mappings.h"
-#include "record/heap/protocol.h"
+#include "record/program/heap/mappings.h"
+#include "record/program/heap/protocol.h"
 #include "tests/support/unit.h"
 
 #include <unistd.h>

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "record/hardware/pmu.h"
+#include "record/base/kernel/pmu.h"
 
 static const struct pmu pmu = {.name = "cpu", .folder = TESTS_DIR "/fixtures/pmu"};
 

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/probe/allowed.h"
+#include "record/sources/probe/allowed.h"
 #include "tests/support/unit.h"
 
 #define GIGABYTE (UINT64_C(1) << 30)

@@ -1,7 +1,7 @@
 /* Publishing code, into maps that are plain memory here. */
 #include <string.h>
 
-#include "record/probe/code.h"
+#include "record/sources/probe/code.h"
 #include "tests/support/unit.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* How timed executions are chosen for samples, on made-up reports. */
 #include <math.h>
 
-#include "record/probe/executions.h"
+#include "record/sources/probe/executions.h"
 #include "tests/support/unit.h"
 
 enum {

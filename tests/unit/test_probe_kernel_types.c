@@ -2,7 +2,7 @@
 #include <linux/btf.h>
 #include <string.h>
 
-#include "record/probe/kernel_types.h"
+#include "record/sources/probe/kernel_types.h"
 #include "tests/support/unit.h"
 
 struct builder {

@@ -1,4 +1,4 @@
-#include "record/process/process.h"
+#include "record/base/process/process.h"
 #include "tests/support/unit.h"
 
 static struct process *map(struct process_table *table, uint32_t pid, uint64_t start, uint64_t size,

@@ -1,4 +1,4 @@
-#include "record/stream/queue.h"
+#include "record/pipeline/stream/queue.h"
 #include "tests/support/unit.h"
 
 struct expected {

@@ -1,5 +1,5 @@
 /* Ticks in small functions, given as bytes. The comments are their disassembly, with offsets. */
-#include "record/timer/attribute.h"
+#include "record/sources/timer/attribute.h"
 #include "tests/support/unit.h"
 
 #define GUEST TESTS_DIR "/fixtures/power10-guest/"

@@ -10,8 +10,8 @@
 #include <ucontext.h>
 #include <unwind.h>
 
-#include "record/heap/frames.preload.c" /* NOLINT(bugprone-suspicious-include) */
-#include "record/heap/stack.preload.c"  /* NOLINT(bugprone-suspicious-include) */
+#include "record/program/preload/frames.preload.c" /* NOLINT(bugprone-suspicious-include) */
+#include "record/program/preload/stack.preload.c"  /* NOLINT(bugprone-suspicious-include) */
 
 #define SHAPE static __attribute__((noinline)) int
 

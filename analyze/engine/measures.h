@@ -1,0 +1,57 @@
+/* The columns that are worked out from a row's samples: its share, counts, means and percentiles.
+ */
+#pragma once
+
+#include "analyze/engine/keys.h"
+
+enum measure_kind {
+    MEASURE_OVERHEAD,
+    MEASURE_SAMPLES,
+    MEASURE_COST,
+    MEASURE_EST_OVERHEAD,
+    MEASURE_EST_COST,
+    MEASURE_ACCESSES,
+    /* The rest look at how an attribute is spread over the row's samples. */
+    MEASURE_OVERHEAD_WHERE, /* Of the samples in which it equals the parameter. */
+    MEASURE_SHARE_WHERE,    /* Likewise, as a share of the row; 0 takes missing values too. */
+    MEASURE_SAMPLE_MEAN,    /* As perf's: each sample counts once, and a missing value as 0. */
+    MEASURE_MEAN,           /* Per access, over the samples that have a value. */
+    MEASURE_PERCENTILE,     /* Likewise: the least value that covers the parameter's percentage. */
+    MEASURE_MAX,
+};
+
+struct measure {
+    const char *name;
+    const char *header;
+    enum measure_kind kind;
+    unsigned parameter;
+    const struct attribute *attribute;
+    const char *alias;
+};
+
+/* Takes any letter case. Returns NULL if there is none. */
+const struct measure *measure_find(const char *name, bool by_prefix);
+
+/* The measures of a comma-separated list of names that all exist. */
+GPtrArray *measures_named(const char *names);
+
+void measures_list(GPtrArray *names);
+
+/* For a measure without an attribute: the offset of the member of struct sums that decides it. */
+size_t measure_sum_offset(const struct measure *measure);
+
+bool measure_needs_estimates(const struct measure *measure);
+bool measure_needs_accesses(const struct measure *measure);
+
+/* The samples of one row that have one value of a measure's attribute. */
+struct share {
+    struct datum value;
+    struct sums sums;
+};
+
+/* For a measure with an attribute; NaN if there is no value. May reorder `shares`. */
+double measure_spread(const struct measure *measure, struct share *shares, size_t count);
+
+/* `spread` is what measure_spread gave, and `total` is what a share is of. */
+struct cell measure_cell(const struct measure *measure, const struct sums *sums, double spread,
+                         const struct sums *total);

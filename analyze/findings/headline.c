@@ -1,0 +1,91 @@
+#include "analyze/findings/headline.h"
+
+#include "analyze/engine/data_names.h"
+
+enum {
+    NOTABLE_PERCENT = 5,
+    NEARLY_ALL_PERCENT = 90,
+};
+
+/* A field or, where there is no type, what holds the data. */
+struct candidate {
+    char *name;
+    double share;
+    double placed_share; /* Of the samples that have an address. */
+    char *owner;         /* What holds the most of it. */
+    double owner_share;
+};
+
+static void destroy_candidate(void *data)
+{
+    struct candidate *candidate = data;
+    g_free(candidate->name);
+    g_free(candidate->owner);
+    g_free(candidate);
+}
+
+static const char *text_at(const struct groups *groups, const uint64_t *row, uint32_t key)
+{
+    return groups_part(groups, row, key, 0).text;
+}
+
+/* Rows come with the costliest first. Returns NULL for one that has no name. */
+static struct candidate *add_row(GHashTable *candidates, const struct groups *groups,
+                                 const uint64_t *row)
+{
+    const char *type = text_at(groups, row, DATA_TYPE), *field = text_at(groups, row, DATA_FIELD);
+    const char *holder = text_at(groups, row, DATA_RANGE) ?: text_at(groups, row, DATA_VARIABLE);
+    const char *site = text_at(groups, row, DATA_ALLOCATION);
+    struct cell share = groups_cell(groups, row, (struct column_ref){0}, NULL);
+    if ((!type && !holder && !site) || share.kind == CELL_NONE)
+        return NULL;
+    g_autofree char *owner = holder ? g_strconcat("in ", holder, NULL)
+                             : site ? g_strconcat("allocated in ", site, NULL)
+                                    : NULL;
+    /* "long in totals" is one thing; "long" alone is many. */
+    g_autofree char *name = field   ? g_strjoin(".", type, field, NULL)
+                            : owner ? g_strjoin(" ", type ?: "data", owner, NULL)
+                                    : g_strconcat("data of type ", type, NULL);
+    struct candidate *candidate = g_hash_table_lookup(candidates, name);
+    if (!candidate) {
+        candidate = g_new0(struct candidate, 1);
+        candidate->name = g_steal_pointer(&name);
+        g_hash_table_insert(candidates, candidate->name, candidate);
+    }
+    candidate->share += share.real;
+    candidate->placed_share += owner || text_at(groups, row, DATA_REGION) ? share.real : 0;
+    if (field && owner && !candidate->owner)
+        candidate->owner = g_strdup(owner);
+    if (owner && !g_strcmp0(owner, candidate->owner))
+        candidate->owner_share += share.real;
+    return candidate;
+}
+
+bool summary_headline(const struct summary *summary, char **headline, GError **error)
+{
+    g_autoptr(GPtrArray) keys = keys_named(DATA_NAME_KEYS);
+    g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
+    g_autoptr(GHashTable) candidates =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy_candidate);
+    g_autoptr(groups_t) groups = summary_rank(summary, keys, measures, error);
+    const struct candidate *best = NULL;
+    *headline = NULL;
+    for (size_t at = 0; groups && at < groups->tables[0].count; at++) {
+        const struct candidate *candidate = add_row(candidates, groups, groups_row(groups, at));
+        if (candidate && (!best || candidate->share > best->share))
+            best = candidate;
+    }
+    if (!best || best->share < NOTABLE_PERCENT)
+        return groups;
+
+    bool waits = summary->weighted || summary->first->source == SOURCE_TIMER;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%.0f%% of the %s on %s", best->share,
+                    waits ? "waiting is" : "samples are", best->name);
+    double owned = best->owner ? 100 * best->owner_share / best->placed_share : 0;
+    if (owned > 50)
+        g_string_append_printf(text, ", %s%s", owned < NEARLY_ALL_PERCENT ? "mostly " : "",
+                               best->owner);
+    *headline = g_string_free(text, false);
+    return true;
+}

@@ -1,0 +1,276 @@
+#include "analyze/findings/notes.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analyze/engine/attributes.h"
+#include "analyze/engine/units.h"
+#include "schema/program_warnings.h"
+#include "util/text.h"
+
+enum {
+    /* Below this, a share of 50% is uncertain by more than 10 points. */
+    ENOUGH_SAMPLES = 100,
+    MISLEADING_PERCENT = 10,
+    MOST_BINARIES_NAMED = 3,
+};
+
+void note_incomplete(const struct recording *recording, GPtrArray *notes)
+{
+    if (!recording_meta_number(recording, "complete"))
+        ADD_NOTE(notes, "warning: %s is incomplete (%s); the report covers what it holds",
+                 recording->reader->name,
+                 recording_meta(recording, "incomplete")
+                     ?: "memrec is still running, or was killed");
+    for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
+        char *line = program_warning_text(warning, recording_meta(recording, warning->key));
+        if (line)
+            g_ptr_array_add(notes, line);
+    }
+}
+
+void warn_if_incomplete(const struct recording *recording)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    note_incomplete(recording, notes);
+    for (guint at = 0; at < notes->len; at++)
+        text_say("%s", (const char *)notes->pdata[at]);
+}
+
+uint64_t count_lost_samples(const struct recording *recording)
+{
+    double lost = recording_meta_number(recording, "lost_samples");
+    return lost > 0 && lost < (double)INT64_MAX ? (uint64_t)lost : 0;
+}
+
+static void note_skipped_ticks(const struct event *event, GPtrArray *notes)
+{
+    static const char *const places[SKIP_REASONS] = {
+        [SKIP_NO_ACCESS] = "at no memory access",
+        [SKIP_UNKNOWN_ACCESS] = "after an unknown instruction",
+        [SKIP_UNREADABLE_CODE] = "in unreadable code",
+        [SKIP_UNREADABLE_KERNEL] = "in unreadable kernel code",
+        [SKIP_FILTERED] = "at accesses that were not asked for",
+    };
+    bool timer = event->source == SOURCE_TIMER;
+    double all = (double)(timer ? event->sums.cost : event->sums.samples), parts[SKIP_REASONS];
+    for (enum skip_reason reason = 0; reason < SKIP_REASONS; reason++) {
+        parts[reason] =
+            (double)(timer ? event->skipped[reason].cost : event->skipped[reason].samples);
+        all += places[reason] ? parts[reason] : 0;
+    }
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (enum skip_reason reason = 0; reason < SKIP_REASONS; reason++)
+        if (places[reason] && event->skipped[reason].samples && all > 0)
+            g_string_append_printf(line, ", %.1f%% %s (%" PRIu64 ")", 100 * parts[reason] / all,
+                                   places[reason], event->skipped[reason].samples);
+    if (line->len)
+        ADD_NOTE(notes, "%s left out:%s", timer ? "Ticks" : "Samples", line->str + 1);
+}
+
+void note_event(const struct event *event, GPtrArray *notes)
+{
+    uint64_t samples = event->sums.samples, lost = event->skipped[SKIP_LOST].samples;
+    if (event->source == SOURCE_TIMER && samples)
+        ADD_NOTE(notes, "Shares are of the time spent at accesses, which includes cache hits");
+    note_skipped_ticks(event, notes);
+    if (event->min_latency && event->weighted_samples)
+        ADD_NOTE(notes, "Accesses faster than %" PRIu64 " cycles were not sampled",
+                 event->min_latency);
+    if (lost && (double)lost >= 0.01 * (double)samples)
+        ADD_NOTE(notes, "Warning: %.1f%% of the samples were lost; record at a lower rate (-F)",
+                 100 * (double)lost / ((double)lost + (double)samples));
+    if (event->skipped[SKIP_LATE].samples > samples / 100 && samples >= ENOUGH_SAMPLES)
+        ADD_NOTE(notes,
+                 "The kernel skipped %" PRIu64 " ticks that fell due while it served another",
+                 event->skipped[SKIP_LATE].samples);
+    if (event->skipped[SKIP_THROTTLED].samples)
+        ADD_NOTE(notes,
+                 "Warning: the kernel paused sampling %" PRIu64
+                 " times; record at a lower rate (-F)",
+                 event->skipped[SKIP_THROTTLED].samples);
+    if (samples && samples < ENOUGH_SAMPLES)
+        ADD_NOTE(notes,
+                 "Warning: too few samples (%" PRIu64
+                 "), so a share may be off by %.0f points; record "
+                 "for longer or at a higher rate (-F)",
+                 samples, 100 / sqrt((double)samples));
+}
+
+bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **error)
+{
+    const struct key binary = {
+        .parts = {{&attribute_binary, ASCENDING}, {LOOK_UP(binary, "problem"), ASCENDING}}};
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    g_autoptr(GPtrArray) measures = measures_named("overhead");
+    g_autoptr(GPtrArray) filters = g_ptr_array_new_with_free_func(filter_destroy);
+    g_ptr_array_add(keys, (void *)&binary);
+    g_ptr_array_add(filters, filter_create(key_find("sym", false), "=N/A", NULL));
+
+    /* The event in which most is unnamed speaks for the recording. */
+    struct selection unnamed = {.filters = filters};
+    struct query query = {keys, measures, &(struct order_term){.ascending = false}, 1,
+                          .selection = &unnamed};
+    g_autoptr(groups_t) groups = groups_create(recording, &query, error);
+    if (!groups)
+        return false;
+    const struct group_table *worst = NULL;
+    double most = MISLEADING_PERCENT;
+    for (const struct group_table *table = groups->tables;
+         table < groups->tables + groups->table_count; table++) {
+        double percent = 100 * (double)table->shown.cost / (double)MAX(table->total.cost, 1);
+        if (percent >= most) {
+            worst = table;
+            most = percent;
+        }
+    }
+    if (!worst)
+        return true;
+
+    ADD_NOTE(notes, "Warning: %.0f%% of the cost is in code without symbols%s", most,
+             recording_meta(recording, "imported_from")
+                 ? "; --symfs, --buildid-dir and --kallsyms say where they are"
+                 : "; install debug symbols, then run memrec --resolve");
+    for (size_t at = 0; at < MIN(worst->count, MOST_BINARIES_NAMED); at++) {
+        const uint64_t *row = groups_row(groups, worst->first + at);
+        double percent = groups_cell(groups, row, (struct column_ref){0}, NULL).real;
+        const char *problem = groups_part(groups, row, 0, 1).text;
+        if (percent >= 1)
+            ADD_NOTE(notes, "  %.0f%% in %s%s%s", percent,
+                     groups_part(groups, row, 0, 0).text ?: "[unknown]", problem ? ": " : "",
+                     problem ?: "");
+    }
+    return true;
+}
+
+const char *explain_absence(const struct recording *recording, const struct event *event,
+                            enum absence absence)
+{
+    bool timer = event->source == SOURCE_TIMER;
+    switch (absence) {
+    case ABSENT_WEIGHT:
+        if (event->weighted_samples)
+            return "these samples have no latency";
+        return (timer ? recording_meta(recording, "weight_note") : NULL)
+                   ?: timer ? "the timer source measured no latency"
+                            : "no sample of this event has a latency";
+    case ABSENT_HARDWARE:
+        return timer ? "only hardware sampling measures this, and the source was the timer"
+                     : "the processor does not report this for this event";
+    case ABSENT_ADDRESS:
+        return "these samples have no data address in a known mapping";
+    case ABSENT_NAME:
+        return "no symbol covers these samples";
+    case ABSENT_LINE:
+        return "no debug information covers these samples; build with -g, or install it and run "
+               "memrec --resolve";
+    case ABSENT_TYPE:
+        return "debug information gives these samples no type, or no field; build with -g, or "
+               "install it and run memrec --resolve";
+    case ABSENT_PHYS_ADDR:
+        return "recorded only with memrec -p, from a hardware source";
+    case ABSENT_PAGE_SIZE:
+        return "page sizes are recorded only on request, as with memrec --data-page-size";
+    case ABSENT_REGISTER:
+        return "these samples do not hold that register; record it with memrec -I";
+    case ABSENT_POWER:
+        return "only POWER's marked events with their registers have this";
+    case ABSENT_ALLOCATION:
+        return recording_meta(recording, "heap_lost_events")
+                   ? "these samples are in no object that the program was seen to allocate"
+                   : "recorded only with memrec --heap";
+    case ABSENT_REGION:
+        return "these samples are in no region; mark regions in the program with memrec.h";
+    case ABSENT_CALLER:
+        return recording_meta(recording, "call_chains")
+                   ? "no named caller was found; try memrec --call-graph dwarf"
+                   : "recorded only with memrec -g";
+    case ABSENT_NEVER_STORED:
+        return "a recording does not hold this";
+    default:
+        return "not recorded for these samples";
+    }
+}
+
+static bool is_empty(const struct groups *groups, const struct group_table *table,
+                     struct column_ref column)
+{
+    const struct key *key = column.is_key ? groups->query.keys->pdata[column.index] : NULL;
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    struct fingerprint fingerprint = groups_fingerprint(groups, column);
+    size_t count = fingerprint.spans[0].bits || fingerprint.spans[1].bits ? table->count : 1;
+
+    for (size_t at = table->first; at < table->first + count; at++) {
+        const uint64_t *row = rows_at(&groups->rows, at);
+        if (key && groups_part(groups, row, column.index, key->main_part).known)
+            return false;
+        bool as_before = at > table->first && fingerprint.exists &&
+                         fingerprint_of(&fingerprint, row) ==
+                             fingerprint_of(&fingerprint, row - groups->rows.stride);
+        if (!as_before &&
+            groups_cell(groups, row, column, &(struct label){scratch, true}).kind != CELL_NONE)
+            return false;
+    }
+    return true;
+}
+
+static void add_name(GString **names, const char *name)
+{
+    if (*names)
+        g_string_append_printf(*names, ", %s", name);
+    else
+        *names = g_string_new(name);
+}
+
+void note_empty_columns(const struct recording *recording, const struct groups *groups,
+                        uint32_t event, GPtrArray *notes)
+{
+    const struct group_table *table = &groups->tables[event];
+    GString *names[ABSENCES] = {0};
+    for (uint32_t at = 0; table->count && at < groups->query.keys->len; at++) {
+        const struct key *key = groups->query.keys->pdata[at];
+        if (is_empty(groups, table, (struct column_ref){true, at}))
+            add_name(&names[key->absence], key->name);
+    }
+    for (uint32_t at = 0; table->count && at < groups->query.measures->len; at++) {
+        const struct measure *measure = groups->query.measures->pdata[at];
+        bool of_weight = !measure->attribute || measure->attribute == &attribute_weight ||
+                         measure->attribute == &attribute_weight_ns;
+        if (is_empty(groups, table, (struct column_ref){false, at}))
+            add_name(&names[of_weight ? ABSENT_WEIGHT : ABSENT_HARDWARE], measure->name);
+    }
+    for (enum absence absence = 0; absence < ABSENCES; absence++) {
+        if (!names[absence])
+            continue;
+        ADD_NOTE(notes, "N/A in %s: %s", names[absence]->str,
+                 explain_absence(recording, &recording->events[event], absence));
+        g_string_free(names[absence], true);
+    }
+}
+
+char *describe_selection(const struct selection *selection)
+{
+    GString *text = g_string_new(NULL);
+    for (guint at = 0; at < selection->filters->len; at++)
+        g_string_append_printf(text, "%s%s", at ? " and " : "",
+                               ((const struct filter *)selection->filters->pdata[at])->text);
+    if (selection->condition)
+        g_string_append_printf(text, "%s%s", text->len ? " and " : "", selection->condition);
+    g_strdelimit(text->str, "\n", ' ');
+    return g_string_free(text, false);
+}
+
+void write_selection(struct recording *recording, const struct selection *selection,
+                     struct output *output)
+{
+    if (selection_is_everything(selection))
+        return;
+    g_autofree char *filters = describe_selection(selection);
+    output_note(output, "Filter: %s", filters);
+    struct matcher matcher;
+    g_autofree char *miss =
+        matcher_init(&matcher, recording, selection, NULL) ? matcher_explain_miss(&matcher) : NULL;
+    if (miss)
+        output_note(output, "%s", miss);
+    matcher_deinit(&matcher);
+}

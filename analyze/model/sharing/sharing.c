@@ -1,0 +1,97 @@
+#include "analyze/engine/attributes.h"
+#include "analyze/model/sharing/touch.h"
+
+static bool is_shown(const struct touch *first, const struct touch *end)
+{
+    while (first < end && !first->shown)
+        first++;
+    return first < end;
+}
+
+static void judge_part(struct sharing *sharing, struct rows *part)
+{
+    if (!part->count)
+        return;
+    rows_sort(part);
+    guint lines_before = sharing->lines->len;
+    struct touch *limit = (struct touch *)rows_at(part, part->count);
+    for (struct touch *first = (struct touch *)part->words, *end = first; first < limit;
+         first = end) {
+        uint64_t transfers = 0;
+        for (; end < limit && end->line == first->line && end->owner == first->owner; end++)
+            transfers += touch_is_transfer(end);
+        struct contended_line line = {.counts.samples = end - first, .touches = first};
+        if (!is_shown(first, end))
+            continue;
+        if (end - first > 1 && judge_line(sharing->state, &line)) {
+            g_array_append_val(sharing->lines, line);
+        } else {
+            sharing->lone_transfers += transfers;
+            sharing->sliced_lines += is_time_sliced(first, end);
+        }
+    }
+    if (sharing->lines->len == lines_before)
+        rows_clear(part);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct contended_line *a = left, *b = right;
+    if (a->counts.cost != b->counts.cost)
+        return a->counts.cost > b->counts.cost ? -1 : 1;
+    return compare_words((const uint64_t *)a->touches, (const uint64_t *)b->touches,
+                         TOUCH_KEY_WORDS);
+}
+
+static void clear_line(void *line)
+{
+    g_clear_pointer(&((struct contended_line *)line)->uses, g_array_unref);
+}
+
+struct sharing *sharing_create(struct recording *recording, const struct selection *selection,
+                               GError **error)
+{
+    g_autoptr(sharing_t) sharing = g_new0(struct sharing, 1);
+    struct sharing_state *state = sharing->state = g_new0(struct sharing_state, 1);
+    sharing->lines = g_array_new(false, false, sizeof(struct contended_line));
+    g_array_set_clear_func(sharing->lines, clear_line);
+    state->recording = recording;
+    state->condition = selection->condition;
+    state->texts = g_string_chunk_new(1 << 12);
+
+    if (!matcher_init(&state->matcher, recording, selection, error) ||
+        !(state->cores = field_get(recording, LOOK_UP(cpu, "core"), error)) ||
+        !(state->sockets = field_get(recording, LOOK_UP(cpu, "socket"), error)) ||
+        !touches_collect(sharing, error))
+        return NULL;
+    for (size_t at = 0; at < TOUCH_PARTS; at++)
+        judge_part(sharing, &state->parts[at]);
+    g_array_sort(sharing->lines, compare_lines);
+    return g_steal_pointer(&sharing);
+}
+
+void sharing_destroy(struct sharing *sharing)
+{
+    if (!sharing)
+        return;
+    for (size_t at = 0; at < TOUCH_PARTS; at++)
+        rows_clear(&sharing->state->parts[at]);
+    matcher_deinit(&sharing->state->matcher);
+    g_string_chunk_free(sharing->state->texts);
+    g_array_unref(sharing->lines);
+    g_free(sharing->state);
+    g_free(sharing);
+}
+
+const char *sharing_verdict_name(enum sharing_verdict verdict)
+{
+    return verdict == SHARING_FALSE ? "false sharing" : "true sharing";
+}
+
+const char *distance_name(enum distance distance)
+{
+    static const char *const names[DISTANCES] = {[DISTANCE_CORE] = "same core",
+                                                 [DISTANCE_SOCKET] = "same socket",
+                                                 [DISTANCE_ACROSS_SOCKETS] = "across sockets"};
+    return names[distance];
+}

@@ -1,0 +1,90 @@
+/* What the steps of the sharing analysis pass on: samples in compact form, in order of their line.
+ */
+#pragma once
+
+#include "analyze/engine/matcher.h"
+#include "analyze/engine/rows.h"
+#include "analyze/model/sharing/sharing.h"
+
+enum {
+    /* Lines are dealt into this many arrays, each of which is then sorted within the cache. */
+    TOUCH_PARTS = 256,
+    TOUCH_KEY_WORDS = 3,
+    NO_CPU = UINT16_MAX,
+};
+
+/* One sample. A row of rows.h. */
+struct __attribute__((may_alias)) touch {
+    uint64_t line;
+    uint32_t owner; /* attribute_data_owner + 1; 0 for the kernel. */
+    uint32_t zero;
+    uint64_t time; /* Of the access that gave the address. */
+    uint32_t cost;
+    uint32_t id;
+    uint32_t site;
+    uint32_t thread; /* attribute_thread_identity + 1, or larger for a CPU's idle task. */
+    uint16_t cpu;
+    uint16_t offset;
+    uint16_t size;
+    uint8_t snoop; /* enum snoop */
+    bool loads : 1;
+    bool writes : 1;
+    bool is_tick : 1;
+    bool shown : 1;
+    /* Set by judge_line. */
+    bool contended : 1;
+    bool bytes_are_shared : 1;
+};
+
+struct sharing_state {
+    struct recording *recording;
+    struct matcher matcher;
+    const char *condition;
+    struct rows parts[TOUCH_PARTS];
+    const struct field *cores;
+    const struct field *sockets;
+    GStringChunk *texts;
+};
+
+/* The address space above the thread's id, which a new name does not change. */
+extern const struct attribute attribute_thread_identity;
+
+static inline bool touch_is_transfer(const struct touch *touch)
+{
+    return touch->snoop >= SNOOP_LOCAL_HITM;
+}
+
+/* One past its last byte in the line. An access of unknown size has its first byte at least. */
+static inline uint32_t touch_end(const struct touch *touch, uint64_t line_size)
+{
+    return MIN(touch->offset + MAX(touch->size, 1), line_size);
+}
+
+static inline void counts_add(struct access_counts *counts, const struct touch *touch)
+{
+    counts->samples++;
+    counts->contended += touch->contended;
+    counts->cost += touch->contended ? touch->cost : 0;
+    counts->loads += touch->loads;
+    counts->stores += touch->writes;
+    counts->snoops[touch->snoop]++;
+}
+
+/* Fills the parts, unsorted, and the totals of `sharing`. */
+bool touches_collect(struct sharing *sharing, GError **error);
+
+/* `line` has its touches, in time order, and their number. Returns whether it is contended. */
+bool judge_line(const struct sharing_state *state, struct contended_line *line);
+
+/* For a line that is not contended: whether it looks as if only the scheduler kept it so. */
+bool is_time_sliced(const struct touch *first, const struct touch *end);
+
+/* What lies at an offset that was touched. */
+struct occupant {
+    const char *name;
+    uint32_t field_end; /* In the line. 0 if unknown, and for an array, which can be split. */
+};
+
+/* Returns `move_apart`, to be freed. `occupants` is by offset. */
+char *advise(const struct contended_line *line, uint64_t line_size,
+             const struct occupant *occupants);

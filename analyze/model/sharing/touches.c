@@ -1,0 +1,168 @@
+/* Reads the samples that have an address, once, and deals them out by line. */
+#include <string.h>
+
+#include "analyze/engine/attributes.h"
+#include "analyze/engine/scan.h"
+#include "analyze/model/sharing/touch.h"
+#include "util/intern.h"
+
+enum fact {
+    FACT_LINE,
+    FACT_OWNER,
+    FACT_THREAD,
+    FACT_OP,
+    FACT_WRITES,
+    FACT_UPDATES,
+    FACT_SIZE,
+    FACT_SNOOP,
+    FACT_AGE,
+    FACTS,
+};
+
+const struct attribute attribute_thread_identity = {&table_thread,
+                                                    .sql = "address_space << 32 | tid"};
+
+static const struct table table_address_age = {"raw_address_age", "sample_id", .root = INPUT_ID};
+
+/*
+ * Remote is another node. POWER and AMD also say "Remote" of another core in the same node, and AMD
+ * before Zen 4 sets a legacy remote bit beside L3, which the decoded level does not repeat.
+ */
+#define IS_REMOTE "(mem GLOB 'Remote*' AND mem NOT GLOB '*same node*')"
+
+static const struct attribute *const attributes[FACTS] = {
+    [FACT_LINE] = &attribute_line,
+    [FACT_OWNER] = &attribute_data_owner,
+    [FACT_THREAD] = &attribute_thread_identity,
+    [FACT_OP] = LOOK_UP(site, "op"),
+    /* Hardware calls a locked read-modify-write a load. */
+    [FACT_WRITES] = LOOK_UP(site, "writes OR (SELECT locked = 'Yes' FROM raw_data_source "
+                                  "WHERE id = t.data_source_id)"),
+    [FACT_UPDATES] = LOOK_UP(instruction, "updates"),
+    [FACT_SIZE] = LOOK_UP(instruction, "access_size"),
+    /* An enum snoop. Any level counts: POWER finds modified lines in another core's L2. */
+    [FACT_SNOOP] =
+        LOOK_UP(data_source, "CASE WHEN snoop GLOB '*HitM*' THEN 2 + (" IS_REMOTE " IS 1) "
+                             "WHEN snoop GLOB '*Peer*' THEN 4 + (" IS_REMOTE " IS 1 OR "
+                             "mem IS NULL AND data_src >> 37 & 1) ELSE snoop NOT NULL END"),
+    [FACT_AGE] = &(const struct attribute){&table_address_age, .sql = "age_us"},
+};
+
+struct collector {
+    const struct sharing_state *state;
+    const struct field *const *fields;
+    struct rows parts[TOUCH_PARTS];
+    struct sharing totals;
+};
+
+static uint64_t read_number(const struct collector *collector, enum fact fact,
+                            const struct sample *sample)
+{
+    return field_datum(collector->fields[fact], sample).number;
+}
+
+static struct touch make_touch(const struct collector *collector, const struct sample *sample)
+{
+    const struct maybe *inputs = sample->inputs;
+    struct maybe owner = field_read(collector->fields[FACT_OWNER], sample);
+    struct maybe cpu = inputs[INPUT_CPU];
+    uint64_t thread = field_read(collector->fields[FACT_THREAD], sample).value;
+    /* Every CPU's idle task has the id 0. */
+    if (!(uint32_t)read_number(collector, FACT_THREAD, sample))
+        thread = UINT32_MAX - 2 - (uint16_t)cpu.value;
+    return (struct touch){
+        .line = field_read(collector->fields[FACT_LINE], sample).value,
+        .owner = owner.value + owner.known,
+        .time = inputs[INPUT_TIME].value - 1000 * read_number(collector, FACT_AGE, sample),
+        .id = inputs[INPUT_ID].value,
+        .site = inputs[INPUT_SITE].value,
+        .thread = thread + 1,
+        .cpu = cpu.known ? MIN(cpu.value, NO_CPU) : NO_CPU,
+        .offset = inputs[INPUT_ADDR].value & (collector->state->recording->cache_line_size - 1),
+        .size = read_number(collector, FACT_SIZE, sample),
+        .snoop = read_number(collector, FACT_SNOOP, sample),
+        .loads = read_number(collector, FACT_OP, sample) == OP_LOAD,
+        .writes = read_number(collector, FACT_WRITES, sample) ||
+                  read_number(collector, FACT_UPDATES, sample),
+    };
+}
+
+static void collect(void *worker, const struct sample *sample)
+{
+    struct collector *collector = worker;
+    const struct recording *recording = collector->state->recording;
+    uint64_t id = sample->inputs[INPUT_LATENCY].value;
+    if (id >= recording->latencies.id_limit || !recording->latencies.by_id[id].sums.samples)
+        return;
+    const struct total *latency = &recording->latencies.by_id[id];
+    const struct event *event = &recording->events[latency->event];
+    struct touch touch = make_touch(collector, sample);
+    enum verdict verdict = matcher_judge(&collector->state->matcher, sample);
+    if (verdict == VERDICT_LEFT_OUT || !(touch.loads || touch.writes))
+        return;
+    touch.cost =
+        MIN(latency_sums(event, latency->weight, 1, sample->inputs[INPUT_PERIOD].value).cost,
+            UINT32_MAX);
+    collector->totals.total_cost += touch.cost;
+    if (!sample->inputs[INPUT_ADDR].value)
+        return;
+
+    touch.is_tick = event->source == SOURCE_TIMER;
+    touch.shown = verdict == VERDICT_SHOWN;
+    collector->totals.samples++;
+    collector->totals.stores += touch.writes;
+    collector->totals.has_snoops |= touch.snoop != SNOOP_UNREPORTED;
+    struct rows *part = &collector->parts[interner_hash(&touch.line, 1) % TOUCH_PARTS];
+    *(struct touch *)rows_append(part) = touch;
+}
+
+static void gather(struct sharing *sharing, struct collector *collector)
+{
+    sharing->total_cost += collector->totals.total_cost;
+    sharing->samples += collector->totals.samples;
+    sharing->stores += collector->totals.stores;
+    sharing->has_snoops |= collector->totals.has_snoops;
+    for (size_t at = 0; at < TOUCH_PARTS; at++) {
+        struct rows *into = &sharing->state->parts[at], *from = &collector->parts[at];
+        if (!into->count) {
+            *into = *from;
+        } else if (from->count) {
+            rows_reserve(into, into->count + from->count);
+            memcpy(rows_at(into, into->count), from->words, from->count * sizeof(struct touch));
+            into->count += from->count;
+            rows_clear(from);
+        }
+    }
+}
+
+bool touches_collect(struct sharing *sharing, GError **error)
+{
+    struct sharing_state *state = sharing->state;
+    struct recording *recording = state->recording;
+    const struct field *fields[FACTS];
+    unsigned inputs = state->matcher.inputs | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
+                      INPUT_BIT(INPUT_ADDR) | INPUT_BIT(INPUT_CPU) | INPUT_BIT(INPUT_TIME) |
+                      INPUT_BIT(INPUT_ID) | (recording->has_timer ? INPUT_BIT(INPUT_PERIOD) : 0);
+    for (enum fact fact = 0; fact < FACTS; fact++) {
+        fields[fact] = field_get(recording, attributes[fact], error);
+        if (!fields[fact])
+            return false;
+        inputs |= fields[fact]->inputs;
+    }
+
+    unsigned count = recording->reader->connection_count;
+    g_autofree struct collector *collectors = g_new(struct collector, count);
+    for (unsigned at = 0; at < count; at++) {
+        collectors[at] = (struct collector){.state = state, .fields = fields};
+        for (size_t part = 0; part < TOUCH_PARTS; part++)
+            collectors[at].parts[part] = (struct rows){
+                .stride = sizeof(struct touch) / sizeof(uint64_t), .key_words = TOUCH_KEY_WORDS};
+    }
+    bool scanned = scan_samples(recording,
+                                &(struct scan){inputs, state->condition, collect,
+                                               .workers = collectors, sizeof(*collectors), count},
+                                error);
+    for (unsigned at = 0; at < count; at++)
+        gather(sharing, &collectors[at]);
+    return scanned;
+}

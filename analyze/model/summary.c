@@ -1,0 +1,204 @@
+#include "analyze/model/summary.h"
+
+#include <inttypes.h>
+
+#include "analyze/engine/units.h"
+#include "analyze/findings/context_notes.h"
+#include "analyze/findings/notes.h"
+
+enum {
+    MOST_EVENTS_LISTED = 6
+};
+
+const struct ranking ranking_code = {"sym,dso", "unknown code", false};
+const struct ranking ranking_data = {"data_range,data_sym,alloc_site,data_map,data_region",
+                                     "address or mapping unknown", false};
+const struct ranking ranking_levels = {"mem", "not measured", true};
+const struct ranking ranking_regions = {"region_path", "in no region", true};
+
+/* Costs compare only between events of one kind, such as the loads of both kinds of core. */
+static int kind_of(const struct event *event)
+{
+    if (!event->sums.samples)
+        return 0;
+    return event->source == SOURCE_OTHER ? 1 : event->weighted_samples ? 3 : 2;
+}
+
+/* A hybrid processor has the same event on each kind of core: cpu_core/cycles/, cpu_atom/cycles/.
+ */
+static bool is_twin(const struct event *left, const struct event *right)
+{
+    const char *term = strchr(left->name, '/');
+    return term && !g_strcmp0(term, strchr(right->name, '/'));
+}
+
+void summary_choose_next(struct summary *summary)
+{
+    const struct recording *recording = summary->recording;
+    const struct event *first = NULL;
+    for (uint32_t at = 0; at < recording->event_count; at++)
+        if (summary->waiting[at] && (!first || kind_of(&recording->events[at]) > kind_of(first)))
+            first = &recording->events[at];
+    summary->first = first;
+    summary->weighted = false;
+    summary->estimated = true;
+    for (uint32_t at = 0; at < recording->event_count; at++) {
+        const struct event *event = &recording->events[at];
+        bool ranked = summary->ranked[at] =
+            first && event->source == first->source && kind_of(event) == kind_of(first) &&
+            (event == first || event->source != SOURCE_OTHER || is_twin(event, first));
+        summary->waiting[at] &= !ranked;
+        summary->weighted |= ranked && event->weighted_samples;
+        summary->estimated &= !ranked || event->sums.est_cost > 0;
+    }
+}
+
+bool summary_init(struct summary *summary, struct recording *recording,
+                  const struct request *request, GError **error)
+{
+    *summary =
+        (struct summary){recording, request, .waiting = g_new0(bool, recording->event_count + 1UL),
+                         .ranked = g_new0(bool, recording->event_count + 1UL)};
+    g_autoptr(GPtrArray) nothing = g_ptr_array_new();
+    g_autoptr(groups_t) by_event = groups_create(
+        recording, &(struct query){nothing, nothing, .selection = &request->selection}, error);
+    if (!by_event)
+        return false;
+    for (uint32_t at = 0; at < recording->event_count; at++)
+        summary->waiting[at] = by_event->tables[at].count;
+    summary->miss = matcher_explain_miss(&by_event->matcher);
+    summary_choose_next(summary);
+    return true;
+}
+
+void summary_deinit(struct summary *summary)
+{
+    g_free(summary->waiting);
+    g_free(summary->ranked);
+    g_free(summary->miss);
+}
+
+const char *summary_subject(const struct recording *recording)
+{
+    return recording_meta(recording, "command") ?: recording_meta(recording, "target");
+}
+
+static const char *describe_source(enum sample_source source)
+{
+    static const char *const words[] = {
+        [SOURCE_OTHER] = "not a memory event",
+        [SOURCE_TIMER] = "timer",
+        [SOURCE_PEBS] = "Intel PEBS",
+        [SOURCE_IBS] = "AMD IBS",
+        [SOURCE_SPE] = "Arm SPE",
+        [SOURCE_POWER] = "POWER marked event",
+    };
+    return words[source];
+}
+
+static void describe_recording(const struct recording *recording, GPtrArray *notes)
+{
+    static const char *const facts[] = {"hostname", "arch", "cpu_model", "kernel"};
+    GString *machine = g_string_new("Recorded");
+    double seconds = recording_meta_number(recording, "duration_ns") / 1e9;
+    if (seconds > 0)
+        g_string_append_printf(machine, " for %.*f s", seconds < 0.1 ? 4 : 2, seconds);
+    for (size_t at = 0, count = 0; at < G_N_ELEMENTS(facts); at++)
+        if (recording_meta(recording, facts[at]))
+            g_string_append_printf(machine, "%s%s", count++ ? ", " : " on ",
+                                   recording_meta(recording, facts[at]));
+    g_ptr_array_add(notes, g_string_free(machine, false));
+}
+
+static void describe_events(const struct summary *summary, const char *unranked, GPtrArray *notes)
+{
+    const struct recording *recording = summary->recording;
+    uint32_t listed = 0;
+    for (uint32_t at = 0; at < recording->event_count; at++) {
+        const struct event *event = &recording->events[at];
+        bool of_interest = event->sums.samples || event->source != SOURCE_OTHER || !summary->first;
+        if (!summary->ranked[at] && (!of_interest || listed++ >= MOST_EVENTS_LISTED))
+            continue;
+        g_ptr_array_add(
+            notes, g_strdup_printf("%" PRIu64 " sample%s of %s (%s)%s", event->sums.samples,
+                                   event->sums.samples == 1 ? "" : "s", event->name,
+                                   describe_source(event->source),
+                                   summary->ranked[at] || !event->sums.samples ? "" : unranked));
+        if (summary->ranked[at] || !summary->first)
+            note_event(event, notes);
+    }
+    if (listed > MOST_EVENTS_LISTED)
+        g_ptr_array_add(notes, g_strdup_printf("%u more events: --sort=event lists them",
+                                               listed - MOST_EVENTS_LISTED));
+    if (count_lost_samples(recording))
+        g_ptr_array_add(notes,
+                        g_strdup_printf("%" PRIu64 " samples lost", count_lost_samples(recording)));
+}
+
+bool summary_notes(const struct summary *summary, const char *unranked, GPtrArray *notes,
+                   GError **error)
+{
+    g_autofree char *filters = describe_selection(&summary->request->selection);
+    describe_recording(summary->recording, notes);
+    describe_events(summary, unranked, notes);
+    if (*filters)
+        g_ptr_array_add(
+            notes, g_strdup_printf("%s %s", summary->first ? "Only" : "No sample has", filters));
+    if (summary->miss)
+        g_ptr_array_add(notes, g_strdup(summary->miss));
+    return (summary->brief ? note_scope : note_context)(summary->recording, notes, error) &&
+           note_missing_names(summary->recording, notes, error);
+}
+
+char *summary_explain_no_latency(const struct summary *summary)
+{
+    return g_strconcat("Latency is N/A: ",
+                       explain_absence(summary->recording, summary->first, ABSENT_WEIGHT), NULL);
+}
+
+const char *summary_share(const struct summary *summary)
+{
+    return summary->estimated ? "est_overhead" : "overhead";
+}
+
+const struct measure *summary_mean(const struct summary *summary)
+{
+    return measure_find(summary->estimated ? "mean" : "weight1", false);
+}
+
+struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtrArray *measures,
+                            GError **error)
+{
+    static const struct order_term by_first_measure = {.ascending = false};
+    if (summary->request->settings->in_ns)
+        columns_in_ns(keys, measures, summary->request->copies);
+    struct query query = {
+        keys, measures, &by_first_measure, 1, &summary->request->selection, summary->ranked};
+    return groups_create(summary->recording, &query, error);
+}
+
+bool ranking_is_left_out(const struct ranking *ranking, const struct groups *groups)
+{
+    const struct key *first = groups->query.keys->pdata[0];
+    return ranking->needs_name && groups->tables[0].count == 1 &&
+           !groups_part(groups, groups_row(groups, 0), 0, first->main_part).known;
+}
+
+void ranking_name_row(const struct ranking *ranking, const struct groups *groups,
+                      const uint64_t *row, GString *name, GString *detail)
+{
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    unsigned count = 0;
+    for (uint32_t key = 0; key < groups->query.keys->len && count < 2; key++) {
+        struct cell cell = groups_cell(groups, row, (struct column_ref){true, key},
+                                       &(struct label){scratch, false});
+        if (cell.kind != CELL_TEXT && cell.kind != CELL_WORD)
+            continue;
+        if (!count++)
+            g_string_append(name, cell.text);
+        else if (!strstr(name->str, cell.text))
+            g_string_append(detail, cell.text);
+    }
+    if (!count)
+        g_string_append(name, ranking->nameless);
+}

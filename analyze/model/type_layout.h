@@ -1,0 +1,51 @@
+/* A type's fields, members and holes with their costs, for --layout and the HTML page. */
+#pragma once
+
+#include "analyze/engine/types.h"
+#include "analyze/views/subject.h"
+#include "util/intern.h"
+
+enum layout_row_kind {
+    ROW_FIELD,
+    ROW_MEMBER,
+    ROW_HOLE,
+    ROW_VARYING, /* The samples whose field is unknown. */
+};
+
+struct layout_row {
+    const struct data_type *type;
+    enum layout_row_kind kind;
+    uint64_t offset;
+    uint64_t size;
+    const char *name;
+    const char *type_name;
+    const struct type_member *member;
+    const struct data_type *element;
+    struct cost cost;
+    double share; /* Of the type's cost. */
+    bool is_hot;
+};
+
+/* Costs by type and one more attribute, and the number of each of their rows. */
+struct part_costs {
+    struct costs costs;
+    struct interner rows;
+};
+
+struct type_layouts {
+    const struct data_types *types;
+    struct costs by_type; /* Its attribute is the type's id. */
+    struct part_costs by_field;
+    struct part_costs by_member;
+};
+
+/* `share` is as for costs_init_by. Call type_layouts_deinit also after a failure. */
+bool type_layouts_init(struct type_layouts *layouts, const struct summary *summary,
+                       const char *share, GError **error);
+void type_layouts_deinit(struct type_layouts *layouts);
+
+/* Appends the rows, by offset, of the type in that row of `by_type`, which must have one. */
+void type_layouts_append(const struct type_layouts *layouts, size_t number, GArray *rows);
+
+/* Says, to be freed, that a type's hot fields would fit in fewer cache lines; else NULL. */
+char *layout_advice(const struct layout_row *rows, size_t count, uint64_t line_size);

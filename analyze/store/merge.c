@@ -1,0 +1,420 @@
+/*
+ * Copies every table, renumbering ids on the way. A column called `id` numbers its own table and
+ * one called X_id points into raw_X, apart from those in `links`.
+ */
+#include "analyze/store/merge.h"
+
+#include <string.h>
+
+#include "schema/create.h"
+#include "schema/writer.h"
+#include "util/error.h"
+
+struct rule {
+    const char *table;
+    /* Rows that agree in these columns are one thing, under one id. */
+    const char *identity;
+    const char *on_conflict; /* By default the first row stays. */
+    bool of_samples;
+};
+
+#define ADD(column) column " = " column " + excluded." column
+
+/* A table with an identity comes before those that point into it. */
+static const struct rule rules[] = {
+    {"meta", .on_conflict =
+                 "(key) DO UPDATE SET value = CASE "
+                 "WHEN value IS NULL OR excluded.value IS NULL "
+                 "THEN coalesce(value, excluded.value) "
+                 "WHEN key = 'complete' THEN min(value, excluded.value) "
+                 "WHEN key IN ('lost_samples', 'throttled', 'duration_ns', 'sampled_ns') "
+                 "THEN value + excluded.value "
+                 "WHEN key = 'command' AND value != excluded.value "
+                 "THEN value || '; ' || excluded.value ELSE value END"},
+    {"raw_event", .identity = "name"},
+    {"raw_binary", .identity = "name,path,build_id,inode,modified_ns"},
+    {"raw_symbol", .identity = "binary_id,name,offset"},
+    /* Only a run that sampled the instruction exactly has decoded it. */
+    {"raw_instruction", "binary_id,offset,mode,symbol_id",
+     .on_conflict = "(id) DO UPDATE SET access_size = excluded.access_size, "
+                    "updates = excluded.updates WHERE access_size IS NULL"},
+    {"raw_type", .identity = "digest"},
+    /* One run may have had the binary's debug information, and another not. */
+    {"raw_variable", .on_conflict = "(binary_id, address) DO UPDATE SET size = excluded.size, "
+                                    "type_id = excluded.type_id WHERE type_id IS NULL"},
+    {"raw_region", "path",
+     .on_conflict = "(id) DO UPDATE SET " ADD(
+         "count") ", "
+                  "elapsed_ns = coalesce(elapsed_ns + excluded.elapsed_ns, elapsed_ns, "
+                  "excluded.elapsed_ns), "
+                  "min_ns = coalesce(min(min_ns, excluded.min_ns), min_ns, excluded.min_ns), "
+                  "max_ns = coalesce(max(max_ns, excluded.max_ns), max_ns, excluded.max_ns)"},
+    {"raw_skipped",
+     .on_conflict = "(event_id, reason) DO UPDATE SET " ADD("samples") ", " ADD("cost")},
+    {"raw_tracepoint", .on_conflict = "(event_id) DO UPDATE SET " ADD("hits")},
+    {"raw_sample", .of_samples = true},
+    {"raw_registers", .of_samples = true},
+    {"raw_address_age", .of_samples = true},
+};
+
+static const struct {
+    const char *column;
+    const char *table; /* NULL if it is no id. */
+} links[] = {
+    {"build_id", NULL},         {"caller_id", "raw_frame"},   {"parent_id", "raw_region"},
+    {"element_id", "raw_type"}, {"tracepoint_id", "raw_hit"}, {"address_space", "address_space"},
+};
+
+/* The ids of one table. */
+struct numbering {
+    uint64_t used;       /* By the recordings copied so far, the current one included. */
+    uint64_t base;       /* Is added to the current recording's ids. */
+    GHashTable *known;   /* Instead, with an identity: from its text to the new id, */
+    GHashTable *current; /* and from the current recording's id to that. */
+};
+
+struct merger {
+    struct writer *writer;
+    GHashTable *numberings; /* By table. */
+    GHashTable *columns;    /* "table" and "table.column", for all that the result has. */
+    GPtrArray *tables;      /* The schema's, in the order in which to copy them. */
+    GString *identity;
+};
+
+/* One table on its way. */
+struct copy {
+    struct merger *merger;
+    const char *insert;
+    int column_count;
+    struct numbering **numberings; /* By column; NULL for one that holds no id. */
+    bool *identifies;              /* NULL without an identity; the id is then the first column. */
+    struct sql_value *values;
+    struct numbering *own;
+};
+
+static void numbering_destroy(void *data)
+{
+    struct numbering *numbering = data;
+    g_clear_pointer(&numbering->known, g_hash_table_unref);
+    g_clear_pointer(&numbering->current, g_hash_table_unref);
+    g_free(numbering);
+}
+
+static struct numbering *find_numbering(struct merger *merger, const char *table)
+{
+    struct numbering *numbering = g_hash_table_lookup(merger->numberings, table);
+    if (!numbering)
+        g_hash_table_insert(merger->numberings, g_strdup(table),
+                            numbering = g_new0(struct numbering, 1));
+    return numbering;
+}
+
+static struct numbering *numbering_of_column(struct merger *merger, const char *table,
+                                             const char *column)
+{
+    for (size_t at = 0; at < G_N_ELEMENTS(links); at++)
+        if (!strcmp(column, links[at].column))
+            return links[at].table ? find_numbering(merger, links[at].table) : NULL;
+    /* A tracepoint's fields are the kernel's to name. */
+    if (!g_str_has_prefix(table, "raw_"))
+        return NULL;
+    if (!strcmp(column, "id"))
+        return find_numbering(merger, table);
+    if (!g_str_has_suffix(column, "_id"))
+        return NULL;
+    g_autofree char *target = g_strdup_printf("raw_%.*s", (int)strlen(column) - 3, column);
+    return find_numbering(merger, target);
+}
+
+static struct sql_value read_value(sqlite3_value *value, struct numbering *numbering)
+{
+    switch (sqlite3_value_type(value)) {
+    case SQLITE_INTEGER:
+        break;
+    case SQLITE_FLOAT:
+        return sql_real(sqlite3_value_double(value));
+    case SQLITE_TEXT:
+        return sql_text((const char *)sqlite3_value_text(value));
+    case SQLITE_BLOB:
+        return sql_blob(sqlite3_value_blob(value) ?: "", (uint32_t)sqlite3_value_bytes(value));
+    default:
+        return sql_text(NULL);
+    }
+    uint64_t number = (uint64_t)sqlite3_value_int64(value);
+    if (!numbering || !number)
+        return sql_int(number);
+    if (numbering->known)
+        return sql_int(
+            GPOINTER_TO_SIZE(g_hash_table_lookup(numbering->current, GSIZE_TO_POINTER(number))));
+    numbering->used = MAX(numbering->used, numbering->base + number);
+    return sql_int(numbering->base + number);
+}
+
+/* Gives the row the id of its first equal. */
+static void identify(const struct copy *copy, uint64_t old_id)
+{
+    struct numbering *numbering = copy->own;
+    GString *text = g_string_truncate(copy->merger->identity, 0);
+    for (int at = 0; at < copy->column_count; at++) {
+        const struct sql_value *value = &copy->values[at];
+        if (copy->identifies[at] && value->type == SQLITE_TEXT)
+            g_string_append_printf(text, "%zu:%s", strlen(value->bytes), value->bytes);
+        else if (copy->identifies[at])
+            g_string_append_printf(text, "%" G_GINT64_FORMAT ",", value->integer);
+    }
+    void *id = g_hash_table_lookup(numbering->known, text->str);
+    if (!id)
+        g_hash_table_insert(numbering->known, g_strdup(text->str),
+                            id = GSIZE_TO_POINTER(++numbering->used));
+    g_hash_table_insert(numbering->current, GSIZE_TO_POINTER(old_id), id);
+    copy->values[0] = sql_int(GPOINTER_TO_SIZE(id));
+}
+
+static void copy_row(const struct copy *copy, sqlite3_stmt *row)
+{
+    for (int at = 0; at < copy->column_count; at++)
+        copy->values[at] = read_value(sqlite3_column_value(row, at), copy->numberings[at]);
+    if (copy->identifies)
+        identify(copy, (uint64_t)sqlite3_column_int64(row, 0));
+    writer_queue(copy->merger->writer, copy->insert, copy->values, (size_t)copy->column_count);
+}
+
+/* The samples take the fast way out of one file and into the other. The writer numbers them. */
+static void copy_sample(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct copy *copy = sqlite3_user_data(context);
+    struct sample_row *sample = writer_add_sample(copy->merger->writer);
+    copy->own->used++;
+    sample->nulls = UINT32_MAX;
+    for (int at = 1; at < MIN(count, 1 + SAMPLE_COLUMNS); at++) {
+        struct sql_value value = read_value(values[at], copy->numberings[at]);
+        sample->values[at - 1] = (uint64_t)value.integer;
+        sample->nulls ^= (uint32_t)(value.type == SQLITE_INTEGER) << (at - 1);
+    }
+}
+
+/* With SQLite's formats, which can quote a name. The writer needs a text that stays. */
+static const char *compose(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = sqlite3_vmprintf(format, arguments);
+    va_end(arguments);
+    const char *kept = g_intern_string(text);
+    sqlite3_free(text);
+    return kept;
+}
+
+/* Registers and tracepoints' fields differ between recordings. */
+static void add_column(struct merger *merger, const char *table, const char *column)
+{
+    bool is_new_table = g_hash_table_add(merger->columns, g_strdup(table));
+    if (g_hash_table_add(merger->columns, g_strconcat(table, ".", column, NULL)))
+        writer_queue(merger->writer,
+                     compose(is_new_table ? "CREATE TABLE \"%w\" (\"%w\" INTEGER PRIMARY KEY)"
+                                          : "ALTER TABLE \"%w\" ADD COLUMN \"%w\"",
+                             table, column),
+                     NULL, 0);
+}
+
+/* As "a", "b". */
+static const char *list_columns(sqlite3_stmt *rows)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (int at = 0; at < sqlite3_column_count(rows); at++)
+        g_string_append(names, compose(", \"%w\"", sqlite3_column_name(rows, at)));
+    return g_intern_string(names->str + 1);
+}
+
+static const char *compose_insert(struct merger *merger, const struct rule *rule,
+                                  sqlite3_stmt *rows)
+{
+    g_autoptr(GString) marks = g_string_new(NULL);
+    for (int at = 0; at < sqlite3_column_count(rows); at++) {
+        add_column(merger, rule->table, sqlite3_column_name(rows, at));
+        g_string_append(marks, ", ?");
+    }
+    return compose("INSERT INTO \"%w\" (%s) VALUES (%s) ON CONFLICT %s", rule->table,
+                   list_columns(rows), marks->str + 1, rule->on_conflict ?: "DO NOTHING");
+}
+
+static struct rule find_rule(const char *table)
+{
+    for (size_t at = 0; at < G_N_ELEMENTS(rules); at++)
+        if (!strcmp(rules[at].table, table))
+            return rules[at];
+    return (struct rule){.table = table};
+}
+
+static bool copy_table(struct merger *merger, struct recording *from, const char *table,
+                       GError **error)
+{
+    struct rule rule = find_rule(table);
+    g_autoptr(sqlite3_stmt) rows = reader_prepare(from->connection, SQL_ON_TABLES,
+                                                  compose("SELECT * FROM \"%w\"", table), error);
+    if (!rows)
+        return false;
+    int count = sqlite3_column_count(rows);
+    g_autofree struct numbering **numberings = g_new0(struct numbering *, count);
+    g_autofree struct sql_value *values = g_new0(struct sql_value, count);
+    g_autofree bool *identifies = g_new(bool, count);
+    g_auto(GStrv) identity = g_strsplit(rule.identity ?: "", ",", 0);
+    for (int at = 0; at < count; at++) {
+        const char *column = sqlite3_column_name(rows, at);
+        numberings[at] = numbering_of_column(merger, table, column);
+        identifies[at] = g_strv_contains((const char *const *)identity, column);
+    }
+    bool is_samples = !strcmp(table, "raw_sample");
+    if ((rule.identity || is_samples) && numberings[0] != find_numbering(merger, table))
+        return set_error(error, "%s is damaged (%s has no id); copy it again, or record again",
+                         from->reader->name, table);
+
+    struct copy copy = {merger,
+                        compose_insert(merger, &rule, rows),
+                        count,
+                        numberings,
+                        rule.identity ? identifies : NULL,
+                        values,
+                        find_numbering(merger, table)};
+    if (is_samples)
+        return reader_visit(from->connection, SQL_ON_TABLES,
+                            compose("SELECT visit(%s) FROM raw_sample", list_columns(rows)),
+                            copy_sample, &copy, error);
+    int status;
+    while ((status = sqlite3_step(rows)) == SQLITE_ROW)
+        copy_row(&copy, rows);
+    return status == SQLITE_DONE || reader_fail(from->connection, SQL_ON_TABLES, error);
+}
+
+static void add_name(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+{
+    g_ptr_array_add(sqlite3_user_data(context),
+                    g_strdup((const char *)sqlite3_value_text(values[0])));
+}
+
+static bool copy_recording(struct merger *merger, struct recording *from, bool with_samples,
+                           GError **error)
+{
+    GHashTableIter each;
+    struct numbering *numbering;
+    g_hash_table_iter_init(&each, merger->numberings);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&numbering)) {
+        numbering->base = numbering->used;
+        if (numbering->current)
+            g_hash_table_remove_all(numbering->current);
+    }
+
+    g_autoptr(GPtrArray) tables =
+        g_ptr_array_copy(merger->tables, (GCopyFunc)(void *)g_strdup, NULL);
+    if (!reader_visit(from->connection, SQL_ON_TABLES,
+                      "SELECT visit(name) FROM sqlite_master WHERE type = 'table' AND name GLOB "
+                      "'trace_*' AND sql LIKE 'CREATE TABLE %' "
+                      "AND name IN (SELECT field_table FROM raw_tracepoint)",
+                      add_name, tables, error))
+        return false;
+    for (guint at = 0; at < tables->len; at++)
+        if ((with_samples || !find_rule(tables->pdata[at]).of_samples) &&
+            !copy_table(merger, from, tables->pdata[at], error))
+            return false;
+    return true;
+}
+
+/* Learns the tables and columns of the empty recording. */
+static void read_schema(struct merger *merger, sqlite3 *db)
+{
+    for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
+        g_ptr_array_add(merger->tables, g_strdup(rule->table));
+        g_hash_table_add(merger->columns, g_strdup(rule->table));
+        if (!rule->identity)
+            continue;
+        struct numbering *numbering = find_numbering(merger, rule->table);
+        numbering->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        numbering->current = g_hash_table_new(NULL, NULL);
+    }
+    g_autoptr(sqlite3_stmt) columns = NULL;
+    sqlite3_prepare_v2(db,
+                       "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
+                       "WHERE t.type = 'table'",
+                       -1, &columns, NULL);
+    while (sqlite3_step(columns) == SQLITE_ROW) {
+        const char *table = (const char *)sqlite3_column_text(columns, 0);
+        if (g_hash_table_add(merger->columns, g_strdup(table)))
+            g_ptr_array_add(merger->tables, g_strdup(table));
+        g_hash_table_add(merger->columns,
+                         g_strconcat(table, ".", sqlite3_column_text(columns, 1), NULL));
+    }
+}
+
+/* An event has one scale: the one that keeps the total of its accesses. */
+static void settle_scales(struct writer *writer, const GPtrArray *recordings)
+{
+    for (guint owner = 0; owner < recordings->len; owner++) {
+        const struct recording *recording = recordings->pdata[owner];
+        for (uint32_t index = 0; index < recording->event_count; index++) {
+            const char *name = recording->events[index].name;
+            double scaled = 0, unscaled = 0;
+            for (guint at = 0; at < recordings->len; at++) {
+                const struct event *event = recording_find_event(recordings->pdata[at], name);
+                if (event && event->sums.accesses > 0) {
+                    scaled += event->sums.accesses;
+                    unscaled += event->sums.accesses / event->scale;
+                }
+            }
+            if (unscaled > 0)
+                WRITER_RUN(writer, "UPDATE raw_event SET scale = ? WHERE name = ?",
+                           sql_real(scaled / unscaled), sql_text(name));
+        }
+    }
+}
+
+static bool add_register_view(struct merger *merger, struct recording *first, GError **error)
+{
+    const struct arch *arch = first->arch;
+    if (!arch->register_view || !first->event_count)
+        return true;
+    g_autoptr(GPtrArray) stage_cycles = g_ptr_array_new_with_free_func(g_free);
+    if (!reader_visit(first->connection, SQL_ON_TABLES,
+                      "SELECT visit(max) FROM (SELECT max(p_stage_cyc) AS max FROM raw_latency) "
+                      "WHERE max NOT NULL",
+                      add_name, stage_cycles, error))
+        return false;
+    uint64_t stored = 0;
+    for (size_t bit = 0; bit < G_N_ELEMENTS(arch->register_names); bit++) {
+        g_autofree char *column = g_strconcat("raw_registers.", arch->register_names[bit], NULL);
+        stored |= (uint64_t)g_hash_table_contains(merger->columns, column) << bit;
+    }
+    struct event_traits traits = {first->events[0].source,
+                                  .has = stage_cycles->len ? HAS_P_STAGE_CYC : 0};
+    const char *view = arch->register_view(arch, &traits, stored);
+    if (view)
+        writer_queue(merger->writer, view, NULL, 0);
+    return true;
+}
+
+bool merge_recordings(const GPtrArray *recordings, bool with_samples, sqlite3 *db, GError **error)
+{
+    g_autoptr(GHashTable) numberings =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, numbering_destroy);
+    g_autoptr(GHashTable) columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GString) identity = g_string_new(NULL);
+    struct merger merger = {NULL, numberings, columns, tables, identity};
+    if (!recording_create(db, error) || !recording_execute(db, "DELETE FROM meta", error))
+        return false;
+    read_schema(&merger, db);
+    merger.writer = writer_create(db, error);
+    if (!merger.writer)
+        return false;
+
+    bool copied = true;
+    for (guint at = 0; copied && at < recordings->len; at++)
+        copied = copy_recording(&merger, recordings->pdata[at], with_samples, error);
+    copied = copied && add_register_view(&merger, recordings->pdata[0], error);
+    settle_scales(merger.writer, recordings);
+    /* What recording cost is known only for each run. */
+    writer_queue(merger.writer,
+                 "DELETE FROM meta WHERE key GLOB 'overhead_*' OR key IN ('probe_ns', "
+                 "'recorder_cpu_ns')",
+                 NULL, 0);
+    return writer_finish(merger.writer, copied ? error : NULL) && copied;
+}

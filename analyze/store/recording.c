@@ -1,0 +1,199 @@
+#include "analyze/store/recording.h"
+
+#include <string.h>
+
+#include "analyze/store/pages.h"
+#include "util/error.h"
+#include "util/order.h"
+
+enum {
+    MOST_EVENTS = 1 << 16,
+    DEFAULT_TIME_QUANTUM_NS = 100000000,
+};
+
+static char *copy_text(sqlite3_value *value)
+{
+    return g_strdup((const char *)sqlite3_value_text(value));
+}
+
+static uint64_t count_of(sqlite3_value *value)
+{
+    return (uint64_t)sqlite3_value_int64(value);
+}
+
+static void add_meta(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+{
+    struct recording *recording = sqlite3_user_data(context);
+    if (sqlite3_value_type(values[0]) == SQLITE_TEXT)
+        g_hash_table_replace(recording->meta, copy_text(values[0]), copy_text(values[1]));
+}
+
+static void add_event(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+{
+    struct event event = {
+        .id = sqlite3_value_int64(values[0]),
+        .name = copy_text(values[1]) ?: g_strdup("unnamed"),
+        .source = sample_source_find((const char *)sqlite3_value_text(values[2])),
+        .scale = sqlite3_value_double(values[3]),
+        .min_latency = count_of(values[4]),
+    };
+    g_array_append_val(sqlite3_user_data(context), event);
+}
+
+static int compare_events(const void *left, const void *right)
+{
+    int64_t a = ((const struct event *)left)->id, b = ((const struct event *)right)->id;
+    return COMPARE(a, b);
+}
+
+static struct event *find_event(const struct recording *recording, uint64_t id)
+{
+    struct event wanted;
+    wanted.id = (int64_t)id;
+    return recording->event_count ? bsearch(&wanted, recording->events, recording->event_count,
+                                            sizeof(wanted), compare_events)
+                                  : NULL;
+}
+
+static void add_skipped(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+{
+    struct recording *recording = sqlite3_user_data(context);
+    /* A loss that no event can be blamed for still belongs in the header. */
+    struct event *event = find_event(recording, count_of(values[0])) ?: recording->events;
+    const char *name = (const char *)sqlite3_value_text(values[1]);
+    for (enum skip_reason reason = SKIP_NONE + 1; event && reason < SKIP_REASONS; reason++) {
+        if (!g_strcmp0(name, skip_reason_name(reason))) {
+            event->skipped[reason].samples += count_of(values[2]);
+            event->skipped[reason].cost += count_of(values[3]);
+        }
+    }
+}
+
+static void add_latency(void *data, uint32_t id, const struct column_value *values)
+{
+    struct recording *recording = data;
+    struct event *event = find_event(recording, values[0].integer);
+    if (!event)
+        return;
+    uint64_t weight = values[1].integer;
+    struct sums sums = latency_sums(event, weight, values[2].integer, values[3].integer);
+    recording->latencies.by_id[id] = (struct total){event - recording->events, weight, sums};
+    sums_add(&event->sums, &sums, true);
+    event->weighted_samples += weight ? sums.samples : 0;
+}
+
+static void add_site(void *data, uint32_t id, const struct column_value *values)
+{
+    struct recording *recording = data;
+    const struct event *event = find_event(recording, values[0].integer);
+    if (!event)
+        return;
+    double scale = event->source == SOURCE_TIMER ? 1 : event->scale;
+    double period_cost = values[3].other ? sqlite3_value_double(values[3].other)
+                                         : (double)(int64_t)values[3].integer;
+    recording->sites.by_id[id] = (struct total){
+        .event = event - recording->events,
+        .sums = {values[1].integer, values[2].integer, period_cost * scale},
+    };
+}
+
+static bool load_totals(struct recording *recording, struct totals *totals, const char *table,
+                        const char *columns, column_row_visitor *add, GError **error)
+{
+    if (!reader_id_limit(recording->reader, table, "id", &totals->id_limit, error))
+        return false;
+    totals->by_id = g_new0(struct total, totals->id_limit);
+    return columns_visit(recording, SQL_ON_TABLES, table, "id", columns,
+                         (struct column_visitor){add, recording, totals->id_limit}, error);
+}
+
+bool recording_load_sites(struct recording *recording, GError **error)
+{
+    return recording->sites.by_id ||
+           load_totals(recording, &recording->sites, "raw_site",
+                       "event_id, samples, cost, period_cost", add_site, error);
+}
+
+static bool load_events(struct recording *recording, GError **error)
+{
+    GArray *events = g_array_new(false, false, sizeof(struct event));
+    bool loaded = reader_visit(recording->connection, SQL_ON_TABLES,
+                               "SELECT visit(id, name, source, scale, min_latency) FROM raw_event",
+                               add_event, events, error);
+    g_array_sort(events, compare_events);
+    recording->event_count = events->len;
+    recording->events = (struct event *)g_array_free(events, false);
+    for (uint32_t at = 0; at < recording->event_count; at++)
+        recording->has_timer |= recording->events[at].source == SOURCE_TIMER;
+    if (loaded && recording->event_count > MOST_EVENTS)
+        return set_error(error, "%s has more than %d events; record fewer", recording->reader->name,
+                         MOST_EVENTS);
+    return loaded;
+}
+
+static bool load(struct recording *recording, GError **error)
+{
+    if (!reader_begin(recording->reader, error) ||
+        !reader_visit(recording->connection, SQL_ON_TABLES, "SELECT visit(key, value) FROM meta",
+                      add_meta, recording, error) ||
+        !load_events(recording, error) ||
+        !reader_visit(recording->connection, SQL_ON_TABLES,
+                      "SELECT visit(event_id, reason, samples, cost) FROM raw_skipped", add_skipped,
+                      recording, error))
+        return false;
+
+    recording->arch = arch_find(recording_meta(recording, "arch") ?: "");
+    double claimed = recording_meta_number(recording, "cache_line_size");
+    uint64_t line = claimed >= 1 && claimed <= LONGEST_CACHE_LINE ? (uint64_t)claimed : 0;
+    recording->cache_line_size =
+        line && !(line & (line - 1)) ? line : recording->arch->cache_line_size;
+    return load_totals(recording, &recording->latencies, "raw_latency",
+                       "event_id, weight, samples, period", add_latency, error);
+}
+
+struct recording *recording_open(struct reader *reader, GError **error)
+{
+    struct recording *recording = g_new0(struct recording, 1);
+    recording->reader = reader;
+    recording->connection = &reader->connections[0];
+    recording->meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    recording->time_quantum_ns = DEFAULT_TIME_QUANTUM_NS;
+    if (!load(recording, error))
+        g_clear_pointer(&recording, recording_close);
+    return recording;
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    g_clear_pointer(&recording->fields, g_hash_table_unref);
+    for (size_t at = 0; at < G_N_ELEMENTS(recording->pages); at++)
+        pages_destroy(recording->pages[at]);
+    g_free(recording->sites.by_id);
+    g_free(recording->latencies.by_id);
+    for (uint32_t at = 0; at < recording->event_count; at++)
+        g_free(recording->events[at].name);
+    g_free(recording->events);
+    g_hash_table_unref(recording->meta);
+    reader_close(recording->reader);
+    g_free(recording);
+}
+
+const struct event *recording_find_event(const struct recording *recording, const char *name)
+{
+    for (uint32_t at = 0; at < recording->event_count; at++)
+        if (!strcmp(recording->events[at].name, name))
+            return &recording->events[at];
+    return NULL;
+}
+
+const char *recording_meta(const struct recording *recording, const char *key)
+{
+    return g_hash_table_lookup(recording->meta, key);
+}
+
+double recording_meta_number(const struct recording *recording, const char *key)
+{
+    return g_ascii_strtod(recording_meta(recording, key) ?: "0", NULL);
+}

@@ -1,0 +1,25 @@
+/*
+ * Signals reach the command as if memrec were not there. Those from the terminal or for the whole
+ * process group reach it by themselves; those sent to memrec alone are passed on.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "record/base/command/child.h"
+#include "record/base/command/witness.h"
+
+struct signals {
+    int fd; /* Readable when a signal waits. */
+    struct witness witness;
+};
+
+/* Call it after the child is forked and before any thread starts. */
+void signals_init(struct signals *signals, const struct child *child);
+void signals_deinit(struct signals *signals);
+
+/* Handles the waiting signals. Returns whether one asks a recording without a command to stop. */
+bool signals_relay(struct signals *signals, const struct child *child);
+
+/* Ends memrec by the signal that ended the command, if one did. Else returns its exit status. */
+int signals_imitate(int wait_status);

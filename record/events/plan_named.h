@@ -1,6 +1,0 @@
-/* Adds to a plan the events of -e and --context, after any that sample loads and stores. */
-#pragma once
-
-#include "record/plan/planner.h"
-
-source_planner plan_named_events;

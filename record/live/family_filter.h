@@ -1,6 +1,0 @@
-/* Keeps the samples of one process and its descendants, when every process is sampled. */
-#pragma once
-
-#include "record/live/companion.h"
-
-struct companion *family_filter_create(uint32_t pid);

@@ -1,0 +1,98 @@
+/*
+ * The one path from decoded records, in time order, to rows of a recording: it follows processes,
+ * lets refiners work on each sample, names it, and interns it. All calls come from one thread.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "arch/arch.h"
+#include "record/base/process/process.h"
+#include "record/base/records/record.h"
+#include "record/pipeline/tracepoints/tracepoint.h"
+#include "record/symbols/names/names.h"
+#include "schema/format.h"
+#include "schema/writer.h"
+
+struct event_spec {
+    const char *name;
+    const char *pmu;
+    struct event_traits traits;
+    /* The sampled registers to store. The timer samples others for its own use. */
+    uint64_t stored_intr_regs;
+    uint64_t stored_user_regs;
+    /* Filters that the hardware does not apply itself; 0 keeps everything. */
+    unsigned keep_ops;   /* A mask of enum access_op. */
+    unsigned keep_modes; /* Bit n keeps enum cpu_mode n. */
+    uint64_t keep_weights_from;
+    double multiplier; /* How many occurrences one count stands for; 0 for 1. */
+    /* Live, its hits are no samples. An import makes them both, since perf counts them. */
+    struct tracepoint tracepoint;
+};
+
+struct named_sample;
+
+/* A step that completes samples before they are named. Embed it in the step's own state. */
+struct refiner {
+    /* Before any record is applied, with its time. Optional. */
+    void (*reach)(struct refiner *self, uint64_t time);
+    /* Sees each record that is no sample once it is applied. Optional; `process` may be NULL. */
+    void (*observe)(struct refiner *self, const struct record *record, struct process *process);
+    /* May change the sample's ip and measurement. Any reason but SKIP_NONE drops and counts it. */
+    enum skip_reason (*refine)(struct refiner *self, const struct event_spec *event,
+                               struct record *record, struct thread *thread);
+    /* Adds ids to a sample that is about to be stored. Optional, as `refine` is. */
+    void (*annotate)(struct refiner *self, struct named_sample *sample);
+    /* Optional; see pipeline_find_object. */
+    struct object (*find_object)(struct refiner *self, uint32_t pid, uint64_t address,
+                                 uint64_t time);
+};
+
+struct pipeline_settings {
+    const struct name_settings *names;
+    bool live;
+    enum sample_detail detail;
+};
+
+/* The architecture is the host's until pipeline_set_arch. The writer stays the caller's. */
+struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_settings *settings);
+void pipeline_destroy(struct pipeline *pipeline);
+
+/* `name` as the machine gave it. Call it before the first event is added. */
+void pipeline_set_arch(struct pipeline *pipeline, const char *name);
+
+const struct arch *pipeline_arch(const struct pipeline *pipeline);
+struct writer *pipeline_writer(const struct pipeline *pipeline);
+struct names *pipeline_names(const struct pipeline *pipeline);
+struct process_table *pipeline_processes(const struct pipeline *pipeline);
+
+/* Returns the event's id, from 1. The spec is copied. */
+uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *spec);
+
+/* The first event of that name; 0 if there is none. */
+uint32_t pipeline_find_event(const struct pipeline *pipeline, const char *name);
+
+/* Sets raw_event.scale, to `scale` times the event's multiplier. */
+void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scale);
+
+/* Refiners run in the order added, after arch->interpret and before the event's filters. */
+void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner);
+
+/* The allocation around an address, at a time that is not before the last record's. */
+struct object pipeline_find_object(struct pipeline *pipeline, uint32_t pid, uint64_t address,
+                                   uint64_t time);
+
+/* May change the record. */
+void pipeline_push(struct pipeline *pipeline, struct record *record);
+
+/* Commits all that was pushed, with its totals and counts. */
+void pipeline_commit(struct pipeline *pipeline);
+
+struct pipeline_counts {
+    uint64_t samples;
+    uint64_t skipped[SKIP_REASONS];
+    uint64_t ticked_ns; /* Of one event: the time that its ticks stand for, skipped or not. */
+};
+
+/* Of one event or, for 0, of all. */
+struct pipeline_counts pipeline_counts(const struct pipeline *pipeline, uint32_t event);

@@ -1,0 +1,360 @@
+#include "record/pipeline/samples/rows.h"
+
+#include <string.h>
+
+#include "schema/data_source.h"
+#include "util/intern.h"
+
+enum {
+    KEY_WORDS = 3,
+    CONTEXT_WORDS = 4,
+    /* Past this many distinct keys a ledger starts afresh, which bounds the recorder's memory. */
+    LEDGER_LIMIT = (1 << 19) - 64, /* A burst more still fits in 2^19. */
+    PAGE_SHIFT = 12,
+    /* Samples are counted in bursts, so that their look-ups wait for memory side by side. */
+    MOST_PENDING = 32,
+};
+
+union site_key {
+    uint64_t words[KEY_WORDS];
+    struct {
+        uint64_t data_src;
+        uint64_t instruction_id : 32, event : 16, op : 2, writes : 1, addr_origin : 2,
+            has_data_src : 1, lock : 2, inferred_level : 2, simd : 4, exact : 1, may_write : 1;
+        uint32_t data_pages, code_pages; /* Page sizes, shifted by PAGE_SHIFT. */
+    };
+};
+
+union latency_key {
+    uint64_t words[KEY_WORDS];
+    struct {
+        uint64_t weight;
+        uint16_t ins_lat, p_stage_cyc, issue_lat, translation_lat;
+        uint32_t event, has;
+    };
+};
+
+struct totals {
+    uint64_t samples;
+    uint64_t sum; /* Of a site's costs, or of a latency's periods. */
+    double period_cost;
+    bool changed;
+};
+
+/* Interned keys whose row ids go on counting when the keys are forgotten. */
+struct ledger {
+    struct interner interner;
+    uint64_t first_id;
+    GArray *totals;  /* struct totals, by index. */
+    GArray *changed; /* uint32_t indices. */
+};
+
+struct pending {
+    union site_key site;
+    union latency_key latency;
+    uint64_t cost;
+    double period_cost;
+    struct sample_row row;
+};
+
+struct rows {
+    struct writer *writer;
+    enum sample_detail detail;
+    struct ledger sites;
+    struct ledger latencies;
+    struct ledger contexts;
+    struct ledger data_sources;
+    GHashTable *cgroups; /* From id to path. */
+    size_t pending_count;
+    struct pending pending[MOST_PENDING];
+};
+
+static void ledger_init(struct ledger *ledger, uint32_t width)
+{
+    interner_init(&ledger->interner, width);
+    ledger->first_id = 1;
+    ledger->totals = g_array_new(false, true, sizeof(struct totals));
+    ledger->changed = g_array_new(false, false, sizeof(uint32_t));
+}
+
+static void ledger_deinit(struct ledger *ledger)
+{
+    interner_deinit(&ledger->interner);
+    g_array_unref(ledger->totals);
+    g_array_unref(ledger->changed);
+}
+
+static bool ledger_is_full(const struct ledger *ledger)
+{
+    return ledger->interner.count >= LEDGER_LIMIT || interner_is_stale(&ledger->interner);
+}
+
+static void ledger_restart(struct ledger *ledger)
+{
+    ledger->first_id += ledger->interner.count;
+    interner_clear(&ledger->interner);
+    g_array_set_size(ledger->totals, 0);
+}
+
+/* For rows without totals. */
+static inline uint64_t ledger_find(struct ledger *ledger, const uint64_t *key, uint32_t width,
+                                   bool *added)
+{
+    if (ledger_is_full(ledger))
+        ledger_restart(ledger);
+    return ledger->first_id + interner_add(&ledger->interner, key, width, added);
+}
+
+/* Counts one sample under the key, and returns the key's totals for the caller to add to. */
+static inline struct totals *ledger_count(struct ledger *ledger, const uint64_t *key, uint64_t *id)
+{
+    bool added;
+    uint32_t index = interner_add(&ledger->interner, key, KEY_WORDS, &added);
+    if (added)
+        g_array_set_size(ledger->totals, index + 1);
+    struct totals *totals = &g_array_index(ledger->totals, struct totals, index);
+    if (!totals->changed)
+        g_array_append_val(ledger->changed, index);
+    totals->changed = true;
+    totals->samples++;
+    *id = ledger->first_id + index;
+    return totals;
+}
+
+struct rows *rows_create(struct writer *writer, bool live, enum sample_detail detail)
+{
+    struct rows *rows = g_new0(struct rows, 1);
+    rows->writer = writer;
+    rows->detail = detail;
+    ledger_init(&rows->sites, KEY_WORDS);
+    ledger_init(&rows->latencies, KEY_WORDS);
+    ledger_init(&rows->contexts, CONTEXT_WORDS);
+    if (live)
+        interner_let_fade(&rows->contexts.interner);
+    ledger_init(&rows->data_sources, KEY_WORDS);
+    rows->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    return rows;
+}
+
+void rows_destroy(struct rows *rows)
+{
+    if (!rows)
+        return;
+    ledger_deinit(&rows->sites);
+    ledger_deinit(&rows->latencies);
+    ledger_deinit(&rows->contexts);
+    ledger_deinit(&rows->data_sources);
+    g_hash_table_unref(rows->cgroups);
+    g_free(rows);
+}
+
+void rows_name_cgroup(struct rows *rows, uint64_t id, const char *path)
+{
+    g_hash_table_insert(rows->cgroups, g_memdup2(&id, sizeof(id)), g_strdup(path));
+}
+
+static uint64_t data_source_id(struct rows *rows, const union site_key *site)
+{
+    if (!site->has_data_src && !site->lock && !site->inferred_level)
+        return 0;
+    struct measurement source = {
+        .data_src = site->data_src,
+        .has = site->has_data_src ? HAS_DATA_SRC : 0,
+        .lock = site->lock,
+        .inferred_level = site->inferred_level,
+    };
+    uint64_t key[KEY_WORDS] = {source.data_src, source.has, site->lock << 8 | site->inferred_level};
+    bool added;
+    uint64_t id = ledger_find(&rows->data_sources, key, KEY_WORDS, &added);
+    if (added) {
+        struct data_source_text text;
+        data_source_text_init(&text, &source);
+        WRITER_RUN(rows->writer, "INSERT INTO raw_data_source VALUES (?, ?, ?, ?, ?, ?, ?)",
+                   sql_int(id), sql_int_if(site->has_data_src, site->data_src), sql_text(text.mem),
+                   sql_text(text.snoop), sql_text(text.tlb), sql_text(text.locked),
+                   sql_text(text.blocked));
+        data_source_text_deinit(&text);
+    }
+    return id;
+}
+
+static const char *simd_text(unsigned simd)
+{
+    if (!(simd & SIMD_SVE))
+        return NULL;
+    return simd & SIMD_EMPTY_PREDICATE     ? "[e] SVE"
+           : simd & SIMD_PARTIAL_PREDICATE ? "[p] SVE"
+                                           : "[.] SVE";
+}
+
+static void write_site(struct rows *rows, uint64_t id, const uint64_t *key,
+                       const struct totals *totals)
+{
+    union site_key site;
+    memcpy(site.words, key, sizeof(site));
+    uint64_t source_id = data_source_id(rows, &site);
+    WRITER_RUN(
+        rows->writer, "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        sql_int(id), sql_int(site.event), sql_int(site.instruction_id), sql_nonzero(source_id),
+        sql_nonzero(site.op), sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
+        sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
+        sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
+        sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
+        sql_real(totals->period_cost));
+}
+
+static void write_latency(struct rows *rows, uint64_t id, const uint64_t *key,
+                          const struct totals *totals)
+{
+    union latency_key latency;
+    memcpy(latency.words, key, sizeof(latency));
+    WRITER_RUN(rows->writer, "REPLACE INTO raw_latency VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               sql_int(id), sql_int(latency.event), sql_nonzero(latency.weight),
+               sql_int_if(latency.has & HAS_INS_LAT, latency.ins_lat),
+               sql_int_if(latency.has & HAS_P_STAGE_CYC, latency.p_stage_cyc),
+               sql_int_if(latency.has & HAS_ISSUE_LAT, latency.issue_lat),
+               sql_int_if(latency.has & HAS_TRANSLATION_LAT, latency.translation_lat),
+               sql_int(totals->samples), sql_int(totals->sum));
+}
+
+typedef void row_writer(struct rows *rows, uint64_t id, const uint64_t *key,
+                        const struct totals *totals);
+
+static void write_changed(struct rows *rows, struct ledger *ledger, row_writer *write)
+{
+    for (guint at = 0; at < ledger->changed->len; at++) {
+        uint32_t index = g_array_index(ledger->changed, uint32_t, at);
+        struct totals *totals = &g_array_index(ledger->totals, struct totals, index);
+        write(rows, ledger->first_id + index, interner_key(&ledger->interner, index), totals);
+        totals->changed = false;
+    }
+    g_array_set_size(ledger->changed, 0);
+    if (ledger_is_full(ledger))
+        ledger_restart(ledger);
+}
+
+static void write_totals(struct rows *rows)
+{
+    write_changed(rows, &rows->sites, write_site);
+    write_changed(rows, &rows->latencies, write_latency);
+}
+
+static void count_pending(struct rows *rows)
+{
+    struct ledger *sites = &rows->sites, *latencies = &rows->latencies;
+    struct pending *first = rows->pending, *end = first + rows->pending_count;
+    if (ledger_is_full(sites) || ledger_is_full(latencies))
+        write_totals(rows);
+    for (const struct pending *sample = first; sample < end; sample++)
+        interner_prefetch(&sites->interner, sample->site.words, KEY_WORDS);
+    for (const struct pending *sample = first; sample < end && sites->totals->len; sample++)
+        __builtin_prefetch(
+            &g_array_index(sites->totals, struct totals,
+                           interner_guess(&sites->interner, sample->site.words, KEY_WORDS)));
+
+    for (struct pending *sample = first; sample < end; sample++) {
+        uint64_t *values = sample->row.values;
+        struct totals *site = ledger_count(sites, sample->site.words, &values[COLUMN_SITE]);
+        site->sum += sample->cost;
+        site->period_cost += sample->period_cost;
+        ledger_count(latencies, sample->latency.words, &values[COLUMN_LATENCY])->sum +=
+            values[COLUMN_PERIOD];
+        if (rows->detail != DETAIL_TOTALS)
+            *writer_add_sample(rows->writer) = sample->row;
+    }
+    rows->pending_count = 0;
+}
+
+void rows_write_totals(struct rows *rows)
+{
+    count_pending(rows);
+    write_totals(rows);
+}
+
+static void describe_site(const struct named_sample *sample, struct pending *pending)
+{
+    const struct measurement *measured = &sample->record->sample.measurement;
+    bool has_data_src = measured->has & HAS_DATA_SRC;
+    pending->site = (union site_key){
+        .data_src = has_data_src ? measured->data_src : 0,
+        .instruction_id = sample->code.instruction_id,
+        .event = sample->record->event,
+        .op = measured->op,
+        .writes = measured->writes || measured->op == OP_STORE,
+        .may_write = measured->may_write,
+        .addr_origin = measured->addr_origin,
+        .has_data_src = has_data_src,
+        .lock = measured->lock,
+        .inferred_level = measured->inferred_level,
+        .simd = measured->simd,
+        .exact = sample->is_exact,
+        .data_pages = (uint32_t)(measured->data_page_size >> PAGE_SHIFT),
+        .code_pages = (uint32_t)(measured->code_page_size >> PAGE_SHIFT),
+    };
+    uint64_t period = sample->record->sample.period;
+    uint64_t weight = measured->has & HAS_WEIGHT ? MAX(measured->weight, 1) : 1;
+    pending->cost = sample->is_tick ? period : weight;
+    pending->period_cost = (double)period * (sample->is_tick ? 1 : (double)weight);
+}
+
+static void describe_latency(const struct record *record, struct pending *pending)
+{
+    const struct measurement *measured = &record->sample.measurement;
+    unsigned has = measured->has;
+    pending->latency = (union latency_key){
+        .weight = has & HAS_WEIGHT ? measured->weight : 0,
+        .ins_lat = has & HAS_INS_LAT ? measured->ins_lat : 0,
+        .p_stage_cyc = has & HAS_P_STAGE_CYC ? measured->p_stage_cyc : 0,
+        .issue_lat = has & HAS_ISSUE_LAT ? measured->issue_lat : 0,
+        .translation_lat = has & HAS_TRANSLATION_LAT ? measured->translation_lat : 0,
+        .event = record->event,
+        .has = has & (HAS_INS_LAT | HAS_P_STAGE_CYC | HAS_ISSUE_LAT | HAS_TRANSLATION_LAT),
+    };
+}
+
+static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
+{
+    uint64_t cgroup = sample->record->sample.cgroup;
+    uint64_t key[CONTEXT_WORDS] = {(uint64_t)sample->thread_id << 32 | sample->mapping_id,
+                                   sample->code.bias, cgroup, sample->region_id};
+    bool added;
+    uint64_t id = ledger_find(&rows->contexts, key, CONTEXT_WORDS, &added);
+    if (added)
+        WRITER_RUN(
+            rows->writer, "INSERT INTO raw_context VALUES (?, ?, ?, ?, ?, ?)", sql_int(id),
+            sql_int(sample->thread_id), sql_int(sample->code.bias), sql_nonzero(sample->mapping_id),
+            sql_text(g_hash_table_lookup(rows->cgroups, &cgroup)), sql_nonzero(sample->region_id));
+    return id;
+}
+
+static void describe_details(struct rows *rows, const struct named_sample *sample,
+                             struct sample_row *row)
+{
+    const struct record *record = sample->record;
+    const struct measurement *measured = &record->sample.measurement;
+    row->values[COLUMN_CONTEXT] = context_id(rows, sample);
+    row->values[COLUMN_ADDR] = measured->addr;
+    row->values[COLUMN_CPU] = record->cpu;
+    row->values[COLUMN_TIME] = record->time;
+    row->values[COLUMN_PHYS_ADDR] = measured->phys_addr;
+    row->values[COLUMN_OBJECT] = sample->object_id;
+    row->values[COLUMN_FRAME] = sample->frame_id;
+    row->nulls = !measured->addr_origin << COLUMN_ADDR |
+                 (record->cpu == RECORD_UNKNOWN) << COLUMN_CPU | !record->time << COLUMN_TIME |
+                 !(measured->has & HAS_PHYS_ADDR) << COLUMN_PHYS_ADDR |
+                 !sample->object_id << COLUMN_OBJECT | !sample->frame_id << COLUMN_FRAME;
+}
+
+void rows_add(struct rows *rows, const struct named_sample *sample)
+{
+    const struct record *record = sample->record;
+    if (rows->pending_count == MOST_PENDING)
+        count_pending(rows);
+    struct pending *pending = &rows->pending[rows->pending_count++];
+    describe_site(sample, pending);
+    describe_latency(record, pending);
+    pending->row.values[COLUMN_PERIOD] = record->sample.period;
+    pending->row.nulls = ~(1u << COLUMN_SITE | 1u << COLUMN_LATENCY | 1u << COLUMN_PERIOD);
+    if (rows->detail == DETAIL_ALL)
+        describe_details(rows, sample, &pending->row);
+}

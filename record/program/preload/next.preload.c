@@ -1,0 +1,24 @@
+#include <dlfcn.h>
+
+#include "record/program/preload/preload.h"
+
+void *find_next(struct next *next)
+{
+    int saved = errno;
+    preload_thread.resolving = true;
+    void *found = dlsym(RTLD_NEXT, next->name);
+    __atomic_store_n(&next->function, found, __ATOMIC_RELAXED);
+    if (!found)
+        dlerror(); /* The failure is not the program's. */
+    preload_thread.resolving = false;
+    errno = saved;
+    return found;
+}
+
+static __attribute__((constructor)) void find_all(void)
+{
+    extern struct next first[] __asm__("__start_next_functions");
+    extern struct next end[] __asm__("__stop_next_functions");
+    for (struct next *next = first; next < end; next++)
+        find_next(next);
+}

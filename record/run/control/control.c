@@ -1,0 +1,265 @@
+#include "record/run/control/control.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "record/run/control/commands.h"
+#include "util/error.h"
+#include "util/text.h"
+
+enum {
+    EARLY_PHASE_US = 1000000,
+    /* A thread that is being created can miss a switch, so each is made again after this time. */
+    REPEAT_AFTER_US = 10000,
+};
+
+#define NEVER INT64_MAX
+
+struct control {
+    const struct control_request *request;
+    const struct descriptors *descriptors;
+    struct commands commands;
+    GThread *thread;
+    int quit_fd;
+    _Atomic enum control_verdict verdict;
+    _Atomic int64_t end_us; /* NEVER until sampling is over. */
+
+    /* The thread's, while it runs. */
+    bool *wanted; /* By planned event, whatever the phase. */
+    bool is_sampling;
+    bool is_late;
+    guint next_switch;
+    int64_t start_us;
+    int64_t now_us;
+    int64_t sampled_us; /* Up to now_us. */
+    int64_t repeat_us;
+};
+
+struct control *control_create(const struct control_request *request, GError **error)
+{
+    struct control *control = g_new0(struct control, 1);
+    *control = (struct control){request, .quit_fd = eventfd(0, EFD_CLOEXEC), .end_us = NEVER,
+                                .repeat_us = NEVER};
+    if (!commands_open(&control->commands, request->channel, error) ||
+        (control->quit_fd < 0 &&
+         !set_error(error, "cannot start recording: %s; raise ulimit -n", g_strerror(errno))))
+        g_clear_pointer(&control, control_destroy);
+    return control;
+}
+
+void control_destroy(struct control *control)
+{
+    if (!control)
+        return;
+    control_stop(control);
+    commands_close(&control->commands);
+    close(control->quit_fd);
+    g_free(control->wanted);
+    g_free(control);
+}
+
+static bool is_switched(const struct planned_event *event)
+{
+    return event->role != ROLE_TRACKING && event->role != ROLE_STOPWATCH && !event->system_wide;
+}
+
+/* A NULL `name` stands for all. A member of a group stands for the group. Returns if any matched.
+ */
+static bool want(struct control *control, const char *name, bool on)
+{
+    const struct plan *plan = control->descriptors->plan;
+    bool matched = false;
+
+    for (guint at = 0, leader = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        leader = event->in_group ? leader : at;
+        if (is_switched(event) && (!name || !g_ascii_strcasecmp(name, event->spec.name))) {
+            control->wanted[leader] = on;
+            matched = true;
+        }
+    }
+    control->is_sampling = memchr(control->wanted, true, plan->events->len) != NULL;
+    return matched;
+}
+
+static void apply(struct control *control)
+{
+    const struct plan *plan = control->descriptors->plan;
+    g_autofree bool *on = g_new0(bool, plan->events->len);
+
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        bool in_phase = event->phase != (control->is_late ? PHASE_EARLY : PHASE_LATE);
+        on[at] = event->role == ROLE_STOPWATCH
+                     ? control->is_sampling
+                     : !is_switched(event) || (control->wanted[at] && in_phase);
+    }
+    descriptors_switch(control->descriptors, on);
+}
+
+static void apply_and_repeat(struct control *control)
+{
+    apply(control);
+    control->repeat_us = control->now_us + REPEAT_AFTER_US;
+}
+
+static void adopt_descriptors(struct control *control, const struct descriptors *descriptors)
+{
+    if (control->wanted)
+        return;
+    control->descriptors = descriptors;
+    control->wanted = g_new0(bool, descriptors->plan->events->len);
+    want(control, NULL, !control_request_waits(control->request));
+    control->start_us = control->now_us = g_get_monotonic_time();
+}
+
+void control_enable(struct control *control, const struct descriptors *descriptors)
+{
+    adopt_descriptors(control, descriptors);
+    apply(control);
+}
+
+static void advance_clock(struct control *control)
+{
+    int64_t now_us = g_get_monotonic_time();
+    control->sampled_us += control->is_sampling ? now_us - control->now_us : 0;
+    control->now_us = now_us;
+}
+
+static void end_sampling(struct control *control, enum control_verdict verdict)
+{
+    control->end_us = control->now_us;
+    want(control, NULL, false);
+    apply(control);
+    control->verdict = verdict;
+}
+
+static void list_events(const struct plan *plan)
+{
+    for (guint at = 0; at < plan->events->len; at++)
+        if (plan_event(plan, at)->role == ROLE_SAMPLES && plan_event(plan, at)->phase != PHASE_LATE)
+            text_say("%s", plan_event(plan, at)->spec.name);
+}
+
+static void obey(struct control *control, char *command)
+{
+    static const char *const verbs[] = {"enable", "disable",  "stop", "evlist",
+                                        "ping",   "snapshot", NULL};
+    enum {
+        ENABLE,
+        DISABLE,
+        STOP,
+        EVLIST
+    };
+    g_auto(GStrv) words = g_strsplit_set(command, " \t", 2);
+    const char *name = words[1] ? g_strstrip(words[1]) : NULL;
+    g_autoptr(GError) problem = NULL;
+
+    int verb = option_choose(words[0], verbs, &problem);
+    if (verb < 0)
+        text_say("--control: %s", problem->message);
+    else if (verb == STOP)
+        end_sampling(control, CONTROL_TOLD_TO_STOP);
+    else if (verb == EVLIST)
+        list_events(control->descriptors->plan);
+    else if (verb <= DISABLE && !want(control, name, verb == ENABLE))
+        text_say("--control: no event is named %s; evlist lists them", name);
+    else if (verb <= DISABLE)
+        apply_and_repeat(control);
+    /* Even a mistake is answered, or its sender would wait for ever. */
+    commands_acknowledge(&control->commands);
+}
+
+static int64_t next_switch_us(const struct control *control)
+{
+    const GArray *switches = control->request->switches;
+    if (!switches || control->next_switch == switches->len)
+        return NEVER;
+    return control->start_us + g_array_index(switches, int64_t, control->next_switch);
+}
+
+/* When sampling will have been on for `total_us`; NEVER for a total of 0. */
+static int64_t when_sampled_for(const struct control *control, int64_t total_us)
+{
+    return control->is_sampling && total_us ? control->now_us + total_us - control->sampled_us
+                                            : NEVER;
+}
+
+/* Does what is due, and returns the time of the next thing. */
+static int64_t keep_schedule(struct control *control)
+{
+    for (;;) {
+        int64_t switch_us = next_switch_us(control);
+        int64_t late_us = when_sampled_for(control, control->is_late ? 0 : EARLY_PHASE_US);
+        int64_t end_us = when_sampled_for(control, control->request->duration_us);
+        int64_t next_us = MIN(MIN(switch_us, late_us), MIN(end_us, control->repeat_us));
+
+        if (next_us > control->now_us || control->verdict)
+            return next_us;
+        if (next_us == end_us) {
+            end_sampling(control, CONTROL_TIME_IS_UP);
+        } else if (next_us == switch_us) {
+            want(control, NULL, control->next_switch++ % 2 == 0);
+            apply_and_repeat(control);
+            if (!control->is_sampling && next_switch_us(control) == NEVER &&
+                !control->request->channel)
+                end_sampling(control, CONTROL_TIME_IS_UP);
+        } else if (next_us == late_us) {
+            control->is_late = true;
+            apply_and_repeat(control);
+        } else {
+            apply(control);
+            control->repeat_us = NEVER;
+        }
+    }
+}
+
+static void *run(void *pointer)
+{
+    struct control *control = pointer;
+    for (bool quit = false; !quit;) {
+        int64_t wait_us = MIN(keep_schedule(control) - control->now_us, INT32_MAX);
+        if (control->verdict)
+            break;
+        struct pollfd watched[] = {{control->quit_fd, POLLIN, 0},
+                                   {control->commands.in, POLLIN, 0}};
+        struct timespec wait = {wait_us / G_USEC_PER_SEC, wait_us % G_USEC_PER_SEC * 1000};
+        ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
+        advance_clock(control);
+        char *command = watched[1].revents ? commands_read(&control->commands) : NULL;
+        if (command)
+            obey(control, command);
+        quit = watched[0].revents;
+    }
+    return NULL;
+}
+
+void control_start(struct control *control, const struct descriptors *descriptors)
+{
+    adopt_descriptors(control, descriptors);
+    control->thread = g_thread_new("memrec-control", run, control);
+}
+
+enum control_verdict control_verdict(const struct control *control)
+{
+    return control->verdict;
+}
+
+bool control_was_over_at(const struct control *control, uint64_t time_ns)
+{
+    return (int64_t)(time_ns / 1000) >= control->end_us;
+}
+
+uint64_t control_stop(struct control *control)
+{
+    if (control->thread) {
+        eventfd_write(control->quit_fd, 1);
+        g_thread_join(g_steal_pointer(&control->thread));
+        control->end_us = MIN(control->end_us, control->now_us);
+    }
+    return (uint64_t)control->sampled_us * 1000;
+}

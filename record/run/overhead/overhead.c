@@ -1,0 +1,166 @@
+#include "record/run/overhead/overhead.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+#include "record/run/overhead/costs.h"
+#include "util/clock.h"
+
+enum {
+    FIRST_UPDATE_US = 100000
+};
+
+/* ?1 is the samples' cost, to which the latency probe adds its own, and ?2 the time that has both.
+ */
+static const char SET_PERCENT[] =
+    "REPLACE INTO meta SELECT 'overhead_percent', iif(?2 > cost, round(100 * cost / (?2 - cost), "
+    "2), NULL)"
+    " FROM (SELECT ?1 + coalesce((SELECT value FROM meta WHERE key = 'probe_ns'), 0) AS cost)";
+
+struct overhead_meter {
+    struct companion companion;
+    const struct descriptors *descriptors;
+    struct pipeline *pipeline;
+    struct perf_event_attr timer; /* Zero if there is none. */
+    bool has_interrupts;
+    bool has_records;
+    GThread *thread;
+    double interrupt_ns; /* These two are the thread's until `is_measured`. */
+    double record_ns;
+    atomic_bool is_measured;
+    int64_t start_us;
+    int64_t next_update_us;
+};
+
+static bool interrupts(const struct perf_event_attr *attr)
+{
+    if (attr->type == PERF_TYPE_SOFTWARE)
+        return attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK;
+    return attr->type != PERF_TYPE_TRACEPOINT;
+}
+
+static void *measure(void *pointer)
+{
+    struct overhead_meter *meter = pointer;
+    const struct perf_event_attr *timer = meter->timer.size ? &meter->timer : NULL;
+    meter->interrupt_ns = meter->has_interrupts ? measure_interrupt_cost(timer) : 0;
+    meter->record_ns = meter->has_records ? measure_record_cost() : 0;
+    meter->is_measured = true;
+    return NULL;
+}
+
+struct tally {
+    uint64_t interrupts;
+    uint64_t records;
+    uint64_t ticked_ns;
+};
+
+/* Arm SPE writes its samples without disturbing the program, and interrupts when a buffer is full.
+ */
+static struct tally count_samples(const struct overhead_meter *meter)
+{
+    const struct plan *plan = meter->descriptors->plan;
+    struct tally tally = {0};
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        if (event->role != ROLE_SAMPLES || event->phase == PHASE_LATE || event->uses_aux)
+            continue;
+        struct pipeline_counts counts = pipeline_counts(
+            meter->pipeline, pipeline_find_event(meter->pipeline, event->spec.name));
+        uint64_t taken = counts.samples;
+        for (int reason = 0; reason < SKIP_REASONS; reason++)
+            taken += reason == SKIP_THROTTLED || reason == SKIP_LATE ? 0 : counts.skipped[reason];
+        *(interrupts(&event->attr) ? &tally.interrupts : &tally.records) += taken;
+        tally.ticked_ns += counts.ticked_ns;
+    }
+    return tally;
+}
+
+static uint64_t time_on_cpus(const struct descriptors *descriptors)
+{
+    uint64_t total = 0;
+    for (guint at = 0; at < descriptors->all->len; at++)
+        if (descriptor_at(descriptors, at)->planned == descriptors->plan->stopwatch)
+            total += descriptor_read(descriptor_at(descriptors, at)).running_ns;
+    return total;
+}
+
+static void set_real(struct writer *writer, const char *key, double value)
+{
+    writer_set_meta(writer, key,
+                    isfinite(value) ? sql_real(round(value * 100) / 100) : sql_text(NULL));
+}
+
+static void update(const struct overhead_meter *meter)
+{
+    struct writer *writer = pipeline_writer(meter->pipeline);
+    struct tally tally = count_samples(meter);
+    /* Ticks leave out the time for which whole CPUs were idle. */
+    double busy_ns = (double)(tally.ticked_ns ?: time_on_cpus(meter->descriptors));
+    double cost_ns =
+        (double)tally.interrupts * meter->interrupt_ns + (double)tally.records * meter->record_ns;
+    bool is_known = isfinite(cost_ns) && meter->descriptors->plan->source != SOURCE_SPE;
+
+    WRITER_RUN(writer, SET_PERCENT, is_known ? sql_real(cost_ns) : sql_text(NULL),
+               sql_real(busy_ns));
+    writer_set_meta(writer, "overhead_interrupts", sql_int(tally.interrupts));
+    writer_set_meta(writer, "overhead_records", sql_int(tally.records));
+    set_real(writer, "overhead_interrupt_ns", tally.interrupts ? meter->interrupt_ns : NAN);
+    set_real(writer, "overhead_record_ns", tally.records ? meter->record_ns : NAN);
+    writer_set_meta(writer, "recorder_cpu_ns", sql_int(clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
+}
+
+static void started(struct companion *self, struct pipeline *pipeline,
+                    struct stream *stream G_GNUC_UNUSED)
+{
+    struct overhead_meter *meter = (struct overhead_meter *)self;
+    meter->pipeline = pipeline;
+    meter->start_us = g_get_monotonic_time();
+    meter->next_update_us = meter->start_us + FIRST_UPDATE_US;
+    meter->thread = g_thread_new("memrec-cost", measure, meter);
+}
+
+/* For a recording that is killed. Reading the events disturbs the target, so it grows rarer. */
+static void before_round(struct companion *self)
+{
+    struct overhead_meter *meter = (struct overhead_meter *)self;
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us < meter->next_update_us || !meter->is_measured)
+        return;
+    meter->next_update_us = now_us + (now_us - meter->start_us) / 2;
+    update(meter);
+}
+
+static void join(struct overhead_meter *meter)
+{
+    if (meter->thread)
+        g_thread_join(g_steal_pointer(&meter->thread));
+}
+
+static void finished(struct companion *self)
+{
+    join((struct overhead_meter *)self);
+    update((struct overhead_meter *)self);
+}
+
+static void destroy(struct companion *self)
+{
+    join((struct overhead_meter *)self);
+    g_free(self);
+}
+
+struct companion *overhead_meter_create(const struct descriptors *descriptors)
+{
+    struct overhead_meter *meter = g_new0(struct overhead_meter, 1);
+    meter->companion = (struct companion){
+        .started = started, .before_round = before_round, .finished = finished, .destroy = destroy};
+    meter->descriptors = descriptors;
+    for (guint at = 0; at < descriptors->plan->events->len; at++) {
+        const struct planned_event *event = plan_event(descriptors->plan, at);
+        if (event->spec.traits.source == SOURCE_TIMER)
+            meter->timer = event->attr;
+        if (event->role == ROLE_SAMPLES)
+            *(interrupts(&event->attr) ? &meter->has_interrupts : &meter->has_records) = true;
+    }
+    return &meter->companion;
+}

@@ -1,0 +1,7 @@
+/* Stores what a live recording was asked for: the command or target, and the kinds of sample. */
+#pragma once
+
+#include "record/run/recorder/sampler.h"
+
+void invocation_describe(struct writer *writer, const struct settings *settings,
+                         const struct sampler *sampler);

@@ -1,0 +1,282 @@
+#include "record/run/recorder/recorder.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "record/base/command/signals.h"
+#include "record/program/observer/programs.h"
+#include "record/run/frequency/meter.h"
+#include "record/run/overhead/overhead.h"
+#include "record/run/recorder/family_filter.h"
+#include "record/run/recorder/invocation.h"
+#include "record/run/recorder/sampler.h"
+#include "record/run/recorder/task_filter.h"
+#include "record/sources/probe/probe.h"
+#include "record/sources/rings/feed.h"
+#include "record/sources/target/companion.h"
+#include "record/sources/target/machine.h"
+#include "record/sources/timer/timer.h"
+#include "record/symbols/names/kernel_symbols.h"
+#include "util/error.h"
+#include "util/progress.h"
+#include "util/text.h"
+
+enum {
+    COMMIT_INTERVAL_US = 250000,
+};
+
+struct recorder {
+    const struct settings *settings;
+    struct child *child;
+    struct signals *signals;
+    struct output *output;
+    struct sampler sampler;
+    GPtrArray *companions;
+    struct drain *drain;
+    struct writer *writer;
+    struct pipeline *pipeline;
+    struct timer *timer;
+    struct stream *stream;
+    struct feed *feed;
+    struct control *control;
+    GThread *kernel_list; /* Until the pipeline takes it. */
+    int64_t next_commit_us;
+    uint64_t last_round_ns;
+};
+
+#define TELL_COMPANIONS(recorder, hook, ...)                               \
+    for (guint at_ = 0; at_ < (recorder)->companions->len; at_++) {        \
+        struct companion *companion_ = (recorder)->companions->pdata[at_]; \
+        if (companion_->hook)                                              \
+            companion_->hook(companion_, ##__VA_ARGS__);                   \
+    }
+
+/* NULL stands for one that this recording has no use for. */
+static void add_companion(struct recorder *recorder, struct companion *companion)
+{
+    if (companion)
+        g_ptr_array_add(recorder->companions, companion);
+}
+
+/* Their refiners see each sample in this order, after the timer's. */
+static void add_companions(struct recorder *recorder)
+{
+    const struct descriptors *descriptors = &recorder->sampler.descriptors;
+    add_companion(recorder, task_filter_create(descriptors->plan));
+    if (recorder->sampler.only_family)
+        add_companion(recorder, family_filter_create(recorder->sampler.only_family));
+    if (descriptors->plan->source == SOURCE_TIMER)
+        add_companion(recorder, probe_create(recorder->settings, &recorder->timer));
+    add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
+    add_companion(recorder, overhead_meter_create(descriptors));
+    add_companion(recorder,
+                  programs_create(recorder->settings, recorder->sampler.plan, recorder->control));
+
+    for (guint at = 0; at < descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(descriptors, at);
+        const struct planned_event *event = descriptor_event(descriptors, descriptor);
+        if (event->role == ROLE_SAMPLES)
+            TELL_COMPANIONS(recorder, opened, event, descriptor->fd)
+    }
+}
+
+/* Only a forecast: a list that was not read early is read when a sample needs it. */
+static bool expects_kernel_list(const struct settings *settings)
+{
+    return !settings->names.kallsyms && !settings->sampling.user_only &&
+           (!geteuid() || perf_sysctl("paranoid", 2) < 2);
+}
+
+static bool start_sampling(struct recorder *recorder, GError **error)
+{
+    struct sampler *sampler = &recorder->sampler;
+    /* It takes longer than all the rest of the start. */
+    if (expects_kernel_list(recorder->settings))
+        recorder->kernel_list = kernel_list_read_early();
+    recorder->control = control_create(&recorder->settings->control, error);
+    if (!recorder->control ||
+        !sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
+        !sampler_open(sampler, error))
+        return false;
+    for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
+        text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
+    add_companions(recorder);
+    recorder->drain = drain_start(&sampler->rings, error);
+    if (!recorder->drain)
+        return false;
+
+    if (sampler->target.kind != TARGET_COMMAND)
+        control_enable(recorder->control, &sampler->descriptors);
+    if (recorder->child->pid && !child_release(recorder->child, error))
+        return false;
+    control_start(recorder->control, &sampler->descriptors);
+    return true;
+}
+
+static bool start_writing(struct recorder *recorder, GError **error)
+{
+    struct sampler *sampler = &recorder->sampler;
+    if (!output_publish_live(recorder->output, error))
+        return false;
+    recorder->writer = writer_create(output_db(recorder->output), error);
+    if (!recorder->writer)
+        return false;
+
+    recorder->pipeline = pipeline_create(
+        recorder->writer,
+        &(struct pipeline_settings){.names = &recorder->settings->names, .live = true});
+    names_adopt_kernel_list(pipeline_names(recorder->pipeline),
+                            g_steal_pointer(&recorder->kernel_list));
+    machine_describe(recorder->pipeline, sampler->target.online_cpus);
+    if (sampler->plan->source != SOURCE_TIMER)
+        machine_describe_memory(recorder->pipeline);
+    invocation_describe(recorder->writer, recorder->settings, sampler);
+    if (plan_event(sampler->plan, 0)->attr.use_clockid)
+        names_trust_times(pipeline_names(recorder->pipeline));
+    if (sampler->plan->source == SOURCE_TIMER)
+        recorder->timer = timer_source_create(recorder->pipeline);
+    recorder->stream = stream_create(recorder->pipeline, false);
+    recorder->feed = feed_create(&sampler->descriptors, &sampler->rings, &sampler->target,
+                                 recorder->pipeline, recorder->stream);
+    TELL_COMPANIONS(recorder, started, recorder->pipeline, recorder->stream)
+    return true;
+}
+
+static bool commit_if_due(struct recorder *recorder, int64_t now_us, GError **error)
+{
+    if (now_us < recorder->next_commit_us)
+        return true;
+    recorder->next_commit_us = now_us + COMMIT_INTERVAL_US;
+    pipeline_commit(recorder->pipeline);
+    if (output_has_vanished(recorder->output))
+        return set_error(error, "%s was deleted while it was being written; record again",
+                         recorder->settings->output);
+    return true;
+}
+
+static bool end_round(struct recorder *recorder, uint64_t began_ns, GError **error)
+{
+    uint64_t lag_ns = feed_end_round(recorder->feed);
+    uint64_t settled_ns = lag_ns ? began_ns - lag_ns : recorder->last_round_ns;
+    TELL_COMPANIONS(recorder, before_round)
+    if (lag_ns)
+        stream_release_until(recorder->stream, settled_ns);
+    else
+        stream_end_round(recorder->stream);
+    TELL_COMPANIONS(recorder, after_round, settled_ns)
+    recorder->last_round_ns = began_ns;
+    return commit_if_due(recorder, g_get_monotonic_time(), error);
+}
+
+/* Handles chunks up to the end of a round. `*idle` says whether the queue ran empty instead. */
+static bool handle_round(struct recorder *recorder, bool *idle, GError **error)
+{
+    for (;;) {
+        g_autofree struct chunk *chunk = drain_take(recorder->drain);
+        *idle = !chunk;
+        if (!chunk)
+            return true;
+        if (!chunk->size)
+            return end_round(recorder, chunk->began_ns, error);
+        if (!feed_chunk(recorder->feed, chunk, error))
+            return false;
+    }
+}
+
+/* `stop` ends the command, as with perf. The end of --duration leaves it running. */
+static bool control_has_ended(const struct recorder *recorder)
+{
+    enum control_verdict verdict = control_verdict(recorder->control);
+    if (!verdict || !recorder->child->pid)
+        return verdict;
+    if (verdict == CONTROL_TOLD_TO_STOP)
+        kill(recorder->child->pid, SIGTERM);
+    else if (!recorder->settings->quiet)
+        text_say("sampling is over; %s runs on, and memrec waits for it", recorder->child->name);
+    return true;
+}
+
+static bool should_stop(struct recorder *recorder)
+{
+    bool asked = signals_relay(recorder->signals, recorder->child);
+    if (writer_has_failed(recorder->writer) || control_has_ended(recorder))
+        return true;
+    if (recorder->settings->command)
+        return child_has_ended(recorder->child);
+    return asked || (recorder->sampler.target.kind == TARGET_PROCESSES &&
+                     descriptors_have_ended(&recorder->sampler.descriptors));
+}
+
+/* A command has the terminal to itself, so progress shows only without one. */
+static bool run(struct recorder *recorder, GError **error)
+{
+    struct pollfd watched[] = {{recorder->signals->fd, POLLIN, 0},
+                               {drain_fd(recorder->drain), POLLIN, 0}};
+    bool shows_progress = !recorder->settings->command && !recorder->settings->quiet;
+    bool handled = true, idle = false;
+    struct progress progress;
+
+    progress_begin(&progress, "recording until Ctrl-C; samples");
+    while (handled && !should_stop(recorder)) {
+        if (idle)
+            poll(watched, G_N_ELEMENTS(watched), -1);
+        handled = handle_round(recorder, &idle, error);
+        if (shows_progress)
+            progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
+    }
+    progress_end(&progress);
+    return handled;
+}
+
+static bool handle_the_rest(struct recorder *recorder, GError **error)
+{
+    struct progress progress;
+    bool handled = true;
+
+    writer_set_meta(recorder->writer, "sampled_ns", sql_int(control_stop(recorder->control)));
+    descriptors_disable(&recorder->sampler.descriptors);
+    drain_stop(recorder->drain);
+    progress_begin(&progress, "writing samples");
+    for (bool idle = false; handled && !idle;) {
+        handled = handle_round(recorder, &idle, error);
+        progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
+    }
+    progress_end(&progress);
+    if (!handled)
+        return false;
+
+    feed_finish(recorder->feed);
+    stream_flush(recorder->stream);
+    TELL_COMPANIONS(recorder, finished)
+    pipeline_commit(recorder->pipeline);
+    return true;
+}
+
+bool record_live(const struct settings *settings, struct child *child, struct signals *signals,
+                 struct output *output, struct binaries **binaries, GError **error)
+{
+    g_autoptr(GPtrArray) companions = g_ptr_array_new();
+    struct recorder recorder = {.settings = settings,
+                                .child = child,
+                                .signals = signals,
+                                .output = output,
+                                .companions = companions};
+    bool recorded = start_sampling(&recorder, error) && start_writing(&recorder, error) &&
+                    run(&recorder, error) && handle_the_rest(&recorder, error);
+
+    if (recorder.pipeline && !recorded)
+        pipeline_commit(recorder.pipeline);
+    kernel_list_abandon(recorder.kernel_list);
+    control_destroy(recorder.control);
+    drain_destroy(recorder.drain);
+    feed_destroy(recorder.feed);
+    g_clear_pointer(&recorder.stream, stream_destroy);
+    sampler_deinit(&recorder.sampler);
+    TELL_COMPANIONS(&recorder, destroy)
+    g_clear_pointer(&recorder.timer, timer_source_destroy);
+    *binaries = recorder.pipeline ? names_take_binaries(pipeline_names(recorder.pipeline)) : NULL;
+    pipeline_destroy(recorder.pipeline);
+    return (!recorder.writer || writer_finish(recorder.writer, recorded ? error : NULL)) &&
+           recorded;
+}

@@ -1,0 +1,15 @@
+/* A live recording from start to end. */
+#pragma once
+
+#include "record/base/command/signals.h"
+#include "record/settings.h"
+#include "schema/output.h"
+
+/*
+ * Samples until the child ends or, if there is none, until the target ends or a signal comes.
+ * The output is published once sampling has begun, and is left unfinished. After a
+ * failure the child may still be running. `*binaries`, for names_finish, is the caller's to
+ * destroy.
+ */
+bool record_live(const struct settings *settings, struct child *child, struct signals *signals,
+                 struct output *output, struct binaries **binaries, GError **error);

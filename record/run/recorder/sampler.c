@@ -1,0 +1,99 @@
+#include "record/run/recorder/sampler.h"
+
+#include <sys/resource.h>
+
+#include "record/base/command/child.h"
+#include "record/sources/rings/aux_area.h"
+
+enum {
+    ATTACH_ATTEMPTS = 4
+};
+
+static bool plan_for_target(struct sampler *sampler, const struct settings *settings,
+                            GError **error)
+{
+    struct sampling_scope scope = target_scope(&sampler->target);
+    sampler->plan = plan_create(&settings->sampling, &scope, error);
+    return sampler->plan != NULL;
+}
+
+/* The kernel takes a process's events away when it changes identity, but not those of its CPU. */
+static bool plan_for_setuid(struct sampler *sampler, const struct settings *settings, pid_t command,
+                            GError **error)
+{
+    if (!target_init(&sampler->target, &(struct target_request){.all_cpus = true}, command, error))
+        return false;
+    if (plan_for_target(sampler, settings, NULL)) {
+        sampler->only_family = (uint32_t)command;
+        return true;
+    }
+    target_follow_command(&sampler->target, command);
+    if (!plan_for_target(sampler, settings, error))
+        return false;
+    sampler->loses_command = true;
+    g_ptr_array_add(sampler->plan->notes, g_strdup("the kernel stops sampling a setuid or setgid "
+                                                   "program as it starts; run memrec as root"));
+    return true;
+}
+
+bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_t command,
+                  GError **error)
+{
+    *sampler = (struct sampler){0};
+    if (command && !target_request_is_given(&settings->target) && settings->command &&
+        child_changes_identity(*settings->command))
+        return plan_for_setuid(sampler, settings, command, error);
+    if (!target_init(&sampler->target, &settings->target, command, error))
+        return false;
+    bool can_narrow = sampler->target.kind == TARGET_CPUS && command && !settings->target.all_cpus;
+    if (plan_for_target(sampler, settings, can_narrow ? NULL : error))
+        return true;
+    if (!can_narrow)
+        return false;
+
+    target_follow_command(&sampler->target, command);
+    if (!plan_for_target(sampler, settings, error))
+        return false;
+    g_ptr_array_add(sampler->plan->notes, g_strdup("sampling only the command on those CPUs: "
+                                                   "other processes need root"));
+    return true;
+}
+
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/*
+ * A thread that starts while its siblings are being attached may have inherited all, some or none
+ * of the events. Opening its own could count it twice, so the whole attachment starts again.
+ */
+bool sampler_open(struct sampler *sampler, GError **error)
+{
+    const struct planned_event *tracking =
+        (const struct planned_event *)sampler->plan->events->data;
+    size_t ring_bytes = plan_uses_aux(sampler->plan) ? RING_BYTES_BESIDE_AUX : RING_BYTES;
+    allow_all_descriptors();
+    if (!ring_set_init(&sampler->rings, sampler->target.online_cpus, &tracking->attr, ring_bytes,
+                       error))
+        return false;
+
+    for (int attempt = 1;; attempt++) {
+        if (!descriptors_open(&sampler->descriptors, sampler->plan, &sampler->target,
+                              &sampler->rings, error))
+            return false;
+        if (attempt == ATTACH_ATTEMPTS || !target_refresh(&sampler->target))
+            return aux_areas_map(&sampler->rings, &sampler->descriptors, error);
+        descriptors_close(&sampler->descriptors);
+    }
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+    descriptors_close(&sampler->descriptors);
+    ring_set_deinit(&sampler->rings);
+    g_clear_pointer(&sampler->plan, plan_destroy);
+    target_deinit(&sampler->target);
+}

@@ -1,0 +1,40 @@
+#include "record/run/recorder/task_filter.h"
+
+struct task_filter {
+    struct companion companion;
+    struct refiner refiner;
+};
+
+/* The tracking event still follows the target alone, so only its threads have names. */
+static enum skip_reason refine(struct refiner *self G_GNUC_UNUSED,
+                               const struct event_spec *event G_GNUC_UNUSED,
+                               struct record *record G_GNUC_UNUSED, struct thread *thread)
+{
+    bool is_idle = !thread->tid;
+    return thread->comm && !thread->exit_time && !is_idle ? SKIP_NONE : SKIP_FILTERED;
+}
+
+static void started(struct companion *self, struct pipeline *pipeline,
+                    struct stream *stream G_GNUC_UNUSED)
+{
+    pipeline_add_refiner(pipeline, &((struct task_filter *)self)->refiner);
+}
+
+static void destroy(struct companion *self)
+{
+    g_free(self);
+}
+
+struct companion *task_filter_create(const struct plan *plan)
+{
+    bool is_needed = false;
+    for (guint at = 0; at < plan->events->len; at++)
+        is_needed |= plan_event(plan, at)->cpu_wide;
+    if (!is_needed)
+        return NULL;
+
+    struct task_filter *filter = g_new0(struct task_filter, 1);
+    filter->companion = (struct companion){.started = started, .destroy = destroy};
+    filter->refiner = (struct refiner){.refine = refine};
+    return &filter->companion;
+}

@@ -1,0 +1,123 @@
+/* Which kernel events a live recording opens: from what the user asked for and the machine has. */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+
+#include "record/pipeline/samples/pipeline.h"
+#include "record/sources/events/request.h"
+#include "record/symbols/stacks/request.h"
+#include "util/options.h"
+
+enum source_choice {
+    CHOOSE_AUTO,
+    CHOOSE_HARDWARE,
+    CHOOSE_TIMER,
+};
+
+#define FREQUENCY_MAX UINT64_MAX
+
+/* The options that say what to sample. */
+struct sampling_request {
+    enum source_choice source;
+    unsigned ops;       /* A mask of enum access_op. */
+    uint64_t frequency; /* 0 for the default; FREQUENCY_MAX for the most that the kernel allows. */
+    uint64_t period;    /* 0 unless -c is given. */
+    uint64_t ldlat;     /* 0 for the default. */
+    bool user_only;
+    bool kernel_only;
+    bool phys_data;
+    bool data_page_size;
+    bool code_page_size;
+    bool cgroups;
+    const char *intr_regs; /* NULL for none; "" for all; else a list of names. */
+    const char *user_regs;
+    struct event_request events;
+    bool only_named; /* The named events replace the sampling of accesses. */
+    bool pauses;     /* Sampling may be off for part of the recording, */
+    bool waits;      /* and is off at first. */
+    struct call_graph_request call_graph;
+};
+
+/* Their settings are a struct sampling_request. */
+extern const struct option_spec sampling_options[];
+
+/* Where the events will be opened. */
+struct sampling_scope {
+    const GArray *cpus; /* uint32_t */
+    bool cpu_wide;      /* Every task on those CPUs, or in a cgroup. */
+    unsigned cpu_limit; /* How many of them the target can keep busy; 0 for all. */
+    unsigned tasks;     /* Otherwise, how many threads get descriptors of their own. */
+};
+
+enum event_role {
+    ROLE_SAMPLES,
+    ROLE_TRACKING,     /* Carries the map, comm and task records. */
+    ROLE_STOPWATCH,    /* Runs while sampling is on, where that is not always. */
+    ROLE_GROUP_LEADER, /* Opened only so that another event may be. */
+};
+
+/* The timer samples faster at first, so that a short run has enough samples. */
+enum event_phase {
+    PHASE_ALWAYS,
+    PHASE_EARLY, /* Until the first second is over. */
+    PHASE_LATE,  /* From then on. */
+};
+
+struct planned_event {
+    /* The recorder adds disabled, inherit, enable_on_exec, wake-up and read-format settings. */
+    struct perf_event_attr attr;
+    /* Strings are interned. Planned events of one name are one event in the recording. */
+    struct event_spec spec;
+    enum event_role role;
+    enum event_phase phase;
+    bool in_group; /* Its leader is the nearest event before it that is not. */
+    bool uses_aux;
+    bool
+        cpu_wide; /* It cannot follow a task: open it on each CPU, and keep the target's samples. */
+    bool system_wide; /* It is about the machine: on every CPU and all the time, whatever the
+                         target. */
+    GArray *cpus;     /* uint32_t: its PMU's CPUs; NULL for all. */
+};
+
+struct plan {
+    GArray *events;   /* struct planned_event; the first is the tracking event. */
+    GPtrArray *notes; /* Lines for the user: a fall-back and its reason, a lowered rate. */
+    enum sample_source source;
+    guint stopwatch; /* The event that runs while sampling is on, and is never multiplexed. */
+    bool waits;      /* As in the request. */
+    GArray *held;    /* int: see planner_try_and_hold. */
+    uint64_t missing_fields;     /* Of sample_type: asked for, and not to be had. */
+    const char *missing_because; /* The note on the last of them. */
+};
+
+static inline const struct planned_event *plan_event(const struct plan *plan, guint index)
+{
+    return &g_array_index(plan->events, struct planned_event, index);
+}
+
+bool plan_has_event(const struct plan *plan, const char *name);
+bool plan_uses_aux(const struct plan *plan);
+
+/* Every planned event has been opened once on trial, so what remains to fail is the target. */
+struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
+                         GError **error);
+void plan_destroy(struct plan *plan);
+
+/* The message of plan_create's error, without what it says about the choice of source. */
+const char *plan_failure_cause(const GError *error);
+
+typedef struct plan plan_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_destroy)
+
+/*
+ * Sets `error` to the cause and remedy of perf_event_open's failure with errno `code`, which
+ * becomes the error's code. `pid` is as in that call: -1 for a whole CPU. Returns false.
+ */
+bool plan_explain_refusal(int code, const struct perf_event_attr *attr, pid_t pid, GError **error);
+
+/* NULL unless every sample is of user code, or every one of the kernel's. */
+const char *plan_only_mode(const struct plan *plan);
+
+/* The value of kernel.perf_event_NAME. */
+int64_t perf_sysctl(const char *name, int64_t fallback);

@@ -1,0 +1,100 @@
+/* The timer source's events: cpu-clock with a fixed period, which is each tick's cost. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "record/sources/hardware/registers.h"
+#include "record/sources/plan/planner.h"
+#include "record/sources/timer/timer.h"
+#include "util/error.h"
+
+enum {
+    NS_PER_SECOND = 1000000000,
+    LATE_FREQUENCY = 1000,
+    /* The kernel lengthens a shorter period without saying so, which would falsify the costs. */
+    SHORTEST_PERIOD_NS = 10000,
+    /* Beyond this many threads times CPUs, a second event is not worth its descriptors. */
+    MOST_PLACES_FOR_TWO_PHASES = 512,
+};
+
+static uint64_t period_for(struct planner *planner, uint64_t usual_frequency)
+{
+    uint64_t period = planner->request->period;
+    uint64_t shortest = SHORTEST_PERIOD_NS;
+
+    if (period)
+        shortest = MAX(shortest,
+                       (uint64_t)NS_PER_SECOND / MAX(perf_sysctl("max_sample_rate", INT32_MAX), 1));
+    else
+        period = NS_PER_SECOND / planner_frequency(planner, usual_frequency, 1);
+    if (period < shortest)
+        planner_note(planner,
+                     "sampling every %" PRIu64 " ns, the shortest period that the kernel allows",
+                     shortest);
+    return MAX(period, shortest);
+}
+
+/* Lockdown refuses the registers at the interrupt. In user code, the user registers are the same.
+ */
+static void work_around_lockdown(struct planner *planner, struct planned_event *event)
+{
+    struct perf_event_attr *attr = &event->attr;
+    if (attr->exclude_user || planner_try(planner, event) != EPERM)
+        return;
+    attr->sample_type = (attr->sample_type & ~PERF_SAMPLE_REGS_INTR) | PERF_SAMPLE_REGS_USER;
+    attr->sample_regs_user |= attr->sample_regs_intr;
+    attr->sample_regs_intr = 0;
+    if (!attr->exclude_kernel)
+        planner_note(planner,
+                     "sampling user code only: kernel lockdown hides the kernel's registers");
+    attr->exclude_kernel = attr->exclude_hv = true;
+}
+
+static bool configure(struct planner *planner, struct planned_event *event, GError **error)
+{
+    const struct sampling_request *request = planner->request;
+
+    /* The kernel finds both from the sample's data address, which a tick does not have. */
+    planner_note_missing(planner, PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE, "the timer");
+    event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    event->attr.sample_type |= PERF_SAMPLE_IP | planner->optional_fields;
+    event->attr.exclude_idle = true;
+    event->spec = (struct event_spec){
+        .name = "cpu-clock",
+        .pmu = "software",
+        .traits = {.source = SOURCE_TIMER},
+        .keep_ops = request->ops,
+        .keep_weights_from = request->ldlat > 1 ? request->ldlat : 0,
+    };
+    if (!registers_add(planner, event, 0, error))
+        return false;
+    if (!timer_configure(planner->arch, &event->attr))
+        return set_error(error, "the timer source needs an x86-64, aarch64 or ppc64le machine; "
+                                "record with perf, and use --import");
+    work_around_lockdown(planner, event);
+    return planner_confirm(planner, event, error);
+}
+
+bool plan_timer(struct planner *planner, GError **error)
+{
+    const struct sampling_scope *scope = planner->scope;
+    uint64_t places = (uint64_t)scope->cpus->len * (scope->cpu_wide ? 1 : scope->tasks);
+    uint64_t early = period_for(planner, places > MOST_PLACES_FOR_TWO_PHASES ? LATE_FREQUENCY
+                                                                             : DEFAULT_FREQUENCY);
+    uint64_t late = early;
+    if (!planner->request->frequency && !planner->request->period)
+        late = MAX(early, NS_PER_SECOND / LATE_FREQUENCY);
+
+    struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
+    event.attr.sample_period = early;
+    if (!configure(planner, &event, error))
+        return false;
+    if (early != late) {
+        event.phase = PHASE_EARLY;
+        planner_add(planner, &event);
+        event.phase = PHASE_LATE;
+        event.attr.sample_period = late;
+    }
+    planner_add(planner, &event);
+    planner->plan->source = SOURCE_TIMER;
+    return true;
+}

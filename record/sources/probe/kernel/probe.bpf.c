@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The latency probe's programs for the x86-64 kernel. docs/probe.md explains the method. */
+#include <asm/unistd_64.h>
+#include <linux/bpf_perf_event.h>
+#include <linux/errno.h>
+#include <linux/mman.h>
+
+#include "arch/x86_64/uop_registers.h"
+#include "record/sources/probe/kernel/run_ahead.h"
+
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+/* A task's id in one pid namespace. */
+struct upid {
+    uint32_t id;
+    uint64_t namespace;
+};
+
+enum {
+    /* Running ahead gets this part of the sampled time, and a start, which a short run needs. */
+    TIME_PER_CREDIT = 75,
+    MOST_CREDIT_NS = 15000000,
+    /* At the highest sampling rates, most ticks are left alone. */
+    SHORTEST_GAP_NS = 100000,
+    USER_64_BIT_CS = 0x33,
+    USER_SS = 0x2b,
+    DIRECTION_FLAG = 0x400,
+    WRITER_LOCKED = 1,
+    KERNEL_STACK_BYTES = 16384,
+    PAGE_BYTES = 4096,
+};
+
+/* The verifier allows no arithmetic between pointers, but forgets what it has seen stored. */
+UOP_INLINE uint64_t as_number(const void *pointer, uint64_t *place)
+{
+    FRESH(*place) = (uint64_t)pointer;
+    return FRESH(*place);
+}
+
+/* Where the kernel saves this task's registers on entry. */
+UOP_INLINE const void *saved_registers(void)
+{
+    return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+UOP_INLINE uint64_t place_of(uint64_t object, enum kernel_field field)
+{
+    return object + globals.offsets[field];
+}
+
+/* 0 if it cannot be read. */
+UOP_INLINE uint64_t read_field(uint64_t object, enum kernel_field field)
+{
+    uint64_t value;
+    bpf_probe_read_kernel(&value, sizeof value, (const void *)place_of(object, field));
+    return value;
+}
+
+/* At the level of memrec's pid namespace. */
+UOP_INLINE struct upid read_upid(uint64_t pid)
+{
+    struct upid upid;
+    bpf_probe_read_kernel(&upid, sizeof upid,
+                          (const struct upid *)place_of(pid, PID_NUMBERS) + globals.pid_level);
+    return upid;
+}
+
+/* A task's id as memrec sees it; 0 if it cannot. */
+UOP_INLINE uint32_t visible_id(uint64_t task)
+{
+    uint64_t pid = read_field(task, TASK_PID);
+    if ((uint32_t)read_field(pid, PID_LEVEL) < globals.pid_level)
+        return 0;
+    struct upid upid = read_upid(pid);
+    return upid.namespace == globals.pid_namespace ? upid.id : 0;
+}
+
+/* Finds whether the task's memory may be read, and if not, or now and then, asks. */
+UOP_INLINE void find_space(struct run *run, uint64_t task)
+{
+    uint64_t mm = read_field(task, TASK_MM);
+    run->key = (struct probe_space_key){mm, run->report.pid, read_field(task, TASK_EXECS)};
+    const struct probe_space *space = element(&spaces, probe_space_of(run->key.mm));
+    run->may_read_user = false;
+    if (!mm || !space)
+        return;
+    run->generation = FRESH(space->generation);
+    run->may_read_user = FRESH(space->approved) == run->generation &&
+                         space->key.mm == run->key.mm && space->key.pid == run->key.pid &&
+                         space->key.execs == run->key.execs;
+    bool asks = !run->may_read_user || (run->was_denied && !run->number);
+    run->was_denied = false;
+    /* While a change is under way, memrec might read the maps without it. */
+    if (asks && !(read_field(place_of(mm, MM_LOCK), SEMAPHORE_COUNT) & WRITER_LOCKED))
+        request(run, NEED_SPACE, 0);
+}
+
+UOP_INLINE void set_registers(struct uop_machine *machine, const volatile struct pt_regs *regs)
+{
+    uop_reset(machine, regs->rip);
+    uop_set(machine, X86_AX, regs->rax);
+    uop_set(machine, X86_CX, regs->rcx);
+    uop_set(machine, X86_DX, regs->rdx);
+    uop_set(machine, X86_BX, regs->rbx);
+    uop_set(machine, X86_SP, regs->rsp);
+    uop_set(machine, X86_BP, regs->rbp);
+    uop_set(machine, X86_SI, regs->rsi);
+    uop_set(machine, X86_DI, regs->rdi);
+    uop_set(machine, X86_R8, regs->r8);
+    uop_set(machine, X86_R8 + 1, regs->r9);
+    uop_set(machine, X86_R8 + 2, regs->r10);
+    uop_set(machine, X86_R8 + 3, regs->r11);
+    uop_set(machine, X86_R8 + 4, regs->r12);
+    uop_set(machine, X86_R8 + 5, regs->r13);
+    uop_set(machine, X86_R8 + 6, regs->r14);
+    uop_set(machine, X86_R8 + 7, regs->r15);
+    x86_set_flags(machine, regs->eflags);
+}
+
+UOP_INLINE void enter_kernel_mode(struct run *run, uint64_t task)
+{
+    /* gs points to this CPU's variables, of which `run` is one. */
+    uop_set(&run->machine, X86_GS_BASE,
+            as_number(run, &run->straddling) - globals.run_per_cpu_address);
+    uint64_t stack = read_field(task, TASK_STACK), sp = run->machine.registers[X86_SP];
+    bool is_own = sp - stack < KERNEL_STACK_BYTES; /* If not, it is an interrupt's. */
+    run->kernel_stack.start = is_own ? stack : sp - sp % PAGE_BYTES;
+    run->kernel_stack.end = run->kernel_stack.start + (is_own ? KERNEL_STACK_BYTES : PAGE_BYTES);
+    run->layout = 0;
+    run->in_kernel = true;
+}
+
+UOP_INLINE void enter_user_mode(struct run *run, uint64_t task)
+{
+    uop_set(&run->machine, X86_FS_BASE, read_field(place_of(task, TASK_THREAD), THREAD_FS_BASE));
+    uint64_t mm = run->key.mm;
+    run->layout = read_field(mm, MM_MAP_BASE) + read_field(mm, MM_CODE_START) +
+                  (read_field(mm, MM_CODE_END) << 16);
+}
+
+/*
+ * Does what the kernel's entry code would: saves the registers and calls the handler. The loads
+ * early in a system call are seldom far enough from any tick in the kernel.
+ */
+UOP_SEPARATE int follow_system_call(struct run *run, uint64_t saved_at)
+{
+    /* In the order of struct pt_regs. The instruction leaves the flags in r11. */
+    const uint8_t saved[] = {X86_R8 + 7, X86_R8 + 6, X86_R8 + 5, X86_R8 + 4, X86_BP, X86_BX,
+                             X86_R8 + 3, X86_R8 + 2, X86_R8 + 1, X86_R8,     UOP_T0, X86_CX,
+                             X86_DX,     X86_SI,     X86_DI,     X86_AX,     X86_CX, UOP_T1,
+                             X86_R8 + 3, X86_SP,     UOP_T2};
+    uint64_t number, value;
+    if (!run || !uop_get(&run->machine, X86_AX, &number))
+        return false;
+    struct uop_machine *machine = &run->machine;
+    uop_set(machine, X86_CX, machine->ip);
+    uop_set(machine, UOP_T0, -ENOSYS);
+    uop_set(machine, UOP_T1, USER_64_BIT_CS);
+    uop_set(machine, UOP_T2, USER_SS);
+    machine->known &= ~UOP_BIT(X86_R8 + 3);
+    for (unsigned i = 0; i < sizeof saved; i++) {
+        uint64_t unknown = (uint64_t)uop_get(machine, saved[i], &value) - 1;
+        shadow_write_word(&machine->shadow, saved_at / 8 + i, value, UINT64_MAX, unknown);
+    }
+    shadow_write_word(&machine->shadow, saved_at / 8 - 1, 0, UINT64_MAX, UINT64_MAX);
+    machine->known = UOP_BIT(UOP_ZERO);
+    uop_set(machine, X86_SP, saved_at - 8);
+    uop_set(machine, X86_DI, saved_at);
+    uop_set(machine, X86_SI, (int32_t)number);
+    machine->ip = globals.system_call_handler;
+    run->entry = 0;
+    return true;
+}
+
+/* Sends the report, and pays for it. The next one starts now. */
+UOP_SEPARATE int send_report(struct run *run)
+{
+    if (!run)
+        return 0;
+    struct probe_report *report = &run->report;
+    uint64_t count = report->count;
+    UOP_PIN(count);
+    report->duration_ns = bpf_ktime_get_ns() - report->start_ns;
+    if (count <= PROBE_MOST_TIMINGS)
+        bpf_ringbuf_output(&reports, report,
+                           offsetof(struct probe_report, timings) + count * sizeof *report->timings,
+                           BPF_RB_NO_WAKEUP);
+    run->credit_ns -= report->duration_ns;
+    report->start_ns += report->duration_ns;
+    report->count = report->code_changed = report->tick_serial = report->slowest_recheck_ns = 0;
+    return 0;
+}
+
+UOP_INLINE void earn_credit(struct run *run, uint64_t period_ns)
+{
+    int64_t credit = run->report.start_ns ? run->credit_ns : MOST_CREDIT_NS;
+    /* What ticks take without running ahead must not run up a debt that outlasts them. */
+    credit = (credit < -LONGEST_RUN_NS ? -LONGEST_RUN_NS : credit) + period_ns / TIME_PER_CREDIT;
+    run->credit_ns = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
+}
+
+/* Runs at each tick, before its sample is written. Returning 1 keeps the sample. */
+SEC("perf_event")
+int tick(struct bpf_perf_event_data *context)
+{
+    const volatile struct pt_regs *regs = &context->regs;
+    uint64_t task = bpf_get_current_task();
+    struct run *run = element(&runs, 0);
+    uint64_t now = bpf_ktime_get_ns();
+    if (!run)
+        return 1;
+    earn_credit(run, context->sample_period);
+    if (now - run->report.start_ns < SHORTEST_GAP_NS)
+        return 1;
+    run->in_kernel = is_kernel_address(regs->rip);
+    if (regs->eflags & DIRECTION_FLAG || (!run->in_kernel && (uint16_t)regs->cs != USER_64_BIT_CS))
+        return 1;
+
+    run->report.start_ns = now;
+    run->report.tid = visible_id(task);
+    run->report.pid = visible_id(read_field(task, TASK_LEADER));
+    if (!run->report.tid)
+        return 1;
+    find_space(run, task);
+    set_registers(&run->machine, regs);
+    if (run->in_kernel)
+        enter_kernel_mode(run, task);
+    else if (run->may_read_user)
+        enter_user_mode(run, task);
+    else
+        return 1;
+
+    /* The return from a system call leaves its address in rcx, and the flags in r11. */
+    bool drained = regs->rcx == regs->rip && regs->r11 == regs->eflags;
+    if (begin_tick(run) && run->credit_ns > 0)
+        run_ahead(run, drained);
+    send_report(run);
+    if (run->at_system_call && globals.system_call_handler &&
+        follow_system_call(run, as_number(saved_registers(), &run->straddling))) {
+        enter_kernel_mode(run, task);
+        run_ahead(run, true);
+        send_report(run);
+    }
+    return 1;
+}
+
+/* Whether the task is changing its own address space in a way that cannot bring in a device. */
+UOP_INLINE bool is_harmless_change(uint64_t mm)
+{
+    struct pt_regs regs;
+    if (read_field(bpf_get_current_task(), TASK_MM) != mm ||
+        bpf_probe_read_kernel(&regs, sizeof regs, saved_registers()))
+        return false;
+    /* In the 32-bit interface these numbers map nothing either, but for exec, which voids the
+     * leave. */
+    uint64_t call = regs.orig_rax;
+    return call == __NR_brk || call == __NR_munmap || call == __NR_mprotect ||
+           call == __NR_madvise || call == __NR_clone || call == __NR_clone3 ||
+           (call == __NR_mmap && regs.r10 & MAP_ANONYMOUS);
+}
+
+/*
+ * Withdraws the leave to read an address space when its lock is taken for writing, which is before
+ * anything can be mapped. That happens to every new address space too, so none inherits a leave.
+ */
+SEC("raw_tp/mmap_lock_acquire_returned")
+int withdraw(struct bpf_raw_tracepoint_args *context)
+{
+    /* Older kernels pass a cgroup's path between the address space and `write`. */
+    uint64_t mm = context->args[0], second = context->args[1], third = context->args[2];
+    if (!(second > 1 ? third : second) || is_harmless_change(mm))
+        return 0;
+    struct probe_space *space = element(&spaces, probe_space_of(mm));
+    if (space)
+        __sync_fetch_and_add(&space->generation, 1);
+    return 0;
+}
+
+/* Run once, by memrec itself. */
+SEC("raw_tp")
+int describe(void *context __attribute__((unused)))
+{
+    uint64_t task = bpf_get_current_task(), pid = read_field(task, TASK_PID);
+    globals.pid_level = read_field(pid, PID_LEVEL);
+    globals.pid_namespace = read_upid(pid).namespace;
+    globals.direct_map_address = task;
+    bpf_probe_read_kernel(
+        &globals.system_call_return, 8,
+        (const void *)(as_number(saved_registers(), &globals.system_call_return) - 8));
+    globals.vmalloc_address = (uint64_t)&globals;
+    globals.run_per_cpu_address =
+        read_field(as_number(&runs, &globals.run_per_cpu_address), ARRAY_PER_CPU);
+    return !globals.run_per_cpu_address;
+}
+
+/* Run by memrec, with an address and a size, to read the kernel's code. */
+SEC("raw_tp")
+int read_text(struct bpf_raw_tracepoint_args *context)
+{
+    const struct uop_range text = {PROBE_KERNEL_TEXT_START, PROBE_KERNEL_TEXT_END};
+    uint64_t address = context->args[0], size = context->args[1];
+    return size > sizeof globals.text || !range_holds(&text, address, size) ||
+           bpf_probe_read_kernel(globals.text, size, (const void *)address);
+}

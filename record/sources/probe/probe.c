@@ -1,0 +1,65 @@
+#include "record/sources/probe/probe.h"
+
+#include "record/sources/probe/weights.h"
+#include "util/error.h"
+#include "util/text.h"
+
+/* Stands in for a probe that does not run. */
+struct excuse {
+    struct companion companion;
+    char *reason;
+};
+
+static void record_excuse(struct companion *self, struct pipeline *pipeline,
+                          struct stream *stream G_GNUC_UNUSED)
+{
+    writer_set_meta(pipeline_writer(pipeline), "weight_note",
+                    sql_text(((struct excuse *)self)->reason));
+}
+
+static void destroy_excuse(struct companion *self)
+{
+    g_free(((struct excuse *)self)->reason);
+    g_free(self);
+}
+
+static struct companion *create_excuse(const char *reason)
+{
+    struct excuse *excuse = g_new(struct excuse, 1);
+    *excuse =
+        (struct excuse){{.started = record_excuse, .destroy = destroy_excuse}, g_strdup(reason)};
+    return &excuse->companion;
+}
+
+static struct companion *create_weights(const struct settings *settings G_GNUC_UNUSED,
+                                        struct timer *const *timer G_GNUC_UNUSED, GError **error)
+{
+#ifdef MEMREC_NO_PROBE
+    set_error(error, "%s", MEMREC_NO_PROBE);
+    return NULL;
+#else
+    return weights_create(settings, timer, error);
+#endif
+}
+
+struct companion *probe_create(const struct settings *settings, struct timer *const *timer)
+{
+    if (settings->no_probe)
+        return create_excuse("the latency probe was turned off; record without --no-probe");
+    g_autoptr(GError) error = NULL;
+    struct companion *weights = create_weights(settings, timer, &error);
+    if (weights)
+        return weights;
+    if (!settings->quiet && settings->sampling.ops & OP_LOAD)
+        text_say(NO_WEIGHTS "%s", error->message);
+    return create_excuse(error->message);
+}
+
+bool probe_check(GError **error)
+{
+    const struct settings settings = {.sampling.ops = OP_LOAD};
+    struct companion *weights = create_weights(&settings, NULL, error);
+    if (weights)
+        weights->destroy(weights);
+    return weights;
+}

@@ -1,0 +1,15 @@
+/* The latency probe, which gives the timer's load samples a measured weight. See docs/probe.md. */
+#pragma once
+
+#include "record/settings.h"
+#include "record/sources/target/companion.h"
+#include "record/sources/timer/timer.h"
+
+/*
+ * For a plan whose source is the timer. Where the probe cannot run, the companion only says why.
+ * `*timer` need not exist until the companion is told that sampling has started.
+ */
+struct companion *probe_create(const struct settings *settings, struct timer *const *timer);
+
+/* Whether the probe can run here. */
+bool probe_check(GError **error);

@@ -1,0 +1,21 @@
+/*
+ * The thread that serves the probe's kernel side: it answers requests for code and for leave to
+ * read an address space, and collects the reports. It never waits for the pipeline.
+ */
+#pragma once
+
+#include "record/sources/probe/program.h"
+
+/* More than this many waiting reports are dropped: their samples go without a weight. */
+enum {
+    SERVICE_MOST_REPORTS = 1 << 15
+};
+
+struct service *service_start(struct program *program, GError **error);
+void service_destroy(struct service *service);
+
+/* Merges the reports of all finished ticks into `reports`, by time. Free each with g_free. */
+void service_take_reports(struct service *service, GQueue *reports);
+
+/* Whether permission to read a process was refused. */
+bool service_was_refused(const struct service *service);

@@ -1,0 +1,250 @@
+#include "record/sources/probe/weights.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "record/base/kernel/kernel.h"
+#include "record/sources/probe/calibration.h"
+#include "record/sources/probe/executions.h"
+#include "record/sources/probe/service.h"
+#include "util/container.h"
+#include "util/text.h"
+
+enum {
+    /* Newer kernels take a sample's time just before the probe runs, and older ones just after. */
+    SAME_TICK_NS = 5000,
+    OVERHEAD_NOTED_EVERY_NS = 10000000,
+};
+
+struct weights {
+    struct companion companion;
+    struct refiner refiner;
+    const struct settings *settings;
+    struct timer *const *timer;
+    struct pipeline *pipeline;
+    struct calibration calibration;
+    struct program *program;
+    struct service *service; /* NULL if no loads are wanted: only the kernel's code is read. */
+    struct executions *executions;
+    GQueue reports;       /* Not yet due, in time order. */
+    uint64_t reached_ns;  /* The time of the last record. */
+    struct object object; /* For the sample in hand. */
+    int attach_errno;
+    uint32_t scaled_event;
+    uint64_t weighed;
+    uint64_t probe_ns;
+    uint64_t noted_probe_ns;
+};
+
+static struct weights *of_refiner(struct refiner *refiner)
+{
+    return CONTAINER_OF(refiner, struct weights, refiner);
+}
+
+/* Anonymous mappings merge and are announced again, so they count as one. Never 0. */
+static uint64_t mapping_at(struct process *process, uint64_t address)
+{
+    const struct map *map = process ? process_find_map(process, address) : NULL;
+    return !map ? 1 : (uintptr_t)map->path + (map->inode ? map->start - map->offset : 0);
+}
+
+static void absorb_reports(struct weights *weights, uint64_t until)
+{
+    for (struct probe_report *report;
+         (report = g_queue_peek_head(&weights->reports)) && report->start_ns <= until;) {
+        struct process *process =
+            process_table_find(pipeline_processes(weights->pipeline), report->pid);
+        struct place places[G_N_ELEMENTS(report->timings)] = {0};
+        bool in_turn = report->start_ns + report->duration_ns + SAME_TICK_NS >= weights->reached_ns;
+        for (unsigned i = 0; in_turn && i < report->count; i++) {
+            uint64_t address = report->timings[i].address;
+            places[i] = (struct place){
+                pipeline_find_object(weights->pipeline, report->pid, address, report->start_ns),
+                mapping_at(process, address)};
+        }
+        executions_add(weights->executions, report, places);
+        weights->probe_ns += report->duration_ns;
+        g_free(g_queue_pop_head(&weights->reports));
+    }
+}
+
+/* Each report is taken in its turn, while the allocations are as the probe found them. */
+static void reach(struct refiner *self, uint64_t time)
+{
+    struct weights *weights = of_refiner(self);
+    absorb_reports(weights, time + SAME_TICK_NS);
+    weights->reached_ns = MAX(weights->reached_ns, time);
+}
+
+static void observe(struct refiner *self, const struct record *record,
+                    struct process *process G_GNUC_UNUSED)
+{
+    struct weights *weights = of_refiner(self);
+    bool is_map = record->kind == RECORD_MAP;
+    /* Allocators map data all the time. Whether an address's mapping changed is asked later. */
+    if (is_map && record->mode != MODE_KERNEL && !(record->map.protection & PROT_EXEC))
+        return;
+    if (record->kind == RECORD_MAPS_LOST || (is_map && record->mode == MODE_KERNEL))
+        executions_forget_all(weights->executions, record->time);
+    else if (is_map || record->kind == RECORD_FORK ||
+             (record->kind == RECORD_COMM && record->comm.is_exec))
+        executions_forget(weights->executions, record->pid, record->time);
+}
+
+/* Whether the code can be changed without a record that says so. */
+static bool may_be_rewritten(const struct record *record, struct thread *thread)
+{
+    if (record->mode != MODE_USER)
+        return false;
+    const struct map *map = process_find_map(thread->process, record->sample.ip);
+    return !map || map->shared || map->protection & PROT_WRITE || map->path[0] != '/' ||
+           g_str_has_prefix(map->path, "//anon") || g_str_has_prefix(map->path, "/memfd:");
+}
+
+static enum skip_reason refine(struct refiner *self, const struct event_spec *event,
+                               struct record *record, struct thread *thread)
+{
+    struct weights *weights = of_refiner(self);
+    struct measurement *measurement = &record->sample.measurement;
+    if (event->traits.source != SOURCE_TIMER || measurement->op != OP_LOAD)
+        return SKIP_NONE;
+    if (weights->scaled_event != record->event)
+        pipeline_scale_event(weights->pipeline, record->event, weights->calibration.cycles_per_ns);
+    weights->scaled_event = record->event;
+
+    struct execution execution;
+    if (!executions_choose(weights->executions, record->pid, record->tid, record->sample.ip,
+                           record->time, &execution) ||
+        (may_be_rewritten(record, thread) &&
+         execution.code_seen_ns + SAME_TICK_NS < record->time) ||
+        execution.place.mapping != mapping_at(thread->process, execution.address))
+        return SKIP_NONE;
+    weights->object = execution.place.object;
+    record->sample.object = &weights->object;
+    if (!measurement->addr_origin || measurement->addr != execution.address)
+        measurement->addr_age_us = (record->time - MIN(execution.timed_ns, record->time)) / 1000;
+    measurement->addr = execution.address;
+    measurement->addr_origin = ADDR_PROBE;
+    measurement->weight = llround(execution.ns * weights->calibration.cycles_per_ns);
+    measurement->has |= HAS_WEIGHT;
+    measurement->inferred_level = calibration_level(&weights->calibration, execution.ns);
+    weights->weighed++;
+    return SKIP_NONE;
+}
+
+static void opened(struct companion *self, const struct planned_event *event, int fd)
+{
+    struct weights *weights = (struct weights *)self;
+    if (weights->service && event->spec.traits.source == SOURCE_TIMER &&
+        kernel_perf_ioctl(fd, PERF_EVENT_IOC_SET_BPF, weights->program->tick_fd) != 0)
+        weights->attach_errno = errno;
+}
+
+static void set_meta(struct weights *weights, const char *key, struct sql_value value)
+{
+    writer_set_meta(pipeline_writer(weights->pipeline), key, value);
+}
+
+static void started(struct companion *self, struct pipeline *pipeline,
+                    struct stream *stream G_GNUC_UNUSED)
+{
+    struct weights *weights = (struct weights *)self;
+    const struct calibration *calibration = &weights->calibration;
+    weights->pipeline = pipeline;
+    timer_set_kernel_reader(*weights->timer, program_read_kernel_text, weights->program);
+    if (!weights->service) {
+        set_meta(weights, "weight_note", sql_text("only loads are timed; record with -t load"));
+        return;
+    }
+    pipeline_add_refiner(pipeline, &weights->refiner);
+    set_meta(weights, "clock_resolution_ns", sql_int(calibration->resolution_ns));
+    set_meta(weights, "window_instructions", sql_int(calibration->window));
+    set_meta(weights, "l1_latency_cycles", sql_int(calibration->l1_cycles));
+    set_meta(weights, "ram_latency_ns", sql_int(llround(calibration->memory_ns)));
+}
+
+static void before_round(struct companion *self)
+{
+    struct weights *weights = (struct weights *)self;
+    if (!weights->service)
+        return;
+    service_take_reports(weights->service, &weights->reports);
+    /* Reports fall due at records, and those may be lost. */
+    while (weights->reports.length > SERVICE_MOST_REPORTS)
+        absorb_reports(weights, ((struct probe_report *)weights->reports.head->data)->start_ns);
+    if (weights->probe_ns - weights->noted_probe_ns >= OVERHEAD_NOTED_EVERY_NS) {
+        weights->noted_probe_ns = weights->probe_ns;
+        set_meta(weights, "probe_ns", sql_int(weights->probe_ns));
+    }
+}
+
+static void finished(struct companion *self)
+{
+    struct weights *weights = (struct weights *)self;
+    if (!weights->service)
+        return;
+    absorb_reports(weights, UINT64_MAX);
+    set_meta(weights, "probe_ns", sql_int(weights->probe_ns));
+    if (weights->weighed)
+        return;
+
+    g_autofree char *refusal = NULL;
+    if (weights->attach_errno)
+        refusal = g_strdup_printf("the kernel would not attach the latency probe to the timer (%s)",
+                                  g_strerror(weights->attach_errno));
+    else if (service_was_refused(weights->service))
+        refusal = g_strdup("the latency probe may not read the program's code; run memrec as root "
+                           "or give it CAP_SYS_PTRACE");
+    if (refusal && !weights->settings->quiet)
+        text_say(NO_WEIGHTS "%s", refusal);
+    set_meta(weights, "weight_note",
+             sql_text(refusal ? refusal
+                              : "the latency probe timed none of the sampled loads; record for "
+                                "longer, and see its blind spots in docs/probe.md"));
+}
+
+static void destroy(struct companion *self)
+{
+    struct weights *weights = (struct weights *)self;
+    service_destroy(weights->service);
+    program_destroy(weights->program);
+    executions_destroy(weights->executions);
+    g_queue_clear_full(&weights->reports, g_free);
+    g_free(weights);
+}
+
+static bool start_timing(struct weights *weights, GError **error)
+{
+    if (!calibration_measure(&weights->calibration, error))
+        return false;
+    weights->program->globals->window = weights->calibration.window;
+    if (!weights->settings->sampling.user_only)
+        program_follow_system_calls(weights->program);
+    weights->executions = executions_create(&weights->calibration);
+    weights->service = service_start(weights->program, error);
+    return weights->service;
+}
+
+struct companion *weights_create(const struct settings *settings, struct timer *const *timer,
+                                 GError **error)
+{
+    bool times_loads = settings->sampling.ops & OP_LOAD;
+    struct weights *weights = g_new(struct weights, 1);
+    *weights = (struct weights){
+        .companion = {.opened = opened,
+                      .started = started,
+                      .before_round = before_round,
+                      .finished = finished,
+                      .destroy = destroy},
+        .refiner = {.reach = reach, .observe = observe, .refine = refine},
+        .settings = settings,
+        .timer = timer,
+        .program = program_load(times_loads, error),
+    };
+    if (weights->program && (!times_loads || start_timing(weights, error)))
+        return &weights->companion;
+    destroy(&weights->companion);
+    return NULL;
+}

@@ -1,0 +1,186 @@
+#include "record/sources/rings/descriptors.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "record/base/kernel/kernel.h"
+#include "record/base/records/decode.h"
+#include "util/error.h"
+#include "util/numbers.h"
+
+/* What stays the same while a target's descriptors are opened. */
+struct opening {
+    struct descriptors *descriptors;
+    const struct target *target;
+    const struct ring_set *rings;
+    bool *has_cpu_wide; /* By ring: the events that all threads share are open. */
+};
+
+static bool belongs_on(const struct planned_event *event, const struct target *target, uint32_t cpu)
+{
+    return event->role == ROLE_TRACKING || event->system_wide ||
+           (numbers_contain(target->cpus, cpu) &&
+            (!event->cpus || numbers_contain(event->cpus, cpu)));
+}
+
+static bool follows_no_task(const struct planned_event *event)
+{
+    return event->cpu_wide || event->system_wide;
+}
+
+static int open_event(const struct opening *opening, const struct planned_event *event, pid_t tid,
+                      uint32_t cpu, int leader)
+{
+    const struct target *target = opening->target;
+    struct perf_event_attr attr = event->attr;
+    bool waits =
+        opening->descriptors->plan->waits && event->role != ROLE_TRACKING && !event->system_wide;
+    tid = follows_no_task(event) ? -1 : tid;
+    /* No exec can enable an event that follows no task, so it starts at once. */
+    attr.disabled = !event->in_group && (waits || !follows_no_task(event));
+    attr.inherit = tid != -1;
+    attr.enable_on_exec =
+        target->kind == TARGET_COMMAND && attr.disabled && !waits && event->phase != PHASE_LATE;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                       (opening->rings->counts_losses ? READ_FORMAT_LOST : 0);
+
+    /* A process may map its files before it enters the cgroup, so all processes are tracked. */
+    bool in_cgroup =
+        target->kind == TARGET_CGROUP && event->role != ROLE_TRACKING && !event->system_wide;
+    return kernel_perf_open(&attr, in_cgroup ? target->cgroup_fd : tid, (int)cpu,
+                            event->in_group ? leader : -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+}
+
+static bool explain(const struct opening *opening, const struct planned_event *event, pid_t tid,
+                    int cause, GError **error)
+{
+    const struct target *target = opening->target;
+    if (cause == EMFILE || cause == ENFILE)
+        return set_error(
+            error,
+            "too many open files: sampling needs up to %u; raise ulimit -n, or sample "
+            "fewer CPUs with -C",
+            (MAX(target->threads->len, 1) * opening->descriptors->plan->events->len + 1) *
+                opening->rings->count);
+    if ((cause == EACCES || cause == EPERM) && target->kind == TARGET_PROCESSES)
+        return set_error_code(error, cause,
+                              "not permitted to sample process %d; run memrec as root, or as its "
+                              "owner if it is not setuid",
+                              tid);
+    plan_explain_refusal(cause, &event->attr, event->cpu_wide ? -1 : tid, error);
+    return failed_after(g_prefix_error(error, "cannot open the event %s: ", event->spec.name));
+}
+
+static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_index,
+                        GError **error)
+{
+    const struct ring *ring = &opening->rings->rings[ring_index];
+    const GArray *events = opening->descriptors->plan->events;
+    int leader = -1;
+
+    for (guint planned = 0; planned < events->len; planned++) {
+        const struct planned_event *event = &g_array_index(events, struct planned_event, planned);
+        if (!belongs_on(event, opening->target, ring->cpu) ||
+            (follows_no_task(event) && opening->has_cpu_wide[ring_index]))
+            continue;
+        struct descriptor opened = {open_event(opening, event, tid, ring->cpu, leader), planned,
+                                    ring_index, 0};
+        if (opened.fd < 0) /* A thread that has just exited is no failure. */
+            return errno == ESRCH || explain(opening, event, tid, errno, error);
+        bool aimed =
+            kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_ID, (unsigned long)&opened.id) == 0 &&
+            kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)ring->fd) == 0;
+        int cause = errno;
+        g_array_append_val(opening->descriptors->all, opened);
+        if (!aimed)
+            return cause == ENODEV || explain(opening, event, tid, cause, error);
+        if (!event->in_group)
+            leader = opened.fd;
+    }
+    opening->has_cpu_wide[ring_index] = true;
+    return true;
+}
+
+bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
+                      const struct target *target, const struct ring_set *rings, GError **error)
+{
+    *descriptors = (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)),
+                                        0, g_new0(bool, plan->events->len), g_new(GMutex, 1)};
+    g_mutex_init(descriptors->switching);
+    g_autofree bool *has_cpu_wide = g_new0(bool, rings->count);
+    struct opening opening = {descriptors, target, rings, has_cpu_wide};
+    bool cpu_wide = target_scope(target).cpu_wide;
+
+    for (guint thread = 0; thread < (cpu_wide ? 1 : target->threads->len); thread++) {
+        pid_t tid = cpu_wide ? -1 : (pid_t)numbers_at(target->threads, thread);
+        for (guint ring = 0; ring < rings->count; ring++)
+            if (!open_on_cpu(&opening, tid, ring, error))
+                return false;
+    }
+    return descriptors->all->len ||
+           set_error(error, "the process has already ended; give one that is still running");
+}
+
+void descriptors_close(struct descriptors *descriptors)
+{
+    for (guint at = 0; descriptors->all && at < descriptors->all->len; at++)
+        close(descriptor_at(descriptors, at)->fd);
+    g_clear_pointer(&descriptors->all, g_array_unref);
+    g_clear_pointer(&descriptors->is_paused, g_free);
+    if (descriptors->switching)
+        g_mutex_clear(descriptors->switching);
+    g_clear_pointer(&descriptors->switching, g_free);
+}
+
+void descriptors_switch(const struct descriptors *descriptors, const bool *on)
+{
+    g_mutex_lock(descriptors->switching);
+    for (guint planned = 0; planned < descriptors->plan->events->len; planned++)
+        descriptors->is_paused[planned] = !on[planned];
+    for (guint at = 0; at < descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(descriptors, at);
+        if (!descriptor_event(descriptors, descriptor)->in_group)
+            kernel_perf_ioctl(
+                descriptor->fd,
+                on[descriptor->planned] ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+    g_mutex_unlock(descriptors->switching);
+}
+
+void descriptors_restart(const struct descriptors *descriptors, const struct descriptor *descriptor,
+                         bool stop_first)
+{
+    g_mutex_lock(descriptors->switching);
+    if (!descriptors->is_paused[descriptor->planned]) {
+        if (stop_first)
+            kernel_perf_ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+        kernel_perf_ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    g_mutex_unlock(descriptors->switching);
+}
+
+void descriptors_disable(const struct descriptors *descriptors)
+{
+    g_autofree bool *none = g_new0(bool, descriptors->plan->events->len);
+    descriptors_switch(descriptors, none);
+}
+
+bool descriptors_have_ended(struct descriptors *descriptors)
+{
+    for (; descriptors->first_live < descriptors->all->len; descriptors->first_live++) {
+        const struct descriptor *descriptor = descriptor_at(descriptors, descriptors->first_live);
+        struct pollfd state = {.fd = descriptor->fd};
+        if (!follows_no_task(descriptor_event(descriptors, descriptor)) && poll(&state, 1, 0) <= 0)
+            return false;
+    }
+    return true;
+}
+
+struct descriptor_counts descriptor_read(const struct descriptor *descriptor)
+{
+    uint64_t values[4] = {0}; /* The count, the two times, and the losses if asked for. */
+    kernel_perf_read(descriptor->fd, values, sizeof(values));
+    return (struct descriptor_counts){values[1], values[2], values[3]};
+}

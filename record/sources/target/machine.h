@@ -1,0 +1,13 @@
+/* Stores what a reader needs to know of the machine that a live recording was made on. */
+#pragma once
+
+#include "record/pipeline/samples/pipeline.h"
+
+/* Sets the architecture, and writes raw_cpu and the machine's meta keys. */
+void machine_describe(struct pipeline *pipeline, const GArray *cpus);
+
+/* Writes raw_memory, which only physical addresses need. */
+void machine_describe_memory(struct pipeline *pipeline);
+
+/* The value of a line of /proc/cpuinfo; NULL if there is none. */
+char *machine_cpu_fact(const char *name);

@@ -1,0 +1,156 @@
+/* Gives each distinct instruction its row and its function. */
+#include "record/symbols/names/state.h"
+
+static uint32_t symbol_id(struct names *names, struct binary *binary, const struct symbol *function)
+{
+    const uint64_t key[SYMBOL_WORDS] = {binary->serial, function->start,
+                                        function->serial ^ (uint64_t)g_str_hash(function->name)
+                                                               << 32};
+    bool added;
+    uint32_t id = row_ids_add(&names->symbols, key, SYMBOL_WORDS, &added);
+    if (added) {
+        g_autofree char *name = symbol_function_name(function->name);
+        WRITER_RUN(names->writer,
+                   "INSERT INTO raw_symbol (id, binary_id, name, offset, size) "
+                   "VALUES (?, ?, ?, ?, ?)",
+                   sql_int(id), sql_int(names_binary_id(names, binary)), sql_text(name),
+                   sql_int(function->start), sql_int(function->size));
+    }
+    return id;
+}
+
+static void explain(struct names *names, struct binary *binary)
+{
+    const char *problem = binary->explained ? NULL : binary_problem(names->binaries, binary);
+    if (!problem)
+        return;
+    binary->explained = true;
+    WRITER_RUN(names->writer, "UPDATE raw_binary SET problem = ? WHERE id = ?", sql_text(problem),
+               sql_int(names_binary_id(names, binary)));
+}
+
+/* In perf.data, a BPF program is a kernel map that bears its name. */
+static bool find_bpf_program(struct names *names, const struct binary *binary, uint64_t address,
+                             struct symbol *function)
+{
+    const struct map *map = binary->kind == BINARY_MODULE && g_str_has_prefix(binary->name, "bpf_")
+                                ? process_find_map(process_table_kernel(names->processes), address)
+                                : NULL;
+    if (map)
+        *function = (struct symbol){map->start, map->end - map->start, .name = map->path};
+    return map;
+}
+
+static void add_instruction(struct names *names, uint32_t id, struct binary *binary,
+                            uint64_t offset, enum cpu_mode mode)
+{
+    struct symbol function;
+    uint32_t function_id = 0;
+    if (binary && (binary_find_function(names->binaries, binary, offset, &function) ||
+                   find_bpf_program(names, binary, offset, &function)))
+        function_id = symbol_id(names, binary, &function);
+    else if (binary)
+        explain(names, binary);
+    WRITER_RUN(names->writer,
+               "INSERT INTO raw_instruction (id, binary_id, offset, mode, symbol_id) "
+               "VALUES (?, ?, ?, ?, ?)",
+               sql_int(id), sql_nonzero(binary ? names_binary_id(names, binary) : 0),
+               sql_int(offset), sql_int(mode), sql_nonzero(function_id));
+}
+
+/* Imports have the kernel's maps; live recordings have none, and go by kallsyms. */
+static struct binary *kernel_binary_at(struct names *names, uint64_t ip)
+{
+    const struct map *map = process_find_map(process_table_kernel(names->processes), ip);
+    if (map && !names->binaries->live)
+        return names_kernel_binary(names, map->path);
+    struct symbol function;
+    const char *module = NULL;
+    bool found = kernel_find_function(&names->binaries->kernel, ip, &function, &module);
+    return names->binaries->live || (found && !module) ? names_kernel_binary(names, module) : NULL;
+}
+
+/* Finds the binary that holds user code, and the code's offset. NULL leaves the offset alone. */
+static inline struct binary *user_binary_at(struct names *names, struct process *process,
+                                            uint64_t ip, uint64_t *offset)
+{
+    struct map *map = process_find_map(process, ip);
+    struct binary *binary = !map          ? NULL
+                            : map->binary ? map->binary
+                                          : names_map_binary(names, process, map);
+    if (!binary || binary->kind != BINARY_FILE)
+        return binary;
+    /* The vDSO's record may have its address as its offset. */
+    uint64_t in_file = ip - map->start + (map->path[0] == '[' ? 0 : map->offset);
+    int64_t bias;
+    if (__builtin_sub_overflow((int64_t)ip, (int64_t)in_file, &bias))
+        return NULL;
+    *offset = in_file;
+    return binary;
+}
+
+struct code_location names_locate_address(struct names *names, struct process *process,
+                                          enum cpu_mode mode, uint64_t ip)
+{
+    uint64_t offset = ip;
+    struct binary *binary = mode == MODE_USER || mode == MODE_UNKNOWN
+                                ? user_binary_at(names, process, ip, &offset)
+                                : NULL;
+    struct symbol compiled;
+    uint64_t serial = G_UNLIKELY(binary && binary->kind == BINARY_JIT) &&
+                              binary_find_function(names->binaries, binary, ip, &compiled)
+                          ? compiled.serial
+                          : 0;
+    const uint64_t key[INSTRUCTION_WORDS] = {offset, binary ? binary->serial : 0,
+                                             serial << 8 | mode};
+    bool added;
+    uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
+    if (G_UNLIKELY(added))
+        add_instruction(names, id, mode == MODE_KERNEL ? kernel_binary_at(names, ip) : binary,
+                        offset, mode);
+    return (struct code_location){id, ip - offset};
+}
+
+struct code_location names_locate_code(struct names *names, struct thread *thread,
+                                       const struct record *record)
+{
+    if (G_LIKELY(record->sample.has_ip))
+        return names_locate_address(names, thread->process, record->mode, record->sample.ip);
+    const uint64_t key[INSTRUCTION_WORDS] = {0, UINT64_MAX, record->mode};
+    bool added;
+    uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
+    if (added)
+        WRITER_RUN(names->writer, "INSERT INTO raw_instruction (id, mode) VALUES (?, ?)",
+                   sql_int(id), sql_int(record->mode));
+    return (struct code_location){id, 0};
+}
+
+const char *names_function_at(struct names *names, struct process *process, uint64_t ip)
+{
+    uint64_t offset = ip;
+    struct binary *binary = user_binary_at(names, process, ip, &offset);
+    struct symbol function;
+    return binary && binary_find_function(names->binaries, binary, offset, &function)
+               ? function.name
+               : NULL;
+}
+
+bool names_find_function(struct names *names, struct process *process, enum cpu_mode mode,
+                         uint64_t ip, struct code_span *span)
+{
+    uint64_t offset = ip;
+    struct binary *binary = mode == MODE_KERNEL ? kernel_binary_at(names, ip)
+                            : mode == MODE_USER ? user_binary_at(names, process, ip, &offset)
+                                                : NULL;
+    struct symbol function;
+    if (!binary || !binary_find_bounds(names->binaries, binary, offset, &function))
+        return false;
+    *span = (struct code_span){ip - (offset - function.start), function.size,
+                               binary_code(names->binaries, binary, &function)};
+    return true;
+}
+
+uint32_t names_code_era(const struct names *names)
+{
+    return names->binaries->code_era;
+}

@@ -1,0 +1,146 @@
+#include "record/symbols/names/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "record/symbols/names/files.h"
+
+/* Puts zeros in place of a page that was cut off a mapped file. */
+static void on_sigbus(int number, siginfo_t *cause, void *context G_GNUC_UNUSED)
+{
+    uintptr_t page = (uintptr_t)getpagesize();
+    if (cause->si_code != BUS_ADRERR ||
+        mmap((void *)((uintptr_t)cause->si_addr / page * page), page, PROT_READ,
+             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+/* libdw unpacks every compressed section that it knows at once, wanted or not. */
+static void hide_unused_sections(Elf *elf)
+{
+    static const char *const unused[] = {
+        ".debug_frame",    ".debug_macro",    ".debug_macinfo",
+        ".debug_pubnames", ".debug_pubtypes", NULL,
+    };
+    size_t names;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         !elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && header.sh_flags & SHF_COMPRESSED && g_strv_contains(unused, name)) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
+static struct debug_info *open_file(const struct elf_file *file)
+{
+    if (!file)
+        return NULL;
+    struct debug_info *info = g_new0(struct debug_info, 1);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_sigbus, .sa_flags = SA_SIGINFO},
+              &info->earlier_sigbus);
+    info->file = file;
+    info->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+    if (info->elf) {
+        hide_unused_sections(info->elf);
+        info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
+    }
+    if (!info->dwarf)
+        g_clear_pointer(&info, debug_info_close);
+    return info;
+}
+
+/* Where libdw looks for a file that `file` names. */
+static char *beside(const struct elf_file *file, const char *name)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    g_autofree char *directory = g_path_get_dirname(path ? path : file->path);
+    return name[0] == '/' ? g_strdup(name) : g_build_filename(directory, name, NULL);
+}
+
+struct debug_info *debug_info_open(struct binaries *binaries, struct binary *binary)
+{
+    struct debug_info *info = open_file(binary_debug_file(binaries, binary));
+    if (!info)
+        return NULL;
+    info->binary = binary;
+    binary->is_held = true;
+    const char *name;
+    const void *id_bytes;
+    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id_bytes);
+    if (id_size <= 0)
+        return info;
+
+    struct build_id id = build_id_from_bytes(id_bytes, id_size);
+    g_autofree char *path = beside(info->file, name);
+    info->shared_file = search_shared_debug_file(&binaries->search, path, binary->root, &id);
+    info->shared = open_file(info->shared_file);
+    if (info->shared)
+        dwarf_setalt(info->dwarf, info->shared->dwarf);
+    else if (g_file_test(path, G_FILE_TEST_EXISTS))
+        g_clear_pointer(&info, debug_info_close); /* libdw would take it, without any check. */
+    return info;
+}
+
+static void close_file(struct debug_info *info)
+{
+    dwarf_end(info->dwarf);
+    elf_end(info->elf);
+    sigaction(SIGBUS, &info->earlier_sigbus, NULL);
+    g_free(info);
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    if (!info)
+        return;
+    if (info->binary)
+        info->binary->is_held = false;
+    if (info->shared)
+        close_file(info->shared);
+    elf_file_destroy(info->shared_file);
+    close_file(info);
+}
+
+bool debug_info_is_intact(const struct debug_info *info)
+{
+    return !elf_file_has_changed(info->file) &&
+           !(info->shared_file && elf_file_has_changed(info->shared_file));
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+bool debug_info_unit_root(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *root)
+{
+    const char *name = text_attribute(unit, DW_AT_dwo_name);
+    name = name ? name : text_attribute(unit, DW_AT_GNU_dwo_name);
+    *root = *unit;
+    if (!name)
+        return true;
+    const char *directory = text_attribute(unit, DW_AT_comp_dir);
+    g_autofree char *as_compiled = g_build_filename(directory ? directory : ".", name, NULL);
+    g_autofree char *first = beside(info->file, name), *second = beside(info->file, as_compiled);
+    return !file_is_special(first) && !file_is_special(second) &&
+           !dwarf_cu_info(unit->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) && root->addr;
+}
+
+bool debug_info_next_root(const struct debug_info *info, Dwarf_CU **unit, Dwarf_Die *root)
+{
+    Dwarf_Die entry;
+    while (!dwarf_get_units(info->dwarf, *unit, unit, NULL, NULL, &entry, NULL))
+        if (entry.addr && debug_info_unit_root(info, &entry, root))
+            return true;
+    return false;
+}

@@ -1,0 +1,56 @@
+/* A binary's DWARF, open for the resolve pass. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <signal.h>
+
+#include "record/symbols/names/binary.h"
+
+struct debug_info {
+    struct binary *binary; /* NULL in `shared`. */
+    Dwarf *dwarf;
+    Elf *elf; /* Mapped, so that only the units that are asked for are read. */
+    const struct elf_file *file;
+    struct debug_info *shared; /* The file into which dwz moved what several binaries share. */
+    struct elf_file *shared_file;
+    struct sigaction earlier_sigbus;
+};
+
+/*
+ * NULL if the binary has no usable DWARF. Use no other binary until it is closed. Should the file
+ * be truncated meanwhile, it reads as zeros: check debug_info_is_intact before storing results.
+ */
+struct debug_info *debug_info_open(struct binaries *binaries, struct binary *binary);
+void debug_info_close(struct debug_info *info);
+bool debug_info_is_intact(const struct debug_info *info);
+
+/* The root of a unit's entries: `unit` itself, or its counterpart in a .dwo file. */
+bool debug_info_unit_root(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *root);
+
+/* Moves `*unit`, NULL at first, to the next unit that has a root. False after the last. */
+bool debug_info_next_root(const struct debug_info *info, Dwarf_CU **unit, Dwarf_Die *root);
+
+/* An instruction, and what DWARF says of it. Text lasts as long as the `strings` that hold it. */
+struct located_instruction {
+    uint64_t address; /* At link time. */
+    uint32_t id;      /* In raw_instruction. */
+    Dwarf_Die unit;   /* Its `addr` is NULL if no unit covers the instruction. */
+    Dwarf_Die function;
+    const char *file;
+    const char *inlined;
+    const char *outer_file;
+    int line;
+    int outer_line;
+    /* Of inlined code: the innermost call that is not in a system header, else the outermost. */
+    const char *user_inlined;
+    const char *user_file;
+    int user_line;
+};
+
+/* file.c:12, to be freed. NULL for line 0, which compilers give to code that is of no one line. */
+char *source_line_name(const char *file, int line);
+
+bool path_is_system_header(const char *path);
+
+/* Fills in an array of struct located_instruction, which is in address order. */
+void debug_info_locate(const struct debug_info *info, GArray *instructions, GStringChunk *strings);

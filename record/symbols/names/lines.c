@@ -1,0 +1,201 @@
+/*
+ * Source lines and inlined functions. Of most units only the first entry is read, for its address
+ * ranges (clang writes no .debug_aranges). A unit with instructions is walked once for them all.
+ */
+#include <dwarf.h>
+#include <string.h>
+
+#include "record/symbols/names/debug_info.h"
+#include "util/order.h"
+
+enum {
+    DEEPEST_ENTRY = 256,
+};
+
+struct walk {
+    const struct debug_info *info;
+    GStringChunk *strings;
+    struct located_instruction *instructions;
+    size_t count;
+    Dwarf_Die unit;
+    const char *directory; /* The unit's compilation directory. */
+    size_t homeless;       /* The unit's instructions that are in no function so far. */
+    bool thorough;         /* Look for functions inside types and other functions too. */
+};
+
+/* Steps through the instructions within an entry's address ranges. */
+struct cursor {
+    Dwarf_Die *die;
+    ptrdiff_t range;
+    Dwarf_Addr base;
+    Dwarf_Addr end;
+    size_t index;
+};
+
+static size_t first_at_or_above(const struct walk *walk, uint64_t address)
+{
+    return COUNT_LEADING(at, walk->count, walk->instructions[at].address < address);
+}
+
+static struct located_instruction *next_within(const struct walk *walk, struct cursor *cursor)
+{
+    while (cursor->index >= walk->count ||
+           walk->instructions[cursor->index].address >= cursor->end) {
+        Dwarf_Addr start;
+        cursor->range =
+            dwarf_ranges(cursor->die, cursor->range, &cursor->base, &start, &cursor->end);
+        if (cursor->range <= 0)
+            return NULL;
+        /* Linkers leave the code that they discard at address 0 or 1. */
+        cursor->index = start > 1 ? first_at_or_above(walk, start) : walk->count;
+    }
+    return &walk->instructions[cursor->index++];
+}
+
+static const char *whole_path(const struct walk *walk, const char *file)
+{
+    if (!file)
+        return NULL;
+    bool is_whole = file[0] == '/' || !walk->directory || walk->directory[0] != '/';
+    g_autofree char *joined = is_whole ? NULL : g_build_filename(walk->directory, file, NULL);
+    return g_string_chunk_insert_const(walk->strings, joined ? joined : file);
+}
+
+static const char *function_name(const struct walk *walk, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    const char *mangled =
+        dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    if (!mangled)
+        mangled = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+    const char *plain = dwarf_diename(die);
+    /* In C a linkage name is an alias, such as __GI_strlen. */
+    g_autofree char *name =
+        mangled && (!plain || g_str_has_prefix(mangled, "_Z") || g_str_has_prefix(mangled, "_R"))
+            ? symbol_function_name(mangled)
+            : g_strdup(plain);
+    return name ? g_string_chunk_insert_const(walk->strings, name) : NULL;
+}
+
+bool path_is_system_header(const char *path)
+{
+    return path && (g_str_has_prefix(path, "/usr/include/") || strstr(path, "/include/c++/"));
+}
+
+/* Before `instruction->inlined` becomes the function that is called. */
+static void note_call_site(struct walk *walk, Dwarf_Die *call, bool is_outermost,
+                           struct located_instruction *instruction)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file, line;
+    Dwarf_Files *files;
+    if (is_outermost)
+        instruction->outer_file = NULL;
+    else if (!path_is_system_header(instruction->file))
+        return;
+    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) ||
+        dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) ||
+        dwarf_getsrcfiles(&walk->unit, &files, NULL))
+        return;
+    const char *path = whole_path(walk, dwarf_filesrc(files, file, NULL, NULL));
+    if (is_outermost) {
+        instruction->outer_file = path;
+        instruction->outer_line = (int)line;
+    }
+    if (is_outermost || !path_is_system_header(path)) {
+        instruction->user_inlined = instruction->inlined;
+        instruction->user_file = path;
+        instruction->user_line = (int)line;
+    }
+}
+
+/* Returns whether the function, or the inlined call, holds any of the unit's instructions. */
+static bool visit_code(struct walk *walk, Dwarf_Die *die, bool is_inlined, bool is_outermost)
+{
+    struct cursor cursor = {.die = die};
+    const char *name = NULL;
+    bool hit = false;
+    for (struct located_instruction *instruction; (instruction = next_within(walk, &cursor));) {
+        if (instruction->unit.addr != walk->unit.addr)
+            continue;
+        if (is_inlined) {
+            note_call_site(walk, die, is_outermost, instruction);
+            instruction->inlined = name = hit ? name : function_name(walk, die);
+        } else if (!instruction->function.addr) {
+            instruction->function = *die;
+            walk->homeless--;
+        }
+        hit = true;
+    }
+    return hit;
+}
+
+static void visit_children(struct walk *walk, Dwarf_Die *parent, unsigned depth, bool in_inlined)
+{
+    Dwarf_Die die;
+    if (depth > DEEPEST_ENTRY || dwarf_child(parent, &die))
+        return;
+    do {
+        switch (dwarf_tag(&die)) {
+        case DW_TAG_subprogram:
+            if (visit_code(walk, &die, false, false) || walk->thorough)
+                visit_children(walk, &die, depth + 1, false);
+            break;
+        case DW_TAG_inlined_subroutine:
+            if (visit_code(walk, &die, true, !in_inlined))
+                visit_children(walk, &die, depth + 1, true);
+            break;
+        case DW_TAG_namespace:
+        case DW_TAG_module:
+        case DW_TAG_lexical_block:
+        case DW_TAG_try_block:
+        case DW_TAG_catch_block:
+            visit_children(walk, &die, depth + 1, in_inlined);
+            break;
+        default:
+            if (walk->thorough)
+                visit_children(walk, &die, depth + 1, in_inlined);
+        }
+    } while ((depth || walk->homeless) && !dwarf_siblingof(&die, &die));
+}
+
+/* Returns how many instructions the unit holds that no earlier one did. */
+static size_t visit_unit(struct walk *walk)
+{
+    struct cursor cursor = {.die = &walk->unit};
+    size_t found = 0;
+    for (struct located_instruction *instruction; (instruction = next_within(walk, &cursor));) {
+        if (instruction->unit.addr)
+            continue;
+        if (!found++) {
+            Dwarf_Attribute attribute;
+            walk->directory = dwarf_formstring(dwarf_attr(&walk->unit, DW_AT_comp_dir, &attribute));
+        }
+        instruction->unit = walk->unit;
+        Dwarf_Line *line = dwarf_getsrc_die(&walk->unit, instruction->address);
+        if (!line || dwarf_lineno(line, &instruction->line))
+            continue;
+        instruction->file = whole_path(walk, dwarf_linesrc(line, NULL, NULL));
+        instruction->outer_file = instruction->file;
+        instruction->outer_line = instruction->line;
+    }
+
+    Dwarf_Die root;
+    walk->homeless = found && debug_info_unit_root(walk->info, &walk->unit, &root) ? found : 0;
+    for (int pass = 0; pass < 2 && walk->homeless; pass++) {
+        walk->thorough = pass;
+        visit_children(walk, &root, 0, false);
+    }
+    return found;
+}
+
+void debug_info_locate(const struct debug_info *info, GArray *instructions, GStringChunk *strings)
+{
+    struct walk walk = {info, strings, (void *)instructions->data, .count = instructions->len};
+    size_t left = walk.count;
+    uint8_t type;
+    for (Dwarf_CU *unit = NULL;
+         left && !dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &walk.unit, NULL);)
+        if (type == DW_UT_compile || type == DW_UT_skeleton)
+            left -= visit_unit(&walk);
+}

@@ -1,0 +1,233 @@
+/* Keeps track of which binary each map holds. */
+#include "record/symbols/names/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "record/symbols/names/state.h"
+
+enum {
+    BINARIES_A_SWEEP = 4096,
+};
+
+struct names *names_create(const struct name_settings *settings, bool live,
+                           struct process_table *processes, struct writer *writer)
+{
+    struct names *names = g_new0(struct names, 1);
+    names->binaries = binaries_create(settings, live);
+    names->processes = processes;
+    names->writer = writer;
+    names->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    names->expected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    interner_init(&names->symbols.interner, SYMBOL_WORDS);
+    interner_init(&names->instructions.interner, INSTRUCTION_WORDS);
+    interner_init(&names->mappings.interner, MAPPING_WORDS);
+    if (live)
+        interner_let_fade(&names->mappings.interner);
+    names->thread_locals = live ? thread_locals_create() : NULL;
+    return names;
+}
+
+void names_destroy(struct names *names)
+{
+    if (!names)
+        return;
+    binaries_destroy(names->binaries);
+    g_hash_table_unref(names->by_identity);
+    g_hash_table_unref(names->expected);
+    interner_deinit(&names->symbols.interner);
+    interner_deinit(&names->instructions.interner);
+    interner_deinit(&names->mappings.interner);
+    thread_locals_destroy(names->thread_locals);
+    g_free(names);
+}
+
+struct binaries *names_take_binaries(struct names *names)
+{
+    return g_steal_pointer(&names->binaries);
+}
+
+void names_learn(struct names *names, const char *key, const char *value)
+{
+    search_learn(&names->binaries->search, key, value);
+}
+
+void names_expect_build_id(struct names *names, const char *path, const struct build_id *build_id)
+{
+    /* perf lists the kernel under the path of its vmlinux, if it found one. */
+    if (g_str_has_prefix(path, KERNEL_PATH) || strstr(path, "/vmlinux"))
+        names->binaries->kernel.build_id = *build_id;
+    g_hash_table_insert(names->expected, g_strdup(path), g_memdup2(build_id, sizeof *build_id));
+}
+
+bool path_is_anonymous(const char *path)
+{
+    return !*path || g_str_has_prefix(path, "//anon") || g_str_has_prefix(path, "/dev/zero") ||
+           g_str_has_prefix(path, "/anon_hugepage") || g_str_has_prefix(path, "/SYSV") ||
+           g_str_has_prefix(path, "[anon") || g_str_has_prefix(path, "[stack") ||
+           !strcmp(path, "[heap]");
+}
+
+/* .NET maps its compiled code from a file in memory, to write it at another address. */
+static bool is_for_compiled_code(const struct map *map)
+{
+    return path_is_anonymous(map->path) || g_str_has_prefix(map->path, "/memfd:doublemapper");
+}
+
+static char *identity_key(const struct file_identity *identity, uint64_t device)
+{
+    g_autofree char *id = build_id_text(&identity->build_id);
+    return g_strdup_printf("%" PRIx64 " %" PRIx64 " %s %s", device, identity->inode, id ? id : "",
+                           identity->path);
+}
+
+/* `instance` tells apart binaries of one path, as a device number does. */
+static struct binary *find_or_add(struct names *names, struct file_identity identity,
+                                  uint64_t instance)
+{
+    const struct build_id *expected = g_hash_table_lookup(names->expected, identity.path);
+    if (!identity.build_id.size && expected)
+        identity.build_id = *expected;
+    g_autofree char *key = identity_key(&identity, instance);
+    struct binary *binary = g_hash_table_lookup(names->by_identity, key);
+    if (!binary) {
+        binary = binaries_add(names->binaries, &identity);
+        g_hash_table_insert(names->by_identity, g_steal_pointer(&key), binary);
+    }
+    return binary;
+}
+
+struct binary *names_kernel_binary(struct names *names, const char *path)
+{
+    if (path && !g_str_has_prefix(path, KERNEL_PATH))
+        return find_or_add(names, (struct file_identity){.path = (char *)path}, 0);
+    if (!names->kernel)
+        names->kernel = binaries_add(
+            names->binaries,
+            &(struct file_identity){KERNEL_PATH, .build_id = names->binaries->kernel.build_id});
+    return names->kernel;
+}
+
+struct binary *names_map_binary(struct names *names, const struct process *process, struct map *map)
+{
+    if (map->binary)
+        return map->binary;
+    struct file_identity identity = {(char *)map->path, map->build_id, .inode = map->inode};
+    if (is_for_compiled_code(map)) {
+        g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", process->pid);
+        if (map->protection & PROT_EXEC)
+            map->binary = find_or_add(names, (struct file_identity){.path = path}, process->id);
+        return map->binary;
+    }
+    if (!strcmp(map->path, "[vdso]") && map->end <= UINT32_MAX && names->binaries->live)
+        identity.path = "[vdso32]"; /* Not the one that we have ourselves. */
+    return map->binary = find_or_add(names, identity, map->device);
+}
+
+uint32_t names_binary_id(struct names *names, struct binary *binary)
+{
+    if (binary->id)
+        return binary->id;
+    binary->id = ++names->binary_rows;
+    binary_file(names->binaries, binary);
+    const struct file_identity *identity = &binary->identity;
+    g_autofree char *build_id = build_id_text(&identity->build_id);
+    WRITER_RUN(names->writer,
+               "INSERT INTO raw_binary (id, name, path, build_id, problem, inode, modified_ns) "
+               "VALUES (?, ?, ?, ?, ?, ?, ?)",
+               sql_int(binary->id), sql_text(binary->name), sql_text(identity->path),
+               sql_text(build_id), sql_text(binary->problem), sql_nonzero(identity->inode),
+               sql_nonzero(identity->modified_ns));
+
+    const struct kernel_symbols *kernel = &names->binaries->kernel;
+    if (binary->kind == BINARY_KERNEL && kernel->anchor_address) {
+        writer_set_meta(names->writer, META_KERNEL_ANCHOR, sql_text(kernel->anchor));
+        writer_set_meta(names->writer, META_KERNEL_ANCHOR_ADDRESS, sql_int(kernel->anchor_address));
+    }
+    return binary->id;
+}
+
+/* "[kernel.kallsyms]_text" names a symbol, and has that symbol's address as its offset. */
+static void observe_kernel_map(struct kernel_symbols *kernel, const struct map_record *map)
+{
+    if (!g_str_has_prefix(map->path, KERNEL_PATH) || kernel->loaded || kernel->live)
+        return;
+    if (map->path[strlen(KERNEL_PATH)]) {
+        g_free(kernel->anchor);
+        kernel->anchor = g_strdup(map->path + strlen(KERNEL_PATH));
+    }
+    kernel->anchor_address = map->offset;
+    if (map->build_id.size)
+        kernel->build_id = map->build_id;
+}
+
+static void pin(struct names *names, const struct record *record, struct map *map)
+{
+    struct file_identity identity = {(char *)map->path, map->build_id, .inode = map->inode};
+    char *key = identity_key(&identity, map->device);
+    map->binary =
+        binaries_pin(names->binaries, g_hash_table_lookup(names->by_identity, key), record);
+    g_hash_table_insert(names->by_identity, key, map->binary);
+}
+
+static gboolean is_dropped(void *key G_GNUC_UNUSED, void *binary, void *kept)
+{
+    return !g_hash_table_contains(kept, binary);
+}
+
+/* Drops the binaries that no process maps and that have long been unused. Their rows stay. */
+static void sweep_binaries(struct names *names)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+    g_autoptr(GList) processes = process_table_list_all(names->processes);
+    for (GList *at = processes; at; at = at->next)
+        for (GTreeNode *node = g_tree_node_first(((struct process *)at->data)->maps); node;
+             node = g_tree_node_next(node))
+            g_hash_table_add(kept, ((struct map *)g_tree_node_value(node))->binary);
+    g_hash_table_add(kept, names->kernel);
+    binaries_drop_others(names->binaries, kept);
+    names->binaries_kept = names->binaries->all->len;
+
+    g_hash_table_foreach_remove(names->by_identity, is_dropped, kept);
+    row_ids_forget(&names->mappings);
+    thread_locals_destroy(names->thread_locals);
+    names->thread_locals = thread_locals_create();
+}
+
+/* Binaries come and go for as long as a recording runs, as on a build machine. */
+static void bound_binaries(struct names *names)
+{
+    binaries_rest_idle(names->binaries);
+    if (names->binaries->all->len >= names->binaries_kept + BINARIES_A_SWEEP)
+        sweep_binaries(names);
+}
+
+void names_observe(struct names *names, const struct record *record, struct process *process)
+{
+    if (record->kind == RECORD_EXIT && names->thread_locals)
+        thread_locals_forget(names->thread_locals, record->tid);
+    if (record->kind != RECORD_MAP || !process)
+        return;
+    if (process == process_table_kernel(names->processes)) {
+        if (record->mode != MODE_GUEST_KERNEL)
+            observe_kernel_map(&names->binaries->kernel, &record->map);
+        return;
+    }
+    struct map *map = process_find_map(process, record->map.start);
+    if (!map)
+        return;
+    if (map->protection == PROT_NONE)
+        map->reserved_end = map->end;
+    if (!names->binaries->live || !(map->protection & PROT_EXEC))
+        return;
+    bound_binaries(names);
+    if (map->path[0] == '/' && !is_for_compiled_code(map)) {
+        pin(names, record, map);
+        process->code_maps++;
+    } else if (getpgid((pid_t)record->pid) >= 0) {
+        /* /proc tells where its list of compiled code is. A short process may never need one. */
+        names_map_binary(names, process, map);
+    }
+}

@@ -1,0 +1,105 @@
+/*
+ * Gives code and data addresses their ids and ELF names while a recording is written, and fills
+ * raw_binary, raw_symbol, raw_instruction, raw_mapping and raw_variable. A binary is read when a
+ * sample first needs it, and each distinct instruction is named once. Anything that goes wrong
+ * costs names, never samples.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+
+#include "record/base/process/process.h"
+#include "schema/format.h"
+#include "schema/writer.h"
+#include "util/options.h"
+
+/* Where to look for binaries, beyond the recorded paths. */
+struct name_settings {
+    const char *buildid_dir;
+    const char *symfs;
+    const char *kallsyms;
+    const char *vmlinux;
+    const char *ranges;
+};
+
+extern const struct option_spec name_options[];
+
+/* `live`: the processes run on this machine now, so /proc may be asked about them. */
+struct names *names_create(const struct name_settings *settings, bool live,
+                           struct process_table *processes, struct writer *writer);
+void names_destroy(struct names *names);
+
+/* Passes on a row of an import's meta table: arch, hostname, kernel or imported_mtime_ns. */
+void names_learn(struct names *names, const char *key, const char *value);
+
+/* A perf.data file says that the binary at `path` had this build id. */
+void names_expect_build_id(struct names *names, const char *path, const struct build_id *build_id);
+
+/* Called after each record that is no sample has been applied. `process` may be NULL. */
+void names_observe(struct names *names, const struct record *record, struct process *process);
+
+struct code_location {
+    uint32_t instruction_id;
+    uint64_t bias; /* raw_context.code_bias */
+};
+
+/* Of a RECORD_SAMPLE, whose thread this is. */
+struct code_location names_locate_code(struct names *names, struct thread *thread,
+                                       const struct record *record);
+
+/* The same for any code address, such as one in a call chain. */
+struct code_location names_locate_address(struct names *names, struct process *process,
+                                          enum cpu_mode mode, uint64_t ip);
+
+/* The user function at `ip` as its file spells it, or NULL. Good until the next call. */
+const char *names_function_at(struct names *names, struct process *process, uint64_t ip);
+
+/* The raw_mapping id of a sample's data address, whatever mode accessed it; 0 if there is none. */
+uint32_t names_locate_data(struct names *names, struct thread *thread, const struct record *record);
+
+/* A stretch of machine code that starts on an instruction boundary: as a rule, one function. */
+struct code_span {
+    uint64_t start; /* A run-time address. */
+    uint64_t size;
+    const uint8_t *bytes; /* The same pointer in every process, until names_code_era changes. */
+};
+
+uint32_t names_code_era(const struct names *names);
+
+/*
+ * Finds the function around `ip` from symbols or, in a stripped binary, unwind tables. On success
+ * `bytes` is NULL if the bounds are known and the code cannot be read, as for most kernels.
+ */
+bool names_find_function(struct names *names, struct process *process, enum cpu_mode mode,
+                         uint64_t ip, struct code_span *span);
+
+/* Says that records have CLOCK_MONOTONIC times, which can be compared with a look at /proc. */
+void names_trust_times(struct names *names);
+
+/* Takes over the thread of kernel_list_read_early, or NULL. */
+void names_adopt_kernel_list(struct names *names, GThread *early_list);
+
+/* A running glibc thread's thread pointer (on x86-64, the base of %fs); 0 if it is unknown. */
+uint64_t names_thread_pointer(struct names *names, const struct thread *thread);
+
+/*
+ * Hands over the binaries, for names_finish: some may be deleted or in containers by now, and are
+ * open here alone. After this, `names` can only be destroyed.
+ */
+struct binaries *names_take_binaries(struct names *names);
+void binaries_destroy(struct binaries *binaries);
+
+/*
+ * The slow part of naming, on a recording that nothing else writes: source lines, and whatever
+ * earlier attempts could not name. It can be run again once more files are at hand.
+ * `*warning` names a binary that was not found for its source lines, or is NULL.
+ */
+bool names_resolve(sqlite3 *db, const struct name_settings *settings, char **warning,
+                   GError **error);
+
+/* The same for a recording just written, with what names_take_binaries gave. */
+bool names_finish(sqlite3 *db, struct binaries *binaries, enum late_names wanted, GError **error);
+
+/* Appends messages about the binaries that left a notable share of the cost without names. */
+void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines);

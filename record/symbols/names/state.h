@@ -1,0 +1,143 @@
+/* What the files behind names.h share. */
+#pragma once
+
+#include "record/symbols/names/binary.h"
+#include "record/symbols/names/names.h"
+#include "util/intern.h"
+
+/* An interner that forgets old keys to bound its memory, while its row ids keep counting. */
+struct row_ids {
+    struct interner interner;
+    uint32_t forgotten; /* The rows before those that the interner knows. */
+};
+
+enum {
+    MOST_REMEMBERED = 1 << 21,
+};
+
+static inline void row_ids_forget(struct row_ids *ids)
+{
+    ids->forgotten += ids->interner.count;
+    interner_clear(&ids->interner);
+}
+
+static inline uint32_t row_ids_add(struct row_ids *ids, const uint64_t *key, uint32_t width,
+                                   bool *added)
+{
+    if (G_UNLIKELY(ids->interner.count >= MOST_REMEMBERED / width ||
+                   interner_is_stale(&ids->interner)))
+        row_ids_forget(ids);
+    return ids->forgotten + interner_add(&ids->interner, key, width, added) + 1;
+}
+
+/* A row of raw_mapping, which is also its own key in an interner: all of it is 64-bit words. */
+struct mapping {
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+    uint64_t device;
+    uint64_t inode;
+    uint64_t shared;
+    const char *path;
+    uint64_t path_hash; /* A path goes with its last map, and another may take its address. */
+    const char *region;
+    struct binary *binary;
+    uint64_t has_bias;
+    uint64_t bias;
+    uint64_t code_start;
+    uint64_t code_offset;
+};
+
+enum {
+    INSTRUCTION_WORDS = 3,
+    SYMBOL_WORDS = 3,
+    MAPPING_WORDS = sizeof(struct mapping) / sizeof(uint64_t),
+};
+
+/* Of the structure that glibc keeps at a thread's pointer, in one process. */
+struct descriptor_shape {
+    uint32_t process_id;
+    uint32_t code_maps; /* The process's, when this was found. */
+    uint64_t size;
+    uint64_t alignment;
+};
+
+struct names {
+    struct binaries *binaries;
+    struct process_table *processes;
+    struct writer *writer;
+    GHashTable *by_identity; /* A text that tells files apart, to the newest such binary. */
+    GHashTable *expected;    /* A path to its struct build_id. */
+    struct binary *kernel;   /* NULL until it is needed. */
+    uint32_t binary_rows;
+    unsigned binaries_kept; /* By the last sweep. */
+    struct row_ids symbols;
+    struct row_ids instructions;
+    struct row_ids mappings;
+    struct thread_locals *thread_locals; /* NULL unless live. */
+    struct descriptor_shape recent_descriptor;
+    int64_t discovery_paid_us; /* When the time spent on /proc/PID/maps will have been earned. */
+    uint64_t undiscovered;     /* A hash of the last place that was not found there. */
+    bool has_monotonic_times;
+    uint64_t next_file_check; /* A sample's time. */
+};
+
+/* The binary whose code an executable map holds; NULL if there is none. It may have no row yet. */
+struct binary *names_map_binary(struct names *names, const struct process *process,
+                                struct map *map);
+
+/* The kernel, or a module by its name or path. */
+struct binary *names_kernel_binary(struct names *names, const char *path);
+
+/* Writes the binary's row if it has none. */
+uint32_t names_binary_id(struct names *names, struct binary *binary);
+
+/* Whether no file stands behind a map of this path. */
+bool path_is_anonymous(const char *path);
+
+/* Fills all but the binary's fields, for the part of `map` that `address` is in. */
+void region_describe(struct process *process, const struct map *map, uint64_t address,
+                     struct mapping *mapping);
+
+/* For an address outside every map; false unless it is where a stack or the heap has grown to. */
+bool region_describe_growth(struct process *process, uint64_t address, struct mapping *mapping);
+
+/* The executable map of the binary whose variables `map` may hold; NULL if there is none. */
+struct map *region_code_map(struct process *process, struct map *map);
+
+/* Whether /proc now shows anonymous memory at `address`. */
+bool region_sight(const struct process *process, uint64_t address, struct sighting *sighting);
+
+/* Makes a map of the part of it between these bounds, which must not be empty. */
+void region_add_sighted(struct process_table *processes, const struct process *process,
+                        const struct sighting *sighting, uint64_t lowest, uint64_t limit);
+
+/* The anonymous memory around `address` that /proc shows and no record told of, as a new map. */
+struct map *region_discover(struct process_table *processes, struct process *process,
+                            uint64_t address);
+
+/* Where the thread-local variables of running threads lie. */
+struct thread_locals *thread_locals_create(void);
+void thread_locals_destroy(struct thread_locals *locals);
+void thread_locals_forget(struct thread_locals *locals, uint32_t tid);
+
+struct thread_local_block {
+    uint64_t start;
+    uint64_t size;
+    struct binary *binary;
+};
+
+/* Whether it is the stack of a thread other than the first. */
+bool mapping_is_thread_stack(const struct mapping *mapping);
+
+/* The pointer of the thread that has this stack, worked out from files alone; 0 if it cannot be. */
+uint64_t stack_thread_pointer(struct names *names, struct process *process,
+                              const struct mapping *stack);
+
+/* The program's own block in such a stack. */
+bool stack_thread_locals(struct names *names, struct process *process, const struct mapping *stack,
+                         struct thread_local_block *block);
+
+/* The thread's own block that `address`, which is in `map`, lies in. `time` is the sample's. */
+bool thread_locals_find(struct names *names, const struct thread *thread, const struct map *map,
+                        uint64_t time, uint64_t address, struct thread_local_block *block);

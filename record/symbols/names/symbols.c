@@ -1,0 +1,124 @@
+#include "record/symbols/names/symbols.h"
+
+#include <elf.h>
+#include <libiberty/demangle.h>
+#include <string.h>
+
+#include "util/order.h"
+
+GArray *symbols_create(void)
+{
+    return g_array_new(false, false, sizeof(struct symbol));
+}
+
+static int compare_starts(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    const struct symbol *a = left, *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+static int binding_rank(const struct symbol *symbol)
+{
+    return symbol->binding == STB_GLOBAL ? 2 : symbol->binding != STB_WEAK;
+}
+
+/* Prefers what perf prefers, so that both tools give a function the same name. */
+static bool is_better_alias(const struct symbol *challenger, const struct symbol *holder)
+{
+    if (!challenger->size != !holder->size)
+        return challenger->size;
+    if (!challenger->name || !holder->name)
+        return challenger->name;
+    if (binding_rank(challenger) != binding_rank(holder))
+        return binding_rank(challenger) > binding_rank(holder);
+    size_t underscores = strspn(challenger->name, "_"), to_beat = strspn(holder->name, "_");
+    if (underscores != to_beat)
+        return underscores < to_beat;
+    /* Of a variable's names, the longer is as a rule an internal one: __GI___x for __x. */
+    size_t length = strlen(challenger->name), other = strlen(holder->name);
+    return challenger->is_data ? length < other : length > other;
+}
+
+/* Drops aliases, and labels and parts that lie inside another symbol. */
+static void keep_outermost(GArray *symbols)
+{
+    struct symbol *all = (struct symbol *)symbols->data;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < symbols->len; i++) {
+        struct symbol *last = kept ? &all[kept - 1] : NULL;
+        if (last && last->start == all[i].start) {
+            if (is_better_alias(&all[i], last))
+                *last = all[i];
+            continue;
+        }
+        uint64_t distance = last ? all[i].start - last->start : 0;
+        if (!last || distance >= last->size || all[i].size > last->size - distance)
+            all[kept++] = all[i];
+    }
+    g_array_set_size(symbols, kept);
+}
+
+/* The kernel's list is long, and in order but for the modules at its end. */
+static void sort_unsorted_end(GArray *symbols)
+{
+    struct symbol *all = (struct symbol *)symbols->data;
+    unsigned ordered = 1;
+    while (ordered < symbols->len && all[ordered - 1].start <= all[ordered].start)
+        ordered++;
+    uint64_t lowest = UINT64_MAX;
+    for (unsigned i = ordered; i < symbols->len; i++)
+        lowest = MIN(lowest, all[i].start);
+    size_t placed = COUNT_LEADING(at, MIN(ordered, symbols->len), all[at].start <= lowest);
+    if (placed < symbols->len)
+        g_qsort_with_data(all + placed, (int)(symbols->len - placed), sizeof(*all), compare_starts,
+                          NULL);
+}
+
+void symbols_finish(GArray *symbols)
+{
+    sort_unsorted_end(symbols);
+    keep_outermost(symbols);
+    struct symbol *all = (struct symbol *)symbols->data;
+    for (unsigned i = 0; i < symbols->len; i++) {
+        uint64_t room = (i + 1 < symbols->len ? all[i + 1].start : UINT64_MAX) - all[i].start;
+        all[i].unsized |= !all[i].size;
+        all[i].size = MIN(all[i].size ? all[i].size : all[i].reach, MIN(room, INT64_MAX));
+    }
+}
+
+struct symbol *symbols_find(const GArray *symbols, uint64_t address)
+{
+    struct symbol *all = (struct symbol *)symbols->data;
+    size_t after = COUNT_LEADING(at, symbols->len, all[at].start <= address);
+    return after && address - all[after - 1].start < all[after - 1].size ? &all[after - 1] : NULL;
+}
+
+char *symbol_without_version(const char *name)
+{
+    return g_strndup(name, strcspn(name, "@"));
+}
+
+char *symbol_function_name(const char *name)
+{
+    const char *suffix = strchrnul(name, '@');
+    g_autofree char *mangled = symbol_without_version(name);
+    g_autofree char *plain = cplus_demangle(mangled, DMGL_AUTO);
+    if (!plain)
+        return g_strdup(name);
+    return g_strconcat(plain, strcmp(suffix, "@plt") ? "" : suffix, NULL);
+}
+
+char *symbol_variable_name(const char *name)
+{
+    g_autofree char *bare = symbol_without_version(name);
+    char *plain = cplus_demangle(bare, DMGL_AUTO);
+    if (plain)
+        return plain;
+    char *dot = strrchr(bare, '.');
+    if (dot && dot > bare && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
+        *dot = '\0';
+    for (const char *const *mark = (const char *const[]){".lto_priv", ".llvm", NULL}; *mark; mark++)
+        if (g_str_has_suffix(bare, *mark))
+            bare[strlen(bare) - strlen(*mark)] = '\0';
+    return symbol_function_name(bare);
+}

@@ -1,0 +1,348 @@
+/*
+ * Samples do not carry the thread pointer, and asking for it with ptrace would stop the thread.
+ * But the kernel tells where a thread keeps its list of robust mutexes, and glibc keeps that at a
+ * fixed distance from the thread pointer. From there the thread's table of blocks (its DTV) is
+ * read.
+ */
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record/symbols/names/state.h"
+
+enum {
+    RETRY_NS = 2000000,
+    DTV_ENTRY = 16,
+    MOST_MODULES = 1 << 12,
+    FARTHEST_BLOCK = 1 << 29,
+    BLOCK_PADDING = 64,
+};
+
+#if defined(__x86_64__)
+enum {
+    DTV_FROM_POINTER = 8,
+    MODULE_RELOCATION = R_X86_64_DTPMOD64,
+    OFFSET_RELOCATION = R_X86_64_TPOFF64,
+    DESCRIPTOR_RELOCATION = R_X86_64_TLSDESC,
+};
+#elif defined(__aarch64__)
+enum {
+    DTV_FROM_POINTER = 0,
+    MODULE_RELOCATION = R_AARCH64_TLS_DTPMOD,
+    OFFSET_RELOCATION = R_AARCH64_TLS_TPREL,
+    DESCRIPTOR_RELOCATION = R_AARCH64_TLSDESC,
+};
+#else
+enum {
+    DTV_FROM_POINTER = -0x7008,
+    MODULE_RELOCATION = R_PPC64_DTPMOD64,
+    OFFSET_RELOCATION = R_PPC64_TPREL64,
+    DESCRIPTOR_RELOCATION = -1, /* POWER has none. */
+};
+#endif
+
+/* A slot in a library's GOT in which the loader has said where the library's own block is. */
+struct block_clue {
+    uint64_t slot;     /* 0 if there is none. */
+    int relocation;    /* One of the three above. */
+    uint64_t variable; /* The offset in the block of the variable that the slot is for. */
+};
+
+/* A library's block is allocated when the thread first uses it. Until then its start is 0. */
+struct module {
+    struct thread_local_block block;
+    struct block_clue clue; /* With a run-time address. */
+    uint64_t number;        /* In the DTV; 0 if unknown. */
+};
+
+struct known_thread {
+    uint32_t tid;
+    uint32_t process_id;
+    uint32_t code_maps; /* The process's, when the modules were listed. */
+    uint64_t pointer;   /* 0 if unknown. */
+    uint64_t next_try;
+    GArray *modules; /* NULL until listed. */
+};
+
+struct thread_locals {
+    GHashTable *threads; /* By tid. */
+    GHashTable *clues;   /* By binary. */
+    struct known_thread *recent;
+};
+
+static void known_thread_destroy(void *known)
+{
+    g_clear_pointer(&((struct known_thread *)known)->modules, g_array_unref);
+    g_free(known);
+}
+
+struct thread_locals *thread_locals_create(void)
+{
+    struct thread_locals *locals = g_new0(struct thread_locals, 1);
+    locals->threads = g_hash_table_new_full(NULL, NULL, NULL, known_thread_destroy);
+    locals->clues = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return locals;
+}
+
+void thread_locals_destroy(struct thread_locals *locals)
+{
+    if (!locals)
+        return;
+    g_hash_table_unref(locals->threads);
+    g_hash_table_unref(locals->clues);
+    g_free(locals);
+}
+
+void thread_locals_forget(struct thread_locals *locals, uint32_t tid)
+{
+    locals->recent = NULL;
+    g_hash_table_remove(locals->threads, GUINT_TO_POINTER(tid));
+}
+
+static uint64_t read_word(uint32_t tid, uint64_t address)
+{
+    uint64_t word;
+    return process_memory_read(tid, address, &word, sizeof word) ? word : 0;
+}
+
+static uint64_t robust_list(uint32_t tid)
+{
+    void *head = NULL;
+    size_t size;
+    return syscall(SYS_get_robust_list, tid, &head, &size) ? 0 : (uintptr_t)head;
+}
+
+static uint64_t own_thread_pointer(void)
+{
+#if defined(__powerpc64__)
+    register uint64_t pointer __asm__("r13");
+    __asm__("" : "=r"(pointer));
+    return pointer;
+#else
+    return (uintptr_t)__builtin_thread_pointer();
+#endif
+}
+
+/* Another C library has another layout, which the table's length, stored before it, gives away. */
+static bool find_pointer(struct known_thread *known)
+{
+    uint64_t list = robust_list(known->tid);
+    uint64_t pointer = list + own_thread_pointer() - robust_list(0);
+    uint64_t dtv = list ? read_word(known->tid, pointer + DTV_FROM_POINTER) : 0;
+    if (!dtv || read_word(known->tid, dtv - DTV_ENTRY) - 1 >= MOST_MODULES)
+        return false;
+    known->pointer = pointer;
+    return true;
+}
+
+/* Returns whether the clue is certain: an exported variable may be another library's. */
+static bool find_clue_in(const struct elf_file *file, const char *section, struct block_clue *clue)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(elf_file_section(file, section, &header), NULL);
+    Elf_Data *symbols = data ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
+    GElf_Rela relocation;
+    for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+        int type = (int)GELF_R_TYPE(relocation.r_info), index = (int)GELF_R_SYM(relocation.r_info);
+        GElf_Sym symbol = {0};
+        if ((type != MODULE_RELOCATION && type != OFFSET_RELOCATION &&
+             type != DESCRIPTOR_RELOCATION) ||
+            (index && (!gelf_getsym(symbols, index, &symbol) || symbol.st_shndx == SHN_UNDEF)))
+            continue;
+        *clue =
+            (struct block_clue){relocation.r_offset, type, symbol.st_value + relocation.r_addend};
+        if (!index)
+            return true;
+    }
+    return false;
+}
+
+static struct block_clue clue_of(struct thread_locals *locals, const struct map *code,
+                                 const struct elf_file *file)
+{
+    struct block_clue *found = g_hash_table_lookup(locals->clues, code->binary);
+    if (!found) {
+        found = g_new0(struct block_clue, 1);
+        if (!find_clue_in(file, ".rela.dyn", found))
+            find_clue_in(file, ".rela.plt", found);
+        g_hash_table_insert(locals->clues, code->binary, found);
+    }
+    struct block_clue clue = *found;
+    uint64_t bias;
+    clue.slot = clue.slot && elf_file_load_bias(file, code->start, code->offset, &bias)
+                    ? clue.slot + bias
+                    : 0;
+    return clue;
+}
+
+static void list_modules(struct thread_locals *locals, struct binaries *binaries,
+                         struct known_thread *known, struct process *process)
+{
+    g_clear_pointer(&known->modules, g_array_unref);
+    known->modules = g_array_new(false, false, sizeof(struct module));
+    for (GTreeNode *node = g_tree_node_first(process->maps); node; node = g_tree_node_next(node)) {
+        const struct map *map = g_tree_node_value(node);
+        const struct elf_file *file = map->binary && map->inode && map->protection & PROT_EXEC
+                                          ? binary_file(binaries, map->binary)
+                                          : NULL;
+        const GElf_Phdr *segment = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
+        if (!segment || segment->p_memsz > UINT32_MAX)
+            continue;
+        struct module module = {.block = {0, segment->p_memsz, map->binary}};
+        if (elf_file_is_program(file))
+            module.number = 1;
+        else
+            module.clue = clue_of(locals, map, file);
+        g_array_append_val(known->modules, module);
+    }
+}
+
+/* The thread's DTV from its entry 0, as pairs of words; NULL if it cannot be read. */
+static uint64_t *read_dtv(const struct known_thread *known, uint64_t *last)
+{
+    uint64_t dtv = read_word(known->tid, known->pointer + DTV_FROM_POINTER);
+    *last = MIN(read_word(known->tid, dtv - DTV_ENTRY), MOST_MODULES);
+    g_autofree uint64_t *entries = g_malloc((*last + 1) * DTV_ENTRY);
+    return process_memory_read(known->tid, dtv, entries, (*last + 1) * DTV_ENTRY)
+               ? g_steal_pointer(&entries)
+               : NULL;
+}
+
+/* Finds the module's number or, if its block is at a fixed distance from the pointer, its start. */
+static void follow_clue(const struct known_thread *known, struct module *module)
+{
+    const struct block_clue *clue = &module->clue;
+    bool is_descriptor = clue->relocation == DESCRIPTOR_RELOCATION;
+    uint64_t value = read_word(known->tid, clue->slot + (is_descriptor ? sizeof value : 0));
+    /* A descriptor's second word is such a distance, or points to a number and an offset. */
+    uint64_t index[2];
+    if (clue->relocation == MODULE_RELOCATION)
+        module->number = value;
+    else if (is_descriptor && process_memory_read(known->tid, value, index, sizeof index))
+        module->number = index[0] < MOST_MODULES && index[1] == clue->variable ? index[0] : 0;
+    else if (value + FARTHEST_BLOCK < 2 * FARTHEST_BLOCK && value)
+        module->block.start = known->pointer + value - clue->variable;
+}
+
+static void find_blocks(struct known_thread *known)
+{
+    g_autofree uint64_t *dtv = NULL;
+    uint64_t last = 0;
+    for (unsigned i = 0; i < known->modules->len; i++) {
+        struct module *module = &g_array_index(known->modules, struct module, i);
+        if (module->block.start)
+            continue;
+        if (module->clue.slot && !module->number)
+            follow_clue(known, module);
+        if (module->number && (dtv || (dtv = read_dtv(known, &last))) && module->number <= last)
+            module->block.start = dtv[2 * module->number];
+        if (module->block.start >= SAFE_MAGNITUDE)
+            module->block.start = 0;
+    }
+}
+
+static struct known_thread *know(struct thread_locals *locals, const struct process *process,
+                                 uint32_t tid)
+{
+    struct known_thread *known = locals->recent;
+    if (!known || known->tid != tid)
+        known = g_hash_table_lookup(locals->threads, GUINT_TO_POINTER(tid));
+    if (!known || known->process_id != process->id) {
+        known = g_new(struct known_thread, 1);
+        *known = (struct known_thread){tid, .process_id = process->id};
+        g_hash_table_insert(locals->threads, GUINT_TO_POINTER(tid), known);
+    }
+    return locals->recent = known;
+}
+
+/* If the thread has exited meanwhile, what is known of it stays. */
+static void refresh(struct names *names, struct known_thread *known, struct process *process,
+                    uint64_t time)
+{
+    /* A new library may have the memory of one that was unloaded, so that cannot wait. */
+    bool has_new_code = known->code_maps != process->code_maps;
+    if (time < known->next_try && !has_new_code)
+        return;
+    known->next_try = time + RETRY_NS;
+    known->code_maps = process->code_maps;
+    if ((!known->modules || has_new_code) && find_pointer(known))
+        list_modules(names->thread_locals, names->binaries, known, process);
+    if (known->modules)
+        find_blocks(known);
+}
+
+static const struct module *module_at(const struct known_thread *known, uint64_t address)
+{
+    for (unsigned i = 0; known->modules && i < known->modules->len; i++) {
+        const struct module *module = &g_array_index(known->modules, struct module, i);
+        if (module->block.start && address - module->block.start < module->block.size)
+            return module;
+    }
+    return NULL;
+}
+
+/* Where the blocks that lie side by side below the pointer start. Others were allocated later. */
+static uint64_t row_start(const struct known_thread *known)
+{
+    uint64_t start = known->pointer;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (unsigned i = 0; i < known->modules->len; i++) {
+            const struct thread_local_block *block =
+                &g_array_index(known->modules, struct module, i).block;
+            if (block->size && start - block->start - block->size < BLOCK_PADDING) {
+                start = block->start;
+                grew = true;
+            }
+        }
+    }
+    return start;
+}
+
+/*
+ * For a thread that exited before it could be asked. The blocks of the libraries that a program
+ * starts with lie in a row below its own, at the same distances as in the first thread.
+ */
+static bool find_as_in_first_thread(struct names *names, struct process *process, uint64_t time,
+                                    const struct mapping *stack, uint64_t address,
+                                    struct thread_local_block *block)
+{
+    struct known_thread *first = know(names->thread_locals, process, process->pid);
+    refresh(names, first, process, time);
+    uint64_t pointer = first->modules ? stack_thread_pointer(names, process, stack) : 0;
+    uint64_t shift = pointer - first->pointer;
+    const struct module *module = pointer ? module_at(first, address - shift) : NULL;
+    if (!module || module->block.start >= first->pointer || module->block.start < row_start(first))
+        return false;
+    *block = module->block;
+    block->start += shift;
+    return true;
+}
+
+bool thread_locals_find(struct names *names, const struct thread *thread, const struct map *map,
+                        uint64_t time, uint64_t address, struct thread_local_block *block)
+{
+    if (thread->exit_time)
+        return false;
+    struct known_thread *known = know(names->thread_locals, thread->process, thread->tid);
+    refresh(names, known, thread->process, time);
+    const struct module *module = module_at(known, address);
+    if (module)
+        *block = module->block;
+    if (known->modules || thread->tid == thread->process->pid)
+        return module;
+    struct mapping mapping;
+    region_describe(thread->process, map, address, &mapping);
+    return mapping_is_thread_stack(&mapping) &&
+           find_as_in_first_thread(names, thread->process, time, &mapping, address, block);
+}
+
+uint64_t names_thread_pointer(struct names *names, const struct thread *thread)
+{
+    if (!names->thread_locals || thread->exit_time)
+        return 0;
+    struct known_thread *known = know(names->thread_locals, thread->process, thread->tid);
+    if (!known->pointer)
+        find_pointer(known);
+    return known->pointer;
+}

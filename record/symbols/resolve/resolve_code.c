@@ -1,0 +1,175 @@
+/* The resolve pass over instructions, one binary at a time. */
+#include "record/symbols/names/debug_info.h"
+#include "record/symbols/names/files.h"
+#include "record/symbols/names/resolver.h"
+#include "record/symbols/types/resolve.h"
+#include "util/order.h"
+#include "util/progress.h"
+
+struct stored_instruction {
+    uint64_t offset;
+    uint32_t id;
+    uint32_t binary_id;
+    bool is_named;
+};
+
+/* A function's row by its binary and offset, so that a second attempt adds no second row. */
+static char *symbol_key(uint32_t binary_id, uint64_t offset, const char *name)
+{
+    return g_strdup_printf("%u %" G_GINT64_MODIFIER "x %s", binary_id, offset, name);
+}
+
+struct naming {
+    struct resolver *resolver;
+    GHashTable *symbol_ids; /* NULL until a function is found. */
+};
+
+static uint32_t symbol_id(struct naming *naming, const struct binary *binary,
+                          const struct symbol *function)
+{
+    struct resolver *resolver = naming->resolver;
+    if (!naming->symbol_ids) {
+        naming->symbol_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        sqlite3_stmt *row = resolver_query(
+            resolver, "SELECT id, binary_id, offset, coalesce(name, '') FROM raw_symbol", NULL, 0);
+        while (resolver_step(resolver, row))
+            g_hash_table_insert(naming->symbol_ids,
+                                symbol_key(sqlite3_column_int(row, 1), sqlite3_column_int64(row, 2),
+                                           (const char *)sqlite3_column_text(row, 3)),
+                                GINT_TO_POINTER(sqlite3_column_int(row, 0)));
+    }
+    g_autofree char *name = symbol_function_name(function->name);
+    g_autofree char *key = symbol_key(binary->id, function->start, name);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(naming->symbol_ids, key));
+    if (!id) {
+        RESOLVER_RUN(
+            resolver, "INSERT INTO raw_symbol (binary_id, name, offset, size) VALUES (?, ?, ?, ?)",
+            sql_int(binary->id), sql_text(name), sql_int(function->start), sql_int(function->size));
+        id = sqlite3_last_insert_rowid(resolver->db);
+        g_hash_table_insert(naming->symbol_ids, g_steal_pointer(&key), GUINT_TO_POINTER(id));
+    }
+    return id;
+}
+
+static void name_functions(struct naming *naming, struct binary *binary,
+                           const struct stored_instruction *instructions, size_t count)
+{
+    struct resolver *resolver = naming->resolver;
+    bool all_named = true;
+    for (size_t i = 0; i < count; i++) {
+        struct symbol function;
+        if (instructions[i].is_named)
+            continue;
+        if (binary_find_function(resolver->binaries, binary, instructions[i].offset, &function))
+            RESOLVER_RUN(resolver, "UPDATE raw_instruction SET symbol_id = ? WHERE id = ?",
+                         sql_int(symbol_id(naming, binary, &function)),
+                         sql_int(instructions[i].id));
+        else
+            all_named = false;
+    }
+    RESOLVER_RUN(resolver, "UPDATE raw_binary SET problem = ? WHERE id = ?",
+                 sql_text(all_named ? NULL : binary_problem(resolver->binaries, binary)),
+                 sql_int(binary->id));
+}
+
+char *source_line_name(const char *file, int line)
+{
+    if (!file || line <= 0)
+        return NULL;
+    return g_strdup_printf("%s:%d", path_last_part(file), line);
+}
+
+static void store_lines(struct resolver *resolver, const GArray *located)
+{
+    for (unsigned i = 0; i < located->len; i++) {
+        const struct located_instruction *instruction =
+            &g_array_index(located, struct located_instruction, i);
+        if (!instruction->file)
+            continue;
+        g_autofree char *line = source_line_name(instruction->file, instruction->line);
+        g_autofree char *outer = source_line_name(instruction->outer_file, instruction->outer_line);
+        g_autofree char *user =
+            path_is_system_header(instruction->file)
+                ? source_line_name(instruction->user_file, instruction->user_line)
+                : NULL;
+        RESOLVER_RUN(resolver,
+                     "UPDATE raw_instruction SET srcfile = ?, srcline = ?, inlined = ?, "
+                     "outer_srcline = ?, user_inlined = ?, user_srcline = ? WHERE id = ?",
+                     sql_text(instruction->file), sql_text(line), sql_text(instruction->inlined),
+                     sql_text(outer), sql_text(user ? instruction->user_inlined : NULL),
+                     sql_text(user), sql_int(instruction->id));
+    }
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct located_instruction *a = left, *b = right;
+    return COMPARE(a->address, b->address);
+}
+
+static void read_debug_info(struct resolver *resolver, struct binary *binary,
+                            const struct stored_instruction *instructions, size_t count)
+{
+    struct debug_info *info = debug_info_open(resolver->binaries, binary);
+    if (!info) {
+        if (resolver->wanted >= LATE_CODE)
+            resolve_function_code(resolver, binary, NULL);
+        return;
+    }
+    g_autoptr(GArray) located = g_array_new(false, false, sizeof(struct located_instruction));
+    for (size_t i = 0; i < count; i++) {
+        struct located_instruction instruction = {.id = instructions[i].id};
+        if (binary_link_address(resolver->binaries, binary, instructions[i].offset,
+                                &instruction.address))
+            g_array_append_val(located, instruction);
+    }
+    g_array_sort(located, compare_addresses);
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);
+    debug_info_locate(info, located, strings);
+    if (debug_info_is_intact(info))
+        store_lines(resolver, located);
+    if (resolver->wanted >= LATE_TYPES)
+        resolve_types(resolver, binary, info, located);
+    if (resolver->wanted >= LATE_CODE && debug_info_is_intact(info))
+        resolve_function_code(resolver, binary, located);
+    debug_info_close(info);
+}
+
+static GArray *read_instructions(struct resolver *resolver)
+{
+    GArray *instructions = g_array_new(false, false, sizeof(struct stored_instruction));
+    sqlite3_stmt *row =
+        resolver_query(resolver,
+                       "SELECT offset, id, binary_id, symbol_id IS NOT NULL FROM raw_instruction "
+                       "WHERE binary_id IS NOT NULL ORDER BY binary_id",
+                       NULL, 0);
+    while (resolver_step(resolver, row)) {
+        struct stored_instruction instruction = {
+            sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
+            sqlite3_column_int(row, 3)};
+        g_array_append_val(instructions, instruction);
+    }
+    return instructions;
+}
+
+void resolve_code(struct resolver *resolver)
+{
+    g_autoptr(GArray) instructions = read_instructions(resolver);
+    const struct stored_instruction *all = (const void *)instructions->data;
+    struct naming naming = {.resolver = resolver};
+    struct progress progress;
+    progress_begin(&progress, "reading debug information");
+    for (size_t first = 0, end = 0; first < instructions->len && !resolver->error; first = end) {
+        while (end < instructions->len && all[end].binary_id == all[first].binary_id)
+            end++;
+        struct binary *binary = resolver_binary(resolver, all[first].binary_id);
+        if (!binary)
+            continue;
+        name_functions(&naming, binary, all + first, end - first);
+        read_debug_info(resolver, binary, all + first, end - first);
+        binary_rest(binary);
+        progress_update(&progress, end, instructions->len);
+    }
+    progress_end(&progress);
+    g_clear_pointer(&naming.symbol_ids, g_hash_table_unref);
+}

@@ -1,0 +1,214 @@
+#include "record/symbols/stacks/unwind.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "record/symbols/names/state.h"
+
+enum {
+    RULE_WORDS = 2,
+    MOST_RULES = 1 << 19,
+    MOST_OPEN_TABLES = 128,
+};
+
+enum place_kind {
+    PLACE_UNKNOWN,
+    PLACE_UNCHANGED,
+    PLACE_ABOVE_CFA, /* Saved at the canonical frame address plus the offset. */
+};
+
+struct place {
+    enum place_kind kind;
+    int32_t offset;
+};
+
+/* How to find the caller's registers at one instruction. */
+struct rule {
+    bool exists;
+    bool cfa_from_fp; /* Otherwise from the stack pointer. */
+    int32_t cfa_offset;
+    struct place fp, return_address;
+};
+
+struct unwinder {
+    struct names *names;
+    struct interner instructions; /* A binary and an offset. */
+    GArray *rules;
+    GHashTable *tables; /* A binary to its struct frame_tables. */
+};
+
+/* On a descriptor of their own: record/symbols/names closes a binary's files when it likes. */
+struct frame_tables {
+    struct elf_file *file;
+    Dwarf_CFI *cfi;
+};
+
+static void frame_tables_destroy(void *pointer)
+{
+    struct frame_tables *tables = pointer;
+    dwarf_cfi_end(tables->cfi);
+    elf_file_destroy(tables->file);
+    g_free(tables);
+}
+
+struct unwinder *unwinder_create(struct names *names)
+{
+    struct unwinder *unwinder = g_new0(struct unwinder, 1);
+    unwinder->names = names;
+    interner_init(&unwinder->instructions, RULE_WORDS);
+    unwinder->rules = g_array_new(false, false, sizeof(struct rule));
+    unwinder->tables = g_hash_table_new_full(NULL, NULL, NULL, frame_tables_destroy);
+    return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    interner_deinit(&unwinder->instructions);
+    g_array_unref(unwinder->rules);
+    g_hash_table_unref(unwinder->tables);
+    g_free(unwinder);
+}
+
+static const struct frame_tables *tables_of(struct unwinder *unwinder, struct binary *binary)
+{
+    struct frame_tables *tables = g_hash_table_lookup(unwinder->tables, binary);
+    if (tables)
+        return tables;
+    if (g_hash_table_size(unwinder->tables) >= MOST_OPEN_TABLES)
+        g_hash_table_remove_all(unwinder->tables);
+    const struct elf_file *file = binary_file(unwinder->names->binaries, binary);
+    tables = g_new0(struct frame_tables, 1);
+    tables->file = file ? elf_file_create(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path) : NULL;
+    tables->cfi = tables->file ? dwarf_getcfi_elf(tables->file->elf) : NULL;
+    g_hash_table_insert(unwinder->tables, binary, tables);
+    return tables;
+}
+
+static struct place place_of(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op room[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
+        return (struct place){PLACE_UNKNOWN, 0};
+    if (!count)
+        return (struct place){ops ? PLACE_UNKNOWN : PLACE_UNCHANGED, 0};
+    if (ops[0].atom != DW_OP_call_frame_cfa || count > 2 ||
+        (count == 2 && ops[1].atom != DW_OP_plus_uconst))
+        return (struct place){PLACE_UNKNOWN, 0};
+    return (struct place){PLACE_ABOVE_CFA, count == 2 ? (int32_t)ops[1].number : 0};
+}
+
+static struct rule read_rule(const struct unwinding *unwinding, struct binary *binary,
+                             uint64_t offset)
+{
+    const struct frame_registers *registers = unwinding->registers;
+    const struct frame_tables *tables = tables_of(unwinding->unwinder, binary);
+    struct rule rule = {0};
+    uint64_t address;
+    Dwarf_Frame *frame;
+    if (!tables->cfi || !elf_file_address_of(tables->file, offset, &address) ||
+        dwarf_cfi_addrframe(tables->cfi, address, &frame) != 0)
+        return rule;
+
+    Dwarf_Op *cfa;
+    size_t count;
+    if (dwarf_frame_cfa(frame, &cfa, &count) == 0 && count == 1 && cfa->atom == DW_OP_bregx) {
+        rule.cfa_from_fp = cfa->number == registers->frame.dwarf_number;
+        rule.exists = rule.cfa_from_fp || cfa->number == registers->stack.dwarf_number;
+        rule.cfa_offset = (int32_t)cfa->number2;
+        rule.return_address = place_of(frame, dwarf_frame_info(frame, NULL, NULL, NULL));
+        rule.fp = place_of(frame, registers->frame.dwarf_number);
+    }
+    free(frame);
+    return rule;
+}
+
+static struct rule rule_here(const struct unwinding *unwinding)
+{
+    struct unwinder *unwinder = unwinding->unwinder;
+    uint64_t ip = unwinding->frame.ip;
+    struct map *map = process_find_map(unwinding->process, ip);
+    struct binary *binary = map ? names_map_binary(unwinder->names, unwinding->process, map) : NULL;
+    if (!binary || binary->kind != BINARY_FILE)
+        return (struct rule){0};
+    if (unwinder->rules->len >= MOST_RULES) {
+        interner_clear(&unwinder->instructions);
+        g_array_set_size(unwinder->rules, 0);
+    }
+    const uint64_t key[RULE_WORDS] = {(uintptr_t)binary,
+                                      ip - map->start + (map->path[0] == '[' ? 0 : map->offset)};
+    bool added;
+    uint32_t index = interner_add(&unwinder->instructions, key, RULE_WORDS, &added);
+    if (added) {
+        struct rule rule = read_rule(unwinding, binary, key[1]);
+        g_array_append_val(unwinder->rules, rule);
+    }
+    return g_array_index(unwinder->rules, struct rule, index);
+}
+
+bool unwinding_begin(struct unwinding *unwinding, struct unwinder *unwinder,
+                     const struct frame_registers *registers, struct process *process,
+                     const struct sample_record *sample)
+{
+    const struct register_set *values = &sample->user_regs;
+    struct frame frame = {0};
+    if (!registers || values->is_32_bit ||
+        !register_set_get(values, registers->ip_bit, &frame.ip) ||
+        !register_set_get(values, registers->stack.perf_bit, &frame.sp))
+        return false;
+    frame.has_fp = register_set_get(values, registers->frame.perf_bit, &frame.fp);
+    frame.has_link =
+        registers->has_link && register_set_get(values, registers->link.perf_bit, &frame.link);
+    *unwinding = (struct unwinding){unwinder,           registers, process, sample->stack,
+                                    sample->stack_size, frame,     frame};
+    return true;
+}
+
+static bool find_cfa(const struct frame *frame, const struct rule *rule, uint64_t *cfa)
+{
+    *cfa = (rule->cfa_from_fp ? frame->fp : frame->sp) + (uint64_t)rule->cfa_offset;
+    return rule->exists && (!rule->cfa_from_fp || frame->has_fp);
+}
+
+/* Changes `value` to the caller's. Returns whether that is known. */
+static bool restore(const struct unwinding *unwinding, struct place place, uint64_t cfa,
+                    uint64_t *value, bool is_known)
+{
+    uint64_t address = cfa + (uint64_t)place.offset, at = address - unwinding->first.sp;
+    /* In an epilogue, the rule for a register outlasts the pop that restores it. */
+    if (place.kind == PLACE_UNCHANGED || (place.kind && address < unwinding->first.sp))
+        return is_known;
+    if (!place.kind || at >= unwinding->stack_size || unwinding->stack_size - at < sizeof(*value))
+        return false;
+    memcpy(value, unwinding->stack + at, sizeof(*value));
+    *value = GUINT64_FROM_LE(*value);
+    return true;
+}
+
+bool unwinding_meets_chain(struct unwinding *unwinding)
+{
+    struct rule rule = rule_here(unwinding);
+    uint64_t cfa;
+    return find_cfa(&unwinding->frame, &rule, &cfa) && rule.fp.kind == PLACE_ABOVE_CFA &&
+           cfa + (uint64_t)rule.fp.offset == unwinding->first.fp;
+}
+
+bool unwinding_step(struct unwinding *unwinding)
+{
+    struct rule rule = rule_here(unwinding);
+    struct frame *frame = &unwinding->frame;
+    uint64_t cfa, return_address = frame->link;
+    if (!find_cfa(frame, &rule, &cfa) || cfa < frame->sp ||
+        !restore(unwinding, rule.return_address, cfa, &return_address, frame->has_link))
+        return false;
+    frame->has_fp = restore(unwinding, rule.fp, cfa, &frame->fp, frame->has_fp);
+    frame->has_link = false;
+    frame->sp = cfa;
+    frame->ip = (return_address & unwinding->registers->address_mask) - 1;
+    return return_address != 0;
+}

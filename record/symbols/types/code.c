@@ -1,0 +1,204 @@
+/* Stores the sampled functions' machine code and source lines, for memrep --annotate. */
+#include <dwarf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "record/symbols/names/files.h"
+#include "record/symbols/types/resolve.h"
+#include "util/order.h"
+
+enum {
+    CODE_BUDGET = 1 << 20, /* A binary's bytes, past which only its hot functions are kept. */
+    LARGEST_SOURCE = 64 << 20,
+    LONGEST_LINE = 200,
+    /* A larger function has lines only so many bytes around its samples. */
+    LARGEST_WITH_ALL_LINES = 2048,
+    CONTEXT_BYTES = 32,
+};
+
+#define HOT_SHARE 0.001
+
+struct source {
+    char *text;
+    GPtrArray *lines;
+};
+
+struct keeper {
+    struct resolver *resolver;
+    struct binary *binary;
+    const GArray *located;
+    int64_t built_ns;
+    GHashTable *sources; /* By path. */
+};
+
+static void destroy_source(void *data)
+{
+    struct source *source = data;
+    g_free(source->text);
+    g_ptr_array_unref(source->lines);
+    g_free(source);
+}
+
+/* A binary can name any file, and a recording is passed on: only source code may get into it. */
+static bool looks_like_source(const char *path)
+{
+    return strstr(path, "/include/c++/") ||
+           g_regex_match_simple(
+               "\\.([chm](c|h|m|pp|xx|\\+\\+)?|tcc|[it]pp|in[cl]|cuh?|s|rs|go|d|zig|swift|ad[bs]|"
+               "f(or|\\d\\d)?|[ly])$",
+               path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* A file that changed after the build would show the wrong lines. */
+static struct source *read_source(const struct keeper *keeper, const char *path)
+{
+    struct source *source = g_new0(struct source, 1);
+    source->lines = g_ptr_array_new();
+    int fd = looks_like_source(path) ? file_open_regular(path, O_NOFOLLOW) : -1;
+    if (fd < 0)
+        return source;
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size > 0 && size <= LARGEST_SOURCE && file_modified_ns(fd) <= keeper->built_ns)
+        source->text = file_read_at(fd, 0, (uint64_t)size);
+    close(fd);
+    if (!source->text)
+        return source;
+    source->text = g_realloc(source->text, (size_t)size + 1);
+    source->text[size] = '\0';
+    for (char *rest = source->text; rest;)
+        g_ptr_array_add(source->lines, strsep(&rest, "\n"));
+    return source;
+}
+
+static char *source_text(struct keeper *keeper, const char *path, int line)
+{
+    struct source *source = g_hash_table_lookup(keeper->sources, path);
+    if (!source)
+        g_hash_table_insert(keeper->sources, g_strdup(path), source = read_source(keeper, path));
+    return line > 0 && (unsigned)line <= source->lines->len
+               ? g_strstrip(g_strndup(source->lines->pdata[line - 1], LONGEST_LINE))
+               : NULL;
+}
+
+/* The unit of the first sampled instruction in a stretch of code, or NULL. */
+static const Dwarf_Die *unit_of(const GArray *located, uint64_t start, uint64_t size)
+{
+    const struct located_instruction *all = (const void *)located->data;
+    size_t first = COUNT_LEADING(at, located->len, all[at].address < start);
+    return first < located->len && all[first].address - start < size && all[first].unit.addr
+               ? &all[first].unit
+               : NULL;
+}
+
+static Dwarf_Addr row_start(Dwarf_Lines *rows, size_t index)
+{
+    Dwarf_Addr start = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &start);
+    return start;
+}
+
+/* The index of the last row at or below `address`, or else 0. */
+static size_t row_at(Dwarf_Lines *rows, size_t count, uint64_t address)
+{
+    size_t after = COUNT_LEADING(at, count, row_start(rows, at) <= address);
+    return after - (after > 0);
+}
+
+static void keep_lines(struct keeper *keeper, int64_t symbol_id, Dwarf_Die unit, uint64_t start,
+                       uint64_t size)
+{
+    Dwarf_Lines *rows;
+    Dwarf_Attribute attribute;
+    size_t count;
+    if (dwarf_getsrclines(&unit, &rows, &count))
+        return;
+    const char *directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *last = NULL;
+    for (size_t at = row_at(rows, count, start); at + 1 < count; at++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, at);
+        Dwarf_Addr address = 0, next = 0;
+        int line = 0;
+        dwarf_lineaddr(row, &address);
+        dwarf_lineaddr(dwarf_onesrcline(rows, at + 1), &next);
+        dwarf_lineno(row, &line);
+        const char *file = dwarf_linesrc(row, NULL, NULL);
+        if (address >= start + size)
+            break;
+        bool is_kept =
+            size <= LARGEST_WITH_ALL_LINES ||
+            unit_of(keeper->located, address - CONTEXT_BYTES, next - address + 2UL * CONTEXT_BYTES);
+        g_autofree char *name = is_kept ? source_line_name(file, line) : NULL;
+        if (next == address || !g_strcmp0(name, last))
+            continue;
+        g_autofree char *path =
+            name ? g_build_filename(*file != '/' && directory ? directory : "", file, NULL) : NULL;
+        g_autofree char *text =
+            name && g_hash_table_add(seen, g_strdup(name)) ? source_text(keeper, path, line) : NULL;
+        RESOLVER_RUN(keeper->resolver, "REPLACE INTO raw_code_line VALUES (?, ?, ?, ?)",
+                     sql_int(symbol_id), sql_int(MAX(address, start) - start), sql_text(name),
+                     sql_text(text));
+        g_free(last);
+        last = g_steal_pointer(&name);
+    }
+}
+
+static const char FUNCTIONS[] =
+    "SELECT y.id, y.offset, y.size, sum(share), "
+    "EXISTS (SELECT 1 FROM raw_code_line WHERE symbol_id = y.id AND text NOT NULL) "
+    "FROM sampled x JOIN raw_instruction i ON i.id = x.instruction_id "
+    "JOIN raw_symbol y ON y.id = i.symbol_id WHERE x.binary_id = ? GROUP BY y.id ORDER BY 4 DESC";
+
+/* Returns how many bytes it stored. */
+static uint64_t keep_code(struct keeper *keeper, int64_t symbol_id, struct symbol function,
+                          uint64_t address)
+{
+    struct binaries *binaries = keeper->resolver->binaries;
+    struct binary *binary = keeper->binary;
+    struct symbol now;
+    /* A compiler at run time may have put another function there since. */
+    if (binary->kind == BINARY_JIT) {
+        if (!binary_find_function(binaries, binary, function.start, &now) ||
+            now.start != function.start || now.size != function.size)
+            return 0;
+        function = now;
+    }
+    const uint8_t *bytes = function.size ? binary_code(binaries, binary, &function) : NULL;
+    const struct elf_file *file = binary_code_file(binaries, binary);
+    g_autofree uint8_t *from_image = NULL;
+    uint64_t offset;
+    if (!bytes && file && function.size <= CODE_BUDGET &&
+        elf_file_offset_of(file, address, &offset))
+        bytes = from_image = file_read_at(file->fd, offset, function.size);
+    if (!bytes)
+        return 0;
+    RESOLVER_RUN(keeper->resolver, "INSERT OR IGNORE INTO raw_code VALUES (?, ?, ?, ?)",
+                 sql_int(symbol_id), sql_int(address),
+                 sql_int(file && file->header.e_ident[EI_CLASS] == ELFCLASS32),
+                 sql_blob(bytes, (uint32_t)function.size));
+    return function.size;
+}
+
+void resolve_function_code(struct resolver *resolver, struct binary *binary, const GArray *located)
+{
+    const struct elf_file *file = binary_code_file(resolver->binaries, binary);
+    g_autoptr(GHashTable) sources =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_source);
+    struct keeper keeper = {resolver, binary, located, file ? file->modified_ns : 0, sources};
+    sqlite3_stmt *row = RESOLVER_QUERY(resolver, FUNCTIONS, sql_int(binary->id));
+    for (uint64_t kept = 0; resolver_step(resolver, row);) {
+        int64_t id = sqlite3_column_int64(row, 0);
+        struct symbol function = {sqlite3_column_int64(row, 1),
+                                  .size = sqlite3_column_int64(row, 2)};
+        bool is_hot = sqlite3_column_double(row, 3) >= HOT_SHARE;
+        uint64_t address;
+        if (!file || !binary_link_address(resolver->binaries, binary, function.start, &address))
+            address = function.start;
+        if (is_hot || kept < CODE_BUDGET)
+            kept += keep_code(&keeper, id, function, address);
+        const Dwarf_Die *unit = located ? unit_of(located, address, function.size) : NULL;
+        if (is_hot && unit && !sqlite3_column_int(row, 4))
+            keep_lines(&keeper, id, *unit, address, function.size);
+    }
+}

@@ -1,0 +1,106 @@
+/* A function's instructions, and what DWARF says of the variables at each. */
+#pragma once
+
+#include "arch/conventions.h"
+#include "record/symbols/types/value.h"
+
+/* What a binary's functions share. */
+struct program {
+    const struct conventions *conventions;
+    struct types *types;
+    struct binaries *binaries;
+    struct binary *binary;
+    const struct elf_file *file; /* That holds the code. */
+    uint64_t shift;              /* From link-time addresses to those of the binary's symbols. */
+    GHashTable *globals;         /* Types by link-time address; NULL for what has none. */
+    GHashTable *relocations;     /* NULL until it is needed. */
+    struct holders *holders;
+};
+
+enum {
+    LOWEST_GLOBAL = 4096, /* A smaller constant is taken for an offset, not an address. */
+};
+
+/* The type of the global variable that holds a link-time address, and its start; else NULL. */
+struct type *program_global(struct program *program, uint64_t address, bool in_all_units,
+                            uint64_t *start);
+
+/* The address that the loader puts at `address` in a table of addresses; 0 if there is none. */
+uint64_t program_table_entry(struct program *program, uint64_t address);
+
+/* Whether a call to this link-time address returns fresh memory, as malloc does. */
+bool program_allocates_at(struct program *program, uint64_t address);
+
+/* Before an instruction, a register points `offset` into a `type`. */
+struct declaration {
+    struct type *type;
+    int64_t offset;
+    uint32_t next; /* The instruction's next one, as an index; 0 for none. */
+    uint8_t reg;
+};
+
+enum {
+    FRAME_ADDRESS = UOP_ZERO, /* Stands for DWARF's canonical frame address. */
+};
+
+/* A variable that is in memory at a register plus an offset, between two addresses. */
+struct local {
+    uint64_t start;
+    uint64_t end;
+    struct type *type;
+    int64_t offset;
+    uint8_t reg;
+};
+
+/* A pointer to a struct that is in scope between two addresses, but in no register. */
+struct lost_pointer {
+    uint64_t start;
+    uint64_t end;
+    struct type *type; /* The struct. */
+    uint32_t call;     /* As an instruction's `inlined_call`. */
+};
+
+struct instruction {
+    struct lifted lifted;
+    struct value addresses[LIFTED_MAX_ACCESSES]; /* Of its accesses; see function_follow_types. */
+    uint32_t inlined_call;     /* Numbers the innermost inlined call that it is part of; else 0. */
+    uint64_t written;          /* Registers. */
+    struct type *result;       /* Of a call: what the pointer that it returns points to. */
+    struct type *later_result; /* The same, from a variable that holds the result later on. */
+    uint32_t first_declaration;
+    uint32_t last_declaration;
+    uint32_t target; /* The index that it may jump to, plus 1; else 0. */
+    bool starts_block;
+    bool falls_through;
+};
+
+struct function {
+    struct program *program;
+    Dwarf_Die unit;
+    Dwarf_Die described;              /* Its own entry. */
+    struct instruction *instructions; /* By address. */
+    uint32_t count;
+    uint32_t entry;
+    GArray *declarations;
+    GArray *locals;
+    GArray *lost_pointers;
+    GPtrArray *indexed_types; /* The structs of which its code is seen to go through arrays. */
+};
+
+/* Returns false, with nothing to release, if the code cannot be read. */
+bool function_init(struct function *function, struct program *program, Dwarf_Die unit,
+                   Dwarf_Die *entry);
+void function_deinit(struct function *function);
+
+/* The index of the first instruction at or above an address; `count` if there is none. */
+uint32_t function_index_of(const struct function *function, uint64_t address);
+
+/* For function_init: fills in declarations, locals, lost pointers and the results of calls. */
+void function_read_variables(struct function *function);
+
+/* Fills in the instructions' addresses. False if the function is too tangled to follow in time. */
+bool function_follow_types(struct function *function);
+
+/* The bits of an access that the code goes on to use or, if it writes them back, to change. */
+uint64_t function_used_bits(const struct function *function, uint32_t index,
+                            const struct lifted_access *access);

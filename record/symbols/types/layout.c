@@ -1,0 +1,243 @@
+/* Spells out a struct: its leaves, the fields that they make, and the structs within it. */
+#include <string.h>
+
+#include "record/symbols/types/entries.h"
+#include "record/symbols/types/type.h"
+#include "util/order.h"
+
+enum {
+    MOST_MEMBERS = 1 << 14, /* At all depths. The later members of a larger struct have no names. */
+    MOST_NAMES_JOINED = 6,
+};
+
+struct builder {
+    struct types *types;
+    struct layout *layout;
+    uint64_t size;
+    GString *path;
+    unsigned members;
+};
+
+static struct leaf *leaf_at(const struct layout *layout, unsigned index)
+{
+    return &g_array_index(layout->leaves, struct leaf, index);
+}
+
+/* False for a static member, and for a virtual base, which has no fixed place. */
+static bool member_offset(Dwarf_Die *member, Dwarf_Word *offset)
+{
+    Dwarf_Attribute location;
+    Dwarf_Op *ops;
+    size_t count;
+    *offset = 0;
+    if (!dwarf_attr(member, DW_AT_data_member_location, &location))
+        return !dwarf_hasattr(member, DW_AT_declaration);
+    if (!dwarf_formudata(&location, offset))
+        return true;
+    if (dwarf_getlocation(&location, &ops, &count) || count != 1 || ops->atom != DW_OP_plus_uconst)
+        return false;
+    *offset = ops->number;
+    return true;
+}
+
+/* Before DWARF 5, compilers count from the top bit of a storage unit. */
+static void place_bit_field(Dwarf_Die *member, struct leaf *leaf)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word from_start, unit = leaf->type->size;
+    Dwarf_Sword from_top;
+    if (entry_number(member, DW_AT_data_bit_offset, &from_start)) {
+        leaf->bit_offset += from_start;
+    } else if (dwarf_attr(member, DW_AT_bit_offset, &attribute)) {
+        entry_number(member, DW_AT_byte_size, &unit);
+        if (dwarf_whatform(&attribute) == DW_FORM_sdata)
+            dwarf_formsdata(&attribute, &from_top);
+        else
+            dwarf_formudata(&attribute, (Dwarf_Word *)&from_top);
+        leaf->bit_offset += unit * 8 - (uint64_t)from_top - leaf->bits;
+    }
+}
+
+static void add_part(struct builder *builder, struct type *type, uint64_t offset, uint64_t size)
+{
+    struct part part = {type, offset, size ?: INT64_MAX};
+    if (type->kind == TYPE_STRUCT)
+        g_array_append_val(builder->layout->parts, part);
+}
+
+static void add_leaf(struct builder *builder, Dwarf_Die *member, struct type *type, uint64_t offset)
+{
+    struct leaf leaf = {.is_array = type->kind == TYPE_ARRAY, .bit_offset = offset * 8};
+    leaf.type = leaf.is_array ? type->inner : type;
+    leaf.bits = type->size * 8;
+    entry_follow(member, DW_AT_type, &leaf.declared);
+    if ((leaf.is_bit_field = entry_number(member, DW_AT_bit_size, &leaf.bits)))
+        place_bit_field(member, &leaf);
+    if (leaf.bit_offset > builder->size * 8 || leaf.bits > builder->size * 8 - leaf.bit_offset)
+        return;
+    if (g_str_has_prefix(dwarf_diename(member) ?: "", "_vptr") && type->size == 8) {
+        leaf.type = builder->types->virtual_table;
+        g_string_truncate(builder->path, g_strrstr(builder->path->str, "_vptr") -
+                                             builder->path->str + strlen("_vptr"));
+    }
+    leaf.name = g_string_chunk_insert_const(builder->types->texts, builder->path->str);
+    g_array_append_val(builder->layout->leaves, leaf);
+    add_part(builder, leaf.type, offset, type->size);
+}
+
+/* As the names inside libstdc++ and libc++. */
+static bool is_reserved(const char *name)
+{
+    return g_str_has_prefix(name, "_M_") || g_str_has_prefix(name, "__");
+}
+
+/* libstdc++ keeps the value in a container's node as bytes. Returns that value's type, or NULL. */
+static struct type *stored_value(struct type *storage)
+{
+    Dwarf_Die parameter;
+    if (!storage->own_name || (!g_str_has_prefix(storage->own_name, "__aligned_membuf<") &&
+                               !g_str_has_prefix(storage->own_name, "__aligned_buffer<")))
+        return NULL;
+    FOR_EACH_CHILD (&parameter, &storage->entry)
+        if (dwarf_tag(&parameter) == DW_TAG_template_type_parameter)
+            return types_read_of(storage->types, &parameter);
+    return NULL;
+}
+
+static void add_members(struct builder *builder, struct type *type, uint64_t start, unsigned depth);
+
+/* A library's wrapper around one value adds nothing to its name: count, not count._M_i. */
+static void add_nested(struct builder *builder, struct type *type, uint64_t offset, unsigned depth)
+{
+    struct layout *layout = builder->layout;
+    unsigned first = layout->leaves->len;
+    size_t length = builder->path->len;
+    add_part(builder, type, offset, type->size);
+    add_members(builder, type, offset, depth + 1);
+    if (length && layout->leaves->len == first + 1 && leaf_at(layout, first)->name[length] == '.' &&
+        is_reserved(leaf_at(layout, first)->name + length + 1))
+        leaf_at(layout, first)->name =
+            g_string_chunk_insert_const(builder->types->texts, builder->path->str);
+}
+
+/* What a base class or an anonymous member holds goes by its own name, as in the source. */
+static void add_members(struct builder *builder, struct type *type, uint64_t start, unsigned depth)
+{
+    Dwarf_Die member;
+    size_t length = builder->path->len;
+    if (depth > DEEPEST_NESTING)
+        return;
+    FOR_EACH_CHILD (&member, &type->entry) {
+        int tag = dwarf_tag(&member);
+        Dwarf_Word offset;
+        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+            !member_offset(&member, &offset) || offset > builder->size - start)
+            continue;
+        if (++builder->members > MOST_MEMBERS)
+            return;
+        struct type *inner = types_read_of(builder->types, &member);
+        const char *name = dwarf_diename(&member);
+        if (name)
+            g_string_append_printf(builder->path, "%s%s", length ? "." : "", name);
+        struct type *value = inner && name ? stored_value(inner) : NULL;
+        if (value)
+            add_leaf(builder, &member, value, start + offset);
+        else if (inner && inner->kind == TYPE_STRUCT)
+            add_nested(builder, inner, start + offset, depth);
+        else if (inner && name)
+            add_leaf(builder, &member, inner, start + offset);
+        g_string_truncate(builder->path, length);
+    }
+}
+
+static int compare_leaves(const void *left, const void *right)
+{
+    const struct leaf *a = left, *b = right;
+    return COMPARE(a->bit_offset, b->bit_offset);
+}
+
+/* Leaves that share a field give it the name of the member that holds them all, or else a|b. */
+static const char *name_field(struct types *types, const struct field *field)
+{
+    const char *first = field->leaves->name;
+    if (field->leaf_count == 1)
+        return first;
+    size_t common = strlen(first);
+    for (unsigned at = 1; at < field->leaf_count; at++)
+        while (common && strncmp(first, field->leaves[at].name, common) != 0)
+            common--;
+    while (common && first[common - 1] != '.')
+        common--;
+
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (unsigned at = 0; !common && at < MIN(field->leaf_count, MOST_NAMES_JOINED); at++)
+        g_string_append_printf(name, "%s%s", at ? "|" : "", field->leaves[at].name);
+    if (common)
+        g_string_append_len(name, first, (gssize)common - 1);
+    else if (field->leaf_count > MOST_NAMES_JOINED)
+        g_string_append(name, "|...");
+    return g_string_chunk_insert_const(types->texts, name->str);
+}
+
+/* Adjacent bit-fields make one field, since compilers read and write them together. */
+static void make_fields(struct types *types, struct layout *layout)
+{
+    struct field *field = NULL;
+    g_array_sort(layout->leaves, compare_leaves);
+    for (unsigned at = 0; at < layout->leaves->len; at++) {
+        const struct leaf *leaf = leaf_at(layout, at);
+        uint64_t start = leaf->bit_offset / 8, end = (leaf->bit_offset + leaf->bits + 7) / 8;
+        bool continues = field && leaf->is_bit_field && leaf[-1].is_bit_field &&
+                         start == field->offset + field->size;
+        if (!field || (start >= field->offset + MAX(field->size, 1) && !continues)) {
+            g_array_append_val(layout->fields, ((struct field){.offset = start, .leaves = leaf}));
+            field = &g_array_index(layout->fields, struct field, layout->fields->len - 1);
+        }
+        field->size = MAX(field->size, end - field->offset);
+        field->leaf_count++;
+        layout->is_open = leaf->is_array && leaf->bits <= leaf->type->size * 8;
+    }
+    for (unsigned at = 0; at < layout->fields->len; at++) {
+        field = &g_array_index(layout->fields, struct field, at);
+        field->name = name_field(types, field);
+    }
+}
+
+const struct layout *type_layout(struct type *type)
+{
+    if (type->layout)
+        return type->layout;
+    struct layout *layout = type->layout = g_new0(struct layout, 1);
+    layout->leaves = g_array_new(false, false, sizeof(struct leaf));
+    layout->fields = g_array_new(false, false, sizeof(struct field));
+    layout->parts = g_array_new(false, false, sizeof(struct part));
+    g_autoptr(GString) path = g_string_new(NULL);
+    add_members(&(struct builder){type->types, layout, type->size, .path = path}, type, 0, 0);
+    make_fields(type->types, layout);
+    return layout;
+}
+
+void layout_destroy(struct layout *layout)
+{
+    if (!layout)
+        return;
+    g_array_unref(layout->leaves);
+    g_array_unref(layout->fields);
+    g_array_unref(layout->parts);
+    g_free(layout);
+}
+
+/* Whether it is a library's struct around one value, such as std::atomic<long>. */
+static bool type_is_wrapper(struct type *type)
+{
+    const struct layout *layout = type_layout(type);
+    return layout->leaves->len == 1 && is_reserved(leaf_at(layout, 0)->name) &&
+           !leaf_at(layout, 0)->is_array && leaf_at(layout, 0)->type->kind != TYPE_STRUCT;
+}
+
+struct type *field_element(const struct field *field)
+{
+    struct type *type = field->leaves->type;
+    return field->leaf_count == 1 && type->kind == TYPE_STRUCT && !type_is_wrapper(type) ? type
+                                                                                         : NULL;
+}

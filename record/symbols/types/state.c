@@ -1,0 +1,336 @@
+#include "record/symbols/types/state.h"
+
+#include "record/symbols/types/access.h"
+
+enum {
+    WORD = 8,
+};
+
+void state_init_unknown(struct state *state)
+{
+    for (unsigned reg = 0; reg < GENERAL_REGISTER_LIMIT; reg++)
+        state->registers[reg] = value_unknown();
+    state->spill_count = 0;
+}
+
+void state_init_at_entry(struct state *state, const struct function *function)
+{
+    const struct conventions *conventions = function->program->conventions;
+    state_init_unknown(state);
+    state->registers[conventions->instructions->stack_pointer] =
+        (struct value){VALUE_STACK, .offset = -conventions->pushed_by_call};
+    if (conventions->own_address != UOP_SINK)
+        state->registers[conventions->own_address] =
+            value_constant(function->instructions[function->entry].lifted.address);
+}
+
+static const struct value *find_spill(const struct state *state, int64_t offset)
+{
+    for (unsigned at = 0; at < state->spill_count; at++)
+        if (state->spills[at].offset == offset)
+            return &state->spills[at].value;
+    return NULL;
+}
+
+static bool join_into(struct value *value, const struct value *other)
+{
+    struct value joined = value_join(*value, other ? *other : value_unknown());
+    bool changed = !value_equal(&joined, value);
+    *value = joined;
+    return changed;
+}
+
+bool state_join(struct state *state, const struct state *other)
+{
+    bool changed = false;
+    for (unsigned reg = 0; reg < GENERAL_REGISTER_LIMIT; reg++)
+        changed |= join_into(&state->registers[reg], &other->registers[reg]);
+    for (unsigned at = state->spill_count; at--;) {
+        struct spill *spill = &state->spills[at];
+        changed |= join_into(&spill->value, find_spill(other, spill->offset));
+        if (value_is_unknown(&spill->value) && !spill->value.call)
+            *spill = state->spills[--state->spill_count];
+    }
+    return changed;
+}
+
+static struct value *register_of(struct walker *walker, unsigned reg)
+{
+    return reg < GENERAL_REGISTER_LIMIT ? &walker->state.registers[reg]
+                                        : &walker->others[reg - GENERAL_REGISTER_LIMIT];
+}
+
+void walker_init(struct walker *walker, const struct function *function, const struct state *state)
+{
+    walker->function = function;
+    walker->state = *state;
+    walker->origins = 0;
+    walker->declared = walker->disputed = 0;
+    for (unsigned reg = 0; reg < UOP_REGISTERS; reg++) {
+        if (reg >= GENERAL_REGISTER_LIMIT)
+            *register_of(walker, reg) = reg == UOP_ZERO ? value_constant(0) : value_unknown();
+        register_of(walker, reg)->origin = 0;
+    }
+    for (unsigned at = 0; at < state->spill_count; at++)
+        walker->state.spills[at].value.origin = 0;
+}
+
+/* Gives a number an origin, so that x * 8 - x is known to be a multiple of 7. */
+static struct value read_register(struct walker *walker, unsigned reg)
+{
+    struct value *value = register_of(walker, reg);
+    if (value->kind == VALUE_NUMBER && value->stride && !value->origin)
+        value->origin = ++walker->origins;
+    return *value;
+}
+
+static void write_register(struct walker *walker, unsigned reg, struct value value)
+{
+    struct value *target = register_of(walker, reg);
+    bool is_restored = reg == walker->function->program->conventions->table_pointer &&
+                       value_is_constant(target) && !value_is_constant(&value);
+    if (!is_restored)
+        *target = value;
+    if (reg < GENERAL_REGISTER_LIMIT) {
+        walker->declared &= ~UOP_BIT(reg);
+        walker->disputed &= ~UOP_BIT(reg);
+    }
+}
+
+/* Of the variables in scope at a place in the frame, the largest. */
+static struct type *find_local(struct walker *walker, int64_t offset, int64_t *within)
+{
+    const GArray *locals = walker->function->locals;
+    uint64_t address = walker->instruction->lifted.address;
+    struct type *found = NULL;
+    for (unsigned at = 0; at < locals->len; at++) {
+        const struct local *local = &g_array_index(locals, struct local, at);
+        if (address < local->start || address >= local->end)
+            continue;
+        const struct value *base = register_of(walker, local->reg);
+        if (local->reg != FRAME_ADDRESS && (base->kind != VALUE_STACK || base->stride))
+            continue;
+        uint64_t distance = (uint64_t)offset - (uint64_t)base->offset - (uint64_t)local->offset;
+        if (distance < local->type->size && (!found || local->type->size > found->size)) {
+            found = local->type;
+            *within = (int64_t)distance;
+        }
+    }
+    return found;
+}
+
+/* Turns the address of a local or a global variable into a pointer to its type. */
+static struct value as_pointer(struct walker *walker, struct value value)
+{
+    struct type *type = NULL;
+    int64_t within = 0;
+    uint64_t start;
+    if (value.kind == VALUE_STACK) {
+        type = find_local(walker, value.offset, &within);
+    } else if (value.kind == VALUE_NUMBER && !value_is_unknown(&value) &&
+               (uint64_t)value.offset >= LOWEST_GLOBAL) {
+        type = program_global(walker->function->program, (uint64_t)value.offset, false, &start);
+        within = type ? (int64_t)((uint64_t)value.offset - start) : 0;
+    }
+    if (!type || (type->size && (uint64_t)within >= type->size) ||
+        (value.stride && type->kind < TYPE_ARRAY))
+        return value;
+    return (struct value){VALUE_POINTER, .offset = within, .stride = value.stride, .type = type};
+}
+
+/* Code may cast an object to each of its possible kinds before it tests which one it is. */
+static bool is_disputed(struct walker *walker, const struct declaration *declaration)
+{
+    struct value *value = register_of(walker, declaration->reg);
+    uint64_t bit = UOP_BIT(declaration->reg);
+    struct type *base = walker->declared & bit
+                            ? value_shared_base(value, declaration->type, declaration->offset)
+                            : NULL;
+    if (base) {
+        *value = value_pointer(base, declaration->offset);
+        walker->disputed |= bit;
+    }
+    walker->declared |= bit;
+    return walker->disputed & bit;
+}
+
+static void declare(struct walker *walker, const struct declaration *declaration)
+{
+    struct value *value = register_of(walker, declaration->reg);
+    if (declaration->reg == walker->function->program->conventions->instructions->stack_pointer)
+        return;
+    if (is_disputed(walker, declaration))
+        return;
+    if (value->call && value->offset == declaration->offset) {
+        struct type **result = &walker->function->instructions[value->call - 1].later_result;
+        *result =
+            *result && (*result)->size >= declaration->type->size ? *result : declaration->type;
+    }
+    if (value->kind != VALUE_POINTER) {
+        /* The variable that it is known to point into says more, unless that is raw storage. */
+        struct value known = as_pointer(walker, *value);
+        struct place place;
+        if (place_find(known, 0, &place) && place.field && !place.field_varies &&
+            (!place.leaf || place.leaf->type->size > 1 || declaration->type->kind != TYPE_STRUCT))
+            return;
+    }
+    *value = value_declare(*value, declaration->type, declaration->offset);
+}
+
+void walker_arrive(struct walker *walker, const struct instruction *instruction)
+{
+    const struct declaration *all = (const void *)walker->function->declarations->data;
+    walker->instruction = instruction;
+    for (uint32_t at = instruction->first_declaration; at; at = all[at].next)
+        declare(walker, &all[at]);
+}
+
+static struct value address_of(struct walker *walker, unsigned base, unsigned index, unsigned shift,
+                               uint64_t displacement)
+{
+    struct value first = read_register(walker, base);
+    struct value scaled = value_multiply(read_register(walker, index), UINT64_C(1) << shift);
+    return value_add(value_add(first, scaled), value_constant(displacement));
+}
+
+struct value walker_address(struct walker *walker, const struct lifted_access *access)
+{
+    if (access->implicit || access->no_address || access->wraps_32 || access->segment != UOP_ZERO)
+        return value_mixed();
+    struct value address =
+        address_of(walker, access->base, access->index, access->shift, access->displacement);
+    return as_pointer(walker, address);
+}
+
+static struct value load(struct walker *walker, struct value address, unsigned size)
+{
+    if (size != WORD)
+        return value_unknown();
+    struct place place;
+    struct value pointer = as_pointer(walker, address);
+    /* In a loop's first round the index is a constant. An earlier pass may know that it varies. */
+    const struct value *earlier = walker->instruction->addresses;
+    pointer.walks |=
+        earlier->kind == VALUE_POINTER && earlier->type == pointer.type && earlier->walks;
+    struct type *pointee = function_place_pointer(walker->function, pointer, size, &place)
+                               ? place_pointee(&place)
+                               : NULL;
+    const struct value *spilled = address.kind == VALUE_STACK && !address.stride
+                                      ? find_spill(&walker->state, address.offset)
+                                      : NULL;
+    if (spilled && (!pointee || spilled->kind == VALUE_POINTER))
+        return pointee ? value_declare(*spilled, pointee, 0) : *spilled;
+    uint64_t entry = !pointee && value_is_constant(&address)
+                         ? program_table_entry(walker->function->program, (uint64_t)address.offset)
+                         : 0;
+    return entry ? value_constant(entry) : value_pointer(pointee, 0);
+}
+
+static void store(struct state *state, struct value address, uint64_t size, struct value value)
+{
+    if (address.kind != VALUE_STACK || address.stride)
+        return;
+    for (unsigned at = state->spill_count; at--;)
+        if ((uint64_t)state->spills[at].offset + WORD - 1 - (uint64_t)address.offset <
+            size + WORD - 1)
+            state->spills[at] = state->spills[--state->spill_count];
+    if (size != WORD || (value_is_unknown(&value) && !value.call))
+        return;
+    unsigned at = state->spill_count < MOST_SPILLS ? state->spill_count++
+                                                   : (uint64_t)address.offset / WORD % MOST_SPILLS;
+    state->spills[at] = (struct spill){address.offset, value};
+}
+
+static struct value calculate(const struct uop *op, struct value a, struct value b)
+{
+    bool by_constant = value_is_constant(&b);
+    uint64_t constant = (uint64_t)b.offset;
+    unsigned width = op->size == WORD ? 64 : 32;
+    switch (op->code) {
+    case UOP_ADD:
+        return value_add(a, b);
+    case UOP_SUB:
+        return value_subtract(a, b);
+    case UOP_ADD_CARRY:
+        return value_add(value_add(a, b), value_unknown());
+    case UOP_SELECT:
+        return value_join(a, b);
+    case UOP_MULTIPLY:
+        return by_constant             ? value_multiply(a, constant)
+               : value_is_constant(&a) ? value_multiply(b, (uint64_t)a.offset)
+                                       : value_unknown();
+    case UOP_SHIFT_LEFT:
+        return by_constant ? value_shift_left(a, constant % width, width) : value_unknown();
+    case UOP_SHIFT_RIGHT:
+    case UOP_SHIFT_RIGHT_SIGNED:
+        return by_constant ? value_shift_right(a, constant % width) : value_unknown();
+    case UOP_ROTATE_LEFT: /* With a mask, it is POWER's shift; by more than half, to the right. */
+        return by_constant && constant < width / 2 ? value_multiply(a, UINT64_C(1) << constant)
+                                                   : value_unknown();
+    case UOP_AND:
+        return by_constant             ? value_mask(a, constant)
+               : value_is_constant(&a) ? value_mask(b, (uint64_t)a.offset)
+                                       : value_unknown();
+    case UOP_OR:
+    case UOP_XOR:
+        if (by_constant && value_is_constant(&a))
+            return value_constant(op->code == UOP_OR ? (uint64_t)a.offset | constant
+                                                     : (uint64_t)a.offset ^ constant);
+        /* Adds to bits that are known to be clear. */
+        return by_constant && a.kind == VALUE_NUMBER &&
+                       constant <
+                           ((uint64_t)(a.offset | a.stride) & -(uint64_t)(a.offset | a.stride))
+                   ? value_add(a, b)
+                   : value_unknown();
+    case UOP_SIGN_EXTEND:
+        return a.kind == VALUE_NUMBER && by_constant && constant >= 32 ? value_narrow(a)
+                                                                       : value_unknown();
+    default:
+        return value_unknown();
+    }
+}
+
+static void execute_uop(struct walker *walker, const struct uop *op)
+{
+    if (op->code == UOP_FORGET) {
+        for (unsigned reg = 0; reg < UOP_ZERO; reg++)
+            if (op->imm & UOP_BIT(reg))
+                write_register(walker, reg, value_unknown());
+    } else if (op->code == UOP_CLOBBER) {
+        const struct value *size = register_of(walker, op->b);
+        store(&walker->state, *register_of(walker, op->a),
+              value_is_constant(size) ? (uint32_t)size->offset : WORD, value_unknown());
+    } else if (op->code == UOP_STORE) {
+        store(&walker->state, address_of(walker, op->a, op->b, op->shift, op->imm), op->size,
+              read_register(walker, op->dst));
+    } else if (uop_writes_register(op) && op->dst != UOP_SINK) {
+        struct value result = value_unknown();
+        if (op->code <= UOP_LOAD)
+            result = address_of(walker, op->a, op->b, op->shift, op->imm);
+        else if (op->code >= UOP_ADD || op->code == UOP_SELECT)
+            result = calculate(op, read_register(walker, op->a),
+                               address_of(walker, op->b, UOP_ZERO, 0, op->imm));
+        if (op->code == UOP_LOAD)
+            result = load(walker, result, op->size);
+        else if (op->size < WORD)
+            result = op->size == 4 ? value_narrow(result) : value_unknown();
+        write_register(walker, op->dst, result);
+    }
+}
+
+/* Code reads a register after a call only if the call keeps it, so only the results are new. */
+void walker_execute(struct walker *walker)
+{
+    const struct conventions *conventions = walker->function->program->conventions;
+    const struct lifted *lifted = &walker->instruction->lifted;
+    if (lifted->flow == FLOW_CALL) {
+        const struct instruction *call = walker->instruction;
+        struct value result = value_pointer(call->result, 0);
+        result.call = call->result ? 0 : (uint32_t)(call - walker->function->instructions) + 1;
+        write_register(walker, conventions->result, result);
+        write_register(walker, conventions->second_result, value_unknown());
+        return;
+    }
+    for (unsigned at = 0; at < lifted->uop_count; at++)
+        execute_uop(walker, &lifted->uops[at]);
+}

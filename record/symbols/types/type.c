@@ -1,0 +1,255 @@
+#include "record/symbols/types/type.h"
+
+#include <string.h>
+
+#include "record/symbols/types/entries.h"
+
+/* Keeps every sum of offsets, in bits too, far from overflow. */
+#define LARGEST_TYPE (UINT64_C(1) << 48)
+
+static struct type *add_type(struct types *types, struct type type)
+{
+    type.types = types;
+    struct type *added = g_memdup2(&type, sizeof(type));
+    g_ptr_array_add(types->all, added);
+    return added;
+}
+
+struct type *types_invent(struct types *types, const char *name, uint64_t size)
+{
+    return add_type(
+        types, (struct type){.size = size, .own_name = g_string_chunk_insert(types->texts, name)});
+}
+
+static void destroy_type(void *type)
+{
+    layout_destroy(((struct type *)type)->layout);
+    g_free(type);
+}
+
+struct types *types_create(const struct debug_info *info)
+{
+    struct types *types = g_new0(struct types, 1);
+    types->catalog = catalog_create(info);
+    types->by_entry = g_hash_table_new(NULL, NULL);
+    types->all = g_ptr_array_new_with_free_func(destroy_type);
+    types->texts = g_string_chunk_new(1 << 14);
+    struct type *slot = types_invent(types, "(virtual table)", 8);
+    types->virtual_table = add_type(
+        types,
+        (struct type){.kind = TYPE_POINTER, .size = 8, .inner = slot, .inner_is_read = true});
+    types->jump_table = types_invent(types, "(jump table)", 4);
+    return types;
+}
+
+void types_destroy(struct types *types)
+{
+    catalog_destroy(types->catalog);
+    g_hash_table_unref(types->by_entry);
+    g_ptr_array_unref(types->all);
+    g_string_chunk_free(types->texts);
+    g_free(types);
+}
+
+/* 0 if the dimension has no constant bound. */
+static uint64_t dimension_length(Dwarf_Die *dimension)
+{
+    Dwarf_Word count = 0, upper, lower = 0;
+    entry_number(dimension, DW_AT_lower_bound, &lower);
+    if (!entry_number(dimension, DW_AT_count, &count) &&
+        entry_number(dimension, DW_AT_upper_bound, &upper))
+        count = upper + 1 - lower;
+    return count < LARGEST_TYPE ? count : 0;
+}
+
+static struct type *read_type(struct types *types, Dwarf_Die entry, unsigned depth);
+
+static struct type *read_array(struct types *types, Dwarf_Die *entry, unsigned depth)
+{
+    Dwarf_Die element, dimension;
+    struct type *inner =
+        entry_follow(entry, DW_AT_type, &element) ? read_type(types, element, depth + 1) : NULL;
+    if (!inner)
+        return NULL;
+    uint64_t size = inner->size;
+    FOR_EACH_CHILD (&dimension, entry)
+        if (__builtin_mul_overflow(size, dimension_length(&dimension), &size) ||
+            size > LARGEST_TYPE)
+            return NULL;
+    return add_type(types,
+                    (struct type){.kind = TYPE_ARRAY,
+                                  .entry = *entry,
+                                  .size = size,
+                                  .inner = inner->kind == TYPE_ARRAY ? inner->inner : inner});
+}
+
+/* C++ compilers describe many classes in one unit alone. C code cannot look into such a type. */
+static struct type *read_definition(struct types *types, Dwarf_Die *declaration, unsigned depth)
+{
+    Dwarf_Die definition;
+    const char *own = dwarf_diename(declaration);
+    if (!own || entry_is_in_c(declaration))
+        return NULL;
+    g_autoptr(GString) name = g_string_new(NULL);
+    catalog_append_scope(types->catalog, declaration, name);
+    g_string_append(name, own);
+    return catalog_find_type(types->catalog, name->str, &definition) &&
+                   tag_has_members(dwarf_tag(&definition))
+               ? read_type(types, definition, depth + 1)
+               : NULL;
+}
+
+static struct type *read_bare_type(struct types *types, Dwarf_Die *entry, unsigned depth)
+{
+    int tag = dwarf_tag(entry);
+    if (tag == DW_TAG_array_type)
+        return read_array(types, entry, depth);
+    if (tag_has_members(tag) && dwarf_hasattr(entry, DW_AT_declaration))
+        return read_definition(types, entry, depth);
+    Dwarf_Word size = 0;
+    if (tag == DW_TAG_subroutine_type || dwarf_aggregate_size(entry, &size) || !size ||
+        size > LARGEST_TYPE)
+        return NULL;
+    return add_type(types, (struct type){.kind = tag_has_members(tag)  ? TYPE_STRUCT
+                                                 : tag_is_pointer(tag) ? TYPE_POINTER
+                                                                       : TYPE_SCALAR,
+                                         .entry = *entry,
+                                         .size = size,
+                                         .own_name = dwarf_diename(entry),
+                                         .namer = *entry});
+}
+
+static struct type *read_type(struct types *types, Dwarf_Die entry, unsigned depth)
+{
+    Dwarf_Die alias = {0};
+    for (;; depth++) {
+        int tag = dwarf_tag(&entry);
+        if (depth > DEEPEST_NESTING)
+            return NULL;
+        if (tag == DW_TAG_typedef)
+            alias = entry;
+        if (tag == DW_TAG_typedef || tag_is_qualifier(tag)) {
+            if (!entry_follow(&entry, DW_AT_type, &entry))
+                return NULL;
+        } else if (!dwarf_hasattr(&entry, DW_AT_signature) ||
+                   !entry_follow(&entry, DW_AT_signature, &entry)) {
+            break;
+        }
+    }
+    struct type *type;
+    if (!g_hash_table_lookup_extended(types->by_entry, entry.addr, NULL, (void **)&type)) {
+        type = read_bare_type(types, &entry, depth);
+        g_hash_table_insert(types->by_entry, entry.addr, type);
+    }
+    if (type && !type->own_name && alias.addr && type->kind != TYPE_POINTER) {
+        type->own_name = dwarf_diename(&alias);
+        type->namer = alias;
+    }
+    return type;
+}
+
+struct type *types_read(struct types *types, Dwarf_Die *entry)
+{
+    return read_type(types, *entry, 0);
+}
+
+struct type *types_read_of(struct types *types, Dwarf_Die *entry)
+{
+    Dwarf_Die type;
+    return entry_follow(entry, DW_AT_type, &type) ? read_type(types, type, 0) : NULL;
+}
+
+struct type *type_pointee(struct type *type)
+{
+    if (type->kind == TYPE_STRUCT && type_layout(type)->leaves->len == 1)
+        type = g_array_index(type->layout->leaves, struct leaf, 0).type;
+    if (type->kind != TYPE_POINTER)
+        return NULL;
+    if (!type->inner_is_read) {
+        struct type *target = types_read_of(type->types, &type->entry);
+        type->inner = target && target->kind == TYPE_ARRAY ? target->inner : target;
+        type->inner_is_read = true;
+    }
+    return type->inner;
+}
+
+bool type_equal(const struct type *left, const struct type *right)
+{
+    return left == right ||
+           (left->kind == right->kind && left->size == right->size && left->own_name &&
+            left->entry.cu != right->entry.cu && !g_strcmp0(left->own_name, right->own_name));
+}
+
+static void append_name(struct types *types, Dwarf_Die *namer, GString *text)
+{
+    int tag = dwarf_tag(namer);
+    g_string_append(text, tag == DW_TAG_structure_type     ? "struct "
+                          : tag == DW_TAG_class_type       ? "class "
+                          : tag == DW_TAG_union_type       ? "union "
+                          : tag == DW_TAG_enumeration_type ? "enum "
+                                                           : "");
+    if (types)
+        catalog_append_scope(types->catalog, namer, text);
+    const char *name = dwarf_diename(namer), *file = types && !name ? dwarf_decl_file(namer) : NULL;
+    int line;
+    g_autofree char *place =
+        file && !dwarf_decl_line(namer, &line) ? source_line_name(file, line) : NULL;
+    if (place)
+        g_string_append_printf(text, "(anonymous at %s)", place);
+    else
+        g_string_append(text, name ?: "(anonymous)");
+}
+
+/* With `types`, names have their scope, and a typedef stands only for a type without a name. */
+static void append_declaration(struct types *types, Dwarf_Die *entry, GString *text, unsigned depth)
+{
+    Dwarf_Die inner, dimension;
+    int tag = dwarf_tag(entry);
+    struct type *type = types && tag == DW_TAG_typedef ? types_read(types, entry) : NULL;
+    if (depth > DEEPEST_NESTING)
+        return;
+    if (type && type->kind != TYPE_ARRAY) {
+        if (type->own_name && type->kind != TYPE_POINTER)
+            append_name(types, &type->namer, text);
+        else
+            append_declaration(types, &type->entry, text, depth + 1);
+    } else if (tag == DW_TAG_subroutine_type) {
+        g_string_append(text, "(function)");
+    } else if (tag_is_pointer(tag) || tag_is_qualifier(tag) || tag == DW_TAG_array_type) {
+        if (entry_follow(entry, DW_AT_type, &inner))
+            append_declaration(types, &inner, text, depth + 1);
+        else
+            g_string_append(text, "void");
+    } else if (entry_follow(entry, DW_AT_signature, &inner)) {
+        append_declaration(types, &inner, text, depth + 1);
+    } else {
+        append_name(types, entry, text);
+    }
+
+    if (tag_is_pointer(tag))
+        g_string_append_printf(text, "%s%c", g_str_has_suffix(text->str, "*") ? "" : " ",
+                               tag == DW_TAG_pointer_type ? '*' : '&');
+    if (tag != DW_TAG_array_type)
+        return;
+    FOR_EACH_CHILD (&dimension, entry) /* A precision of 0 prints nothing for 0. */
+        g_string_append_printf(text, "[%.0" G_GUINT64_FORMAT "]", dimension_length(&dimension));
+}
+
+char *type_name(struct type *type)
+{
+    if (!type->entry.addr)
+        return g_strdup(type->own_name ?: "void *");
+    GString *text = g_string_new(NULL);
+    if (type->kind == TYPE_POINTER)
+        append_declaration(type->types, &type->entry, text, 0);
+    else
+        append_name(type->types, &type->namer, text);
+    return g_string_free(text, false);
+}
+
+char *type_declaration(Dwarf_Die *entry)
+{
+    GString *text = g_string_new(NULL);
+    append_declaration(NULL, entry, text, 0);
+    return g_string_free(text, false);
+}
