@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(memrec VERSION 0.1.0 LANGUAGES C)
+project(memrec VERSION 0.2.0 LANGUAGES C)
 
 option(MEMREC_TESTS "Build the tests (needs cmocka and pytest)" OFF)
 option(MEMREC_WERROR "Treat warnings as errors" OFF)

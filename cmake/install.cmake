@@ -14,7 +14,7 @@ install(FILES ${packaging}/completion.zsh RENAME _memrec
   DESTINATION ${CMAKE_INSTALL_DATADIR}/${MEMREC_ZSH_FOLDER})
 
 function(add_man_page command summary)
-  set(source ${PROJECT_SOURCE_DIR}/docs/${command}.md)
+  set(source ${PROJECT_SOURCE_DIR}/docs/reference/${command}.md)
   add_custom_command(OUTPUT ${command}.1 DEPENDS ${source} ${packaging}/make-man-page
     COMMAND ${packaging}/make-man-page ${source} ${summary} ${command}.1 VERBATIM)
   add_custom_target(${command}-man ALL DEPENDS ${command}.1)

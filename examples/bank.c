@@ -1,5 +1,5 @@
 /*
- * A bank's nightly run, slow for three reasons that docs/tutorial.md finds and fixes. It prints
+ * A bank's nightly run, slow for three reasons that docs/guide/tutorial.md fixes. It prints
  * the same results before and after each fix, and how long each of its three jobs took.
  */
 #include <pthread.h>

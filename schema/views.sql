@@ -1,4 +1,4 @@
--- What users query; docs/sql.md describes each column. Nothing here needs more than SQLite 3.34.
+-- What users query; see docs/reference/sql.md. Nothing here needs more than SQLite 3.34.
 -- Names are scalar subqueries, not joins, so that a query pays only for the columns that it uses.
 
 -- An instruction as the place of a call: `function file:line`, the function, or binary+offset.

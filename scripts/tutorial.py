@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the commands of docs/tutorial.md, and writes their output into the page."""
+"""Runs the commands of docs/guide/tutorial.md, and writes their output into the page."""
 import argparse
 import os
 import re
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs" / "tutorial.md"
+PAGE = ROOT / "docs" / "guide" / "tutorial.md"
 BLOCK = re.compile(r"(?<=```console\n).*?(?=```)", re.S)
 
 

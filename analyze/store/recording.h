@@ -8,7 +8,7 @@ enum {
     LONGEST_CACHE_LINE = 4096
 };
 
-/* What a set of samples adds up to; docs/sql.md defines the quantities. Rows of words hold it. */
+/* What a set of samples adds up to, as docs/reference/sql.md defines it. Rows of words hold it. */
 struct __attribute__((may_alias)) sums {
     uint64_t samples;
     uint64_t cost;

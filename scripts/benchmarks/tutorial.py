@@ -1,4 +1,4 @@
-"""The gain of each fix of docs/tutorial.md: the seconds that examples/bank.c gives for its three
+"""The gain of each fix of the tutorial: the seconds that examples/bank.c gives for its three
 jobs, without memrec, as the median of several runs.
 """
 import shutil

@@ -66,7 +66,7 @@ def test_another_users_library_is_not_loaded(prefix, in_folder, command, planted
 
 @pytest.mark.parametrize("command", [MEMREC, MEMREP], ids=["memrec", "memrep"])
 def test_reference_has_every_option(command):
-    page = (ROOT / "docs" / f"{command.name}.md").read_text()
+    page = (ROOT / "docs" / "reference" / f"{command.name}.md").read_text()
     assert [name for name in options_of(command) if not re.search(rf"{name}\b", page)] == []
 
 

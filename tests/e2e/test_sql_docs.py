@@ -1,4 +1,4 @@
-"""docs/sql.md agrees with real recordings. MEMREC_SQLITE3 names another shell to try it in."""
+"""The SQL page agrees with real recordings. MEMREC_SQLITE3 names another shell to try it in."""
 import os
 import re
 import sys
@@ -8,7 +8,7 @@ import pytest
 from harness import (FIXTURES, ROOT, memrec, meta, need_program, need_timer, query, run, scalar,
                      workload)
 
-DOC = (ROOT / "docs" / "sql.md").read_text()
+DOC = (ROOT / "docs" / "reference" / "sql.md").read_text()
 QUERIES = re.findall(r"```sql\n(.*?)```", DOC, re.S)
 
 
@@ -69,7 +69,7 @@ def test_summaries_equal_sums_over_samples(view, keys, last, imported, recorded)
 
 
 def test_every_view_column_and_meta_key_is_documented(imported, recorded):
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    docs = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     for path in (imported, recorded):
         for view, in query(path, "select name from sqlite_master "
                                  "where type = 'view' and name not glob 'raw_*'"):

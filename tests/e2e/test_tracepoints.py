@@ -58,7 +58,7 @@ def test_what_a_full_ring_loses_is_counted_exactly(in_folder):
 
 
 def test_the_documented_queries_run_in_the_shell(sleeper):
-    for page in ("events.md", "frequency.md"):
+    for page in ("reference/events.md", "internals/meters.md"):
         for sql in re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
             assert run(need_program("sqlite3"), sleeper[0], sql).stdout or "weight" in sql
 

@@ -1,4 +1,4 @@
-"""The commands of docs/tutorial.md run, and point at each problem of examples/bank.c."""
+"""The commands of docs/guide/tutorial.md run, and point at each problem of examples/bank.c."""
 import re
 import sys
 

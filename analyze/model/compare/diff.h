@@ -1,6 +1,6 @@
 /*
  * Compares the estimated costs of old and new runs, row by row, and says which differences are more
- * than noise. It prints nothing. docs/diff.md has the rules.
+ * than noise. It prints nothing. docs/reference/diff.md has the rules.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Finds the cache lines that threads contend for, and says whether they share the data or only the
- * line. It prints nothing. docs/sharing.md has the rules.
+ * line. It prints nothing. docs/reference/sharing.md has the rules.
  *
  * Filters that choose a part of the run choose the samples to judge. The others only choose the
  * lines and uses to show: a verdict needs both sides of a conflict.

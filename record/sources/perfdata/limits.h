@@ -1,4 +1,4 @@
-/* What a perf.data file may hold. All lie far above what perf writes; docs/import.md lists them. */
+/* What a perf.data file may hold: far above what perf writes. See docs/reference/import.md. */
 #pragma once
 
 #include <errno.h>

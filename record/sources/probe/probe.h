@@ -1,4 +1,4 @@
-/* The latency probe, which gives the timer's load samples a measured weight. See docs/probe.md. */
+/* The latency probe, which measures a weight for the timer's loads. See docs/internals/probe.md. */
 #pragma once
 
 #include "record/settings.h"

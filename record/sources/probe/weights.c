@@ -202,7 +202,7 @@ static void finished(struct companion *self)
     set_meta(weights, "weight_note",
              sql_text(refusal ? refusal
                               : "the latency probe timed none of the sampled loads; record for "
-                                "longer, and see its blind spots in docs/probe.md"));
+                                "longer, and see its limits in docs/reference/timer.md"));
 }
 
 static void destroy(struct companion *self)

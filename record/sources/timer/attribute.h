@@ -1,4 +1,4 @@
-/* Decides at which memory access, if any, a tick was spent. docs/timer.md gives the rules. */
+/* Decides at which memory access, if any, a tick was spent. See docs/internals/timer.md. */
 #pragma once
 
 #include "record/sources/timer/code.h"

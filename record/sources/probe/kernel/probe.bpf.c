@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The latency probe's programs for the x86-64 kernel. docs/probe.md explains the method. */
+/* The latency probe's programs for the x86-64 kernel. See docs/internals/probe.md. */
 #include <asm/unistd_64.h>
 #include <linux/bpf_perf_event.h>
 #include <linux/errno.h>
