@@ -138,7 +138,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, GError **e
         argv += first_word;
         first_word = options_parse(OPTION_GROUPS(settings), argc, argv, error);
     }
-    if (first_word < 0 || !event_request_settle(&settings->sampling, error))
+    if (first_word < 0 || !sampling_request_settle(&settings->sampling, error))
         return false;
     settings->sampling.pauses = control_request_pauses(&settings->control);
     settings->sampling.waits = control_request_waits(&settings->control);

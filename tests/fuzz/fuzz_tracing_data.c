@@ -1,6 +1,6 @@
 /* A perf.data file's tracepoint formats. The same bytes then serve as a hit of the first few. */
 #include "record/pipeline/tracepoints/format.h"
-#include "record/sources/trace/tracing_data.h"
+#include "record/sources/perfdata/tracing_data.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include "record/base/kernel/kernel.h"
+#include "record/base/kernel/system.h"
 #include "record/run/inspect/inspect.h"
-#include "record/sources/hardware/registers.h"
+#include "record/sources/plan/registers.h"
 #include "record/sources/probe/probe.h"
+#include "record/sources/selection/selection.h"
 #include "util/error.h"
 #include "util/text.h"
 

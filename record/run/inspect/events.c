@@ -5,7 +5,7 @@
 #include "record/base/kernel/kernel.h"
 #include "record/run/inspect/inspect.h"
 #include "record/run/recorder/sampler.h"
-#include "record/sources/hardware/registers.h"
+#include "record/sources/plan/registers.h"
 #include "util/numbers.h"
 #include "util/text.h"
 

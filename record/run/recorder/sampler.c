@@ -4,6 +4,7 @@
 
 #include "record/base/command/child.h"
 #include "record/sources/rings/aux_area.h"
+#include "record/sources/selection/selection.h"
 
 enum {
     ATTACH_ATTEMPTS = 4

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "record/base/kernel/kernel.h"
+#include "record/base/kernel/tracefs.h"
 #include "record/sources/events/generic.h"
 #include "record/sources/events/resolve.h"
-#include "record/sources/events/sources.h"
-#include "record/sources/trace/tracefs.h"
+#include "record/sources/events/table_search.h"
 #include "util/error.h"
 #include "util/text.h"
 

@@ -1,4 +1,4 @@
-/* The options that name events, and what they mean for the default sampling of loads and stores. */
+/* The options that name events. */
 #pragma once
 
 #include <glib.h>
@@ -17,11 +17,3 @@ struct event_request {
 extern const struct option_spec event_options[];
 
 void event_request_deinit(struct event_request *request);
-
-struct sampling_request;
-
-/*
- * Call it before `ops` gets its default. It turns perf mem's names into operations, and decides
- * whether the named events replace the sampling of accesses.
- */
-bool event_request_settle(struct sampling_request *sampling, GError **error);

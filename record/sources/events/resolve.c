@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "record/sources/events/generic.h"
-#include "record/sources/events/sources.h"
+#include "record/sources/events/table_search.h"
 #include "util/error.h"
 #include "util/text.h"
 

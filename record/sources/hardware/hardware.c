@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "record/sources/hardware/registers.h"
+#include "record/sources/plan/registers.h"
 #include "util/error.h"
 #include "util/numbers.h"
 

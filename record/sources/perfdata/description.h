@@ -9,7 +9,7 @@
 #include "record/base/records/cursor.h"
 #include "record/pipeline/samples/memory_nodes.h"
 #include "record/pipeline/samples/pipeline.h"
-#include "record/sources/trace/tracing_data.h"
+#include "record/sources/perfdata/tracing_data.h"
 
 enum feature {
     FEATURE_TRACING_DATA = 1,

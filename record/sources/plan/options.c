@@ -1,4 +1,6 @@
 /* The options that say what to sample, spelled as in perf mem record. */
+#include "record/sources/events/generic.h"
+#include "record/sources/events/syntax.h"
 #include "record/sources/plan/plan.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -87,3 +89,32 @@ const struct option_spec sampling_options[] = {
      "stack (8192)"},
     {0},
 };
+
+static bool take_alias(struct sampling_request *sampling, const struct typed_event *typed,
+                       unsigned ops, GError **error)
+{
+    if (typed->terms)
+        return set_error(error, "-e %s takes no terms; use --ldlat, -F and -c", typed->name);
+    sampling->ops |= ops;
+    sampling->user_only |= typed->modifiers.user && !typed->modifiers.kernel;
+    sampling->kernel_only |= typed->modifiers.kernel && !typed->modifiers.user;
+    return true;
+}
+
+bool sampling_request_settle(struct sampling_request *sampling, GError **error)
+{
+    struct event_request *request = &sampling->events;
+    bool names_samples = false;
+
+    if (request->arch && !request->list)
+        return set_error(error, "--arch goes with --list; recording is of this machine");
+    for (guint at = request->named ? request->named->len : 0; at--;) {
+        const struct typed_event *typed = &g_array_index(request->named, struct typed_event, at);
+        unsigned ops = typed->kind == TYPED_NAME ? memory_alias_ops(typed->name) : 0;
+        if (ops && !take_alias(sampling, typed, ops, error))
+            return false;
+        names_samples |= !ops && typed->kind != TYPED_TRACEPOINT;
+    }
+    sampling->only_named = names_samples && !sampling->ops && sampling->source == CHOOSE_AUTO;
+    return true;
+}

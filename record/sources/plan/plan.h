@@ -6,7 +6,7 @@
 
 #include "record/pipeline/samples/pipeline.h"
 #include "record/sources/events/request.h"
-#include "record/symbols/stacks/request.h"
+#include "record/sources/plan/call_graph.h"
 #include "util/options.h"
 
 enum source_choice {
@@ -41,6 +41,12 @@ struct sampling_request {
 
 /* Their settings are a struct sampling_request. */
 extern const struct option_spec sampling_options[];
+
+/*
+ * Call it before `ops` gets its default. It turns perf mem's names into operations, and decides
+ * whether the named events replace the sampling of accesses.
+ */
+bool sampling_request_settle(struct sampling_request *sampling, GError **error);
 
 /* Where the events will be opened. */
 struct sampling_scope {
@@ -99,13 +105,7 @@ static inline const struct planned_event *plan_event(const struct plan *plan, gu
 bool plan_has_event(const struct plan *plan, const char *name);
 bool plan_uses_aux(const struct plan *plan);
 
-/* Every planned event has been opened once on trial, so what remains to fail is the target. */
-struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
-                         GError **error);
 void plan_destroy(struct plan *plan);
-
-/* The message of plan_create's error, without what it says about the choice of source. */
-const char *plan_failure_cause(const GError *error);
 
 typedef struct plan plan_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_destroy)
@@ -118,6 +118,3 @@ bool plan_explain_refusal(int code, const struct perf_event_attr *attr, pid_t pi
 
 /* NULL unless every sample is of user code, or every one of the kernel's. */
 const char *plan_only_mode(const struct plan *plan);
-
-/* The value of kernel.perf_event_NAME. */
-int64_t perf_sysctl(const char *name, int64_t fallback);

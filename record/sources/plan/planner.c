@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "record/base/kernel/kernel.h"
+#include "record/base/kernel/system.h"
 #include "util/error.h"
 
 enum {

@@ -27,8 +27,6 @@ struct planner {
 /* Adds a source's events to planner->plan, and sets its `source`. */
 typedef bool source_planner(struct planner *planner, GError **error);
 
-source_planner plan_timer;
-
 /* Fails if the kernel does not let this user sample what was asked for. */
 bool planner_init(struct planner *planner, const struct sampling_request *request,
                   const struct sampling_scope *scope, GError **error);

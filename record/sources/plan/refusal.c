@@ -3,15 +3,10 @@
 #include <string.h>
 
 #include "record/base/kernel/kernel.h"
+#include "record/base/kernel/system.h"
 #include "record/sources/plan/planner.h"
 #include "util/error.h"
 #include "util/text.h"
-
-int64_t perf_sysctl(const char *name, int64_t fallback)
-{
-    g_autofree char *text = text_read_file("%s/proc/sys/kernel/perf_event_%s", kernel_root(), name);
-    return text ? g_ascii_strtoll(text, NULL, 10) : fallback;
-}
 
 static bool is_locked_down(void)
 {

@@ -1,4 +1,4 @@
-#include "record/sources/trace/tracefs.h"
+#include "record/base/kernel/tracefs.h"
 
 #include <errno.h>
 #include <linux/mount.h>

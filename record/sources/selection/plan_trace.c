@@ -1,13 +1,13 @@
-#include "record/sources/trace/plan_trace.h"
+#include "record/sources/selection/plan_trace.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "record/base/kernel/kernel.h"
+#include "record/base/kernel/tracefs.h"
 #include "record/pipeline/tracepoints/format.h"
-#include "record/sources/events/attributes.h"
-#include "record/sources/trace/tracefs.h"
+#include "record/sources/selection/attributes.h"
 #include "util/error.h"
 #include "util/text.h"
 

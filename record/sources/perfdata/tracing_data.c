@@ -1,4 +1,4 @@
-#include "record/sources/trace/tracing_data.h"
+#include "record/sources/perfdata/tracing_data.h"
 
 #include "record/base/records/cursor.h"
 #include "record/pipeline/tracepoints/format.h"

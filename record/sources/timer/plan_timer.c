@@ -1,9 +1,10 @@
-/* The timer source's events: cpu-clock with a fixed period, which is each tick's cost. */
+#include "record/sources/timer/plan_timer.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
-#include "record/sources/hardware/registers.h"
-#include "record/sources/plan/planner.h"
+#include "record/base/kernel/system.h"
+#include "record/sources/plan/registers.h"
 #include "record/sources/timer/timer.h"
 #include "util/error.h"
 

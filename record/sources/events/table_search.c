@@ -1,4 +1,4 @@
-#include "record/sources/events/sources.h"
+#include "record/sources/events/table_search.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 
 #include "record/base/kernel/kernel.h"
 #include "record/base/kernel/pmu.h"
-#include "record/sources/target/machine.h"
+#include "record/base/kernel/system.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -20,10 +20,10 @@ enum {
 
 static char *x86_identity(void)
 {
-    g_autofree char *vendor = machine_cpu_fact("vendor_id");
-    g_autofree char *family = machine_cpu_fact("cpu family");
-    g_autofree char *model = machine_cpu_fact("model");
-    g_autofree char *stepping = machine_cpu_fact("stepping");
+    g_autofree char *vendor = cpuinfo_value("vendor_id");
+    g_autofree char *family = cpuinfo_value("cpu family");
+    g_autofree char *model = cpuinfo_value("model");
+    g_autofree char *stepping = cpuinfo_value("stepping");
     if (!vendor || !family || !model)
         return NULL;
     return g_strdup_printf("%s-%s-%lX-%lX", vendor, family, strtoul(model, NULL, 10),
@@ -33,7 +33,7 @@ static char *x86_identity(void)
 /* From a line such as "revision : 2.0 (pvr 0080 0200)". */
 static char *power_identity(void)
 {
-    g_autofree char *revision = machine_cpu_fact("revision");
+    g_autofree char *revision = cpuinfo_value("revision");
     char version[5], step[5];
     if (!revision || sscanf(revision, "%*[^(](pvr %4s %4s", version, step) != 2)
         return NULL;
@@ -166,7 +166,7 @@ static bool is_power10(void)
         return false;
     g_autoptr(GPtrArray) pmus = pmu_find("cpu");
     const char *model = pmus->len ? ((const struct pmu *)pmus->pdata[0])->model : NULL;
-    g_autofree char *name = model ? g_strdup(model) : machine_cpu_fact("cpu");
+    g_autofree char *name = model ? g_strdup(model) : cpuinfo_value("cpu");
     return name && !g_ascii_strncasecmp(name, "power1", strlen("power1"));
 }
 

@@ -1,12 +1,12 @@
-#include "record/sources/events/plan_named.h"
+#include "record/sources/selection/plan_named.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "record/sources/events/attributes.h"
 #include "record/sources/events/generic.h"
 #include "record/sources/hardware/hardware.h"
-#include "record/sources/trace/plan_trace.h"
+#include "record/sources/selection/attributes.h"
+#include "record/sources/selection/plan_trace.h"
 #include "util/error.h"
 #include "util/numbers.h"
 

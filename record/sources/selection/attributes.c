@@ -1,4 +1,4 @@
-#include "record/sources/events/attributes.h"
+#include "record/sources/selection/attributes.h"
 
 #include <string.h>
 

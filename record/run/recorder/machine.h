@@ -8,6 +8,3 @@ void machine_describe(struct pipeline *pipeline, const GArray *cpus);
 
 /* Writes raw_memory, which only physical addresses need. */
 void machine_describe_memory(struct pipeline *pipeline);
-
-/* The value of a line of /proc/cpuinfo; NULL if there is none. */
-char *machine_cpu_fact(const char *name);

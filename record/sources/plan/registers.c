@@ -1,4 +1,4 @@
-#include "record/sources/hardware/registers.h"
+#include "record/sources/plan/registers.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,11 +1,9 @@
-#include "record/sources/target/machine.h"
+#include "record/run/recorder/machine.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 
 #include "record/base/kernel/kernel.h"
+#include "record/base/kernel/system.h"
 #include "record/pipeline/samples/memory_nodes.h"
 #include "util/numbers.h"
 #include "util/text.h"
@@ -25,23 +23,6 @@ static struct sql_value cpu_node(uint32_t cpu)
         g_strdup_printf("%s/sys/devices/system/cpu/cpu%u", kernel_root(), cpu);
     g_autoptr(GArray) nodes = numbers_append_entries(numbers_new(), folder, "node");
     return sql_int_if(nodes->len, nodes->len ? numbers_at(nodes, 0) : 0);
-}
-
-/* Only the first processor's entry is read: the whole file is slow on a large machine. */
-char *machine_cpu_fact(const char *name)
-{
-    g_autofree char *path = g_strconcat(kernel_root(), "/proc/cpuinfo", NULL);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return NULL;
-    char *fact = NULL;
-    for (char line[256]; !fact && fgets(line, sizeof(line), file) && line[0] != '\n';) {
-        g_auto(GStrv) sides = g_strsplit(line, ":", 2);
-        if (sides[0] && sides[1] && !strcmp(g_strstrip(sides[0]), name))
-            fact = g_strdup(g_strstrip(sides[1]));
-    }
-    fclose(file);
-    return fact;
 }
 
 static char *read_pmu_model(const char *pmu)
@@ -70,7 +51,7 @@ void machine_describe(struct pipeline *pipeline, const GArray *cpus)
     struct writer *writer = pipeline_writer(pipeline);
     struct utsname system;
     uname(&system);
-    g_autofree char *model = machine_cpu_fact("model name") ?: machine_cpu_fact("cpu");
+    g_autofree char *model = cpuinfo_value("model name") ?: cpuinfo_value("cpu");
     g_autofree char *pmu_model = read_pmu_model("cpu") ?: read_pmu_model("cpu_core");
 
     pipeline_set_arch(pipeline, kernel_arch()->name);

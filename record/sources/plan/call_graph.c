@@ -1,4 +1,4 @@
-#include "record/symbols/stacks/request.h"
+#include "record/sources/plan/call_graph.h"
 
 #include "arch/frames.h"
 #include "util/error.h"

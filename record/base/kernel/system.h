@@ -1,0 +1,10 @@
+/* What /proc says of the machine and its kernel. */
+#pragma once
+
+#include <stdint.h>
+
+/* The value of a line of /proc/cpuinfo; NULL if there is none. */
+char *cpuinfo_value(const char *name);
+
+/* The value of kernel.perf_event_NAME. */
+int64_t perf_sysctl(const char *name, int64_t fallback);

@@ -1,0 +1,85 @@
+#include "record/sources/selection/selection.h"
+
+#include <string.h>
+
+#include "record/sources/hardware/hardware.h"
+#include "record/sources/selection/plan_named.h"
+#include "record/sources/timer/plan_timer.h"
+
+#define NO_HARDWARE "cannot sample with hardware (--source timer needs none): "
+
+static bool prepend_tracking(struct planner *planner, GError **error)
+{
+    struct planned_event event = planner_new_dummy(planner);
+    struct perf_event_attr *attr = &event.attr;
+
+    event.role = ROLE_TRACKING;
+    attr->mmap = attr->mmap2 = attr->mmap_data = true;
+    attr->comm = attr->comm_exec = attr->task = true;
+    attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);
+    /* Packets often lack a thread, which must then be found from their time. */
+    attr->context_switch = plan_uses_aux(planner->plan);
+    if (planner->request->pauses) {
+        struct planned_event stopwatch = planner_new_dummy(planner);
+        stopwatch.role = ROLE_STOPWATCH;
+        g_array_prepend_val(planner->plan->events, stopwatch);
+        planner->plan->stopwatch = 1;
+    }
+    g_array_prepend_val(planner->plan->events, event);
+    return planner_confirm(planner, &event, error);
+}
+
+/* `source_failed` tells the source's own failures from those that any source would meet. */
+static struct plan *plan_with(source_planner *source, const struct sampling_request *request,
+                              const struct sampling_scope *scope, bool *source_failed,
+                              GError **error)
+{
+    struct planner planner;
+    struct plan *plan = NULL;
+
+    if (planner_init(&planner, request, scope, error)) {
+        *source_failed = source && !source(&planner, error);
+        if (!planner.may_sample_kernel && !request->user_only)
+            planner_note(&planner, "sampling user code only: the kernel's needs root, or "
+                                   "sysctl kernel.perf_event_paranoid=1");
+        if (!*source_failed && plan_named_events(&planner, error) &&
+            prepend_tracking(&planner, error))
+            plan = g_steal_pointer(&planner.plan);
+    }
+    planner_deinit(&planner);
+    return plan;
+}
+
+struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
+                         GError **error)
+{
+    bool source_failed = false;
+    if (request->only_named)
+        return plan_with(NULL, request, scope, &source_failed, error);
+    if (request->source == CHOOSE_TIMER)
+        return plan_with(plan_timer, request, scope, &source_failed, error);
+
+    g_autoptr(GError) reason = NULL;
+    struct plan *plan = plan_with(plan_hardware, request, scope, &source_failed, &reason);
+    if (plan)
+        return plan;
+    if (!source_failed || reason->code == PLAN_BAD_REQUEST) {
+        g_propagate_error(error, g_steal_pointer(&reason));
+        return NULL;
+    }
+    if (request->source == CHOOSE_HARDWARE) {
+        g_propagate_prefixed_error(error, g_steal_pointer(&reason), NO_HARDWARE);
+        return NULL;
+    }
+    plan = plan_with(plan_timer, request, scope, &source_failed, error);
+    if (plan)
+        g_ptr_array_insert(plan->notes, 0,
+                           g_strconcat("using the timer source: ", reason->message, NULL));
+    return plan;
+}
+
+const char *plan_failure_cause(const GError *error)
+{
+    return error->message +
+           (g_str_has_prefix(error->message, NO_HARDWARE) ? strlen(NO_HARDWARE) : 0);
+}
