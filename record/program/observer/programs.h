@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/settings.h"
-#include "record/sources/target/companion.h"
+#include "record/sources/plan/companion.h"
 
 /* Call it before the command starts. It says what stands in the way; NULL if nothing can be heard.
  */

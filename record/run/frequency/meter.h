@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/sources/target/companion.h"
+#include "record/sources/plan/companion.h"
 #include "record/sources/target/target.h"
 
 /* Call it before the command starts. */

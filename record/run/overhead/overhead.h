@@ -4,7 +4,7 @@
  */
 #pragma once
 
+#include "record/sources/plan/companion.h"
 #include "record/sources/rings/descriptors.h"
-#include "record/sources/target/companion.h"
 
 struct companion *overhead_meter_create(const struct descriptors *descriptors);

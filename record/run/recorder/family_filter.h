@@ -1,6 +1,6 @@
 /* Keeps the samples of one process and its descendants, when every process is sampled. */
 #pragma once
 
-#include "record/sources/target/companion.h"
+#include "record/sources/plan/companion.h"
 
 struct companion *family_filter_create(uint32_t pid);

@@ -14,9 +14,9 @@
 #include "record/run/recorder/machine.h"
 #include "record/run/recorder/sampler.h"
 #include "record/run/recorder/task_filter.h"
+#include "record/sources/plan/companion.h"
 #include "record/sources/probe/probe.h"
 #include "record/sources/rings/feed.h"
-#include "record/sources/target/companion.h"
 #include "record/sources/timer/timer.h"
 #include "record/symbols/names/kernel_symbols.h"
 #include "util/error.h"
@@ -60,6 +60,16 @@ static void add_companion(struct recorder *recorder, struct companion *companion
         g_ptr_array_add(recorder->companions, companion);
 }
 
+static struct companion *create_probe(struct recorder *recorder)
+{
+    const struct settings *settings = recorder->settings;
+    struct probe_settings probe = {.disabled = settings->no_probe,
+                                   .times_loads = settings->sampling.ops & OP_LOAD,
+                                   .user_only = settings->sampling.user_only,
+                                   .quiet = settings->quiet};
+    return probe_create(&probe, &recorder->timer);
+}
+
 /* Their refiners see each sample in this order, after the timer's. */
 static void add_companions(struct recorder *recorder)
 {
@@ -68,7 +78,7 @@ static void add_companions(struct recorder *recorder)
     if (recorder->sampler.only_family)
         add_companion(recorder, family_filter_create(recorder->sampler.only_family));
     if (descriptors->plan->source == SOURCE_TIMER)
-        add_companion(recorder, probe_create(recorder->settings, &recorder->timer));
+        add_companion(recorder, create_probe(recorder));
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
     add_companion(recorder, overhead_meter_create(descriptors));
     add_companion(recorder,

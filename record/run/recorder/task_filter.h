@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "record/sources/target/companion.h"
+#include "record/sources/plan/companion.h"
 
 /* NULL if no event of the plan needs it. */
 struct companion *task_filter_create(const struct plan *plan);

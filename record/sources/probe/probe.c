@@ -31,7 +31,7 @@ static struct companion *create_excuse(const char *reason)
     return &excuse->companion;
 }
 
-static struct companion *create_weights(const struct settings *settings G_GNUC_UNUSED,
+static struct companion *create_weights(const struct probe_settings *settings G_GNUC_UNUSED,
                                         struct timer *const *timer G_GNUC_UNUSED, GError **error)
 {
 #ifdef MEMREC_NO_PROBE
@@ -42,22 +42,22 @@ static struct companion *create_weights(const struct settings *settings G_GNUC_U
 #endif
 }
 
-struct companion *probe_create(const struct settings *settings, struct timer *const *timer)
+struct companion *probe_create(const struct probe_settings *settings, struct timer *const *timer)
 {
-    if (settings->no_probe)
+    if (settings->disabled)
         return create_excuse("the latency probe was turned off; record without --no-probe");
     g_autoptr(GError) error = NULL;
     struct companion *weights = create_weights(settings, timer, &error);
     if (weights)
         return weights;
-    if (!settings->quiet && settings->sampling.ops & OP_LOAD)
+    if (!settings->quiet && settings->times_loads)
         text_say(NO_WEIGHTS "%s", error->message);
     return create_excuse(error->message);
 }
 
 bool probe_check(GError **error)
 {
-    const struct settings settings = {.sampling.ops = OP_LOAD};
+    const struct probe_settings settings = {.times_loads = true};
     struct companion *weights = create_weights(&settings, NULL, error);
     if (weights)
         weights->destroy(weights);

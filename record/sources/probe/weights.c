@@ -21,7 +21,7 @@ enum {
 struct weights {
     struct companion companion;
     struct refiner refiner;
-    const struct settings *settings;
+    struct probe_settings settings;
     struct timer *const *timer;
     struct pipeline *pipeline;
     struct calibration calibration;
@@ -197,7 +197,7 @@ static void finished(struct companion *self)
     else if (service_was_refused(weights->service))
         refusal = g_strdup("the latency probe may not read the program's code; run memrec as root "
                            "or give it CAP_SYS_PTRACE");
-    if (refusal && !weights->settings->quiet)
+    if (refusal && !weights->settings.quiet)
         text_say(NO_WEIGHTS "%s", refusal);
     set_meta(weights, "weight_note",
              sql_text(refusal ? refusal
@@ -220,17 +220,17 @@ static bool start_timing(struct weights *weights, GError **error)
     if (!calibration_measure(&weights->calibration, error))
         return false;
     weights->program->globals->window = weights->calibration.window;
-    if (!weights->settings->sampling.user_only)
+    if (!weights->settings.user_only)
         program_follow_system_calls(weights->program);
     weights->executions = executions_create(&weights->calibration);
     weights->service = service_start(weights->program, error);
     return weights->service;
 }
 
-struct companion *weights_create(const struct settings *settings, struct timer *const *timer,
+struct companion *weights_create(const struct probe_settings *settings, struct timer *const *timer,
                                  GError **error)
 {
-    bool times_loads = settings->sampling.ops & OP_LOAD;
+    bool times_loads = settings->times_loads;
     struct weights *weights = g_new(struct weights, 1);
     *weights = (struct weights){
         .companion = {.opened = opened,
@@ -239,7 +239,7 @@ struct companion *weights_create(const struct settings *settings, struct timer *
                       .finished = finished,
                       .destroy = destroy},
         .refiner = {.reach = reach, .observe = observe, .refine = refine},
-        .settings = settings,
+        .settings = *settings,
         .timer = timer,
         .program = program_load(times_loads, error),
     };

@@ -6,5 +6,5 @@
 #define NO_WEIGHTS "no latency weights: "
 
 /* As probe_create, but fails where the probe cannot run. */
-struct companion *weights_create(const struct settings *settings, struct timer *const *timer,
+struct companion *weights_create(const struct probe_settings *settings, struct timer *const *timer,
                                  GError **error);
