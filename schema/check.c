@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "schema/format.h"
+#include "schema/format1.h"
 #include "util/error.h"
 
 enum {
@@ -158,24 +159,46 @@ static bool has_type(const struct entry *entry, const char *type)
     return !g_ascii_strcasecmp(entry->type, type);
 }
 
-/* Where tables.sql defines the table; NULL if it does not. */
-static const char *find_definition(const char *table)
+/* Where `tables` defines the table; NULL if it does not. */
+static const char *find_definition(const char *tables, const char *table)
 {
     g_autofree char *lower = g_ascii_strdown(table, -1);
     g_autofree char *start = g_strconcat("CREATE TABLE ", lower, " (", NULL);
-    return strstr(schema_tables_sql, start);
+    return strstr(tables, start);
+}
+
+/* The first statement of `sql`, without comments, and with a space only between two words. */
+static char *bare_statement(const char *sql)
+{
+    GString *bare = g_string_new(NULL);
+    bool spaced = false;
+    for (const char *at = sql; *at && *at != ';'; at++) {
+        if (at[0] == '-' && at[1] == '-') {
+            at = strchrnul(at, '\n') - 1;
+        } else if (g_ascii_isspace(*at)) {
+            spaced = bare->len && !strchr("(),", bare->str[bare->len - 1]);
+        } else {
+            if (spaced && !strchr("(),", *at))
+                g_string_append_c(bare, ' ');
+            g_string_append_c(bare, *at);
+            spaced = false;
+        }
+    }
+    return g_string_free(bare, false);
 }
 
 static bool is_our_table(const struct entry *entry)
 {
-    return has_type(entry, "table") && entry->definition &&
-           g_str_has_prefix(entry->definition, entry->sql) &&
-           entry->definition[strlen(entry->sql)] == ';';
+    if (!has_type(entry, "table") || !entry->definition)
+        return false;
+    g_autofree char *ours = bare_statement(entry->definition), *theirs = bare_statement(entry->sql);
+    return !strcmp(ours, theirs);
 }
 
 static bool check_entries(sqlite3 *db, const char *name, entry_check *check, GHashTable *roots,
                           GError **error)
 {
+    const char *tables = is_format1(db) ? format1_tables_sql : schema_tables_sql;
     g_autoptr(sqlite3_stmt) row = NULL;
     if (sqlite3_prepare_v2(db, "SELECT type, name, tbl_name, sql, rootpage FROM sqlite_master", -1,
                            &row, NULL))
@@ -183,7 +206,7 @@ static bool check_entries(sqlite3 *db, const char *name, entry_check *check, GHa
     int status;
     while ((status = sqlite3_step(row)) == SQLITE_ROW) {
         struct entry entry = {text_at(row, 0), text_at(row, 1), text_at(row, 2), text_at(row, 3),
-                              find_definition(text_at(row, 1))};
+                              find_definition(tables, text_at(row, 1))};
         bool is_ours = is_our_table(&entry);
         if (is_ours && roots)
             g_hash_table_insert(roots, g_strdup(entry.name),
@@ -247,21 +270,6 @@ bool recording_check_format(sqlite3 *db, const char *name, GHashTable *roots, GE
     return check_entries(db, name, check_for_reading, roots, error);
 }
 
-/* The first statement of `sql`, with one space for each run of spaces and comments. */
-static char *bare_statement(const char *sql)
-{
-    GString *bare = g_string_new(NULL);
-    for (const char *at = sql; *at && *at != ';'; at++) {
-        if (at[0] == '-' && at[1] == '-')
-            at = strchrnul(at, '\n') - 1;
-        else if (!g_ascii_isspace(*at))
-            g_string_append_c(bare, *at);
-        else if (bare->len && bare->str[bare->len - 1] != ' ')
-            g_string_append_c(bare, ' ');
-    }
-    return g_string_free(bare, false);
-}
-
 /* A write evaluates constraints, defaults and indexes, and is quick only with our keys. */
 static const char *check_for_writing(sqlite3 *db, const struct entry *entry)
 {
@@ -276,8 +284,7 @@ static const char *check_for_writing(sqlite3 *db, const struct entry *entry)
         return NULL;
     if (!entry->definition || !strcmp(entry->name, "raw_registers"))
         return check_plain(db, entry);
-    g_autofree char *ours = bare_statement(entry->definition), *theirs = bare_statement(entry->sql);
-    return strcmp(ours, theirs) ? "is not defined as memrec defines it" : NULL;
+    return "is not defined as memrec defines it";
 }
 
 /* Pages that are used twice could make a table of a small file endless. */

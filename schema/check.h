@@ -29,7 +29,7 @@ void recording_limit_steps(sqlite3 *db, uint64_t *steps_left);
 /*
  * Refuses what is no recording, or has a newer format. Here and below, `name` is for messages.
  * `roots`, unless NULL, gets the name (to be freed) and the root page of each table that is
- * defined to the letter as in tables.sql.
+ * defined as its format defines it, comments and spacing aside.
  */
 bool recording_check_format(sqlite3 *db, const char *name, GHashTable *roots, GError **error);
 

@@ -3,7 +3,7 @@
 
 enum {
     RECORDING_APPLICATION_ID = 0x6d656d72, /* "memr" */
-    RECORDING_FORMAT_VERSION = 1,          /* PRAGMA user_version */
+    RECORDING_FORMAT_VERSION = 2,          /* PRAGMA user_version */
 };
 
 /* How much of the slow naming that follows a recording is wanted. Each includes those before it. */

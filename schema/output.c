@@ -9,6 +9,7 @@
 
 #include "schema/check.h"
 #include "schema/create.h"
+#include "schema/format1.h"
 #include "schema/views.h"
 #include "util/error.h"
 #include "util/links.h"
@@ -187,12 +188,16 @@ static bool reopen(struct output *output, GError **error)
     if (!open_untrusted(output->path, &output->db, error) ||
         !recording_check_for_writing(output->db, output->shown, error))
         return false;
-    if (views_define(output->db))
-        return recording_read_error(output->db, output->shown, error);
     /* A kill would leave a rollback journal, which readers cannot play back. They can read a log.
      */
     sqlite3_exec(output->db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
-    return recording_execute(output->db, "PRAGMA journal_mode = WAL", error);
+    if (!recording_execute(output->db, "PRAGMA journal_mode = WAL", error))
+        return false;
+    if (is_format1(output->db) && !format1_upgrade(output->db, error)) {
+        output_finish(output, NULL);
+        return false;
+    }
+    return !views_define(output->db) || recording_read_error(output->db, output->shown, error);
 }
 
 struct output *output_reopen(const char *path, GError **error)

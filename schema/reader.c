@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "schema/format.h"
+#include "schema/format1.h"
 #include "schema/page_format.h"
 #include "schema/views.h"
 #include "util/error.h"
@@ -102,8 +103,18 @@ void reader_close(struct reader *reader)
     for (unsigned at = 0; at < reader->connection_count; at++)
         sqlite3_close(reader->connections[at].db);
     g_hash_table_unref(reader->roots);
+    g_free(reader->adapter);
     g_free(reader->name);
     g_free(reader);
+}
+
+static bool adapt(struct connection *connection, GError **error)
+{
+    const struct reader *reader = connection->reader;
+    if (!reader->adapter || connection->is_adapted)
+        return true;
+    connection->is_adapted = !sqlite3_exec(connection->db, reader->adapter, NULL, NULL, NULL);
+    return connection->is_adapted || recording_read_error(connection->db, reader->name, error);
 }
 
 bool reader_begin(struct reader *reader, GError **error)
@@ -111,7 +122,11 @@ bool reader_begin(struct reader *reader, GError **error)
     sqlite3 *db = reader->connections[0].db;
     if (sqlite3_exec(db, "BEGIN", NULL, NULL, NULL))
         return recording_read_error(db, reader->name, error);
-    return recording_check_format(db, reader->name, reader->roots, error) &&
+    if (!recording_check_format(db, reader->name, reader->roots, error))
+        return false;
+    g_free(reader->adapter);
+    reader->adapter = is_format1(db) ? format1_adapter() : NULL;
+    return adapt(&reader->connections[0], error) &&
            recording_size(db, reader->name, &reader->size, error);
 }
 
@@ -156,6 +171,8 @@ static void set_limits(struct connection *connection, enum sql_kind kind)
 sqlite3_stmt *reader_prepare(struct connection *connection, enum sql_kind kind, const char *sql,
                              GError **error)
 {
+    if (!adapt(connection, error))
+        return NULL;
     set_limits(connection, kind);
     if ((kind == SQL_ON_VIEWS || kind == SQL_FROM_USER) && !connection->has_views &&
         views_are_named_in(sql) && !define_views(connection, error))

@@ -24,12 +24,14 @@ struct connection {
     const struct reader *reader;
     uint64_t steps_left; /* For the statements that run until the next is prepared. */
     bool has_views;
+    bool is_adapted;
 };
 
 struct reader {
     char *name;        /* For messages. */
     uint64_t size;     /* In bytes, with what is still in the log; known from reader_begin. */
     GHashTable *roots; /* See recording_check_format; filled by reader_begin. */
+    char *adapter;     /* For an older format: SQL that makes it look like the current one. */
     unsigned connection_count;
     struct connection connections[READER_MOST_CONNECTIONS];
 };

@@ -38,8 +38,8 @@ static bool load_column(struct recording *recording, const struct table *table, 
                         struct column_loader *loader, GError **error)
 {
     struct field *field = loader->field;
-    if (!reader_id_limit(recording->reader, table->ids_of ?: table->name,
-                         table->ids_of ? "rowid" : table->id, &field->id_limit, error))
+    if (!reader_id_limit(recording->reader, table->ids_of ?: table->name, table->id,
+                         &field->id_limit, error))
         return false;
     field->codes = g_new0(uint32_t, field->id_limit);
     return columns_visit(recording, table->kind, table->name, table->id, sql,

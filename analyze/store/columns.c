@@ -29,7 +29,7 @@ static uint32_t find_columns(struct recording *recording, const char *table, con
 {
     if (!g_hash_table_contains(recording->reader->roots, table))
         return 0;
-    g_autofree char *sql = g_strconcat("SELECT * FROM ", table, NULL);
+    g_autofree char *sql = g_strconcat("SELECT * FROM main.", table, NULL);
     g_autoptr(sqlite3_stmt) all = reader_prepare(recording->connection, SQL_ON_TABLES, sql, NULL);
     g_auto(GStrv) names = g_strsplit(columns, ", ", -1);
     /* The first column is the row's id, which its record leaves out. */

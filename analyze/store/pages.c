@@ -171,13 +171,16 @@ static inline uint64_t read_integer(const struct serial_type *type, const uint8_
 static inline bool read_sample(const uint8_t *record, size_t size, unsigned inputs,
                                struct sample *sample)
 {
-    const uint8_t *value = record + SAMPLE_HEADER_SIZE;
-    bool readable = record[0] == SAMPLE_HEADER_SIZE && !record[1];
+    /* A row of an older format ends early, and has NULL in the later columns. */
+    const size_t header_size = record[0];
+    const uint8_t *value = record + header_size;
+    bool readable = header_size >= FIRST_TYPE_AT && header_size <= SAMPLE_HEADER_SIZE && !record[1];
 #pragma GCC unroll 16
     for (enum input input = 0; input < INPUT_ID; input++) {
         if (!(inputs >> input))
             break;
-        uint8_t code = record[FIRST_TYPE_AT + input];
+        uint8_t code =
+            FIRST_TYPE_AT + input < header_size ? record[FIRST_TYPE_AT + input] : NULL_TYPE;
         const struct serial_type *type = &serial_types[code];
         if (inputs & INPUT_BIT(input))
             sample->inputs[input] = (struct maybe){read_integer(type, value), code};

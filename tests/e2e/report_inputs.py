@@ -27,7 +27,7 @@ def write_recording(path, seed, samples, timer=False):
     chance = random.Random(seed)
     pick = chance.choice
     db = sqlite3.connect(path)
-    db.executescript("pragma application_id = 0x6d656d72; pragma user_version = 1; begin;"
+    db.executescript("pragma application_id = 0x6d656d72; pragma user_version = 2; begin;"
                      + (ROOT / "schema/tables.sql").read_text()
                      + (ROOT / "schema/views.sql").read_text()
                      + "alter table raw_registers add ax; commit;")

@@ -6,20 +6,22 @@ import pytest
 from harness import FIXTURES, memrec, memrep, query, report, scalar
 
 FORMATS = FIXTURES / "formats"
-TABLES = "select name, sql from sqlite_master where type = 'table'"
 
 each_format = pytest.mark.parametrize("path", sorted(FORMATS.glob("*.db")), ids=lambda p: p.name)
 
 
-def test_the_current_format_has_a_recording(in_folder):
+@each_format
+def test_resolving_gives_the_tables_and_views_of_a_new_recording(path, in_folder):
     memrec("--import", FIXTURES / "power10-guest" / "injected-mem-loads-allregs.data")
-    kept = FORMATS / f"{scalar('memrec.db', 'pragma user_version')}.db"
-    for table, _ in query(kept, TABLES):
-        columns = f"select name, type from pragma_table_info('{table}')"
-        # A recording adds a column for each register that it samples.
-        assert table == "raw_registers" or query("memrec.db", columns) == query(kept, columns), \
-            f"{table} has changed, which takes a new format version"
-    assert dict(query("memrec.db", TABLES)).keys() == dict(query(kept, TABLES)).keys()
+    shutil.copy(path, "old.db")
+    memrec("--resolve", "old.db")
+    memrec("--resolve", "old.db")
+    assert scalar("old.db", "pragma user_version") == scalar("memrec.db", "pragma user_version")
+    for name, in query("memrec.db", "select name from sqlite_master where type != 'index'"):
+        columns = f"select * from pragma_table_info('{name}')"
+        # These have a column for each sampled register.
+        if name not in ("raw_registers", "registers", "power_samples"):
+            assert query("old.db", columns) == query("memrec.db", columns), name
 
 
 @each_format

@@ -52,7 +52,7 @@ def test_private_plain_and_marked():
     assert os.listdir() == ["memrec.db"] and is_one_plain_file("memrec.db")
     assert stat.S_IMODE(os.stat("memrec.db").st_mode) == 0o600
     assert scalar("memrec.db", "pragma application_id") == int.from_bytes(b"memr", "big")
-    assert scalar("memrec.db", "pragma user_version") == 1
+    assert scalar("memrec.db", "pragma user_version") == 2
 
 
 def test_predecessor_is_kept(in_folder):
