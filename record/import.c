@@ -1,5 +1,7 @@
 #include "record/import.h"
 
+#include "record/pipeline/tracepoints/tracer.h"
+#include "record/pipeline/callers/callers.h"
 #include "schema/create.h"
 
 static const char SET_TYPES[] =
@@ -14,6 +16,9 @@ bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_set
         return false;
     struct pipeline *pipeline = pipeline_create(
         writer, &(struct pipeline_settings){.names = settings->names, .detail = settings->detail});
+    tracer_attach(pipeline, true);
+    if (settings->detail == DETAIL_ALL)
+        callers_attach(pipeline);
 
     g_autofree char *incomplete = NULL;
     bool read = perfdata_read(file, pipeline, &incomplete, error);

@@ -3,8 +3,6 @@
 #include "record/pipeline/samples/access_facts.h"
 #include "record/pipeline/samples/registers.h"
 #include "record/pipeline/samples/rows.h"
-#include "record/pipeline/tracepoints/tracer.h"
-#include "record/symbols/stacks/stacks.h"
 
 struct event {
     struct event_spec spec;
@@ -13,19 +11,23 @@ struct event {
     bool skips_changed;
 };
 
+struct adopted_refiner {
+    struct refiner *refiner;
+    void (*destroy)(struct refiner *self);
+};
+
 struct pipeline {
     struct writer *writer;
     const struct arch *arch;
     struct process_table *processes;
     struct names *names;
     struct rows *rows;
-    struct stacks *stacks; /* NULL until a sample has a call chain. */
     struct register_table *registers;
     struct access_facts *access_facts;
-    struct tracer *tracer;
     GArray *events; /* struct event, by id. Event 0 counts the losses of no known event. */
     GStringChunk *event_names;
     GPtrArray *refiners;
+    GArray *adopted; /* struct adopted_refiner */
     bool live;
     enum sample_detail detail;
     enum sample_source source;
@@ -34,6 +36,13 @@ struct pipeline {
     uint64_t first_time;
     uint64_t last_time;
 };
+
+#define TELL_REFINERS(pipeline, hook, ...) \
+    for (guint at_ = 0; at_ < (pipeline)->refiners->len; at_++) { \
+        struct refiner *refiner_ = (pipeline)->refiners->pdata[at_]; \
+        if (refiner_->hook) \
+            refiner_->hook(refiner_, ##__VA_ARGS__); \
+    }
 
 struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_settings *settings)
 {
@@ -46,10 +55,10 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     pipeline->rows = rows_create(writer, settings->live, settings->detail);
     pipeline->registers = register_table_create(writer);
     pipeline->access_facts = access_facts_create(writer, pipeline->names);
-    pipeline->tracer = tracer_create(writer);
     pipeline->events = g_array_set_size(g_array_new(false, true, sizeof(struct event)), 1);
     pipeline->event_names = g_string_chunk_new(256);
     pipeline->refiners = g_ptr_array_new();
+    pipeline->adopted = g_array_new(false, false, sizeof(struct adopted_refiner));
     pipeline->arch = arch_host();
     writer_set_meta(writer, "source", sql_text(sample_source_name(SOURCE_OTHER)));
     return pipeline;
@@ -59,14 +68,17 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
+    for (guint at = 0; at < pipeline->adopted->len; at++) {
+        struct adopted_refiner adopted = g_array_index(pipeline->adopted, struct adopted_refiner, at);
+        adopted.destroy(adopted.refiner);
+    }
+    g_array_unref(pipeline->adopted);
     g_ptr_array_unref(pipeline->refiners);
     g_array_unref(pipeline->events);
     g_string_chunk_free(pipeline->event_names);
-    tracer_destroy(pipeline->tracer);
     access_facts_destroy(pipeline->access_facts);
     register_table_destroy(pipeline->registers);
     rows_destroy(pipeline->rows);
-    stacks_destroy(pipeline->stacks);
     names_destroy(pipeline->names);
     process_table_destroy(pipeline->processes);
     g_free(pipeline);
@@ -125,8 +137,7 @@ uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *
                sql_nonzero(MAX(spec->traits.min_latency, spec->keep_weights_from)));
     if (spec->multiplier)
         pipeline_scale_event(pipeline, id, 1);
-    if (spec->tracepoint.is_one)
-        tracer_add_event(pipeline->tracer, id, &spec->tracepoint);
+    TELL_REFINERS(pipeline, event_added, id, spec)
     if (pipeline->source == SOURCE_OTHER) {
         pipeline->source = spec->traits.source;
         writer_set_meta(pipeline->writer, "source", sql_text(source));
@@ -152,6 +163,14 @@ void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scal
 void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner)
 {
     g_ptr_array_add(pipeline->refiners, refiner);
+}
+
+void pipeline_adopt_refiner(struct pipeline *pipeline, struct refiner *refiner,
+                            void (*destroy)(struct refiner *self))
+{
+    struct adopted_refiner adopted = {refiner, destroy};
+    g_array_append_val(pipeline->adopted, adopted);
+    pipeline_add_refiner(pipeline, refiner);
 }
 
 struct object pipeline_find_object(struct pipeline *pipeline, uint32_t pid, uint64_t address,
@@ -201,7 +220,7 @@ static enum skip_reason complete_sample(struct pipeline *pipeline, const struct 
     return passes_filters(spec, record) ? SKIP_NONE : SKIP_FILTERED;
 }
 
-static uint32_t thread_row(struct pipeline *pipeline, struct thread *thread)
+uint32_t pipeline_thread_id(struct pipeline *pipeline, struct thread *thread)
 {
     if (!thread->row_id) {
         const struct process *process = thread->process;
@@ -221,19 +240,15 @@ static void count_skipped(struct event *event, enum skip_reason reason, uint64_t
     event->skips_changed = true;
 }
 
-static void annotate(struct pipeline *pipeline, struct named_sample *sample, struct thread *thread)
+static bool is_consumed(const struct pipeline *pipeline, const struct event_spec *spec,
+                        const struct record *record, struct thread *thread)
 {
-    if (sample->record->sample.callchain && pipeline->detail == DETAIL_ALL) {
-        if (!pipeline->stacks)
-            pipeline->stacks = stacks_create(pipeline->names, pipeline->writer);
-        sample->frame_id =
-            stacks_add(pipeline->stacks, pipeline->arch, thread->process, sample->record);
-    }
     for (guint at = 0; at < pipeline->refiners->len; at++) {
         struct refiner *refiner = pipeline->refiners->pdata[at];
-        if (refiner->annotate)
-            refiner->annotate(refiner, sample);
+        if (refiner->consume && refiner->consume(refiner, spec, record, thread))
+            return true;
     }
+    return false;
 }
 
 static void push_sample(struct pipeline *pipeline, struct record *record)
@@ -248,26 +263,23 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
     pipeline->last_time = MAX(pipeline->last_time, record->time);
 
     event->counts.ticked_ns += is_tick ? record->sample.period : 0;
-    if (spec->tracepoint.is_one) {
-        tracer_add_hit(pipeline->tracer, record, thread_row(pipeline, thread));
-        if (pipeline->live) {
-            event->counts.samples++;
-            return;
-        }
+    if (is_consumed(pipeline, spec, record, thread)) {
+        event->counts.samples++;
+        return;
     }
     enum skip_reason reason = complete_sample(pipeline, spec, record, thread);
     if (reason) {
         count_skipped(event, reason, 1, is_tick ? record->sample.period : 0);
         return;
     }
-    struct named_sample sample = {.record = record, .is_tick = is_tick};
+    struct named_sample sample = {.record = record, .process = thread->process, .is_tick = is_tick};
     /* POWER's driver takes the ip of the marked instruction, and does not say so. */
     sample.is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
-    sample.thread_id = thread_row(pipeline, thread);
+    sample.thread_id = pipeline_thread_id(pipeline, thread);
     sample.code = names_locate_code(pipeline->names, thread, record);
     if (record->sample.measurement.addr_origin && pipeline->detail == DETAIL_ALL)
         sample.mapping_id = names_locate_data(pipeline->names, thread, record);
-    annotate(pipeline, &sample, thread);
+    TELL_REFINERS(pipeline, annotate, &sample)
     rows_add(pipeline->rows, &sample);
     event->counts.samples++;
     pipeline->samples++;
@@ -288,20 +300,12 @@ static void push_other(struct pipeline *pipeline, const struct record *record)
 
     struct process *process = process_table_apply(pipeline->processes, record);
     names_observe(pipeline->names, record, process);
-    for (guint at = 0; at < pipeline->refiners->len; at++) {
-        struct refiner *refiner = pipeline->refiners->pdata[at];
-        if (refiner->observe)
-            refiner->observe(refiner, record, process);
-    }
+    TELL_REFINERS(pipeline, observe, record, process)
 }
 
 void pipeline_push(struct pipeline *pipeline, struct record *record)
 {
-    for (guint at = 0; at < pipeline->refiners->len; at++) {
-        struct refiner *refiner = pipeline->refiners->pdata[at];
-        if (refiner->reach)
-            refiner->reach(refiner, record->time);
-    }
+    TELL_REFINERS(pipeline, reach, record->time)
     if (record->kind != RECORD_SAMPLE)
         push_other(pipeline, record);
     else if (record->event)
@@ -326,7 +330,7 @@ void pipeline_commit(struct pipeline *pipeline)
     struct pipeline_counts counts = pipeline_counts(pipeline, 0);
 
     rows_write_totals(pipeline->rows);
-    tracer_write_totals(pipeline->tracer);
+    TELL_REFINERS(pipeline, before_commit)
     for (uint32_t id = 0; id < pipeline->events->len; id++)
         write_skipped(pipeline, id);
     writer_set_meta(writer, "lost_samples", sql_int(counts.skipped[SKIP_LOST]));

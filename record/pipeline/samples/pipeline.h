@@ -26,26 +26,35 @@ struct event_spec {
     unsigned keep_modes; /* Bit n keeps enum cpu_mode n. */
     uint64_t keep_weights_from;
     double multiplier; /* How many occurrences one count stands for; 0 for 1. */
-    /* Live, its hits are no samples. An import makes them both, since perf counts them. */
     struct tracepoint tracepoint;
 };
 
 struct named_sample;
 
-/* A step that completes samples before they are named. Embed it in the step's own state. */
+/*
+ * A step of the pipeline that a feature adds. Embed it in the feature's own state. Any hook may be
+ * NULL. A sample meets `consume`, `refine` and `annotate` in that order.
+ */
 struct refiner {
-    /* Before any record is applied, with its time. Optional. */
+    /* For each event that is added after the refiner. */
+    void (*event_added)(struct refiner *self, uint32_t id, const struct event_spec *event);
+    /* Before any record is applied, with its time. */
     void (*reach)(struct refiner *self, uint64_t time);
-    /* Sees each record that is no sample once it is applied. Optional; `process` may be NULL. */
+    /* Sees each record that is no sample once it is applied. `process` may be NULL. */
     void (*observe)(struct refiner *self, const struct record *record, struct process *process);
+    /* Sees each sample before any filter. True if it has stored it and no sample row is wanted. */
+    bool (*consume)(struct refiner *self, const struct event_spec *event,
+                    const struct record *record, struct thread *thread);
     /* May change the sample's ip and measurement. Any reason but SKIP_NONE drops and counts it. */
     enum skip_reason (*refine)(struct refiner *self, const struct event_spec *event,
                                struct record *record, struct thread *thread);
-    /* Adds ids to a sample that is about to be stored. Optional, as `refine` is. */
+    /* Adds ids to a sample that is about to be stored. */
     void (*annotate)(struct refiner *self, struct named_sample *sample);
-    /* Optional; see pipeline_find_object. */
+    /* See pipeline_find_object. */
     struct object (*find_object)(struct refiner *self, uint32_t pid, uint64_t address,
                                  uint64_t time);
+    /* Queues the rows that the coming commit must hold. */
+    void (*before_commit)(struct refiner *self);
 };
 
 struct pipeline_settings {
@@ -77,6 +86,13 @@ void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scal
 
 /* Refiners run in the order added, after arch->interpret and before the event's filters. */
 void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner);
+
+/* The same, for a refiner that the pipeline is to destroy with itself. */
+void pipeline_adopt_refiner(struct pipeline *pipeline, struct refiner *refiner,
+                            void (*destroy)(struct refiner *self));
+
+/* The thread's id in raw_thread, where it gets a row if it has none. */
+uint32_t pipeline_thread_id(struct pipeline *pipeline, struct thread *thread);
 
 /* The allocation around an address, at a time that is not before the last record's. */
 struct object pipeline_find_object(struct pipeline *pipeline, uint32_t pid, uint64_t address,

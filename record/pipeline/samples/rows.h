@@ -10,6 +10,7 @@
 
 struct named_sample {
     const struct record *record;
+    struct process *process;
     struct code_location code;
     uint32_t thread_id;
     uint32_t mapping_id;

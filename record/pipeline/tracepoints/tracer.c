@@ -29,6 +29,9 @@ struct traced_event {
 };
 
 struct tracer {
+    struct refiner refiner;
+    struct pipeline *pipeline;
+    bool hits_are_samples;
     struct writer *writer;
     GArray *events;          /* struct traced_event, by the pipeline's id. */
     GHashTable *tables;      /* By the text of the format. */
@@ -43,26 +46,6 @@ static void table_destroy(void *pointer)
     trace_format_destroy(table->format);
     g_free(table->name);
     g_free(table);
-}
-
-struct tracer *tracer_create(struct writer *writer)
-{
-    struct tracer *tracer = g_new0(struct tracer, 1);
-    tracer->writer = writer;
-    tracer->events = g_array_new(false, true, sizeof(struct traced_event));
-    tracer->tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, table_destroy);
-    tracer->table_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    tracer->text = g_string_new(NULL);
-    return tracer;
-}
-
-void tracer_destroy(struct tracer *tracer)
-{
-    g_string_free(tracer->text, true);
-    g_hash_table_unref(tracer->table_names);
-    g_hash_table_unref(tracer->tables);
-    g_array_unref(tracer->events);
-    g_free(tracer);
 }
 
 /* A name that is safe in SQL and not yet among `taken`, which it joins. SQL ignores letter case. */
@@ -131,9 +114,12 @@ static struct trace_table *find_table(struct tracer *tracer, const struct tracep
     return table;
 }
 
-void tracer_add_event(struct tracer *tracer, uint32_t event, const struct tracepoint *tracepoint)
+static void add_event(struct refiner *self, uint32_t event, const struct event_spec *spec)
 {
-    struct trace_table *table = find_table(tracer, tracepoint);
+    struct tracer *tracer = (struct tracer *)self;
+    if (!spec->tracepoint.is_one)
+        return;
+    struct trace_table *table = find_table(tracer, &spec->tracepoint);
     g_array_set_size(tracer->events, event + 1);
     g_array_index(tracer->events, struct traced_event, event).table = table;
     WRITER_RUN(tracer->writer, "INSERT INTO raw_tracepoint VALUES (?, ?, 0)", sql_int(event),
@@ -169,8 +155,12 @@ static void store_fields(struct tracer *tracer, const struct trace_table *table,
         store_frequency(tracer, record->time, fields[table->cpu_field], fields[table->khz_field]);
 }
 
-void tracer_add_hit(struct tracer *tracer, const struct record *record, uint32_t thread_id)
+static bool store_hit(struct refiner *self, const struct event_spec *spec, const struct record *record, struct thread *thread)
 {
+    struct tracer *tracer = (struct tracer *)self;
+    if (!spec->tracepoint.is_one)
+        return false;
+    uint32_t thread_id = pipeline_thread_id(tracer->pipeline, thread);
     struct traced_event *event = &g_array_index(tracer->events, struct traced_event, record->event);
     event->hits++;
     tracer->hits++;
@@ -181,10 +171,12 @@ void tracer_add_hit(struct tracer *tracer, const struct record *record, uint32_t
                sql_int(record->event), sql_nonzero(record->time),
                sql_int_if(record->cpu != RECORD_UNKNOWN, record->cpu), sql_int(thread_id),
                sql_text(tracer->text->len ? tracer->text->str : NULL));
+    return !tracer->hits_are_samples;
 }
 
-void tracer_write_totals(struct tracer *tracer)
+static void write_totals(struct refiner *self)
 {
+    struct tracer *tracer = (struct tracer *)self;
     for (guint id = 0; id < tracer->events->len; id++) {
         struct traced_event *event = &g_array_index(tracer->events, struct traced_event, id);
         if (event->hits != event->written_hits)
@@ -192,4 +184,30 @@ void tracer_write_totals(struct tracer *tracer)
                        sql_int(event->hits), sql_int(id));
         event->written_hits = event->hits;
     }
+}
+
+static void destroy(struct refiner *self)
+{
+    struct tracer *tracer = (struct tracer *)self;
+    g_string_free(tracer->text, true);
+    g_hash_table_unref(tracer->table_names);
+    g_hash_table_unref(tracer->tables);
+    g_array_unref(tracer->events);
+    g_free(tracer);
+}
+
+void tracer_attach(struct pipeline *pipeline, bool hits_are_samples)
+{
+    struct tracer *tracer = g_new(struct tracer, 1);
+    *tracer = (struct tracer){
+        .refiner = {.event_added = add_event, .consume = store_hit, .before_commit = write_totals},
+        .pipeline = pipeline,
+        .hits_are_samples = hits_are_samples,
+        .writer = pipeline_writer(pipeline),
+        .events = g_array_new(false, true, sizeof(struct traced_event)),
+        .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, table_destroy),
+        .table_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .text = g_string_new(NULL),
+    };
+    pipeline_adopt_refiner(pipeline, &tracer->refiner, destroy);
 }

@@ -4,17 +4,10 @@
  */
 #pragma once
 
-#include "record/base/records/record.h"
-#include "record/pipeline/tracepoints/tracepoint.h"
-#include "schema/writer.h"
+#include "record/pipeline/samples/pipeline.h"
 
-struct tracer *tracer_create(struct writer *writer);
-void tracer_destroy(struct tracer *tracer);
-
-/* `event` is the pipeline's id. */
-void tracer_add_event(struct tracer *tracer, uint32_t event, const struct tracepoint *tracepoint);
-
-void tracer_add_hit(struct tracer *tracer, const struct record *record, uint32_t thread_id);
-
-/* Queues the counts that have changed. */
-void tracer_write_totals(struct tracer *tracer);
+/*
+ * Call it before the first event is added. With `hits_are_samples`, as perf counts them, a hit goes
+ * on through the pipeline once it is stored.
+ */
+void tracer_attach(struct pipeline *pipeline, bool hits_are_samples);

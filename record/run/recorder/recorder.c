@@ -21,6 +21,8 @@
 #include "record/symbols/names/kernel_symbols.h"
 #include "util/error.h"
 #include "util/progress.h"
+#include "record/pipeline/tracepoints/tracer.h"
+#include "record/pipeline/callers/callers.h"
 #include "util/text.h"
 
 enum {
@@ -137,6 +139,8 @@ static bool start_writing(struct recorder *recorder, GError **error)
     recorder->pipeline = pipeline_create(
         recorder->writer,
         &(struct pipeline_settings){.names = &recorder->settings->names, .live = true});
+    tracer_attach(recorder->pipeline, false);
+    callers_attach(recorder->pipeline);
     names_adopt_kernel_list(pipeline_names(recorder->pipeline),
                             g_steal_pointer(&recorder->kernel_list));
     machine_describe(recorder->pipeline, sampler->target.online_cpus);
