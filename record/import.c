@@ -1,7 +1,7 @@
 #include "record/import.h"
 
-#include "record/pipeline/tracepoints/tracer.h"
 #include "record/pipeline/callers/callers.h"
+#include "record/pipeline/tracepoints/tracer.h"
 #include "schema/create.h"
 
 static const char SET_TYPES[] =

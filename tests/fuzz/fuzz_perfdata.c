@@ -1,6 +1,6 @@
 /* The perf.data parser alone. Any input either succeeds or says why it does not. */
-#include "record/sources/perfdata/perfdata.h"
 #include "record/pipeline/tracepoints/tracer.h"
+#include "record/sources/perfdata/perfdata.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

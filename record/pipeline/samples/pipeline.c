@@ -37,11 +37,11 @@ struct pipeline {
     uint64_t last_time;
 };
 
-#define TELL_REFINERS(pipeline, hook, ...) \
-    for (guint at_ = 0; at_ < (pipeline)->refiners->len; at_++) { \
+#define TELL_REFINERS(pipeline, hook, ...)                           \
+    for (guint at_ = 0; at_ < (pipeline)->refiners->len; at_++) {    \
         struct refiner *refiner_ = (pipeline)->refiners->pdata[at_]; \
-        if (refiner_->hook) \
-            refiner_->hook(refiner_, ##__VA_ARGS__); \
+        if (refiner_->hook)                                          \
+            refiner_->hook(refiner_, ##__VA_ARGS__);                 \
     }
 
 struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_settings *settings)
@@ -69,7 +69,8 @@ void pipeline_destroy(struct pipeline *pipeline)
     if (!pipeline)
         return;
     for (guint at = 0; at < pipeline->adopted->len; at++) {
-        struct adopted_refiner adopted = g_array_index(pipeline->adopted, struct adopted_refiner, at);
+        struct adopted_refiner adopted =
+            g_array_index(pipeline->adopted, struct adopted_refiner, at);
         adopted.destroy(adopted.refiner);
     }
     g_array_unref(pipeline->adopted);

@@ -155,7 +155,8 @@ static void store_fields(struct tracer *tracer, const struct trace_table *table,
         store_frequency(tracer, record->time, fields[table->cpu_field], fields[table->khz_field]);
 }
 
-static bool store_hit(struct refiner *self, const struct event_spec *spec, const struct record *record, struct thread *thread)
+static bool store_hit(struct refiner *self, const struct event_spec *spec,
+                      const struct record *record, struct thread *thread)
 {
     struct tracer *tracer = (struct tracer *)self;
     if (!spec->tracepoint.is_one)

@@ -6,6 +6,8 @@
 
 #include "record/base/command/signals.h"
 #include "record/base/kernel/system.h"
+#include "record/pipeline/callers/callers.h"
+#include "record/pipeline/tracepoints/tracer.h"
 #include "record/program/observer/programs.h"
 #include "record/run/frequency/meter.h"
 #include "record/run/overhead/overhead.h"
@@ -21,8 +23,6 @@
 #include "record/symbols/names/kernel_symbols.h"
 #include "util/error.h"
 #include "util/progress.h"
-#include "record/pipeline/tracepoints/tracer.h"
-#include "record/pipeline/callers/callers.h"
 #include "util/text.h"
 
 enum {
