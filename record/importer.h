@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/import.h"
+#include "record/run/import/import.h"
 
 #define IMPORTER_LIBRARY "libmemrep-import.so"
 

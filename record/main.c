@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "record/base/command/signals.h"
-#include "record/import.h"
 #include "record/program/heap/launch.h"
+#include "record/run/import/import.h"
 #include "record/run/inspect/inspect.h"
 #include "record/run/recorder/recorder.h"
 #include "record/sources/events/list.h"

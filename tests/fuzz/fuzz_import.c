@@ -1,5 +1,5 @@
 /* A whole import: what processes, names and the writer make of a hostile file's records. */
-#include "record/import.h"
+#include "record/run/import/import.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-#include "record/import.h"
+#include "record/run/import/import.h"
 
 #include "record/pipeline/callers/callers.h"
 #include "record/pipeline/tracepoints/tracer.h"
