@@ -4,6 +4,8 @@
 #include <string.h>
 
 const struct program_warning program_warnings[] = {
+    {"damaged_sections",
+     "these sections of the perf.data file are damaged, and were left out: ", ""},
     {"heap_lost_events", "",
      " allocations and frees came too fast and were lost; the objects that they may concern have "
      "no alloc_site"},

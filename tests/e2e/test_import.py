@@ -347,14 +347,41 @@ def test_sample_of_no_event(tmp_path):
     assert "id 999" in refusal(tmp_path, data.to_bytes())
 
 
-def test_too_many_events_or_cpus(tmp_path):
+def test_too_many_events(tmp_path):
     data = PerfData(attr_size=64)
     for _ in range(16385):
         data.add_event(None)
     assert "more than 16384 events" in refusal(tmp_path, data.to_bytes(pipe=True))
-    data, _ = simple()
-    data.features[7] = data.pack("II", 1 << 31, 1)
-    assert "more than 8192 CPUs" in refusal(tmp_path, data.to_bytes())
+
+
+@pytest.mark.parametrize("pipe", [False, True])
+@pytest.mark.parametrize("feature", [3, 4, 6, 7, 8, 9, 11, 12, 13, 14, 16, 20, 22, 28, 31])
+def test_a_damaged_section_costs_only_itself(tmp_path, feature, pipe):
+    data = PerfData(hostname="here", kernel="6.1")
+    data.sample(data.add_event(), weight=7)
+    version = {20: data.pack("I", 1), 22: data.words(1)}.get(feature, b"")
+    data.features[feature] = version + b"\xfe" * 16
+    db = imported(tmp_path, data, pipe=pipe)
+    assert rows(db, "weight") == [(7,)]
+    facts = meta(db)
+    assert facts["damaged_sections"] and "," not in facts["damaged_sections"]
+    assert facts.get("hostname") == (None if feature == 3 else "here")
+    assert facts.get("kernel") == (None if feature == 4 else "6.1")
+
+
+@pytest.mark.parametrize("tail, is_damage", [(bytes(100), False), (bytes(99) + b"x", True)],
+                         ids=["padding", "damage"])
+def test_build_ids_before_an_empty_entry_are_kept(tmp_path, tail, is_damage):
+    data = PerfData()
+    data.features[2] = (data.pack("IHHi", 67, 2, 100, -1) + b"\xab" * 20 + bytes(4)
+                        + b"/no/app".ljust(64, b"\0") + tail)
+    event = data.add_event()
+    data.mmap(0x400000, 0x1000, "/no/app", pid=7)
+    data.sample(event, ip=0x400010, pid=7)
+    (tmp_path / "perf.data").write_bytes(data.to_bytes())
+    said = memrec("--import", "perf.data", cwd=tmp_path).stderr
+    assert ("left out: build ids" in said) == is_damage
+    assert scalar(tmp_path / "memrec.db", "select build_id from binaries") == "ab" * 20
 
 
 def test_decompression_bomb(tmp_path):

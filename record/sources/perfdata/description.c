@@ -151,6 +151,8 @@ static struct sql_value sql_unless_negative(int32_t value)
 
 void description_write_machine(const struct description *description, struct writer *writer)
 {
+    g_autofree char *damaged = feature_list_damaged(description);
+    write_text(writer, "damaged_sections", damaged);
     write_text(writer, "hostname", description->hostname);
     write_text(writer, "kernel", description->kernel);
     write_text(writer, "cpu_model", description->cpu_model);

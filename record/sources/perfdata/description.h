@@ -68,7 +68,8 @@ struct description {
     char *cpu_model;
     char *cpuid;
     char *command;
-    uint32_t cache_line_size; /* 0 if unknown. */
+    uint32_t cache_line_size;  /* 0 if unknown. */
+    uint64_t damaged_features; /* A bit for each enum feature. */
 };
 
 void description_init(struct description *description);
@@ -95,10 +96,10 @@ void description_declare_event(const struct description *description, struct fil
 /* Writes raw_cpu, raw_memory, and the meta keys about the machine. */
 void description_write_machine(const struct description *description, struct writer *writer);
 
-/* features.c. A feature that is not wanted is ignored. */
+/* features.c. A feature that is not wanted is ignored, and a damaged one is noted and left out. */
 bool feature_is_wanted(uint64_t feature);
-bool feature_parse(struct description *description, uint64_t feature, struct cursor bytes,
-                   GError **error);
+void feature_parse(struct description *description, uint64_t feature, struct cursor bytes);
+char *feature_list_damaged(const struct description *description); /* NULL if none is. */
 
 /* event_name.c: what perf calls an event that its file does not name. */
 char *event_default_name(const struct perf_event_attr *attr);

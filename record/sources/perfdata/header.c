@@ -131,10 +131,14 @@ static bool read_feature(const struct sections *file, unsigned feature, struct s
     header->cut_short |= !is_inside(file, place);
     if (!is_inside(file, place) || !feature_is_wanted(feature))
         return true;
-    if (!within_limit(place.size, LIMIT_FEATURE_SIZE, "bytes in a header feature", error))
-        return false;
+    if (place.size > LIMIT_FEATURE_SIZE) {
+        description->damaged_features |= UINT64_C(1) << feature;
+        return true;
+    }
     g_autofree void *memory = load(file, place, "its features", &bytes, error);
-    return memory && feature_parse(description, feature, bytes, error);
+    if (memory)
+        feature_parse(description, feature, bytes);
+    return memory;
 }
 
 static bool has_feature(const uint64_t *map, unsigned feature)

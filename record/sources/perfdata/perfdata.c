@@ -271,7 +271,8 @@ static void create_readers(struct perfdata *file)
         if (index == 0)
             settings.offset = header->is_pipe ? PIPE_HEADER_SIZE : header->data_offset;
         part_at(file, index)->reader = reader_create(&settings);
-        if (!file->description.arch && (is_unfinished(header) || header->cut_short))
+        if (!file->description.arch && (is_unfinished(header) || header->cut_short ||
+                                        file->description.damaged_features >> FEATURE_ARCH & 1))
             file->description.arch = g_strdup(salvage_arch(&settings));
     }
 }

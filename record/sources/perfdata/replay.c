@@ -94,17 +94,22 @@ static bool take_attr(struct replay *replay, struct cursor *body, GError **error
                                           cursor_over(attr, size, body->swapped), *body, error);
 }
 
-static void take_event_update(struct replay *replay, struct cursor *body)
+static void take_event_update(struct replay *replay, struct cursor body)
 {
-    uint64_t what = cursor_u64(body);
-    uint64_t id = cursor_u64(body);
+    uint64_t what = cursor_u64(&body);
+    uint64_t id = cursor_u64(&body);
     unsigned index = 0;
     if (what != EVENT_UPDATE_NAME ||
         (replay->layouts != 1 && !stream_find_layout(replay->stream, id, &index)))
         return;
     struct file_event *event = description_event(replay->description, index);
+    const char *name = cursor_text(&body, cursor_left(&body));
+    if (body.overrun) {
+        replay->description->damaged_features |= UINT64_C(1) << FEATURE_EVENT_DESC;
+        return;
+    }
     g_free(event->name);
-    event->name = g_strdup(cursor_text(body, cursor_left(body)));
+    event->name = g_strdup(name);
 }
 
 static bool take_tracing_data(struct replay *replay, struct cursor *body, struct reader *reader,
@@ -116,8 +121,9 @@ static bool take_tracing_data(struct replay *replay, struct cursor *body, struct
     g_autoptr(GString) bytes = g_string_new(NULL);
     for (struct cursor piece; reader_payload(reader, &left, &piece, error);)
         g_string_append_len(bytes, (const char *)piece.at, (gssize)cursor_left(&piece));
-    return !*error && feature_parse(replay->description, FEATURE_TRACING_DATA,
-                                    cursor_over(bytes->str, bytes->len, body->swapped), error);
+    feature_parse(replay->description, FEATURE_TRACING_DATA,
+                  cursor_over(bytes->str, bytes->len, body->swapped));
+    return !*error;
 }
 
 /* An overrun of `body` is for the caller to report. Unknown types are passed over. */
@@ -128,11 +134,14 @@ static bool obey(struct replay *replay, uint32_t type, struct cursor record, str
     case TOOL_ATTR:
         return take_attr(replay, body, error);
     case TOOL_FEATURE: {
-        uint64_t feature = cursor_u64(body);
-        return feature_parse(replay->description, feature, *body, error);
+        struct cursor section = *body;
+        uint64_t feature = cursor_u64(&section);
+        feature_parse(replay->description, feature, section);
+        break;
     }
     case TOOL_BUILD_ID:
-        return feature_parse(replay->description, FEATURE_BUILD_ID, record, error);
+        feature_parse(replay->description, FEATURE_BUILD_ID, record);
+        break;
     case TOOL_TRACING_DATA:
         return take_tracing_data(replay, body, reader, error);
     case TOOL_AUXTRACE:
@@ -148,7 +157,7 @@ static bool obey(struct replay *replay, uint32_t type, struct cursor record, str
         auxtrace_take_id_index(replay->trace, body);
         break;
     case TOOL_EVENT_UPDATE:
-        take_event_update(replay, body);
+        take_event_update(replay, *body);
         break;
     case TOOL_FINISHED_ROUND:
         if (replay->has_rounds && !auxtrace_gives_samples(replay->trace))
