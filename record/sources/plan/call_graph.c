@@ -42,6 +42,8 @@ void call_graph_configure(const struct call_graph_request *request, const struct
     if (!request->method)
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    /* Newer kernels deny an ordinary user the event if its chain could have kernel frames. */
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
     if (!registers || (request->method != CALL_GRAPH_DWARF && !registers->chains_frame_pointers))
         return;
     attr->exclude_callchain_user = request->method == CALL_GRAPH_DWARF;
