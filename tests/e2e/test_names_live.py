@@ -2,6 +2,7 @@
 import contextlib
 import os
 import platform
+import random
 import resource
 import shutil
 import sqlite3
@@ -84,6 +85,24 @@ def test_every_kind_of_data(build, monkeypatch):
 def compile_text(name, text, *flags):
     Path(f"{name}.c").write_text(text)
     run("gcc", "-O2", "-g", f"{name}.c", "-o", name, *flags)
+
+
+TWO_STAGES = """#include <time.h>
+    #include <utime.h>
+    volatile long counter;
+    #define STAGE(name) __attribute__((noipa)) void name(void)
+    STAGE(early) { for (int i = 0; i < 1000000; i++) counter++; }
+    STAGE(late) { for (int i = 0; i < 1000000; i++) counter--; }
+    int main(int argc, char **argv) {
+    #ifdef AT_ONCE
+        for (int i = 0; i < 1000; i++) utime(argv[0], 0);
+    #endif
+        while (clock() < CLOCKS_PER_SEC / 4) early();
+    #ifdef MIDWAY
+        utime(argv[0], 0);
+    #endif
+        while (clock() < CLOCKS_PER_SEC / 3) late();
+    }"""
 
 
 SPINNING_LIBRARY = """
@@ -345,3 +364,59 @@ def test_javascript_in_node():
     Path(f"/tmp/perf-{int(pid)}.map").unlink()
     assert scalar("memrec.db", "select count(addr) from samples where sym like '%total %sum.js:2%' "
                   "and dso like '[JIT]%'") > 20
+
+
+@pytest.mark.parametrize("method", ["fp", "dwarf"])
+def test_an_ordinary_user_gets_callers(method):
+    compile_text("app", TWO_STAGES, "-fno-omit-frame-pointer")
+    with ordinary_user(MEMREC, "app") as (folder, options):
+        run("./memrec", "--source=timer", f"--call-graph={method}", "./app", **options)
+        assert query(folder / "memrec.db",
+                     "select distinct caller from samples where sym = 'late'") == [("main",)]
+
+
+def assert_both_stages_named():
+    assert {("early", "app.c:5"), ("late", "app.c:6")} <= set(
+        query("memrec.db", "select sym, srcline from samples"))
+
+
+@pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)])
+@pytest.mark.parametrize("when", ["AT_ONCE", "MIDWAY"])
+def test_a_binary_that_is_touched_keeps_its_ticks(when, flags):
+    compile_text("app", TWO_STAGES, f"-D{when}", *flags)
+    memrec("--source=timer", "--no-probe", "./app")
+    assert_both_stages_named()
+
+
+def test_a_new_binary_keeps_its_ticks_in_a_time_namespace():
+    need_root("to make a time namespace")
+    compile_text("app", TWO_STAGES)
+    run(need_program("unshare"), "-T", "--monotonic=1000", "-f", MEMREC, "--source=timer",
+        "--no-probe", "./app")
+    assert_both_stages_named()
+
+
+def test_callers_stay_right_when_thousands_of_binaries_come_and_go():
+    """The libraries have the same code at the same offset, in frames of different sizes."""
+    variants = []
+    for size in (256, 288, 320, 352):
+        compile_text("lib", f"""void spin(long n) {{
+            volatile long room[{size // 8}]; while (n--) room[0]++; }}""", "-shared", "-nostdlib")
+        variants.append(Path("lib").read_bytes())
+    for number in range(5000):
+        Path(f"{number}.so").write_bytes(random.Random(number).choice(variants))
+    compile_text("app", """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+            for (int number = 0; number < 5000; number++) {
+                char path[32];
+                sprintf(path, "./%d.so", number);
+                void *library = dlopen(path, RTLD_NOW);
+                ((void (*)(long))dlsym(library, "spin"))(200000);
+                dlclose(library);
+            }
+        }""")
+    memrec("--source=timer", "--no-probe", "-F4000", "--call-graph=dwarf,1024", "./app")
+    assert query("memrec.db", "select distinct caller from samples where sym = 'spin'") == [
+        ("main",)]

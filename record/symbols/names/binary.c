@@ -11,6 +11,7 @@ enum {
     LARGEST_FUNCTION = 16 << 20,
     CODE_BUDGET = 32 << 20, /* Bytes. Past it, the functions that were read are forgotten. */
     SYMBOLS_A_REST = 250000,
+    LARGEST_CHECKSUMMED = 64 << 20, /* Bytes. Sampling waits while the file is read. */
     CODE_ENTRY_BYTES = 160,
     JIT_REREAD_US = 20000,
     JIT_REREAD_ON_MISS_US = 1000,
@@ -162,13 +163,26 @@ void binary_adopt(struct binaries *binaries, struct binary *binary, struct elf_f
         binary->identity.build_id = file->build_id;
     if (binaries->live)
         binary->identity.modified_ns = file->modified_ns;
+    if (binaries->live && !file->build_id.size && !binary->crc &&
+        lseek(file->fd, 0, SEEK_END) <= LARGEST_CHECKSUMMED)
+        binary->crc = file_crc32(file->fd);
     mark_used(binaries, binary);
+}
+
+/* A file without a build id is known by its time, which `touch` changes as a rewrite does. */
+static void accept_new_time(struct binary *binary)
+{
+    int64_t modified_ns = file_modified_ns(binary->file->fd);
+    if (modified_ns != binary->file->modified_ns && file_crc32(binary->file->fd) == binary->crc)
+        binary->identity.modified_ns = binary->file->modified_ns = modified_ns;
 }
 
 const struct elf_file *binary_file(struct binaries *binaries, struct binary *binary)
 {
     if (binary->kind != BINARY_FILE || binary->problem)
         return NULL;
+    if (binary->file && binary->crc)
+        accept_new_time(binary);
     if (!binary->file || (!binary->is_held && elf_file_has_changed(binary->file))) {
         struct elf_file *file =
             search_binary(&binaries->search, &binary->identity, binary->root, &binary->problem);
@@ -272,6 +286,9 @@ bool binary_find_bounds(struct binaries *binaries, struct binary *binary, uint64
     bool named = binary_find_function(binaries, binary, offset, function);
     if (!binary->symbols || (named && !function->unsized))
         return named;
+    /* If the file was touched it is opened again, which frees the name in `function`. */
+    if (!binary->unwind && elf_file_has_changed(binary->file) && binary_file(binaries, binary))
+        named = binary_find_function(binaries, binary, offset, function);
     if (!binary->unwind && !elf_file_has_changed(binary->file)) {
         binary->unwind = eh_frame_functions(binary->file);
         binaries->symbols_read += binary->unwind->len;

@@ -28,6 +28,7 @@ struct binary {
     char *problem;  /* Why the file was not found. It is not sought again. */
     bool explained; /* raw_binary.problem is written. */
     bool stripped;
+    uint32_t crc; /* Of a running file that has no build id; otherwise 0. */
     uint32_t pid; /* Of a BINARY_JIT. */
     struct jit_map *jit;
     int64_t jit_read_us; /* 0 if it is yet to be read. */

@@ -125,6 +125,21 @@ struct code_location names_locate_code(struct names *names, struct thread *threa
     return (struct code_location){id, 0};
 }
 
+bool names_find_code_file(struct names *names, struct process *process, uint64_t ip,
+                          struct code_file *found)
+{
+    const struct binary *binary = user_binary_at(names, process, ip, &found->offset);
+    found->serial = binary && binary->kind == BINARY_FILE ? binary->serial : 0;
+    return found->serial;
+}
+
+const struct elf_file *names_map_file(struct names *names, const struct process *process,
+                                      struct map *map)
+{
+    struct binary *binary = names_map_binary(names, process, map);
+    return binary ? binary_file(names->binaries, binary) : NULL;
+}
+
 const char *names_function_at(struct names *names, struct process *process, uint64_t ip)
 {
     uint64_t offset = ip;

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "record/base/kernel/sample_clock.h"
 #include "record/base/process/procfs.h"
 #include "record/symbols/names/state.h"
-#include "util/clock.h"
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -191,8 +191,8 @@ bool region_sight(const struct process *process, uint64_t address, struct sighti
         struct map_record map = {0};
         if (procfs_parse_map(line, &map) && address - map.start < map.size && !map.shared &&
             map.protection == (PROT_READ | PROT_WRITE) && !strcmp(map.path, "//anon")) {
-            *sighting = (struct sighting){clock_ns(CLOCK_MONOTONIC), map.start,
-                                          map.start + map.size, process->id};
+            *sighting =
+                (struct sighting){sample_clock_ns(), map.start, map.start + map.size, process->id};
             return true;
         }
     }

@@ -52,6 +52,20 @@ struct code_location names_locate_code(struct names *names, struct thread *threa
 struct code_location names_locate_address(struct names *names, struct process *process,
                                           enum cpu_mode mode, uint64_t ip);
 
+/* Where the code at a user address comes from. */
+struct code_file {
+    uint64_t serial; /* Of the binary: never reused, as its address in memory may be. */
+    uint64_t offset; /* Of the address, in the file. */
+};
+
+/* False unless a binary's file is mapped at `ip`. Opens nothing. */
+bool names_find_code_file(struct names *names, struct process *process, uint64_t ip,
+                          struct code_file *found);
+
+/* The file that an executable map holds, or NULL. Good until the next call of any function here. */
+const struct elf_file *names_map_file(struct names *names, const struct process *process,
+                                      struct map *map);
+
 /* The user function at `ip` as its file spells it, or NULL. Good until the next call. */
 const char *names_function_at(struct names *names, struct process *process, uint64_t ip);
 

@@ -5,8 +5,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "record/base/kernel/sample_clock.h"
+#include "record/base/process/procfs.h"
 #include "record/symbols/names/binary.h"
 #include "record/symbols/names/files.h"
+#include "util/text.h"
 
 enum {
     MOST_ROOTS = 16,
@@ -69,16 +72,31 @@ static bool is_between(struct statx_timestamp time, int64_t from_us, int64_t to_
     return us > (double)from_us && us <= (double)to_us;
 }
 
-/* Records are read a moment late, and by then a new file may have taken the inode's number. */
+static bool is_still_mapped(const struct record *record)
+{
+    g_autofree char *text = text_read_file("/proc/%u/maps", record->pid);
+    for (char *line, *rest = text; (line = strsep(&rest, "\n"));) {
+        struct map_record map = {0};
+        if (procfs_parse_map(line, &map) && record->map.start - map.start < map.size)
+            return inodes_match(map.inode, record->map.inode);
+    }
+    return false;
+}
+
+/*
+ * Records are read a moment late. By then a new file may have taken the inode's number, or the
+ * file may have been rewritten. One that is still mapped holds the code that runs, whatever its
+ * time of modification says.
+ */
 static bool is_newer_than_record(int fd, const struct record *record)
 {
     struct statx status;
     if (!record->time || statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status))
         return false;
     int64_t now_us = g_get_real_time();
-    int64_t mapped_us = now_us - g_get_monotonic_time() + (int64_t)(record->time / 1000);
-    return is_between(status.stx_mtime, mapped_us, now_us) ||
-           (status.stx_mask & STATX_BTIME && is_between(status.stx_btime, mapped_us, now_us));
+    int64_t mapped_us = now_us - (int64_t)(sample_clock_ns() - record->time) / 1000;
+    return (status.stx_mask & STATX_BTIME && is_between(status.stx_btime, mapped_us, now_us)) ||
+           (is_between(status.stx_mtime, mapped_us, now_us) && !is_still_mapped(record));
 }
 
 static struct elf_file *open_if_mapped(const char *path, const struct record *record)

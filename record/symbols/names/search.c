@@ -3,7 +3,6 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <link.h>
-#include <lzma.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
@@ -215,16 +214,6 @@ struct elf_file *search_binary(const struct search *search, const struct file_id
     return search_among(search, paths, wanted, problem);
 }
 
-static uint32_t checksum(const struct elf_file *file)
-{
-    uint8_t block[1 << 16];
-    uint32_t crc = 0;
-    ssize_t size;
-    for (off_t at = 0; (size = pread(file->fd, block, sizeof block, at)) > 0; at += size)
-        crc = lzma_crc32(block, size, crc);
-    return crc;
-}
-
 /* The first file that has the section, and the build id or else the checksum, if that is not 0. */
 static struct elf_file *first_with(const GPtrArray *paths, const struct build_id *id, uint32_t crc,
                                    const char *section)
@@ -233,7 +222,7 @@ static struct elf_file *first_with(const GPtrArray *paths, const struct build_id
         g_autoptr(elf_file) file =
             elf_file_create(file_open_regular(paths->pdata[i], 0), paths->pdata[i]);
         if (file && elf_file_section(file, section, NULL) &&
-            (id->size ? build_id_equal(id, &file->build_id) : checksum(file) == crc))
+            (id->size ? build_id_equal(id, &file->build_id) : file_crc32(file->fd) == crc))
             return g_steal_pointer(&file);
     }
     return NULL;

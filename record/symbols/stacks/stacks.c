@@ -3,8 +3,8 @@
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 
-#include "record/symbols/names/state.h"
 #include "record/symbols/stacks/unwind.h"
+#include "util/row_ids.h"
 
 enum {
     MOST_FRAMES = 512,

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "record/symbols/names/state.h"
+#include "record/symbols/names/elf_file.h"
+#include "util/intern.h"
 
 enum {
     RULE_WORDS = 2,
@@ -35,9 +36,9 @@ struct rule {
 
 struct unwinder {
     struct names *names;
-    struct interner instructions; /* A binary and an offset. */
+    struct interner instructions; /* A binary's serial and an offset. */
     GArray *rules;
-    GHashTable *tables; /* A binary to its struct frame_tables. */
+    GHashTable *tables; /* A binary's serial to its struct frame_tables. */
 };
 
 /* On a descriptor of their own: record/symbols/names closes a binary's files when it likes. */
@@ -74,18 +75,20 @@ void unwinder_destroy(struct unwinder *unwinder)
     g_free(unwinder);
 }
 
-static const struct frame_tables *tables_of(struct unwinder *unwinder, struct binary *binary)
+static const struct frame_tables *tables_of(const struct unwinding *unwinding, uint64_t serial)
 {
-    struct frame_tables *tables = g_hash_table_lookup(unwinder->tables, binary);
+    struct unwinder *unwinder = unwinding->unwinder;
+    struct frame_tables *tables = g_hash_table_lookup(unwinder->tables, GSIZE_TO_POINTER(serial));
     if (tables)
         return tables;
     if (g_hash_table_size(unwinder->tables) >= MOST_OPEN_TABLES)
         g_hash_table_remove_all(unwinder->tables);
-    const struct elf_file *file = binary_file(unwinder->names->binaries, binary);
+    struct map *map = process_find_map(unwinding->process, unwinding->frame.ip);
+    const struct elf_file *file = names_map_file(unwinder->names, unwinding->process, map);
     tables = g_new0(struct frame_tables, 1);
     tables->file = file ? elf_file_create(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path) : NULL;
     tables->cfi = tables->file ? dwarf_getcfi_elf(tables->file->elf) : NULL;
-    g_hash_table_insert(unwinder->tables, binary, tables);
+    g_hash_table_insert(unwinder->tables, GSIZE_TO_POINTER(serial), tables);
     return tables;
 }
 
@@ -103,15 +106,14 @@ static struct place place_of(Dwarf_Frame *frame, int number)
     return (struct place){PLACE_ABOVE_CFA, count == 2 ? (int32_t)ops[1].number : 0};
 }
 
-static struct rule read_rule(const struct unwinding *unwinding, struct binary *binary,
-                             uint64_t offset)
+static struct rule read_rule(const struct unwinding *unwinding, struct code_file code)
 {
     const struct frame_registers *registers = unwinding->registers;
-    const struct frame_tables *tables = tables_of(unwinding->unwinder, binary);
+    const struct frame_tables *tables = tables_of(unwinding, code.serial);
     struct rule rule = {0};
     uint64_t address;
     Dwarf_Frame *frame;
-    if (!tables->cfi || !elf_file_address_of(tables->file, offset, &address) ||
+    if (!tables->cfi || !elf_file_address_of(tables->file, code.offset, &address) ||
         dwarf_cfi_addrframe(tables->cfi, address, &frame) != 0)
         return rule;
 
@@ -131,21 +133,18 @@ static struct rule read_rule(const struct unwinding *unwinding, struct binary *b
 static struct rule rule_here(const struct unwinding *unwinding)
 {
     struct unwinder *unwinder = unwinding->unwinder;
-    uint64_t ip = unwinding->frame.ip;
-    struct map *map = process_find_map(unwinding->process, ip);
-    struct binary *binary = map ? names_map_binary(unwinder->names, unwinding->process, map) : NULL;
-    if (!binary || binary->kind != BINARY_FILE)
+    struct code_file code;
+    if (!names_find_code_file(unwinder->names, unwinding->process, unwinding->frame.ip, &code))
         return (struct rule){0};
     if (unwinder->rules->len >= MOST_RULES) {
         interner_clear(&unwinder->instructions);
         g_array_set_size(unwinder->rules, 0);
     }
-    const uint64_t key[RULE_WORDS] = {(uintptr_t)binary,
-                                      ip - map->start + (map->path[0] == '[' ? 0 : map->offset)};
+    const uint64_t key[RULE_WORDS] = {code.serial, code.offset};
     bool added;
     uint32_t index = interner_add(&unwinder->instructions, key, RULE_WORDS, &added);
     if (added) {
-        struct rule rule = read_rule(unwinding, binary, key[1]);
+        struct rule rule = read_rule(unwinding, code);
         g_array_append_val(unwinder->rules, rule);
     }
     return g_array_index(unwinder->rules, struct rule, index);
