@@ -13,11 +13,12 @@ static const uint8_t x86_in_dwarf_order[] = {
 static const struct conventions all[] = {
     {&x86_64_instructions, G_N_ELEMENTS(x86_in_dwarf_order), x86_in_dwarf_order, .result = X86_AX,
      .second_result = X86_DX, .pushed_by_call = 8, .own_address = UOP_SINK,
-     .table_pointer = UOP_SINK},
+     .table_pointer = UOP_SINK,
+     .preserved = 1 << X86_BX | 1 << X86_SP | 1 << X86_BP | 0xf << (X86_R8 + 4)},
     {&aarch64_instructions, 32, .result = 0, .second_result = 1, .own_address = UOP_SINK,
-     .table_pointer = UOP_SINK},
+     .table_pointer = UOP_SINK, .preserved = 0x7ffu << 19 | 1u << 31},
     {&ppc64le_instructions, 32, .result = 3, .second_result = 4, .own_address = 12,
-     .table_pointer = 2},
+     .table_pointer = 2, .preserved = 1 << 1 | 1 << 2 | ~0u << 13},
 };
 
 const struct conventions *conventions_of(const struct arch *arch)

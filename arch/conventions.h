@@ -16,6 +16,7 @@ struct conventions {
     uint8_t pushed_by_call; /* How far a call leaves the stack pointer below the frame address. */
     uint8_t own_address;    /* Holds a function's address on entry; else UOP_SINK. */
     uint8_t table_pointer;  /* Is the same throughout a binary; else UOP_SINK. */
+    uint32_t preserved;     /* The general registers that a call leaves as they were, as a mask. */
 };
 
 /* NULL if the architecture's instructions are not decoded. */

@@ -267,6 +267,16 @@ CREATE TABLE raw_sample (
 -- Where the latency probe gave a sample the address of an earlier execution: how much earlier.
 CREATE TABLE raw_address_age (sample_id INTEGER PRIMARY KEY, age_us INTEGER NOT NULL);
 
+-- What some of the ticks at an access showed of the loop around it.
+CREATE TABLE raw_loop_tick (
+    id INTEGER PRIMARY KEY,
+    instruction_id INTEGER NOT NULL,
+    stride INTEGER,             -- from one round's address to the next, if that is constant
+    rounds_left INTEGER,        -- at least; NULL if data decides when the loop ends
+    rounds INTEGER,             -- since the thread's previous tick; negative if the loop began again
+    period INTEGER NOT NULL     -- the nanoseconds since that tick
+);
+
 -- The writer adds a column for each sampled register.
 CREATE TABLE raw_registers (sample_id INTEGER PRIMARY KEY);
 

@@ -59,6 +59,9 @@ struct lifted {
     bool understood; /* If not, the micro-ops only make its results unknown. */
     bool is_padding; /* Does nothing, and is used to fill gaps. */
     bool fences;     /* The processor starts no later load before this has finished. */
+    /* Masks of the vector registers that it uses, where the lifter knows them; else 0. */
+    uint32_t vectors_read;
+    uint32_t vectors_written;
     struct lifted_access accesses[LIFTED_MAX_ACCESSES]; /* Loads first. */
     struct uop uops[LIFTED_MAX_UOPS];
 };
@@ -72,6 +75,14 @@ static inline bool uop_writes_register(const struct uop *op)
 {
     return op->code >= UOP_ADD || op->code <= UOP_LOAD || op->code == UOP_SELECT ||
            op->code == UOP_GET_LANE || op->code == UOP_GET_SIGNS;
+}
+
+/* The micro-op of a prefetch, which loads and yet is no access; NULL for any other instruction. */
+static inline const struct uop *lifted_prefetch(const struct lifted *lifted)
+{
+    return !lifted->access_count && lifted->uop_count && lifted->uops[0].code == UOP_LOAD
+               ? &lifted->uops[0]
+               : NULL;
 }
 
 /* The registers that the instruction may change, as a mask. */

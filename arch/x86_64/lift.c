@@ -221,6 +221,20 @@ static bool fences(const struct lifter *lifter)
            mnemonic == ZYDIS_MNEMONIC_CPUID || mnemonic == ZYDIS_MNEMONIC_SERIALIZE;
 }
 
+static void describe_vectors(const struct lifter *lifter)
+{
+    for (unsigned i = 0; i < lifter->instruction.operand_count_visible; i++) {
+        const ZydisDecodedOperand *operand = &lifter->operands[i];
+        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+            operand->reg.value < ZYDIS_REGISTER_XMM0 || operand->reg.value > ZYDIS_REGISTER_ZMM31)
+            continue;
+        uint32_t bit = 1u << ZydisRegisterGetId(operand->reg.value);
+        lifter->out->vectors_read |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? bit : 0;
+        lifter->out->vectors_written |=
+            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? bit : 0;
+    }
+}
+
 bool x86_lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit,
               struct lifted *lifted)
 {
@@ -249,6 +263,7 @@ bool x86_lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit
         lifted->target = target & uop_size_mask(lifter.stack_size);
     }
     describe_accesses(&lifter);
+    describe_vectors(&lifter);
 
     lifted->understood = is_nop(instruction) || x86_lift_integer(&lifter) ||
                          x86_lift_control(&lifter) || x86_lift_vector(&lifter);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "record/sources/timer/outline.h"
+#include "arch/outline.h"
 
 enum {
     MOST_SAVED_ARGUMENTS = 8

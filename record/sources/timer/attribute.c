@@ -196,3 +196,24 @@ enum skip_reason attribute_tick(const struct code *code, const struct tick *tick
         (uint64_t)((int64_t)(result->address << set->address_tag_bits) >> set->address_tag_bits);
     return reason;
 }
+
+bool attribute_to_prefetch(const struct code *code, const struct tick *tick,
+                           struct uop_machine *machine, uint64_t *ip, uint64_t *address)
+{
+    uint64_t before;
+    const struct lifted *lifted =
+        code_only_way_in(code, tick->ip, &before) ? code_lift(code, before) : NULL;
+    const struct uop *op = lifted ? lifted_prefetch(lifted) : NULL;
+    if (!op)
+        return false;
+    const struct lifted_access access = {.base = op->a,
+                                         .index = op->b,
+                                         .shift = op->shift,
+                                         .displacement = op->imm,
+                                         .segment = UOP_ZERO};
+    tick_load(tick, code->set, machine);
+    if (!lifted_access_address(&access, machine, address))
+        return false;
+    *ip = before;
+    return true;
+}

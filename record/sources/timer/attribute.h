@@ -18,3 +18,7 @@ struct attribution {
  */
 enum skip_reason attribute_tick(const struct code *code, const struct tick *tick, unsigned ops,
                                 struct uop_machine *machine, struct attribution *result);
+
+/* For a tick at no access: whether it was spent at a prefetch, and then its place and address. */
+bool attribute_to_prefetch(const struct code *code, const struct tick *tick,
+                           struct uop_machine *machine, uint64_t *ip, uint64_t *address);

@@ -58,5 +58,19 @@ struct loop {
     uint64_t last;
 };
 
+static inline bool loop_contains(const struct loop *loop, uint64_t ip)
+{
+    return ip >= loop->first && ip <= loop->last;
+}
+
+/* The one way on from a branch that stays in the loop; 0 if both do, or neither. */
+static inline uint64_t loop_way_round(const struct loop *loop, const struct lifted *branch)
+{
+    uint64_t onward = branch->address + branch->length;
+    if (loop_contains(loop, branch->target) == loop_contains(loop, onward))
+        return 0;
+    return loop_contains(loop, onward) ? onward : branch->target;
+}
+
 /* Finds the innermost loop around `address`, if it starts nearby. */
 bool code_find_loop(const struct code *code, uint64_t address, struct loop *loop);

@@ -9,20 +9,6 @@ enum {
     FRAME_ABOVE = 64 << 10,
 };
 
-static bool in_loop(const struct loop *loop, uint64_t ip)
-{
-    return ip >= loop->first && ip <= loop->last;
-}
-
-/* The one way on from a branch that stays in the loop; 0 if both do, or neither. */
-static uint64_t way_round(const struct loop *loop, const struct lifted *branch)
-{
-    uint64_t onward = branch->address + branch->length;
-    if (in_loop(loop, branch->target) == in_loop(loop, onward))
-        return 0;
-    return in_loop(loop, onward) ? onward : branch->target;
-}
-
 /* Whether the instruction loads the same field as `model`, through one of the `pointers`. */
 static bool is_hop(const struct lifted *lifted, const struct lifted_access *model,
                    uint64_t pointers)
@@ -60,7 +46,7 @@ static uint64_t next_unrolled_copy(const struct code *code, const struct loop *l
         if (lifted->flow == FLOW_NEXT)
             ip += lifted->length;
         else if (lifted->flow == FLOW_BRANCH)
-            ip = way_round(loop, lifted);
+            ip = loop_way_round(loop, lifted);
         else
             ip = lifted->flow == FLOW_JUMP ? lifted->target : 0;
     }
@@ -115,9 +101,9 @@ bool find_next_execution(const struct code *code, const struct tick *tick,
          * A loop whose counter is out of sight, as in unoptimised code, is taken to go round again.
          * A search, which the data may end at any moment, is not.
          */
-        if (lifted->flow != FLOW_BRANCH || saw_data || !in_loop(&loop, lifted->address))
+        if (lifted->flow != FLOW_BRANCH || saw_data || !loop_contains(&loop, lifted->address))
             return false;
-        machine->ip = way_round(&loop, lifted);
+        machine->ip = loop_way_round(&loop, lifted);
     }
     return false;
 }

@@ -1,6 +1,7 @@
 #include "record/sources/timer/timer.h"
 
 #include "record/sources/timer/attribute.h"
+#include "record/sources/timer/loop_meter.h"
 
 enum {
     /* Enough for the variables of most unoptimised functions; about as much again as a sample. */
@@ -25,6 +26,7 @@ struct timer {
     GHashTable *kernel_texts; /* A set of struct kernel_text. */
     size_t kernel_text_bytes;
     uint32_t code_era; /* Of the spans that `code` has seen. */
+    struct loop_meter *loops;
     struct uop_machine machine;
 };
 
@@ -128,6 +130,23 @@ static bool lacks_thread_pointer(const struct code *code, const struct tick *tic
            !tick->in_kernel && !code->is_32_bit;
 }
 
+static void measure_loop(struct timer *timer, const struct record *record, struct thread *thread,
+                         const struct code *code, const struct tick *tick,
+                         const struct attribution *found)
+{
+    struct loop_measurement loop;
+    if (!loop_meter_measure(timer->loops, code, tick, record->tid, found, &timer->machine, &loop))
+        return;
+    struct code_location access = names_locate_address(pipeline_names(timer->pipeline),
+                                                       thread->process, record->mode, found->ip);
+    WRITER_RUN(pipeline_writer(timer->pipeline),
+               "INSERT INTO raw_loop_tick (instruction_id, stride, rounds_left, rounds, period) "
+               "VALUES (?, ?, ?, ?, ?)",
+               sql_int(access.instruction_id), sql_nonzero(loop.stride),
+               sql_nonzero(loop.rounds_left), sql_nonzero(loop.rounds),
+               sql_int(record->sample.period));
+}
+
 static enum skip_reason refine(struct refiner *self, const struct event_spec *event,
                                struct record *record, struct thread *thread)
 {
@@ -148,10 +167,17 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
         tick.thread_pointer = names_thread_pointer(pipeline_names(timer->pipeline), thread);
         reason = attribute_tick(&code, &tick, event->keep_ops, &timer->machine, &found);
     }
+    if (reason == SKIP_NONE)
+        measure_loop(timer, record, thread, &code, &tick, &found);
+    loop_meter_remember(timer->loops, &tick, record->tid);
+
+    struct measurement *measurement = &record->sample.measurement;
+    if (reason == SKIP_NO_ACCESS && attribute_to_prefetch(&code, &tick, &timer->machine,
+                                                          &record->sample.ip, &measurement->addr))
+        measurement->addr_origin = ADDR_SAMPLED;
     if (reason != SKIP_NONE)
         return reason;
 
-    struct measurement *measurement = &record->sample.measurement;
     record->sample.ip = found.ip;
     record->sample.exact_ip = true;
     measurement->op = found.access.op;
@@ -168,6 +194,7 @@ struct timer *timer_source_create(struct pipeline *pipeline)
     struct timer *timer = g_new0(struct timer, 1);
     timer->refiner = (struct refiner){.observe = observe, .refine = refine};
     timer->pipeline = pipeline;
+    timer->loops = loop_meter_create();
     timer->kernel_texts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     pipeline_add_refiner(pipeline, &timer->refiner);
     return timer;
@@ -178,6 +205,7 @@ void timer_source_destroy(struct timer *timer)
     if (!timer)
         return;
     code_cache_destroy(timer->code);
+    loop_meter_destroy(timer->loops);
     g_hash_table_destroy(timer->kernel_texts);
     g_free(timer);
 }

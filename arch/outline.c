@@ -3,7 +3,7 @@
  * it out of step. What that misses, such as the cases of a switch, is decoded afterwards, and kept
  * only where it fits the rest.
  */
-#include "record/sources/timer/outline.h"
+#include "arch/outline.h"
 
 #include <glib.h>
 
