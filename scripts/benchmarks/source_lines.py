@@ -3,12 +3,14 @@ The program is many copies of one compiled unit, and is never run: its samples a
 fall in a tenth of its units. memrep's time includes the import and all naming. perf may need many
 minutes, so it is stopped at a time limit, and the ratio is then a lower bound.
 """
+import math
 import random
 import re
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Optional
 
 from benchlib import ROOT, Bench, execute, print_table
 
@@ -96,28 +98,36 @@ def write_samples(bench: Bench, program: Path) -> Path:
     return data.write(bench.folder / "large.data")
 
 
-def perf_seconds(perf: str, samples: Path, key: str) -> tuple[float, str]:
-    """The seconds, and what kept it from finishing in them, if anything did."""
+def perf_seconds(perf: str, samples: Path, key: str) -> Optional[float]:
+    """Infinite if perf had to be stopped. None if it crashed, which says nothing of its speed."""
     start = time.perf_counter()
     status = subprocess.run(["timeout", str(PATIENCE_SECONDS), perf, "mem", "report", "-i",
                              str(samples), "--stdio", f"--sort={key}"],
                             stdin=subprocess.DEVNULL, capture_output=True).returncode
-    if status > 0 and status != TIMED_OUT:
+    if status == TIMED_OUT:
+        return math.inf
+    if status > 0:
         sys.exit(f"{perf} failed with status {status}")
-    return (min(time.perf_counter() - start, PATIENCE_SECONDS),
-            " (crashed)" if status < 0 else " (stopped)" if status else "")
+    return None if status < 0 else time.perf_counter() - start
+
+
+def perf_cells(ours: float, runs: list[Optional[float]]) -> list[str]:
+    """The fastest perf's seconds, and our speed-up over it."""
+    theirs = min((seconds for seconds in runs if seconds is not None), default=None)
+    if theirs is None:
+        return ["crashed" if runs else "N/A", "N/A"]
+    if theirs == math.inf:
+        return [f"stopped after {PATIENCE_SECONDS}", f"over {PATIENCE_SECONDS // ours:.0f}"]
+    return [f"{theirs:.2f}", f"{theirs / ours:.0f}"]
 
 
 def compare(bench: Bench, key: str, perfs: list[str]) -> None:
     program = large_program(bench)
     samples = write_samples(bench, program)
     ours = bench.measure(bench.memrep, "-i", samples, f"--sort={key}")
-    theirs, end = min((perf_seconds(perf, samples, key) for perf in perfs), default=(0.0, ""))
-    bound = "over " if end else ""
     print_table(["DWARF MB", "memrep s", "Peak MB", "perf s", "Times faster"], [[
         dwarf_size(program) // 1000000, f"{ours.seconds:.2f}", f"{ours.peak_mb:.0f}",
-        f"{bound}{theirs:.2f}{end}" if theirs else "N/A",
-        f"{bound}{theirs / ours.seconds:.0f}" if theirs else "N/A"]])
+        *perf_cells(ours.seconds, [perf_seconds(perf, samples, key) for perf in perfs])]])
 
 
 def run(bench: Bench) -> None:
