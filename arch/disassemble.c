@@ -89,8 +89,8 @@ static size_t spell_x86(const uint8_t *code, size_t size, uint64_t address, bool
 }
 
 /* Capstone 4 lacks recent instructions, such as POWER's lxv and pld. Their accesses are known. */
-static void spell_unknown(const uint8_t *code, size_t length, const struct lifted *lifted,
-                          GString *text)
+static void format_unknown(const uint8_t *code, size_t length, const struct lifted *lifted,
+                           GString *text)
 {
     g_string_assign(text, ".byte");
     for (size_t at = 0; at < length; at++)
@@ -115,7 +115,7 @@ size_t disassemble(struct disassembler *disassembler, const uint8_t *code, size_
                         decoded->op_str);
         disassembler->release(decoded, 1);
     } else {
-        spell_unknown(code, length, is_lifted ? &lifted : NULL, text);
+        format_unknown(code, length, is_lifted ? &lifted : NULL, text);
     }
     return length;
 }

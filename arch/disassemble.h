@@ -1,4 +1,4 @@
-/* Spells machine instructions for people: with Zydis for x86, and Capstone for Arm and POWER. */
+/* Disassembles machine instructions: with Zydis for x86, and Capstone for Arm and POWER. */
 #pragma once
 
 #include <glib.h>

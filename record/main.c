@@ -93,8 +93,8 @@ static bool resolve(const struct settings *settings, GError **error)
     return resolved;
 }
 
-/* The command is not to blame for a recording that failed: it runs on, as without memrec. */
-static void outlive(struct child *child, struct signals *signals)
+/* If the recording fails, the command runs on, as it would without memrec. */
+static void wait_for_command(struct child *child, struct signals *signals)
 {
     child_abandon(child);
     while (!child_has_ended(child)) {
@@ -122,7 +122,7 @@ static int record(const struct settings *settings)
     struct output *output = output_create(settings->output, &error);
     struct binaries *binaries = NULL;
     if (output && record_live(settings, &child, &signals, output, &binaries, &error)) {
-        /* The samples are worth a finished file, whatever becomes of their names. */
+        /* Finish the file even if resolving names fails, so that the samples are kept. */
         bool named = names_finish(output_db(output), binaries, LATE_CODE, &error);
         GError **first_error = named ? &error : NULL;
         if (recording_execute(output_db(output), "REPLACE INTO meta VALUES ('complete', 1)",
@@ -132,7 +132,7 @@ static int record(const struct settings *settings)
     binaries_destroy(binaries);
     output_destroy(output);
     int status = error ? fail(error) : EXIT_SUCCESS;
-    outlive(&child, &signals);
+    wait_for_command(&child, &signals);
     signals_deinit(&signals);
     return child.wait_status ? signals_imitate(child.wait_status) : status;
 }

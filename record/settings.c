@@ -46,8 +46,8 @@ bool settings_only_inspect(const struct settings *settings)
            !g_strcmp0(settings->sampling.user_regs, "?");
 }
 
-/* Slips that come of perf record's habits. */
-static bool check_habits(const struct settings *settings, GError **error)
+/* Mistakes that users of perf record are likely to make. */
+static bool check_perf_mistakes(const struct settings *settings, GError **error)
 {
     const char *word = settings->command ? settings->command[0] : "";
     if (settings->sampling.phys_data && *word && !word[strspn(word, "0123456789,")])
@@ -124,7 +124,7 @@ static bool check_job(const struct settings *settings, GError **error)
         return set_error(error, "--resolve changes the recording in place; leave out -o");
     if (!settings->import && !settings->resolve && !records)
         return set_error(error, "nothing to record; give a command, --pid, -G or -a (see --help)");
-    return check_habits(settings, error);
+    return check_perf_mistakes(settings, error);
 }
 
 bool settings_parse(struct settings *settings, int argc, char **argv, GError **error)

@@ -21,7 +21,7 @@ ANALYZE = [*COMMON, "analyze/store", "analyze/engine", "analyze/model", "analyze
 BRIDGES = {("analyze", "record/run"), ("analyze/store", "record/run")}
 
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
-DEFINITION = re.compile(r"^(?:typedef |static |const )*(?:struct|union|enum) (\w+) \{", re.MULTILINE)
+DEFINITION = re.compile(r"^(?:\w+ )*(?:struct|union|enum) (\w+) \{", re.MULTILINE)
 PRIVATE = "#pragma once /* Private to this folder. */"
 
 Sources = dict[PurePosixPath, str]

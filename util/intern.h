@@ -25,8 +25,8 @@ void interner_deinit(struct interner *interner);
 void interner_clear(struct interner *interner);
 
 /*
- * For keys that pass out of use while a recording goes on, as threads and allocations do. Once
- * there are many, and some are old, the interner is stale: its owner should clear it.
+ * For keys that fall out of use during a recording, as threads and allocations do. The interner
+ * becomes stale once it holds many keys and some are old; its owner should then clear it.
  */
 void interner_let_fade(struct interner *interner);
 bool interner_has_aged(const struct interner *interner);
@@ -52,14 +52,14 @@ static inline uint32_t interner_hash(const uint64_t *key, uint32_t width)
     return (uint32_t)((((mixed >> 32) ^ mixed) * 0xd6e8feb86659fd93) >> 32);
 }
 
-/* Starts to fetch the key's slot. A burst of these lets look-ups wait for memory side by side. */
+/* Prefetches the key's slot, so that the cache misses of a batch of look-ups overlap. */
 static inline void interner_prefetch(const struct interner *interner, const uint64_t *key,
                                      uint32_t width)
 {
     __builtin_prefetch(&interner->slots[interner_hash(key, width) & interner->slot_mask]);
 }
 
-/* The next step: starts to fetch the key that the slot leads to, and returns its index or 0. */
+/* The second step: prefetches the key that the slot points to, and returns its index or 0. */
 static inline uint32_t interner_guess(const struct interner *interner, const uint64_t *key,
                                       uint32_t width)
 {

@@ -18,7 +18,7 @@ bool is_the_user(uid_t owner)
            (geteuid() == 0 && invoker && g_ascii_strtoull(invoker, NULL, 10) == owner);
 }
 
-/* Colleagues share folders through links, so only root doubts a link to a folder. */
+/* Users often share folders through links, so only root distrusts a link to a folder. */
 static bool is_trusted(uid_t owner, bool is_last)
 {
     if (owner == 0 || owner == geteuid())

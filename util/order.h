@@ -7,6 +7,9 @@
 /* -1, 0 or 1, for a comparison function. Subtraction would overflow. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Sorts `values`, of which there is at least one. Of two middle ones it gives the upper. */
+double median_of(double *values, size_t count);
+
 /*
  * How many of `count` sorted items meet `condition`, by bisection. The condition is an expression
  * in `index`, and holds for some first items and for none after them:

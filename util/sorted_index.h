@@ -1,6 +1,6 @@
 /*
- * Places a number among sorted numbers. A table by their leading bits leaves a step or two of
- * bisection, where a look-up for each sample would otherwise wait for memory a dozen times.
+ * Finds a number's rank among sorted numbers. A table indexed by the leading bits leaves a step or
+ * two of binary search, in place of a dozen cache misses for each sample.
  */
 #pragma once
 

@@ -11,7 +11,7 @@ enum {
 
 static void lift_conditional_branch(struct lifted *lifted, uint32_t word)
 {
-    /* By the top three bits of Arm's condition; the lowest negates, here as there. */
+    /* Indexed by the top three bits of Arm's condition code. In both encodings bit 0 negates. */
     static const enum uop_condition conditions[] = {
         UOP_IF_EQUAL, UOP_IF_NOT_BELOW, UOP_IF_NEGATIVE, UOP_IF_OVERFLOW,
         UOP_IF_ABOVE, UOP_IF_NOT_LESS,  UOP_IF_GREATER};
@@ -102,7 +102,7 @@ static bool lift_control(struct lifted *lifted, uint32_t word)
     return true;
 }
 
-/* Unallocated encodings inside a class are not told from their neighbours: they never run. */
+/* An unallocated encoding is lifted like its valid neighbours, which is safe: it never runs. */
 static bool lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit,
                  struct lifted *lifted)
 {

@@ -53,7 +53,7 @@ static void logical(struct lifted *lifted, uint32_t word, unsigned dst, unsigned
 {
     static const enum uop_code codes[] = {UOP_AND, UOP_OR, UOP_XOR, UOP_AND};
     unsigned opc = word_field(word, 30, 29), a = a64_source(word, 5);
-    /* A move is an OR with zero. As a sum, it can be undone. */
+    /* MOV is an OR with zero. It is lifted as an addition, which the timer's replay can reverse. */
     enum uop_code code = codes[opc] == UOP_OR && a == UOP_ZERO ? UOP_ADD : codes[opc];
     emit_operation(lifted, word, code, opc == 3, opc == 3 ? a64_destination(word, 0) : dst, a, b,
                    imm);

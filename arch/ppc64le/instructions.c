@@ -107,7 +107,7 @@ static uint64_t possible_results(uint32_t word)
     }
 }
 
-/* Invalid forms of a valid opcode are not told from their neighbours: they never run. */
+/* An invalid form of a valid opcode is lifted like the valid one, which is safe: it never runs. */
 static bool lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit,
                  struct lifted *lifted)
 {

@@ -99,7 +99,7 @@ static bool lift_extended(struct lifted *lifted, uint32_t word)
     case 28:
         operate(lifted, UOP_AND, ra, rt, rb, 0, records);
         return true;
-    case 444: /* or. A move is given as a sum, which can be undone. */
+    case 444: /* or. A move is lifted as an addition, which replay can reverse. */
         operate(lifted, rt == rb ? UOP_ADD : UOP_OR, ra, rt, rt == rb ? UOP_ZERO : rb, 0, records);
         return true;
     case 316:

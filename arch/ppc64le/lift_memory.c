@@ -8,7 +8,7 @@ enum form_flag {
     SIGNED = 1 << 3,
     UPDATE = 1 << 4,   /* RA receives the address. */
     ATOMIC = 1 << 5,   /* Reserves, stores conditionally, or operates in memory. */
-    SPOILS = 1 << 6,   /* Loads RT, and the next if it is wider, in a way that is not followed. */
+    CLOBBERS = 1 << 6, /* RT, and RT + 1 for a wide load, become unknown. */
     MANY = 1 << 7,     /* May load any register. */
     NO_INDEX = 1 << 8, /* The RB field is a length or an operation. */
 };
@@ -45,7 +45,7 @@ static const struct {
     {62, 3, 0, {STORE | GPR, 8}},          /* std */
     {62, 3, 1, {STORE | GPR | UPDATE, 8}}, /* stdu */
     {62, 3, 2, {STORE, 16}},               /* stq */
-    {56, 15, 0, {LOAD | SPOILS, 16}},      /* lq */
+    {56, 15, 0, {LOAD | CLOBBERS, 16}},      /* lq */
     {57, 3, 0, {LOAD, 16}},                /* lfdp */
     {57, 3, 2, {LOAD, 8}},                 /* lxsd */
     {57, 3, 3, {LOAD, 4}},                 /* lxssp */
@@ -79,15 +79,15 @@ static const struct form by_extended_opcode[1024] = {
     [116] = {LOAD | GPR | ATOMIC, 2},     [726] = {STORE | ATOMIC, 2},  /* lharx, sthcx. */
     [20] = {LOAD | GPR | ATOMIC, 4},      [150] = {STORE | ATOMIC, 4},  /* lwarx, stwcx. */
     [84] = {LOAD | GPR | ATOMIC, 8},      [214] = {STORE | ATOMIC, 8},  /* ldarx, stdcx. */
-    [276] = {LOAD | SPOILS | ATOMIC, 16}, [182] = {STORE | ATOMIC, 16}, /* lqarx, stqcx. */
-    [582] = {LOAD | STORE | SPOILS | ATOMIC | NO_INDEX, 4},             /* lwat */
-    [614] = {LOAD | STORE | SPOILS | ATOMIC | NO_INDEX, 8},             /* ldat */
+    [276] = {LOAD | CLOBBERS | ATOMIC, 16}, [182] = {STORE | ATOMIC, 16}, /* lqarx, stqcx. */
+    [582] = {LOAD | STORE | CLOBBERS | ATOMIC | NO_INDEX, 4},             /* lwat */
+    [614] = {LOAD | STORE | CLOBBERS | ATOMIC | NO_INDEX, 8},             /* ldat */
     [710] = {LOAD | STORE | ATOMIC | NO_INDEX, 4},                      /* stwat */
     [742] = {LOAD | STORE | ATOMIC | NO_INDEX, 8},                      /* stdat */
 
-    [790] = {LOAD | SPOILS, 2}, [918] = {STORE, 2},        /* lhbrx, sthbrx */
-    [534] = {LOAD | SPOILS, 4}, [662] = {STORE, 4},        /* lwbrx, stwbrx */
-    [532] = {LOAD | SPOILS, 8}, [660] = {STORE, 8},        /* ldbrx, stdbrx */
+    [790] = {LOAD | CLOBBERS, 2}, [918] = {STORE, 2},        /* lhbrx, sthbrx */
+    [534] = {LOAD | CLOBBERS, 4}, [662] = {STORE, 4},        /* lwbrx, stwbrx */
+    [532] = {LOAD | CLOBBERS, 8}, [660] = {STORE, 8},        /* ldbrx, stdbrx */
     [853] = {LOAD | GPR, 1},    [981] = {STORE | GPR, 1},  /* lbzcix, stbcix */
     [821] = {LOAD | GPR, 2},    [949] = {STORE | GPR, 2},  /* lhzcix, sthcix */
     [789] = {LOAD | GPR, 4},    [917] = {STORE | GPR, 4},  /* lwzcix, stwcix */
@@ -128,7 +128,7 @@ static const struct form by_extended_opcode[1024] = {
 static const struct form by_suffix[64] = {
     [41] = {LOAD | GPR | SIGNED, 4},                     /* plwa */
     [57] = {LOAD | GPR, 8},     [61] = {STORE | GPR, 8}, /* pld, pstd */
-    [56] = {LOAD | SPOILS, 16}, [60] = {STORE, 16},      /* plq, pstq */
+    [56] = {LOAD | CLOBBERS, 16}, [60] = {STORE, 16},      /* plq, pstq */
     [42] = {LOAD, 8},           [46] = {STORE, 8},       /* plxsd, pstxsd */
     [43] = {LOAD, 4},           [47] = {STORE, 4},       /* plxssp, pstxssp */
     [50] = {LOAD, 16},          [54] = {STORE, 16},      /* plxv, pstxv */
@@ -141,7 +141,7 @@ static uint64_t spoiled_registers(struct form form, unsigned rt)
 {
     if (form.flags & MANY)
         return POWER_ALL_GPR;
-    if (form.flags & SPOILS)
+    if (form.flags & CLOBBERS)
         return UOP_BIT(rt) * (form.size > 8 ? 3 : 1) & POWER_ALL_GPR;
     return (form.flags & (LOAD | ATOMIC)) == ATOMIC ? UOP_BIT(POWER_CR0) : 0;
 }

@@ -73,7 +73,7 @@ static enum skip_reason interpret(const struct event_traits *traits,
     /* The driver's way of saying that SDAR is not valid. */
     if (measurement->addr == UINT64_MAX)
         measurement->addr = 0;
-    /* Either count may be 0, but no instruction is dispatched and finished in no time. */
+    /* Either count may be 0, but if both are, the hardware measured nothing. */
     if (!measurement->ins_lat && !measurement->p_stage_cyc)
         measurement->has &= ~HAS_STAGE_LATENCIES;
 

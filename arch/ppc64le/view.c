@@ -3,7 +3,7 @@
 
 #include "arch/ppc64le/sampling.h"
 
-static const struct field {
+static const struct register_field {
     const char *column;
     unsigned bit; /* Of the register, in perf's mask. */
     unsigned shift;
@@ -35,7 +35,8 @@ const char *power_register_view(const struct arch *arch, const struct event_trai
     g_autoptr(GString) sql =
         g_string_new("CREATE VIEW IF NOT EXISTS power_samples AS SELECT sample_id");
 
-    for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
+    for (const struct register_field *field = fields; field < fields + G_N_ELEMENTS(fields);
+         field++) {
         unsigned mask =
             is_power10 || !field->mask_before_power10 ? field->mask : field->mask_before_power10;
         if (stored >> field->bit & 1) {

@@ -37,7 +37,7 @@ UOP_INLINE uint64_t highest_bit_and_below(uint64_t value)
     return value;
 }
 
-/* Pinned, or clang may spot a count of zeros, for which it has no BPF code. */
+/* The value is hidden from clang, which would make a count-zeros instruction that BPF lacks. */
 UOP_INLINE uint64_t count_ones(uint64_t value)
 {
     UOP_PIN(value);

@@ -38,7 +38,7 @@ struct uop_range {
 
 /* The stores made so far. They never reach memory, and later loads see them here. */
 struct uop_shadow {
-    uint32_t lost; /* A store could not be placed, so every load is unknown. */
+    uint32_t lost; /* A store could not be tracked, so every load is unknown. */
     uint32_t range_count;
     struct uop_range ranges[UOP_SHADOW_RANGES]; /* Of unknown bytes, whatever `words` says. */
     uint64_t occupied[UOP_SHADOW_WORDS / 64];
@@ -93,7 +93,7 @@ UOP_INLINE uint64_t uop_size_mask(unsigned size)
     return ~UINT64_C(0) >> ((64 - 8 * size) & 63);
 }
 
-/* `known` is 0 or 1. Free of branches: an interpreter's are seldom predicted. */
+/* `known` is 0 or 1. Branch-free, since branches in an interpreter are often mispredicted. */
 UOP_INLINE void uop_put_result(struct uop_machine *machine, const struct uop *op, uint64_t value,
                                uint64_t known)
 {

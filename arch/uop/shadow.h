@@ -4,7 +4,7 @@
 
 #include "arch/uop/machine.h"
 
-/* Neighbours stay neighbours, to touch few cache lines. */
+/* Adjacent words get adjacent slots, so that few cache lines are used. */
 UOP_INLINE uint64_t shadow_first_slot(uint64_t index)
 {
     return index + index / UOP_SHADOW_WORDS * 37;
@@ -14,7 +14,7 @@ UOP_INLINE uint64_t shadow_first_slot(uint64_t index)
 UOP_INLINE uint64_t shadow_slot(const struct uop_shadow *shadow, uint64_t index, bool *found)
 {
     for (uint64_t probe = 0; probe < UOP_SHADOW_PROBES; probe++) {
-        /* A collision leaps past the neighbours. */
+        /* On a collision, skip the slots that adjacent words are likely to hold. */
         uint64_t slot = (shadow_first_slot(index) + probe * 139) % UOP_SHADOW_WORDS;
         *found = shadow->occupied[slot / 64] >> slot % 64 & 1;
         if (!*found || shadow->words[slot].index == index)

@@ -1,4 +1,6 @@
-/* Decodes an instruction, describes its flow and accesses, and covers what no family lifts. */
+/*
+ * Decodes an instruction and describes its flow and accesses, with a fallback for unmodelled ones.
+ */
 #include <string.h>
 
 #include "arch/x86_64/lifter.h"
@@ -107,7 +109,7 @@ static void describe_accesses(struct lifter *lifter)
 }
 
 /* Whether it changes something on which the meaning of later instructions depends. */
-static bool changes_the_rules(const struct lifter *lifter)
+static bool has_unmodelled_effects(const struct lifter *lifter)
 {
     const ZydisDecodedInstruction *instruction = &lifter->instruction;
     switch (instruction->mnemonic) {
@@ -147,7 +149,7 @@ static bool changes_the_rules(const struct lifter *lifter)
     return instruction->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED;
 }
 
-/* An instruction that is not understood still touches its operands, and spoils what it writes. */
+/* An instruction that is not modelled still accesses memory; what it writes becomes unknown. */
 static void lift_unknown_accesses(struct lifter *lifter)
 {
     struct lifted *out = lifter->out;
@@ -194,7 +196,7 @@ static uint64_t changed_registers(const struct lifter *lifter)
 }
 
 /* Makes unknown whatever the decoder says is changed and the micro-ops do not compute. */
-static void forget_the_rest(struct lifter *lifter)
+static void forget_uncomputed(struct lifter *lifter)
 {
     struct lifted *out = lifter->out;
     uint64_t registers = changed_registers(lifter) & ~lifted_written_registers(out);
@@ -271,8 +273,8 @@ bool x86_lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit
         lift_unknown_accesses(&lifter);
         x86_forget_vectors(&lifter);
     }
-    forget_the_rest(&lifter);
-    if (!lifted->understood && (lifted->flow != FLOW_NEXT || changes_the_rules(&lifter)))
+    forget_uncomputed(&lifter);
+    if (!lifted->understood && (lifted->flow != FLOW_NEXT || has_unmodelled_effects(&lifter)))
         lifted_emit(lifted, UOP_STOP, 8, UOP_SINK, UOP_ZERO, UOP_ZERO, 0);
     return true;
 }

@@ -18,15 +18,15 @@ static void pop(struct lifter *lifter, unsigned reg, unsigned size, uint64_t ext
     add_to(lifter, X86_SP, size + extra);
 }
 
-static void jump(struct lifter *lifter, struct source target)
+static void jump(struct lifter *lifter, struct x86_source target)
 {
     lifted_emit(lifter->out, UOP_JUMP, 8, UOP_SINK, target.reg, UOP_ZERO, target.imm);
 }
 
-static struct source jump_target(struct lifter *lifter)
+static struct x86_source jump_target(struct lifter *lifter)
 {
     if (lifter->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        return (struct source){UOP_ZERO, lifter->out->target};
+        return (struct x86_source){UOP_ZERO, lifter->out->target};
     return x86_read(lifter, 0, UOP_T1);
 }
 
@@ -71,7 +71,7 @@ static bool lift_transfer(struct lifter *lifter)
     if (mnemonic == ZYDIS_MNEMONIC_JMP) {
         jump(lifter, jump_target(lifter));
     } else if (mnemonic == ZYDIS_MNEMONIC_CALL) {
-        struct source target = jump_target(lifter);
+        struct x86_source target = jump_target(lifter);
         if (target.reg == X86_SP)
             target.imm = lifter->stack_size;
         lifted_emit(out, UOP_ADDRESS, 8, UOP_T2, UOP_ZERO, UOP_ZERO, out->address + out->length);
@@ -80,7 +80,7 @@ static bool lift_transfer(struct lifter *lifter)
     } else if (mnemonic == ZYDIS_MNEMONIC_RET) {
         pop(lifter, UOP_T1, lifter->stack_size,
             lifter->instruction.operand_count_visible ? lifter->operands[0].imm.value.u : 0);
-        jump(lifter, (struct source){UOP_T1, 0});
+        jump(lifter, (struct x86_source){UOP_T1, 0});
     } else {
         return false;
     }

@@ -13,7 +13,7 @@ static struct uop *emit(struct lifter *lifter, enum uop_code code, unsigned dst,
 }
 
 /* The first operand = a OP b. */
-static void assign(struct lifter *lifter, enum uop_code code, unsigned a, struct source b,
+static void assign(struct lifter *lifter, enum uop_code code, unsigned a, struct x86_source b,
                    unsigned flags)
 {
     unsigned dst = x86_destination(lifter, 0, UOP_T1);
@@ -21,14 +21,14 @@ static void assign(struct lifter *lifter, enum uop_code code, unsigned a, struct
     x86_write(lifter, 0, dst);
 }
 
-static struct source constant(uint64_t value)
+static struct x86_source constant(uint64_t value)
 {
-    return (struct source){UOP_ZERO, value};
+    return (struct x86_source){UOP_ZERO, value};
 }
 
-static struct source in_register(unsigned reg)
+static struct x86_source in_register(unsigned reg)
 {
-    return (struct source){reg, 0};
+    return (struct x86_source){reg, 0};
 }
 
 static bool same_register(const ZydisDecodedOperand *first, const ZydisDecodedOperand *second)
@@ -47,7 +47,7 @@ static void move(struct lifter *lifter)
     } else if (source->type == ZYDIS_OPERAND_TYPE_MEMORY) {
         x86_read(lifter, 1, dst);
     } else {
-        struct source value = x86_read(lifter, 1, UOP_T1);
+        struct x86_source value = x86_read(lifter, 1, UOP_T1);
         unsigned size =
             source->type == ZYDIS_OPERAND_TYPE_REGISTER ? source->size / 8u : lifter->size;
         lifted_emit(lifter->out, UOP_ADDRESS, size, dst, value.reg, UOP_ZERO, value.imm);
@@ -80,7 +80,7 @@ static void binary(struct lifter *lifter, enum uop_code code)
 static void compare(struct lifter *lifter, enum uop_code code)
 {
     unsigned a = x86_read_register(lifter, 0, UOP_T1);
-    struct source b = x86_read(lifter, 1, UOP_T2);
+    struct x86_source b = x86_read(lifter, 1, UOP_T2);
     emit(lifter, code, UOP_SINK, a, b.reg, b.imm)->flags = UOP_ALL_FLAGS;
 }
 
@@ -102,8 +102,8 @@ static void of_last_two(struct lifter *lifter, enum uop_code code)
 static void shift(struct lifter *lifter, enum uop_code code)
 {
     unsigned a = x86_read_register(lifter, 0, UOP_T1);
-    struct source count = x86_read(lifter, 1, UOP_T2);
-    /* A count of 0 leaves the flags as they were, so only a constant one tells them. */
+    struct x86_source count = x86_read(lifter, 1, UOP_T2);
+    /* A count of 0 leaves the flags unchanged, so they are known only for a constant count. */
     bool tells = code != UOP_ROTATE_LEFT && count.reg == UOP_ZERO &&
                  count.imm % (lifter->size == 8 ? 64 : 32);
     assign(lifter, code, a, count, tells ? RESULT_FLAGS : 0);
@@ -113,7 +113,7 @@ static void rotate_right(struct lifter *lifter)
 {
     unsigned last = lifter->instruction.mnemonic == ZYDIS_MNEMONIC_RORX ? 2 : 1;
     unsigned a = x86_read_register(lifter, last - 1, UOP_T1);
-    struct source count = x86_read(lifter, last, UOP_T2);
+    struct x86_source count = x86_read(lifter, last, UOP_T2);
     if (count.reg != UOP_ZERO) {
         emit(lifter, UOP_SUB, UOP_T2, UOP_ZERO, count.reg, 0);
         count.reg = UOP_T2;
@@ -156,7 +156,7 @@ static bool divide(struct lifter *lifter, enum uop_code code)
 }
 
 static void select_into(struct lifter *lifter, enum uop_condition condition, unsigned otherwise,
-                        struct source chosen)
+                        struct x86_source chosen)
 {
     /* The condition takes the place of the flags. */
     assign(lifter, UOP_SELECT, otherwise, chosen, condition);
@@ -191,7 +191,7 @@ static bool compare_exchange(struct lifter *lifter)
 /* bt, and with an operation to apply to the bit, bts, btr and btc. */
 static void test_bit(struct lifter *lifter, enum uop_code change)
 {
-    struct source bit = x86_read(lifter, 1, UOP_T2);
+    struct x86_source bit = x86_read(lifter, 1, UOP_T2);
     struct lifted_access word = {0};
     unsigned value = UOP_T1, bits = lifter->size * 8;
     bool in_memory = lifter->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;

@@ -71,25 +71,25 @@ struct uop *x86_emit_at_operand(struct lifter *lifter, enum uop_code code, unsig
     return x86_emit_at(lifter, code, size, reg, &access);
 }
 
-struct source x86_read(struct lifter *lifter, unsigned operand, unsigned spare)
+struct x86_source x86_read(struct lifter *lifter, unsigned operand, unsigned spare)
 {
     const ZydisDecodedOperand *source = &lifter->operands[operand];
     if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        return (struct source){UOP_ZERO, source->imm.value.u};
+        return (struct x86_source){UOP_ZERO, source->imm.value.u};
     if (source->type == ZYDIS_OPERAND_TYPE_MEMORY) {
         x86_emit_at_operand(lifter, UOP_LOAD, source->size / 8, spare, operand);
-        return (struct source){spare, 0};
+        return (struct x86_source){spare, 0};
     }
     unsigned reg = x86_scalar_register(source->reg.value);
     if (!is_high_byte(source->reg.value))
-        return (struct source){reg, 0};
+        return (struct x86_source){reg, 0};
     lifted_emit(lifter->out, UOP_SHIFT_RIGHT, 2, spare, reg, UOP_ZERO, 8);
-    return (struct source){spare, 0};
+    return (struct x86_source){spare, 0};
 }
 
 unsigned x86_read_register(struct lifter *lifter, unsigned operand, unsigned spare)
 {
-    struct source source = x86_read(lifter, operand, spare);
+    struct x86_source source = x86_read(lifter, operand, spare);
     if (!source.imm)
         return source.reg;
     lifted_emit(lifter->out, UOP_ADDRESS, 8, spare, UOP_ZERO, UOP_ZERO, source.imm);

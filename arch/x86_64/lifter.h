@@ -14,7 +14,7 @@ struct lifter {
 };
 
 /* A source operand as micro-ops take it: register + imm. */
-struct source {
+struct x86_source {
     unsigned reg;
     uint64_t imm;
 };
@@ -35,7 +35,7 @@ struct uop *x86_emit_at_operand(struct lifter *lifter, enum uop_code code, unsig
                                 unsigned reg, unsigned operand);
 
 /* Fetches an operand, into `spare` if need be. Bits above the operand's size are arbitrary. */
-struct source x86_read(struct lifter *lifter, unsigned operand, unsigned spare);
+struct x86_source x86_read(struct lifter *lifter, unsigned operand, unsigned spare);
 unsigned x86_read_register(struct lifter *lifter, unsigned operand, unsigned spare);
 
 /* Where to compute an operand's new value: in place if possible, else in `spare`. */

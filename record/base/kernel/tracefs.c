@@ -40,7 +40,7 @@ struct tracefs *tracefs_open(GError **error)
         return tracefs_at(g_steal_pointer(&usual), -1);
     bool is_closed = errno == EACCES;
 
-    /* A stand-in for the kernel has no tracepoints but those under its root. */
+    /* The tests' fake kernel has only the tracepoints under its own root. */
     int fd = *kernel_root() ? -1 : mount_detached();
     if (fd >= 0)
         return tracefs_at(g_strdup_printf("/proc/self/fd/%d/events", fd), fd);

@@ -15,7 +15,7 @@ struct sighting {
     uint32_t process_id; /* 0 for no sighting. */
 };
 
-/* What is left of one mmap. A newer map cuts away what it overlaps. */
+/* One mmap, less the parts that newer maps have overlapped. */
 struct map {
     uint64_t start;
     uint64_t end;

@@ -14,7 +14,7 @@ enum {
 };
 
 /* Which fields the records of one kernel event have. */
-struct layout {
+struct record_layout {
     struct perf_event_attr attr;
     uint32_t event; /* The pipeline's; 0 for none. */
     bool swapped;
@@ -27,7 +27,7 @@ struct layout {
     uint16_t trailer_id_offset;
 };
 
-void layout_init(struct layout *layout, const struct perf_event_attr *attr, uint32_t event,
+void layout_init(struct record_layout *layout, const struct perf_event_attr *attr, uint32_t event,
                  bool swapped);
 
 /* Takes the header from the front of `bytes`. */
@@ -58,12 +58,12 @@ struct sample_storage {
 };
 
 /*
- * Both take a whole record, point into it, and return whether its fields fit. They take no cursor:
- * one passed by value goes through memory, and that stall costs more than the decoding.
+ * Both take a whole record, point into it, and return whether its fields fit. They take bytes and
+ * not a cursor, since passing a cursor by value stalls for longer than the decoding takes.
  */
-bool decode_sample(const struct layout *layout, const void *start, size_t size,
+bool decode_sample(const struct record_layout *layout, const void *start, size_t size,
                    struct record *record, struct sample_storage *storage);
-bool decode_other(const struct layout *layout, const void *start, size_t size,
+bool decode_other(const struct record_layout *layout, const void *start, size_t size,
                   struct record *record);
 
 /* Whether decode_other knows records of this type. */

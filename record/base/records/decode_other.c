@@ -194,7 +194,7 @@ static void decode_trailer(uint64_t type, struct cursor trailer, struct record *
         record->cpu = cursor_u32(&trailer);
 }
 
-bool decode_other(const struct layout *layout, const void *start, size_t size,
+bool decode_other(const struct record_layout *layout, const void *start, size_t size,
                   struct record *record)
 {
     struct cursor bytes = cursor_over(start, size, layout->swapped);

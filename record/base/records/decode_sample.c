@@ -28,12 +28,12 @@ static uint16_t size_of(uint64_t fields)
     return (uint16_t)(8 * __builtin_popcountll(fields));
 }
 
-void layout_init(struct layout *layout, const struct perf_event_attr *attr, uint32_t event,
+void layout_init(struct record_layout *layout, const struct perf_event_attr *attr, uint32_t event,
                  bool swapped)
 {
     uint64_t type = attr->sample_type;
     uint64_t trailer = attr->sample_id_all ? type & TRAILER_FIELDS : 0;
-    *layout = (struct layout){
+    *layout = (struct record_layout){
         .attr = *attr, .event = event, .swapped = swapped, .trailer_size = size_of(trailer)};
 
     if (type & PERF_SAMPLE_TIME)
@@ -208,7 +208,7 @@ static inline void take_identity(const struct perf_event_attr *attr, struct curs
     record->sample.period = type & PERF_SAMPLE_PERIOD ? cursor_u64(bytes) : fixed_period;
 }
 
-bool decode_sample(const struct layout *layout, const void *start, size_t size,
+bool decode_sample(const struct record_layout *layout, const void *start, size_t size,
                    struct record *record, struct sample_storage *storage)
 {
     /* Copying this is faster than the `rep stos` with which compilers clear so large a struct. */

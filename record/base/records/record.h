@@ -52,8 +52,9 @@ struct sample_record {
     const uint64_t *callchain; /* With perf's context markers, in the host's byte order. */
     uint32_t callchain_length;
     uint32_t stack_size;
-    const uint8_t *stack;        /* User memory from the stack pointer in user_regs upwards. */
-    const struct object *object; /* Set with an address from another time: what lay there then. */
+    const uint8_t *stack; /* User memory from the stack pointer in user_regs upwards. */
+    const struct object
+        *object; /* If the address was seen at another time, the object there then. */
     const uint8_t *raw;
     uint32_t raw_size;
 };

@@ -8,10 +8,10 @@
 enum {
     KEY_WORDS = 3,
     CONTEXT_WORDS = 4,
-    /* Past this many distinct keys a ledger starts afresh, which bounds the recorder's memory. */
-    LEDGER_LIMIT = (1 << 19) - 64, /* A burst more still fits in 2^19. */
+    /* Past this many distinct keys a table starts afresh, which bounds the recorder's memory. */
+    MOST_KEYS = (1 << 19) - 64, /* Leaves room for one more batch. */
     PAGE_SHIFT = 12,
-    /* Samples are counted in bursts, so that their look-ups wait for memory side by side. */
+    /* Samples are interned in batches, so that the cache misses of their look-ups overlap. */
     MOST_PENDING = 32,
 };
 
@@ -34,18 +34,18 @@ union latency_key {
     };
 };
 
-struct totals {
+struct key_totals {
     uint64_t samples;
     uint64_t sum; /* Of a site's costs, or of a latency's periods. */
     double period_cost;
     bool changed;
 };
 
-/* Interned keys whose row ids go on counting when the keys are forgotten. */
-struct ledger {
+/* Maps keys to row ids. When it is cleared, ids go on from the last one. */
+struct key_table {
     struct interner interner;
     uint64_t first_id;
-    GArray *totals;  /* struct totals, by index. */
+    GArray *totals;  /* struct key_totals, by index. */
     GArray *changed; /* uint32_t indices. */
 };
 
@@ -60,64 +60,65 @@ struct pending {
 struct rows {
     struct writer *writer;
     enum sample_detail detail;
-    struct ledger sites;
-    struct ledger latencies;
-    struct ledger contexts;
-    struct ledger data_sources;
+    struct key_table sites;
+    struct key_table latencies;
+    struct key_table contexts;
+    struct key_table data_sources;
     GHashTable *cgroups; /* From id to path. */
     size_t pending_count;
     struct pending pending[MOST_PENDING];
 };
 
-static void ledger_init(struct ledger *ledger, uint32_t width)
+static void key_table_init(struct key_table *table, uint32_t width)
 {
-    interner_init(&ledger->interner, width);
-    ledger->first_id = 1;
-    ledger->totals = g_array_new(false, true, sizeof(struct totals));
-    ledger->changed = g_array_new(false, false, sizeof(uint32_t));
+    interner_init(&table->interner, width);
+    table->first_id = 1;
+    table->totals = g_array_new(false, true, sizeof(struct key_totals));
+    table->changed = g_array_new(false, false, sizeof(uint32_t));
 }
 
-static void ledger_deinit(struct ledger *ledger)
+static void key_table_deinit(struct key_table *table)
 {
-    interner_deinit(&ledger->interner);
-    g_array_unref(ledger->totals);
-    g_array_unref(ledger->changed);
+    interner_deinit(&table->interner);
+    g_array_unref(table->totals);
+    g_array_unref(table->changed);
 }
 
-static bool ledger_is_full(const struct ledger *ledger)
+static bool key_table_is_full(const struct key_table *table)
 {
-    return ledger->interner.count >= LEDGER_LIMIT || interner_is_stale(&ledger->interner);
+    return table->interner.count >= MOST_KEYS || interner_is_stale(&table->interner);
 }
 
-static void ledger_restart(struct ledger *ledger)
+static void key_table_restart(struct key_table *table)
 {
-    ledger->first_id += ledger->interner.count;
-    interner_clear(&ledger->interner);
-    g_array_set_size(ledger->totals, 0);
+    table->first_id += table->interner.count;
+    interner_clear(&table->interner);
+    g_array_set_size(table->totals, 0);
 }
 
 /* For rows without totals. */
-static inline uint64_t ledger_find(struct ledger *ledger, const uint64_t *key, uint32_t width,
-                                   bool *added)
+static inline uint64_t key_table_find(struct key_table *table, const uint64_t *key, uint32_t width,
+                                      bool *added)
 {
-    if (ledger_is_full(ledger))
-        ledger_restart(ledger);
-    return ledger->first_id + interner_add(&ledger->interner, key, width, added);
+    if (key_table_is_full(table))
+        key_table_restart(table);
+    return table->first_id + interner_add(&table->interner, key, width, added);
 }
 
 /* Counts one sample under the key, and returns the key's totals for the caller to add to. */
-static inline struct totals *ledger_count(struct ledger *ledger, const uint64_t *key, uint64_t *id)
+static inline struct key_totals *key_table_count(struct key_table *table, const uint64_t *key,
+                                                 uint64_t *id)
 {
     bool added;
-    uint32_t index = interner_add(&ledger->interner, key, KEY_WORDS, &added);
+    uint32_t index = interner_add(&table->interner, key, KEY_WORDS, &added);
     if (added)
-        g_array_set_size(ledger->totals, index + 1);
-    struct totals *totals = &g_array_index(ledger->totals, struct totals, index);
+        g_array_set_size(table->totals, index + 1);
+    struct key_totals *totals = &g_array_index(table->totals, struct key_totals, index);
     if (!totals->changed)
-        g_array_append_val(ledger->changed, index);
+        g_array_append_val(table->changed, index);
     totals->changed = true;
     totals->samples++;
-    *id = ledger->first_id + index;
+    *id = table->first_id + index;
     return totals;
 }
 
@@ -126,12 +127,12 @@ struct rows *rows_create(struct writer *writer, bool live, enum sample_detail de
     struct rows *rows = g_new0(struct rows, 1);
     rows->writer = writer;
     rows->detail = detail;
-    ledger_init(&rows->sites, KEY_WORDS);
-    ledger_init(&rows->latencies, KEY_WORDS);
-    ledger_init(&rows->contexts, CONTEXT_WORDS);
+    key_table_init(&rows->sites, KEY_WORDS);
+    key_table_init(&rows->latencies, KEY_WORDS);
+    key_table_init(&rows->contexts, CONTEXT_WORDS);
     if (live)
         interner_let_fade(&rows->contexts.interner);
-    ledger_init(&rows->data_sources, KEY_WORDS);
+    key_table_init(&rows->data_sources, KEY_WORDS);
     rows->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     return rows;
 }
@@ -140,10 +141,10 @@ void rows_destroy(struct rows *rows)
 {
     if (!rows)
         return;
-    ledger_deinit(&rows->sites);
-    ledger_deinit(&rows->latencies);
-    ledger_deinit(&rows->contexts);
-    ledger_deinit(&rows->data_sources);
+    key_table_deinit(&rows->sites);
+    key_table_deinit(&rows->latencies);
+    key_table_deinit(&rows->contexts);
+    key_table_deinit(&rows->data_sources);
     g_hash_table_unref(rows->cgroups);
     g_free(rows);
 }
@@ -165,7 +166,7 @@ static uint64_t data_source_id(struct rows *rows, const union site_key *site)
     };
     uint64_t key[KEY_WORDS] = {source.data_src, source.has, site->lock << 8 | site->inferred_level};
     bool added;
-    uint64_t id = ledger_find(&rows->data_sources, key, KEY_WORDS, &added);
+    uint64_t id = key_table_find(&rows->data_sources, key, KEY_WORDS, &added);
     if (added) {
         struct data_source_text text;
         data_source_text_init(&text, &source);
@@ -188,7 +189,7 @@ static const char *simd_text(unsigned simd)
 }
 
 static void write_site(struct rows *rows, uint64_t id, const uint64_t *key,
-                       const struct totals *totals)
+                       const struct key_totals *totals)
 {
     union site_key site;
     memcpy(site.words, key, sizeof(site));
@@ -204,7 +205,7 @@ static void write_site(struct rows *rows, uint64_t id, const uint64_t *key,
 }
 
 static void write_latency(struct rows *rows, uint64_t id, const uint64_t *key,
-                          const struct totals *totals)
+                          const struct key_totals *totals)
 {
     union latency_key latency;
     memcpy(latency.words, key, sizeof(latency));
@@ -218,19 +219,19 @@ static void write_latency(struct rows *rows, uint64_t id, const uint64_t *key,
 }
 
 typedef void row_writer(struct rows *rows, uint64_t id, const uint64_t *key,
-                        const struct totals *totals);
+                        const struct key_totals *totals);
 
-static void write_changed(struct rows *rows, struct ledger *ledger, row_writer *write)
+static void write_changed(struct rows *rows, struct key_table *table, row_writer *write)
 {
-    for (guint at = 0; at < ledger->changed->len; at++) {
-        uint32_t index = g_array_index(ledger->changed, uint32_t, at);
-        struct totals *totals = &g_array_index(ledger->totals, struct totals, index);
-        write(rows, ledger->first_id + index, interner_key(&ledger->interner, index), totals);
+    for (guint at = 0; at < table->changed->len; at++) {
+        uint32_t index = g_array_index(table->changed, uint32_t, at);
+        struct key_totals *totals = &g_array_index(table->totals, struct key_totals, index);
+        write(rows, table->first_id + index, interner_key(&table->interner, index), totals);
         totals->changed = false;
     }
-    g_array_set_size(ledger->changed, 0);
-    if (ledger_is_full(ledger))
-        ledger_restart(ledger);
+    g_array_set_size(table->changed, 0);
+    if (key_table_is_full(table))
+        key_table_restart(table);
 }
 
 static void write_totals(struct rows *rows)
@@ -241,23 +242,23 @@ static void write_totals(struct rows *rows)
 
 static void count_pending(struct rows *rows)
 {
-    struct ledger *sites = &rows->sites, *latencies = &rows->latencies;
+    struct key_table *sites = &rows->sites, *latencies = &rows->latencies;
     struct pending *first = rows->pending, *end = first + rows->pending_count;
-    if (ledger_is_full(sites) || ledger_is_full(latencies))
+    if (key_table_is_full(sites) || key_table_is_full(latencies))
         write_totals(rows);
     for (const struct pending *sample = first; sample < end; sample++)
         interner_prefetch(&sites->interner, sample->site.words, KEY_WORDS);
     for (const struct pending *sample = first; sample < end && sites->totals->len; sample++)
         __builtin_prefetch(
-            &g_array_index(sites->totals, struct totals,
+            &g_array_index(sites->totals, struct key_totals,
                            interner_guess(&sites->interner, sample->site.words, KEY_WORDS)));
 
     for (struct pending *sample = first; sample < end; sample++) {
         uint64_t *values = sample->row.values;
-        struct totals *site = ledger_count(sites, sample->site.words, &values[COLUMN_SITE]);
+        struct key_totals *site = key_table_count(sites, sample->site.words, &values[COLUMN_SITE]);
         site->sum += sample->cost;
         site->period_cost += sample->period_cost;
-        ledger_count(latencies, sample->latency.words, &values[COLUMN_LATENCY])->sum +=
+        key_table_count(latencies, sample->latency.words, &values[COLUMN_LATENCY])->sum +=
             values[COLUMN_PERIOD];
         if (rows->detail != DETAIL_TOTALS)
             *writer_add_sample(rows->writer) = sample->row;
@@ -318,7 +319,7 @@ static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
     uint64_t key[CONTEXT_WORDS] = {(uint64_t)sample->thread_id << 32 | sample->mapping_id,
                                    sample->code.bias, cgroup, sample->region_id};
     bool added;
-    uint64_t id = ledger_find(&rows->contexts, key, CONTEXT_WORDS, &added);
+    uint64_t id = key_table_find(&rows->contexts, key, CONTEXT_WORDS, &added);
     if (added)
         WRITER_RUN(
             rows->writer, "INSERT INTO raw_context VALUES (?, ?, ?, ?, ?, ?)", sql_int(id),

@@ -54,7 +54,7 @@ static bool read_scrambled(void *context G_GNUC_UNUSED, uint64_t address, void *
     return true;
 }
 
-/* With arbitrary registers and memory, two addresses are equal only if they always are. */
+/* Compares the addresses on arbitrary register and memory values, so equal means always equal. */
 static bool always_meet(const struct instruction_set *set, const struct code_span *function,
                         uint64_t start, uint64_t load_ip, uint64_t store_ip)
 {

@@ -11,7 +11,7 @@ struct queue_block {
 };
 
 /* Items of one block, adjacent and in time order. */
-struct run {
+struct sorted_run {
     uint64_t time; /* Of the head. */
     uint64_t number;
     struct queue_item *head;
@@ -23,7 +23,7 @@ static size_t item_span(size_t size)
     return sizeof(struct queue_item) + ((size + 7) & ~(size_t)7);
 }
 
-static bool comes_before(const struct run *a, const struct run *b)
+static bool comes_before(const struct sorted_run *a, const struct sorted_run *b)
 {
     return a->time < b->time || (a->time == b->time && a->number < b->number);
 }
@@ -31,7 +31,7 @@ static bool comes_before(const struct run *a, const struct run *b)
 void queue_init(struct queue *queue)
 {
     *queue = (struct queue){
-        .runs = g_array_new(false, false, sizeof(struct run)),
+        .runs = g_array_new(false, false, sizeof(struct sorted_run)),
         .spare_blocks = g_ptr_array_new_with_free_func(g_free),
     };
 }
@@ -56,10 +56,10 @@ static void start_block(struct queue *queue)
 
 static void start_run(struct queue *queue, struct queue_item *item)
 {
-    struct run run = {item->time, queue->runs_started++, item, queue->filling};
+    struct sorted_run run = {item->time, queue->runs_started++, item, queue->filling};
     size_t at = queue->runs->len;
     g_array_append_val(queue->runs, run);
-    struct run *heap = &g_array_index(queue->runs, struct run, 0);
+    struct sorted_run *heap = &g_array_index(queue->runs, struct sorted_run, 0);
     for (; at && comes_before(&run, &heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = run;
@@ -85,7 +85,7 @@ void *queue_add(struct queue *queue, uint64_t time, uint32_t tag, size_t size)
 /* Drops the heap's first run, which has been taken to its end, and puts the last in its place. */
 static void end_run(struct queue *queue)
 {
-    struct run *run = &g_array_index(queue->runs, struct run, 0);
+    struct sorted_run *run = &g_array_index(queue->runs, struct sorted_run, 0);
     if (run->head == queue->last)
         queue->last = NULL;
     if (--run->block->runs == 0) {
@@ -97,9 +97,9 @@ static void end_run(struct queue *queue)
     g_array_remove_index_fast(queue->runs, 0);
 }
 
-static void sift_down(struct run *heap, size_t count)
+static void sift_down(struct sorted_run *heap, size_t count)
 {
-    struct run moving = heap[0];
+    struct sorted_run moving = heap[0];
     size_t at = 0;
     for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
         if (child + 1 < count && comes_before(&heap[child + 1], &heap[child]))
@@ -115,7 +115,7 @@ struct queue_item *queue_take(struct queue *queue, uint64_t limit)
 {
     if (!queue->runs->len)
         return NULL;
-    struct run *heap = &g_array_index(queue->runs, struct run, 0);
+    struct sorted_run *heap = &g_array_index(queue->runs, struct sorted_run, 0);
     if (heap->time > limit)
         return NULL;
     struct queue_item *item = heap->head;

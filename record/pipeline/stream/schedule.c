@@ -53,8 +53,8 @@ static void add_turn(struct schedule *schedule, const struct record *record)
 void schedule_observe(struct schedule *schedule, const struct record *record)
 {
     /*
-     * A task's own events stop when it leaves, so a sample that seems later than that is still its
-     * own: only an arrival starts a turn.
+     * A task's events stop when it is switched out, so a sample stamped just after that is still
+     * its own. Only a switch-in changes the running thread.
      */
     if (record->tid == RECORD_UNKNOWN)
         return;

@@ -22,7 +22,7 @@ struct stream {
     struct pipeline *pipeline;
     bool swapped;
 
-    GArray *layouts; /* struct layout */
+    GArray *layouts; /* struct record_layout */
     struct interner ids;
     GArray *id_layouts; /* uint32_t, by index in `ids`. */
 
@@ -44,7 +44,7 @@ struct stream *stream_create(struct pipeline *pipeline, bool swapped)
     struct stream *stream = g_new0(struct stream, 1);
     stream->pipeline = pipeline;
     stream->swapped = swapped;
-    stream->layouts = g_array_new(false, false, sizeof(struct layout));
+    stream->layouts = g_array_new(false, false, sizeof(struct record_layout));
     interner_init(&stream->ids, 1);
     stream->id_layouts = g_array_new(false, false, sizeof(uint32_t));
     queue_init(&stream->queue);
@@ -68,15 +68,15 @@ void stream_destroy(struct stream *stream)
     g_free(stream);
 }
 
-static struct layout *layout_at(const struct stream *stream, uint32_t index)
+static struct record_layout *layout_at(const struct stream *stream, uint32_t index)
 {
-    return &g_array_index(stream->layouts, struct layout, index);
+    return &g_array_index(stream->layouts, struct record_layout, index);
 }
 
 unsigned stream_add_layout(struct stream *stream, const struct perf_event_attr *attr,
                            uint32_t event)
 {
-    struct layout layout;
+    struct record_layout layout;
     layout_init(&layout, attr, event, stream->swapped);
     g_array_append_val(stream->layouts, layout);
     return stream->layouts->len - 1;
@@ -129,7 +129,7 @@ static void deliver_counters(struct stream *stream, const struct record *record)
         uint32_t member = stream->layouts->len == 1 ? 0 : *layout_of_id(stream, id);
         if (member == NO_LAYOUT)
             continue;
-        const struct layout *layout = layout_at(stream, member);
+        const struct record_layout *layout = layout_at(stream, member);
         bool added;
         uint64_t key[] = {id, layout->attr.inherit ? record->tid : 0};
         uint32_t index = interner_add(&stream->counters, key, 2, &added);
@@ -148,7 +148,7 @@ static void deliver_counters(struct stream *stream, const struct record *record)
 /* The record is known to fit its layout. */
 static void deliver_bytes(struct stream *stream, uint32_t index, const void *bytes, size_t size)
 {
-    const struct layout *layout = layout_at(stream, index);
+    const struct record_layout *layout = layout_at(stream, index);
     struct cursor header = cursor_over(bytes, size, stream->swapped);
     struct record record;
     if (cursor_u32(&header) != PERF_RECORD_SAMPLE) {
@@ -216,7 +216,7 @@ static void admit(struct stream *stream, uint32_t layout, uint64_t time, const v
 void stream_push_decoded(struct stream *stream, const struct record *record)
 {
     struct record copy = *record;
-    /* Hardware writes a sample without a time after the maps that it needs, which may be queued. */
+    /* A sample without a time waits behind the queued records, which may hold its maps. */
     uint64_t time = copy.kind == RECORD_SAMPLE && !copy.time ? stream->newest_time : copy.time;
     if (!has_time(time)) {
         deliver(stream, &copy);
@@ -250,7 +250,7 @@ static bool push_sample(struct stream *stream, const void *bytes, size_t size, G
     if (index == NO_LAYOUT)
         return set_error(error, "a sample has the id %" PRIu64 ", which no event has", id);
 
-    const struct layout *layout = layout_at(stream, index);
+    const struct record_layout *layout = layout_at(stream, index);
     struct record trial;
     if (layout->fixed_size ? size < layout->fixed_size
                            : !decode_sample(layout, bytes, size, &trial, &stream->storage))
@@ -264,8 +264,8 @@ static bool push_sample(struct stream *stream, const void *bytes, size_t size, G
  * perf ends a file with each event's count of losses, as LOST_SAMPLES records without a time. Those
  * repeat what LOST records said, and add the losses that came too late for one.
  */
-static void count_loss_once(struct stream *stream, uint32_t type, const struct layout *layout,
-                            struct record *record)
+static void count_loss_once(struct stream *stream, uint32_t type,
+                            const struct record_layout *layout, struct record *record)
 {
     uint64_t counted = MAX(stream->lost_in_records, stream->lost_in_totals);
     if (type == PERF_RECORD_LOST)
@@ -293,7 +293,7 @@ static bool push_other(struct stream *stream, uint32_t type, const void *bytes, 
     if (index == NO_LAYOUT)
         index = 0;
 
-    const struct layout *layout = layout_at(stream, index);
+    const struct record_layout *layout = layout_at(stream, index);
     struct record record;
     if (!decode_other(layout, bytes, size, &record))
         return set_error(error, "a record of type %u and %zu bytes is too short for its fields",

@@ -24,7 +24,9 @@ uint64_t trace_format_id(const char *text)
     return line ? g_ascii_strtoull(line + strlen("\nID: "), NULL, 10) : 0;
 }
 
-/* Each field is parsed alone, so that one which the library cannot read costs no other. */
+/*
+ * Each field is parsed separately, so that one which the library rejects does not lose the others.
+ */
 static void add_field(struct trace_format *format, const GMatchInfo *match)
 {
     g_autofree char *bounds = g_match_info_fetch(match, 3);
@@ -83,7 +85,7 @@ const char *trace_format_field_name(const struct trace_format *format, guint ind
     return ((const struct tep_format_field *)format->fields->pdata[index])->name;
 }
 
-struct span {
+struct field_span {
     uint32_t offset;
     uint32_t size;
 };
@@ -104,9 +106,9 @@ static uint64_t read_number(const struct trace_format *format, const uint8_t *by
 }
 
 static bool locate(const struct trace_format *format, const struct tep_format_field *field,
-                   const uint8_t *raw, uint32_t size, struct span *span)
+                   const uint8_t *raw, uint32_t size, struct field_span *span)
 {
-    *span = (struct span){(uint32_t)field->offset, (uint32_t)field->size};
+    *span = (struct field_span){(uint32_t)field->offset, (uint32_t)field->size};
     if (span->offset + span->size > size)
         return false;
     if (!span->size) {
@@ -114,7 +116,7 @@ static bool locate(const struct trace_format *format, const struct tep_format_fi
     } else if (field->flags & TEP_FIELD_IS_DYNAMIC && span->size == sizeof(uint32_t)) {
         uint32_t word = (uint32_t)read_number(format, raw + span->offset, span->size, false);
         uint32_t base = g_str_has_prefix(field->type, "__rel_loc") ? span->offset + span->size : 0;
-        *span = (struct span){base + (word & UINT16_MAX), word >> 16};
+        *span = (struct field_span){base + (word & UINT16_MAX), word >> 16};
     }
     return span->offset + span->size <= size;
 }
@@ -190,7 +192,7 @@ void trace_format_decode(struct trace_format *format, const uint8_t *raw, uint32
     g_string_chunk_clear(format->texts);
     for (guint at = 0; at < format->fields->len; at++) {
         const struct tep_format_field *field = format->fields->pdata[at];
-        struct span span;
+        struct field_span span;
         values[at] = sql_text(NULL);
         if (!raw || !locate(format, field, raw, size, &span) || span.size > unused)
             continue;

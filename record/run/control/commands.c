@@ -104,7 +104,7 @@ char *commands_read(struct commands *commands)
     return *g_strstrip(commands->command) ? commands->command : NULL;
 }
 
-/* One that nobody reads must not hold up the switching. */
+/* An acknowledgement that nobody reads must not block the control thread. */
 void commands_acknowledge(const struct commands *commands)
 {
     if (is_ready(commands->ack, POLLOUT) &&

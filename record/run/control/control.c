@@ -189,7 +189,7 @@ static int64_t when_sampled_for(const struct control *control, int64_t total_us)
                                             : NEVER;
 }
 
-/* Does what is due, and returns the time of the next thing. */
+/* Makes the switches that are due, and returns the time of the next. */
 static int64_t keep_schedule(struct control *control)
 {
     for (;;) {

@@ -12,7 +12,7 @@ enum {
     MOST_PLACES = 64
 };
 
-enum counter {
+enum cycle_counter {
     COUNTER_CYCLES, /* APERF, or the core's own event. */
     COUNTER_MPERF,  /* Runs at the time-stamp counter's rate, but not while the CPU is idle. */
     COUNTER_TSC,
@@ -78,7 +78,7 @@ struct cycle_counters *cycle_counters_open(const struct target *target)
     struct perf_event_attr cycles = {.type = PERF_TYPE_HARDWARE,
                                      .config = PERF_COUNT_HW_CPU_CYCLES};
 
-    /* A whole CPU's time includes its sleep, in which cycles stand still. */
+    /* A CPU-wide event's time includes idle time, during which cycles are not counted. */
     if (!open_aperf(counters, target) &&
         (target_scope(target).cpu_wide ||
          !open_everywhere(counters->fds[COUNTER_CYCLES], target, cycles)))

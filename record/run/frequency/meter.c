@@ -19,7 +19,7 @@ enum {
     KHZ_IN_A_MHZ = 1000,
 };
 
-/* Once the tracepoint speaks for a CPU, its word stands. Small changes are noise. */
+/* Adds no row for a CPU that the tracepoint has reported on, nor for a change within the noise. */
 static const char ADD_READING[] =
     "INSERT OR IGNORE INTO raw_frequency SELECT ?1, ?2, ?3, 'sysfs' FROM"
     " (SELECT * FROM raw_frequency WHERE cpu = ?1 ORDER BY time_ns DESC LIMIT 1)"
@@ -29,7 +29,7 @@ static const char FILL_FIRST_ROW[] = "UPDATE raw_frequency SET mhz = ?3, origin 
                                      "cpu = ?1 AND time_ns = ?2 AND mhz IS NULL";
 
 /* What the thread has found. */
-struct reading {
+struct frequency_reading {
     enum {
         READING_FIRST,
         READING_LATER,
@@ -61,7 +61,7 @@ struct meter {
     bool has_sysfs;
 };
 
-static void report(struct meter *meter, struct reading reading)
+static void report(struct meter *meter, struct frequency_reading reading)
 {
     g_async_queue_push(meter->readings, g_memdup2(&reading, sizeof(reading)));
 }
@@ -83,16 +83,15 @@ static void read_sysfs(struct meter *meter, bool is_first)
             "%s/sys/devices/system/cpu/cpu%u/cpufreq/scaling_cur_freq", kernel_root(), cpu);
         double mhz = g_ascii_strtod(khz ?: "0", NULL) / KHZ_IN_A_MHZ;
         if (mhz > 0)
-            report(meter,
-                   (struct reading){is_first ? READING_FIRST : READING_LATER, cpu, mhz, NULL});
+            report(meter, (struct frequency_reading){is_first ? READING_FIRST : READING_LATER, cpu,
+                                                     mhz, NULL});
         meter->has_sysfs |= mhz > 0;
         if (should_quit(meter) && g_get_monotonic_time() - start_us > FIRST_INTERVAL_US / 4)
             return;
     }
 }
 
-/* Cores have clocks of their own, so the loop runs where the target does, if memrec may run there.
- */
+/* Each core has its own clock rate, so the loop runs on one of the target's CPUs if it may. */
 static double time_loop_beside_target(const struct meter *meter)
 {
     cpu_set_t allowed, one;
@@ -114,8 +113,8 @@ static bool report_counters(struct meter *meter)
 {
     double mhz = meter->counters ? cycle_counters_mhz(meter->counters) : 0;
     if (mhz > 0)
-        report(meter,
-               (struct reading){READING_AVERAGE, 0, mhz, cycle_counters_method(meter->counters)});
+        report(meter, (struct frequency_reading){READING_AVERAGE, 0, mhz,
+                                                 cycle_counters_method(meter->counters)});
     return mhz > 0;
 }
 
@@ -126,8 +125,8 @@ static void measure_average(struct meter *meter, double weight_us)
         return;
     meter->loop_sum += weight_us * time_loop_beside_target(meter);
     meter->loop_us += weight_us;
-    report(meter, (struct reading){READING_AVERAGE, 0, meter->loop_sum / meter->loop_us,
-                                   "calibrated loop"});
+    report(meter, (struct frequency_reading){READING_AVERAGE, 0, meter->loop_sum / meter->loop_us,
+                                             "calibrated loop"});
 }
 
 static void *measure(void *pointer)
@@ -145,7 +144,7 @@ static void *measure(void *pointer)
     return NULL;
 }
 
-static void store(struct meter *meter, const struct reading *reading)
+static void store(struct meter *meter, const struct frequency_reading *reading)
 {
     if (reading->kind == READING_AVERAGE) {
         writer_set_meta(meter->writer, "cpu_mhz", sql_real(round(reading->mhz * 10) / 10));
@@ -162,7 +161,7 @@ static void store(struct meter *meter, const struct reading *reading)
 static void store_readings(struct companion *self)
 {
     struct meter *meter = (struct meter *)self;
-    for (struct reading *reading;
+    for (struct frequency_reading *reading;
          meter->first_time && (reading = g_async_queue_try_pop(meter->readings));) {
         store(meter, reading);
         g_free(reading);

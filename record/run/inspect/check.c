@@ -178,7 +178,7 @@ static bool report(struct check *check, enum source_choice source, GError **erro
         return set_error(error, "nothing can be recorded until that is put right");
     print_measurements(check, plan);
 
-    /* An option that only another source has is no feature of this one. */
+    /* Pin the source, so that a fall-back to another cannot make a feature look available. */
     check->request.source = plan->source == SOURCE_TIMER ? CHOOSE_TIMER : CHOOSE_HARDWARE;
     check_kernel_code(*check);
     check_options(check);

@@ -3,7 +3,6 @@
 #include <glib.h>
 #include <math.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,20 +49,7 @@ static void close_own(const struct own_event *event)
     close(event->fd);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return COMPARE(a, b);
-}
-
-static double median(uint64_t *times, size_t count)
-{
-    qsort(times, count, sizeof(*times), compare_times);
-    size_t middle = count / 2;
-    return (double)times[middle];
-}
-
-/* Since the last call. Without a ring there is no telling, and it is assumed. */
+/* Whether it took a sample since the last call. Assumed true if there is no ring. */
 static bool has_sampled(const struct own_event *event)
 {
     if (!event->ring)
@@ -80,7 +66,8 @@ double measure_interrupt_cost(const struct perf_event_attr *like)
     if (!open_own(&event, like ? *like : usual, PERF_COUNT_SW_CPU_CLOCK, PERIOD_NS))
         return NAN;
 
-    uint64_t gaps[PERIODS], now = clock_ns(CLOCK_MONOTONIC);
+    double gaps[PERIODS];
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
     size_t count = 0;
     for (int period = 0; period < MOST_PERIODS && count < PERIODS; period++) {
         uint64_t longest = 0;
@@ -89,23 +76,23 @@ double measure_interrupt_cost(const struct perf_event_attr *like)
             longest = MAX(longest, now - before);
         }
         if (has_sampled(&event))
-            gaps[count++] = longest;
+            gaps[count++] = (double)longest;
     }
     close_own(&event);
-    return count ? median(gaps, count) : NAN;
+    return count ? median_of(gaps, count) : NAN;
 }
 
 static double time_faults(volatile char *page)
 {
-    uint64_t times[FAULTS];
+    double times[FAULTS];
     for (int fault = 0; fault < FAULTS; fault++) {
         volatile char *fresh = page + fault * (size_t)getpagesize();
         uint64_t start = clock_ns(CLOCK_MONOTONIC);
         (void)*fresh;
-        times[fault] = clock_ns(CLOCK_MONOTONIC) - start;
+        times[fault] = (double)(clock_ns(CLOCK_MONOTONIC) - start);
     }
     madvise((void *)page, FAULTS * (size_t)getpagesize(), MADV_DONTNEED);
-    return median(times, FAULTS);
+    return median_of(times, FAULTS);
 }
 
 double measure_record_cost(void)

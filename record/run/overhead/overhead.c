@@ -10,8 +10,7 @@ enum {
     FIRST_UPDATE_US = 100000
 };
 
-/* ?1 is the samples' cost, to which the latency probe adds its own, and ?2 the time that has both.
- */
+/* ?1 is the samples' cost, and ?2 the target's CPU time, which includes it and the probe's. */
 static const char SET_PERCENT[] =
     "REPLACE INTO meta SELECT 'overhead_percent', iif(?2 > cost, round(100 * cost / (?2 - cost), "
     "2), NULL)"
@@ -49,7 +48,7 @@ static void *measure(void *pointer)
     return NULL;
 }
 
-struct tally {
+struct sample_counts {
     uint64_t interrupts;
     uint64_t records;
     uint64_t ticked_ns;
@@ -57,10 +56,10 @@ struct tally {
 
 /* Arm SPE writes its samples without disturbing the program, and interrupts when a buffer is full.
  */
-static struct tally count_samples(const struct overhead_meter *meter)
+static struct sample_counts count_samples(const struct overhead_meter *meter)
 {
     const struct plan *plan = meter->descriptors->plan;
-    struct tally tally = {0};
+    struct sample_counts counted = {0};
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
         if (event->role != ROLE_SAMPLES || event->phase == PHASE_LATE || event->uses_aux)
@@ -70,10 +69,10 @@ static struct tally count_samples(const struct overhead_meter *meter)
         uint64_t taken = counts.samples;
         for (int reason = 0; reason < SKIP_REASONS; reason++)
             taken += reason == SKIP_THROTTLED || reason == SKIP_LATE ? 0 : counts.skipped[reason];
-        *(interrupts(&event->attr) ? &tally.interrupts : &tally.records) += taken;
-        tally.ticked_ns += counts.ticked_ns;
+        *(interrupts(&event->attr) ? &counted.interrupts : &counted.records) += taken;
+        counted.ticked_ns += counts.ticked_ns;
     }
-    return tally;
+    return counted;
 }
 
 static uint64_t time_on_cpus(const struct descriptors *descriptors)
@@ -94,19 +93,19 @@ static void set_real(struct writer *writer, const char *key, double value)
 static void update(const struct overhead_meter *meter)
 {
     struct writer *writer = pipeline_writer(meter->pipeline);
-    struct tally tally = count_samples(meter);
+    struct sample_counts counted = count_samples(meter);
     /* Ticks leave out the time for which whole CPUs were idle. */
-    double busy_ns = (double)(tally.ticked_ns ?: time_on_cpus(meter->descriptors));
-    double cost_ns =
-        (double)tally.interrupts * meter->interrupt_ns + (double)tally.records * meter->record_ns;
+    double busy_ns = (double)(counted.ticked_ns ?: time_on_cpus(meter->descriptors));
+    double cost_ns = (double)counted.interrupts * meter->interrupt_ns +
+                     (double)counted.records * meter->record_ns;
     bool is_known = isfinite(cost_ns) && meter->descriptors->plan->source != SOURCE_SPE;
 
     WRITER_RUN(writer, SET_PERCENT, is_known ? sql_real(cost_ns) : sql_text(NULL),
                sql_real(busy_ns));
-    writer_set_meta(writer, "overhead_interrupts", sql_int(tally.interrupts));
-    writer_set_meta(writer, "overhead_records", sql_int(tally.records));
-    set_real(writer, "overhead_interrupt_ns", tally.interrupts ? meter->interrupt_ns : NAN);
-    set_real(writer, "overhead_record_ns", tally.records ? meter->record_ns : NAN);
+    writer_set_meta(writer, "overhead_interrupts", sql_int(counted.interrupts));
+    writer_set_meta(writer, "overhead_records", sql_int(counted.records));
+    set_real(writer, "overhead_interrupt_ns", counted.interrupts ? meter->interrupt_ns : NAN);
+    set_real(writer, "overhead_record_ns", counted.records ? meter->record_ns : NAN);
     writer_set_meta(writer, "recorder_cpu_ns", sql_int(clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
 }
 
@@ -120,7 +119,10 @@ static void started(struct companion *self, struct pipeline *pipeline,
     meter->thread = g_thread_new("memrec-cost", measure, meter);
 }
 
-/* For a recording that is killed. Reading the events disturbs the target, so it grows rarer. */
+/*
+ * Keeps an estimate in the file in case memrec is killed. Reading the events disturbs the target,
+ * so the interval grows.
+ */
 static void before_round(struct companion *self)
 {
     struct overhead_meter *meter = (struct overhead_meter *)self;

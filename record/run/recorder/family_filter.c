@@ -13,7 +13,7 @@ static struct family_filter *of_companion(struct companion *self)
     return CONTAINER_OF(self, struct family_filter, companion);
 }
 
-/* A pid leaves the family only when a stranger takes it. */
+/* A pid stays in the set until an unrelated process reuses it. */
 static void observe(struct refiner *self, const struct record *record,
                     struct process *process G_GNUC_UNUSED)
 {

@@ -14,27 +14,27 @@ enum {
     NAME_COLUMNS = 40
 };
 
-struct entry {
+struct listed_event {
     const char *topic;
     const char *name;
     const char *description;
 };
 
-struct listing {
+struct event_listing {
     GArray *entries;
     GStringChunk *texts;
 };
 
-static void add(struct listing *listing, const char *topic, const char *name,
+static void add(struct event_listing *listing, const char *topic, const char *name,
                 const char *description)
 {
-    struct entry entry = {g_string_chunk_insert_const(listing->texts, topic),
-                          g_string_chunk_insert(listing->texts, name),
-                          g_string_chunk_insert(listing->texts, description)};
+    struct listed_event entry = {g_string_chunk_insert_const(listing->texts, topic),
+                                 g_string_chunk_insert(listing->texts, name),
+                                 g_string_chunk_insert(listing->texts, description)};
     g_array_append_val(listing->entries, entry);
 }
 
-static void add_generic(struct listing *listing, bool has_pmu)
+static void add_generic(struct event_listing *listing, bool has_pmu)
 {
     for (const struct memory_alias *alias = memory_aliases; alias->name; alias++)
         add(listing, "perf mem's names", alias->name, alias->description);
@@ -49,7 +49,7 @@ static void add_generic(struct listing *listing, bool has_pmu)
     }
 }
 
-static void add_pmu(struct listing *listing, const struct pmu *pmu)
+static void add_pmu(struct event_listing *listing, const struct pmu *pmu)
 {
     g_autoptr(GPtrArray) names = pmu_event_names(pmu);
     for (guint at = 0; at < names->len; at++) {
@@ -66,8 +66,8 @@ static int compare_topics(const void *left, const void *right)
                   ((const struct table_event *)right)->topic);
 }
 
-/* Units other than the cores count, and cannot sample. */
-static void add_table(struct listing *listing, struct event_table *table)
+/* Uncore PMUs can only count, not sample. */
+static void add_table(struct event_listing *listing, struct event_table *table)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct table_event));
@@ -91,7 +91,7 @@ static void add_table(struct listing *listing, struct event_table *table)
 }
 
 /* Returns why they are missing, if they are. */
-static char *add_tracepoints(struct listing *listing)
+static char *add_tracepoints(struct event_listing *listing)
 {
     g_autoptr(GError) problem = NULL;
     g_autoptr(tracefs_t) tracefs = tracefs_open(&problem);
@@ -103,7 +103,7 @@ static char *add_tracepoints(struct listing *listing)
     return NULL;
 }
 
-static void add_this_machine(struct listing *listing)
+static void add_this_machine(struct event_listing *listing)
 {
     g_autoptr(GPtrArray) pmus = pmu_find("*");
     for (guint at = pmus->len; at--;)
@@ -120,13 +120,14 @@ static bool matches(const char *pattern, const char *text)
     return strpbrk(pattern, "*?") ? text_matches(pattern, lower) : !!strstr(lower, pattern);
 }
 
-static guint print_matches(const struct listing *listing, const char *pattern, bool in_descriptions,
-                           FILE *out)
+static guint print_matches(const struct event_listing *listing, const char *pattern,
+                           bool in_descriptions, FILE *out)
 {
     const char *topic = NULL;
     guint count = 0;
     for (guint at = 0; at < listing->entries->len; at++) {
-        const struct entry *entry = &g_array_index(listing->entries, struct entry, at);
+        const struct listed_event *entry =
+            &g_array_index(listing->entries, struct listed_event, at);
         if (in_descriptions ? !matches(pattern, entry->description)
                             : !matches(pattern, entry->name) && !matches(pattern, entry->topic))
             continue;
@@ -143,7 +144,7 @@ static guint print_matches(const struct listing *listing, const char *pattern, b
     return count;
 }
 
-static bool print(const struct listing *listing, const char *typed, FILE *out, GError **error)
+static bool print(const struct event_listing *listing, const char *typed, FILE *out, GError **error)
 {
     g_autofree char *pattern = g_strstrip(g_ascii_strdown(typed, -1));
     if (print_matches(listing, pattern, false, out) || print_matches(listing, pattern, true, out))
@@ -151,7 +152,7 @@ static bool print(const struct listing *listing, const char *typed, FILE *out, G
 
     g_autofree const char **names = g_new0(const char *, listing->entries->len + 1);
     for (guint at = 0; at < listing->entries->len; at++)
-        names[at] = g_array_index(listing->entries, struct entry, at).name;
+        names[at] = g_array_index(listing->entries, struct listed_event, at).name;
     g_autofree char *near = text_near_matches(pattern, names);
     if (near)
         return set_error(error, "no event matches '%s'; did you mean %s?", typed, near);
@@ -174,9 +175,9 @@ bool events_list(const struct event_request *request, FILE *out, GError **error)
     if (!table)
         return false;
 
-    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct listed_event));
     g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 14);
-    struct listing listing = {entries, texts};
+    struct event_listing listing = {entries, texts};
     if (arch)
         add_generic(&listing, true);
     else

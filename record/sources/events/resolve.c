@@ -14,13 +14,13 @@ enum {
     WATCHED_BYTES = 4, /* As perf's default. */
 };
 
-bool catalog_init(struct catalog *catalog, const char *tables, GError **error)
+bool catalog_init(struct event_catalog *catalog, const char *tables, GError **error)
 {
-    *catalog = (struct catalog){pmu_find("*"), event_table_load(tables, NULL, error)};
+    *catalog = (struct event_catalog){pmu_find("*"), event_table_load(tables, NULL, error)};
     return catalog->table != NULL;
 }
 
-void catalog_deinit(struct catalog *catalog)
+void catalog_deinit(struct event_catalog *catalog)
 {
     g_clear_pointer(&catalog->pmus, g_ptr_array_unref);
     g_clear_pointer(&catalog->table, event_table_destroy);
@@ -79,7 +79,7 @@ static bool parse_raw(const char *name, uint64_t *config)
 }
 
 /* Applies a name that the PMU knows. `*known` says whether it does. */
-static bool apply_name(const struct catalog *catalog, const char *name,
+static bool apply_name(const struct event_catalog *catalog, const char *name,
                        struct resolved_event *event, bool *known, GError **error)
 {
     const struct pmu *pmu = event->pmu;
@@ -117,7 +117,7 @@ static bool apply_name(const struct catalog *catalog, const char *name,
     return true;
 }
 
-static bool apply_terms(const struct catalog *catalog, const char *terms,
+static bool apply_terms(const struct event_catalog *catalog, const char *terms,
                         struct resolved_event *event, GError **error)
 {
     g_auto(GStrv) items = text_split_list(terms ?: "");
@@ -151,7 +151,7 @@ static void add_names(GPtrArray *names, const struct event_table *table)
         g_ptr_array_add(names, g_strdup(event_table_at(table, at)->name));
 }
 
-static bool refuse_with_near_matches(const struct catalog *catalog,
+static bool refuse_with_near_matches(const struct event_catalog *catalog,
                                      const struct event_table *power10, const char *name,
                                      GError **error)
 {
@@ -173,7 +173,8 @@ static bool refuse_with_near_matches(const struct catalog *catalog,
                             "vendor's");
 }
 
-static bool refuse(const struct catalog *catalog, const struct typed_event *typed, GError **error)
+static bool refuse(const struct event_catalog *catalog, const struct typed_event *typed,
+                   GError **error)
 {
     g_autoptr(event_table_t) power10 = event_table_load(NULL, arch_find("ppc64le"), NULL);
     const struct table_event *entry = find_in_table(catalog->table, NULL, typed->name);
@@ -199,7 +200,7 @@ static bool refuse(const struct catalog *catalog, const struct typed_event *type
     return refuse_with_near_matches(catalog, power10, typed->name, error);
 }
 
-static bool resolve_on_pmus(const struct catalog *catalog, const struct typed_event *typed,
+static bool resolve_on_pmus(const struct event_catalog *catalog, const struct typed_event *typed,
                             GArray *found, GError **error)
 {
     for (guint at = 0; at < catalog->pmus->len; at++) {
@@ -219,7 +220,7 @@ static bool resolve_on_pmus(const struct catalog *catalog, const struct typed_ev
     return found->len || refuse(catalog, typed, error);
 }
 
-GArray *event_resolve(const struct catalog *catalog, const struct typed_event *typed,
+GArray *event_resolve(const struct event_catalog *catalog, const struct typed_event *typed,
                       GError **error)
 {
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct resolved_event));

@@ -6,7 +6,7 @@
 #include "record/sources/events/syntax.h"
 #include "record/sources/events/table.h"
 
-struct catalog {
+struct event_catalog {
     GPtrArray *pmus; /* struct pmu: all that sysfs shows. */
     struct event_table *table;
 };
@@ -20,8 +20,8 @@ struct resolved_event {
 };
 
 /* `tables` is as for event_table_load. Call catalog_deinit even after a failure. */
-bool catalog_init(struct catalog *catalog, const char *tables, GError **error);
-void catalog_deinit(struct catalog *catalog);
+bool catalog_init(struct event_catalog *catalog, const char *tables, GError **error);
+void catalog_deinit(struct event_catalog *catalog);
 
 /* Whether it is the PMU of the cores, or of one kind of core. */
 bool pmu_is_of_cores(const struct pmu *pmu);
@@ -30,5 +30,5 @@ bool pmu_is_of_cores(const struct pmu *pmu);
 GPtrArray *pmu_event_names(const struct pmu *pmu);
 
 /* Returns struct resolved_event: one for each PMU that has the event, and at least one. */
-GArray *event_resolve(const struct catalog *catalog, const struct typed_event *typed,
+GArray *event_resolve(const struct event_catalog *catalog, const struct typed_event *typed,
                       GError **error);

@@ -13,9 +13,9 @@ enum {
 };
 
 /* One AUX ring, as perf copied it out chunk by chunk. */
-struct buffer {
+struct auxtrace_buffer {
     struct spe_decoder *decoder;
-    uint64_t offset; /* In the ring's endless stream, of the next byte to decode. */
+    uint64_t offset; /* Of the next byte to decode, counted without wrapping. */
     /* Zeros at the end of the last chunk. The next one's offset shows how many were padding. */
     size_t zeros_held;
     GByteArray *tail; /* The last bytes that were decoded. */
@@ -26,7 +26,7 @@ struct auxtrace {
     struct stream *stream;
     bool is_spe;
     struct spe_clock clock;
-    GHashTable *buffers;       /* Index -> struct buffer. */
+    GHashTable *buffers;       /* Index -> struct auxtrace_buffer. */
     GHashTable *buffer_events; /* Index -> that of its event, from ID_INDEX. */
     unsigned first_event;      /* No event before this index is an SPE event. */
     uint64_t *midrs;           /* By CPU, if the file has them; 0 where unknown. */
@@ -34,7 +34,7 @@ struct auxtrace {
 
 static void destroy_buffer(void *item)
 {
-    struct buffer *buffer = item;
+    struct auxtrace_buffer *buffer = item;
     spe_decoder_destroy(buffer->decoder);
     g_byte_array_unref(buffer->tail);
     g_free(buffer);
@@ -159,10 +159,10 @@ static uint64_t midr_of(const struct auxtrace *trace, uint32_t cpu)
     return midr || !cpuid ? midr : g_ascii_strtoull(cpuid, NULL, 16);
 }
 
-static struct buffer *find_buffer(struct auxtrace *trace, uint32_t index, uint32_t tid,
-                                  uint32_t cpu, GError **error)
+static struct auxtrace_buffer *find_buffer(struct auxtrace *trace, uint32_t index, uint32_t tid,
+                                           uint32_t cpu, GError **error)
 {
-    struct buffer *buffer = g_hash_table_lookup(trace->buffers, GUINT_TO_POINTER(index));
+    struct auxtrace_buffer *buffer = g_hash_table_lookup(trace->buffers, GUINT_TO_POINTER(index));
     if (buffer)
         return buffer;
     const struct file_event *event = event_of_buffer(trace, index);
@@ -182,14 +182,14 @@ static struct buffer *find_buffer(struct auxtrace *trace, uint32_t index, uint32
         .time_of = spe_perf_time,
         .clock = &trace->clock,
     };
-    buffer = g_new0(struct buffer, 1);
+    buffer = g_new0(struct auxtrace_buffer, 1);
     buffer->tail = g_byte_array_new();
     buffer->decoder = spe_decoder_create(&settings, trace->stream);
     g_hash_table_insert(trace->buffers, GUINT_TO_POINTER(index), buffer);
     return buffer;
 }
 
-static void feed(struct buffer *buffer, const uint8_t *bytes, size_t size)
+static void feed(struct auxtrace_buffer *buffer, const uint8_t *bytes, size_t size)
 {
     spe_decoder_feed(buffer->decoder, bytes, size);
     buffer->offset += size;
@@ -199,7 +199,7 @@ static void feed(struct buffer *buffer, const uint8_t *bytes, size_t size)
         g_byte_array_remove_range(buffer->tail, 0, buffer->tail->len - TAIL_SIZE);
 }
 
-static void feed_zeros(struct buffer *buffer, size_t count)
+static void feed_zeros(struct auxtrace_buffer *buffer, size_t count)
 {
     static const uint8_t zeros[PADDING_MAX];
     feed(buffer, zeros, count);
@@ -207,7 +207,7 @@ static void feed_zeros(struct buffer *buffer, size_t count)
 }
 
 /* Joins a chunk to the last one, since a record may straddle them. */
-static void begin_chunk(struct buffer *buffer, uint64_t offset)
+static void begin_chunk(struct auxtrace_buffer *buffer, uint64_t offset)
 {
     bool follows = offset - buffer->offset <= buffer->zeros_held;
     feed_zeros(buffer, follows ? offset - buffer->offset : buffer->zeros_held);
@@ -216,7 +216,7 @@ static void begin_chunk(struct buffer *buffer, uint64_t offset)
     buffer->offset = offset;
 }
 
-static void feed_piece(struct buffer *buffer, struct cursor piece, uint64_t left_in_chunk)
+static void feed_piece(struct auxtrace_buffer *buffer, struct cursor piece, uint64_t left_in_chunk)
 {
     size_t size = cursor_left(&piece);
     size_t zeros = 0;
@@ -234,7 +234,8 @@ static void feed_piece(struct buffer *buffer, struct cursor piece, uint64_t left
  * with. Its offset is only a position in the ring, whose size is a power of two: that tells how
  * much would be repeated, and the bytes tell whether the ring has been filled anew instead.
  */
-static uint64_t possible_overlap(const struct buffer *buffer, uint64_t offset, uint64_t size)
+static uint64_t possible_overlap(const struct auxtrace_buffer *buffer, uint64_t offset,
+                                 uint64_t size)
 {
     if (offset >= buffer->offset || size < 2 || size > G_MAXINT32)
         return 0;
@@ -243,7 +244,8 @@ static uint64_t possible_overlap(const struct buffer *buffer, uint64_t offset, u
     return overlap <= size ? overlap : 0;
 }
 
-static bool repeats_tail(const struct buffer *buffer, const GByteArray *start, uint64_t overlap)
+static bool repeats_tail(const struct auxtrace_buffer *buffer, const GByteArray *start,
+                         uint64_t overlap)
 {
     const GByteArray *tail = buffer->tail;
     size_t size = MIN(overlap, tail->len);
@@ -252,8 +254,8 @@ static bool repeats_tail(const struct buffer *buffer, const GByteArray *start, u
 }
 
 /* Begins a chunk, leaving out what was decoded before. Reads as much as it takes to know. */
-static void begin_new_part(struct buffer *buffer, uint64_t offset, uint64_t *left,
-                           struct reader *reader, GError **error)
+static void begin_new_part(struct auxtrace_buffer *buffer, uint64_t offset, uint64_t *left,
+                           struct perfdata_reader *reader, GError **error)
 {
     uint64_t overlap = possible_overlap(buffer, offset, *left);
     g_autoptr(GByteArray) start = g_byte_array_new();
@@ -271,7 +273,7 @@ static void begin_new_part(struct buffer *buffer, uint64_t offset, uint64_t *lef
         feed_piece(buffer, cursor_over(start->data, start->len, false), *left);
 }
 
-bool auxtrace_take_data(struct auxtrace *trace, struct cursor *body, struct reader *reader,
+bool auxtrace_take_data(struct auxtrace *trace, struct cursor *body, struct perfdata_reader *reader,
                         GError **error)
 {
     uint64_t left = cursor_u64(body);
@@ -283,7 +285,7 @@ bool auxtrace_take_data(struct auxtrace *trace, struct cursor *body, struct read
     if (body->overrun)
         return true;
 
-    struct buffer *buffer = NULL;
+    struct auxtrace_buffer *buffer = NULL;
     if (trace->is_spe) {
         buffer = find_buffer(trace, index, tid, cpu, error);
         if (!buffer)
@@ -301,5 +303,5 @@ void auxtrace_finish(struct auxtrace *trace)
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, trace->buffers);
     for (gpointer buffer; g_hash_table_iter_next(&iterator, NULL, &buffer);)
-        feed_zeros(buffer, ((struct buffer *)buffer)->zeros_held);
+        feed_zeros(buffer, ((struct auxtrace_buffer *)buffer)->zeros_held);
 }

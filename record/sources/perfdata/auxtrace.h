@@ -15,10 +15,10 @@ void auxtrace_take_time_conv(struct auxtrace *trace, struct cursor *body);
 void auxtrace_take_id_index(struct auxtrace *trace, struct cursor *body);
 
 /* Takes an AUXTRACE record's body and reads the data after it. The events have been declared. */
-bool auxtrace_take_data(struct auxtrace *trace, struct cursor *body, struct reader *reader,
+bool auxtrace_take_data(struct auxtrace *trace, struct cursor *body, struct perfdata_reader *reader,
                         GError **error);
 
-/* Whether the file announced samples that come as trace, which keeps no step with its rounds. */
+/* Whether samples come as AUX trace, which is not ordered by FINISHED_ROUND records. */
 bool auxtrace_gives_samples(const struct auxtrace *trace);
 
 /* Decodes the last bytes of each buffer. */

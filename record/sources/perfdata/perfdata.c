@@ -17,24 +17,24 @@ enum {
 };
 
 /* A file with records: the one with the header or, in a directory, one of perf's threads' own. */
-struct part {
+struct perfdata_part {
     char *path;
     int fd;
-    struct reader *reader;
+    struct perfdata_reader *reader;
     uint64_t time; /* Of its last record read. */
     bool done;
 };
 
 struct perfdata {
-    GArray *parts; /* struct part; the first has the header. */
+    GArray *parts; /* struct perfdata_part; the first has the header. */
     struct file_header header;
     struct description description;
     uint64_t total_size; /* 0 for a pipe. */
 };
 
-static struct part *part_at(const struct perfdata *file, guint index)
+static struct perfdata_part *part_at(const struct perfdata *file, guint index)
 {
-    return &g_array_index(file->parts, struct part, index);
+    return &g_array_index(file->parts, struct perfdata_part, index);
 }
 
 /* Completes an error of this folder, as limits.h describes them. Returns false. */
@@ -92,11 +92,11 @@ static const char *open_remedy(int cause)
     }
 }
 
-/* Only a path that the user typed may be a pipe: nothing in a directory can make us wait. */
+/* Only a path that the user typed may be a pipe, so that no file in a directory can block us. */
 static bool add_part(struct perfdata *file, const char *path, bool typed, GError **error)
 {
     bool from_input = typed && is_standard_input(path);
-    struct part part = {.path = g_strdup(from_input ? "standard input" : path), .fd = -1};
+    struct perfdata_part part = {.path = g_strdup(from_input ? "standard input" : path), .fd = -1};
     g_array_append_val(file->parts, part);
     struct stat status;
     bool found = (from_input ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
@@ -176,7 +176,7 @@ static bool refuse_foreign(const char *path, const uint8_t *start, size_t size, 
 }
 
 /* The file form has its features last, so one that comes through a pipe is first copied to disk. */
-static bool make_seekable(struct part *part, const uint8_t *start, GError **error)
+static bool make_seekable(struct perfdata_part *part, const uint8_t *start, GError **error)
 {
     if (lseek(part->fd, 0, SEEK_CUR) >= 0)
         return true;
@@ -199,7 +199,7 @@ static bool make_seekable(struct part *part, const uint8_t *start, GError **erro
 
 static bool read_header(struct perfdata *file, GError **error)
 {
-    struct part *part = part_at(file, 0);
+    struct perfdata_part *part = part_at(file, 0);
     uint8_t start[PIPE_HEADER_SIZE] = {0};
     GError *cause = NULL;
     ssize_t count = read_fully(part->fd, start, sizeof(start), &cause);
@@ -215,7 +215,7 @@ static bool read_header(struct perfdata *file, GError **error)
 
 static void clear_part(void *item)
 {
-    struct part *part = item;
+    struct perfdata_part *part = item;
     reader_destroy(part->reader);
     if (part->fd >= 0)
         close(part->fd);
@@ -225,7 +225,7 @@ static void clear_part(void *item)
 struct perfdata *perfdata_open(const char *path, GError **error)
 {
     struct perfdata *file = g_new0(struct perfdata, 1);
-    file->parts = g_array_new(false, false, sizeof(struct part));
+    file->parts = g_array_new(false, false, sizeof(struct perfdata_part));
     g_array_set_clear_func(file->parts, clear_part);
     description_init(&file->description);
 
@@ -278,21 +278,21 @@ static void create_readers(struct perfdata *file)
 }
 
 /* The header's part describes the start of the run. Then parts keep in step by time. */
-static struct part *next_part(const struct perfdata *file)
+static struct perfdata_part *next_part(const struct perfdata *file)
 {
-    struct part *next = part_at(file, 0);
+    struct perfdata_part *next = part_at(file, 0);
     if (!next->done)
         return next;
     for (guint index = 1; index < file->parts->len; index++) {
-        struct part *part = part_at(file, index);
+        struct perfdata_part *part = part_at(file, index);
         if (!part->done && (next->done || part->time < next->time))
             next = part;
     }
     return next->done ? NULL : next;
 }
 
-static bool take_turn(const struct perfdata *file, struct part *part, struct replay *replay,
-                      GError **error)
+static bool take_turn(const struct perfdata *file, struct perfdata_part *part,
+                      struct replay *replay, GError **error)
 {
     GError *cause = NULL;
     for (size_t size = 0; size < TURN_SIZE;) {
@@ -320,7 +320,8 @@ static bool read_parts(struct perfdata *file, struct replay *replay, struct writ
     progress_begin(&progress, "Importing");
     bool good = true;
     uint64_t done = 0;
-    for (struct part *part; good && !writer_has_failed(writer) && (part = next_part(file));) {
+    for (struct perfdata_part *part;
+         good && !writer_has_failed(writer) && (part = next_part(file));) {
         uint64_t before = reader_offset(part->reader);
         good = take_turn(file, part, replay, error);
         done += reader_offset(part->reader) - before;
@@ -335,7 +336,7 @@ static char *why_incomplete(const struct perfdata *file)
     if (is_unfinished(&file->header))
         return g_strdup_printf("perf did not finish writing %s", part_at(file, 0)->path);
     for (guint index = 0; index < file->parts->len; index++) {
-        const struct part *part = part_at(file, index);
+        const struct perfdata_part *part = part_at(file, index);
         if (reader_was_cut_short(part->reader))
             return g_strdup_printf("%s is cut short after byte %" PRIu64, part->path,
                                    reader_offset(part->reader));
@@ -346,7 +347,7 @@ static char *why_incomplete(const struct perfdata *file)
 }
 
 /* A binary that is newer than the file is not the one that was recorded. */
-static void note_origin(const struct part *part, struct pipeline *pipeline)
+static void note_origin(const struct perfdata_part *part, struct pipeline *pipeline)
 {
     writer_set_meta(pipeline_writer(pipeline), "imported_from", sql_text(part->path));
     struct stat status;

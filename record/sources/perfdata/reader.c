@@ -10,15 +10,15 @@ enum {
     WINDOW_SIZE = 128 << 10
 };
 
-struct window {
+struct read_window {
     uint8_t *bytes;
     size_t start; /* Of what is not yet taken. */
     size_t end;
 };
 
-struct reader {
+struct perfdata_reader {
     struct reader_settings settings;
-    struct window plain;
+    struct read_window plain;
     uint64_t bytes_read;
     uint64_t record_offset;
     bool cut_short;
@@ -27,7 +27,7 @@ struct reader {
     ZSTD_DStream *zstd;
     ZSTD_inBuffer packed; /* Within `plain`. */
     bool unpacking;       /* `packed`, or zstd itself, may hold more. */
-    struct window unpacked;
+    struct read_window unpacked;
     uint64_t may_unpack; /* How many more bytes, before it is taken for a decompression bomb. */
 };
 
@@ -37,9 +37,9 @@ enum take_result {
     NO_RECORD
 };
 
-struct reader *reader_create(const struct reader_settings *settings)
+struct perfdata_reader *reader_create(const struct reader_settings *settings)
 {
-    struct reader *reader = g_new0(struct reader, 1);
+    struct perfdata_reader *reader = g_new0(struct perfdata_reader, 1);
     reader->settings = *settings;
     reader->record_offset = settings->offset;
     reader->plain.bytes = g_malloc(WINDOW_SIZE);
@@ -47,7 +47,7 @@ struct reader *reader_create(const struct reader_settings *settings)
     return reader;
 }
 
-void reader_destroy(struct reader *reader)
+void reader_destroy(struct perfdata_reader *reader)
 {
     if (!reader)
         return;
@@ -74,19 +74,19 @@ ssize_t read_fully(int fd, void *buffer, size_t size, GError **error)
     return (ssize_t)done;
 }
 
-static size_t window_held(const struct window *window)
+static size_t window_held(const struct read_window *window)
 {
     return window->end - window->start;
 }
 
-static void window_make_room(struct window *window)
+static void window_make_room(struct read_window *window)
 {
     memmove(window->bytes, window->bytes + window->start, window_held(window));
     window->end -= window->start;
     window->start = 0;
 }
 
-static inline enum take_result window_take(struct window *window, bool swapped,
+static inline enum take_result window_take(struct read_window *window, bool swapped,
                                            struct cursor *record, uint32_t *type)
 {
     struct cursor held = cursor_over(window->bytes + window->start, window_held(window), swapped);
@@ -102,9 +102,9 @@ static inline enum take_result window_take(struct window *window, bool swapped,
 }
 
 /* False at the end, and on an error. */
-static bool read_more(struct reader *reader, GError **error)
+static bool read_more(struct perfdata_reader *reader, GError **error)
 {
-    struct window *plain = &reader->plain;
+    struct read_window *plain = &reader->plain;
     window_make_room(plain);
     size_t wanted = MIN(WINDOW_SIZE - plain->end, reader->settings.size - reader->bytes_read);
     ssize_t count = read_fully(reader->settings.fd, plain->bytes + plain->end, wanted, error);
@@ -116,7 +116,7 @@ static bool read_more(struct reader *reader, GError **error)
 }
 
 /* The bytes ran out, perhaps with some still `wanted`. Returns false. */
-static bool reach_end(struct reader *reader, bool wanted, GError **error)
+static bool reach_end(struct perfdata_reader *reader, bool wanted, GError **error)
 {
     if (*error)
         return false;
@@ -128,7 +128,7 @@ static bool reach_end(struct reader *reader, bool wanted, GError **error)
     return false;
 }
 
-static bool start_unpacking(struct reader *reader, uint32_t type, struct cursor record,
+static bool start_unpacking(struct perfdata_reader *reader, uint32_t type, struct cursor record,
                             GError **error)
 {
     decode_header(&record);
@@ -145,9 +145,9 @@ static bool start_unpacking(struct reader *reader, uint32_t type, struct cursor 
     return true;
 }
 
-static bool unpack_more(struct reader *reader, GError **error)
+static bool unpack_more(struct perfdata_reader *reader, GError **error)
 {
-    struct window *unpacked = &reader->unpacked;
+    struct read_window *unpacked = &reader->unpacked;
     window_make_room(unpacked);
     ZSTD_outBuffer out = {unpacked->bytes, WINDOW_SIZE, unpacked->end};
     size_t status = ZSTD_decompressStream(reader->zstd, &out, &reader->packed);
@@ -158,7 +158,7 @@ static bool unpack_more(struct reader *reader, GError **error)
     return true;
 }
 
-static bool count_unpacked(struct reader *reader, size_t size, GError **error)
+static bool count_unpacked(struct perfdata_reader *reader, size_t size, GError **error)
 {
     size = MAX(size, LIMIT_EXPANSION_LEAST_RECORD);
     if (size > reader->may_unpack)
@@ -169,7 +169,7 @@ static bool count_unpacked(struct reader *reader, size_t size, GError **error)
 }
 
 /* False when the compressed record at hand gives no more, and on an error. */
-static bool next_unpacked(struct reader *reader, struct cursor *record, GError **error)
+static bool next_unpacked(struct perfdata_reader *reader, struct cursor *record, GError **error)
 {
     for (;;) {
         uint32_t type;
@@ -184,7 +184,7 @@ static bool next_unpacked(struct reader *reader, struct cursor *record, GError *
     }
 }
 
-bool reader_next(struct reader *reader, struct cursor *record, GError **error)
+bool reader_next(struct perfdata_reader *reader, struct cursor *record, GError **error)
 {
     for (;;) {
         if (reader->zstd && next_unpacked(reader, record, error))
@@ -211,9 +211,10 @@ bool reader_next(struct reader *reader, struct cursor *record, GError **error)
     }
 }
 
-bool reader_payload(struct reader *reader, uint64_t *left, struct cursor *piece, GError **error)
+bool reader_payload(struct perfdata_reader *reader, uint64_t *left, struct cursor *piece,
+                    GError **error)
 {
-    struct window *plain = &reader->plain;
+    struct read_window *plain = &reader->plain;
     if (!*left)
         return false;
     if (reader->unpacking)
@@ -227,12 +228,12 @@ bool reader_payload(struct reader *reader, uint64_t *left, struct cursor *piece,
     return true;
 }
 
-bool reader_was_cut_short(const struct reader *reader)
+bool reader_was_cut_short(const struct perfdata_reader *reader)
 {
     return reader->cut_short;
 }
 
-uint64_t reader_offset(const struct reader *reader)
+uint64_t reader_offset(const struct perfdata_reader *reader)
 {
     return reader->record_offset;
 }

@@ -35,20 +35,21 @@ struct reader_settings {
     uint64_t expansion_allowance;
 };
 
-struct reader *reader_create(const struct reader_settings *settings);
-void reader_destroy(struct reader *reader);
+struct perfdata_reader *reader_create(const struct reader_settings *settings);
+void reader_destroy(struct perfdata_reader *reader);
 
 /* The next whole record, good until the next call. False at the end, and on an error. */
-bool reader_next(struct reader *reader, struct cursor *record, GError **error);
+bool reader_next(struct perfdata_reader *reader, struct cursor *record, GError **error);
 
 /* The next piece of the `*left` bytes that follow a record. False when none is left or at hand. */
-bool reader_payload(struct reader *reader, uint64_t *left, struct cursor *piece, GError **error);
+bool reader_payload(struct perfdata_reader *reader, uint64_t *left, struct cursor *piece,
+                    GError **error);
 
 /* After the end: whether it came inside a record, or before the stated size. */
-bool reader_was_cut_short(const struct reader *reader);
+bool reader_was_cut_short(const struct perfdata_reader *reader);
 
 /* The file offset of the last record, or of the compressed record that held it. */
-uint64_t reader_offset(const struct reader *reader);
+uint64_t reader_offset(const struct perfdata_reader *reader);
 
 /* Reads until `size` bytes or the end. Returns how many, or -1. */
 ssize_t read_fully(int fd, void *buffer, size_t size, GError **error);

@@ -112,8 +112,8 @@ static void take_event_update(struct replay *replay, struct cursor body)
     event->name = g_strdup(name);
 }
 
-static bool take_tracing_data(struct replay *replay, struct cursor *body, struct reader *reader,
-                              GError **error)
+static bool take_tracing_data(struct replay *replay, struct cursor *body,
+                              struct perfdata_reader *reader, GError **error)
 {
     uint64_t left = cursor_u32(body);
     if (!within_limit(left, LIMIT_FEATURE_SIZE, "bytes of tracepoint formats", error))
@@ -127,8 +127,8 @@ static bool take_tracing_data(struct replay *replay, struct cursor *body, struct
 }
 
 /* An overrun of `body` is for the caller to report. Unknown types are passed over. */
-static bool obey(struct replay *replay, uint32_t type, struct cursor record, struct cursor *body,
-                 struct reader *reader, GError **error)
+static bool handle_tool_record(struct replay *replay, uint32_t type, struct cursor record,
+                               struct cursor *body, struct perfdata_reader *reader, GError **error)
 {
     switch (type) {
     case TOOL_ATTR:
@@ -170,19 +170,19 @@ static bool obey(struct replay *replay, uint32_t type, struct cursor record, str
 }
 
 static bool take_tool_record(struct replay *replay, const struct cursor *record,
-                             struct reader *reader, GError **error)
+                             struct perfdata_reader *reader, GError **error)
 {
     struct cursor body = *record;
     uint32_t type = decode_header(&body).type;
-    if (!obey(replay, type, *record, &body, reader, error))
+    if (!handle_tool_record(replay, type, *record, &body, reader, error))
         return false;
     catch_up(replay);
     return !body.overrun ||
            set_error(error, "a record of type %u is too short for its fields", type);
 }
 
-bool replay_record(struct replay *replay, const struct cursor *record, struct reader *reader,
-                   GError **error)
+bool replay_record(struct replay *replay, const struct cursor *record,
+                   struct perfdata_reader *reader, GError **error)
 {
     struct cursor header = cursor_over(record->at, RECORD_HEADER_SIZE, record->swapped);
     uint32_t type = cursor_u32(&header);

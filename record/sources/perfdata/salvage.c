@@ -21,7 +21,7 @@ static const struct {
 
 static const char *arch_of_record(struct cursor bytes)
 {
-    struct layout no_trailer = {.swapped = bytes.swapped};
+    struct record_layout no_trailer = {.swapped = bytes.swapped};
     struct record record;
     if (!decode_other(&no_trailer, bytes.at, cursor_left(&bytes), &record) ||
         record.kind != RECORD_MAP)
@@ -35,8 +35,8 @@ static const char *arch_of_record(struct cursor bytes)
 const char *salvage_arch(const struct reader_settings *settings)
 {
     off_t position = lseek(settings->fd, 0, SEEK_CUR);
-    struct reader *reader = reader_create(settings);
-    g_autoptr(GError) ignored = NULL; /* The real reading will meet it too. */
+    struct perfdata_reader *reader = reader_create(settings);
+    g_autoptr(GError) ignored = NULL; /* The import proper will report the same error. */
     const char *arch = NULL;
     struct cursor record;
     for (size_t size = 0; !arch && size < SEARCH_SIZE && reader_next(reader, &record, &ignored);) {

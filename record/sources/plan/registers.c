@@ -74,7 +74,7 @@ static void sample_registers(struct perf_event_attr *attr, enum register_kind ki
     }
 }
 
-/* Halves a mask that is refused, so that the usual case takes one trial and none needs a table. */
+/* Bisects a mask that the kernel refuses. Usually one trial is enough, and no table is needed. */
 static uint64_t accepted_part(const struct planner *planner, const struct planned_event *event,
                               enum register_kind kind, uint64_t mask)
 {

@@ -27,7 +27,7 @@ static int *find_owners(const struct ring_set *rings, const struct descriptors *
 }
 
 /* A thread that has just exited is no failure. */
-static bool aim(int fd, int owner)
+static bool redirect_output(int fd, int owner)
 {
     return owner < 0 || fd == owner ||
            kernel_perf_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)owner) == 0 ||
@@ -42,7 +42,9 @@ static bool aim(int fd, int owner)
 static int move_rings(struct ring_set *rings, const struct descriptors *descriptors,
                       const int *owners)
 {
-    /* An event waits for an RCU grace period between two rings. So they all wait at once. */
+    /*
+     * Moving an event to another ring waits for an RCU grace period. Unmap all first, to wait once.
+     */
     for (guint at = 0; at < rings->count; at++)
         if (owners[at] >= 0)
             kernel_perf_unmap(g_steal_pointer(&rings->rings[at].control),
@@ -52,12 +54,12 @@ static int move_rings(struct ring_set *rings, const struct descriptors *descript
         if (owners[at] < 0)
             continue;
         ring->control = kernel_perf_map(owners[at], getpagesize() + ring->size, 0);
-        if (!ring->control || !aim(ring->fd, owners[at]))
+        if (!ring->control || !redirect_output(ring->fd, owners[at]))
             return errno ?: EINVAL;
     }
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
-        if (!aim(descriptor->fd, owners[descriptor->ring]))
+        if (!redirect_output(descriptor->fd, owners[descriptor->ring]))
             return errno;
     }
     return 0;

@@ -9,9 +9,9 @@
 #include "util/text.h"
 
 /*
- * Packets show only when a page of them is full or their event stops, and must meet the maps and
- * allocations of their own time. So an event that has run for a whole interval and shown nothing is
- * restarted, and other records wait for two intervals and a few rounds.
+ * The kernel publishes packets only when a page is full or their event stops, but they must be
+ * merged in time order with maps and allocations. So an event that has published nothing for a
+ * whole interval is restarted, and other records are held back by PACKET_DELAY_NS.
  */
 enum {
     FLUSH_INTERVAL_NS = 150000000,

@@ -1,4 +1,4 @@
-/* A plan's events, opened for each thread and CPU of a target and aimed at the CPUs' rings. */
+/* A plan's events, opened for each thread and CPU of a target, and writing to the CPUs' rings. */
 #pragma once
 
 #include "record/sources/plan/plan.h"

@@ -86,7 +86,10 @@ static void drain_round(struct drain *drain, bool is_last)
     eventfd_write(drain->round_fd, 1);
 }
 
-/* Short at first: a brief process must be met while it lives, and the probe needs its hot code. */
+/*
+ * Short at first: /proc must be read before a brief process exits, and the probe needs to learn
+ * early which code is hot.
+ */
 static int round_interval_ms(int64_t elapsed_us)
 {
     return (int)CLAMP(elapsed_us / 50000, 2, 40);
@@ -101,7 +104,7 @@ static void *drain_until_stopped(void *pointer)
         watched[at] =
             (struct pollfd){at ? drain->rings->rings[at - 1].fd : drain->stop_fd, POLLIN, 0};
 
-    /* Where permitted. Among a thousand busy threads it would get its turn too late. */
+    /* Real-time priority if permitted: among many busy threads this one would run too late. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     for (int64_t start = g_get_monotonic_time(); !watched[0].revents;) {
         poll(watched, count, round_interval_ms(g_get_monotonic_time() - start));

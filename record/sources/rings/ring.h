@@ -22,7 +22,7 @@ struct ring_set {
 };
 
 enum {
-    /* The room rides out the time for which a busy machine keeps the recorder from running. */
+    /* Enough for the time that a busy machine may keep the recorder from running. */
     RING_BYTES = 2 << 20
 };
 

@@ -154,7 +154,7 @@ static bool is_in_scope(const struct pmu *pmu, const struct sampling_scope *scop
     return found;
 }
 
-static bool gather(struct planner *planner, const struct catalog *catalog,
+static bool gather(struct planner *planner, const struct event_catalog *catalog,
                    const struct typed_event *typed, GArray *members, GError **error)
 {
     if (typed->kind == TYPED_TRACEPOINT ||
@@ -171,7 +171,7 @@ static bool gather(struct planner *planner, const struct catalog *catalog,
     return found && (members->len > before || set_error(error, "none of the chosen CPUs has it"));
 }
 
-static bool add_sampling_events(struct planner *planner, const struct catalog *catalog,
+static bool add_sampling_events(struct planner *planner, const struct event_catalog *catalog,
                                 const GArray *named, GError **error)
 {
     g_autoptr(GArray) members = g_array_new(false, false, sizeof(struct member));
@@ -190,7 +190,7 @@ static bool add_sampling_events(struct planner *planner, const struct catalog *c
 
 static bool add_named(struct planner *planner, const struct event_request *request, GError **error)
 {
-    struct catalog catalog;
+    struct event_catalog catalog;
     bool added = catalog_init(&catalog, request->tables, error) &&
                  add_sampling_events(planner, &catalog, request->named, error);
     catalog_deinit(&catalog);

@@ -44,7 +44,7 @@ static const struct {
     {"frequency changes", FREQUENCY_CHANGES},
 };
 
-/* These happen to a thread or its memory while another runs, so following it would miss them. */
+/* These fire in another task than the one they concern, so a per-task event would miss them. */
 static bool concerns_the_machine(const char *name)
 {
     return !strcmp(name, FREQUENCY_CHANGES) || !strcmp(name, "power:cpu_frequency_limits") ||

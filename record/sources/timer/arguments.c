@@ -4,7 +4,7 @@ enum {
     LARGEST_FUNCTION = 16 << 10
 };
 
-struct search {
+struct argument_search {
     struct saved_arguments *found;
     uint8_t stack_pointer;
     uint32_t size;
@@ -17,20 +17,20 @@ static void drop_slot(struct saved_arguments *found, uint32_t index)
     found->slots[index] = found->slots[--found->count];
 }
 
-static bool is_frame_slot(const struct search *search, const struct lifted_access *access)
+static bool is_frame_slot(const struct argument_search *search, const struct lifted_access *access)
 {
     return access->base == search->found->frame_register && access->index == UOP_ZERO &&
            access->segment == UOP_ZERO && access->size && !access->repeated && !access->wraps_32 &&
            !access->no_address && !access->implicit;
 }
 
-static uint64_t frame_registers(const struct search *search)
+static uint64_t frame_registers(const struct argument_search *search)
 {
     return UOP_BIT(search->stack_pointer) | UOP_BIT(search->found->frame_register);
 }
 
 /* Whether it copies an address in the frame, through which any later store might reach a slot. */
-static bool leaks_frame(const struct search *search, const struct lifted *lifted)
+static bool leaks_frame(const struct argument_search *search, const struct lifted *lifted)
 {
     if (!lifted->understood && !lifted->access_count && lifted_written_registers(lifted))
         return true;
@@ -48,8 +48,8 @@ static bool leaks_frame(const struct search *search, const struct lifted *lifted
     return false;
 }
 
-/* Drops the slots that the instruction makes doubtful. Returns false if that is all of them. */
-static bool drop_changed(struct search *search, const struct lifted *lifted)
+/* Drops the slots that the instruction may invalidate. Returns false if that is all of them. */
+static bool drop_changed(struct argument_search *search, const struct lifted *lifted)
 {
     struct saved_arguments *found = search->found;
     for (unsigned i = 0; i < lifted->access_count; i++) {
@@ -75,7 +75,7 @@ static bool drop_changed(struct search *search, const struct lifted *lifted)
 }
 
 /* Before anything is saved, a prologue may push registers and set up a frame pointer. */
-static bool sets_up_frame(struct search *search, const struct lifted *lifted)
+static bool sets_up_frame(struct argument_search *search, const struct lifted *lifted)
 {
     const struct uop *op = &lifted->uops[0];
     if (!search->in_prologue || search->found->from)
@@ -88,7 +88,7 @@ static bool sets_up_frame(struct search *search, const struct lifted *lifted)
     return lifted_written_registers(lifted) == UOP_BIT(search->stack_pointer);
 }
 
-static void note_save(struct search *search, const struct lifted *lifted)
+static void note_save(struct argument_search *search, const struct lifted *lifted)
 {
     struct saved_arguments *found = search->found;
     const struct uop *op = &lifted->uops[0];
@@ -101,7 +101,7 @@ static void note_save(struct search *search, const struct lifted *lifted)
 }
 
 /* Returns false if the function can run code that is not its own, or nothing can be relied on. */
-static bool examine(struct search *search, const struct lifted *lifted)
+static bool examine(struct argument_search *search, const struct lifted *lifted)
 {
     if (lifted->flow == FLOW_RETURN || lifted->flow == FLOW_TRAP) {
         search->in_prologue = search->left_frame = false;
@@ -125,7 +125,7 @@ void saved_arguments_find(struct saved_arguments *found, const struct outline *o
                           bool is_32_bit)
 {
     *found = (struct saved_arguments){.frame_register = set->stack_pointer};
-    struct search search = {found, set->stack_pointer, size, .in_prologue = true};
+    struct argument_search search = {found, set->stack_pointer, size, .in_prologue = true};
     bool sound = size <= LARGEST_FUNCTION && !is_32_bit;
     for (uint32_t offset = 0; sound && offset < size; offset++) {
         struct lifted lifted;

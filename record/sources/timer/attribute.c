@@ -4,7 +4,7 @@
 #include "record/sources/timer/next_execution.h"
 #include "record/sources/timer/replay.h"
 
-struct inquiry {
+struct tick_context {
     const struct code *code;
     const struct tick *tick;
     unsigned ops;
@@ -35,22 +35,22 @@ static bool can_fuse_with_branch(const struct lifted *lifted)
 }
 
 /*
- * Says what it would mean if the instruction at `last` had run just before the tick. Some
- * processors fuse a comparison with the branch after it, so that no interrupt comes between the
- * two. Once one has, a tick after that branch is the branch's own.
+ * The access to blame if `last` was the instruction that ran just before the tick. Some processors
+ * fuse a comparison with the branch after it, so a tick after the branch belongs to the comparison.
+ * A tick seen on the branch itself proves that this pair is not fused.
  */
-static struct arrival describe_arrival(const struct inquiry *inquiry, uint64_t last)
+static struct arrival describe_arrival(const struct tick_context *context, uint64_t last)
 {
     struct arrival arrival = {.last = last};
-    const struct lifted *lifted = code_lift(inquiry->code, last);
+    const struct lifted *lifted = code_lift(context->code, last);
     uint64_t before;
-    if (lifted && lifted->flow == FLOW_BRANCH && !code_has_had_tick(inquiry->code, last) &&
-        code_only_way_in(inquiry->code, last, &before)) {
-        lifted = code_lift(inquiry->code, before);
+    if (lifted && lifted->flow == FLOW_BRANCH && !code_has_had_tick(context->code, last) &&
+        code_only_predecessor(context->code, last, &before)) {
+        lifted = code_lift(context->code, before);
         if (lifted && !can_fuse_with_branch(lifted))
             return arrival;
     }
-    const struct lifted_access *access = lifted ? choose_access(lifted, inquiry->ops) : NULL;
+    const struct lifted_access *access = lifted ? choose_access(lifted, context->ops) : NULL;
     if (access) {
         arrival.access_ip = lifted->address;
         arrival.access = *access;
@@ -59,44 +59,44 @@ static struct arrival describe_arrival(const struct inquiry *inquiry, uint64_t l
 }
 
 /* A jump through a register leaves its target there. The machine holds the tick's registers. */
-static bool may_have_jumped_here(const struct inquiry *inquiry)
+static bool may_have_jumped_here(const struct tick_context *context)
 {
-    const struct uop_machine *machine = inquiry->machine;
-    uint64_t registers = inquiry->code->outline->jump_registers & machine->known;
+    const struct uop_machine *machine = context->machine;
+    uint64_t registers = context->code->outline->jump_registers & machine->known;
     for (; registers; registers &= registers - 1) {
-        if (machine->registers[__builtin_ctzll(registers)] == inquiry->tick->ip)
+        if (machine->registers[__builtin_ctzll(registers)] == context->tick->ip)
             return true;
     }
     return false;
 }
 
-/* Picks the one way in that the registers allow, or finds that none of those is an access. */
-static enum skip_reason find_arrival(const struct inquiry *inquiry, struct arrival *found)
+/* Picks the one predecessor that the registers allow, or finds that none is an access. */
+static enum skip_reason find_arrival(const struct tick_context *context, struct arrival *found)
 {
-    struct ways_in ways;
-    code_ways_in(inquiry->code, inquiry->tick->ip, &ways);
-    bool jumped = may_have_jumped_here(inquiry);
+    struct predecessors ways;
+    code_predecessors(context->code, context->tick->ip, &ways);
+    bool jumped = may_have_jumped_here(context);
     if (ways.incomplete)
         return jumped && !ways.count ? SKIP_NO_ACCESS : SKIP_UNKNOWN_ACCESS;
 
     struct arrival arrivals[CODE_MOST_WAYS_IN];
     bool any_access = false;
     for (unsigned i = 0; i < ways.count; i++) {
-        arrivals[i] = describe_arrival(inquiry, ways.from[i]);
+        arrivals[i] = describe_arrival(context, ways.from[i]);
         any_access |= arrivals[i].access_ip != 0;
     }
     if (!any_access)
         return SKIP_NO_ACCESS;
 
-    if (is_first_round(inquiry->code, inquiry->tick, &ways, inquiry->machine))
+    if (is_first_round(context->code, context->tick, &ways, context->machine))
         ways.count = 1;
 
-    bool certain = ways.count == 1 && !jumped && !inquiry->code->outline->jumps_through_memory;
+    bool certain = ways.count == 1 && !jumped && !context->code->outline->jumps_through_memory;
     unsigned possible = jumped;
     *found = (struct arrival){0};
     for (unsigned i = 0; i < ways.count; i++) {
         uint64_t address;
-        if (!certain && replay_arrival(inquiry->code, inquiry->tick, &arrivals[i], inquiry->machine,
+        if (!certain && replay_arrival(context->code, context->tick, &arrivals[i], context->machine,
                                        &address) == REPLAY_IMPOSSIBLE)
             continue;
         if (possible++ && (found->access_ip || arrivals[i].access_ip))
@@ -114,8 +114,8 @@ static bool follows_unmasking(const struct code *code, uint64_t ip)
     if (!code->set->unmasks_interrupts)
         return false;
     const uint8_t *bytes = code->span.bytes + (ip - code->span.start);
-    struct ways_in ways;
-    code_ways_in(code, ip, &ways);
+    struct predecessors ways;
+    code_predecessors(code, ip, &ways);
     for (unsigned i = 0; i < ways.count; i++) {
         if (code->set->unmasks_interrupts(code->span.bytes + (ways.from[i] - code->span.start)))
             return true;
@@ -123,54 +123,55 @@ static bool follows_unmasking(const struct code *code, uint64_t ip)
     return code->set->unmasks_interrupts(bytes);
 }
 
-static enum addr_origin recover_address(const struct inquiry *inquiry,
+static enum addr_origin recover_address(const struct tick_context *context,
                                         const struct arrival *arrival, struct attribution *result)
 {
     const struct lifted_access *access = &arrival->access;
     uint64_t inputs = UOP_BIT(access->base) | UOP_BIT(access->index);
-    const struct lifted *lifted = code_lift(inquiry->code, arrival->access_ip);
+    const struct lifted *lifted = code_lift(context->code, arrival->access_ip);
 
     /* A string instruction that has finished leaves its pointer just past the last element. */
     if (access->repeated || access->no_address || !(lifted_written_registers(lifted) & inputs)) {
-        tick_load(inquiry->tick, inquiry->code->set, inquiry->machine);
-        if (!lifted_access_address(access, inquiry->machine, &result->address))
+        tick_load(context->tick, context->code->set, context->machine);
+        if (!lifted_access_address(access, context->machine, &result->address))
             return ADDR_UNKNOWN;
         result->address -= access->repeated ? access->size : 0;
         return ADDR_SAMPLED;
     }
-    if (replay_arrival(inquiry->code, inquiry->tick, arrival, inquiry->machine, &result->address) ==
+    if (replay_arrival(context->code, context->tick, arrival, context->machine, &result->address) ==
         REPLAY_HAS_ADDRESS)
         return ADDR_SAMPLED;
-    if (find_next_execution(inquiry->code, inquiry->tick, arrival, inquiry->machine, &result->ip,
+    if (find_next_execution(context->code, context->tick, arrival, context->machine, &result->ip,
                             &result->address))
         return ADDR_NEXT_EXECUTION;
     return ADDR_UNKNOWN;
 }
 
-static enum skip_reason blame_predecessor(const struct inquiry *inquiry, struct attribution *result)
+static enum skip_reason blame_predecessor(const struct tick_context *context,
+                                          struct attribution *result)
 {
     struct arrival arrival;
-    enum skip_reason reason = find_arrival(inquiry, &arrival);
+    enum skip_reason reason = find_arrival(context, &arrival);
     if (reason != SKIP_NONE)
         return reason;
-    if (inquiry->tick->in_kernel && follows_unmasking(inquiry->code, arrival.access_ip))
+    if (context->tick->in_kernel && follows_unmasking(context->code, arrival.access_ip))
         return SKIP_UNKNOWN_ACCESS;
     result->ip = arrival.access_ip;
     result->access = arrival.access;
-    result->origin = recover_address(inquiry, &arrival, result);
+    result->origin = recover_address(context, &arrival, result);
     return SKIP_NONE;
 }
 
 /* The instruction has yet to finish, so the registers are those that it uses. */
-static enum skip_reason blame_current(const struct inquiry *inquiry, const struct lifted *lifted,
-                                      struct attribution *result)
+static enum skip_reason blame_current(const struct tick_context *context,
+                                      const struct lifted *lifted, struct attribution *result)
 {
-    const struct lifted_access *access = choose_access(lifted, inquiry->ops);
+    const struct lifted_access *access = choose_access(lifted, context->ops);
     if (!access)
         return SKIP_NO_ACCESS;
     result->ip = lifted->address;
     result->access = *access;
-    if (lifted_access_address(access, inquiry->machine, &result->address))
+    if (lifted_access_address(access, context->machine, &result->address))
         result->origin = ADDR_SAMPLED;
     return SKIP_NONE;
 }
@@ -178,7 +179,8 @@ static enum skip_reason blame_current(const struct inquiry *inquiry, const struc
 enum skip_reason attribute_tick(const struct code *code, const struct tick *tick, unsigned ops,
                                 struct uop_machine *machine, struct attribution *result)
 {
-    const struct inquiry inquiry = {.code = code, .tick = tick, .ops = ops, .machine = machine};
+    const struct tick_context context = {
+        .code = code, .tick = tick, .ops = ops, .machine = machine};
     const struct instruction_set *set = code->set;
     const struct lifted *current = code_lift(code, tick->ip);
     if (!current)
@@ -191,7 +193,7 @@ enum skip_reason attribute_tick(const struct code *code, const struct tick *tick
                      (current->access_count && current->accesses[0].repeated) ||
                      (set->was_interrupted && set->was_interrupted(&tick->registers));
     enum skip_reason reason =
-        under_way ? blame_current(&inquiry, current, result) : blame_predecessor(&inquiry, result);
+        under_way ? blame_current(&context, current, result) : blame_predecessor(&context, result);
     result->address =
         (uint64_t)((int64_t)(result->address << set->address_tag_bits) >> set->address_tag_bits);
     return reason;
@@ -202,7 +204,7 @@ bool attribute_to_prefetch(const struct code *code, const struct tick *tick,
 {
     uint64_t before;
     const struct lifted *lifted =
-        code_only_way_in(code, tick->ip, &before) ? code_lift(code, before) : NULL;
+        code_only_predecessor(code, tick->ip, &before) ? code_lift(code, before) : NULL;
     const struct uop *op = lifted ? lifted_prefetch(lifted) : NULL;
     if (!op)
         return false;

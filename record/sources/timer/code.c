@@ -6,7 +6,7 @@ enum {
     LONGEST_LOOP = 2048,
 };
 
-struct function {
+struct outlined_function {
     const uint8_t *bytes;
     uint32_t size;
     bool is_32_bit;
@@ -22,25 +22,25 @@ struct lifted_slot {
 
 struct code_cache {
     const struct instruction_set *set;
-    GHashTable *functions; /* A set of struct function. */
+    GHashTable *functions; /* A set of struct outlined_function. */
     size_t outline_bytes;
     struct lifted_slot *slots; /* Direct-mapped. */
 };
 
 static guint hash_function(const void *key)
 {
-    return g_direct_hash(((const struct function *)key)->bytes);
+    return g_direct_hash(((const struct outlined_function *)key)->bytes);
 }
 
 static gboolean same_function(const void *left, const void *right)
 {
-    const struct function *a = left, *b = right;
+    const struct outlined_function *a = left, *b = right;
     return a->bytes == b->bytes && a->size == b->size && a->is_32_bit == b->is_32_bit;
 }
 
 static void free_function(void *function)
 {
-    outline_deinit(&((struct function *)function)->outline);
+    outline_deinit(&((struct outlined_function *)function)->outline);
     g_free(function);
 }
 
@@ -75,8 +75,9 @@ bool code_open(struct code_cache *cache, const struct code_span *span, bool is_3
 {
     if (!span->size || span->size > CODE_LARGEST_FUNCTION)
         return false;
-    struct function key = {.bytes = span->bytes, .size = span->size, .is_32_bit = is_32_bit};
-    struct function *function = g_hash_table_lookup(cache->functions, &key);
+    struct outlined_function key = {
+        .bytes = span->bytes, .size = span->size, .is_32_bit = is_32_bit};
+    struct outlined_function *function = g_hash_table_lookup(cache->functions, &key);
     if (!function) {
         if (cache->outline_bytes > OUTLINE_BUDGET)
             code_cache_clear(cache);
@@ -123,7 +124,7 @@ bool code_has_had_tick(const struct code *code, uint64_t address)
     return code->outline->marks[address - code->span.start] & MARK_TICKED;
 }
 
-void code_ways_in(const struct code *code, uint64_t address, struct ways_in *ways)
+void code_predecessors(const struct code *code, uint64_t address, struct predecessors *ways)
 {
     const struct outline *outline = code->outline;
     uint32_t offset = address - code->span.start;
@@ -148,10 +149,10 @@ void code_ways_in(const struct code *code, uint64_t address, struct ways_in *way
     ways->incomplete |= ways->count == 0;
 }
 
-bool code_only_way_in(const struct code *code, uint64_t address, uint64_t *from)
+bool code_only_predecessor(const struct code *code, uint64_t address, uint64_t *from)
 {
-    struct ways_in ways;
-    code_ways_in(code, address, &ways);
+    struct predecessors ways;
+    code_predecessors(code, address, &ways);
     if (ways.incomplete || ways.count != 1)
         return false;
     *from = ways.from[0];

@@ -1,6 +1,6 @@
 /*
- * The instructions of sampled functions, by run-time address. Each function is outlined once for
- * all processes, recently used instructions are kept lifted, and memory is bounded.
+ * The instructions of sampled functions, by run-time address. Each function's control flow is
+ * decoded once for all processes, recently lifted instructions are cached, and memory is bounded.
  */
 #pragma once
 
@@ -40,17 +40,17 @@ void code_note_tick(const struct code *code, uint64_t address);
 bool code_has_had_tick(const struct code *code, uint64_t address);
 
 /* The instructions that can run just before another. A call stands for the return from it. */
-struct ways_in {
+struct predecessors {
     uint64_t from[CODE_MOST_WAYS_IN];
     unsigned count;
     bool incomplete; /* It is reached from elsewhere too: the function's entry, for instance. */
 };
 
 /* An instruction must start at `address`. */
-void code_ways_in(const struct code *code, uint64_t address, struct ways_in *ways);
+void code_predecessors(const struct code *code, uint64_t address, struct predecessors *ways);
 
 /* Returns whether just one instruction can run before the one at `address`. */
-bool code_only_way_in(const struct code *code, uint64_t address, uint64_t *from);
+bool code_only_predecessor(const struct code *code, uint64_t address, uint64_t *from);
 
 /* The instructions from the target of a backward jump to that jump. */
 struct loop {

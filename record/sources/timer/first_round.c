@@ -16,7 +16,7 @@ static uint64_t stepped_register(const struct lifted *lifted)
                : 0;
 }
 
-/* The registers that a loop without joins or calls steps once a round, as a mask. */
+/* The induction variables of a loop without joins or calls, as a mask of registers. */
 static uint64_t find_counters(const struct code *code, const struct loop *loop)
 {
     uint64_t counters = 0, written = 0, ip = loop->last;
@@ -29,14 +29,14 @@ static uint64_t find_counters(const struct code *code, const struct loop *loop)
         written |= changed;
         if (ip == loop->first)
             return counters;
-        if (!code_only_way_in(code, ip, &ip))
+        if (!code_only_predecessor(code, ip, &ip))
             return 0;
     }
     return 0;
 }
 
-bool is_first_round(const struct code *code, const struct tick *tick, const struct ways_in *ways,
-                    struct uop_machine *machine)
+bool is_first_round(const struct code *code, const struct tick *tick,
+                    const struct predecessors *ways, struct uop_machine *machine)
 {
     if (ways->count != 2 || ways->from[0] >= tick->ip || ways->from[1] < tick->ip)
         return false;
@@ -56,7 +56,7 @@ bool is_first_round(const struct code *code, const struct tick *tick, const stru
                 return now == initial;
         }
         counters &= ~set;
-        if (!code_only_way_in(code, ip, &ip))
+        if (!code_only_predecessor(code, ip, &ip))
             return false;
     }
     return false;

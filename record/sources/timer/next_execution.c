@@ -20,8 +20,8 @@ static bool is_hop(const struct lifted *lifted, const struct lifted_access *mode
 }
 
 /*
- * If the loop is a ring of like loads, each through the result of the last, they are one load of
- * the source, unrolled. Returns the one after the arrival's, or else the arrival's own.
+ * An unrolled pointer chase is a cycle of similar loads, each through the result of the last.
+ * Returns the load that follows the arrival's in such a cycle, or else the arrival's own.
  */
 static uint64_t next_unrolled_copy(const struct code *code, const struct loop *loop,
                                    const struct arrival *arrival)
@@ -98,8 +98,8 @@ bool find_next_execution(const struct code *code, const struct tick *tick,
         if (lifted_run(lifted, machine, &memory))
             continue;
         /*
-         * A loop whose counter is out of sight, as in unoptimised code, is taken to go round again.
-         * A search, which the data may end at any moment, is not.
+         * If the loop's counter is unknown, as in unoptimised code, assume another iteration. Do
+         * not for a search, whose exit depends on loaded data.
          */
         if (lifted->flow != FLOW_BRANCH || saw_data || !loop_contains(&loop, lifted->address))
             return false;

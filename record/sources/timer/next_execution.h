@@ -1,4 +1,6 @@
-/* Finds where a load that destroyed its own address goes next, by running on from the tick. */
+/*
+ * For a load that overwrote its own address register: emulates from the tick to its next execution.
+ */
 #pragma once
 
 #include "record/sources/timer/replay.h"

@@ -103,7 +103,7 @@ static void remember(struct knowledge *knowledge, const struct uop_machine *mach
     memcpy(knowledge->registers, machine->registers, sizeof knowledge->registers);
 }
 
-/* Adds knowledge to the machine's. Returns false if the two disagree. */
+/* Merges known values into the machine. Returns false if the two disagree. */
 static bool reconcile(struct uop_machine *machine, const struct knowledge *knowledge)
 {
     for (uint64_t left = knowledge->known & ARCH_REGISTERS; left; left &= left - 1) {
@@ -143,7 +143,7 @@ static void rewind_history(struct history *history, const struct code *code,
             return;
         }
         history->count++;
-    } while (history->count < most && code_only_way_in(code, ip, &ip));
+    } while (history->count < most && code_only_predecessor(code, ip, &ip));
 }
 
 /* The copy of the stack is from the time of the tick: it serves unless a later step changed it. */

@@ -8,7 +8,7 @@
 #include "record/sources/timer/code.h"
 #include "record/sources/timer/tick.h"
 
-/* One account of how a thread reached a tick. */
+/* One path by which a thread may have reached a tick. */
 struct arrival {
     uint64_t last;      /* The instruction that ran last. */
     uint64_t access_ip; /* That or the one before it, if it accessed memory; else 0. */
