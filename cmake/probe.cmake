@@ -1,7 +1,8 @@
 # The latency probe needs x86-64, libbpf and a clang that can compile for BPF. Without them memrec
 # is built all the same, and MEMREC_NO_PROBE is the reason that it gives for having no weights.
 option(MEMREC_PROBE "Build the latency probe where that is possible" ON)
-pkg_check_modules(BPF QUIET IMPORTED_TARGET libbpf>=0.8)
+# Before 1.0, libbpf returns an error as a pointer, so a failed attach would pass for success.
+pkg_check_modules(BPF QUIET IMPORTED_TARGET libbpf>=1.0)
 find_program(BPF_COMPILER clang)
 
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -9,7 +10,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 elseif(NOT MEMREC_PROBE)
   set(no_probe "this memrec was built without the latency probe, so rebuild it with -DMEMREC_PROBE=ON")
 elseif(NOT BPF_FOUND OR NOT BPF_COMPILER)
-  set(no_probe "this memrec was built without the latency probe, so install clang and libbpf and rebuild it")
+  set(no_probe "this memrec was built without the latency probe, so install clang and libbpf 1.0 or later, and rebuild it")
 endif()
 
 if(no_probe)

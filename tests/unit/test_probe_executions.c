@@ -15,7 +15,7 @@ enum {
 static const struct calibration calibration = {
     .cycles_per_ns = 4, .memory_ns = 100, .l1_cycles = 4, .resolution_ns = 10};
 
-static const struct place no_places[PROBE_MOST_TIMINGS];
+static const struct timed_memory no_places[PROBE_MOST_TIMINGS];
 
 static struct probe_report begin_report(uint64_t time)
 {

@@ -54,7 +54,7 @@ static bool is_ordinary_filesystem(uint32_t type)
 }
 
 /* What is learnt while one list of mappings is read. */
-struct survey {
+struct mapping_scan {
     uint32_t tid;
     dev_t shared_memory; /* The kernel's own tmpfs, behind memfds and shared anonymous mappings. */
     struct map_record last_ordinary;
@@ -92,22 +92,22 @@ static bool is_ordinary_file(uint32_t tid, const struct map_record *map)
     return ordinary;
 }
 
-static bool is_ordinary(struct survey *survey, const struct map_record *map)
+static bool is_ordinary(struct mapping_scan *scan, const struct map_record *map)
 {
     static const char *const anonymous[] = {"//anon", "[heap]", "[stack]", "[vdso]", NULL};
     if (!map->device && !map->inode)
         return g_strv_contains(anonymous, map->path) || g_str_has_prefix(map->path, "[anon:");
     bool same_file =
-        map->device == survey->last_ordinary.device && map->inode == survey->last_ordinary.inode;
+        map->device == scan->last_ordinary.device && map->inode == scan->last_ordinary.inode;
     /* Drivers put the pages of graphics cards behind files of that tmpfs too. */
     bool is_shared_memory =
-        map->device == survey->shared_memory &&
+        map->device == scan->shared_memory &&
         (g_str_has_prefix(map->path, "/dev/zero") || g_str_has_prefix(map->path, "/memfd:") ||
          g_str_has_prefix(map->path, "/SYSV") || g_str_has_prefix(map->path, "[anon_shmem:"));
     if (!same_file && !is_shared_memory &&
-        (map->device == survey->shared_memory || !is_ordinary_file(survey->tid, map)))
+        (map->device == scan->shared_memory || !is_ordinary_file(scan->tid, map)))
         return false;
-    survey->last_ordinary = *map;
+    scan->last_ordinary = *map;
     return true;
 }
 
@@ -138,7 +138,7 @@ bool allowed_find_denied(uint32_t tid, struct uop_range denied[PROBE_DENIED_RANG
     FILE *file = fopen(path, "re");
     if (!file)
         return false;
-    struct survey survey = {.tid = tid, .shared_memory = shared_memory_device()};
+    struct mapping_scan scan = {.tid = tid, .shared_memory = shared_memory_device()};
     struct uop_range ranges[PROBE_DENIED_RANGES + 1];
     unsigned count = 0, lines = 0;
     bool parsed = true;
@@ -146,7 +146,7 @@ bool allowed_find_denied(uint32_t tid, struct uop_range denied[PROBE_DENIED_RANG
     for (size_t room = 0; parsed && getline(&line, &room, file) > 0; lines++) {
         struct map_record map = {0};
         parsed = procfs_parse_map(line, &map);
-        if (parsed && !is_ordinary(&survey, &map))
+        if (parsed && !is_ordinary(&scan, &map))
             count = deny(ranges, count, (struct uop_range){map.start, map.start + map.size});
     }
     /* The list breaks off if the thread exits meanwhile, while the others may go on. */

@@ -10,7 +10,7 @@ enum {
 };
 
 /* One request's search, breadth first. */
-struct walk {
+struct lifting_search {
     struct published_code *code;
     uint64_t layout;
     code_reader *read;
@@ -19,14 +19,14 @@ struct walk {
     unsigned pending_count;
 };
 
-static void visit_later(struct walk *walk, uint64_t address)
+static void visit_later(struct lifting_search *walk, uint64_t address)
 {
     if (address && walk->pending_count < MOST_PENDING)
         walk->pending[walk->pending_count++] = address;
 }
 
 /* The entry that an address has, or that it should take. */
-static uint32_t *entry_for(const struct walk *walk, uint64_t address)
+static uint32_t *entry_for(const struct lifting_search *walk, uint64_t address)
 {
     uint32_t *entries = walk->code->buckets[probe_bucket_of(walk->layout, address)].entries;
     for (unsigned i = 0; i < PROBE_BUCKET_ENTRIES; i++) {
@@ -36,7 +36,7 @@ static uint32_t *entry_for(const struct walk *walk, uint64_t address)
     return &entries[walk->code->serial % PROBE_BUCKET_ENTRIES];
 }
 
-static bool is_published(const struct walk *walk, uint64_t address)
+static bool is_published(const struct lifting_search *walk, uint64_t address)
 {
     uint32_t entry = *entry_for(walk, address);
     if (PROBE_ENTRY_CHECK(entry) != probe_check_of(walk->layout, address))
@@ -49,7 +49,7 @@ static bool is_published(const struct walk *walk, uint64_t address)
 }
 
 /* Where a jump or call goes, if that is in the code or in a fixed place, as it is for a library. */
-static uint64_t likely_target(const struct walk *walk, const struct lifted *lifted)
+static uint64_t likely_target(const struct lifting_search *walk, const struct lifted *lifted)
 {
     const struct lifted_access *slot = &lifted->accesses[0];
     uint64_t target = 0;
@@ -81,7 +81,7 @@ static void append(struct probe_block *block, unsigned *count, const struct lift
 }
 
 /* Returns the number of micro-ops; 0 if the code cannot be read or decoded. */
-static unsigned lift_block(struct walk *walk, struct probe_block *block)
+static unsigned lift_block(struct lifting_search *walk, struct probe_block *block)
 {
     uint8_t bytes[PROBE_BLOCK_BYTES];
     size_t size = walk->read(walk->context, block->address, bytes, sizeof bytes);
@@ -110,7 +110,7 @@ static unsigned lift_block(struct walk *walk, struct probe_block *block)
     return count;
 }
 
-static bool publish_block(struct walk *walk, uint64_t address)
+static bool publish_block(struct lifting_search *walk, uint64_t address)
 {
     struct published_code *code = walk->code;
     struct probe_block block = {.address = address, .serial = code->serial + 1};
@@ -137,7 +137,7 @@ static bool publish_block(struct walk *walk, uint64_t address)
 void published_code_add(struct published_code *code, uint64_t layout, uint64_t address,
                         unsigned most_blocks, code_reader *read, void *context)
 {
-    struct walk walk = {code, layout, read, context, {address}, 1};
+    struct lifting_search walk = {code, layout, read, context, {address}, 1};
     unsigned published = 0;
     for (unsigned at = 0; at < walk.pending_count && published < most_blocks; at++) {
         if (!is_published(&walk, walk.pending[at]))

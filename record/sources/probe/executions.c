@@ -19,14 +19,14 @@ enum {
 /* The execution drawn so far from a pool whose latencies add up to `pool_ns`. */
 struct draw {
     uint64_t address;
-    struct place place;
+    struct timed_memory place;
     uint64_t timed_ns;
     float ns;
     float pool_ns;
 };
 
 /* One instruction in one thread. */
-struct site {
+struct timed_load {
     uint64_t ip;
     uint32_t tid;
     uint32_t serial;
@@ -58,7 +58,7 @@ struct executions {
     uint64_t all_changed_ns;
     uint64_t changed_ns[PROCESS_SLOTS];
     struct landing landings[PROCESS_SLOTS];
-    struct site sites[SITE_SETS][SITE_WAYS];
+    struct timed_load sites[SITE_SETS][SITE_WAYS];
 };
 
 struct executions *executions_create(const struct calibration *calibration)
@@ -80,11 +80,11 @@ void executions_destroy(struct executions *executions)
 }
 
 /* The instruction's site, or the one that it should replace. */
-static struct site *find_site(struct executions *executions, uint32_t tid, uint64_t ip)
+static struct timed_load *find_site(struct executions *executions, uint32_t tid, uint64_t ip)
 {
-    struct site *set = executions->sites[probe_hash(ip + ((uint64_t)tid << 20)) % SITE_SETS];
-    struct site *oldest = set;
-    for (struct site *site = set; site < set + SITE_WAYS; site++) {
+    struct timed_load *set = executions->sites[probe_hash(ip + ((uint64_t)tid << 20)) % SITE_SETS];
+    struct timed_load *oldest = set;
+    for (struct timed_load *site = set; site < set + SITE_WAYS; site++) {
         if (site->ip == ip && site->tid == tid)
             return site;
         if (site->seen_ns < oldest->seen_ns)
@@ -124,7 +124,7 @@ static double overhead_ns(const struct executions *executions, const struct prob
 }
 
 /* One timing cannot tell a fast hit from a slow one, but the mean of many can. */
-static double estimate_latency(const struct executions *executions, struct site *site,
+static double estimate_latency(const struct executions *executions, struct timed_load *site,
                                double excess)
 {
     if (excess < executions->noise_ns) {
@@ -135,7 +135,8 @@ static double estimate_latency(const struct executions *executions, struct site 
     return executions->l1_ns + excess;
 }
 
-static bool is_lonely_miss(const struct executions *executions, struct site *site, double excess)
+static bool is_lonely_miss(const struct executions *executions, struct timed_load *site,
+                           double excess)
 {
     bool missed = excess >= executions->miss_ns, lonely = site->since_miss == LONELY_AFTER_HITS;
     site->since_miss = missed ? 0 : site->since_miss + !lonely;
@@ -143,7 +144,7 @@ static bool is_lonely_miss(const struct executions *executions, struct site *sit
 }
 
 void executions_add(struct executions *executions, const struct probe_report *report,
-                    const struct place *places)
+                    const struct timed_memory *places)
 {
     if (report->code_changed)
         executions_forget(executions, report->pid, report->start_ns);
@@ -158,9 +159,10 @@ void executions_add(struct executions *executions, const struct probe_report *re
         double excess = timing->ns - overhead;
         if (!timing->ip || !(excess > -executions->noise_ns && excess < executions->longest_ns))
             continue;
-        struct site *site = find_site(executions, report->tid, timing->ip);
+        struct timed_load *site = find_site(executions, report->tid, timing->ip);
         if (site->ip != timing->ip || site->tid != report->tid || site->serial != timing->serial)
-            *site = (struct site){.ip = timing->ip, .tid = report->tid, .serial = timing->serial};
+            *site =
+                (struct timed_load){.ip = timing->ip, .tid = report->tid, .serial = timing->serial};
         site->seen_ns = report->start_ns + report->duration_ns;
         if (is_lonely_miss(executions, site, excess))
             continue;
@@ -189,7 +191,7 @@ void executions_forget_all(struct executions *executions, uint64_t time)
 bool executions_choose(struct executions *executions, uint32_t pid, uint32_t tid, uint64_t ip,
                        uint64_t time, struct execution *chosen)
 {
-    struct site *site = find_site(executions, tid, ip);
+    struct timed_load *site = find_site(executions, tid, ip);
     struct draw *draw = &site->draws[site->turn++ % DRAWS];
     if (site->ip != ip || site->tid != tid || !is_current(executions, draw, pid, time))
         return false;

@@ -13,7 +13,7 @@
 #define EXECUTION_LIFE_NS UINT64_C(250000000)
 
 /* What was at an address when it was timed. It may be gone by the time of a sample. */
-struct place {
+struct timed_memory {
     struct object object;
     uint64_t mapping; /* Tells mappings apart; 0 if unknown. */
 };
@@ -23,7 +23,7 @@ struct execution {
     uint64_t timed_ns;
     uint64_t code_seen_ns; /* When the probe last found this instruction in memory. */
     double ns;             /* The whole latency: never less than that of the first-level cache. */
-    struct place place;
+    struct timed_memory place;
 };
 
 struct executions *executions_create(const struct calibration *calibration);
@@ -31,7 +31,7 @@ void executions_destroy(struct executions *executions);
 
 /* `places` has one for each of the report's timings. */
 void executions_add(struct executions *executions, const struct probe_report *report,
-                    const struct place *places);
+                    const struct timed_memory *places);
 
 /* Voids what was timed before `time`, in one process or in all. */
 void executions_forget(struct executions *executions, uint32_t pid, uint64_t time);

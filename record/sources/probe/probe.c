@@ -5,30 +5,30 @@
 #include "util/text.h"
 
 /* Stands in for a probe that does not run. */
-struct excuse {
+struct absent_probe {
     struct companion companion;
     char *reason;
 };
 
-static void record_excuse(struct companion *self, struct pipeline *pipeline,
-                          struct stream *stream G_GNUC_UNUSED)
+static void store_reason(struct companion *self, struct pipeline *pipeline,
+                         struct stream *stream G_GNUC_UNUSED)
 {
     writer_set_meta(pipeline_writer(pipeline), "weight_note",
-                    sql_text(((struct excuse *)self)->reason));
+                    sql_text(((struct absent_probe *)self)->reason));
 }
 
-static void destroy_excuse(struct companion *self)
+static void destroy_absent(struct companion *self)
 {
-    g_free(((struct excuse *)self)->reason);
+    g_free(((struct absent_probe *)self)->reason);
     g_free(self);
 }
 
-static struct companion *create_excuse(const char *reason)
+static struct companion *create_absent(const char *reason)
 {
-    struct excuse *excuse = g_new(struct excuse, 1);
-    *excuse =
-        (struct excuse){{.started = record_excuse, .destroy = destroy_excuse}, g_strdup(reason)};
-    return &excuse->companion;
+    struct absent_probe *absent = g_new(struct absent_probe, 1);
+    *absent = (struct absent_probe){{.started = store_reason, .destroy = destroy_absent},
+                                    g_strdup(reason)};
+    return &absent->companion;
 }
 
 static struct companion *create_weights(const struct probe_settings *settings G_GNUC_UNUSED,
@@ -45,14 +45,14 @@ static struct companion *create_weights(const struct probe_settings *settings G_
 struct companion *probe_create(const struct probe_settings *settings, struct timer *const *timer)
 {
     if (settings->disabled)
-        return create_excuse("the latency probe was turned off; record without --no-probe");
+        return create_absent("the latency probe was turned off; record without --no-probe");
     g_autoptr(GError) error = NULL;
     struct companion *weights = create_weights(settings, timer, &error);
     if (weights)
         return weights;
     if (!settings->quiet && settings->times_loads)
         text_say(NO_WEIGHTS "%s", error->message);
-    return create_excuse(error->message);
+    return create_absent(error->message);
 }
 
 bool probe_check(GError **error)

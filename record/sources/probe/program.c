@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "record/sources/probe/allowed.h"
-#include "record/sources/probe/kernel_types.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -37,17 +36,17 @@ static bool explain(int cause, GError **error)
                      g_strerror(cause));
 }
 
-static struct bpf_program *find_program(const struct program *program, const char *name)
+static struct bpf_program *find_program(const struct probe_program *program, const char *name)
 {
     return bpf_object__find_program_by_name(program->object, name);
 }
 
-static struct bpf_map *find_map(const struct program *program, const char *name)
+static struct bpf_map *find_map(const struct probe_program *program, const char *name)
 {
     return bpf_object__find_map_by_name(program->object, name);
 }
 
-static void *share_map(const struct program *program, const char *name, size_t size)
+static void *share_map(const struct probe_program *program, const char *name, size_t size)
 {
     void *contents = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
                           bpf_map__fd(find_map(program, name)), 0);
@@ -61,7 +60,7 @@ static void unshare_map(void *contents, size_t size)
 }
 
 /* Returns whether the program ran and gave 0. */
-static bool run_now(const struct program *program, const char *name, uint64_t first,
+static bool run_now(const struct probe_program *program, const char *name, uint64_t first,
                     uint64_t second)
 {
     uint64_t arguments[] = {first, second};
@@ -70,20 +69,7 @@ static bool run_now(const struct program *program, const char *name, uint64_t fi
            run.retval == 0;
 }
 
-static bool find_kernel_fields(struct probe_globals *globals)
-{
-    const char *path = "/sys/kernel/btf/vmlinux";
-    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, FALSE, NULL); /* From Linux 6.16. */
-    g_autofree char *copy = NULL;
-    size_t size = mapped ? g_mapped_file_get_length(mapped) : 0;
-    if (!mapped)
-        g_file_get_contents(path, &copy, &size, NULL);
-    errno = ENOTSUP;
-    return kernel_types_find_offsets(mapped ? g_mapped_file_get_contents(mapped) : copy, size,
-                                     globals->offsets);
-}
-
-static bool prepare_running_ahead(struct program *program)
+static bool prepare_running_ahead(struct probe_program *program)
 {
     program->tick_fd = bpf_program__fd(find_program(program, "tick"));
     program->requests_fd = bpf_map__fd(find_map(program, "requests"));
@@ -92,7 +78,7 @@ static bool prepare_running_ahead(struct program *program)
     program->buckets = share_map(program, "buckets", PROBE_BUCKETS * sizeof *program->buckets);
     program->spaces = share_map(program, "spaces", PROBE_SPACES * sizeof *program->spaces);
     if (!program->blocks || !program->buckets || !program->spaces ||
-        !find_kernel_fields(program->globals) || !run_now(program, "describe", 0, 0))
+        !run_now(program, "describe", 0, 0))
         return false;
     struct probe_globals *globals = program->globals;
     allowed_kernel_ranges(globals->direct_map_address, globals->vmalloc_address,
@@ -102,7 +88,7 @@ static bool prepare_running_ahead(struct program *program)
 }
 
 /* Fails with errno. */
-static bool load(struct program *program, bool runs_ahead)
+static bool load(struct probe_program *program, bool runs_ahead)
 {
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "memrec");
     program->object = bpf_object__open_mem(probe_object, probe_object_size, &options);
@@ -120,11 +106,11 @@ static bool load(struct program *program, bool runs_ahead)
     return program->globals && (!runs_ahead || prepare_running_ahead(program));
 }
 
-struct program *program_load(bool runs_ahead, GError **error)
+struct probe_program *program_load(bool runs_ahead, GError **error)
 {
     if (!g_getenv("MEMREC_BPF_LOG"))
         libbpf_set_print(NULL);
-    struct program *program = g_new0(struct program, 1);
+    struct probe_program *program = g_new0(struct probe_program, 1);
     g_mutex_init(&program->text_lock);
     if (load(program, runs_ahead))
         return program;
@@ -133,7 +119,7 @@ struct program *program_load(bool runs_ahead, GError **error)
     return NULL;
 }
 
-void program_destroy(struct program *program)
+void program_destroy(struct probe_program *program)
 {
     if (!program)
         return;
@@ -152,7 +138,7 @@ void program_destroy(struct program *program)
 
 bool program_read_kernel_text(void *context, uint64_t address, void *buffer, size_t size)
 {
-    struct program *program = context;
+    struct probe_program *program = context;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&program->text_lock);
     for (size_t done = 0; done < size; done += PROBE_TEXT_CHUNK) {
         size_t part = MIN(size - done, PROBE_TEXT_CHUNK);
@@ -164,7 +150,7 @@ bool program_read_kernel_text(void *context, uint64_t address, void *buffer, siz
 }
 
 /* The entry code has `mov %rsp,%rdi; movslq %eax,%rsi`, its mitigations, and the handler's call. */
-void program_follow_system_calls(struct program *program)
+void program_follow_system_calls(struct probe_program *program)
 {
     static const uint8_t arguments[] = {0x48, 0x89, 0xe7, 0x48, 0x63, 0xf0}, call = 0xe8;
     uint64_t end = program->globals->system_call_return;

@@ -5,7 +5,7 @@
 
 #include "record/sources/probe/protocol.h"
 
-struct program {
+struct probe_program {
     struct bpf_object *object;
     struct bpf_link *withdrawal;
     int tick_fd;
@@ -19,11 +19,11 @@ struct program {
 };
 
 /* Without `runs_ahead`, it can only read the kernel's code. */
-struct program *program_load(bool runs_ahead, GError **error);
-void program_destroy(struct program *program);
+struct probe_program *program_load(bool runs_ahead, GError **error);
+void program_destroy(struct probe_program *program);
 
 /* Lets a run-ahead go on into the kernel at a system call, if the way in is the usual one. */
-void program_follow_system_calls(struct program *program);
+void program_follow_system_calls(struct probe_program *program);
 
 /* A kernel_text_reader, for any thread. Refuses addresses outside the kernel and its modules. */
 bool program_read_kernel_text(void *context, uint64_t address, void *buffer, size_t size);

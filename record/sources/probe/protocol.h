@@ -99,26 +99,6 @@ enum {
 #define PROBE_KERNEL_TEXT_START UINT64_C(0xffffffff80000000)
 #define PROBE_KERNEL_TEXT_END UINT64_C(0xfffffffffe000000)
 
-/* The fields of the kernel's structures that the probe reads. */
-enum kernel_field {
-    TASK_STACK,
-    TASK_MM,
-    TASK_LEADER,
-    TASK_PID,
-    TASK_EXECS,
-    TASK_THREAD,
-    THREAD_FS_BASE,
-    MM_LOCK,
-    MM_CODE_START,
-    MM_CODE_END,
-    MM_MAP_BASE,
-    SEMAPHORE_COUNT,
-    PID_LEVEL,
-    PID_NUMBERS,
-    ARRAY_PER_CPU,
-    KERNEL_FIELDS,
-};
-
 struct probe_globals {
     /* From the program `describe`. */
     uint64_t direct_map_address; /* Some address in the direct map of physical memory. */
@@ -129,7 +109,6 @@ struct probe_globals {
     uint32_t pid_level;
 
     /* From memrec. */
-    uint32_t offsets[KERNEL_FIELDS];
     uint32_t code_epoch;          /* Advanced before blocks are reused. */
     uint32_t window;              /* How many instructions the processor can have in flight. */
     uint64_t system_call_handler; /* 0 if system calls are not to be followed. */

@@ -11,9 +11,9 @@
 #include "util/error.h"
 
 enum {
-    SHORTEST_REST_US = 1000,
-    LONGEST_REST_US = 8000,
-    REST_PER_WORK = 3, /* So that the thread takes at most a quarter of a CPU. */
+    SHORTEST_SLEEP_US = 1000,
+    LONGEST_SLEEP_US = 8000,
+    SLEEP_PER_WORK = 3, /* So that the thread takes at most a quarter of a CPU. */
     REQUESTS_PER_TURN = 64,
     /* Each gap in the code costs a tick its run-ahead, but most paths are never taken. */
     BLOCKS_PER_REQUEST = 64,
@@ -21,8 +21,8 @@ enum {
     PAGE_BYTES = 4096,
 };
 
-struct service {
-    struct program *program;
+struct probe_service {
+    struct probe_program *program;
     struct published_code code;
     struct ring_buffer *request_ring;
     struct probe_request requests[REQUESTS_PER_TURN];
@@ -41,7 +41,7 @@ struct service {
 /* What is not answered now will be asked again. */
 static int keep_request(void *context, void *message, size_t size G_GNUC_UNUSED)
 {
-    struct service *service = context;
+    struct probe_service *service = context;
     if (service->request_count < REQUESTS_PER_TURN)
         service->requests[service->request_count++] = *(struct probe_request *)message;
     return 0;
@@ -49,13 +49,13 @@ static int keep_request(void *context, void *message, size_t size G_GNUC_UNUSED)
 
 static int keep_report(void *context, void *message, size_t size)
 {
-    struct service *service = context;
+    struct probe_service *service = context;
     if (service->reports.length < SERVICE_MOST_REPORTS)
         g_queue_push_tail(&service->reports, g_memdup2(message, size));
     return 0;
 }
 
-static void note_refusal(struct service *service)
+static void note_refusal(struct probe_service *service)
 {
     if (errno == EPERM || errno == EACCES)
         g_atomic_int_set(&service->was_refused, true);
@@ -64,7 +64,7 @@ static void note_refusal(struct service *service)
 /* Unlike /proc/PID/mem, process_vm_readv cannot reach a device's memory. */
 static size_t read_code(void *context, uint64_t address, void *buffer, size_t size)
 {
-    struct service *service = context;
+    struct probe_service *service = context;
     size_t first = MIN(size, PAGE_BYTES - address % PAGE_BYTES);
     if (address >= PROBE_KERNEL_TEXT_START)
         return program_read_kernel_text(service->program, address, buffer, size)    ? size
@@ -79,7 +79,7 @@ static size_t read_code(void *context, uint64_t address, void *buffer, size_t si
 }
 
 /* The maps are read after the request, so they hold for as long as its generation stands. */
-static void approve_space(struct service *service, const struct probe_request *request)
+static void approve_space(struct probe_service *service, const struct probe_request *request)
 {
     struct probe_space *space = &service->program->spaces[probe_space_of(request->key.mm)];
     struct uop_range denied[PROBE_DENIED_RANGES];
@@ -98,7 +98,7 @@ static void approve_space(struct service *service, const struct probe_request *r
     __atomic_store_n(&space->approved, generation + 1, __ATOMIC_RELEASE);
 }
 
-static void answer_requests(struct service *service)
+static void answer_requests(struct probe_service *service)
 {
     service->request_count = 0;
     ring_buffer__consume(service->request_ring);
@@ -115,27 +115,28 @@ static void answer_requests(struct service *service)
 
 static void *serve(void *context)
 {
-    struct service *service = context;
-    int64_t rest_us = SHORTEST_REST_US;
+    struct probe_service *service = context;
+    int64_t sleep_us = SHORTEST_SLEEP_US;
     for (bool stops = false; !stops;) {
         uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         answer_requests(service);
         int64_t work_us = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) / 1000;
-        rest_us = service->request_count ? MAX(SHORTEST_REST_US, work_us * REST_PER_WORK)
-                                         : MIN(rest_us + rest_us / 8, LONGEST_REST_US);
+        sleep_us = service->request_count ? MAX(SHORTEST_SLEEP_US, work_us * SLEEP_PER_WORK)
+                                          : MIN(sleep_us + sleep_us / 8, LONGEST_SLEEP_US);
         g_mutex_lock(&service->lock);
         ring_buffer__consume(service->report_ring);
         if (!service->stops)
-            g_cond_wait_until(&service->stopping, &service->lock, g_get_monotonic_time() + rest_us);
+            g_cond_wait_until(&service->stopping, &service->lock,
+                              g_get_monotonic_time() + sleep_us);
         stops = service->stops;
         g_mutex_unlock(&service->lock);
     }
     return NULL;
 }
 
-struct service *service_start(struct program *program, GError **error)
+struct probe_service *service_start(struct probe_program *program, GError **error)
 {
-    struct service *service = g_new0(struct service, 1);
+    struct probe_service *service = g_new0(struct probe_service, 1);
     service->program = program;
     service->code = (struct published_code){program->blocks, program->buckets,
                                             &program->globals->code_epoch, 0};
@@ -152,7 +153,7 @@ struct service *service_start(struct program *program, GError **error)
     return service;
 }
 
-void service_destroy(struct service *service)
+void service_destroy(struct probe_service *service)
 {
     if (!service)
         return;
@@ -169,7 +170,7 @@ void service_destroy(struct service *service)
     g_free(service);
 }
 
-void service_take_reports(struct service *service, GQueue *reports)
+void service_take_reports(struct probe_service *service, GQueue *reports)
 {
     g_mutex_lock(&service->lock);
     ring_buffer__consume(service->report_ring);
@@ -187,7 +188,7 @@ void service_take_reports(struct service *service, GQueue *reports)
     }
 }
 
-bool service_was_refused(const struct service *service)
+bool service_was_refused(const struct probe_service *service)
 {
     return g_atomic_int_get(&service->was_refused);
 }

@@ -1,6 +1,6 @@
 /*
- * The thread that serves the probe's kernel side: it answers requests for code and for leave to
- * read an address space, and collects the reports. It never waits for the pipeline.
+ * The thread that serves the probe's kernel side: it answers requests for code and for approval
+ * to read an address space, and collects the reports. It never waits for the pipeline.
  */
 #pragma once
 
@@ -11,11 +11,11 @@ enum {
     SERVICE_MOST_REPORTS = 1 << 15
 };
 
-struct service *service_start(struct program *program, GError **error);
-void service_destroy(struct service *service);
+struct probe_service *service_start(struct probe_program *program, GError **error);
+void service_destroy(struct probe_service *service);
 
 /* Merges the reports of all finished ticks into `reports`, by time. Free each with g_free. */
-void service_take_reports(struct service *service, GQueue *reports);
+void service_take_reports(struct probe_service *service, GQueue *reports);
 
 /* Whether permission to read a process was refused. */
-bool service_was_refused(const struct service *service);
+bool service_was_refused(const struct probe_service *service);

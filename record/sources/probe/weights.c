@@ -25,8 +25,9 @@ struct weights {
     struct timer *const *timer;
     struct pipeline *pipeline;
     struct calibration calibration;
-    struct program *program;
-    struct service *service; /* NULL if no loads are wanted: only the kernel's code is read. */
+    struct probe_program *program;
+    struct probe_service
+        *service; /* NULL if no loads are wanted: only the kernel's code is read. */
     struct executions *executions;
     GQueue reports;       /* Not yet due, in time order. */
     uint64_t reached_ns;  /* The time of the last record. */
@@ -56,11 +57,11 @@ static void absorb_reports(struct weights *weights, uint64_t until)
          (report = g_queue_peek_head(&weights->reports)) && report->start_ns <= until;) {
         struct process *process =
             process_table_find(pipeline_processes(weights->pipeline), report->pid);
-        struct place places[G_N_ELEMENTS(report->timings)] = {0};
+        struct timed_memory places[G_N_ELEMENTS(report->timings)] = {0};
         bool in_turn = report->start_ns + report->duration_ns + SAME_TICK_NS >= weights->reached_ns;
         for (unsigned i = 0; in_turn && i < report->count; i++) {
             uint64_t address = report->timings[i].address;
-            places[i] = (struct place){
+            places[i] = (struct timed_memory){
                 pipeline_find_object(weights->pipeline, report->pid, address, report->start_ns),
                 mapping_at(process, address)};
         }

@@ -21,7 +21,7 @@ UOP_INLINE bool range_holds(const struct uop_range *range, uint64_t address, uin
     return address >= range->start && address < range->end && size <= range->end - address;
 }
 
-UOP_INLINE bool may_read_kernel(const struct run *run, uint64_t address, uint64_t size)
+UOP_INLINE bool may_read_kernel(const struct run_ahead *run, uint64_t address, uint64_t size)
 {
     /* The direct map starts on a gigabyte, and its first megabyte has the legacy video memory. */
     const uint64_t gigabyte = 1 << 30, megabyte = 1 << 20;
@@ -34,7 +34,7 @@ UOP_INLINE bool may_read_kernel(const struct run *run, uint64_t address, uint64_
            range_holds(&globals.kernel_ranges[2], address, size);
 }
 
-UOP_INLINE bool may_read_user(struct run *run, uint64_t address, uint64_t size)
+UOP_INLINE bool may_read_user(struct run_ahead *run, uint64_t address, uint64_t size)
 {
     const struct probe_space *space = element(&spaces, probe_space_of(run->key.mm));
     if (!space || !run->may_read_user)
@@ -52,20 +52,20 @@ UOP_INLINE bool may_read_user(struct run *run, uint64_t address, uint64_t size)
     return FRESH(space->generation) == run->generation;
 }
 
-UOP_INLINE bool may_read(struct run *run, uint64_t address, uint64_t size)
+UOP_INLINE bool may_read(struct run_ahead *run, uint64_t address, uint64_t size)
 {
     return is_kernel_address(address) ? may_read_kernel(run, address, size)
                                       : may_read_user(run, address, size);
 }
 
-UOP_INLINE bool count_fault(struct run *run)
+UOP_INLINE bool count_fault(struct run_ahead *run)
 {
     if (++run->faults >= MOST_FAULTS)
         run->done = true;
     return false;
 }
 
-UOP_INLINE bool copy_memory(struct run *run, void *buffer, uint32_t size, uint64_t address)
+UOP_INLINE bool copy_memory(struct run_ahead *run, void *buffer, uint32_t size, uint64_t address)
 {
     if (!may_read(run, address, size))
         return false;
@@ -79,7 +79,7 @@ UOP_INLINE uint64_t line_slot(uint64_t address)
     return probe_hash(address / LINE_BYTES) % COPIED_LINES;
 }
 
-UOP_SEPARATE int copy_line(struct run *run, uint64_t line)
+UOP_SEPARATE int copy_line(struct run_ahead *run, uint64_t line)
 {
     if (!run)
         return false;
@@ -89,7 +89,7 @@ UOP_SEPARATE int copy_line(struct run *run, uint64_t line)
     return copied;
 }
 
-UOP_SEPARATE int copy_straddling(struct run *run, uint64_t address)
+UOP_SEPARATE int copy_straddling(struct run_ahead *run, uint64_t address)
 {
     return run && copy_memory(run, &run->straddling, sizeof run->straddling, address);
 }
@@ -98,7 +98,7 @@ UOP_SEPARATE int copy_straddling(struct run *run, uint64_t address)
  * Times a read of one byte, or returns -1. The string helpers make an ordinary load, whose whole
  * latency shows. The others use `rep movsb`, whose start-up hides the first 10 ns or so.
  */
-UOP_SEPARATE int read_ns(struct run *run, uint64_t address)
+UOP_SEPARATE int read_ns(struct run_ahead *run, uint64_t address)
 {
     if (!run || !may_read(run, address, 1))
         return -1;
@@ -118,7 +118,7 @@ UOP_SEPARATE int read_ns(struct run *run, uint64_t address)
  * Now and then a core is slow at everything for some hundreds of nanoseconds, which would pass for
  * misses. So a slow timing is followed by a read of the code, which was just compared and must hit.
  */
-UOP_INLINE bool time_read(struct run *run, uint64_t address, uint64_t ip)
+UOP_INLINE bool time_read(struct run_ahead *run, uint64_t address, uint64_t ip)
 {
     int ns = read_ns(run, address);
     if (ns < 0)
@@ -136,7 +136,7 @@ UOP_INLINE bool time_read(struct run *run, uint64_t address, uint64_t ip)
     return true;
 }
 
-UOP_INLINE void time_control(struct run *run)
+UOP_INLINE void time_control(struct run_ahead *run)
 {
     run->has_control = time_read(run, run->last_timed, 0);
 }
@@ -145,7 +145,7 @@ UOP_INLINE void time_control(struct run *run)
  * A control takes a load's turn, at random. Straight after another timing it would be a few
  * nanoseconds quicker, since the helpers' branches are then better predicted.
  */
-UOP_INLINE bool time_or_control(struct run *run, uint64_t address, uint64_t ip, bool ticked)
+UOP_INLINE bool time_or_control(struct run_ahead *run, uint64_t address, uint64_t ip, bool ticked)
 {
     run->random = run->random * 1664525 + 1013904223;
     if (!run->last_timed) { /* Brings the helpers' own code and data into the caches. */
@@ -166,7 +166,7 @@ UOP_INLINE bool time_or_control(struct run *run, uint64_t address, uint64_t ip, 
 }
 
 /* Times a load that the processor cannot have fetched yet, if there is a timing left for it. */
-UOP_SEPARATE int time_load(struct run *run, uint64_t tag, uint64_t address)
+UOP_SEPARATE int time_load(struct run_ahead *run, uint64_t tag, uint64_t address)
 {
     if (!run)
         return 0;
@@ -188,7 +188,7 @@ UOP_SEPARATE int time_load(struct run *run, uint64_t tag, uint64_t address)
 UOP_INLINE bool uop_read(struct uop_machine *machine __attribute__((unused)), const struct uop *op,
                          uint64_t address, uint64_t *value, void *context)
 {
-    struct run *run = context;
+    struct run_ahead *run = context;
     if (op->tag & TAG_TIMED && run->instructions > run->window)
         time_load(run, op->tag, address);
 

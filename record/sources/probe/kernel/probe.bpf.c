@@ -6,15 +6,10 @@
 #include <linux/mman.h>
 
 #include "arch/x86_64/uop_registers.h"
+#include "record/sources/probe/kernel/kernel_types.h"
 #include "record/sources/probe/kernel/run_ahead.h"
 
 char licence[] SEC("license") = "Dual MIT/GPL";
-
-/* A task's id in one pid namespace. */
-struct upid {
-    uint32_t id;
-    uint64_t namespace;
-};
 
 enum {
     /* Running ahead gets this part of the sampled time, and a start, which a short run needs. */
@@ -43,45 +38,34 @@ UOP_INLINE const void *saved_registers(void)
     return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
-UOP_INLINE uint64_t place_of(uint64_t object, enum kernel_field field)
-{
-    return object + globals.offsets[field];
-}
-
-/* 0 if it cannot be read. */
-UOP_INLINE uint64_t read_field(uint64_t object, enum kernel_field field)
-{
-    uint64_t value;
-    bpf_probe_read_kernel(&value, sizeof value, (const void *)place_of(object, field));
-    return value;
-}
-
 /* At the level of memrec's pid namespace. */
 UOP_INLINE struct upid read_upid(uint64_t pid)
 {
     struct upid upid;
     bpf_probe_read_kernel(&upid, sizeof upid,
-                          (const struct upid *)place_of(pid, PID_NUMBERS) + globals.pid_level);
+                          (const struct upid *)FIELD_ADDRESS(pid, pid, numbers) +
+                              globals.pid_level);
     return upid;
 }
 
 /* A task's id as memrec sees it; 0 if it cannot. */
 UOP_INLINE uint32_t visible_id(uint64_t task)
 {
-    uint64_t pid = read_field(task, TASK_PID);
-    if ((uint32_t)read_field(pid, PID_LEVEL) < globals.pid_level)
+    uint64_t pid = READ_FIELD(task, task_struct, thread_pid);
+    if ((uint32_t)READ_FIELD(pid, pid, level) < globals.pid_level)
         return 0;
     struct upid upid = read_upid(pid);
     return upid.namespace == globals.pid_namespace ? upid.id : 0;
 }
 
-/* Finds whether the task's memory may be read, and if not, or now and then, asks. */
-UOP_INLINE void find_space(struct run *run, uint64_t task)
+/* Finds whether the task's memory may be read. If not, or if the ranges may be stale, asks memrec.
+ */
+UOP_INLINE void find_space(struct run_ahead *run, uint64_t task)
 {
-    uint64_t mm = read_field(task, TASK_MM);
-    run->key = (struct probe_space_key){mm, run->report.pid, read_field(task, TASK_EXECS)};
+    uint64_t mm = READ_FIELD(task, task_struct, mm);
+    run->key =
+        (struct probe_space_key){mm, run->report.pid, READ_FIELD(task, task_struct, self_exec_id)};
     const struct probe_space *space = element(&spaces, probe_space_of(run->key.mm));
-    run->may_read_user = false;
     if (!mm || !space)
         return;
     run->generation = FRESH(space->generation);
@@ -91,7 +75,7 @@ UOP_INLINE void find_space(struct run *run, uint64_t task)
     bool asks = !run->may_read_user || (run->was_denied && !run->number);
     run->was_denied = false;
     /* While a change is under way, memrec might read the maps without it. */
-    if (asks && !(read_field(place_of(mm, MM_LOCK), SEMAPHORE_COUNT) & WRITER_LOCKED))
+    if (asks && !(READ_FIELD(mm, mm_struct, mmap_lock.count) & WRITER_LOCKED))
         request(run, NEED_SPACE, 0);
 }
 
@@ -117,12 +101,12 @@ UOP_INLINE void set_registers(struct uop_machine *machine, const volatile struct
     x86_set_flags(machine, regs->eflags);
 }
 
-UOP_INLINE void enter_kernel_mode(struct run *run, uint64_t task)
+UOP_INLINE void enter_kernel_mode(struct run_ahead *run, uint64_t task)
 {
     /* gs points to this CPU's variables, of which `run` is one. */
     uop_set(&run->machine, X86_GS_BASE,
             as_number(run, &run->straddling) - globals.run_per_cpu_address);
-    uint64_t stack = read_field(task, TASK_STACK), sp = run->machine.registers[X86_SP];
+    uint64_t stack = READ_FIELD(task, task_struct, stack), sp = run->machine.registers[X86_SP];
     bool is_own = sp - stack < KERNEL_STACK_BYTES; /* If not, it is an interrupt's. */
     run->kernel_stack.start = is_own ? stack : sp - sp % PAGE_BYTES;
     run->kernel_stack.end = run->kernel_stack.start + (is_own ? KERNEL_STACK_BYTES : PAGE_BYTES);
@@ -130,19 +114,19 @@ UOP_INLINE void enter_kernel_mode(struct run *run, uint64_t task)
     run->in_kernel = true;
 }
 
-UOP_INLINE void enter_user_mode(struct run *run, uint64_t task)
+UOP_INLINE void enter_user_mode(struct run_ahead *run, uint64_t task)
 {
-    uop_set(&run->machine, X86_FS_BASE, read_field(place_of(task, TASK_THREAD), THREAD_FS_BASE));
+    uop_set(&run->machine, X86_FS_BASE, READ_FIELD(task, task_struct, thread.fsbase));
     uint64_t mm = run->key.mm;
-    run->layout = read_field(mm, MM_MAP_BASE) + read_field(mm, MM_CODE_START) +
-                  (read_field(mm, MM_CODE_END) << 16);
+    run->layout = READ_FIELD(mm, mm_struct, mmap_base) + READ_FIELD(mm, mm_struct, start_code) +
+                  (READ_FIELD(mm, mm_struct, end_code) << 16);
 }
 
 /*
  * Does what the kernel's entry code would: saves the registers and calls the handler. The loads
  * early in a system call are seldom far enough from any tick in the kernel.
  */
-UOP_SEPARATE int follow_system_call(struct run *run, uint64_t saved_at)
+UOP_SEPARATE int follow_system_call(struct run_ahead *run, uint64_t saved_at)
 {
     /* In the order of struct pt_regs. The instruction leaves the flags in r11. */
     const uint8_t saved[] = {X86_R8 + 7, X86_R8 + 6, X86_R8 + 5, X86_R8 + 4, X86_BP, X86_BX,
@@ -172,8 +156,8 @@ UOP_SEPARATE int follow_system_call(struct run *run, uint64_t saved_at)
     return true;
 }
 
-/* Sends the report, and pays for it. The next one starts now. */
-UOP_SEPARATE int send_report(struct run *run)
+/* Sends the report, takes its duration from the time budget, and starts the next one. */
+UOP_SEPARATE int send_report(struct run_ahead *run)
 {
     if (!run)
         return 0;
@@ -191,10 +175,10 @@ UOP_SEPARATE int send_report(struct run *run)
     return 0;
 }
 
-UOP_INLINE void earn_credit(struct run *run, uint64_t period_ns)
+UOP_INLINE void earn_credit(struct run_ahead *run, uint64_t period_ns)
 {
     int64_t credit = run->report.start_ns ? run->credit_ns : MOST_CREDIT_NS;
-    /* What ticks take without running ahead must not run up a debt that outlasts them. */
+    /* Even ticks that do not run ahead take time, so the debt is limited. */
     credit = (credit < -LONGEST_RUN_NS ? -LONGEST_RUN_NS : credit) + period_ns / TIME_PER_CREDIT;
     run->credit_ns = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
 }
@@ -205,7 +189,7 @@ int tick(struct bpf_perf_event_data *context)
 {
     const volatile struct pt_regs *regs = &context->regs;
     uint64_t task = bpf_get_current_task();
-    struct run *run = element(&runs, 0);
+    struct run_ahead *run = element(&runs, 0);
     uint64_t now = bpf_ktime_get_ns();
     if (!run)
         return 1;
@@ -218,10 +202,17 @@ int tick(struct bpf_perf_event_data *context)
 
     run->report.start_ns = now;
     run->report.tid = visible_id(task);
-    run->report.pid = visible_id(read_field(task, TASK_LEADER));
+    run->report.pid = visible_id(READ_FIELD(task, task_struct, group_leader));
     if (!run->report.tid)
         return 1;
-    find_space(run, task);
+    /*
+     * A tick in the kernel reads no user memory. From Linux 5.19 until 6.4 and some stable updates,
+     * that takes the lock of the vmalloc area, and would wait for ever if the tick interrupted its
+     * holder. User code holds no such lock.
+     */
+    run->may_read_user = false;
+    if (!run->in_kernel)
+        find_space(run, task);
     set_registers(&run->machine, regs);
     if (run->in_kernel)
         enter_kernel_mode(run, task);
@@ -248,11 +239,10 @@ int tick(struct bpf_perf_event_data *context)
 UOP_INLINE bool is_harmless_change(uint64_t mm)
 {
     struct pt_regs regs;
-    if (read_field(bpf_get_current_task(), TASK_MM) != mm ||
+    if (READ_FIELD(bpf_get_current_task(), task_struct, mm) != mm ||
         bpf_probe_read_kernel(&regs, sizeof regs, saved_registers()))
         return false;
-    /* In the 32-bit interface these numbers map nothing either, but for exec, which voids the
-     * leave. */
+    /* As 32-bit calls these numbers map nothing either, except exec, which ends the approval. */
     uint64_t call = regs.orig_rax;
     return call == __NR_brk || call == __NR_munmap || call == __NR_mprotect ||
            call == __NR_madvise || call == __NR_clone || call == __NR_clone3 ||
@@ -260,8 +250,9 @@ UOP_INLINE bool is_harmless_change(uint64_t mm)
 }
 
 /*
- * Withdraws the leave to read an address space when its lock is taken for writing, which is before
- * anything can be mapped. That happens to every new address space too, so none inherits a leave.
+ * Withdraws the approval to read an address space when its lock is taken for writing, which is
+ * before anything can be mapped. That happens to every new address space too, so none inherits an
+ * approval.
  */
 SEC("raw_tp/mmap_lock_acquire_returned")
 int withdraw(struct bpf_raw_tracepoint_args *context)
@@ -280,8 +271,8 @@ int withdraw(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int describe(void *context __attribute__((unused)))
 {
-    uint64_t task = bpf_get_current_task(), pid = read_field(task, TASK_PID);
-    globals.pid_level = read_field(pid, PID_LEVEL);
+    uint64_t task = bpf_get_current_task(), pid = READ_FIELD(task, task_struct, thread_pid);
+    globals.pid_level = READ_FIELD(pid, pid, level);
     globals.pid_namespace = read_upid(pid).namespace;
     globals.direct_map_address = task;
     bpf_probe_read_kernel(
@@ -289,7 +280,7 @@ int describe(void *context __attribute__((unused)))
         (const void *)(as_number(saved_registers(), &globals.system_call_return) - 8));
     globals.vmalloc_address = (uint64_t)&globals;
     globals.run_per_cpu_address =
-        read_field(as_number(&runs, &globals.run_per_cpu_address), ARRAY_PER_CPU);
+        READ_FIELD(as_number(&runs, &globals.run_per_cpu_address), bpf_array, pptrs);
     return !globals.run_per_cpu_address;
 }
 

@@ -22,7 +22,7 @@ enum {
 };
 
 /* Compares a block with the code that is in memory now. */
-UOP_SEPARATE int check_block(struct run *run, uint32_t number)
+UOP_SEPARATE int check_block(struct run_ahead *run, uint32_t number)
 {
     const struct probe_block *block = element(&blocks, number);
     if (!run || !block)
@@ -43,7 +43,7 @@ UOP_SEPARATE int check_block(struct run *run, uint32_t number)
     return true;
 }
 
-UOP_INLINE uint32_t find_entry(const struct run *run, uint64_t address)
+UOP_INLINE uint32_t find_entry(const struct run_ahead *run, uint64_t address)
 {
     const struct probe_bucket *bucket = element(&buckets, probe_bucket_of(run->layout, address));
     uint32_t check = probe_check_of(run->layout, address);
@@ -56,7 +56,7 @@ UOP_INLINE uint32_t find_entry(const struct run *run, uint64_t address)
 }
 
 /* Readies the block that holds the machine's next instruction. Returns whether it could. */
-UOP_INLINE bool enter_block(struct run *run)
+UOP_INLINE bool enter_block(struct run_ahead *run)
 {
     uint64_t ip = run->machine.ip;
     if (is_kernel_address(ip) != run->in_kernel)
@@ -79,7 +79,7 @@ UOP_INLINE bool enter_block(struct run *run)
 }
 
 /* Returns whether the run-ahead goes on. */
-UOP_INLINE bool pass_fence(struct run *run, const struct uop *op)
+UOP_INLINE bool pass_fence(struct run_ahead *run, const struct uop *op)
 {
     if (op->tag & TAG_SYSTEM_CALL) {
         run->at_system_call = true;
@@ -93,7 +93,7 @@ UOP_INLINE bool pass_fence(struct run *run, const struct uop *op)
 }
 
 /* Runs a few micro-ops, up to the next jump at most. Returns whether the run-ahead goes on. */
-UOP_SEPARATE int run_batch(struct run *run)
+UOP_SEPARATE int run_batch(struct run_ahead *run)
 {
     if (!run || (!run->entry && !enter_block(run)))
         return false;
@@ -119,7 +119,7 @@ UOP_SEPARATE int run_batch(struct run *run)
     return true;
 }
 
-UOP_INLINE bool has_enough(const struct run *run)
+UOP_INLINE bool has_enough(const struct run_ahead *run)
 {
     bool sated =
         run->ticked_left <= 0 || (run->any_left <= 0 && run->ticked_left == TICKED_TIMINGS);
@@ -127,7 +127,7 @@ UOP_INLINE bool has_enough(const struct run *run)
            (sated && !run->seeks_system_call);
 }
 
-UOP_SEPARATE int take_turn(struct run *run, uint32_t turn)
+UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
 {
     for (unsigned i = 0; i < BATCHES_PER_TURN; i++) {
         if (!run || !run_batch(run) || has_enough(run))
@@ -138,13 +138,13 @@ UOP_SEPARATE int take_turn(struct run *run, uint32_t turn)
 }
 
 /* A bpf_loop callback: returns 1 to end the loop. */
-static long next_turn(uint32_t turn, struct run **context)
+static long next_turn(uint32_t turn, struct run_ahead **context)
 {
     return take_turn(*context, turn) ? 0 : 1;
 }
 
 /* Forgets the last tick's copies of memory, and checks the code at which this one landed. */
-UOP_SEPARATE int begin_tick(struct run *run)
+UOP_SEPARATE int begin_tick(struct run_ahead *run)
 {
     if (!run)
         return false;
@@ -158,7 +158,7 @@ UOP_SEPARATE int begin_tick(struct run *run)
 }
 
 /* Fills the report's timings. `drained` if the processor has fetched nothing ahead. */
-UOP_SEPARATE int run_ahead(struct run *run, int drained)
+UOP_SEPARATE int run_ahead(struct run_ahead *run, int drained)
 {
     if (!run)
         return 0;
@@ -173,7 +173,7 @@ UOP_SEPARATE int run_ahead(struct run *run, int drained)
     run->ticked_left = TICKED_TIMINGS;
     run->instructions = run->last_timed = run->has_control = 0;
 
-    struct run *context = run;
+    struct run_ahead *context = run;
     bpf_loop(MOST_TURNS, next_turn, &context, 0);
     if (run->last_timed && !run->has_control)
         time_control(run);

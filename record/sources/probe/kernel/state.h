@@ -16,7 +16,7 @@ enum {
     TIMED_SITES = 4096,
 };
 
-struct run {
+struct run_ahead {
     struct probe_report report;
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
 
@@ -73,7 +73,7 @@ struct run {
         __uint(max_entries, size);          \
     } name SEC(".maps")
 
-ARRAY_MAP(runs, BPF_MAP_TYPE_PERCPU_ARRAY, 0, 1, struct run);
+ARRAY_MAP(runs, BPF_MAP_TYPE_PERCPU_ARRAY, 0, 1, struct run_ahead);
 ARRAY_MAP(blocks, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, PROBE_BLOCKS, struct probe_block);
 ARRAY_MAP(buckets, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, PROBE_BUCKETS, struct probe_bucket);
 ARRAY_MAP(spaces, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, PROBE_SPACES, struct probe_space);
@@ -90,7 +90,7 @@ UOP_INLINE void *element(void *map, uint32_t index)
 }
 
 /* Neither ring wakes memrec: that takes an interrupt, which is dear in a virtual machine. */
-UOP_INLINE void request(const struct run *run, enum probe_need need, uint64_t address)
+UOP_INLINE void request(const struct run_ahead *run, enum probe_need need, uint64_t address)
 {
     struct probe_request *message = bpf_ringbuf_reserve(&requests, sizeof *message, 0);
     if (!message)
