@@ -32,6 +32,17 @@ struct event_facts {
     const char *pmu;       /* The sysfs name: cpu, cpu_atom, ibs_op... */
     const char *pmu_model; /* Its caps/pmu_name. */
     const char *cpuid;     /* As perf's CPUID feature. */
+    bool forwarded_to_ibs; /* Known of a live event: AMD's core driver hands it to IBS. */
+};
+
+/*
+ * The moment that a sample's user registers show. Hardware that samples an instruction precisely
+ * interrupts the program some time later, and the kernel's call chain is always of that time.
+ */
+enum register_moment {
+    MOMENT_SAMPLED,   /* The sample is taken at the interrupt, so there is one moment. */
+    MOMENT_INTERRUPT, /* But the instruction pointer among them is the sampled instruction's. */
+    MOMENT_RETIRED,   /* Just after the sampled instruction, and again with its pointer. */
 };
 
 /* What an event's samples mean. */
@@ -40,6 +51,7 @@ struct event_traits {
     enum access_op op;    /* Of every sample, if the event selects one operation. */
     unsigned has;         /* enum measured_field: the fields that this hardware fills. */
     uint64_t min_latency; /* The hardware's threshold; 0 for none. */
+    enum register_moment moment;
 };
 
 /* The report headers of a latency: per sample, and summed. */

@@ -9,6 +9,7 @@ enum {
     EVENT_AND_UMASK = 0xffff,
     PEBS_LDLAT_MASK = 0xffff,
     IBS_LDLAT_MASK = 0xfff,
+    FIRST_ADAPTIVE_MODEL = 0x6a,
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -16,13 +17,20 @@ static bool starts_with(const char *text, const char *prefix)
     return text && g_str_has_prefix(text, prefix);
 }
 
+/* AMD's core driver hands its precise events to IBS. */
+static bool is_forwarded(const struct event_facts *facts)
+{
+    return facts->forwarded_to_ibs || (starts_with(facts->cpuid, "AuthenticAMD") &&
+                                       facts->attr->precise_ip && event_is_on_core_pmu(facts));
+}
+
+/* A live forwarded event was asked for as cycles or operations, and keeps those of every kind. */
 static bool is_ibs(const struct event_facts *facts)
 {
     if (starts_with(facts->pmu, "ibs_op") || starts_with(facts->name, "ibs_op"))
         return true;
-    /* AMD's core driver hands its precise events to IBS. */
-    return starts_with(facts->cpuid, "AuthenticAMD") && facts->attr->precise_ip &&
-           facts->attr->sample_type & PERF_SAMPLE_DATA_SRC && event_is_on_core_pmu(facts);
+    return is_forwarded(facts) && !facts->forwarded_to_ibs &&
+           facts->attr->sample_type & PERF_SAMPLE_DATA_SRC;
 }
 
 /* Files name these events in many ways, and their codes have been stable since Nehalem. */
@@ -45,24 +53,53 @@ static enum access_op pebs_op_by_code(const struct perf_event_attr *attr)
     }
 }
 
+/* 0 unless the processor is of Intel's family 6. */
+static uint64_t intel_model(const struct event_facts *facts)
+{
+    static const char family[] = "GenuineIntel,6,";
+    return starts_with(facts->cpuid, family)
+               ? g_ascii_strtoull(facts->cpuid + strlen(family), NULL, 10)
+               : 0;
+}
+
 /*
  * On Ice Lake, Tiger Lake and Rocket Lake the driver leaves the instruction latency uninitialised.
  * It clears the field on earlier cores and fills it on later ones.
  */
 static bool is_ice_lake(const struct event_facts *facts)
 {
-    static const unsigned models[] = {0x6a, 0x6c, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7};
-    static const char family[] = "GenuineIntel,6,";
+    static const uint8_t models[] = {0x6a, 0x6c, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7};
 
     if (facts->pmu_model)
         return !strcmp(facts->pmu_model, "icelake");
-    if (!starts_with(facts->cpuid, family))
-        return false;
-    guint64 model = g_ascii_strtoull(facts->cpuid + strlen(family), NULL, 10);
-    for (size_t at = 0; at < G_N_ELEMENTS(models); at++)
-        if (models[at] == model)
-            return true;
-    return false;
+    return memchr(models, (int)intel_model(facts), sizeof(models)) != NULL;
+}
+
+/* The records of Ice Lake and Tremont, and of all later cores. */
+static bool has_adaptive_pebs(const struct event_facts *facts)
+{
+    static const char *const older[] = {
+        "core2",   "bonnell",   "silvermont", "goldmont",    "goldmont_plus",   "nehalem", "westmere",
+        "haswell", "broadwell", "ivybridge",  "sandybridge", "knights-landing", "skylake", NULL};
+    static const uint8_t late_older_models[] = {0x75, 0x7a, 0x85, 0x8e, 0x9e, 0xa5, 0xa6};
+
+    if (facts->pmu_model)
+        return !g_strv_contains(older, facts->pmu_model);
+    uint64_t model = intel_model(facts);
+    return model >= FIRST_ADAPTIVE_MODEL &&
+           !memchr(late_older_models, (int)model, sizeof(late_older_models));
+}
+
+/* Before adaptive PEBS, the driver takes the record's registers only for REGS_INTR. */
+static enum register_moment moment_of(const struct event_facts *facts)
+{
+    if (is_forwarded(facts))
+        return MOMENT_INTERRUPT;
+    if (!facts->attr->precise_ip || !event_is_on_core_pmu(facts))
+        return MOMENT_SAMPLED;
+    return facts->attr->sample_type & PERF_SAMPLE_REGS_INTR || has_adaptive_pebs(facts)
+               ? MOMENT_RETIRED
+               : MOMENT_INTERRUPT;
 }
 
 static struct event_traits describe_event(const struct event_facts *facts)
@@ -73,7 +110,11 @@ static struct event_traits describe_event(const struct event_facts *facts)
     if (is_ibs(facts))
         return (struct event_traits){.source = SOURCE_IBS,
                                      .has = HAS_BASICS | HAS_INS_LAT,
-                                     .min_latency = attr->config1 & IBS_LDLAT_MASK};
+                                     .min_latency = attr->config1 & IBS_LDLAT_MASK,
+                                     .moment = MOMENT_INTERRUPT};
+    traits.moment = moment_of(facts);
+    if (is_forwarded(facts))
+        traits.has &= ~HAS_P_STAGE_CYC;
     if (is_ice_lake(facts))
         traits.has &= ~HAS_INS_LAT;
     traits.op = event_op_by_name(facts);
@@ -90,6 +131,9 @@ static enum skip_reason interpret(const struct event_traits *traits,
                                   const struct register_set *registers,
                                   struct measurement *measurement)
 {
+    /* On E-cores the driver decodes a store's source with the loads' table, and calls it a load. */
+    if (traits->source == SOURCE_PEBS && traits->op == OP_STORE)
+        measurement->op = OP_STORE;
     enum skip_reason reason = interpret_generic(traits, registers, measurement);
     /* Only a read-modify-write can be locked. */
     if (measurement->op == OP_LOAD && measurement->has & HAS_DATA_SRC &&

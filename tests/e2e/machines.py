@@ -10,6 +10,7 @@ Settings for what sysfs does not show:
   golden_cove         precise level 3 needs counter 0
   gracemont           on the small cores, it does so for loads and stores alike
   xmm                 PEBS records hold the XMM registers
+  kvm_guest           the load-latency register is hidden; without xmm, so are the memory fields
   ibs_filters_modes   IBS takes exclude_user and exclude_kernel by itself
   spe_filters         0 if the core has no filters
   generic_events      the cores' PMU takes cycles and the like
@@ -158,6 +159,7 @@ ICE_LAKE = intel("icelake", LOAD_LATENCY, ALL_STORES, settings={"xmm": 1})
 SAPPHIRE_RAPIDS = intel("sapphire_rapids", LOAD_LATENCY, PRECISE_STORE, aux=True,
                         settings=GOLDEN_COVE)
 GRANITE_RAPIDS = intel("granite_rapids", LOAD_LATENCY, PRECISE_STORE, settings=GOLDEN_COVE)
+KVM_GUEST = ICE_LAKE.but(kvm_guest=1, xmm=0)
 GRACEMONT = intel("gracemont", *ATOM_EVENTS, settings={"gracemont": 1})
 ALDER_LAKE = hybrid("alderlake_hybrid", aux=True).but(gracemont=1)
 METEOR_LAKE = hybrid("meteorlake_hybrid", aux=False)

@@ -272,3 +272,34 @@ def test_check_agrees_with_a_recording_on_this_machine(tmp_path):
     source = check_rows(memrec("--check").stdout)["Source to be used"]
     assert source == meta(tmp_path / "true.db")["source"]
     assert memrec("--dry-run").stdout.startswith(f"source: {source}\n")
+
+
+@pytest.mark.parametrize("options", ["", "-t store", "-t load"])
+def test_a_guest_whose_pebs_samples_are_empty_uses_the_timer(options, tmp_path):
+    outcome = run_on(m.KVM_GUEST, tmp_path, *options.split())
+    assert "using the timer source: the hypervisor hides the addresses" in outcome.stderr
+    assert meta(outcome.db)["source"] == "timer"
+
+
+@pytest.mark.parametrize("options", ["--source hardware -t store", "-e cpu/mem-stores/P",
+                                     "-e r82d0:pp"])
+def test_empty_pebs_samples_are_refused_when_asked_for(options, tmp_path):
+    outcome = run_on(m.KVM_GUEST, tmp_path, *options.split(), status=1)
+    assert "the hypervisor hides the addresses" in outcome.stderr
+
+
+def test_a_guest_keeps_the_pebs_that_works(tmp_path):
+    adaptive = run_on(m.KVM_GUEST.but(xmm=1), tmp_path, "-t", "store")
+    assert meta(adaptive.db)["source"] == "pebs"
+    cycles = run_on(m.KVM_GUEST.but(generic_events=1), tmp_path, "-e", "cycles:pp")
+    assert cycles.on_cpu(0, "precise_ip") == [(2,)]
+
+
+def test_precision_on_amd_is_that_of_ibs(tmp_path):
+    zen = m.ZEN3.but(generic_events=1)
+    assert run_on(zen, tmp_path, "-e", "rc1:p", "-c", "1000").on_cpu(0, "sample_period") == [(992,)]
+    assert run_on(zen, tmp_path, "-e", "instructions:P").on_cpu(0, "precise_ip") == [(0,)]
+    assert "only cycles" in run_on(zen, tmp_path, "-e", "instructions:p", status=1).stderr
+    user = zen.but(privileged=0)
+    assert run_on(user, tmp_path, "-e", "cycles:P").on_cpu(0, "precise_ip") == [(0,)]
+    assert "run as root" in run_on(user, tmp_path, "-e", "cycles:pp", status=1).stderr

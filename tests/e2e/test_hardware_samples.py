@@ -8,6 +8,7 @@ import machines as m
 import pytest
 from harness import BUILD, FIXTURES, memrec, meta, query, scalar, workload
 from machines import KERNEL, line, run_on, sample
+from perfdata_writer import PerfData
 from spe_writer import BRANCH, LOAD, STORE, operation
 
 NO_INFORMATION = 0x1e05080021
@@ -61,6 +62,35 @@ def test_fields_that_a_driver_leaves_unset_are_null(machine, config, expected, t
     outcome = run_on(machine, tmp_path,
                      script=[sample(config, weights=(40, 77, 9), data_src=INTEL_L1_LOAD)])
     assert stored(outcome, "weight, ins_lat, p_stage_cyc") == [expected]
+
+
+@pytest.mark.parametrize("machine", [m.GRACEMONT, m.ALDER_LAKE, m.METEOR_LAKE])
+def test_an_e_cores_stores_are_stores(machine, tmp_path):
+    outcome = run_on(machine, tmp_path, script=[
+        sample(config, cpu=3, weights=(9,), data_src=source)
+        for config, source in [(0x5d0, INTEL_L1_LOAD), (0x6d0, L1_STORE)]])
+    assert stored(outcome, "op, writes") == [("load", None), ("store", 1)]
+
+
+@pytest.mark.parametrize("name", ["cpu_atom/mem-stores/P", "cpu_atom/event=0xd0,umask=6/pp"])
+def test_an_e_cores_imported_stores_are_stores(name, tmp_path):
+    data = PerfData()
+    event = data.add_event(name, pmu="cpu_atom", type=10, config=0x6d0)
+    data.sample(event, addr=8, weight=9, data_src=INTEL_L1_LOAD)
+    memrec("--import", data.write(tmp_path / "perf.data"), "-o", tmp_path / "memrec.db")
+    assert query(tmp_path / "memrec.db", "select op, writes from samples") == [("store", 1)]
+
+
+@pytest.mark.parametrize("options, kept", [("cycles:pp", 5), ("cycles:upp", 4), ("cycles:P", 5)])
+@pytest.mark.parametrize("machine", [m.ZEN3, m.ZEN3.but(release="5.15.0"), m.ZEN5])
+def test_precise_cycles_on_amd_keep_operations_of_every_kind(machine, options, kept, tmp_path):
+    outcome = run_on(machine.but(generic_events=1), tmp_path, "-e", options, script=[
+        *[sample(0, data_src=INTEL_L1_LOAD, weights=(40, 77, 9))] * 3,
+        sample(0, addr=0, data_src=NO_INFORMATION), sample(0, mode=KERNEL, ip=2**64 - 4096)])
+    opened = outcome.opened() + outcome.opened(pid=-1)
+    assert {e["precise_ip"] for e in opened if e["sample_period"] and e["read_format"]} == {2}
+    assert len(stored(outcome, "ip")) == kept
+    assert stored(outcome, "weight, ins_lat, p_stage_cyc")[0] == (40, 77, None)
 
 
 def test_silent_events_are_named(tmp_path):

@@ -40,6 +40,7 @@ def test_unfinished_file_is_still_spe(tmp_path):
     (0x410FD4F0, 9, "L2 hit", "Peer"), (0xC00FAC40, 7, "RAM hit", "None"),
     (0xC00FAC40, 8, "L1 hit", "None"), (0x480FD060, 3, "L3 hit", "HitM"),
     (0x480FD060, 9, "Remote RAM hit", None), (NEOVERSE_N1, 5, None, None),
+    *((midr, 14, "RAM hit", "None") for midr in (0x410FD841, 0x410FD830, 0x410FD890, 0x4E0F0100)),
     (NEOVERSE_N1, None, "L1 miss", None)])
 def test_each_cpu_has_its_own_source_codes(tmp_path, midr, source, mem, snoop):
     data = spe_file(UNKNOWN_CORE, cpu_midrs=[UNKNOWN_CORE, midr])

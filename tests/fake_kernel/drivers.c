@@ -124,6 +124,8 @@ static int check_intel(const char *pmu, const struct fake_event *event)
         return EOPNOTSUPP;
     if (attr->precise_ip && !attr->sample_period)
         return EINVAL;
+    if ((is_load_latency || (attr->config & 0xffff) == 0x5d0) && fake_setting("kvm_guest", 0))
+        return ENXIO;
     if (attr->sample_regs_user & XMM_REGISTERS ||
         (attr->sample_regs_intr & XMM_REGISTERS && !(attr->precise_ip && fake_setting("xmm", 0))))
         return EINVAL;
@@ -159,6 +161,24 @@ static int check_ibs(const char *pmu, const struct fake_event *event)
         (event->leader && event->leader->attr.type == attr->type))
         return EINVAL;
     return attr->sample_regs_intr & XMM_REGISTERS ? EOPNOTSUPP : 0;
+}
+
+/* What AMD's core driver does with a precise event. */
+static int forward_to_ibs(const struct fake_event *event)
+{
+    struct fake_event forwarded = *event;
+    const struct perf_event_attr *attr = &event->attr;
+    bool counts_ops = attr->type == PERF_TYPE_RAW && attr->config == 0xc1;
+    bool counts_cycles = attr->type == PERF_TYPE_RAW
+                             ? attr->config == 0x76
+                             : attr->type == PERF_TYPE_HARDWARE && !attr->config;
+    if (attr->precise_ip > 2)
+        return EOPNOTSUPP;
+    if (!counts_ops && !counts_cycles)
+        return ENOENT;
+    forwarded.attr.type = pmu_number("ibs_op", "type");
+    forwarded.attr.config = counts_ops ? BIT(19) : 0;
+    return check_ibs("ibs_op", &forwarded);
 }
 
 static int check_spe(const char *pmu, const struct fake_event *event)
@@ -211,6 +231,8 @@ static int check_driver(const struct fake_event *event)
         return (int)fake_setting("hardware_errno", 0);
     if (!strcmp(pmu, "ibs_op"))
         return check_ibs(pmu, event);
+    if (attr->precise_ip && pmu_has("ibs_op", "type"))
+        return forward_to_ibs(event);
     if (g_str_has_prefix(pmu, "arm_spe"))
         return check_spe(pmu, event);
     return is_arch("ppc64le") ? check_power(event) : check_intel(pmu, event);

@@ -26,6 +26,8 @@ enum {
     MOST_WORDS = 10,
     PATIENCE_MS = 60000,
     L1_LOAD = 0x200100142,
+    NO_INFORMATION = 0x1e05080021,
+    E_CORE_STORES = 0x6d0,
 };
 
 #define ANY_CONFIG UINT64_MAX
@@ -34,6 +36,7 @@ struct player {
     struct fake_kernel *kernel;
     GPtrArray *events; /* The target's, a tracking event first. */
     uint64_t now;
+    bool has_empty_pebs;
 };
 
 static bool is_tracking(const struct fake_event *event)
@@ -105,6 +108,17 @@ static void play_map(struct player *player, const uint64_t *numbers, const char 
                     sizeof body);
 }
 
+/* What Intel's driver makes of the hardware's record. */
+static void apply_pebs_quirks(const struct player *player, const struct fake_event *event, struct fake_sample *sample)
+{
+    if ((event->attr.config & 0xffff) == E_CORE_STORES)
+        sample->data_src = (sample->data_src & ~(uint64_t)PERF_MEM_OP_STORE) | PERF_MEM_OP_LOAD;
+    if (event->attr.precise_ip && player->has_empty_pebs) {
+        sample->addr = sample->weight = 0;
+        sample->data_src = NO_INFORMATION;
+    }
+}
+
 static void play_sample(struct player *player, const uint64_t *numbers)
 {
     struct fake_event *event = find(player, numbers[0], false, numbers[1]);
@@ -114,6 +128,8 @@ static void play_sample(struct player *player, const uint64_t *numbers)
         numbers[4],    numbers[5],
         numbers[6],    numbers[7]};
 
+    if (event)
+        apply_pebs_quirks(player, event, &sample);
     if (event && is_enabled(player, event) && (event->pid == -1 || !numbers[8]) &&
         !(sample.mode == PERF_RECORD_MISC_USER ? event->attr.exclude_user
                                                : event->attr.exclude_kernel))
@@ -237,7 +253,8 @@ void *fake_play(void *kernel)
     g_autofree char *path = g_strconcat(kernel_root(), "/fake/gate", NULL);
     int gate = open(path, O_WRONLY | O_CLOEXEC);
     g_autoptr(GPtrArray) events = start_events(kernel);
-    struct player player = {kernel, events, ((struct fake_kernel *)kernel)->boot_time};
+    struct player player = {kernel, events, ((struct fake_kernel *)kernel)->boot_time,
+                            fake_setting("kvm_guest", 0) && !fake_setting("xmm", 0)};
 
     play_exec(&player);
     g_autofree char *script = text_read_file("%s/fake/script", kernel_root());

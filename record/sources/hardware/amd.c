@@ -13,6 +13,9 @@ enum {
     SHORTEST_PERIOD = 0x90,
     LOWEST_THRESHOLD = 128,
     HIGHEST_THRESHOLD = 2048,
+    MOST_PRECISE = 2,
+    RAW_CYCLES = 0x76,
+    RAW_RETIRED_OPS = 0xc1,
 };
 
 /* The hardware's threshold (Zen 5) has a narrow range, and drops every store. */
@@ -22,6 +25,11 @@ static bool hardware_can_filter(const struct planner *planner, const struct pmu 
     g_autofree char *capable = pmu_read(pmu, "caps/ldlat");
     return !g_strcmp0(capable, "1") && planner->request->ops == OP_LOAD &&
            cycles >= LOWEST_THRESHOLD && cycles <= HIGHEST_THRESHOLD;
+}
+
+static uint64_t nearest_period(uint64_t period)
+{
+    return MAX(period / PERIOD_STEP * PERIOD_STEP, SHORTEST_PERIOD);
 }
 
 static bool new_event(struct planner *planner, const struct pmu *pmu, struct planned_event *event,
@@ -41,8 +49,7 @@ static bool new_event(struct planner *planner, const struct pmu *pmu, struct pla
         return false;
     hardware_sample_accesses(planner, event, 1);
     if (!event->attr.freq) {
-        uint64_t period =
-            MAX(event->attr.sample_period / PERIOD_STEP * PERIOD_STEP, SHORTEST_PERIOD);
+        uint64_t period = nearest_period(event->attr.sample_period);
         if (period != event->attr.sample_period)
             planner_note(planner,
                          "sampling every %" PRIu64
@@ -92,7 +99,7 @@ static bool negotiate_scope(const struct planner *planner, struct planned_event 
     if (planner_try(&for_one_task, event) != EINVAL)
         return true;
     /* sysfs does not show it. */
-    if (is_older_than("6.1") && planner->request->source == CHOOSE_AUTO)
+    if (is_older_than("6.1") && planner->request->source == CHOOSE_AUTO && !event->forwarded_to_ibs)
         return set_error(error, "IBS gives data addresses only from Linux 6.1");
     event->cpu_wide = !planner->scope->cpu_wide;
     return true;
@@ -101,7 +108,38 @@ static bool negotiate_scope(const struct planner *planner, struct planned_event 
 bool ibs_negotiate(const struct planner *planner, const struct pmu *pmu,
                    struct planned_event *event, GError **error)
 {
+    if (!event->attr.freq)
+        event->attr.sample_period = nearest_period(event->attr.sample_period);
     return negotiate_modes(planner, pmu, event, error) && negotiate_scope(planner, event, error);
+}
+
+static bool can_be_forwarded(const struct perf_event_attr *attr)
+{
+    if (attr->type == PERF_TYPE_HARDWARE)
+        return (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+    return attr->type == PERF_TYPE_RAW &&
+           (attr->config == RAW_CYCLES || attr->config == RAW_RETIRED_OPS);
+}
+
+bool ibs_adopt_precise_event(const struct planner *planner, bool if_possible,
+                             struct planned_event *event, GError **error)
+{
+    g_autoptr(GPtrArray) pmus = pmu_find("ibs_op");
+    if (!pmus->len)
+        return true;
+    if (!can_be_forwarded(&event->attr))
+        return if_possible || set_error(error, "AMD samples only cycles, r76 and rc1 precisely; "
+                                               "leave out the p");
+    struct planned_event trial = *event;
+    trial.forwarded_to_ibs = true;
+    /* Every IBS sample is exact, and the driver refuses the third level. */
+    trial.attr.precise_ip = MOST_PRECISE;
+    trial.attr.exclude_guest = false;
+    if (!ibs_negotiate(planner, pmus->pdata[0], &trial, if_possible ? NULL : error))
+        return if_possible;
+    if (!if_possible || !planner_try(planner, &trial))
+        *event = trial;
+    return true;
 }
 
 bool plan_ibs(struct planner *planner, const GPtrArray *pmus, GError **error)

@@ -43,13 +43,15 @@ void hardware_sample_accesses(struct planner *planner, struct planned_event *eve
 bool hardware_add(struct planner *planner, const struct pmu *pmu, struct planned_event *event,
                   uint64_t unasked_registers, GError **error)
 {
-    struct event_facts facts = {&event->attr, event->spec.name, pmu->name, pmu->model, NULL};
+    struct event_facts facts = {&event->attr, event->spec.name, pmu->name, pmu->model,
+                                .forwarded_to_ibs = event->forwarded_to_ibs};
 
     if (!planner_confirm(planner, event, error))
         return failed_after(g_prefix_error(error, "%s: ", event->spec.name));
     if (event->role == ROLE_SAMPLES) {
         if (!registers_add(planner, event, unasked_registers, error))
             return false;
+        pebs_settle_register_moment(planner, event);
         event->spec.traits = planner->arch->describe_event(&facts);
         planner->plan->source = event->spec.traits.source;
     }

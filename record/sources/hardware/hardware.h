@@ -23,6 +23,22 @@ hardware_planner plan_power;
 /* For Intel's load-latency event, where its PMU has mem-loads-aux. */
 bool pebs_add_auxiliary_leader(struct planner *planner, const struct pmu *pmu, GError **error);
 
+/*
+ * Makes a PEBS event with call chains give the registers that the hardware saved at the sampled
+ * instruction, where the kernel allows. It leaves other events as they are.
+ */
+void pebs_settle_register_moment(const struct planner *planner, struct planned_event *event);
+
+/* Fails if a hypervisor leaves the PMU's PEBS records without their memory fields. */
+bool pebs_check_memory_fields(const struct planner *planner, const struct pmu *pmu, GError **error);
+
+/*
+ * AMD's core driver hands a precise event to IBS, whose rules then apply. Adapts the event to them
+ * if this machine has IBS. With `if_possible`, it is made precise only if it can be.
+ */
+bool ibs_adopt_precise_event(const struct planner *planner, bool if_possible,
+                             struct planned_event *event, GError **error);
+
 /* Adapts an IBS event's modes and scope to what this kernel's driver takes. */
 bool ibs_negotiate(const struct planner *planner, const struct pmu *pmu,
                    struct planned_event *event, GError **error);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "arch/frames.h"
 #include "record/sources/hardware/hardware.h"
 #include "util/error.h"
 
@@ -9,7 +10,10 @@ enum {
     MOST_PRECISE = 3,
     LEAST_EXACT = 2,
     LOWEST_THRESHOLD = 3, /* The least that the load-latency register may hold. */
+    TRIAL_PERIOD = 100003,
 };
+
+#define FIRST_VECTOR_REGISTER (UINT64_C(3) << 32)
 
 /* The level differs by event: from Golden Cove on, the highest needs a counter that loads lack. */
 static bool negotiate_precision(struct planner *planner, struct planned_event *event,
@@ -61,6 +65,49 @@ static bool add_precise(struct planner *planner, const struct pmu *pmu, const ch
     return hardware_add(planner, pmu, &event, 0, error);
 }
 
+/*
+ * Asking for any register at the interrupt makes every kernel take all of them from the record.
+ * Otherwise that depends on the core and on the kernel's version.
+ */
+void pebs_settle_register_moment(const struct planner *planner, struct planned_event *event)
+{
+    const struct frame_registers *registers = frame_registers_of("x86_64");
+    if (!planner->request->call_graph.method || !event->attr.precise_ip ||
+        event->forwarded_to_ibs || planner->arch != arch_find("x86_64") ||
+        !g_str_has_prefix(event->spec.pmu, "cpu"))
+        return;
+    struct planned_event trial = *event;
+    trial.attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+    trial.attr.sample_regs_intr |= UINT64_C(1) << registers->stack.perf_bit;
+    if (!planner_try(planner, &trial))
+        *event = trial;
+}
+
+/* Returns 0 or an errno value. */
+static int try_alias(const struct planner *planner, const struct pmu *pmu, const char *alias,
+                     uint64_t registers)
+{
+    struct planned_event trial;
+    if (!hardware_new_event(planner, pmu, alias, &trial, NULL))
+        return ENOENT;
+    trial.attr.precise_ip = 1;
+    trial.attr.sample_period = TRIAL_PERIOD;
+    trial.attr.sample_type |= registers ? PERF_SAMPLE_REGS_INTR : 0;
+    trial.attr.sample_regs_intr = registers;
+    return planner_try(planner, &trial);
+}
+
+/*
+ * KVM refuses the load-latency register, and hides adaptive PEBS, without which a record holds only
+ * an instruction's address. The second shows in that the vector registers are refused.
+ */
+bool pebs_check_memory_fields(const struct planner *planner, const struct pmu *pmu, GError **error)
+{
+    return try_alias(planner, pmu, "mem-loads", 0) != ENXIO ||
+           !try_alias(planner, pmu, "mem-stores", FIRST_VECTOR_REGISTER) ||
+           set_error(error, "the hypervisor hides the addresses and latencies in PEBS's samples");
+}
+
 /* Where this event exists, loads get their data source only while it counts in their group. */
 bool pebs_add_auxiliary_leader(struct planner *planner, const struct pmu *pmu, GError **error)
 {
@@ -96,7 +143,8 @@ bool plan_pebs(struct planner *planner, const GPtrArray *pmus, GError **error)
                              "a virtual machine");
         if (ops == OP_STORE && !has_stores)
             return set_error(error, "this processor cannot sample stores");
-        if (ops & OP_LOAD && !add_loads(planner, pmu, error))
+        if (!pebs_check_memory_fields(planner, pmu, error) ||
+            (ops & OP_LOAD && !add_loads(planner, pmu, error)))
             return false;
         if (ops & OP_STORE && !has_stores)
             planner_note(planner, "sampling loads only: this processor cannot sample stores");

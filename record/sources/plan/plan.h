@@ -79,6 +79,7 @@ struct planned_event {
     enum event_phase phase;
     bool in_group; /* Its leader is the nearest event before it that is not. */
     bool uses_aux;
+    bool forwarded_to_ibs; /* A precise event of AMD's core PMU. */
     bool
         cpu_wide; /* It cannot follow a task: open it on each CPU, and keep the target's samples. */
     bool system_wide; /* It is about the machine: on every CPU and all the time, whatever the

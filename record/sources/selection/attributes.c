@@ -96,6 +96,12 @@ static uint64_t empty_fields(struct planner *planner, const struct planned_event
     return attr->precise_ip || is_on(event, "ibs_op") ? 0 : ABOUT_THE_ACCESS | ABOUT_THE_DATA;
 }
 
+static bool is_access_event(const struct planner *planner, const struct planned_event *event)
+{
+    struct event_facts facts = {&event->attr, event->spec.name, .pmu = event->spec.pmu};
+    return planner->arch->describe_event(&facts).op != OP_UNKNOWN;
+}
+
 /* Leaves the highest level that opens, or `lowest`. */
 static void negotiate_precision(const struct planner *planner, struct planned_event *event,
                                 unsigned lowest)
@@ -133,10 +139,16 @@ bool attributes_complete(struct planner *planner, const struct typed_event *type
         attr->sample_type = basic_fields;
         return pmu_encode(resolved->pmu, "ts_enable", attr, error);
     }
-    if (is_x86_core && !modifiers->precise &&
+    if (is_x86_core && (modifiers->precise || modifiers->most_precise) &&
+        !ibs_adopt_precise_event(planner, !modifiers->precise, event, error))
+        return false;
+    if (is_x86_core && !attr->precise_ip &&
         (modifiers->most_precise || resolved->wants_precision))
         negotiate_precision(planner, event, resolved->wants_precision);
     attr->sample_type &= ~empty_fields(planner, event);
+    if (is_x86_core && attr->sample_type & ABOUT_THE_ACCESS && is_access_event(planner, event) &&
+        !pebs_check_memory_fields(planner, resolved->pmu, error))
+        return false;
     if (attr->sample_type & ABOUT_THE_ACCESS)
         event->spec.keep_weights_from = hardware_min_latency(planner, 0);
     return !is_on(event, "ibs") || ibs_negotiate(planner, resolved->pmu, event, error);
