@@ -79,8 +79,9 @@ static bool is_ice_lake(const struct event_facts *facts)
 static bool has_adaptive_pebs(const struct event_facts *facts)
 {
     static const char *const older[] = {
-        "core2",   "bonnell",   "silvermont", "goldmont",    "goldmont_plus",   "nehalem", "westmere",
-        "haswell", "broadwell", "ivybridge",  "sandybridge", "knights-landing", "skylake", NULL};
+        "core2",       "bonnell",         "silvermont", "goldmont",  "goldmont_plus",
+        "nehalem",     "westmere",        "haswell",    "broadwell", "ivybridge",
+        "sandybridge", "knights-landing", "skylake",    NULL};
     static const uint8_t late_older_models[] = {0x75, 0x7a, 0x85, 0x8e, 0x9e, 0xa5, 0xa6};
 
     if (facts->pmu_model)

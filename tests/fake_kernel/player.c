@@ -109,7 +109,8 @@ static void play_map(struct player *player, const uint64_t *numbers, const char 
 }
 
 /* What Intel's driver makes of the hardware's record. */
-static void apply_pebs_quirks(const struct player *player, const struct fake_event *event, struct fake_sample *sample)
+static void apply_pebs_quirks(const struct player *player, const struct fake_event *event,
+                              struct fake_sample *sample)
 {
     if ((event->attr.config & 0xffff) == E_CORE_STORES)
         sample->data_src = (sample->data_src & ~(uint64_t)PERF_MEM_OP_STORE) | PERF_MEM_OP_LOAD;

@@ -142,8 +142,7 @@ bool attributes_complete(struct planner *planner, const struct typed_event *type
     if (is_x86_core && (modifiers->precise || modifiers->most_precise) &&
         !ibs_adopt_precise_event(planner, !modifiers->precise, event, error))
         return false;
-    if (is_x86_core && !attr->precise_ip &&
-        (modifiers->most_precise || resolved->wants_precision))
+    if (is_x86_core && !attr->precise_ip && (modifiers->most_precise || resolved->wants_precision))
         negotiate_precision(planner, event, resolved->wants_precision);
     attr->sample_type &= ~empty_fields(planner, event);
     if (is_x86_core && attr->sample_type & ABOUT_THE_ACCESS && is_access_event(planner, event) &&

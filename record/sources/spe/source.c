@@ -63,8 +63,8 @@ static const uint64_t *sources_of(uint64_t midr)
     case 0x41d40:                                              /* Neoverse V1 */
     case 0x41d49:                                              /* Neoverse N2 */
     case 0x41d4f:                                              /* Neoverse V2 */
-    case 0x41d84: /* Neoverse V3 */
-    case 0x41d83: /* Neoverse V3AE */
+    case 0x41d84:                                              /* Neoverse V3 */
+    case 0x41d83:                                              /* Neoverse V3AE */
     case 0x41d44:                                              /* Cortex-X1 */
     case 0x41d4c:                                              /* Cortex-X1C */
     case 0x41d4e:                                              /* Cortex-X3 */
@@ -73,9 +73,9 @@ static const uint64_t *sources_of(uint64_t midr)
     case 0x41d4b:                                              /* Cortex-A78C */
     case 0x41d4d:                                              /* Cortex-A715 */
     case 0x41d81:                                              /* Cortex-A720 */
-    case 0x41d89: /* Cortex-A720AE */
+    case 0x41d89:                                              /* Cortex-A720AE */
     case 0x41d87:                                              /* Cortex-A725 */
-    case 0x4e010: /* NVIDIA Olympus */
+    case 0x4e010:                                              /* NVIDIA Olympus */
         return arm_sources;
     case 0xc0ac4: /* AmpereOne */
         return ampere_sources;
