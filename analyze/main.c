@@ -1,5 +1,4 @@
 /* memrep: reports on a recording. A perf.data file, or several files, become a temporary one. */
-#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
@@ -8,13 +7,11 @@
 #include "analyze/store/comparable.h"
 #include "analyze/store/merge.h"
 #include "analyze/views/views.h"
-#include "record/importer.h"
+#include "record/run/import/import.h"
 #include "schema/create.h"
 #include "schema/format.h"
 #include "util/error.h"
-#include "util/huge_pages.h"
 #include "util/links.h"
-#include "util/own_library.h"
 #include "util/text.h"
 
 enum {
@@ -63,27 +60,16 @@ static struct reader *finish_temporary(struct reader *reader, sqlite3 *writable,
     return NULL;
 }
 
-static const struct importer *load_importer(const char *input, GError **error)
+static struct reader *import(const char *path, const struct import_settings *settings,
+                             GError **error)
 {
-    g_autofree char *purpose = g_strdup_printf("%s is no recording, and to import it", input);
-    g_autofree char *path = own_library_find(IMPORTER_LIBRARY, purpose, error);
-    void *module = path ? dlopen(path, RTLD_LAZY) : NULL;
-    const struct importer *importer = module ? dlsym(module, "memrep_importer") : NULL;
-    if (path && !importer)
-        set_error(error, "cannot load the importer: %s; install memrep again", dlerror());
-    return importer;
-}
-
-static struct reader *import(const struct importer *importer, const char *path,
-                             const struct import_settings *settings, GError **error)
-{
-    struct perfdata *file = importer->open(path, error);
+    struct perfdata *file = perfdata_open(path, error);
     if (!file)
         return NULL;
     sqlite3 *db = NULL;
     struct reader *reader = open_temporary(path, &db, error);
-    bool written = reader && importer->import(file, db, settings, error);
-    importer->close(file);
+    bool written = reader && import_perfdata(file, db, settings, error);
+    perfdata_close(file);
     return finish_temporary(reader, db, written, error);
 }
 
@@ -110,18 +96,12 @@ static struct recording *take_reader(const struct opener *opener, struct reader 
 static bool add_input(struct opener *opener, const char *path, GPtrArray *recordings,
                       GError **error)
 {
-    const struct importer *importer = NULL;
-    bool may_be_import = g_str_equal(path, "-") || (!access(path, R_OK) && !is_database(path));
-    if (may_be_import && !(importer = load_importer(path, error)))
-        return false;
-    bool is_import = importer && importer->recognise(path);
+    bool is_import = perfdata_recognise(path);
     struct import_settings settings = {.names = opener->names,
                                        .detail = opener->needs.detail,
                                        .late_names = opener->needs.late_names};
-    struct recording *recording = take_reader(opener,
-                                              is_import ? import(importer, path, &settings, error)
-                                                        : reader_open(path, path, error),
-                                              error);
+    struct recording *recording = take_reader(
+        opener, is_import ? import(path, &settings, error) : reader_open(path, path, error), error);
     if (!recording)
         return false;
     opener->any_import |= is_import;
@@ -242,7 +222,6 @@ static int dispatch(const struct settings *settings, struct option_group name_gr
 
 int main(int argc, char **argv)
 {
-    g_autofree void *heap_start G_GNUC_UNUSED = huge_pages_start_heap();
     g_set_prgname("memrep");
     signal(SIGXFSZ, SIG_IGN); /* The write fails instead, with a message. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);

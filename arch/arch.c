@@ -48,7 +48,7 @@ enum skip_reason interpret_basics(const struct event_traits *traits,
         measurement->addr_origin = ADDR_UNKNOWN;
     set_operation(traits, measurement);
 
-    bool samples_accesses = traits->source != SOURCE_OTHER && traits->source != SOURCE_TIMER;
+    bool samples_accesses = source_abilities[traits->source].is_hardware;
     return samples_accesses && measurement->op == OP_UNKNOWN ? SKIP_NO_ACCESS : SKIP_NONE;
 }
 

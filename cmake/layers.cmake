@@ -1,6 +1,5 @@
 # add_layer(FOLDER LIBRARY...): a static library of the C files under FOLDER, apart from main.c and
 # from the *.bpf.c and *.preload.c files, which run in the kernel and in the profiled program.
-# The importer's module links them too, so their code is position-independent.
 function(add_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.c)
   list(FILTER sources EXCLUDE REGEX "(/main|\\.bpf|\\.preload)\\.c$")

@@ -8,7 +8,6 @@ set(CMAKE_GET_RUNTIME_DEPENDENCIES_PLATFORM linux+elf)
 set(CMAKE_GET_RUNTIME_DEPENDENCIES_TOOL objdump)
 set(CMAKE_GET_RUNTIME_DEPENDENCIES_COMMAND ${OBJDUMP})
 string(REPLACE ":" ";" folders ${LIBRARY_FOLDERS})
-# memrec links every library that memrep's importer does.
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${top}/bin/memrec ${top}/bin/memrep
   DIRECTORIES ${folders} RESOLVED_DEPENDENCIES_VAR libraries)
 

@@ -82,21 +82,6 @@ static bool names_super_journal(const char *journal)
     return names;
 }
 
-bool is_database(const char *path)
-{
-    static const char magic[] = "SQLite format 3";
-    char start[sizeof(magic)];
-    int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR)
-                 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
-                 : -1;
-    if (fd < 0)
-        return false;
-    bool starts_so =
-        read(fd, start, sizeof(start)) == sizeof(start) && !memcmp(start, magic, sizeof(start));
-    close(fd);
-    return starts_so;
-}
-
 bool recording_check_files(const char *path, GError **error)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal"};

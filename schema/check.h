@@ -14,9 +14,6 @@ enum {
     STEPS_A_BYTE = 100,
 };
 
-/* Whether `path` is a regular file that starts as a database does. */
-bool is_database(const char *path);
-
 /* Checks the database and the files that SQLite opens beside it, before SQLite does. */
 bool recording_check_files(const char *path, GError **error);
 

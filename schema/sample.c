@@ -2,21 +2,26 @@
 
 #include <glib.h>
 
-static const char *const source_names[] = {
-    [SOURCE_OTHER] = "other", [SOURCE_TIMER] = "timer", [SOURCE_PEBS] = "pebs",
-    [SOURCE_IBS] = "ibs",     [SOURCE_SPE] = "spe",     [SOURCE_POWER] = "power",
+const struct source_abilities source_abilities[] = {
+    [SOURCE_OTHER] = {.name = "other", .title = "not a memory event"},
+    [SOURCE_TIMER] = {"timer", "timer", .ticks = true, .takes_probe = true},
+    [SOURCE_PEBS] = {"pebs", "Intel PEBS", .is_hardware = true},
+    [SOURCE_IBS] = {"ibs", "AMD IBS", .is_hardware = true},
+    [SOURCE_SPE] = {"spe", "Arm SPE", .is_hardware = true},
+    [SOURCE_POWER] = {"power", "POWER marked event", .is_hardware = true},
 };
+const unsigned source_count = G_N_ELEMENTS(source_abilities);
 
 const char *sample_source_name(enum sample_source source)
 {
-    return source_names[source];
+    return source_abilities[source].name;
 }
 
 enum sample_source sample_source_find(const char *name)
 {
-    for (size_t source = 0; source < G_N_ELEMENTS(source_names); source++)
-        if (!g_strcmp0(name, source_names[source]))
-            return (enum sample_source)source;
+    for (enum sample_source source = 0; source < source_count; source++)
+        if (!g_strcmp0(name, source_abilities[source].name))
+            return source;
     return SOURCE_OTHER;
 }
 

@@ -13,6 +13,21 @@ enum sample_source {
     SOURCE_POWER,
 };
 
+/* What a source can measure. Ask this, not which source it is. */
+struct source_abilities {
+    const char *name;  /* As recordings store it. */
+    const char *title; /* As reports show it. */
+    /* Its samples are clock ticks: the period is nanoseconds, and is the sample's cost. */
+    bool ticks;
+    /* A PMU picks accesses, and reports their latency and where they were served. */
+    bool is_hardware;
+    /* The latency probe can run in its interrupt. */
+    bool takes_probe;
+};
+
+extern const struct source_abilities source_abilities[];
+extern const unsigned source_count;
+
 /* Also used as a mask of the operations that -t keeps. */
 enum access_op {
     OP_UNKNOWN = 0,

@@ -46,7 +46,7 @@ static struct maybe compute_weight_ns(const struct field *field, const struct sa
     const struct total *latency = &recording->latencies.by_id[id];
     const struct event *event = &recording->events[latency->event];
     /* The probe measures nanoseconds, so its own conversion is undone. */
-    double mhz = event->source == SOURCE_TIMER
+    double mhz = source_abilities[event->source].ticks
                      ? 1000 * event->scale
                      : mhz_at(frequencies, sample->inputs[INPUT_CPU], sample->inputs[INPUT_TIME]);
     if (!(mhz >= SLOWEST_MHZ))

@@ -5,24 +5,24 @@
 
 #include "util/error.h"
 
-struct traits {
+struct sampling_method {
     const char *source;
     bool is_hardware;
     uint64_t min_latency;
 };
 
-static struct traits find_traits(const struct recording *recording)
+static struct sampling_method find_method(const struct recording *recording)
 {
-    struct traits traits = {0};
+    struct sampling_method method = {0};
     enum sample_source source = SOURCE_OTHER;
     for (uint32_t at = 0; at < recording->event_count; at++) {
         const struct event *event = &recording->events[at];
         source = source ?: event->source;
-        traits.min_latency = MAX(traits.min_latency, event->min_latency);
+        method.min_latency = MAX(method.min_latency, event->min_latency);
     }
-    traits.source = sample_source_name(source);
-    traits.is_hardware = source > SOURCE_TIMER;
-    return traits;
+    method.source = sample_source_name(source);
+    method.is_hardware = source_abilities[source].is_hardware;
+    return method;
 }
 
 static void take_text(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
@@ -56,23 +56,23 @@ static bool share_a_pmu(const char *one, const char *other)
     return false;
 }
 
-struct difference {
+struct mismatch {
     const char *what;
     char *values[2];
 };
 
-static bool differ(struct difference *difference, const char *what, const char *one,
+static bool differ(struct mismatch *difference, const char *what, const char *one,
                    const char *other)
 {
     if (!one || !other || !strcmp(one, other))
         return false;
-    *difference = (struct difference){what, {g_strdup(one), g_strdup(other)}};
+    *difference = (struct mismatch){what, {g_strdup(one), g_strdup(other)}};
     return true;
 }
 
 /* PMUs of all generations are called `cpu`. Where the model is not known, the processor stands in.
  */
-static bool differ_in_model(struct difference *difference, const struct recording *one,
+static bool differ_in_model(struct mismatch *difference, const struct recording *one,
                             const struct recording *other)
 {
     bool known = recording_meta(one, "pmu_model") && recording_meta(other, "pmu_model");
@@ -88,9 +88,9 @@ static char *describe_threshold(uint64_t cycles)
 
 /* Leaves `difference` empty if there is none. */
 static bool find_difference(struct recording *one, struct recording *other,
-                            struct difference *difference, GError **error)
+                            struct mismatch *difference, GError **error)
 {
-    struct traits a = find_traits(one), b = find_traits(other);
+    struct sampling_method a = find_method(one), b = find_method(other);
     g_autofree char *a_pmus = NULL, *b_pmus = NULL, *a_load = NULL, *b_load = NULL;
     if (!read_text(one, SAMPLED_PMUS, &a_pmus, error) ||
         !read_text(one, ANY_LOAD, &a_load, error) ||
@@ -113,7 +113,7 @@ static bool find_difference(struct recording *one, struct recording *other,
 static bool check_pair(struct recording *one, struct recording *other, const char *action,
                        GError **error)
 {
-    struct difference difference = {0};
+    struct mismatch difference = {0};
     if (!find_difference(one, other, &difference, error))
         return false;
     g_autofree char *ones = difference.values[0], *others = difference.values[1];

@@ -88,7 +88,7 @@ static void add_site(void *data, uint32_t id, const struct column_value *values)
     const struct event *event = find_event(recording, values[0].integer);
     if (!event)
         return;
-    double scale = event->source == SOURCE_TIMER ? 1 : event->scale;
+    double scale = source_abilities[event->source].ticks ? 1 : event->scale;
     double period_cost = values[3].other ? sqlite3_value_double(values[3].other)
                                          : (double)(int64_t)values[3].integer;
     recording->sites.by_id[id] = (struct total){
@@ -124,7 +124,7 @@ static bool load_events(struct recording *recording, GError **error)
     recording->event_count = events->len;
     recording->events = (struct event *)g_array_free(events, false);
     for (uint32_t at = 0; at < recording->event_count; at++)
-        recording->has_timer |= recording->events[at].source == SOURCE_TIMER;
+        recording->has_timer |= source_abilities[recording->events[at].source].ticks;
     if (loaded && recording->event_count > MOST_EVENTS)
         return set_error(error, "%s has more than %d events; record fewer", recording->reader->name,
                          MOST_EVENTS);

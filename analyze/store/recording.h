@@ -87,7 +87,7 @@ static inline struct sums latency_sums(const struct event *event, uint64_t weigh
                                        uint64_t period)
 {
     double scaled = (double)period * event->scale;
-    if (event->source == SOURCE_TIMER)
+    if (source_abilities[event->source].ticks)
         return (struct sums){samples, period, (double)period, weight ? scaled / (double)weight : 0};
     uint64_t each = MAX(weight, 1);
     return (struct sums){samples, samples * each, scaled * (double)each, scaled};

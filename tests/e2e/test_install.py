@@ -31,24 +31,17 @@ def test_installed_commands_find_their_library(prefix, in_folder):
     assert (prefix / "include/memrec.h").exists()
 
 
-def test_memrep_finds_its_importer_or_says_where_it_looked(prefix, in_folder):
-    data = next((FIXTURES / "power10-guest").glob("*.data"))
-    assert run(prefix / "bin/memrep", "-i", data, "-s", "dso").stdout == run(
-        MEMREP, "-i", data, "-s", "dso").stdout
-    alone = shutil.copy(MEMREP, in_folder)
-    assert "libmemrep-import.so" in run(alone, "-i", data, status=1).stderr
+def test_memrep_imports_with_no_file_beside_it(in_folder):
+    arguments = "-i", next((FIXTURES / "power10-guest").glob("*.data")), "-s", "dso"
+    assert run(shutil.copy(MEMREP, in_folder), *arguments).stdout == run(MEMREP, *arguments).stdout
 
 
-@pytest.mark.parametrize("command", [MEMREC, MEMREP], ids=["memrec", "memrep"])
 @pytest.mark.parametrize("planted", ["beside", "library", "folder", "link"])
-def test_another_users_library_is_not_loaded(prefix, in_folder, command, planted):
+def test_another_users_library_is_not_loaded(prefix, in_folder, planted):
     """As when a command was copied to /tmp or /tmp/bin, where anyone can add the rest."""
     need_root("giving a file to another user")
-    data = next((FIXTURES / "power10-guest").glob("*.data"))
-    if command == MEMREC:
-        need_timer()
-    name, arguments = {MEMREC: ("libmemrec-heap.so", ["--source=timer", "--heap", "true"]),
-                       MEMREP: ("libmemrep-import.so", ["-i", data, "-s", "dso"])}[command]
+    need_timer()
+    name, arguments = "libmemrec-heap.so", ["--source=timer", "--heap", "true"]
     top = shutil.copytree(prefix, in_folder / "top")
     library = next(top.rglob(name))
     theirs = library if planted == "library" else library.parent
@@ -57,7 +50,7 @@ def test_another_users_library_is_not_loaded(prefix, in_folder, command, planted
     elif planted == "link":
         theirs.symlink_to(theirs.rename(top / "moved"))
     os.lchown(theirs, STRANGER, STRANGER)
-    program = top / "bin" / command.name
+    program = top / "bin/memrec"
     assert f"{theirs} belongs to another user" in run(program, *arguments, status=1).stderr
 
     os.chown(program, STRANGER, STRANGER)  # To run it is to trust its owner.

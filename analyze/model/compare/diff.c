@@ -185,10 +185,11 @@ static void finish_table(const struct diff *diff, struct builder *builder,
                          const struct diff_settings *settings)
 {
     struct diff_table *table = builder->table;
-    table->allowed_percent = settings->noise_percent >= 0           ? settings->noise_percent
-                             : diff->spread_measured                ? 0
-                             : table->event->source == SOURCE_TIMER ? TIMER_NOISE_PERCENT
-                                                                    : HARDWARE_NOISE_PERCENT;
+    table->allowed_percent = settings->noise_percent >= 0 ? settings->noise_percent
+                             : diff->spread_measured      ? 0
+                             : source_abilities[table->event->source].ticks
+                                 ? TIMER_NOISE_PERCENT
+                                 : HARDWARE_NOISE_PERCENT;
     for (guint at = 0; at < table->rows->len; at++)
         finish_row(&g_array_index(table->rows, struct diff_row, at),
                    &g_array_index(builder->moments, struct moments, at), settings,

@@ -202,7 +202,7 @@ static enum skip_reason complete_sample(struct pipeline *pipeline, const struct 
 {
     if (spec->keep_modes && !(spec->keep_modes >> record->mode & 1))
         return SKIP_FILTERED;
-    if (spec->traits.source == SOURCE_TIMER) {
+    if (source_abilities[spec->traits.source].ticks) {
         record->sample.measurement = (struct measurement){0};
     } else {
         enum skip_reason reason = pipeline->arch->interpret(
@@ -257,7 +257,7 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
     struct event *event = event_by_id(pipeline, record->event);
     const struct event_spec *spec = &event->spec;
     struct thread *thread = process_table_thread(pipeline->processes, record->pid, record->tid);
-    bool is_tick = spec->traits.source == SOURCE_TIMER;
+    bool is_tick = source_abilities[spec->traits.source].ticks;
 
     if (!pipeline->first_time)
         pipeline->first_time = record->time;

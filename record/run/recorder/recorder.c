@@ -79,7 +79,7 @@ static void add_companions(struct recorder *recorder)
     add_companion(recorder, task_filter_create(descriptors->plan));
     if (recorder->sampler.only_family)
         add_companion(recorder, family_filter_create(recorder->sampler.only_family));
-    if (descriptors->plan->source == SOURCE_TIMER)
+    if (source_abilities[descriptors->plan->source].takes_probe)
         add_companion(recorder, create_probe(recorder));
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
     add_companion(recorder, overhead_meter_create(descriptors));
@@ -144,12 +144,12 @@ static bool start_writing(struct recorder *recorder, GError **error)
     names_adopt_kernel_list(pipeline_names(recorder->pipeline),
                             g_steal_pointer(&recorder->kernel_list));
     machine_describe(recorder->pipeline, sampler->target.online_cpus);
-    if (sampler->plan->source != SOURCE_TIMER)
+    if (!source_abilities[sampler->plan->source].ticks)
         machine_describe_memory(recorder->pipeline);
     invocation_describe(recorder->writer, recorder->settings, sampler);
     if (plan_event(sampler->plan, 0)->attr.use_clockid)
         names_trust_times(pipeline_names(recorder->pipeline));
-    if (sampler->plan->source == SOURCE_TIMER)
+    if (source_abilities[sampler->plan->source].ticks)
         recorder->timer = timer_source_create(recorder->pipeline);
     recorder->stream = stream_create(recorder->pipeline, false);
     recorder->feed = feed_create(&sampler->descriptors, &sampler->rings, &sampler->target,

@@ -190,7 +190,9 @@ bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error)
 static enum skip_reason reason_for_other_losses(const struct planned_event *event)
 {
     enum sample_source source = event->spec.traits.source;
-    return source == SOURCE_POWER ? SKIP_NO_ACCESS : source == SOURCE_TIMER ? SKIP_LATE : SKIP_NONE;
+    return source == SOURCE_POWER           ? SKIP_NO_ACCESS
+           : source_abilities[source].ticks ? SKIP_LATE
+                                            : SKIP_NONE;
 }
 
 /* Losses that the ring has not reported by the end are of the other kind. */
