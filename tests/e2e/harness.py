@@ -1,10 +1,12 @@
 """Runs the built commands and the workloads for the end-to-end tests."""
 import contextlib
 import csv
+import fcntl
 import functools
 import hashlib
 import io
 import os
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -77,18 +79,33 @@ def need_timer():
         pytest.skip(f"needs the timer source, and perf_event_paranoid is {paranoid}")
 
 
+def is_up_to_date(program, compiler):
+    """Whether it is newer than its compiler, and than all that its dependency file lists."""
+    try:
+        inputs = shlex.split(Path(f"{program}.d").read_text().replace("\\\n", " "))[1:]
+        return all(os.path.getmtime(path) < program.stat().st_mtime for path in [compiler, *inputs])
+    except FileNotFoundError:
+        return False
+
+
 @functools.lru_cache(maxsize=None)
 def workload(source, *flags, compiler="gcc"):
-    """Compiles a file of tests/workloads (with -O2 -g unless flags are given); returns its path."""
+    """Compiles a file of tests/workloads (with -O2 -g unless flags are given); returns its path.
+    Test modules, runs and builds share the result, so a test must not change it."""
     flags = flags or ("-O2", "-g")
-    variant = hashlib.sha1(repr((compiler, flags)).encode()).hexdigest()[:10]
-    program = BUILD / "workloads" / variant / Path(source).stem
+    variant = hashlib.sha1(repr((compiler, source, flags)).encode()).hexdigest()[:10]
+    program = ROOT / "build" / "workloads" / variant / Path(source).stem
     program.parent.mkdir(parents=True, exist_ok=True)
-    draft = f"{program}.{os.getpid()}"
-    # The folder goes into the build id, and another test may be recording an earlier copy.
-    run(need_program(compiler), "-D_GNU_SOURCE", f"-I{ROOT}", WORKLOADS / source, "-o", draft,
-        "-pthread", *flags, cwd=ROOT)
-    os.replace(draft, program)
+    compiler = need_program(compiler)
+    # The dependency file does not cover a second source, a library or a second output.
+    names_files = any("/" in str(flag) for flag in flags)
+    with open(f"{program}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if names_files or not is_up_to_date(program, compiler):
+            # The folder goes into the build id, and another test may be recording an earlier copy.
+            run(compiler, "-D_GNU_SOURCE", f"-I{ROOT}", WORKLOADS / source, "-MD", "-MF",
+                f"{program}.d", "-o", f"{program}.new", "-pthread", *flags, cwd=ROOT)
+            os.replace(f"{program}.new", program)
     return program
 
 

@@ -64,6 +64,7 @@ def test_low_descriptor_limits_record_or_explain():
     assert limit in recorded
 
 
+@pytest.mark.alone
 def test_no_lockable_memory_of_our_own():
     """The kernel's allowance for each user is then all there is, and two recorders share it."""
     with ordinary_user(MEMREC, workload("family.c")) as (folder, user):
