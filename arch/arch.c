@@ -53,7 +53,7 @@ enum skip_reason interpret_basics(const struct event_traits *traits,
 }
 
 /* For a PMU that reports a stage latency which it did not measure as 0. */
-static void withdraw_zero_stage_latencies(struct measurement *measurement)
+static void drop_zero_stage_latencies(struct measurement *measurement)
 {
     if (!measurement->ins_lat)
         measurement->has &= ~HAS_INS_LAT;
@@ -65,7 +65,7 @@ enum skip_reason interpret_generic(const struct event_traits *traits,
                                    const struct register_set *registers G_GNUC_UNUSED,
                                    struct measurement *measurement)
 {
-    withdraw_zero_stage_latencies(measurement);
+    drop_zero_stage_latencies(measurement);
     return interpret_basics(traits, measurement);
 }
 

@@ -1,6 +1,6 @@
 /*
- * Where a function's instructions start and which leads to which. Offsets are from the function's
- * first byte, so one outline serves every process that maps the code, at whatever address.
+ * A function's control flow: where its instructions start, and its branch edges. Offsets are from
+ * the function's first byte, so one outline serves every process that maps the code.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct outline {
     struct edge *edges; /* By target, then source. */
     uint32_t edge_count;
     uint64_t jump_registers;   /* The micro-op registers through which it jumps, as a mask. */
-    bool jumps_through_memory; /* Then any instruction may have a way in that has no edge. */
+    bool jumps_through_memory; /* Then any instruction may have a predecessor that has no edge. */
 };
 
 void outline_init(struct outline *outline, const struct instruction_set *set, const uint8_t *bytes,

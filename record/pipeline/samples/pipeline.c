@@ -4,7 +4,7 @@
 #include "record/pipeline/samples/registers.h"
 #include "record/pipeline/samples/rows.h"
 
-struct event {
+struct pipeline_event {
     struct event_spec spec;
     struct pipeline_counts counts;
     uint64_t skipped_ns[SKIP_REASONS]; /* The time of skipped ticks. */
@@ -21,10 +21,10 @@ struct pipeline {
     const struct arch *arch;
     struct process_table *processes;
     struct names *names;
-    struct rows *rows;
+    struct row_builder *rows;
     struct register_table *registers;
     struct access_facts *access_facts;
-    GArray *events; /* struct event, by id. Event 0 counts the losses of no known event. */
+    GArray *events; /* struct pipeline_event, by id. Event 0 counts the losses of no known event. */
     GStringChunk *event_names;
     GPtrArray *refiners;
     GArray *adopted; /* struct adopted_refiner */
@@ -55,7 +55,7 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     pipeline->rows = rows_create(writer, settings->live, settings->detail);
     pipeline->registers = register_table_create(writer);
     pipeline->access_facts = access_facts_create(writer, pipeline->names);
-    pipeline->events = g_array_set_size(g_array_new(false, true, sizeof(struct event)), 1);
+    pipeline->events = g_array_set_size(g_array_new(false, true, sizeof(struct pipeline_event)), 1);
     pipeline->event_names = g_string_chunk_new(256);
     pipeline->refiners = g_ptr_array_new();
     pipeline->adopted = g_array_new(false, false, sizeof(struct adopted_refiner));
@@ -112,9 +112,9 @@ struct process_table *pipeline_processes(const struct pipeline *pipeline)
     return pipeline->processes;
 }
 
-static struct event *event_by_id(const struct pipeline *pipeline, uint32_t id)
+static struct pipeline_event *event_by_id(const struct pipeline *pipeline, uint32_t id)
 {
-    return &g_array_index(pipeline->events, struct event, id);
+    return &g_array_index(pipeline->events, struct pipeline_event, id);
 }
 
 static const char *keep_name(struct pipeline *pipeline, const char *name)
@@ -126,7 +126,7 @@ uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *
 {
     uint32_t id = pipeline->events->len;
     g_assert(id <= MOST_EVENTS);
-    struct event event = {.spec = *spec};
+    struct pipeline_event event = {.spec = *spec};
     event.spec.name = keep_name(pipeline, spec->name);
     event.spec.pmu = keep_name(pipeline, spec->pmu);
     g_array_append_val(pipeline->events, event);
@@ -234,7 +234,8 @@ uint32_t pipeline_thread_id(struct pipeline *pipeline, struct thread *thread)
     return thread->row_id;
 }
 
-static void count_skipped(struct event *event, enum skip_reason reason, uint64_t count, uint64_t ns)
+static void count_skipped(struct pipeline_event *event, enum skip_reason reason, uint64_t count,
+                          uint64_t ns)
 {
     event->counts.skipped[reason] += count;
     event->skipped_ns[reason] += ns;
@@ -254,7 +255,7 @@ static bool is_consumed(const struct pipeline *pipeline, const struct event_spec
 
 static void push_sample(struct pipeline *pipeline, struct record *record)
 {
-    struct event *event = event_by_id(pipeline, record->event);
+    struct pipeline_event *event = event_by_id(pipeline, record->event);
     const struct event_spec *spec = &event->spec;
     struct thread *thread = process_table_thread(pipeline->processes, record->pid, record->tid);
     bool is_tick = source_abilities[spec->traits.source].ticks;
@@ -315,7 +316,7 @@ void pipeline_push(struct pipeline *pipeline, struct record *record)
 
 static void write_skipped(struct pipeline *pipeline, uint32_t id)
 {
-    struct event *event = event_by_id(pipeline, id);
+    struct pipeline_event *event = event_by_id(pipeline, id);
     for (int reason = 0; event->skips_changed && reason < SKIP_REASONS; reason++)
         if (event->counts.skipped[reason])
             WRITER_RUN(pipeline->writer, "REPLACE INTO raw_skipped VALUES (?, ?, ?, ?)",

@@ -57,7 +57,7 @@ struct pending {
     struct sample_row row;
 };
 
-struct rows {
+struct row_builder {
     struct writer *writer;
     enum sample_detail detail;
     struct key_table sites;
@@ -122,9 +122,9 @@ static inline struct key_totals *key_table_count(struct key_table *table, const 
     return totals;
 }
 
-struct rows *rows_create(struct writer *writer, bool live, enum sample_detail detail)
+struct row_builder *rows_create(struct writer *writer, bool live, enum sample_detail detail)
 {
-    struct rows *rows = g_new0(struct rows, 1);
+    struct row_builder *rows = g_new0(struct row_builder, 1);
     rows->writer = writer;
     rows->detail = detail;
     key_table_init(&rows->sites, KEY_WORDS);
@@ -137,7 +137,7 @@ struct rows *rows_create(struct writer *writer, bool live, enum sample_detail de
     return rows;
 }
 
-void rows_destroy(struct rows *rows)
+void rows_destroy(struct row_builder *rows)
 {
     if (!rows)
         return;
@@ -149,12 +149,12 @@ void rows_destroy(struct rows *rows)
     g_free(rows);
 }
 
-void rows_name_cgroup(struct rows *rows, uint64_t id, const char *path)
+void rows_name_cgroup(struct row_builder *rows, uint64_t id, const char *path)
 {
     g_hash_table_insert(rows->cgroups, g_memdup2(&id, sizeof(id)), g_strdup(path));
 }
 
-static uint64_t data_source_id(struct rows *rows, const union site_key *site)
+static uint64_t data_source_id(struct row_builder *rows, const union site_key *site)
 {
     if (!site->has_data_src && !site->lock && !site->inferred_level)
         return 0;
@@ -188,7 +188,7 @@ static const char *simd_text(unsigned simd)
                                            : "[.] SVE";
 }
 
-static void write_site(struct rows *rows, uint64_t id, const uint64_t *key,
+static void write_site(struct row_builder *rows, uint64_t id, const uint64_t *key,
                        const struct key_totals *totals)
 {
     union site_key site;
@@ -204,7 +204,7 @@ static void write_site(struct rows *rows, uint64_t id, const uint64_t *key,
         sql_real(totals->period_cost));
 }
 
-static void write_latency(struct rows *rows, uint64_t id, const uint64_t *key,
+static void write_latency(struct row_builder *rows, uint64_t id, const uint64_t *key,
                           const struct key_totals *totals)
 {
     union latency_key latency;
@@ -218,10 +218,10 @@ static void write_latency(struct rows *rows, uint64_t id, const uint64_t *key,
                sql_int(totals->samples), sql_int(totals->sum));
 }
 
-typedef void row_writer(struct rows *rows, uint64_t id, const uint64_t *key,
+typedef void row_writer(struct row_builder *rows, uint64_t id, const uint64_t *key,
                         const struct key_totals *totals);
 
-static void write_changed(struct rows *rows, struct key_table *table, row_writer *write)
+static void write_changed(struct row_builder *rows, struct key_table *table, row_writer *write)
 {
     for (guint at = 0; at < table->changed->len; at++) {
         uint32_t index = g_array_index(table->changed, uint32_t, at);
@@ -234,13 +234,13 @@ static void write_changed(struct rows *rows, struct key_table *table, row_writer
         key_table_restart(table);
 }
 
-static void write_totals(struct rows *rows)
+static void write_totals(struct row_builder *rows)
 {
     write_changed(rows, &rows->sites, write_site);
     write_changed(rows, &rows->latencies, write_latency);
 }
 
-static void count_pending(struct rows *rows)
+static void count_pending(struct row_builder *rows)
 {
     struct key_table *sites = &rows->sites, *latencies = &rows->latencies;
     struct pending *first = rows->pending, *end = first + rows->pending_count;
@@ -266,7 +266,7 @@ static void count_pending(struct rows *rows)
     rows->pending_count = 0;
 }
 
-void rows_write_totals(struct rows *rows)
+void rows_write_totals(struct row_builder *rows)
 {
     count_pending(rows);
     write_totals(rows);
@@ -313,7 +313,7 @@ static void describe_latency(const struct record *record, struct pending *pendin
     };
 }
 
-static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
+static uint64_t context_id(struct row_builder *rows, const struct named_sample *sample)
 {
     uint64_t cgroup = sample->record->sample.cgroup;
     uint64_t key[CONTEXT_WORDS] = {(uint64_t)sample->thread_id << 32 | sample->mapping_id,
@@ -328,7 +328,7 @@ static uint64_t context_id(struct rows *rows, const struct named_sample *sample)
     return id;
 }
 
-static void describe_details(struct rows *rows, const struct named_sample *sample,
+static void describe_details(struct row_builder *rows, const struct named_sample *sample,
                              struct sample_row *row)
 {
     const struct record *record = sample->record;
@@ -346,7 +346,7 @@ static void describe_details(struct rows *rows, const struct named_sample *sampl
                  !sample->object_id << COLUMN_OBJECT | !sample->frame_id << COLUMN_FRAME;
 }
 
-void rows_add(struct rows *rows, const struct named_sample *sample)
+void rows_add(struct row_builder *rows, const struct named_sample *sample)
 {
     const struct record *record = sample->record;
     if (rows->pending_count == MOST_PENDING)

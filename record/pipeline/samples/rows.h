@@ -25,12 +25,12 @@ enum {
     MOST_EVENTS = UINT16_MAX
 };
 
-struct rows *rows_create(struct writer *writer, bool live, enum sample_detail detail);
-void rows_destroy(struct rows *rows);
+struct row_builder *rows_create(struct writer *writer, bool live, enum sample_detail detail);
+void rows_destroy(struct row_builder *rows);
 
-void rows_name_cgroup(struct rows *rows, uint64_t id, const char *path);
+void rows_name_cgroup(struct row_builder *rows, uint64_t id, const char *path);
 
-void rows_add(struct rows *rows, const struct named_sample *sample);
+void rows_add(struct row_builder *rows, const struct named_sample *sample);
 
 /* Queues the sites and latencies whose totals have changed. A commit must come after this. */
-void rows_write_totals(struct rows *rows);
+void rows_write_totals(struct row_builder *rows);

@@ -94,7 +94,7 @@ static void add_companions(struct recorder *recorder)
     }
 }
 
-/* Only a forecast: a list that was not read early is read when a sample needs it. */
+/* A wrong guess is harmless: kallsyms is then read when the first sample needs it. */
 static bool expects_kernel_list(const struct settings *settings)
 {
     return !settings->names.kallsyms && !settings->sampling.user_only &&
@@ -244,7 +244,7 @@ static bool run(struct recorder *recorder, GError **error)
     return handled;
 }
 
-static bool handle_the_rest(struct recorder *recorder, GError **error)
+static bool finish_sampling(struct recorder *recorder, GError **error)
 {
     struct progress progress;
     bool handled = true;
@@ -278,7 +278,7 @@ bool record_live(const struct settings *settings, struct child *child, struct si
                                 .output = output,
                                 .companions = companions};
     bool recorded = start_sampling(&recorder, error) && start_writing(&recorder, error) &&
-                    run(&recorder, error) && handle_the_rest(&recorder, error);
+                    run(&recorder, error) && finish_sampling(&recorder, error);
 
     if (recorder.pipeline && !recorded)
         pipeline_commit(recorder.pipeline);

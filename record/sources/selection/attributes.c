@@ -64,7 +64,7 @@ static void set_rate(struct planner *planner, const struct typed_event *typed,
         request.frequency = typed->frequency;
     } else if (counts_occurrences(attr) &&
                !(request.only_named && (request.period || request.frequency))) {
-        /* Beside the sampling of accesses, -F and -c are about that. */
+        /* When accesses are sampled too, -F and -c apply to them and not to this event. */
         request.period = 1;
     }
     if (event->uses_aux && !request.period)
