@@ -2,7 +2,7 @@
  * What the parts of the A64 lifter share. Encodings and field names are those of the Arm
  * Architecture Reference Manual. Vector registers are not followed.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "arch/word.h"
 

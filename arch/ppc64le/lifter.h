@@ -2,7 +2,7 @@
  * What the parts of the Power ISA 3.1 lifter share. Bits are numbered from the least significant,
  * which is the reverse of the ISA's order. Floating-point and vector registers are not followed.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "arch/word.h"
 

@@ -1,5 +1,5 @@
 /* What the parts of the x86 lifter share: the decoded instruction, and access to its operands. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <Zydis/Zydis.h>
 

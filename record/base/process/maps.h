@@ -1,5 +1,5 @@
 /* One process's address space. Only the process table changes it. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/base/process/process.h"
 

@@ -2,7 +2,7 @@
  * Stores what tells false sharing from true: how wide an access is, whether it updates what it
  * loads, and when its address was seen.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "arch/arch.h"
 #include "record/pipeline/samples/rows.h"

@@ -2,7 +2,7 @@
  * Fills raw_registers, adding a column for each register that an event stores. User registers take
  * the plain names, unless interrupt registers are stored too: then they are user_ax, user_r3...
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/pipeline/samples/pipeline.h"
 

@@ -2,7 +2,7 @@
  * Recognises the load of an update, as in x += 1, from the code around it. Nearly every tick of an
  * update lands at the load, so its store may never be sampled.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "arch/instructions.h"
 #include "record/symbols/names/names.h"

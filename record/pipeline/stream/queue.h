@@ -4,7 +4,7 @@
  * input costs a comparison an item, and k interleaved runs cost log k. Equal times keep their
  * order.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <glib.h>
 #include <stdbool.h>

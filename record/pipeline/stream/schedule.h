@@ -3,7 +3,7 @@
  * hardware writes without the kernel's help, as Arm SPE does. Those may come well after their
  * time, so each CPU's recent switches are kept, not only its last.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/base/records/record.h"
 

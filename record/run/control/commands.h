@@ -1,5 +1,5 @@
 /* The descriptors of --control, over which commands come and acknowledgements go, as with perf. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 /* The target's average clock rate from counters: APERF and MPERF, or else cycles over time. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/target/target.h"
 

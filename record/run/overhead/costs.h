@@ -1,5 +1,5 @@
 /* What one sample costs the thread that it interrupts, measured on the calling thread. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <linux/perf_event.h>
 

@@ -1,5 +1,5 @@
 /* Keeps the samples of one process and its descendants, when every process is sampled. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/plan/companion.h"
 

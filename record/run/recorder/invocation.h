@@ -1,5 +1,5 @@
 /* Stores what a live recording was asked for: the command or target, and the kinds of sample. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/run/recorder/sampler.h"
 

@@ -1,5 +1,5 @@
 /* Stores what a reader needs to know of the machine that a live recording was made on. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/pipeline/samples/pipeline.h"
 

@@ -1,6 +1,6 @@
 /* Keeps the target's samples from an event that can only sample whole CPUs: IBS before Linux 6.2.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/plan/companion.h"
 

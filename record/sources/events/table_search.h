@@ -1,6 +1,6 @@
 /* Finds the event tables for a processor: those under --events-dir, and the one that is built in.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "arch/arch.h"
 #include "record/sources/events/table.h"

@@ -1,5 +1,5 @@
 /* Feeds the AUX areas' bytes to Arm SPE decoders, and restarts events that ran out of room. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/pipeline/stream/stream.h"
 #include "record/sources/rings/descriptors.h"

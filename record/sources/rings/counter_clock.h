@@ -2,7 +2,7 @@
  * Converts the processor's counter, which stamps Arm SPE's packets, to CLOCK_MONOTONIC. The kernel
  * steers that clock, so the two are read together now and then, and times are interpolated.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* Records for the processes that were running before the kernel began to report on them. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/pipeline/stream/stream.h"
 

@@ -1,5 +1,5 @@
 /* Completes a named event's attribute: its modes, its precision, its rate and what it samples. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/events/resolve.h"
 #include "record/sources/plan/planner.h"

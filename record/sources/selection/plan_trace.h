@@ -1,5 +1,5 @@
 /* Adds tracepoints to the plan of a live recording. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/events/syntax.h"
 #include "record/sources/plan/planner.h"

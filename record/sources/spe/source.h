@@ -1,5 +1,5 @@
 /* Where an access was served, from the events and data-source packets of its SPE record. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <stdbool.h>
 #include <stdint.h>

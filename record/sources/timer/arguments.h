@@ -3,7 +3,7 @@
  * of the stack does not reach. But it stored them there from registers. If nothing in the function
  * can change either the slot or the register, the sampled register is the slot's value.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "arch/outline.h"
 

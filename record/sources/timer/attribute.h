@@ -1,5 +1,5 @@
 /* Decides at which memory access, if any, a tick was spent. See docs/internals/timer.md. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/timer/code.h"
 #include "record/sources/timer/tick.h"

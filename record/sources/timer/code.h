@@ -2,7 +2,7 @@
  * The instructions of sampled functions, by run-time address. Each function's control flow is
  * decoded once for all processes, recently lifted instructions are cached, and memory is bounded.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/timer/arguments.h"
 #include "record/symbols/names/names.h"

@@ -1,5 +1,5 @@
 /* Tells a counted loop's first iteration from later ones, for a tick on its first instruction. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/timer/code.h"
 #include "record/sources/timer/tick.h"

@@ -1,7 +1,7 @@
 /*
  * For a load that overwrote its own address register: emulates from the tick to its next execution.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/timer/replay.h"
 

@@ -3,7 +3,7 @@
  * as far as that is possible, then runs them again, which recovers registers that were overwritten
  * and shows whether the thread can have come that way at all.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/timer/code.h"
 #include "record/sources/timer/tick.h"

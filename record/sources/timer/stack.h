@@ -1,5 +1,5 @@
 /* What a tick shows of the stack: the kernel's copy, and arguments that are still in registers. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/timer/code.h"
 #include "record/sources/timer/tick.h"

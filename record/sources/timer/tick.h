@@ -1,5 +1,5 @@
 /* A thread's state at a clock tick. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <string.h>
 
