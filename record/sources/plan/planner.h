@@ -8,6 +8,8 @@
 
 enum {
     DEFAULT_FREQUENCY = 4000,
+    /* The kernel lengthens a shorter period without saying so, which would falsify the costs. */
+    SHORTEST_CLOCK_PERIOD_NS = 10000,
     /* The code of an error that the user must mend: no other source is tried in its place. */
     PLAN_BAD_REQUEST = -1,
 };

@@ -9,8 +9,6 @@ enum {
     MOST_PRECISE = 3,
     POWER_MARKED = 1 << 8,
     SPE_DEFAULT_PERIOD = 1 << 16,
-    /* The kernel lengthens a timer's shorter period without saying so. */
-    SHORTEST_CLOCK_PERIOD_NS = 10000,
 };
 
 #define ABOUT_THE_DATA (PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE)

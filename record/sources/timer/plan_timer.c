@@ -11,8 +11,6 @@
 enum {
     NS_PER_SECOND = 1000000000,
     LATE_FREQUENCY = 1000,
-    /* The kernel lengthens a shorter period without saying so, which would falsify the costs. */
-    SHORTEST_PERIOD_NS = 10000,
     /* Beyond this many threads times CPUs, a second event is not worth its descriptors. */
     MOST_PLACES_FOR_TWO_PHASES = 512,
 };
@@ -20,7 +18,7 @@ enum {
 static uint64_t period_for(struct planner *planner, uint64_t usual_frequency)
 {
     uint64_t period = planner->request->period;
-    uint64_t shortest = SHORTEST_PERIOD_NS;
+    uint64_t shortest = SHORTEST_CLOCK_PERIOD_NS;
 
     if (period)
         shortest = MAX(shortest,
