@@ -224,7 +224,8 @@ CREATE TABLE raw_site (
     -- Totals of the site's samples, committed with them.
     samples INTEGER NOT NULL,
     cost INTEGER NOT NULL,
-    period_cost REAL NOT NULL   -- sum(cost * period); sum(cost) for the timer
+    period_cost REAL NOT NULL,  -- sum(cost * period); sum(cost) for the timer
+    skipped TEXT                -- for a site of raw_tick, which has no samples: the reason
 );
 
 CREATE TABLE raw_latency (
@@ -266,6 +267,19 @@ CREATE TABLE raw_sample (
 
 -- Where the latency probe gave a sample the address of an earlier execution: how much earlier.
 CREATE TABLE raw_address_age (sample_id INTEGER PRIMARY KEY, age_us INTEGER NOT NULL);
+
+-- The target's clock ticks that are no samples, in time order. With the timer's samples they make
+-- up its CPU time. One at no access is placed where it landed, and one after a prefetch at that.
+CREATE TABLE raw_tick (
+    id INTEGER PRIMARY KEY,
+    site_id INTEGER,
+    context_id INTEGER,
+    addr INTEGER,
+    period INTEGER,
+    cpu INTEGER,
+    time_ns INTEGER,
+    frame_id INTEGER
+);
 
 -- What some of the ticks at an access showed of the loop around it.
 CREATE TABLE raw_loop_tick (

@@ -200,8 +200,6 @@ static bool passes_filters(const struct event_spec *spec, const struct record *r
 static enum skip_reason complete_sample(struct pipeline *pipeline, const struct event_spec *spec,
                                         struct record *record, struct thread *thread)
 {
-    if (spec->keep_modes && !(spec->keep_modes >> record->mode & 1))
-        return SKIP_FILTERED;
     if (source_abilities[spec->traits.source].ticks) {
         record->sample.measurement = (struct measurement){0};
     } else {
@@ -253,6 +251,17 @@ static bool is_consumed(const struct pipeline *pipeline, const struct event_spec
     return false;
 }
 
+static bool is_admitted(const struct pipeline *pipeline, const struct event_spec *spec,
+                        const struct record *record, const struct thread *thread)
+{
+    for (guint at = 0; at < pipeline->refiners->len; at++) {
+        struct refiner *refiner = pipeline->refiners->pdata[at];
+        if (refiner->admits && !refiner->admits(refiner, record, thread))
+            return false;
+    }
+    return !spec->keep_modes || spec->keep_modes >> record->mode & 1;
+}
+
 static void push_sample(struct pipeline *pipeline, struct record *record)
 {
     struct pipeline_event *event = event_by_id(pipeline, record->event);
@@ -269,11 +278,13 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
         event->counts.samples++;
         return;
     }
-    enum skip_reason reason = complete_sample(pipeline, spec, record, thread);
-    if (reason) {
+    bool admitted = is_admitted(pipeline, spec, record, thread);
+    enum skip_reason reason =
+        admitted ? complete_sample(pipeline, spec, record, thread) : SKIP_FILTERED;
+    if (reason)
         count_skipped(event, reason, 1, is_tick ? record->sample.period : 0);
+    if (reason && !(is_tick && admitted))
         return;
-    }
     struct named_sample sample = {.record = record, .process = thread->process, .is_tick = is_tick};
     /* POWER's driver takes the ip of the marked instruction, and does not say so. */
     sample.is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
@@ -282,6 +293,10 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
     if (record->sample.measurement.addr_origin && pipeline->detail == DETAIL_ALL)
         sample.mapping_id = names_locate_data(pipeline->names, thread, record);
     TELL_REFINERS(pipeline, annotate, &sample)
+    if (reason) {
+        rows_add_tick(pipeline->rows, &sample, reason);
+        return;
+    }
     rows_add(pipeline->rows, &sample);
     event->counts.samples++;
     pipeline->samples++;

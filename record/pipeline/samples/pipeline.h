@@ -45,6 +45,8 @@ struct refiner {
     /* Sees each sample before any filter. True if it has stored it and no sample row is wanted. */
     bool (*consume)(struct refiner *self, const struct event_spec *event,
                     const struct record *record, struct thread *thread);
+    /* False for a thread that is not the target's, whose samples are dropped and counted. */
+    bool (*admits)(struct refiner *self, const struct record *record, const struct thread *thread);
     /* May change the sample's ip and measurement. Any reason but SKIP_NONE drops and counts it. */
     enum skip_reason (*refine)(struct refiner *self, const struct event_spec *event,
                                struct record *record, struct thread *thread);

@@ -21,7 +21,8 @@ union site_key {
         uint64_t data_src;
         uint64_t instruction_id : 32, event : 16, op : 2, writes : 1, addr_origin : 2,
             has_data_src : 1, lock : 2, inferred_level : 2, simd : 4, exact : 1, may_write : 1;
-        uint32_t data_pages, code_pages; /* Page sizes, shifted by PAGE_SHIFT. */
+        uint64_t data_pages : 24, code_pages : 24; /* Page sizes, shifted by PAGE_SHIFT. */
+        uint64_t skipped : 4;
     };
 };
 
@@ -195,13 +196,14 @@ static void write_site(struct row_builder *rows, uint64_t id, const uint64_t *ke
     memcpy(site.words, key, sizeof(site));
     uint64_t source_id = data_source_id(rows, &site);
     WRITER_RUN(
-        rows->writer, "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        rows->writer, "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         sql_int(id), sql_int(site.event), sql_int(site.instruction_id), sql_nonzero(source_id),
         sql_nonzero(site.op), sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
         sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
         sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
         sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
-        sql_real(totals->period_cost));
+        sql_real(totals->period_cost),
+        sql_text(site.skipped ? skip_reason_name(site.skipped) : NULL));
 }
 
 static void write_latency(struct row_builder *rows, uint64_t id, const uint64_t *key,
@@ -358,4 +360,26 @@ void rows_add(struct row_builder *rows, const struct named_sample *sample)
     pending->row.nulls = ~(1u << COLUMN_SITE | 1u << COLUMN_LATENCY | 1u << COLUMN_PERIOD);
     if (rows->detail == DETAIL_ALL)
         describe_details(rows, sample, &pending->row);
+}
+
+void rows_add_tick(struct row_builder *rows, const struct named_sample *tick,
+                   enum skip_reason reason)
+{
+    const struct record *record = tick->record;
+    const struct measurement *measured = &record->sample.measurement;
+    struct pending described;
+    describe_site(tick, &described);
+    described.site.skipped = reason;
+    if (key_table_is_full(&rows->sites))
+        write_totals(rows);
+    uint64_t site_id;
+    /* The site is written with the others, and its totals are of samples alone. */
+    key_table_count(&rows->sites, described.site.words, &site_id)->samples = 0;
+    WRITER_RUN(rows->writer,
+               "INSERT INTO raw_tick (site_id, context_id, addr, period, cpu, time_ns, frame_id) "
+               "VALUES (?, ?, ?, ?, ?, ?, ?)",
+               sql_int(site_id), sql_int(context_id(rows, tick)),
+               sql_int_if(measured->addr_origin, measured->addr), sql_int(record->sample.period),
+               sql_int_if(record->cpu != RECORD_UNKNOWN, record->cpu), sql_nonzero(record->time),
+               sql_nonzero(tick->frame_id));
 }

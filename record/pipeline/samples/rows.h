@@ -32,5 +32,9 @@ void rows_name_cgroup(struct row_builder *rows, uint64_t id, const char *path);
 
 void rows_add(struct row_builder *rows, const struct named_sample *sample);
 
+/* Stores a tick that is no sample, for that reason, in raw_tick. */
+void rows_add_tick(struct row_builder *rows, const struct named_sample *tick,
+                   enum skip_reason reason);
+
 /* Queues the sites and latencies whose totals have changed. A commit must come after this. */
 void rows_write_totals(struct row_builder *rows);

@@ -26,12 +26,11 @@ static void observe(struct refiner *self, const struct record *record,
         g_hash_table_remove(pids, GUINT_TO_POINTER(record->pid));
 }
 
-static enum skip_reason keep_members(struct refiner *self,
-                                     const struct event_spec *event G_GNUC_UNUSED,
-                                     struct record *record, struct thread *thread G_GNUC_UNUSED)
+static bool is_member(struct refiner *self, const struct record *record,
+                      const struct thread *thread G_GNUC_UNUSED)
 {
     GHashTable *pids = ((struct family_filter *)self)->pids;
-    return g_hash_table_contains(pids, GUINT_TO_POINTER(record->pid)) ? SKIP_NONE : SKIP_FILTERED;
+    return g_hash_table_contains(pids, GUINT_TO_POINTER(record->pid));
 }
 
 static void join_pipeline(struct companion *self, struct pipeline *pipeline,
@@ -49,7 +48,7 @@ static void destroy(struct companion *self)
 struct companion *family_filter_create(uint32_t pid)
 {
     struct family_filter *filter = g_new(struct family_filter, 1);
-    *filter = (struct family_filter){{.observe = observe, .refine = keep_members},
+    *filter = (struct family_filter){{.observe = observe, .admits = is_member},
                                      {.started = join_pipeline, .destroy = destroy},
                                      g_hash_table_new(NULL, NULL)};
     g_hash_table_add(filter->pids, GUINT_TO_POINTER(pid));

@@ -6,12 +6,11 @@ struct task_filter {
 };
 
 /* The tracking event still follows the target alone, so only its threads have names. */
-static enum skip_reason refine(struct refiner *self G_GNUC_UNUSED,
-                               const struct event_spec *event G_GNUC_UNUSED,
-                               struct record *record G_GNUC_UNUSED, struct thread *thread)
+static bool is_followed(struct refiner *self G_GNUC_UNUSED,
+                        const struct record *record G_GNUC_UNUSED, const struct thread *thread)
 {
     bool is_idle = !thread->tid;
-    return thread->comm && !thread->exit_time && !is_idle ? SKIP_NONE : SKIP_FILTERED;
+    return thread->comm && !thread->exit_time && !is_idle;
 }
 
 static void started(struct companion *self, struct pipeline *pipeline,
@@ -35,6 +34,6 @@ struct companion *task_filter_create(const struct plan *plan)
 
     struct task_filter *filter = g_new0(struct task_filter, 1);
     filter->companion = (struct companion){.started = started, .destroy = destroy};
-    filter->refiner = (struct refiner){.refine = refine};
+    filter->refiner = (struct refiner){.admits = is_followed};
     return &filter->companion;
 }
