@@ -11,6 +11,7 @@
 #include "record/run/recorder/recorder.h"
 #include "record/sources/events/list.h"
 #include "record/summary.h"
+#include "record/symbols/resolve/resolve.h"
 #include "schema/create.h"
 #include "util/error.h"
 #include "util/links.h"

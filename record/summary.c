@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "record/symbols/names/names.h"
+#include "record/symbols/resolve/resolve.h"
 #include "schema/format.h"
 #include "schema/program_warnings.h"
 #include "schema/sql_value.h"

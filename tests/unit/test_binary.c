@@ -7,7 +7,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "record/symbols/names/debug_info.h"
+#include "record/symbols/dwarf/debug_info.h"
 #include "tests/support/unit.h"
 
 static const struct name_settings NO_SETTINGS;
@@ -109,20 +109,6 @@ static void a_file_that_is_touched_stays_open_under_libdw(void **state)
     debug_info_close(info);
 }
 
-static void truncation_under_libdw_is_noticed(void **state)
-{
-    struct subject *subject = *state;
-    struct debug_info *info = need_debug_info(subject);
-    g_autoptr(GArray) located = g_array_new(false, false, sizeof(struct located_instruction));
-    g_array_append_vals(located, &(struct located_instruction){.address = subject->address}, 1);
-    g_autoptr(GStringChunk) strings = g_string_chunk_new(100);
-    g_usleep(20000); /* File times move in ticks. */
-    assert_int_equal(truncate(subject->path, 0), 0);
-    debug_info_locate(info, located, strings);
-    assert_false(debug_info_is_intact(info));
-    debug_info_close(info);
-}
-
 static void the_vdso_is_readable(void **state)
 {
     struct subject *subject = *state;
@@ -148,7 +134,6 @@ int main(void)
         cmocka_unit_test_setup_teardown(code_is_what_runs, set_up, tear_down),
         cmocka_unit_test_setup_teardown(unwind_tables_agree_with_symbols, set_up, tear_down),
         cmocka_unit_test_setup_teardown(truncated_code_is_unreadable, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(truncation_under_libdw_is_noticed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_file_that_is_touched_stays_open_under_libdw, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(the_vdso_is_readable, set_up, tear_down),

@@ -2,6 +2,7 @@
 
 #include "record/pipeline/callers/callers.h"
 #include "record/pipeline/tracepoints/tracer.h"
+#include "record/symbols/resolve/resolve.h"
 #include "schema/create.h"
 
 static const char SET_TYPES[] =

@@ -4,13 +4,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 
 enum {
     MOST_OPEN = 1024,
     LARGEST_FUNCTION = 16 << 20,
     CODE_BUDGET = 32 << 20, /* Bytes. Past it, the functions that were read are forgotten. */
-    SYMBOLS_A_REST = 250000,
+    SYMBOLS_BETWEEN_UNLOADS = 250000,
     LARGEST_CHECKSUMMED = 64 << 20, /* Bytes. Sampling waits while the file is read. */
     CODE_ENTRY_BYTES = 160,
     JIT_REREAD_US = 20000,
@@ -20,7 +20,7 @@ enum {
 struct binaries *binaries_create(const struct name_settings *settings, bool live)
 {
     struct binaries *binaries = g_new0(struct binaries, 1);
-    binaries->search = (struct search){settings, .arch = arch_host()};
+    binaries->search = (struct file_search){settings, .arch = arch_host()};
     if (live)
         search_assume_this_machine(&binaries->search);
     kernel_symbols_init(&binaries->kernel, &binaries->search, live);
@@ -36,22 +36,22 @@ struct binaries *binaries_create(const struct name_settings *settings, bool live
     return binaries;
 }
 
-void binary_rest(struct binary *binary)
+void binary_unload(struct binary *binary)
 {
     g_clear_pointer(&binary->debug, elf_file_destroy);
     g_clear_pointer(&binary->symbols, elf_symbols_destroy);
     g_clear_pointer(&binary->unwind, g_array_unref);
 }
 
-void binaries_rest_idle(struct binaries *binaries)
+void binaries_unload_idle(struct binaries *binaries)
 {
-    if (binaries->symbols_read < SYMBOLS_A_REST)
+    if (binaries->symbols_read < SYMBOLS_BETWEEN_UNLOADS)
         return;
     binaries->symbols_read = 0;
     for (GList *link = binaries->open.head; link; link = link->next) {
         struct binary *binary = link->data;
         if (!binary->is_in_use)
-            binary_rest(binary);
+            binary_unload(binary);
         binary->is_in_use = false;
     }
 }
@@ -62,7 +62,7 @@ static void release(struct binaries *binaries, struct binary *binary)
         g_queue_unlink(&binaries->open, &binary->link);
     binary->link.data = NULL;
     g_clear_pointer(&binary->file, elf_file_destroy);
-    binary_rest(binary);
+    binary_unload(binary);
     if (binary->jit)
         jit_map_close(binary->jit);
     binary->jit_read_us = 0;
@@ -165,7 +165,7 @@ void binary_adopt(struct binaries *binaries, struct binary *binary, struct elf_f
         binary->identity.modified_ns = file->modified_ns;
     if (binaries->live && !file->build_id.size && !binary->crc &&
         lseek(file->fd, 0, SEEK_END) <= LARGEST_CHECKSUMMED)
-        binary->crc = file_crc32(file->fd);
+        binary->crc = elf_file_crc32(file);
     mark_used(binaries, binary);
 }
 
@@ -173,7 +173,7 @@ void binary_adopt(struct binaries *binaries, struct binary *binary, struct elf_f
 static void accept_new_time(struct binary *binary)
 {
     int64_t modified_ns = file_modified_ns(binary->file->fd);
-    if (modified_ns != binary->file->modified_ns && file_crc32(binary->file->fd) == binary->crc)
+    if (modified_ns != binary->file->modified_ns && elf_file_crc32(binary->file) == binary->crc)
         binary->identity.modified_ns = binary->file->modified_ns = modified_ns;
 }
 
@@ -181,7 +181,7 @@ const struct elf_file *binary_file(struct binaries *binaries, struct binary *bin
 {
     if (binary->kind != BINARY_FILE || binary->problem)
         return NULL;
-    if (binary->file && binary->crc)
+    if (binary->file && binary->crc && !binary->is_held)
         accept_new_time(binary);
     if (!binary->file || (!binary->is_held && elf_file_has_changed(binary->file))) {
         struct elf_file *file =

@@ -32,7 +32,7 @@ struct binary {
     uint32_t pid; /* Of a BINARY_JIT. */
     struct jit_map *jit;
     int64_t jit_read_us; /* 0 if it is yet to be read. */
-    bool is_in_use;      /* It was used since binaries_rest_idle last acted. */
+    bool is_in_use;      /* It was used since binaries_unload_idle last acted. */
     bool is_held;        /* Its DWARF is open, so its file stays even if that changes. */
 
     /* Kept while it is in `binaries.open`. */
@@ -44,7 +44,7 @@ struct binary {
 };
 
 struct binaries {
-    struct search search;
+    struct file_search search;
     struct kernel_symbols kernel;
     bool live;
     GPtrArray *all;
@@ -52,7 +52,7 @@ struct binaries {
     unsigned open_limit;
     GArray *roots; /* Descriptors of containers' root directories. */
     uint64_t last_serial;
-    size_t symbols_read; /* Since binaries_rest_idle last acted. */
+    size_t symbols_read; /* Since binaries_unload_idle last acted. */
     GHashTable *code;    /* The bytes of functions, by their binary and place. */
     size_t code_bytes;
     uint32_t code_era; /* How often `code` was emptied. */
@@ -64,10 +64,10 @@ struct binaries *binaries_create(const struct name_settings *settings, bool live
 struct binary *binaries_add(struct binaries *binaries, const struct file_identity *identity);
 
 /* Frees what was read from its files, which stay open. */
-void binary_rest(struct binary *binary);
+void binary_unload(struct binary *binary);
 
-/* Whenever a great many symbols have been read, rests the binaries that went unused meanwhile. */
-void binaries_rest_idle(struct binaries *binaries);
+/* Whenever a great many symbols have been read, unloads the binaries that went unused meanwhile. */
+void binaries_unload_idle(struct binaries *binaries);
 
 /* Destroys those that are neither open nor in the set `kept`, to which the open ones are added. */
 void binaries_drop_others(struct binaries *binaries, GHashTable *kept);

@@ -2,9 +2,9 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "record/symbols/names/files.h"
 #include "record/symbols/names/state.h"
 #include "util/clock.h"
+#include "util/files.h"
 
 enum {
     PAGE = 4096,
@@ -166,11 +166,11 @@ static struct map *discover(struct names *names, struct process *process, uint64
 {
     int64_t began_us = g_get_monotonic_time();
     uint64_t place = address / PAGE ^ process->generation << 40 ^ (uint64_t)process->id << 52;
-    if (names->discovery_paid_us > began_us + DISCOVERY_CREDIT_US || place == names->undiscovered)
+    if (names->next_discovery_us > began_us + DISCOVERY_CREDIT_US || place == names->undiscovered)
         return NULL;
     struct map *map = region_discover(names->processes, process, address);
     names->undiscovered = map ? 0 : place;
-    names->discovery_paid_us = MAX(names->discovery_paid_us, began_us) +
+    names->next_discovery_us = MAX(names->next_discovery_us, began_us) +
                                DISCOVERY_SHARE * (g_get_monotonic_time() - began_us);
     return map;
 }

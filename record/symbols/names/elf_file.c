@@ -1,10 +1,11 @@
 #include "record/symbols/names/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <lzma.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 
 struct elf_file *elf_file_create(int fd, const char *path)
 {
@@ -50,6 +51,16 @@ void elf_file_forget_sections(struct elf_file *file)
 bool elf_file_has_changed(const struct elf_file *file)
 {
     return file_modified_ns(file->fd) != file->modified_ns;
+}
+
+uint32_t elf_file_crc32(const struct elf_file *file)
+{
+    uint8_t block[1 << 16];
+    uint32_t crc = 0;
+    ssize_t size;
+    for (off_t at = 0; (size = pread(file->fd, block, sizeof block, at)) > 0; at += size)
+        crc = lzma_crc32(block, size, crc);
+    return crc;
 }
 
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)

@@ -29,6 +29,9 @@ void elf_file_forget_sections(struct elf_file *file);
 /* Whether it was written to since it was opened. */
 bool elf_file_has_changed(const struct elf_file *file);
 
+/* Of the whole file, as .gnu_debuglink has it. */
+uint32_t elf_file_crc32(const struct elf_file *file);
+
 /* The section of this name, if it has contents. `header` may be NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 

@@ -3,7 +3,7 @@
 #include <lzma.h>
 #include <string.h>
 
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 
 enum {
     LARGEST_MINI_DEBUG_INFO = 256 << 20,

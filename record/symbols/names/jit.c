@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "record/base/process/procfs.h"
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 #include "util/text.h"
 
 enum {
@@ -60,7 +60,7 @@ static void learn_from_process(struct jit_map *map, uint32_t pid)
     map->started_ns = process_start_ns(pid);
 }
 
-struct jit_map *jit_map_create(const struct search *search, uint32_t pid, bool live)
+struct jit_map *jit_map_create(const struct file_search *search, uint32_t pid, bool live)
 {
     struct jit_map *map = g_new0(struct jit_map, 1);
     map->fd = -1;

@@ -11,7 +11,7 @@ struct jit_function {
 };
 
 /* `live`: the process runs now, so its container, its owner and its start time are known. */
-struct jit_map *jit_map_create(const struct search *search, uint32_t pid, bool live);
+struct jit_map *jit_map_create(const struct file_search *search, uint32_t pid, bool live);
 void jit_map_destroy(struct jit_map *map);
 
 /* Reads what was appended since the last call. A newer function replaces those it overlaps. */

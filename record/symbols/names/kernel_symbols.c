@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 
 enum {
     REREAD_US = 2000000, /* Reading /proc/kallsyms takes the kernel some 50 ms. */
@@ -34,7 +34,7 @@ void kernel_list_abandon(GThread *early_list)
         kallsyms_destroy(g_thread_join(early_list));
 }
 
-void kernel_symbols_init(struct kernel_symbols *kernel, const struct search *search, bool live)
+void kernel_symbols_init(struct kernel_symbols *kernel, const struct file_search *search, bool live)
 {
     *kernel = (struct kernel_symbols){search, live, .anchor = g_strdup(USUAL_ANCHOR)};
     if (live)
@@ -88,7 +88,7 @@ static bool read_list(struct kernel_symbols *kernel, const char *path)
 
 static bool find_list(struct kernel_symbols *kernel)
 {
-    const struct search *search = kernel->search;
+    const struct file_search *search = kernel->search;
     if (search->settings->kallsyms)
         return read_list(kernel, search->settings->kallsyms);
     if (kernel->live)

@@ -9,7 +9,7 @@
 #define META_KERNEL_ANCHOR_ADDRESS "kernel_anchor_address"
 
 struct kernel_symbols {
-    const struct search *search;
+    const struct file_search *search;
     bool live;
     struct build_id build_id;
     /* A symbol and where it was in the recording, which give the shift of address randomisation. */
@@ -33,7 +33,8 @@ struct kernel_symbols {
 GThread *kernel_list_read_early(void);
 void kernel_list_abandon(GThread *early_list); /* Takes NULL too. */
 
-void kernel_symbols_init(struct kernel_symbols *kernel, const struct search *search, bool live);
+void kernel_symbols_init(struct kernel_symbols *kernel, const struct file_search *search,
+                         bool live);
 void kernel_symbols_deinit(struct kernel_symbols *kernel);
 
 /*

@@ -9,7 +9,7 @@
 #include "record/symbols/names/state.h"
 
 enum {
-    BINARIES_A_SWEEP = 4096,
+    BINARIES_BETWEEN_SWEEPS = 4096,
 };
 
 struct names *names_create(const struct name_settings *settings, bool live,
@@ -199,8 +199,8 @@ static void sweep_binaries(struct names *names)
 /* Binaries come and go for as long as a recording runs, as on a build machine. */
 static void bound_binaries(struct names *names)
 {
-    binaries_rest_idle(names->binaries);
-    if (names->binaries->all->len >= names->binaries_kept + BINARIES_A_SWEEP)
+    binaries_unload_idle(names->binaries);
+    if (names->binaries->all->len >= names->binaries_kept + BINARIES_BETWEEN_SWEEPS)
         sweep_binaries(names);
 }
 

@@ -8,7 +8,7 @@
 #include "record/base/kernel/sample_clock.h"
 #include "record/base/process/procfs.h"
 #include "record/symbols/names/binary.h"
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 #include "util/text.h"
 
 enum {

@@ -8,12 +8,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
 #define add_path(paths, ...) g_ptr_array_add(paths, g_strdup_printf(__VA_ARGS__))
 
-void search_learn(struct search *search, const char *key, const char *value)
+void search_learn(struct file_search *search, const char *key, const char *value)
 {
     struct utsname host;
     if (!value || uname(&host))
@@ -31,7 +31,7 @@ void search_learn(struct search *search, const char *key, const char *value)
     }
 }
 
-void search_assume_this_machine(struct search *search)
+void search_assume_this_machine(struct file_search *search)
 {
     struct utsname host;
     if (uname(&host))
@@ -56,7 +56,7 @@ struct build_id search_running_kernel_id(void)
     return (struct build_id){0};
 }
 
-bool search_is_running_kernel(const struct search *search, const struct build_id *id)
+bool search_is_running_kernel(const struct file_search *search, const struct build_id *id)
 {
     if (!id->size)
         return search->same_host && search->same_release && search->arch == arch_host();
@@ -73,15 +73,15 @@ static void add_by_id(GPtrArray *paths, const char *root, const char *directory,
         add_path(paths, "%s%s/.build-id/%.2s/%s%s", root, directory, hex, hex + 2, suffix);
 }
 
-static void add_caches(GPtrArray *paths, const struct search *search, const struct build_id *id,
-                       const char *suffix)
+static void add_caches(GPtrArray *paths, const struct file_search *search,
+                       const struct build_id *id, const char *suffix)
 {
     add_by_id(paths, "", search->settings->buildid_dir, id, suffix);
     add_by_id(paths, search->settings->symfs, "/.debug", id, suffix);
     add_by_id(paths, g_get_home_dir(), "/.debug", id, suffix);
 }
 
-GPtrArray *search_cache_paths(const struct search *search, const struct build_id *id,
+GPtrArray *search_cache_paths(const struct file_search *search, const struct build_id *id,
                               const char *kind)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
@@ -121,7 +121,7 @@ static bool suits_architecture(const struct elf_file *file, const struct arch *a
 }
 
 /* Why `file` is not the one wanted; NULL if it is. */
-static const char *mismatch(const struct search *search, const struct elf_file *file,
+static const char *mismatch(const struct file_search *search, const struct elf_file *file,
                             const struct file_identity *wanted)
 {
     if (file->header.e_type != ET_EXEC && file->header.e_type != ET_DYN)
@@ -148,7 +148,7 @@ static const char *mismatch(const struct search *search, const struct elf_file *
 }
 
 /* The first of `paths` that is the wanted file. */
-static struct elf_file *search_among(const struct search *search, const GPtrArray *paths,
+static struct elf_file *search_among(const struct file_search *search, const GPtrArray *paths,
                                      const struct file_identity *wanted, char **problem)
 {
     g_autofree char *first = NULL;
@@ -180,8 +180,8 @@ static struct elf_file *open_own_vdso(void)
     return elf_file_create(file_from_memory(header, size), "[vdso]");
 }
 
-static struct elf_file *search_vdso(const struct search *search, const struct file_identity *wanted,
-                                    char **problem)
+static struct elf_file *search_vdso(const struct file_search *search,
+                                    const struct file_identity *wanted, char **problem)
 {
     g_autoptr(elf_file) own = strcmp(wanted->path, "[vdso]") ? NULL : open_own_vdso();
     if (own && (wanted->build_id.size ? build_id_equal(&own->build_id, &wanted->build_id)
@@ -191,7 +191,7 @@ static struct elf_file *search_vdso(const struct search *search, const struct fi
     return search_among(search, paths, wanted, problem);
 }
 
-struct elf_file *search_binary(const struct search *search, const struct file_identity *wanted,
+struct elf_file *search_binary(const struct file_search *search, const struct file_identity *wanted,
                                const char *root, char **problem)
 {
     if (g_str_has_prefix(wanted->path, "[vdso"))
@@ -222,13 +222,13 @@ static struct elf_file *first_with(const GPtrArray *paths, const struct build_id
         g_autoptr(elf_file) file =
             elf_file_create(file_open_regular(paths->pdata[i], 0), paths->pdata[i]);
         if (file && elf_file_section(file, section, NULL) &&
-            (id->size ? build_id_equal(id, &file->build_id) : file_crc32(file->fd) == crc))
+            (id->size ? build_id_equal(id, &file->build_id) : elf_file_crc32(file) == crc))
             return g_steal_pointer(&file);
     }
     return NULL;
 }
 
-struct elf_file *search_kernel_image(const struct search *search, const struct build_id *id,
+struct elf_file *search_kernel_image(const struct file_search *search, const struct build_id *id,
                                      char **problem)
 {
     const char *given = search->settings->vmlinux, *symfs = search->settings->symfs;
@@ -281,7 +281,7 @@ static void add_debug_paths(GPtrArray *paths, const char *root, const struct elf
     add_path(paths, "%s%s", root, path); /* An unstripped copy. */
 }
 
-struct elf_file *search_debug_file(const struct search *search, const struct elf_file *file,
+struct elf_file *search_debug_file(const struct file_search *search, const struct elf_file *file,
                                    const char *path, const char *root, const char *section)
 {
     GElf_Word crc = 0;
@@ -297,7 +297,7 @@ struct elf_file *search_debug_file(const struct search *search, const struct elf
     return first_with(paths, id, crc, section);
 }
 
-struct elf_file *search_shared_debug_file(const struct search *search, const char *path,
+struct elf_file *search_shared_debug_file(const struct file_search *search, const char *path,
                                           const char *root, const struct build_id *id)
 {
     g_autoptr(GPtrArray) paths = search_cache_paths(search, id, "debug");

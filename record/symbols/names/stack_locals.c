@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "record/symbols/names/files.h"
 #include "record/symbols/names/state.h"
+#include "util/files.h"
 
 enum {
     DESCRIPTOR_ALIGNMENT = 64,

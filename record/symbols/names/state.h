@@ -51,7 +51,7 @@ struct names {
     struct row_ids mappings;
     struct thread_locals *thread_locals; /* NULL unless live. */
     struct descriptor_shape recent_descriptor;
-    int64_t discovery_paid_us; /* When the time spent on /proc/PID/maps will have been earned. */
+    int64_t next_discovery_us; /* Limits the share of time spent reading /proc/PID/maps. */
     uint64_t undiscovered;     /* A hash of the last place that was not found there. */
     bool has_monotonic_times;
     uint64_t next_file_check; /* A sample's time. */

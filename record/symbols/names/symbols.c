@@ -47,8 +47,10 @@ static void keep_outermost(GArray *symbols)
     for (unsigned i = 0; i < symbols->len; i++) {
         struct symbol *last = kept ? &all[kept - 1] : NULL;
         if (last && last->start == all[i].start) {
+            bool has_aliases = last->has_aliases || g_strcmp0(last->name, all[i].name);
             if (is_better_alias(&all[i], last))
                 *last = all[i];
+            last->has_aliases = has_aliases;
             continue;
         }
         uint64_t distance = last ? all[i].start - last->start : 0;

@@ -14,8 +14,9 @@ struct symbol {
     uint16_t module;  /* In kallsyms; 0 for the kernel proper. */
     uint8_t binding;  /* STB_* */
     bool is_data : 1;
-    bool unsized : 1;  /* The size is the distance to the next symbol. */
-    bool recorded : 1; /* The recording has its row. */
+    bool has_aliases : 1; /* Another name has the same address. */
+    bool unsized : 1;     /* The size is the distance to the next symbol. */
+    bool recorded : 1;    /* The recording has its row. */
 };
 
 GArray *symbols_create(void);

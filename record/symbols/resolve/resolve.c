@@ -1,54 +1,14 @@
+#include "record/symbols/resolve/resolve.h"
+
 #include <string.h>
 
-#include "record/symbols/names/resolver.h"
-#include "record/symbols/types/resolve.h"
-#include "schema/create.h"
+#include "record/symbols/resolve/steps.h"
 #include "util/error.h"
 #include "util/text.h"
 
 enum {
     MOST_MISSING_LINES = 8,
 };
-
-static void note_failure(struct resolver *resolver)
-{
-    if (!resolver->error)
-        recording_write_error(resolver->db, &resolver->error);
-}
-
-sqlite3_stmt *resolver_query(struct resolver *resolver, const char *sql,
-                             const struct sql_value *values, size_t count)
-{
-    sqlite3_stmt *statement = g_hash_table_lookup(resolver->statements, sql);
-    if (!statement) {
-        if (resolver->error || sqlite3_prepare_v2(resolver->db, sql, -1, &statement, NULL)) {
-            note_failure(resolver);
-            return NULL;
-        }
-        g_hash_table_insert(resolver->statements, (char *)sql, statement);
-    }
-    sqlite3_reset(statement);
-    for (int i = 0; i < (int)count; i++) {
-        if (values[i].type == SQLITE_TEXT)
-            sqlite3_bind_text(statement, i + 1, g_utf8_make_valid(values[i].bytes, -1), -1, g_free);
-        else
-            sql_bind(statement, i + 1, &values[i], SQLITE_TRANSIENT);
-    }
-    return statement;
-}
-
-bool resolver_step(struct resolver *resolver, sqlite3_stmt *statement)
-{
-    int result = resolver->error ? SQLITE_DONE : sqlite3_step(statement);
-    if (result != SQLITE_ROW && result != SQLITE_DONE)
-        note_failure(resolver);
-    return result == SQLITE_ROW;
-}
-
-struct binary *resolver_binary(const struct resolver *resolver, int64_t id)
-{
-    return id > 0 && id < resolver->by_id->len ? resolver->by_id->pdata[id] : NULL;
-}
 
 static const char *text_at(sqlite3_stmt *row, int column)
 {
@@ -120,7 +80,7 @@ static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, enum 
     struct resolver resolver = {db, binaries, by_id, wanted,
                                 .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
     const char *ranges = binaries->search.settings->ranges;
-    resolver_step(&resolver, resolver_query(&resolver, "BEGIN IMMEDIATE", NULL, 0));
+    resolver_execute(&resolver, "BEGIN IMMEDIATE");
     if (!is_fresh)
         read_meta(&resolver);
     index_binaries(&resolver);
@@ -130,18 +90,20 @@ static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, enum 
         resolve_types_begin(&resolver);
     resolve_code(&resolver);
     if (wanted >= LATE_TYPES)
-        resolve_types_end(&resolver);
+        resolve_data_only_types(&resolver);
     /* A mistake in the user's file does not cost the other names. */
     if (ranges && !resolver.error && sqlite3_exec(db, "COMMIT; BEGIN IMMEDIATE", NULL, NULL, NULL))
-        note_failure(&resolver);
+        resolver_note_failure(&resolver);
     if (ranges && !resolver.error)
         resolve_ranges(&resolver, ranges);
-    if (wanted >= LATE_TYPES)
+    if (wanted >= LATE_TYPES) {
         resolve_range_types(&resolver);
+        resolve_types_end(&resolver);
+    }
 
     g_hash_table_unref(resolver.statements);
     if (!resolver.error && sqlite3_exec(db, "COMMIT", NULL, NULL, NULL))
-        note_failure(&resolver);
+        resolver_note_failure(&resolver);
     if (!resolver.error)
         return true;
     sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
@@ -202,6 +164,14 @@ static char *describe_missing(sqlite3_stmt *row, bool *is_stripped)
 void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
 {
     list_unknown_range_types(db, lines);
+    g_autofree char *unreadable =
+        sql_ask(db, "SELECT group_concat(path, ', ') FROM (SELECT DISTINCT path FROM raw_binary "
+                    "WHERE problem = '" UNREADABLE_DWARF "' LIMIT 8)");
+    if (unreadable)
+        g_ptr_array_add(
+            lines, g_strdup_printf("source lines or types are missing for %s: " UNREADABLE_DWARF
+                                   "; build it again, or try another kind, such as -gdwarf-4",
+                                   unreadable));
     sqlite3_stmt *row;
     if (sqlite3_prepare_v2(
             db,

@@ -1,8 +1,6 @@
 /* The resolve pass over instructions, one binary at a time. */
-#include "record/symbols/names/debug_info.h"
-#include "record/symbols/names/files.h"
-#include "record/symbols/names/resolver.h"
-#include "record/symbols/types/resolve.h"
+#include "record/symbols/dwarf/folded.h"
+#include "record/symbols/resolve/steps.h"
 #include "util/order.h"
 #include "util/progress.h"
 
@@ -72,14 +70,7 @@ static void name_functions(struct naming *naming, struct binary *binary,
                  sql_int(binary->id));
 }
 
-char *source_line_name(const char *file, int line)
-{
-    if (!file || line <= 0)
-        return NULL;
-    return g_strdup_printf("%s:%d", path_last_part(file), line);
-}
-
-static void store_lines(struct resolver *resolver, const GArray *located)
+static void store_lines(struct worker *worker, const GArray *located)
 {
     for (unsigned i = 0; i < located->len; i++) {
         const struct located_instruction *instruction =
@@ -92,7 +83,7 @@ static void store_lines(struct resolver *resolver, const GArray *located)
             path_is_system_header(instruction->file)
                 ? source_line_name(instruction->user_file, instruction->user_line)
                 : NULL;
-        RESOLVER_RUN(resolver,
+        WORKER_WRITE(worker,
                      "UPDATE raw_instruction SET srcfile = ?, srcline = ?, inlined = ?, "
                      "outer_srcline = ?, user_inlined = ?, user_srcline = ? WHERE id = ?",
                      sql_text(instruction->file), sql_text(line), sql_text(instruction->inlined),
@@ -107,15 +98,50 @@ static int compare_addresses(const void *left, const void *right)
     return COMPARE(a->address, b->address);
 }
 
+/* What the worker is to find out about one binary. NULL arrays are not wanted. */
+struct binary_requests {
+    GArray *located;
+    struct type_requests types;
+    GArray *hot_functions;
+};
+
+static void rename_folded(const struct dwarf_reader *reader, GArray *located)
+{
+    const struct elf_symbols *symbols = binary_symbols(reader->binaries, reader->info->binary);
+    if (!symbols)
+        return;
+    g_autoptr(GArray) folded = folded_functions_extract(reader->info, symbols->functions, located);
+    for (unsigned at = 0; at < folded->len; at++) {
+        const struct folded_function *function = &g_array_index(folded, struct folded_function, at);
+        WORKER_WRITE(reader->worker,
+                     "UPDATE raw_symbol SET name = ? "
+                     "WHERE id = (SELECT symbol_id FROM raw_instruction WHERE id = ?)",
+                     sql_text(function->name), sql_int(function->instruction_id));
+    }
+}
+
+/* Lines are committed first, so that they outlast a failure among the types. */
+static void read_binary(const struct dwarf_reader *reader, void *input)
+{
+    struct binary_requests *requests = input;
+    rename_folded(reader, requests->located);
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);
+    debug_info_locate(reader->info, requests->located, strings);
+    store_lines(reader->worker, requests->located);
+    if (requests->hot_functions)
+        store_code_lines(reader, requests->hot_functions, requests->located);
+    dwarf_reader_commit(reader);
+    if (requests->types.sites)
+        resolve_types(reader, &requests->types, requests->located);
+}
+
 static void read_debug_info(struct resolver *resolver, struct binary *binary,
                             const struct stored_instruction *instructions, size_t count)
 {
-    struct debug_info *info = debug_info_open(resolver->binaries, binary);
-    if (!info) {
-        if (resolver->wanted >= LATE_CODE)
-            resolve_function_code(resolver, binary, NULL);
+    g_autoptr(GArray) hot =
+        resolver->wanted >= LATE_CODE ? store_machine_code(resolver, binary) : NULL;
+    if (!binary_debug_file(resolver->binaries, binary))
         return;
-    }
     g_autoptr(GArray) located = g_array_new(false, false, sizeof(struct located_instruction));
     for (size_t i = 0; i < count; i++) {
         struct located_instruction instruction = {.id = instructions[i].id};
@@ -124,15 +150,11 @@ static void read_debug_info(struct resolver *resolver, struct binary *binary,
             g_array_append_val(located, instruction);
     }
     g_array_sort(located, compare_addresses);
-    g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);
-    debug_info_locate(info, located, strings);
-    if (debug_info_is_intact(info))
-        store_lines(resolver, located);
+    struct binary_requests requests = {located, .hot_functions = hot};
     if (resolver->wanted >= LATE_TYPES)
-        resolve_types(resolver, binary, info, located);
-    if (resolver->wanted >= LATE_CODE && debug_info_is_intact(info))
-        resolve_function_code(resolver, binary, located);
-    debug_info_close(info);
+        type_requests_init(&requests.types, resolver, binary);
+    resolver_read_dwarf(resolver, binary, read_binary, &requests);
+    type_requests_deinit(&requests.types);
 }
 
 static GArray *read_instructions(struct resolver *resolver)
@@ -167,7 +189,7 @@ void resolve_code(struct resolver *resolver)
             continue;
         name_functions(&naming, binary, all + first, end - first);
         read_debug_info(resolver, binary, all + first, end - first);
-        binary_rest(binary);
+        binary_unload(binary);
         progress_update(&progress, end, instructions->len);
     }
     progress_end(&progress);

@@ -1,5 +1,5 @@
 /* The resolve pass over data addresses. It reads every sample, so only `--resolve` runs it. */
-#include "record/symbols/names/resolver.h"
+#include "record/symbols/resolve/steps.h"
 
 /* Whose variables the samples of one context may fall in. */
 struct context_data {

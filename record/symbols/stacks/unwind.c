@@ -21,17 +21,17 @@ enum place_kind {
     PLACE_ABOVE_CFA, /* Saved at the canonical frame address plus the offset. */
 };
 
-struct place {
+struct saved_register {
     enum place_kind kind;
     int32_t offset;
 };
 
 /* How to find the caller's registers at one instruction. */
-struct rule {
+struct unwind_rule {
     bool exists;
     bool cfa_from_fp; /* Otherwise from the stack pointer. */
     int32_t cfa_offset;
-    struct place fp, return_address;
+    struct saved_register fp, return_address;
 };
 
 struct unwinder {
@@ -60,7 +60,7 @@ struct unwinder *unwinder_create(struct names *names)
     struct unwinder *unwinder = g_new0(struct unwinder, 1);
     unwinder->names = names;
     interner_init(&unwinder->instructions, RULE_WORDS);
-    unwinder->rules = g_array_new(false, false, sizeof(struct rule));
+    unwinder->rules = g_array_new(false, false, sizeof(struct unwind_rule));
     unwinder->tables = g_hash_table_new_full(NULL, NULL, NULL, frame_tables_destroy);
     return unwinder;
 }
@@ -92,25 +92,25 @@ static const struct frame_tables *tables_of(const struct unwinding *unwinding, u
     return tables;
 }
 
-static struct place place_of(Dwarf_Frame *frame, int number)
+static struct saved_register place_of(Dwarf_Frame *frame, int number)
 {
     Dwarf_Op room[3], *ops;
     size_t count;
     if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
-        return (struct place){PLACE_UNKNOWN, 0};
+        return (struct saved_register){PLACE_UNKNOWN, 0};
     if (!count)
-        return (struct place){ops ? PLACE_UNKNOWN : PLACE_UNCHANGED, 0};
+        return (struct saved_register){ops ? PLACE_UNKNOWN : PLACE_UNCHANGED, 0};
     if (ops[0].atom != DW_OP_call_frame_cfa || count > 2 ||
         (count == 2 && ops[1].atom != DW_OP_plus_uconst))
-        return (struct place){PLACE_UNKNOWN, 0};
-    return (struct place){PLACE_ABOVE_CFA, count == 2 ? (int32_t)ops[1].number : 0};
+        return (struct saved_register){PLACE_UNKNOWN, 0};
+    return (struct saved_register){PLACE_ABOVE_CFA, count == 2 ? (int32_t)ops[1].number : 0};
 }
 
-static struct rule read_rule(const struct unwinding *unwinding, struct code_file code)
+static struct unwind_rule read_rule(const struct unwinding *unwinding, struct code_file code)
 {
     const struct frame_registers *registers = unwinding->registers;
     const struct frame_tables *tables = tables_of(unwinding, code.serial);
-    struct rule rule = {0};
+    struct unwind_rule rule = {0};
     uint64_t address;
     Dwarf_Frame *frame;
     if (!tables->cfi || !elf_file_address_of(tables->file, code.offset, &address) ||
@@ -130,12 +130,12 @@ static struct rule read_rule(const struct unwinding *unwinding, struct code_file
     return rule;
 }
 
-static struct rule rule_here(const struct unwinding *unwinding)
+static struct unwind_rule rule_here(const struct unwinding *unwinding)
 {
     struct unwinder *unwinder = unwinding->unwinder;
     struct code_file code;
     if (!names_find_code_file(unwinder->names, unwinding->process, unwinding->frame.ip, &code))
-        return (struct rule){0};
+        return (struct unwind_rule){0};
     if (unwinder->rules->len >= MOST_RULES) {
         interner_clear(&unwinder->instructions);
         g_array_set_size(unwinder->rules, 0);
@@ -144,10 +144,10 @@ static struct rule rule_here(const struct unwinding *unwinding)
     bool added;
     uint32_t index = interner_add(&unwinder->instructions, key, RULE_WORDS, &added);
     if (added) {
-        struct rule rule = read_rule(unwinding, code);
+        struct unwind_rule rule = read_rule(unwinding, code);
         g_array_append_val(unwinder->rules, rule);
     }
-    return g_array_index(unwinder->rules, struct rule, index);
+    return g_array_index(unwinder->rules, struct unwind_rule, index);
 }
 
 bool unwinding_begin(struct unwinding *unwinding, struct unwinder *unwinder,
@@ -155,7 +155,7 @@ bool unwinding_begin(struct unwinding *unwinding, struct unwinder *unwinder,
                      const struct sample_record *sample)
 {
     const struct register_set *values = &sample->user_regs;
-    struct frame frame = {0};
+    struct stack_frame frame = {0};
     if (!registers || values->is_32_bit ||
         !register_set_get(values, registers->ip_bit, &frame.ip) ||
         !register_set_get(values, registers->stack.perf_bit, &frame.sp))
@@ -168,14 +168,14 @@ bool unwinding_begin(struct unwinding *unwinding, struct unwinder *unwinder,
     return true;
 }
 
-static bool find_cfa(const struct frame *frame, const struct rule *rule, uint64_t *cfa)
+static bool find_cfa(const struct stack_frame *frame, const struct unwind_rule *rule, uint64_t *cfa)
 {
     *cfa = (rule->cfa_from_fp ? frame->fp : frame->sp) + (uint64_t)rule->cfa_offset;
     return rule->exists && (!rule->cfa_from_fp || frame->has_fp);
 }
 
 /* Changes `value` to the caller's. Returns whether that is known. */
-static bool restore(const struct unwinding *unwinding, struct place place, uint64_t cfa,
+static bool restore(const struct unwinding *unwinding, struct saved_register place, uint64_t cfa,
                     uint64_t *value, bool is_known)
 {
     uint64_t address = cfa + (uint64_t)place.offset, at = address - unwinding->first.sp;
@@ -191,7 +191,7 @@ static bool restore(const struct unwinding *unwinding, struct place place, uint6
 
 bool unwinding_meets_chain(struct unwinding *unwinding)
 {
-    struct rule rule = rule_here(unwinding);
+    struct unwind_rule rule = rule_here(unwinding);
     uint64_t cfa;
     return find_cfa(&unwinding->frame, &rule, &cfa) && rule.fp.kind == PLACE_ABOVE_CFA &&
            cfa + (uint64_t)rule.fp.offset == unwinding->first.fp;
@@ -199,8 +199,8 @@ bool unwinding_meets_chain(struct unwinding *unwinding)
 
 bool unwinding_step(struct unwinding *unwinding)
 {
-    struct rule rule = rule_here(unwinding);
-    struct frame *frame = &unwinding->frame;
+    struct unwind_rule rule = rule_here(unwinding);
+    struct stack_frame *frame = &unwinding->frame;
     uint64_t cfa, return_address = frame->link;
     if (!find_cfa(frame, &rule, &cfa) || cfa < frame->sp ||
         !restore(unwinding, rule.return_address, cfa, &return_address, frame->has_link))

@@ -10,7 +10,7 @@
 struct unwinder *unwinder_create(struct names *names);
 void unwinder_destroy(struct unwinder *unwinder);
 
-struct frame {
+struct stack_frame {
     uint64_t ip; /* After a step, inside the call. */
     uint64_t sp, fp, link;
     bool has_fp, has_link;
@@ -22,7 +22,7 @@ struct unwinding {
     struct process *process;
     const uint8_t *stack;
     uint64_t stack_size;
-    struct frame first, frame;
+    struct stack_frame first, frame;
 };
 
 /* False unless the sample has the registers. */

@@ -16,7 +16,8 @@ struct access {
     const struct value *address;
 };
 
-static struct access access_at(const struct function *function, uint32_t index, unsigned which)
+static struct access access_at(const struct lifted_function *function, uint32_t index,
+                               unsigned which)
 {
     const struct instruction *instruction = &function->instructions[index];
     return (struct access){instruction, &instruction->lifted.accesses[which],
@@ -28,7 +29,7 @@ static bool is_into_struct(const struct value *value)
     return value->kind == VALUE_POINTER && value->type->kind == TYPE_STRUCT;
 }
 
-static bool is_seen_in_array(const struct function *function, const struct type *type)
+static bool is_seen_in_array(const struct lifted_function *function, const struct type *type)
 {
     for (unsigned at = 0; at < function->indexed_types->len; at++)
         if (type_equal(function->indexed_types->pdata[at], type))
@@ -51,11 +52,11 @@ static bool starts_outside(const struct value *pointer)
 
 static bool holds_pointer(const struct value *address)
 {
-    struct place place;
+    struct type_place place;
     return place_find(*address, sizeof(uint64_t), &place) && place_pointee(&place);
 }
 
-bool function_learn_arrays(struct function *function)
+bool function_learn_arrays(struct lifted_function *function)
 {
     unsigned known = function->indexed_types->len;
     for (uint32_t at = 0; at < function->count; at++) {
@@ -73,8 +74,8 @@ bool function_learn_arrays(struct function *function)
     return false;
 }
 
-bool function_place_pointer(const struct function *function, struct value pointer, unsigned size,
-                            struct place *place)
+bool function_place_pointer(const struct lifted_function *function, struct value pointer,
+                            unsigned size, struct type_place *place)
 {
     return !(starts_outside(&pointer) && !is_seen_in_array(function, pointer.type)) &&
            place_find(pointer, size, place);
@@ -84,7 +85,8 @@ bool function_place_pointer(const struct function *function, struct value pointe
  * The accesses around one that have its base and index registers, as far as no other value is put
  * in the base; itself too. With `in_block`, only those that run whenever it does.
  */
-static GArray *find_neighbours(const struct function *function, struct access access, bool in_block)
+static GArray *find_neighbours(const struct lifted_function *function, struct access access,
+                               bool in_block)
 {
     const struct instruction *code = function->instructions;
     uint32_t index = (uint32_t)(access.instruction - code), first = index, last = index;
@@ -115,7 +117,7 @@ static enum fit fit_all(const GArray *accesses, struct type *type, int64_t origi
     enum fit worst = FIT_EXACT;
     for (unsigned at = 0; at < accesses->len; at++) {
         const struct access *access = &g_array_index(accesses, struct access, at);
-        struct place place;
+        struct type_place place;
         enum fit fit = place_fit(type, (int64_t)((uint64_t)origin + access->address->offset),
                                  access->lifted->size, &place);
         worst = MIN(worst, fit);
@@ -138,7 +140,7 @@ static bool stands_alone(struct type *type)
 {
     const GArray *leaves = type_layout(type)->leaves;
     for (unsigned at = 0; at < leaves->len; at++) {
-        const struct type *pointee = type_pointee(g_array_index(leaves, struct leaf, at).type);
+        const struct type *pointee = type_pointee(g_array_index(leaves, struct type_leaf, at).type);
         if (pointee && (pointee == type->types->virtual_table || type_equal(pointee, type)))
             return true;
     }
@@ -151,7 +153,7 @@ static bool fit_array(const GArray *accesses, struct type *type)
     int64_t size = (int64_t)type->size;
     for (unsigned at = 0; at < accesses->len; at++) {
         const struct access *access = &g_array_index(accesses, struct access, at);
-        struct place place;
+        struct type_place place;
         if (!place_fit(type, (access->address->offset % size + size) % size, access->lifted->size,
                        &place))
             return false;
@@ -166,7 +168,7 @@ static bool is_in_scope(const struct lost_pointer *lost, const struct instructio
 }
 
 /* Whether a pointer to the type is declared in the access's base register, or in none. */
-static bool has_pointer_to(const struct function *function, struct access access,
+static bool has_pointer_to(const struct lifted_function *function, struct access access,
                            const struct type *type)
 {
     for (unsigned at = 1; at < function->declarations->len; at++) {
@@ -188,8 +190,8 @@ static bool has_pointer_to(const struct function *function, struct access access
  * A fixed offset beyond a struct is container_of or a downcast, if just one type holds such a
  * struct and has a field there, and the code is not simply reaching for the next in an array.
  */
-static bool place_in_holder(const struct function *function, struct access access,
-                            struct place *place)
+static bool place_in_holder(const struct lifted_function *function, struct access access,
+                            struct type_place *place)
 {
     const struct value *pointer = access.address;
     if (!is_into_struct(pointer) || pointer->walks || pointer->stride ||
@@ -214,10 +216,10 @@ static bool place_in_holder(const struct function *function, struct access acces
  * Whether the address is computed in bytes, or from a pointer whose type does not explain it. An
  * unknown register alone is not: a variable that equals it would have been given that location.
  */
-static bool is_untyped(const struct function *function, struct access access)
+static bool is_untyped(const struct lifted_function *function, struct access access)
 {
     const struct value *address = access.address;
-    struct place place;
+    struct type_place place;
     if (address->kind != VALUE_POINTER)
         return value_is_unknown(address) && access.lifted->index != UOP_ZERO;
     if (address->type->kind == TYPE_SCALAR)
@@ -242,7 +244,8 @@ static bool single_out(const GArray *accesses, struct type *type, int64_t *origi
     const GArray *fields = type_layout(type)->fields;
     unsigned fits = 0;
     for (unsigned at = 0; are_several && is_wide && at < fields->len; at++) {
-        int64_t tried = (int64_t)(g_array_index(fields, struct field, at).offset - first->offset);
+        int64_t tried =
+            (int64_t)(g_array_index(fields, struct layout_field, at).offset - first->offset);
         if (fit_all(accesses, type, tried) == FIT_EXACT && !fits++)
             *origin = tried;
     }
@@ -254,8 +257,8 @@ static bool single_out(const GArray *accesses, struct type *type, int64_t *origi
  * Compilers fold `struct T *p = pool + offset` into the accesses, and give p no location. They are
  * p's if their offsets and sizes have the shape of T, and of no other such variable's type.
  */
-static bool place_by_lost_pointer(const struct function *function, struct access access,
-                                  struct place *place)
+static bool place_by_lost_pointer(const struct lifted_function *function, struct access access,
+                                  struct type_place *place)
 {
     if (!function->lost_pointers->len || !is_untyped(function, access))
         return false;
@@ -276,7 +279,7 @@ static bool place_by_lost_pointer(const struct function *function, struct access
 }
 
 /* The index of table[i - 1] is folded into the address, which then lies just before the table. */
-static bool indexes_variable(struct program *program, const struct value *address)
+static bool indexes_variable(struct typed_binary *program, const struct value *address)
 {
     uint64_t first = (uint64_t)address->offset + program->shift, start;
     for (uint64_t index = 0; index < FEWEST_CASES; index++)
@@ -287,16 +290,16 @@ static bool indexes_variable(struct program *program, const struct value *addres
 }
 
 /* An indexed load from no variable, just before a jump through a register, is a switch's. */
-static bool place_in_jump_table(const struct function *function, struct access access,
-                                struct place *place)
+static bool place_in_jump_table(const struct lifted_function *function, struct access access,
+                                struct type_place *place)
 {
     const struct value *address = access.address;
-    struct program *program = function->program;
+    struct typed_binary *program = function->program;
     const struct instruction *jump = access.instruction;
     while (jump->falls_through && jump->lifted.flow == FLOW_NEXT &&
            jump - access.instruction < TABLE_LOAD_TO_JUMP && !jump[1].lifted.access_count)
         jump++;
-    *place = (struct place){.type = program->types->jump_table};
+    *place = (struct type_place){.type = program->types->jump_table};
     return jump->lifted.flow == FLOW_JUMP && !jump->lifted.target &&
            address->kind == VALUE_NUMBER && address->stride == access.lifted->size &&
            address->stride > 1 && (uint64_t)address->offset >= LOWEST_GLOBAL &&
@@ -312,8 +315,8 @@ static int choose_access(const struct lifted *lifted, enum access_op op)
     return op || first || lifted->accesses[0].implicit ? !first : -1;
 }
 
-bool function_place_access(const struct function *function, uint64_t address, enum access_op op,
-                           struct place *place)
+bool function_place_access(const struct lifted_function *function, uint64_t address,
+                           enum access_op op, struct type_place *place)
 {
     uint32_t index = function_index_of(function, address);
     if (index == function->count || function->instructions[index].lifted.address != address)

@@ -6,7 +6,7 @@
 #include "util/order.h"
 
 /* One of the entries under a key. */
-struct listing {
+struct catalog_entry {
     Dwarf_Die entry;
     unsigned earlier; /* The index of the previous one under the same key; 0 for none. */
 };
@@ -25,7 +25,7 @@ struct catalog {
     GHashTable *types;    /* By their own name, without namespaces. */
     GHashTable *placed;   /* Variables by address. */
     GHashTable *declared; /* Variables that another unit defines, by symbol. */
-    GArray *favoured;     /* Roots of units. */
+    GArray *preferred;    /* Roots of units. */
     GHashTable *children; /* From an entry's address to a GArray of its children. */
     struct pass outer;    /* Lists what is outside functions. */
     struct pass inner;    /* Lists the static variables within them, which takes longer. */
@@ -35,13 +35,13 @@ struct catalog *catalog_create(const struct debug_info *info)
 {
     struct catalog *catalog = g_new0(struct catalog, 1);
     catalog->info = info;
-    catalog->listings = g_array_set_size(g_array_new(false, true, sizeof(struct listing)), 1);
+    catalog->listings = g_array_set_size(g_array_new(false, true, sizeof(struct catalog_entry)), 1);
     catalog->types = g_hash_table_new(g_str_hash, g_str_equal);
     catalog->placed = g_hash_table_new(NULL, NULL);
     catalog->declared = g_hash_table_new(g_str_hash, g_str_equal);
     catalog->outer.read = g_hash_table_new(NULL, NULL);
     catalog->inner.read = g_hash_table_new(NULL, NULL);
-    catalog->favoured = g_array_new(false, false, sizeof(Dwarf_Die));
+    catalog->preferred = g_array_new(false, false, sizeof(Dwarf_Die));
     catalog->children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     return catalog;
 }
@@ -54,7 +54,7 @@ void catalog_destroy(struct catalog *catalog)
     g_hash_table_unref(catalog->declared);
     g_hash_table_unref(catalog->outer.read);
     g_hash_table_unref(catalog->inner.read);
-    g_array_unref(catalog->favoured);
+    g_array_unref(catalog->preferred);
     g_hash_table_unref(catalog->children);
     g_free(catalog);
 }
@@ -64,14 +64,14 @@ static unsigned look_up(GHashTable *table, const void *key)
     return GPOINTER_TO_UINT(g_hash_table_lookup(table, key));
 }
 
-static struct listing *listing_at(const struct catalog *catalog, unsigned index)
+static struct catalog_entry *listing_at(const struct catalog *catalog, unsigned index)
 {
-    return &g_array_index(catalog->listings, struct listing, index);
+    return &g_array_index(catalog->listings, struct catalog_entry, index);
 }
 
 static void list(struct catalog *catalog, GHashTable *table, const void *key, Dwarf_Die *entry)
 {
-    struct listing listing = {*entry, look_up(table, key)};
+    struct catalog_entry listing = {*entry, look_up(table, key)};
     g_hash_table_insert(table, (void *)key, GUINT_TO_POINTER(catalog->listings->len));
     g_array_append_val(catalog->listings, listing);
 }
@@ -155,19 +155,19 @@ static void read_unit(struct catalog *catalog, Dwarf_Die *root, unsigned depth)
         read_scope(catalog, root, !entry_is_in_c(root), depth);
 }
 
-void catalog_favour(struct catalog *catalog, Dwarf_Die *unit)
+void catalog_prefer(struct catalog *catalog, Dwarf_Die *unit)
 {
     Dwarf_Die root;
-    GArray *favoured = catalog->favoured;
+    GArray *preferred = catalog->preferred;
     if (!debug_info_unit_root(catalog->info, unit, &root))
         return;
-    for (unsigned at = favoured->len; at--;) {
-        if (g_array_index(favoured, Dwarf_Die, at).addr == root.addr) {
-            g_array_remove_index(favoured, at);
+    for (unsigned at = preferred->len; at--;) {
+        if (g_array_index(preferred, Dwarf_Die, at).addr == root.addr) {
+            g_array_remove_index(preferred, at);
             break;
         }
     }
-    g_array_append_val(catalog->favoured, root);
+    g_array_append_val(catalog->preferred, root);
 }
 
 static void read_static_variables(struct catalog *catalog, Dwarf_Die *scope, unsigned depth)
@@ -192,11 +192,11 @@ static void read_in_pass(struct catalog *catalog, struct pass *pass, Dwarf_Die *
         read_static_variables(catalog, root, 0);
 }
 
-/* Reads the favoured units, the latest first, and then the others. False once all are read. */
+/* Reads the preferred units, the latest first, and then the others. False once all are read. */
 static bool read_another_unit(struct catalog *catalog, struct pass *pass, bool in_all_units)
 {
-    for (unsigned at = catalog->favoured->len; at--;) {
-        Dwarf_Die root = g_array_index(catalog->favoured, Dwarf_Die, at);
+    for (unsigned at = catalog->preferred->len; at--;) {
+        Dwarf_Die root = g_array_index(catalog->preferred, Dwarf_Die, at);
         if (!g_hash_table_contains(pass->read, root.addr)) {
             read_in_pass(catalog, pass, &root);
             return true;

@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "record/symbols/names/debug_info.h"
+#include "record/symbols/dwarf/debug_info.h"
 
 struct catalog *catalog_create(const struct debug_info *info);
 void catalog_destroy(struct catalog *catalog);
 
 /* Makes a unit, which has sampled code, one of those that are searched first. */
-void catalog_favour(struct catalog *catalog, Dwarf_Die *unit);
+void catalog_prefer(struct catalog *catalog, Dwarf_Die *unit);
 
 /* Takes note of a variable's entry. Returns whether it lives at a fixed address. */
 bool catalog_add_variable(struct catalog *catalog, Dwarf_Die *variable);

@@ -19,7 +19,7 @@ struct block {
 };
 
 struct flow {
-    const struct function *function;
+    const struct lifted_function *function;
     struct block *blocks;
     uint32_t block_count;
     uint32_t *block_of;         /* By instruction. */
@@ -48,10 +48,10 @@ static void reach(struct flow *flow, uint32_t index, const struct state *state)
 
 static void visit(struct flow *flow, uint32_t index)
 {
-    const struct function *function = flow->function;
+    const struct lifted_function *function = flow->function;
     const struct instruction *last = NULL;
     bool after_call = false;
-    struct walker walker;
+    struct flow_walker walker;
     walker_init(&walker, function, flow->blocks[index].state);
     for (uint32_t at = flow->blocks[index].first;
          at < function->count && flow->block_of[at] == index; at++) {
@@ -133,7 +133,7 @@ static void follow_the_rest(struct flow *flow)
 
 static void find_blocks(struct flow *flow)
 {
-    const struct function *function = flow->function;
+    const struct lifted_function *function = flow->function;
     flow->block_of = g_new(uint32_t, function->count);
     for (uint32_t at = 0; at < function->count; at++) {
         flow->block_count += function->instructions[at].starts_block;
@@ -149,9 +149,9 @@ static void find_blocks(struct flow *flow)
     }
 }
 
-static void note_addresses(const struct flow *flow, struct function *function)
+static void note_addresses(const struct flow *flow, struct lifted_function *function)
 {
-    struct walker walker;
+    struct flow_walker walker;
     for (uint32_t at = 0; at < function->count; at++) {
         struct instruction *instruction = &function->instructions[at];
         const struct state *state = flow->blocks[flow->block_of[at]].state;
@@ -167,7 +167,7 @@ static void note_addresses(const struct flow *flow, struct function *function)
     }
 }
 
-static bool follow_all(struct function *function)
+static bool follow_all(struct lifted_function *function)
 {
     struct flow flow = {.function = function};
     struct state state;
@@ -193,7 +193,7 @@ static bool follow_all(struct function *function)
 }
 
 /* A result that a variable holds for a while has that type in its other copies too. */
-static bool learn_results(struct function *function)
+static bool learn_results(struct lifted_function *function)
 {
     bool learned = false;
     for (uint32_t at = 0; at < function->count; at++) {
@@ -204,7 +204,7 @@ static bool learn_results(struct function *function)
     return learned;
 }
 
-bool function_follow_types(struct function *function)
+bool function_follow_types(struct lifted_function *function)
 {
     if (!follow_all(function))
         return false;

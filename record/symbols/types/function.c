@@ -1,25 +1,26 @@
 /* Lifts all the pieces of a function, its cold part too, and finds its blocks. */
 #include "record/symbols/types/function.h"
 
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 #include "util/order.h"
 
 enum {
     LARGEST_CODE = 1 << 18, /* Bytes. A larger function's accesses are named by address alone. */
 };
 
-struct piece {
+struct code_piece {
     uint64_t start;
     uint64_t end;
 };
 
 static int compare_pieces(const void *left, const void *right)
 {
-    const struct piece *a = left, *b = right;
+    const struct code_piece *a = left, *b = right;
     return COMPARE(a->start, b->start);
 }
 
-static void lift_piece(const struct program *program, struct piece piece, GArray *instructions)
+static void lift_piece(const struct typed_binary *program, struct code_piece piece,
+                       GArray *instructions)
 {
     const struct conventions *conventions = program->conventions;
     uint64_t offset, size = piece.end - piece.start;
@@ -49,12 +50,12 @@ static void lift_piece(const struct program *program, struct piece piece, GArray
     }
 }
 
-uint32_t function_index_of(const struct function *function, uint64_t address)
+uint32_t function_index_of(const struct lifted_function *function, uint64_t address)
 {
     return COUNT_LEADING(at, function->count, function->instructions[at].lifted.address < address);
 }
 
-static void link_jumps(struct function *function)
+static void link_jumps(struct lifted_function *function)
 {
     for (uint32_t at = 0; at < function->count; at++) {
         struct instruction *jump = &function->instructions[at];
@@ -69,11 +70,11 @@ static void link_jumps(struct function *function)
     }
 }
 
-bool function_init(struct function *function, struct program *program, Dwarf_Die unit,
+bool function_init(struct lifted_function *function, struct typed_binary *program, Dwarf_Die unit,
                    Dwarf_Die *entry)
 {
-    g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct piece));
-    struct piece piece;
+    g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct code_piece));
+    struct code_piece piece;
     uint64_t base, size = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &piece.start, &piece.end)) > 0;) {
         if (piece.end - piece.start > LARGEST_CODE - size)
@@ -83,13 +84,13 @@ bool function_init(struct function *function, struct program *program, Dwarf_Die
     }
     if (!pieces->len)
         return false;
-    uint64_t start = g_array_index(pieces, struct piece, 0).start;
+    uint64_t start = g_array_index(pieces, struct code_piece, 0).start;
     g_array_sort(pieces, compare_pieces);
     GArray *instructions = g_array_sized_new(false, false, sizeof(struct instruction), size / 4);
     for (unsigned at = 0; at < pieces->len; at++)
-        lift_piece(program, g_array_index(pieces, struct piece, at), instructions);
+        lift_piece(program, g_array_index(pieces, struct code_piece, at), instructions);
 
-    *function = (struct function){program, unit, *entry, .count = instructions->len};
+    *function = (struct lifted_function){program, unit, *entry, .count = instructions->len};
     function->instructions = (struct instruction *)g_array_free(instructions, false);
     function->entry = function_index_of(function, start);
     if (function->entry == function->count) {
@@ -107,7 +108,7 @@ bool function_init(struct function *function, struct program *program, Dwarf_Die
     return true;
 }
 
-void function_deinit(struct function *function)
+void function_deinit(struct lifted_function *function)
 {
     g_free(function->instructions);
     g_array_unref(function->declarations);

@@ -5,7 +5,7 @@
 #include "record/symbols/types/value.h"
 
 /* What a binary's functions share. */
-struct program {
+struct typed_binary {
     const struct conventions *conventions;
     struct types *types;
     struct binaries *binaries;
@@ -22,14 +22,14 @@ enum {
 };
 
 /* The type of the global variable that holds a link-time address, and its start; else NULL. */
-struct type *program_global(struct program *program, uint64_t address, bool in_all_units,
+struct type *program_global(struct typed_binary *program, uint64_t address, bool in_all_units,
                             uint64_t *start);
 
 /* The address that the loader puts at `address` in a table of addresses; 0 if there is none. */
-uint64_t program_table_entry(struct program *program, uint64_t address);
+uint64_t program_table_entry(struct typed_binary *program, uint64_t address);
 
 /* Whether a call to this link-time address returns fresh memory, as malloc does. */
-bool program_allocates_at(struct program *program, uint64_t address);
+bool program_allocates_at(struct typed_binary *program, uint64_t address);
 
 /* Before an instruction, a register points `offset` into a `type`. */
 struct declaration {
@@ -74,8 +74,8 @@ struct instruction {
     bool falls_through;
 };
 
-struct function {
-    struct program *program;
+struct lifted_function {
+    struct typed_binary *program;
     Dwarf_Die unit;
     Dwarf_Die described;              /* Its own entry. */
     struct instruction *instructions; /* By address. */
@@ -88,19 +88,19 @@ struct function {
 };
 
 /* Returns false, with nothing to release, if the code cannot be read. */
-bool function_init(struct function *function, struct program *program, Dwarf_Die unit,
+bool function_init(struct lifted_function *function, struct typed_binary *program, Dwarf_Die unit,
                    Dwarf_Die *entry);
-void function_deinit(struct function *function);
+void function_deinit(struct lifted_function *function);
 
 /* The index of the first instruction at or above an address; `count` if there is none. */
-uint32_t function_index_of(const struct function *function, uint64_t address);
+uint32_t function_index_of(const struct lifted_function *function, uint64_t address);
 
 /* For function_init: fills in declarations, locals, lost pointers and the results of calls. */
-void function_read_variables(struct function *function);
+void function_read_variables(struct lifted_function *function);
 
 /* Fills in the instructions' addresses. False if the function is too tangled to follow in time. */
-bool function_follow_types(struct function *function);
+bool function_follow_types(struct lifted_function *function);
 
 /* The bits of an access that the code goes on to use or, if it writes them back, to change. */
-uint64_t function_used_bits(const struct function *function, uint32_t index,
+uint64_t function_used_bits(const struct lifted_function *function, uint32_t index,
                             const struct lifted_access *access);

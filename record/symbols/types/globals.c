@@ -1,7 +1,7 @@
 /* What lies at an address: a global variable, an entry in a table of addresses, an allocator. */
 #include "record/symbols/types/function.h"
 
-struct type *program_global(struct program *program, uint64_t address, bool in_all_units,
+struct type *program_global(struct typed_binary *program, uint64_t address, bool in_all_units,
                             uint64_t *start)
 {
     const struct symbol *symbol =
@@ -22,8 +22,8 @@ struct type *program_global(struct program *program, uint64_t address, bool in_a
     return type;
 }
 
-static void read_relocations(struct program *program, Elf_Scn *section, const GElf_Shdr *header,
-                             const GElf_Shdr *table)
+static void read_relocations(struct typed_binary *program, Elf_Scn *section,
+                             const GElf_Shdr *header, const GElf_Shdr *table)
 {
     Elf_Data *relocations = elf_getdata(section, NULL);
     Elf_Data *symbols = elf_getdata(elf_getscn(program->file->elf, header->sh_link), NULL);
@@ -41,7 +41,7 @@ static void read_relocations(struct program *program, Elf_Scn *section, const GE
     }
 }
 
-uint64_t program_table_entry(struct program *program, uint64_t address)
+uint64_t program_table_entry(struct typed_binary *program, uint64_t address)
 {
     GElf_Shdr table, header;
     if (!elf_file_section(program->file, ".got", &table) ||
@@ -56,7 +56,7 @@ uint64_t program_table_entry(struct program *program, uint64_t address)
     return GPOINTER_TO_SIZE(g_hash_table_lookup(program->relocations, GSIZE_TO_POINTER(address)));
 }
 
-bool program_allocates_at(struct program *program, uint64_t address)
+bool program_allocates_at(struct typed_binary *program, uint64_t address)
 {
     static const char *const allocators[] = {"malloc",        "calloc",   "realloc", "reallocarray",
                                              "aligned_alloc", "memalign", "valloc",  "mmap",

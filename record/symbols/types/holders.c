@@ -11,7 +11,7 @@ enum {
 };
 
 /* Which structs directly hold which, in one unit or in all. */
-struct index {
+struct holder_index {
     GHashTable *outer_entries; /* A GArray by the inner struct's key. */
     GHashTable *scopes;        /* Those that were read: several units may import one. */
     unsigned entries_read;
@@ -26,7 +26,7 @@ struct holders {
 
 static void destroy_index(void *pointer)
 {
-    struct index *index = pointer;
+    struct holder_index *index = pointer;
     g_hash_table_unref(index->outer_entries);
     g_hash_table_unref(index->scopes);
     g_free(index);
@@ -59,7 +59,7 @@ static bool peel_to_struct(Dwarf_Die *entry, Dwarf_Die *structure)
 }
 
 /* `outer` is the struct that has the members, or the typedef that gives it its only name. */
-static void index_members(struct index *index, Dwarf_Die *outer)
+static void index_members(struct holder_index *index, Dwarf_Die *outer)
 {
     Dwarf_Die structure, member, inner;
     if (!peel_to_struct(outer, &structure) ||
@@ -82,7 +82,7 @@ static void index_members(struct index *index, Dwarf_Die *outer)
     }
 }
 
-static void index_scope(struct index *index, Dwarf_Die *scope, unsigned depth)
+static void index_scope(struct holder_index *index, Dwarf_Die *scope, unsigned depth)
 {
     Dwarf_Die entry, imported;
     if (depth > DEEPEST_NESTING)
@@ -102,12 +102,12 @@ static void index_scope(struct index *index, Dwarf_Die *scope, unsigned depth)
     }
 }
 
-static const struct index *index_of(struct holders *holders, Dwarf_Die *root)
+static const struct holder_index *index_of(struct holders *holders, Dwarf_Die *root)
 {
-    struct index *index = g_hash_table_lookup(holders->indices, root ? root->addr : NULL);
+    struct holder_index *index = g_hash_table_lookup(holders->indices, root ? root->addr : NULL);
     if (index)
         return index;
-    index = g_new0(struct index, 1);
+    index = g_new0(struct holder_index, 1);
     index->outer_entries = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     index->scopes = g_hash_table_new(NULL, NULL);
     g_hash_table_insert(holders->indices, root ? root->addr : NULL, index);
@@ -124,9 +124,9 @@ static const struct index *index_of(struct holders *holders, Dwarf_Die *root)
     return index;
 }
 
-struct inquiry {
+struct holder_search {
     struct holders *holders;
-    const struct index *index;
+    const struct holder_index *index;
     struct type *inner;
     int64_t offset;
     unsigned size;
@@ -134,65 +134,65 @@ struct inquiry {
     GArray *found;
 };
 
-static bool is_exhausted(const struct inquiry *inquiry)
+static bool is_exhausted(const struct holder_search *search)
 {
-    return inquiry->tried > MOST_TRIED || inquiry->found->len > MOST_FOUND;
+    return search->tried > MOST_TRIED || search->found->len > MOST_FOUND;
 }
 
-static void add_holder(struct inquiry *inquiry, struct holder holder)
+static void add_holder(struct holder_search *search, struct holder holder)
 {
-    for (unsigned at = 0; at < inquiry->found->len; at++) {
-        const struct holder *known = &g_array_index(inquiry->found, struct holder, at);
+    for (unsigned at = 0; at < search->found->len; at++) {
+        const struct holder *known = &g_array_index(search->found, struct holder, at);
         if (type_equal(known->type, holder.type) && known->offset == holder.offset)
             return;
     }
     const GArray *parts = type_layout(holder.type)->parts;
     for (unsigned at = 0; at < parts->len; at++) {
-        const struct part *part = &g_array_index(parts, struct part, at);
+        const struct type_part *part = &g_array_index(parts, struct type_part, at);
         holder.is_neighbour |=
-            (int64_t)part->offset != holder.offset && type_equal(part->type, inquiry->inner) &&
-            (uint64_t)(holder.offset + inquiry->offset) - part->offset < part->size;
+            (int64_t)part->offset != holder.offset && type_equal(part->type, search->inner) &&
+            (uint64_t)(holder.offset + search->offset) - part->offset < part->size;
     }
-    g_array_append_val(inquiry->found, holder);
+    g_array_append_val(search->found, holder);
 }
 
 /* Goes outwards from a type, until one reaches as far as the access. */
-static void search_around(struct inquiry *inquiry, struct holder held, unsigned depth)
+static void search_around(struct holder_search *search, struct holder held, unsigned depth)
 {
     const GArray *entries =
-        g_hash_table_lookup(inquiry->index->outer_entries, key_of(&held.type->entry));
+        g_hash_table_lookup(search->index->outer_entries, key_of(&held.type->entry));
     for (unsigned at = 0; entries && at < entries->len && depth < DEEPEST_NESTING; at++) {
-        inquiry->tried++;
-        if (is_exhausted(inquiry))
+        search->tried++;
+        if (is_exhausted(search))
             return;
         struct type *outer =
-            types_read(inquiry->holders->types, &g_array_index(entries, Dwarf_Die, at));
+            types_read(search->holders->types, &g_array_index(entries, Dwarf_Die, at));
         const GArray *parts =
             outer && outer->kind == TYPE_STRUCT ? type_layout(outer)->parts : NULL;
-        for (unsigned index = 0; parts && index < parts->len && !is_exhausted(inquiry); index++) {
-            inquiry->tried++;
-            const struct part *part = &g_array_index(parts, struct part, index);
+        for (unsigned index = 0; parts && index < parts->len && !is_exhausted(search); index++) {
+            search->tried++;
+            const struct type_part *part = &g_array_index(parts, struct type_part, index);
             if (!type_equal(part->type, held.type))
                 continue;
             struct holder holder = {outer, .offset = held.offset + (int64_t)part->offset};
-            struct place place;
-            int64_t offset = holder.offset + inquiry->offset;
-            if (place_fit(outer, offset, inquiry->size, &place))
-                add_holder(inquiry, holder);
+            struct type_place place;
+            int64_t offset = holder.offset + search->offset;
+            if (place_fit(outer, offset, search->size, &place))
+                add_holder(search, holder);
             else if (!place_find(value_pointer(outer, offset), 0, &place))
-                search_around(inquiry, holder, depth + 1);
+                search_around(search, holder, depth + 1);
         }
     }
 }
 
 /* In a unit, or in all if `root` is NULL. Returns whether the search was complete. */
-static bool search_in(struct inquiry *inquiry, Dwarf_Die *root)
+static bool search_in(struct holder_search *search, Dwarf_Die *root)
 {
-    inquiry->index = index_of(inquiry->holders, root);
-    if (inquiry->index->entries_read > MOST_INDEXED_ENTRIES)
+    search->index = index_of(search->holders, root);
+    if (search->index->entries_read > MOST_INDEXED_ENTRIES)
         return false;
-    search_around(inquiry, (struct holder){.type = inquiry->inner}, 0);
-    return !is_exhausted(inquiry);
+    search_around(search, (struct holder){.type = search->inner}, 0);
+    return !is_exhausted(search);
 }
 
 /* C compilers describe every type that a cast names. C++ compilers may leave it to another unit. */
@@ -200,17 +200,17 @@ GArray *holders_find(struct holders *holders, Dwarf_Die *function, struct type *
                      int64_t offset, unsigned size)
 {
     GArray *found = g_array_new(false, false, sizeof(struct holder));
-    struct inquiry inquiry = {holders, NULL, inner, offset, size, 0, found};
+    struct holder_search search = {holders, NULL, inner, offset, size, 0, found};
     /* After link-time optimisation, the types are not in the unit that has the code. */
     Dwarf_Die source = *function, root, home;
     entry_follow(function, DW_AT_abstract_origin, &source);
     if (offset != (int32_t)offset || !dwarf_diecu(&source, &root, NULL, NULL) ||
         !dwarf_diecu(&inner->entry, &home, NULL, NULL) || dwarf_tag(&home) == DW_TAG_type_unit)
         return found;
-    bool is_complete = search_in(&inquiry, &root);
+    bool is_complete = search_in(&search, &root);
     bool is_own_unit_enough =
         entry_is_in_c(&root) && (home.addr == root.addr || dwarf_tag(&home) == DW_TAG_partial_unit);
     if (is_complete && found->len && !is_own_unit_enough)
-        is_complete = search_in(&inquiry, NULL);
+        is_complete = search_in(&search, NULL);
     return is_complete ? found : g_array_set_size(found, 0);
 }

@@ -10,17 +10,17 @@ enum {
     MOST_NAMES_JOINED = 6,
 };
 
-struct builder {
+struct layout_builder {
     struct types *types;
-    struct layout *layout;
+    struct field_layout *layout;
     uint64_t size;
     GString *path;
     unsigned members;
 };
 
-static struct leaf *leaf_at(const struct layout *layout, unsigned index)
+static struct type_leaf *leaf_at(const struct field_layout *layout, unsigned index)
 {
-    return &g_array_index(layout->leaves, struct leaf, index);
+    return &g_array_index(layout->leaves, struct type_leaf, index);
 }
 
 /* False for a static member, and for a virtual base, which has no fixed place. */
@@ -41,7 +41,7 @@ static bool member_offset(Dwarf_Die *member, Dwarf_Word *offset)
 }
 
 /* Before DWARF 5, compilers count from the top bit of a storage unit. */
-static void place_bit_field(Dwarf_Die *member, struct leaf *leaf)
+static void place_bit_field(Dwarf_Die *member, struct type_leaf *leaf)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word from_start, unit = leaf->type->size;
@@ -58,16 +58,18 @@ static void place_bit_field(Dwarf_Die *member, struct leaf *leaf)
     }
 }
 
-static void add_part(struct builder *builder, struct type *type, uint64_t offset, uint64_t size)
+static void add_part(struct layout_builder *builder, struct type *type, uint64_t offset,
+                     uint64_t size)
 {
-    struct part part = {type, offset, size ?: INT64_MAX};
+    struct type_part part = {type, offset, size ?: INT64_MAX};
     if (type->kind == TYPE_STRUCT)
         g_array_append_val(builder->layout->parts, part);
 }
 
-static void add_leaf(struct builder *builder, Dwarf_Die *member, struct type *type, uint64_t offset)
+static void add_leaf(struct layout_builder *builder, Dwarf_Die *member, struct type *type,
+                     uint64_t offset)
 {
-    struct leaf leaf = {.is_array = type->kind == TYPE_ARRAY, .bit_offset = offset * 8};
+    struct type_leaf leaf = {.is_array = type->kind == TYPE_ARRAY, .bit_offset = offset * 8};
     leaf.type = leaf.is_array ? type->inner : type;
     leaf.bits = type->size * 8;
     entry_follow(member, DW_AT_type, &leaf.declared);
@@ -104,12 +106,14 @@ static struct type *stored_value(struct type *storage)
     return NULL;
 }
 
-static void add_members(struct builder *builder, struct type *type, uint64_t start, unsigned depth);
+static void add_members(struct layout_builder *builder, struct type *type, uint64_t start,
+                        unsigned depth);
 
 /* A library's wrapper around one value adds nothing to its name: count, not count._M_i. */
-static void add_nested(struct builder *builder, struct type *type, uint64_t offset, unsigned depth)
+static void add_nested(struct layout_builder *builder, struct type *type, uint64_t offset,
+                       unsigned depth)
 {
-    struct layout *layout = builder->layout;
+    struct field_layout *layout = builder->layout;
     unsigned first = layout->leaves->len;
     size_t length = builder->path->len;
     add_part(builder, type, offset, type->size);
@@ -121,7 +125,8 @@ static void add_nested(struct builder *builder, struct type *type, uint64_t offs
 }
 
 /* What a base class or an anonymous member holds goes by its own name, as in the source. */
-static void add_members(struct builder *builder, struct type *type, uint64_t start, unsigned depth)
+static void add_members(struct layout_builder *builder, struct type *type, uint64_t start,
+                        unsigned depth)
 {
     Dwarf_Die member;
     size_t length = builder->path->len;
@@ -152,12 +157,12 @@ static void add_members(struct builder *builder, struct type *type, uint64_t sta
 
 static int compare_leaves(const void *left, const void *right)
 {
-    const struct leaf *a = left, *b = right;
+    const struct type_leaf *a = left, *b = right;
     return COMPARE(a->bit_offset, b->bit_offset);
 }
 
 /* Leaves that share a field give it the name of the member that holds them all, or else a|b. */
-static const char *name_field(struct types *types, const struct field *field)
+static const char *name_field(struct types *types, const struct layout_field *field)
 {
     const char *first = field->leaves->name;
     if (field->leaf_count == 1)
@@ -180,44 +185,46 @@ static const char *name_field(struct types *types, const struct field *field)
 }
 
 /* Adjacent bit-fields make one field, since compilers read and write them together. */
-static void make_fields(struct types *types, struct layout *layout)
+static void make_fields(struct types *types, struct field_layout *layout)
 {
-    struct field *field = NULL;
+    struct layout_field *field = NULL;
     g_array_sort(layout->leaves, compare_leaves);
     for (unsigned at = 0; at < layout->leaves->len; at++) {
-        const struct leaf *leaf = leaf_at(layout, at);
+        const struct type_leaf *leaf = leaf_at(layout, at);
         uint64_t start = leaf->bit_offset / 8, end = (leaf->bit_offset + leaf->bits + 7) / 8;
         bool continues = field && leaf->is_bit_field && leaf[-1].is_bit_field &&
                          start == field->offset + field->size;
         if (!field || (start >= field->offset + MAX(field->size, 1) && !continues)) {
-            g_array_append_val(layout->fields, ((struct field){.offset = start, .leaves = leaf}));
-            field = &g_array_index(layout->fields, struct field, layout->fields->len - 1);
+            g_array_append_val(layout->fields,
+                               ((struct layout_field){.offset = start, .leaves = leaf}));
+            field = &g_array_index(layout->fields, struct layout_field, layout->fields->len - 1);
         }
         field->size = MAX(field->size, end - field->offset);
         field->leaf_count++;
         layout->is_open = leaf->is_array && leaf->bits <= leaf->type->size * 8;
     }
     for (unsigned at = 0; at < layout->fields->len; at++) {
-        field = &g_array_index(layout->fields, struct field, at);
+        field = &g_array_index(layout->fields, struct layout_field, at);
         field->name = name_field(types, field);
     }
 }
 
-const struct layout *type_layout(struct type *type)
+const struct field_layout *type_layout(struct type *type)
 {
     if (type->layout)
         return type->layout;
-    struct layout *layout = type->layout = g_new0(struct layout, 1);
-    layout->leaves = g_array_new(false, false, sizeof(struct leaf));
-    layout->fields = g_array_new(false, false, sizeof(struct field));
-    layout->parts = g_array_new(false, false, sizeof(struct part));
+    struct field_layout *layout = type->layout = g_new0(struct field_layout, 1);
+    layout->leaves = g_array_new(false, false, sizeof(struct type_leaf));
+    layout->fields = g_array_new(false, false, sizeof(struct layout_field));
+    layout->parts = g_array_new(false, false, sizeof(struct type_part));
     g_autoptr(GString) path = g_string_new(NULL);
-    add_members(&(struct builder){type->types, layout, type->size, .path = path}, type, 0, 0);
+    add_members(&(struct layout_builder){type->types, layout, type->size, .path = path}, type, 0,
+                0);
     make_fields(type->types, layout);
     return layout;
 }
 
-void layout_destroy(struct layout *layout)
+void layout_destroy(struct field_layout *layout)
 {
     if (!layout)
         return;
@@ -230,12 +237,12 @@ void layout_destroy(struct layout *layout)
 /* Whether it is a library's struct around one value, such as std::atomic<long>. */
 static bool type_is_wrapper(struct type *type)
 {
-    const struct layout *layout = type_layout(type);
+    const struct field_layout *layout = type_layout(type);
     return layout->leaves->len == 1 && is_reserved(leaf_at(layout, 0)->name) &&
            !leaf_at(layout, 0)->is_array && leaf_at(layout, 0)->type->kind != TYPE_STRUCT;
 }
 
-struct type *field_element(const struct field *field)
+struct type *field_element(const struct layout_field *field)
 {
     struct type *type = field->leaves->type;
     return field->leaf_count == 1 && type->kind == TYPE_STRUCT && !type_is_wrapper(type) ? type

@@ -13,7 +13,7 @@ void state_init_unknown(struct state *state)
     state->spill_count = 0;
 }
 
-void state_init_at_entry(struct state *state, const struct function *function)
+void state_init_at_entry(struct state *state, const struct lifted_function *function)
 {
     const struct conventions *conventions = function->program->conventions;
     state_init_unknown(state);
@@ -54,13 +54,14 @@ bool state_join(struct state *state, const struct state *other)
     return changed;
 }
 
-static struct value *register_of(struct walker *walker, unsigned reg)
+static struct value *register_of(struct flow_walker *walker, unsigned reg)
 {
     return reg < GENERAL_REGISTER_LIMIT ? &walker->state.registers[reg]
                                         : &walker->others[reg - GENERAL_REGISTER_LIMIT];
 }
 
-void walker_init(struct walker *walker, const struct function *function, const struct state *state)
+void walker_init(struct flow_walker *walker, const struct lifted_function *function,
+                 const struct state *state)
 {
     walker->function = function;
     walker->state = *state;
@@ -76,7 +77,7 @@ void walker_init(struct walker *walker, const struct function *function, const s
 }
 
 /* Gives a number an origin, so that x * 8 - x is known to be a multiple of 7. */
-static struct value read_register(struct walker *walker, unsigned reg)
+static struct value read_register(struct flow_walker *walker, unsigned reg)
 {
     struct value *value = register_of(walker, reg);
     if (value->kind == VALUE_NUMBER && value->stride && !value->origin)
@@ -84,7 +85,7 @@ static struct value read_register(struct walker *walker, unsigned reg)
     return *value;
 }
 
-static void write_register(struct walker *walker, unsigned reg, struct value value)
+static void write_register(struct flow_walker *walker, unsigned reg, struct value value)
 {
     struct value *target = register_of(walker, reg);
     bool is_restored = reg == walker->function->program->conventions->table_pointer &&
@@ -98,7 +99,7 @@ static void write_register(struct walker *walker, unsigned reg, struct value val
 }
 
 /* Of the variables in scope at a place in the frame, the largest. */
-static struct type *find_local(struct walker *walker, int64_t offset, int64_t *within)
+static struct type *find_local(struct flow_walker *walker, int64_t offset, int64_t *within)
 {
     const GArray *locals = walker->function->locals;
     uint64_t address = walker->instruction->lifted.address;
@@ -120,7 +121,7 @@ static struct type *find_local(struct walker *walker, int64_t offset, int64_t *w
 }
 
 /* Turns the address of a local or a global variable into a pointer to its type. */
-static struct value as_pointer(struct walker *walker, struct value value)
+static struct value as_pointer(struct flow_walker *walker, struct value value)
 {
     struct type *type = NULL;
     int64_t within = 0;
@@ -139,7 +140,7 @@ static struct value as_pointer(struct walker *walker, struct value value)
 }
 
 /* Code may cast an object to each of its possible kinds before it tests which one it is. */
-static bool is_disputed(struct walker *walker, const struct declaration *declaration)
+static bool is_disputed(struct flow_walker *walker, const struct declaration *declaration)
 {
     struct value *value = register_of(walker, declaration->reg);
     uint64_t bit = UOP_BIT(declaration->reg);
@@ -154,7 +155,7 @@ static bool is_disputed(struct walker *walker, const struct declaration *declara
     return walker->disputed & bit;
 }
 
-static void declare(struct walker *walker, const struct declaration *declaration)
+static void declare(struct flow_walker *walker, const struct declaration *declaration)
 {
     struct value *value = register_of(walker, declaration->reg);
     if (declaration->reg == walker->function->program->conventions->instructions->stack_pointer)
@@ -169,7 +170,7 @@ static void declare(struct walker *walker, const struct declaration *declaration
     if (value->kind != VALUE_POINTER) {
         /* The variable that it is known to point into says more, unless that is raw storage. */
         struct value known = as_pointer(walker, *value);
-        struct place place;
+        struct type_place place;
         if (place_find(known, 0, &place) && place.field && !place.field_varies &&
             (!place.leaf || place.leaf->type->size > 1 || declaration->type->kind != TYPE_STRUCT))
             return;
@@ -177,7 +178,7 @@ static void declare(struct walker *walker, const struct declaration *declaration
     *value = value_declare(*value, declaration->type, declaration->offset);
 }
 
-void walker_arrive(struct walker *walker, const struct instruction *instruction)
+void walker_arrive(struct flow_walker *walker, const struct instruction *instruction)
 {
     const struct declaration *all = (const void *)walker->function->declarations->data;
     walker->instruction = instruction;
@@ -185,15 +186,15 @@ void walker_arrive(struct walker *walker, const struct instruction *instruction)
         declare(walker, &all[at]);
 }
 
-static struct value address_of(struct walker *walker, unsigned base, unsigned index, unsigned shift,
-                               uint64_t displacement)
+static struct value address_of(struct flow_walker *walker, unsigned base, unsigned index,
+                               unsigned shift, uint64_t displacement)
 {
     struct value first = read_register(walker, base);
     struct value scaled = value_multiply(read_register(walker, index), UINT64_C(1) << shift);
     return value_add(value_add(first, scaled), value_constant(displacement));
 }
 
-struct value walker_address(struct walker *walker, const struct lifted_access *access)
+struct value walker_address(struct flow_walker *walker, const struct lifted_access *access)
 {
     if (access->implicit || access->no_address || access->wraps_32 || access->segment != UOP_ZERO)
         return value_mixed();
@@ -202,11 +203,11 @@ struct value walker_address(struct walker *walker, const struct lifted_access *a
     return as_pointer(walker, address);
 }
 
-static struct value load(struct walker *walker, struct value address, unsigned size)
+static struct value load(struct flow_walker *walker, struct value address, unsigned size)
 {
     if (size != WORD)
         return value_unknown();
-    struct place place;
+    struct type_place place;
     struct value pointer = as_pointer(walker, address);
     /* In a loop's first round the index is a constant. An earlier pass may know that it varies. */
     const struct value *earlier = walker->instruction->addresses;
@@ -290,7 +291,7 @@ static struct value calculate(const struct uop *op, struct value a, struct value
     }
 }
 
-static void execute_uop(struct walker *walker, const struct uop *op)
+static void execute_uop(struct flow_walker *walker, const struct uop *op)
 {
     if (op->code == UOP_FORGET) {
         for (unsigned reg = 0; reg < UOP_ZERO; reg++)
@@ -319,7 +320,7 @@ static void execute_uop(struct walker *walker, const struct uop *op)
 }
 
 /* Code reads a register after a call only if the call keeps it, so only the results are new. */
-void walker_execute(struct walker *walker)
+void walker_execute(struct flow_walker *walker)
 {
     const struct conventions *conventions = walker->function->program->conventions;
     const struct lifted *lifted = &walker->instruction->lifted;

@@ -20,8 +20,8 @@ struct state {
 };
 
 /* A state at work within one block. */
-struct walker {
-    const struct function *function;
+struct flow_walker {
+    const struct lifted_function *function;
     const struct instruction *instruction;
     struct state state;
     struct value others[UOP_REGISTERS - GENERAL_REGISTER_LIMIT];
@@ -31,17 +31,18 @@ struct walker {
 };
 
 void state_init_unknown(struct state *state);
-void state_init_at_entry(struct state *state, const struct function *function);
+void state_init_at_entry(struct state *state, const struct lifted_function *function);
 
 /* Returns whether `state` changed. */
 bool state_join(struct state *state, const struct state *other);
 
-void walker_init(struct walker *walker, const struct function *function, const struct state *state);
+void walker_init(struct flow_walker *walker, const struct lifted_function *function,
+                 const struct state *state);
 
 /* Moves to an instruction, and takes in what DWARF declares there. */
-void walker_arrive(struct walker *walker, const struct instruction *instruction);
+void walker_arrive(struct flow_walker *walker, const struct instruction *instruction);
 
 /* Where one of that instruction's accesses goes: VALUE_MIXED if no type can be found for it. */
-struct value walker_address(struct walker *walker, const struct lifted_access *access);
+struct value walker_address(struct flow_walker *walker, const struct lifted_access *access);
 
-void walker_execute(struct walker *walker);
+void walker_execute(struct flow_walker *walker);

@@ -162,7 +162,7 @@ struct type *types_read_of(struct types *types, Dwarf_Die *entry)
 struct type *type_pointee(struct type *type)
 {
     if (type->kind == TYPE_STRUCT && type_layout(type)->leaves->len == 1)
-        type = g_array_index(type->layout->leaves, struct leaf, 0).type;
+        type = g_array_index(type->layout->leaves, struct type_leaf, 0).type;
     if (type->kind != TYPE_POINTER)
         return NULL;
     if (!type->inner_is_read) {
@@ -190,10 +190,8 @@ static void append_name(struct types *types, Dwarf_Die *namer, GString *text)
                                                            : "");
     if (types)
         catalog_append_scope(types->catalog, namer, text);
-    const char *name = dwarf_diename(namer), *file = types && !name ? dwarf_decl_file(namer) : NULL;
-    int line;
-    g_autofree char *place =
-        file && !dwarf_decl_line(namer, &line) ? source_line_name(file, line) : NULL;
+    const char *name = dwarf_diename(namer);
+    g_autofree char *place = types && !name ? debug_info_declared_at(namer) : NULL;
     if (place)
         g_string_append_printf(text, "(anonymous at %s)", place);
     else

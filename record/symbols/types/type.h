@@ -11,7 +11,7 @@ enum type_kind {
 };
 
 /* A member that is no struct, with the names of the structs around it: owner.id. */
-struct leaf {
+struct type_leaf {
     const char *name;
     Dwarf_Die declared; /* Its type. */
     struct type *type;  /* Of an array, its elements'. */
@@ -22,22 +22,22 @@ struct leaf {
 };
 
 /* Bytes of a struct: one leaf, or a run of bit-fields, or leaves that overlap in a union. */
-struct field {
+struct layout_field {
     const char *name;
     uint64_t offset;
     uint64_t size;
-    const struct leaf *leaves;
+    const struct type_leaf *leaves;
     unsigned leaf_count;
 };
 
 /* A struct within a struct at any depth, or an array of them. */
-struct part {
+struct type_part {
     struct type *type;
     uint64_t offset;
     uint64_t size;
 };
 
-struct layout {
+struct field_layout {
     GArray *leaves;
     GArray *fields; /* By offset. */
     GArray *parts;
@@ -53,9 +53,8 @@ struct type {
     Dwarf_Die namer;      /* The entry that `own_name` is from. */
     struct type *inner;   /* An array's elements, through all dimensions; see type_pointee. */
     bool inner_is_read;
-    struct layout *layout; /* See type_layout. */
-    uint32_t row_id;       /* In raw_type; 0 until it is stored. */
-    char digest[17];       /* Once it is stored: what identifies it in every recording. */
+    struct field_layout *layout; /* See type_layout. */
+    char digest[17];             /* Once it is stored: what identifies it in every recording. */
 };
 
 struct types {
@@ -86,11 +85,11 @@ struct type *type_pointee(struct type *type);
 bool type_equal(const struct type *left, const struct type *right);
 
 /* Of a TYPE_STRUCT. */
-const struct layout *type_layout(struct type *type);
-void layout_destroy(struct layout *layout);
+const struct field_layout *type_layout(struct type *type);
+void layout_destroy(struct field_layout *layout);
 
 /* The struct that a field is an array of, or storage for; else NULL. Accesses go to that type. */
-struct type *field_element(const struct field *field);
+struct type *field_element(const struct layout_field *field);
 
 /* These are to be freed. A type's name has its scope; a declaration's is as the source has it. */
 char *type_name(struct type *type);

@@ -7,27 +7,27 @@ enum {
 };
 
 /* A register's bit n is the loaded value's bit n + shift, for the loaded bits in `bits`. */
-struct copy {
+struct register_copy {
     uint64_t bits;
     int shift;
 };
 
-struct tracer {
-    struct copy copies[UOP_REGISTERS];
+struct bit_tracer {
+    struct register_copy copies[UOP_REGISTERS];
     uint64_t used;
 };
 
 /* Keeps the bits that are under `mask` in the register. */
-static struct copy masked(struct copy copy, uint64_t mask)
+static struct register_copy masked(struct register_copy copy, uint64_t mask)
 {
     if (copy.shift <= -64 || copy.shift >= 64)
-        return (struct copy){0};
+        return (struct register_copy){0};
     copy.bits &= copy.shift < 0 ? mask >> -copy.shift : mask << copy.shift;
     return copy;
 }
 
 /* Returns false if the micro-op does more with its operands than move their bits. */
-static bool move_bits(const struct uop *op, struct copy *copy)
+static bool move_bits(const struct uop *op, struct register_copy *copy)
 {
     int count = (int)(op->imm % 64);
     if (op->b != UOP_ZERO)
@@ -57,18 +57,18 @@ static bool move_bits(const struct uop *op, struct copy *copy)
     }
 }
 
-static void trace(struct tracer *tracer, const struct uop *op)
+static void trace(struct bit_tracer *tracer, const struct uop *op)
 {
-    struct copy *copies = tracer->copies;
+    struct register_copy *copies = tracer->copies;
     if (op->code > UOP_STOP && op->code < UOP_ADD) { /* Its operands may be vectors. */
         tracer->used |= op->code == UOP_SET_LANE ? copies[op->a].bits : 0;
         if (uop_writes_register(op))
-            copies[op->dst] = (struct copy){0};
+            copies[op->dst] = (struct register_copy){0};
         return;
     }
     bool is_memory = op->code == UOP_LOAD || op->code == UOP_STORE;
     uint64_t width = is_memory ? UINT64_MAX : uop_size_mask(op->size);
-    struct copy result = masked(copies[op->a], width);
+    struct register_copy result = masked(copies[op->a], width);
     if (op->code == UOP_ADDRESS && !result.bits && !op->imm && !op->shift) {
         copies[op->dst] = masked(copies[op->b], width); /* x86's write to a register's low byte. */
         return;
@@ -76,7 +76,7 @@ static void trace(struct tracer *tracer, const struct uop *op)
     if (op->dst == UOP_SINK ? op->code != UOP_AND || !move_bits(op, &result)
                             : !move_bits(op, &result)) {
         tracer->used |= masked(copies[op->a], width).bits | masked(copies[op->b], width).bits;
-        result = (struct copy){0};
+        result = (struct register_copy){0};
     }
     if (op->code == UOP_STORE)
         tracer->used |= copies[op->dst].bits;
@@ -87,7 +87,7 @@ static void trace(struct tracer *tracer, const struct uop *op)
 }
 
 /* Follows only the bits that stay in place, as those of the other fields do when one is written. */
-static void trace_kept(struct copy *copies, const struct uop *op)
+static void trace_kept(struct register_copy *copies, const struct uop *op)
 {
     if (!uop_writes_register(op))
         return;
@@ -110,10 +110,10 @@ static bool has_access(const struct lifted *lifted, const struct lifted_access *
 }
 
 /* From a load to the store that writes it back. */
-static uint64_t changed_bits(const struct function *function, uint32_t load, uint32_t store,
+static uint64_t changed_bits(const struct lifted_function *function, uint32_t load, uint32_t store,
                              uint64_t all)
 {
-    struct copy copies[UOP_REGISTERS] = {0};
+    struct register_copy copies[UOP_REGISTERS] = {0};
     for (uint32_t at = load; at <= store; at++) {
         const struct lifted *lifted = &function->instructions[at].lifted;
         for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++) {
@@ -127,16 +127,16 @@ static uint64_t changed_bits(const struct function *function, uint32_t load, uin
     return all;
 }
 
-static uint64_t read_bits(const struct function *function, uint32_t load, uint32_t end,
+static uint64_t read_bits(const struct lifted_function *function, uint32_t load, uint32_t end,
                           uint64_t all)
 {
-    struct tracer tracer = {0};
+    struct bit_tracer tracer = {0};
     for (uint32_t at = load; at < end; at++) {
         const struct lifted *lifted = &function->instructions[at].lifted;
         for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++) {
             trace(&tracer, op);
             if (at == load && op->code == UOP_LOAD)
-                tracer.copies[op->dst] = (struct copy){all, 0};
+                tracer.copies[op->dst] = (struct register_copy){all, 0};
         }
     }
     for (unsigned reg = 0; reg < UOP_ARCH_REGISTERS; reg++)
@@ -144,7 +144,7 @@ static uint64_t read_bits(const struct function *function, uint32_t load, uint32
     return tracer.used ?: all;
 }
 
-uint64_t function_used_bits(const struct function *function, uint32_t index,
+uint64_t function_used_bits(const struct lifted_function *function, uint32_t index,
                             const struct lifted_access *access)
 {
     const struct instruction *code = function->instructions;

@@ -190,9 +190,9 @@ static bool type_holds(struct type *outer, int64_t offset, bool walks, const str
         if (walks)
             offset = (offset % size + size) % size;
         const GArray *parts = type_layout(outer)->parts;
-        const struct part *array = NULL;
+        const struct type_part *array = NULL;
         for (unsigned at = 0; at < parts->len; at++) {
-            const struct part *part = &g_array_index(parts, struct part, at);
+            const struct type_part *part = &g_array_index(parts, struct type_part, at);
             uint64_t within = (uint64_t)offset - part->offset;
             if (within >= part->size)
                 continue;
@@ -299,7 +299,7 @@ struct type *value_shared_base(const struct value *value, struct type *type, int
     const GArray *parts = type_layout(type)->parts;
     struct type *base = NULL;
     for (unsigned at = 0; at < parts->len; at++) {
-        const struct part *part = &g_array_index(parts, struct part, at);
+        const struct type_part *part = &g_array_index(parts, struct type_part, at);
         if (!part->offset && (!base || part->type->size > base->size) &&
             type_holds(value->type, 0, false, part->type))
             base = part->type;

@@ -6,7 +6,7 @@
 #include "record/symbols/types/place.h"
 
 struct reading {
-    struct function *function;
+    struct lifted_function *function;
     struct types *types;
     uint8_t frame_register; /* UOP_SINK if the frame base is not understood. */
     int64_t frame_offset;
@@ -83,7 +83,7 @@ static bool simplify(const struct reading *reading, const Dwarf_Op *op, size_t c
 }
 
 /* A register keeps its value, so only the places where that may be new need the declaration. */
-static void declare(struct function *function, const struct location *location,
+static void declare(struct lifted_function *function, const struct location *location,
                     struct declaration declaration)
 {
     uint32_t first = function_index_of(function, location->start);
@@ -107,9 +107,9 @@ static void declare(struct function *function, const struct location *location,
 static void add_piece(const struct reading *reading, struct type *type,
                       const struct location *location)
 {
-    struct function *function = reading->function;
+    struct lifted_function *function = reading->function;
     struct simple_location simple;
-    struct place place;
+    struct type_place place;
     if (!simplify(reading, location->ops, location->count, &simple))
         return;
     if (simple.is_value) {
@@ -151,7 +151,7 @@ static void add_location(const struct reading *reading, struct type *type, struc
 
 static void find_allocations(const struct reading *reading)
 {
-    struct function *function = reading->function;
+    struct lifted_function *function = reading->function;
     for (uint32_t at = 0; at < function->count; at++) {
         struct allocation allocation = {.call = &function->instructions[at]};
         const struct lifted *lifted = &allocation.call->lifted;
@@ -248,7 +248,8 @@ static bool has_fixed_target(Dwarf_Die *variable)
     return false;
 }
 
-static void add_lost_pointer(struct function *function, struct type *type, struct scope scope)
+static void add_lost_pointer(struct lifted_function *function, struct type *type,
+                             struct scope scope)
 {
     struct lost_pointer lost = {.type = type, .call = scope.inlined_call};
     Dwarf_Addr base;
@@ -258,7 +259,7 @@ static void add_lost_pointer(struct function *function, struct type *type, struc
 
 static void read_variable(const struct reading *reading, Dwarf_Die *variable, struct scope scope)
 {
-    struct function *function = reading->function;
+    struct lifted_function *function = reading->function;
     if (catalog_add_variable(reading->types->catalog, variable))
         return;
     struct type *type = types_read_of(reading->types, variable);
@@ -275,7 +276,7 @@ static void read_variable(const struct reading *reading, Dwarf_Die *variable, st
 
 static void read_call(const struct reading *reading, Dwarf_Die *site)
 {
-    struct function *function = reading->function;
+    struct lifted_function *function = reading->function;
     bool is_standard = dwarf_tag(site) == DW_TAG_call_site;
     Dwarf_Attribute attribute;
     Dwarf_Addr after;
@@ -296,7 +297,7 @@ static void read_call(const struct reading *reading, Dwarf_Die *site)
 
 static struct scope enter_inlined_call(struct reading *reading, Dwarf_Die *call)
 {
-    struct function *function = reading->function;
+    struct lifted_function *function = reading->function;
     struct scope scope = {call, ++reading->inlined_calls};
     Dwarf_Addr base, start, end;
     for (ptrdiff_t range = 0; (range = dwarf_ranges(call, range, &base, &start, &end)) > 0;)
@@ -339,7 +340,7 @@ static void read_scope(struct reading *reading, Dwarf_Die *parent, struct scope 
     }
 }
 
-void function_read_variables(struct function *function)
+void function_read_variables(struct lifted_function *function)
 {
     Dwarf_Die *entry = &function->described;
     g_autoptr(GArray) allocations = g_array_new(false, false, sizeof(struct allocation));

@@ -1,8 +1,7 @@
-/* A binary's DWARF, open for the resolve pass. */
+/* A binary's DWARF. libdw can crash or hang on damaged input, so open it in a worker process. */
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <signal.h>
 
 #include "record/symbols/names/binary.h"
 
@@ -13,16 +12,24 @@ struct debug_info {
     const struct elf_file *file;
     struct debug_info *shared; /* The file into which dwz moved what several binaries share. */
     struct elf_file *shared_file;
-    struct sigaction earlier_sigbus;
+    Elf_Data *line_section;
+    GHashTable *line_tables; /* Those that were decoded, by their unit. */
+    uint64_t code_start, code_end;
 };
 
 /*
- * NULL if the binary has no usable DWARF. Use no other binary until it is closed. Should the file
- * be truncated meanwhile, it reads as zeros: check debug_info_is_intact before storing results.
+ * NULL if the binary has no usable DWARF. Use no other binary until it is closed. The file may be
+ * rewritten meanwhile: check debug_info_is_intact before storing results.
  */
 struct debug_info *debug_info_open(struct binaries *binaries, struct binary *binary);
 void debug_info_close(struct debug_info *info);
 bool debug_info_is_intact(const struct debug_info *info);
+
+/* Linkers leave the debug information of code that they discard at or near address 0, or at -1. */
+static inline bool debug_info_has_code_at(const struct debug_info *info, uint64_t address)
+{
+    return address >= info->code_start && address < info->code_end;
+}
 
 /* The root of a unit's entries: `unit` itself, or its counterpart in a .dwo file. */
 bool debug_info_unit_root(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *root);
@@ -49,6 +56,9 @@ struct located_instruction {
 
 /* file.c:12, to be freed. NULL for line 0, which compilers give to code that is of no one line. */
 char *source_line_name(const char *file, int line);
+
+/* The same for where an entry is declared. */
+char *debug_info_declared_at(Dwarf_Die *entry);
 
 bool path_is_system_header(const char *path);
 

@@ -5,26 +5,26 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "record/symbols/names/debug_info.h"
+#include "record/symbols/dwarf/line_table.h"
 #include "util/order.h"
 
 enum {
     DEEPEST_ENTRY = 256,
 };
 
-struct walk {
+struct unit_walk {
     const struct debug_info *info;
     GStringChunk *strings;
     struct located_instruction *instructions;
     size_t count;
     Dwarf_Die unit;
-    const char *directory; /* The unit's compilation directory. */
-    size_t homeless;       /* The unit's instructions that are in no function so far. */
-    bool thorough;         /* Look for functions inside types and other functions too. */
+    const void *function;  /* The entry of the one that is being visited. */
+    size_t unplaced;       /* The unit's instructions that are in no function so far. */
+    bool looks_everywhere; /* Look for functions inside types and other functions too. */
 };
 
 /* Steps through the instructions within an entry's address ranges. */
-struct cursor {
+struct range_cursor {
     Dwarf_Die *die;
     ptrdiff_t range;
     Dwarf_Addr base;
@@ -32,12 +32,13 @@ struct cursor {
     size_t index;
 };
 
-static size_t first_at_or_above(const struct walk *walk, uint64_t address)
+static size_t first_at_or_above(const struct unit_walk *walk, uint64_t address)
 {
     return COUNT_LEADING(at, walk->count, walk->instructions[at].address < address);
 }
 
-static struct located_instruction *next_within(const struct walk *walk, struct cursor *cursor)
+static struct located_instruction *next_within(const struct unit_walk *walk,
+                                               struct range_cursor *cursor)
 {
     while (cursor->index >= walk->count ||
            walk->instructions[cursor->index].address >= cursor->end) {
@@ -46,22 +47,19 @@ static struct located_instruction *next_within(const struct walk *walk, struct c
             dwarf_ranges(cursor->die, cursor->range, &cursor->base, &start, &cursor->end);
         if (cursor->range <= 0)
             return NULL;
-        /* Linkers leave the code that they discard at address 0 or 1. */
-        cursor->index = start > 1 ? first_at_or_above(walk, start) : walk->count;
+        cursor->index = debug_info_has_code_at(walk->info, start) ? first_at_or_above(walk, start)
+                                                                  : walk->count;
     }
     return &walk->instructions[cursor->index++];
 }
 
-static const char *whole_path(const struct walk *walk, const char *file)
+static const char *path_of(struct unit_walk *walk, uint64_t file)
 {
-    if (!file)
-        return NULL;
-    bool is_whole = file[0] == '/' || !walk->directory || walk->directory[0] != '/';
-    g_autofree char *joined = is_whole ? NULL : g_build_filename(walk->directory, file, NULL);
-    return g_string_chunk_insert_const(walk->strings, joined ? joined : file);
+    g_autofree char *path = line_table_path(&walk->unit, file);
+    return path ? g_string_chunk_insert_const(walk->strings, path) : NULL;
 }
 
-static const char *function_name(const struct walk *walk, Dwarf_Die *die)
+static const char *function_name(const struct unit_walk *walk, Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     const char *mangled =
@@ -83,21 +81,19 @@ bool path_is_system_header(const char *path)
 }
 
 /* Before `instruction->inlined` becomes the function that is called. */
-static void note_call_site(struct walk *walk, Dwarf_Die *call, bool is_outermost,
+static void note_call_site(struct unit_walk *walk, Dwarf_Die *call, bool is_outermost,
                            struct located_instruction *instruction)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word file, line;
-    Dwarf_Files *files;
     if (is_outermost)
         instruction->outer_file = NULL;
     else if (!path_is_system_header(instruction->file))
         return;
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) ||
-        dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) ||
-        dwarf_getsrcfiles(&walk->unit, &files, NULL))
+        dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line))
         return;
-    const char *path = whole_path(walk, dwarf_filesrc(files, file, NULL, NULL));
+    const char *path = path_of(walk, file);
     if (is_outermost) {
         instruction->outer_file = path;
         instruction->outer_line = (int)line;
@@ -110,37 +106,45 @@ static void note_call_site(struct walk *walk, Dwarf_Die *call, bool is_outermost
 }
 
 /* Returns whether the function, or the inlined call, holds any of the unit's instructions. */
-static bool visit_code(struct walk *walk, Dwarf_Die *die, bool is_inlined, bool is_outermost)
+static bool visit_code(struct unit_walk *walk, Dwarf_Die *die, bool is_inlined, bool is_outermost)
 {
-    struct cursor cursor = {.die = die};
+    struct range_cursor cursor = {.die = die};
     const char *name = NULL;
     bool hit = false;
     for (struct located_instruction *instruction; (instruction = next_within(walk, &cursor));) {
         if (instruction->unit.addr != walk->unit.addr)
+            continue;
+        /* A call in a discarded function may have any small address. */
+        if (is_inlined && instruction->function.addr != walk->function)
             continue;
         if (is_inlined) {
             note_call_site(walk, die, is_outermost, instruction);
             instruction->inlined = name = hit ? name : function_name(walk, die);
         } else if (!instruction->function.addr) {
             instruction->function = *die;
-            walk->homeless--;
+            walk->unplaced--;
         }
         hit = true;
     }
     return hit;
 }
 
-static void visit_children(struct walk *walk, Dwarf_Die *parent, unsigned depth, bool in_inlined)
+static void visit_children(struct unit_walk *walk, Dwarf_Die *parent, unsigned depth,
+                           bool in_inlined)
 {
     Dwarf_Die die;
     if (depth > DEEPEST_ENTRY || dwarf_child(parent, &die))
         return;
     do {
         switch (dwarf_tag(&die)) {
-        case DW_TAG_subprogram:
-            if (visit_code(walk, &die, false, false) || walk->thorough)
+        case DW_TAG_subprogram: {
+            const void *outer = walk->function;
+            walk->function = die.addr;
+            if (visit_code(walk, &die, false, false) || walk->looks_everywhere)
                 visit_children(walk, &die, depth + 1, false);
+            walk->function = outer;
             break;
+        }
         case DW_TAG_inlined_subroutine:
             if (visit_code(walk, &die, true, !in_inlined))
                 visit_children(walk, &die, depth + 1, true);
@@ -153,37 +157,38 @@ static void visit_children(struct walk *walk, Dwarf_Die *parent, unsigned depth,
             visit_children(walk, &die, depth + 1, in_inlined);
             break;
         default:
-            if (walk->thorough)
+            if (walk->looks_everywhere)
                 visit_children(walk, &die, depth + 1, in_inlined);
         }
-    } while ((depth || walk->homeless) && !dwarf_siblingof(&die, &die));
+    } while ((depth || walk->unplaced) && !dwarf_siblingof(&die, &die));
 }
 
 /* Returns how many instructions the unit holds that no earlier one did. */
-static size_t visit_unit(struct walk *walk)
+static size_t visit_unit(struct unit_walk *walk)
 {
-    struct cursor cursor = {.die = &walk->unit};
+    struct range_cursor cursor = {.die = &walk->unit};
     size_t found = 0;
     for (struct located_instruction *instruction; (instruction = next_within(walk, &cursor));) {
         if (instruction->unit.addr)
             continue;
-        if (!found++) {
-            Dwarf_Attribute attribute;
-            walk->directory = dwarf_formstring(dwarf_attr(&walk->unit, DW_AT_comp_dir, &attribute));
-        }
+        found++;
         instruction->unit = walk->unit;
-        Dwarf_Line *line = dwarf_getsrc_die(&walk->unit, instruction->address);
-        if (!line || dwarf_lineno(line, &instruction->line))
+        const GArray *rows = line_table_of(walk->info, &walk->unit);
+        size_t at = line_table_seek(rows, instruction->address);
+        const struct line_row *row =
+            at < rows->len ? &g_array_index(rows, struct line_row, at) : NULL;
+        if (!row || row->start > instruction->address)
             continue;
-        instruction->file = whole_path(walk, dwarf_linesrc(line, NULL, NULL));
+        instruction->line = row->line;
+        instruction->file = path_of(walk, row->file);
         instruction->outer_file = instruction->file;
         instruction->outer_line = instruction->line;
     }
 
     Dwarf_Die root;
-    walk->homeless = found && debug_info_unit_root(walk->info, &walk->unit, &root) ? found : 0;
-    for (int pass = 0; pass < 2 && walk->homeless; pass++) {
-        walk->thorough = pass;
+    walk->unplaced = found && debug_info_unit_root(walk->info, &walk->unit, &root) ? found : 0;
+    for (int pass = 0; pass < 2 && walk->unplaced; pass++) {
+        walk->looks_everywhere = pass;
         visit_children(walk, &root, 0, false);
     }
     return found;
@@ -191,7 +196,7 @@ static size_t visit_unit(struct walk *walk)
 
 void debug_info_locate(const struct debug_info *info, GArray *instructions, GStringChunk *strings)
 {
-    struct walk walk = {info, strings, (void *)instructions->data, .count = instructions->len};
+    struct unit_walk walk = {info, strings, (void *)instructions->data, .count = instructions->len};
     size_t left = walk.count;
     uint8_t type;
     for (Dwarf_CU *unit = NULL;

@@ -5,11 +5,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "record/symbols/names/resolver.h"
+#include "record/symbols/resolve/steps.h"
 #include "util/error.h"
 #include "util/order.h"
 
-enum column {
+enum range_column {
     START,
     END,
     SIZE,
@@ -18,7 +18,7 @@ enum column {
     COLUMNS,
 };
 
-struct range {
+struct named_range {
     uint64_t start;
     uint64_t last;
     const char *name;
@@ -26,7 +26,7 @@ struct range {
     unsigned line;
 };
 
-struct layout {
+struct column_order {
     int positions[COLUMNS]; /* Counting from 1; 0 where the file has no such column. */
     char separator;         /* 0 until a heading row is seen. */
 };
@@ -57,7 +57,7 @@ static char *next_field(char **rest, char separator)
     return g_strstrip(field);
 }
 
-static void read_heading(char *line, struct layout *layout)
+static void read_heading(char *line, struct column_order *layout)
 {
     static const char *const words[COLUMNS][6] = {
         [START] = {"start", "begin", "base", "from", "addr"},
@@ -67,7 +67,7 @@ static void read_heading(char *line, struct layout *layout)
         [TYPE] = {"type", "element"},
     };
     const char *mark = strpbrk(line, "\t,;|");
-    struct layout found = {.separator = mark ? *mark : ' '};
+    struct column_order found = {.separator = mark ? *mark : ' '};
     for (int position = 1; line; position++) {
         g_autofree char *title = g_ascii_strdown(next_field(&line, found.separator), -1);
         for (int column = 0; column < COLUMNS; column++)
@@ -80,7 +80,7 @@ static void read_heading(char *line, struct layout *layout)
         *layout = found;
 }
 
-static void split_by_heading(char *line, const struct layout *layout, char **fields)
+static void split_by_heading(char *line, const struct column_order *layout, char **fields)
 {
     for (int position = 1; line; position++) {
         bool takes_rest = layout->separator == ' ' && position == layout->positions[TYPE] &&
@@ -161,7 +161,7 @@ static bool parse_size(const char *text, uint64_t *size, GError **error)
     return true;
 }
 
-static bool parse_range(char *line, const struct layout *layout, struct range *range,
+static bool parse_range(char *line, const struct column_order *layout, struct named_range *range,
                         GError **error)
 {
     char *fields[COLUMNS] = {0};
@@ -200,13 +200,13 @@ static bool mentions_an_address(const char *line)
 
 static bool parse_file(char *text, GArray *ranges, unsigned *number, GError **error)
 {
-    struct layout layout = {0};
+    struct column_order layout = {0};
     bool has_text = false;
     for (char *rest = text; *rest;) {
         char *line = rest, *end = line + strcspn(line, "\r\n");
         rest = end + (g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0');
         *end = '\0';
-        struct range range = {.line = ++*number};
+        struct named_range range = {.line = ++*number};
         line += strspn(line, " ");
         if (!line[strspn(line, " \t,;|\"")] || line[strspn(line, "\t")] == '#')
             continue;
@@ -225,7 +225,7 @@ static bool parse_file(char *text, GArray *ranges, unsigned *number, GError **er
 
 static int compare_ranges(const void *left, const void *right)
 {
-    const struct range *a = left, *b = right;
+    const struct named_range *a = left, *b = right;
     return COMPARE(a->start, b->start);
 }
 
@@ -234,8 +234,8 @@ static bool store_ranges(struct resolver *resolver, GArray *ranges, unsigned *li
     g_array_sort(ranges, compare_ranges);
     resolver_step(resolver, resolver_query(resolver, "DELETE FROM raw_range", NULL, 0));
     for (unsigned i = 0; i < ranges->len; i++) {
-        const struct range *range = &g_array_index(ranges, struct range, i);
-        const struct range *below = i ? range - 1 : NULL;
+        const struct named_range *range = &g_array_index(ranges, struct named_range, i);
+        const struct named_range *below = i ? range - 1 : NULL;
         *line = range->line;
         if (!below || below->last < range->start)
             RESOLVER_RUN(resolver,
@@ -266,7 +266,7 @@ static char *make_plain(char *text)
 void resolve_ranges(struct resolver *resolver, const char *path)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct range));
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct named_range));
     g_autofree char *text = NULL;
     size_t size;
     unsigned line = 0;

@@ -22,8 +22,6 @@ int64_t file_modified_ns(int fd);
 /* Exactly `size` bytes, to be freed; NULL if the file does not have them. */
 void *file_read_at(int fd, uint64_t offset, uint64_t size);
 
-uint32_t file_crc32(int fd);
-
 /* A descriptor for a file in memory that holds these bytes, or -1. */
 int file_from_memory(const void *bytes, size_t size);
 

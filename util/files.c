@@ -1,9 +1,8 @@
-#include "record/symbols/names/files.h"
+#include "util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <lzma.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
@@ -59,16 +58,6 @@ void *file_read_at(int fd, uint64_t offset, uint64_t size)
     if (!bytes || pread(fd, bytes, size, (off_t)offset) != (ssize_t)size)
         return NULL;
     return g_steal_pointer(&bytes);
-}
-
-uint32_t file_crc32(int fd)
-{
-    uint8_t block[1 << 16];
-    uint32_t crc = 0;
-    ssize_t size;
-    for (off_t at = 0; (size = pread(fd, block, sizeof block, at)) > 0; at += size)
-        crc = lzma_crc32(block, size, crc);
-    return crc;
 }
 
 int file_from_memory(const void *bytes, size_t size)

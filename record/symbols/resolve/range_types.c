@@ -1,8 +1,8 @@
 /* Finds the types that the user gave to address ranges. */
 #include <string.h>
 
-#include "record/symbols/types/resolve.h"
-#include "record/symbols/types/store.h"
+#include "record/symbols/resolve/steps.h"
+#include "record/symbols/resolve/store_type.h"
 
 static char *replace(const char *text, const char *pattern, const char *replacement)
 {
@@ -40,6 +40,22 @@ static GPtrArray *unknown_range_types(struct resolver *resolver)
     return names;
 }
 
+static void find_named_types(const struct dwarf_reader *reader, void *input)
+{
+    const GPtrArray *names = input;
+    struct types *types = types_create(reader->info);
+    for (unsigned at = 0; at < names->len; at++) {
+        struct type *type = find_named_type(types, names->pdata[at]);
+        if (!type)
+            continue;
+        struct sql_value stored = store_type(reader->worker, type);
+        WORKER_WRITE(reader->worker, "UPDATE raw_range SET type_id = " TYPE_ID " WHERE type = ?",
+                     stored, sql_text(names->pdata[at]));
+    }
+    dwarf_reader_commit(reader);
+    types_destroy(types);
+}
+
 void resolve_range_types(struct resolver *resolver)
 {
     g_autoptr(GPtrArray) names = unknown_range_types(resolver);
@@ -51,21 +67,9 @@ void resolve_range_types(struct resolver *resolver)
         "SELECT binary_id FROM raw_site x JOIN raw_instruction i ON i.id = instruction_id "
         "GROUP BY 1 ORDER BY max(mode = 2) DESC, sum(cost) DESC");
     for (unsigned at = 0; at < binaries->len && names->len; at++) {
-        struct debug_info *info = debug_info_open(resolver->binaries, binaries->pdata[at]);
-        if (!info)
-            continue;
-        struct types *types = types_create(info);
-        for (unsigned name = names->len; name--;) {
-            struct type *type = find_named_type(types, names->pdata[name]);
-            if (!type || !debug_info_is_intact(info))
-                continue;
-            uint32_t type_id = store_type(resolver, type);
-            RESOLVER_RUN(resolver, "UPDATE raw_range SET type_id = ? WHERE type = ?",
-                         sql_int(type_id), sql_text(names->pdata[name]));
-            g_ptr_array_remove_index_fast(names, name);
-        }
-        types_destroy(types);
-        debug_info_close(info);
+        resolver_read_dwarf(resolver, binaries->pdata[at], find_named_types, names);
+        g_ptr_array_unref(names);
+        names = unknown_range_types(resolver);
     }
 }
 

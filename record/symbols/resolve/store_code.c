@@ -1,11 +1,11 @@
 /* Stores the sampled functions' machine code and source lines, for memrep --annotate. */
-#include <dwarf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "record/symbols/names/files.h"
-#include "record/symbols/types/resolve.h"
+#include "record/symbols/dwarf/line_table.h"
+#include "record/symbols/resolve/steps.h"
+#include "util/files.h"
 #include "util/order.h"
 
 enum {
@@ -24,9 +24,14 @@ struct source {
     GPtrArray *lines;
 };
 
+struct hot_function {
+    int64_t symbol_id;
+    uint64_t start; /* At link time. */
+    uint64_t size;
+};
+
 struct keeper {
-    struct resolver *resolver;
-    struct binary *binary;
+    const struct dwarf_reader *reader;
     const GArray *located;
     int64_t built_ns;
     GHashTable *sources; /* By path. */
@@ -91,56 +96,45 @@ static const Dwarf_Die *unit_of(const GArray *located, uint64_t start, uint64_t 
                : NULL;
 }
 
-static Dwarf_Addr row_start(Dwarf_Lines *rows, size_t index)
+static void keep_lines(struct keeper *keeper, const struct hot_function *function, Dwarf_Die unit)
 {
-    Dwarf_Addr start = 0;
-    dwarf_lineaddr(dwarf_onesrcline(rows, index), &start);
-    return start;
-}
-
-/* The index of the last row at or below `address`, or else 0. */
-static size_t row_at(Dwarf_Lines *rows, size_t count, uint64_t address)
-{
-    size_t after = COUNT_LEADING(at, count, row_start(rows, at) <= address);
-    return after - (after > 0);
-}
-
-static void keep_lines(struct keeper *keeper, int64_t symbol_id, Dwarf_Die unit, uint64_t start,
-                       uint64_t size)
-{
-    Dwarf_Lines *rows;
-    Dwarf_Attribute attribute;
-    size_t count;
-    if (dwarf_getsrclines(&unit, &rows, &count))
-        return;
-    const char *directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+    const GArray *rows = line_table_of(keeper->reader->info, &unit);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *last = NULL;
-    for (size_t at = row_at(rows, count, start); at + 1 < count; at++) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, at);
-        Dwarf_Addr address = 0, next = 0;
-        int line = 0;
-        dwarf_lineaddr(row, &address);
-        dwarf_lineaddr(dwarf_onesrcline(rows, at + 1), &next);
-        dwarf_lineno(row, &line);
-        const char *file = dwarf_linesrc(row, NULL, NULL);
-        if (address >= start + size)
+    for (size_t at = line_table_seek(rows, function->start); at < rows->len; at++) {
+        const struct line_row *row = &g_array_index(rows, struct line_row, at);
+        if (row->start >= function->start + function->size)
             break;
-        bool is_kept =
-            size <= LARGEST_WITH_ALL_LINES ||
-            unit_of(keeper->located, address - CONTEXT_BYTES, next - address + 2UL * CONTEXT_BYTES);
-        g_autofree char *name = is_kept ? source_line_name(file, line) : NULL;
-        if (next == address || !g_strcmp0(name, last))
+        bool is_kept = function->size <= LARGEST_WITH_ALL_LINES ||
+                       unit_of(keeper->located, row->start - CONTEXT_BYTES,
+                               row->end - row->start + 2UL * CONTEXT_BYTES);
+        g_autofree char *path = is_kept ? line_table_path(&unit, row->file) : NULL;
+        g_autofree char *name = source_line_name(path, row->line);
+        if (!g_strcmp0(name, last))
             continue;
-        g_autofree char *path =
-            name ? g_build_filename(*file != '/' && directory ? directory : "", file, NULL) : NULL;
-        g_autofree char *text =
-            name && g_hash_table_add(seen, g_strdup(name)) ? source_text(keeper, path, line) : NULL;
-        RESOLVER_RUN(keeper->resolver, "REPLACE INTO raw_code_line VALUES (?, ?, ?, ?)",
-                     sql_int(symbol_id), sql_int(MAX(address, start) - start), sql_text(name),
+        g_autofree char *text = name && g_hash_table_add(seen, g_strdup(name))
+                                    ? source_text(keeper, path, row->line)
+                                    : NULL;
+        WORKER_WRITE(keeper->reader->worker, "REPLACE INTO raw_code_line VALUES (?, ?, ?, ?)",
+                     sql_int(function->symbol_id),
+                     sql_int(MAX(row->start, function->start) - function->start), sql_text(name),
                      sql_text(text));
         g_free(last);
         last = g_steal_pointer(&name);
+    }
+}
+
+void store_code_lines(const struct dwarf_reader *reader, const GArray *hot, const GArray *located)
+{
+    const struct elf_file *file = binary_code_file(reader->binaries, reader->info->binary);
+    g_autoptr(GHashTable) sources =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_source);
+    struct keeper keeper = {reader, located, file ? file->modified_ns : 0, sources};
+    for (unsigned at = 0; at < hot->len; at++) {
+        const struct hot_function *function = &g_array_index(hot, struct hot_function, at);
+        const Dwarf_Die *unit = unit_of(located, function->start, function->size);
+        if (unit)
+            keep_lines(&keeper, function, *unit);
     }
 }
 
@@ -151,11 +145,10 @@ static const char FUNCTIONS[] =
     "JOIN raw_symbol y ON y.id = i.symbol_id WHERE x.binary_id = ? GROUP BY y.id ORDER BY 4 DESC";
 
 /* Returns how many bytes it stored. */
-static uint64_t keep_code(struct keeper *keeper, int64_t symbol_id, struct symbol function,
-                          uint64_t address)
+static uint64_t keep_code(struct resolver *resolver, struct binary *binary, int64_t symbol_id,
+                          struct symbol function, uint64_t address)
 {
-    struct binaries *binaries = keeper->resolver->binaries;
-    struct binary *binary = keeper->binary;
+    struct binaries *binaries = resolver->binaries;
     struct symbol now;
     /* A compiler at run time may have put another function there since. */
     if (binary->kind == BINARY_JIT) {
@@ -173,19 +166,16 @@ static uint64_t keep_code(struct keeper *keeper, int64_t symbol_id, struct symbo
         bytes = from_image = file_read_at(file->fd, offset, function.size);
     if (!bytes)
         return 0;
-    RESOLVER_RUN(keeper->resolver, "INSERT OR IGNORE INTO raw_code VALUES (?, ?, ?, ?)",
-                 sql_int(symbol_id), sql_int(address),
-                 sql_int(file && file->header.e_ident[EI_CLASS] == ELFCLASS32),
+    RESOLVER_RUN(resolver, "INSERT OR IGNORE INTO raw_code VALUES (?, ?, ?, ?)", sql_int(symbol_id),
+                 sql_int(address), sql_int(file && file->header.e_ident[EI_CLASS] == ELFCLASS32),
                  sql_blob(bytes, (uint32_t)function.size));
     return function.size;
 }
 
-void resolve_function_code(struct resolver *resolver, struct binary *binary, const GArray *located)
+GArray *store_machine_code(struct resolver *resolver, struct binary *binary)
 {
-    const struct elf_file *file = binary_code_file(resolver->binaries, binary);
-    g_autoptr(GHashTable) sources =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_source);
-    struct keeper keeper = {resolver, binary, located, file ? file->modified_ns : 0, sources};
+    bool has_file = binary_code_file(resolver->binaries, binary);
+    GArray *hot = g_array_new(false, false, sizeof(struct hot_function));
     sqlite3_stmt *row = RESOLVER_QUERY(resolver, FUNCTIONS, sql_int(binary->id));
     for (uint64_t kept = 0; resolver_step(resolver, row);) {
         int64_t id = sqlite3_column_int64(row, 0);
@@ -193,12 +183,12 @@ void resolve_function_code(struct resolver *resolver, struct binary *binary, con
                                   .size = sqlite3_column_int64(row, 2)};
         bool is_hot = sqlite3_column_double(row, 3) >= HOT_SHARE;
         uint64_t address;
-        if (!file || !binary_link_address(resolver->binaries, binary, function.start, &address))
+        if (!has_file || !binary_link_address(resolver->binaries, binary, function.start, &address))
             address = function.start;
         if (is_hot || kept < CODE_BUDGET)
-            kept += keep_code(&keeper, id, function, address);
-        const Dwarf_Die *unit = located ? unit_of(located, address, function.size) : NULL;
-        if (is_hot && unit && !sqlite3_column_int(row, 4))
-            keep_lines(&keeper, id, *unit, address, function.size);
+            kept += keep_code(resolver, binary, id, function, address);
+        if (is_hot && !sqlite3_column_int(row, 4))
+            g_array_append_vals(hot, &(struct hot_function){id, address, function.size}, 1);
     }
+    return hot;
 }

@@ -1,23 +1,9 @@
-#include "record/symbols/names/debug_info.h"
+#include "record/symbols/dwarf/debug_info.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "record/symbols/names/files.h"
-
-/* Puts zeros in place of a page that was cut off a mapped file. */
-static void on_sigbus(int number, siginfo_t *cause, void *context G_GNUC_UNUSED)
-{
-    uintptr_t page = (uintptr_t)getpagesize();
-    if (cause->si_code != BUS_ADRERR ||
-        mmap((void *)((uintptr_t)cause->si_addr / page * page), page, PROT_READ,
-             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) {
-        signal(number, SIG_DFL);
-        raise(number);
-    }
-}
+#include "util/files.h"
 
 /* libdw unpacks every compressed section that it knows at once, wanted or not. */
 static void hide_unused_sections(Elf *elf)
@@ -39,20 +25,40 @@ static void hide_unused_sections(Elf *elf)
     }
 }
 
+/* After libdw has unpacked the sections. A separate debug file keeps the headers of the code's. */
+static void survey_sections(struct debug_info *info)
+{
+    size_t names;
+    GElf_Shdr header;
+    info->code_start = UINT64_MAX;
+    for (Elf_Scn *section = NULL;
+         !elf_getshdrstrndx(info->elf, &names) && (section = elf_nextscn(info->elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_flags & SHF_EXECINSTR && header.sh_addr) {
+            info->code_start = MIN(info->code_start, header.sh_addr);
+            info->code_end = MAX(info->code_end, header.sh_addr + header.sh_size);
+        }
+        if (!g_strcmp0(elf_strptr(info->elf, names, header.sh_name), ".debug_line"))
+            info->line_section = elf_getdata(section, NULL);
+    }
+}
+
 static struct debug_info *open_file(const struct elf_file *file)
 {
     if (!file)
         return NULL;
     struct debug_info *info = g_new0(struct debug_info, 1);
-    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_sigbus, .sa_flags = SA_SIGINFO},
-              &info->earlier_sigbus);
+    info->line_tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     info->file = file;
     info->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
     if (info->elf) {
         hide_unused_sections(info->elf);
         info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
     }
-    if (!info->dwarf)
+    if (info->dwarf)
+        survey_sections(info);
+    else
         g_clear_pointer(&info, debug_info_close);
     return info;
 }
@@ -94,7 +100,7 @@ static void close_file(struct debug_info *info)
 {
     dwarf_end(info->dwarf);
     elf_end(info->elf);
-    sigaction(SIGBUS, &info->earlier_sigbus, NULL);
+    g_hash_table_unref(info->line_tables);
     g_free(info);
 }
 
@@ -143,4 +149,26 @@ bool debug_info_next_root(const struct debug_info *info, Dwarf_CU **unit, Dwarf_
         if (entry.addr && debug_info_unit_root(info, &entry, root))
             return true;
     return false;
+}
+
+char *source_line_name(const char *file, int line)
+{
+    if (!file || line <= 0)
+        return NULL;
+    return g_strdup_printf("%s:%d", path_last_part(file), line);
+}
+
+/* dwarf_decl_file aborts on an entry of a split unit. */
+char *debug_info_declared_at(Dwarf_Die *entry)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    int line;
+    if (dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &file) ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) || dwarf_decl_line(entry, &line))
+        return NULL;
+    return source_line_name(dwarf_filesrc(files, file, NULL, NULL), line);
 }
