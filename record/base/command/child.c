@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "record/base/command/job_control.h"
 #include "util/error.h"
 
 enum {
@@ -85,8 +86,12 @@ static const char *remedy(const char *name, int cause)
 bool child_release(struct child *child, GError **error)
 {
     int cause = 0;
+    /* Ctrl-Z may stop the child before its exec. memrec must then stop too, and not wait here. */
+    sigset_t stopping = job_control_signals(), old;
+    pthread_sigmask(SIG_UNBLOCK, &stopping, &old);
     send(child->channel, "", 1, MSG_NOSIGNAL);
     ssize_t got = TEMP_FAILURE_RETRY(read(child->channel, &cause, sizeof(cause)));
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
     close(child->channel);
     child->channel = -1;
     if (got != sizeof(cause))

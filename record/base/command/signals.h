@@ -7,18 +7,21 @@
 #include <stdbool.h>
 
 #include "record/base/command/child.h"
-#include "record/base/command/witness.h"
+#include "record/base/command/group_signals.h"
 
 struct signals {
     int fd; /* Readable when a signal waits. */
-    struct witness witness;
+    struct group_signals group;
 };
 
 /* Call it after the child is forked and before any thread starts. */
 void signals_init(struct signals *signals, const struct child *child);
 void signals_deinit(struct signals *signals);
 
-/* Handles the waiting signals. Returns whether one asks a recording without a command to stop. */
+/*
+ * Handles the waiting signals, and stops memrec for as long as the command is stopped. Returns
+ * whether a signal asks a recording without a command to end.
+ */
 bool signals_relay(struct signals *signals, const struct child *child);
 
 /* Ends memrec by the signal that ended the command, if one did. Else returns its exit status. */

@@ -1,4 +1,4 @@
-#include "record/base/command/witness.h"
+#include "record/base/command/group_signals.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -10,9 +10,9 @@
 
 #include "record/base/process/procfs.h"
 
-void witness_init(struct witness *witness)
+void group_signals_init(struct group_signals *group)
 {
-    *witness = (struct witness){0};
+    *group = (struct group_signals){0};
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return;
@@ -21,33 +21,33 @@ void witness_init(struct witness *witness)
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     /* It inherits the mask that blocks the signals in question. */
-    if (posix_spawn(&witness->pid, "/bin/cat", &actions, NULL, (char *[]){"cat", NULL},
+    if (posix_spawn(&group->pid, "/bin/cat", &actions, NULL, (char *[]){"cat", NULL},
                     (char *[]){NULL}) == 0) {
-        witness->input = ends[1];
+        group->input = ends[1];
     } else {
-        witness->pid = 0;
+        group->pid = 0;
         close(ends[1]);
     }
     posix_spawn_file_actions_destroy(&actions);
     close(ends[0]);
 }
 
-void witness_deinit(struct witness *witness)
+void group_signals_deinit(struct group_signals *group)
 {
-    if (!witness->pid)
+    if (!group->pid)
         return;
-    close(witness->input);
-    kill(witness->pid, SIGKILL);
-    waitpid(witness->pid, NULL, 0);
-    witness->pid = 0;
+    close(group->input);
+    kill(group->pid, SIGKILL);
+    waitpid(group->pid, NULL, 0);
+    group->pid = 0;
 }
 
-bool witness_saw(struct witness *witness, int number)
+bool group_signals_take(struct group_signals *group, int number)
 {
-    g_autofree char *pending = procfs_status((uint32_t)witness->pid, "ShdPnd");
+    g_autofree char *pending = procfs_status((uint32_t)group->pid, "ShdPnd");
     if (!pending || !(strtoull(pending, NULL, 16) >> (number - 1) & 1))
         return false;
-    witness_deinit(witness);
-    witness_init(witness);
+    group_signals_deinit(group);
+    group_signals_init(group);
     return true;
 }
