@@ -10,6 +10,9 @@
  * marker is one load and one branch. With MEMREC_DISABLE defined, or anywhere but on 64-bit Linux,
  * it is nothing at all. Names that end in an underscore are private.
  *
+ * The header connects to memrec before main. After that a marker makes no system call, in any
+ * thread or forked child, so the program may install a seccomp filter.
+ *
  * SPDX-License-Identifier: MIT
  */
 #ifndef MEMREC_H
@@ -30,6 +33,7 @@
 #endif
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -43,13 +47,14 @@ extern "C" {
  * The channel, which also serves memrec --heap. A recorded process makes a pool of chunks in shared
  * memory and passes it to memrec's socket. A thread claims a chunk and appends events to it; memrec
  * reads them and frees the chunk. Nothing waits: with no free chunk, an event is counted as lost.
- * The executable and each shared library have a channel of their own.
+ * The executable and each shared library have a channel of their own. A forked child goes on using
+ * its parent's channel for markers, and makes a new one for allocations.
  */
 
-#define MEMREC_SOCKET_                                                                           \
-    "memrec-1-"                    /* Abstract; memrec's pid follows. 1 is the layout's version. \
-                                    */
-#define MEMREC_SECTION_ ".memrec1" /* Holds the struct memrec_switch_. */
+/* An abstract socket; memrec's pid follows. 1 is the layout's version. */
+#define MEMREC_SOCKET_ "memrec-1-"
+#define MEMREC_SECTION_ ".memrec1"       /* Holds the struct memrec_switch_. */
+#define MEMREC_STATE_SECTION_ ".memrec2" /* Only in binaries that connect before main. */
 #define MEMREC_MAGIC_ UINT64_C(0x9d31636572d36d65)
 
 enum {
@@ -65,17 +70,20 @@ enum {
 
 /* An event is a word (time since the channel's start, kind, count) and then `count` more. */
 enum memrec_kind_ {
-    MEMREC_BEGIN_,    /* The name, padded with zeros. */
-    MEMREC_TRIAL_,    /* The same, for an empty region that measures the markers. */
-    MEMREC_END_,      /* Nothing. */
-    MEMREC_HEAP_,     /* Nothing: from now on the process reports its allocations. */
-    MEMREC_ALLOCATE_, /* Address, size, and return addresses from the innermost. */
-    MEMREC_FREE_,     /* Address. */
-    MEMREC_RESIZE_,   /* Address: the same, unless the thread's MEMREC_RESTORE_ follows. */
-    MEMREC_RESTORE_,  /* Address: realloc failed. */
-    MEMREC_MAP_,      /* Address, size, return address. */
-    MEMREC_UNMAP_,    /* Address, size. */
-    MEMREC_LOSS_      /* Made by memrec: enum memrec_loss_, the last loss's time, how many. */
+    MEMREC_BEGIN_,      /* The name, padded with zeros. */
+    MEMREC_TRIAL_,      /* The same, for an empty region that measures the markers. */
+    MEMREC_END_,        /* Nothing. */
+    MEMREC_HEAP_,       /* Nothing: from now on the process reports its allocations. */
+    MEMREC_ALLOCATE_,   /* Address, size, and return addresses from the innermost. */
+    MEMREC_FREE_,       /* Address. */
+    MEMREC_RESIZE_,     /* Address: the same, unless the thread's MEMREC_RESTORE_ follows. */
+    MEMREC_RESTORE_,    /* Address: realloc failed. */
+    MEMREC_MAP_,        /* Address, size, return address. */
+    MEMREC_UNMAP_,      /* Address, size. */
+    MEMREC_LOSS_,       /* Made by memrec: enum memrec_loss_, the last loss's time, how many. */
+    MEMREC_HEAP_OFF_,   /* Nothing: the process reports no more allocations. */
+    MEMREC_MARKERS_,    /* Nothing: the channel is for markers. */
+    MEMREC_MARKERS_OFF_ /* Nothing: the process reports no more markers. */
 };
 
 enum memrec_loss_ {
@@ -107,6 +115,9 @@ struct memrec_channel_ {
         uint64_t last_time;
         uint64_t count;
     } losses[MEMREC_LOSSES_];
+    int64_t clock_offset;   /* What the process's time namespace adds to its times. */
+    uint32_t child_gave_up; /* A forked child could not make a channel of its own. */
+    uint32_t misses_new;    /* The allocator has an operator new that does not call malloc. */
 };
 
 /*
@@ -154,6 +165,13 @@ static __inline__ uint64_t memrec_ticks_(void)
  */
 extern long memrec_libc_syscall_(long, ...) __asm__("syscall");
 extern int memrec_libc_clock_(int, long *) __asm__("clock_gettime");
+extern uintptr_t memrec_libc_self_(void) __asm__("pthread_self");
+extern int memrec_libc_cpu_clock_(uintptr_t, int *) __asm__("pthread_getcpuclockid")
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
+#define MEMREC_MAY_LACK_THREADS_
+    __attribute__((weak)) /* It is in libpthread. */
+#endif
+    ;
 
 enum {
     MEMREC_CLOCK_MONOTONIC_ = 1,
@@ -176,9 +194,13 @@ enum {
     MEMREC_PROT_READ_WRITE_ = 1 | 2,
     MEMREC_MAP_SHARED_ = 1,
     MEMREC_MAP_PRIVATE_ANONYMOUS_ = 2 | 0x20,
-    MEMREC_MADV_REMOVE_ = 9,
     MEMREC_MADV_DONTDUMP_ = 16,
-    MEMREC_MADV_WIPEONFORK_ = 18
+    MEMREC_MADV_WIPEONFORK_ = 18,
+    MEMREC_PR_SET_SECCOMP_ = 22,
+    MEMREC_SECCOMP_MODE_STRICT_ = 1,
+    MEMREC_PR_GET_TSC_ = 25,
+    MEMREC_PR_SET_TSC_ = 26,
+    MEMREC_PR_TSC_SIGSEGV_ = 2
 };
 
 #define MEMREC_CALL_(name, a, b, c, d, e) \
@@ -198,10 +220,15 @@ struct memrec_process_ {
     uint32_t measured_serial; /* The channel in which the markers were last measured. */
 };
 
+struct memrec_state_ {
+    uint32_t forks;         /* Changes in a child that takes over its parent's channel. */
+    uint32_t is_restricted; /* The process was seen to give up system calls, or the clock. */
+};
+
 struct memrec_thread_ {
     struct memrec_chunk_ *chunk; /* NULL for none. */
     uint64_t last_time;
-    uint32_t serial; /* Of the chunk's channel. */
+    uint32_t serial; /* memrec_serial_ of the chunk's channel. */
     uint32_t used;
     uint32_t tid;
     volatile int busy; /* Set while an event is written, for the sake of signal handlers. */
@@ -209,10 +236,13 @@ struct memrec_thread_ {
 
 extern struct memrec_switch_ memrec_switch_1_;
 extern struct memrec_process_ memrec_process_1_;
+extern struct memrec_state_ memrec_state_1_;
 extern __thread struct memrec_thread_ memrec_thread_1_;
 MEMREC_ONE_PER_BINARY_ __attribute__((
     section(MEMREC_SECTION_))) struct memrec_switch_ memrec_switch_1_ = {MEMREC_MAGIC_, -1, 0};
 MEMREC_ONE_PER_BINARY_ struct memrec_process_ memrec_process_1_ = {NULL, NULL, 0, 0};
+MEMREC_ONE_PER_BINARY_
+    __attribute__((section(MEMREC_STATE_SECTION_))) struct memrec_state_ memrec_state_1_ = {0, 0};
 MEMREC_ONE_PER_BINARY_ __thread struct memrec_thread_ memrec_thread_1_ = {NULL, 0, 0, 0, 0, 0};
 
 #ifndef MEMREC_USES_TICKS_
@@ -229,7 +259,7 @@ MEMREC_FAST_ uint64_t memrec_now_(void)
 }
 
 /* Writes the text and then the number; returns their end. */
-MEMREC_SLOW_ char *memrec_spell_(char *out, const char *text, long number)
+MEMREC_SLOW_ char *memrec_format_(char *out, const char *text, long number)
 {
     long scale = 1;
     while (*text)
@@ -241,30 +271,108 @@ MEMREC_SLOW_ char *memrec_spell_(char *out, const char *text, long number)
     return out;
 }
 
+/* Reads a decimal number that may follow blanks, and moves `*text` past it. */
+MEMREC_SLOW_ long memrec_parse_(const char **text)
+{
+    const char *at = *text;
+    long number = 0, sign = 1;
+    for (; *at == ' ' || *at == '\t' || *at == '-'; at++)
+        sign = *at == '-' ? -1 : sign;
+    for (; *at >= '0' && *at <= '9'; at++)
+        number = number * 10 + (*at - '0');
+    *text = at;
+    return sign * number;
+}
+
+enum {
+    MEMREC_LINE_SIZE_ = 64
+};
+
+/*
+ * Finds the line that starts with `label` in a file, and returns what follows the label, within
+ * `line`. That is "" if there is no such line, and NULL if the file cannot be read. It makes only
+ * system calls that the dynamic loader makes too.
+ */
+MEMREC_SLOW_ const char *memrec_find_line_(const char *path, const char *label, char *line)
+{
+    char block[512];
+    long fd = MEMREC_CALL_(openat, MEMREC_AT_FDCWD_, path, MEMREC_O_CLOEXEC_, 0, 0), size, at;
+    size_t length = 0;
+    const char *found = NULL;
+    if (fd < 0)
+        return NULL;
+    do {
+        size = MEMREC_CALL_(read, fd, block, sizeof(block), 0, 0);
+        for (at = 0; at < size && !found; at++) {
+            if (block[at] == '\n') {
+                line[length] = 0;
+                length = 0;
+                found = strncmp(line, label, strlen(label)) ? NULL : line + strlen(label);
+            } else if (length + 1 < MEMREC_LINE_SIZE_) {
+                line[length++] = block[at];
+            }
+        }
+    } while (size > 0 && !found);
+    MEMREC_CALL_(close, fd, 0, 0, 0, 0);
+    return found || size < 0 ? found : "";
+}
+
 /* The nearest ancestor that is memrec, or 0. This way memrec leaves the environment alone. */
 MEMREC_SLOW_ int32_t memrec_find_ancestor_(void)
 {
-    long pid = MEMREC_CALL_(getppid, 0, 0, 0, 0, 0);
-    while (pid > 0) {
-        char text[128];
-        const char *at;
-        long fd, size;
-        memcpy(memrec_spell_(text, "/proc/", pid), "/stat", sizeof("/stat"));
-        fd = MEMREC_CALL_(openat, MEMREC_AT_FDCWD_, text, MEMREC_O_CLOEXEC_, 0, 0);
-        if (fd < 0)
-            break;
-        size = MEMREC_CALL_(read, fd, text, sizeof(text) - 1, 0, 0);
-        MEMREC_CALL_(close, fd, 0, 0, 0, 0);
-        text[size < 0 ? 0 : size] = 0;
-        if (strstr(text, " (memrec) "))
+    char path[40] = "/proc/self/stat", line[MEMREC_LINE_SIZE_];
+    long pid = 0;
+    do {
+        const char *at = memrec_find_line_(path, "", line); /* "PID (NAME) STATE PARENT ..." */
+        if (at && pid && strstr(at, " (memrec) "))
             return (int32_t)pid;
-        at = strrchr(text, ')'); /* "PID (NAME) STATE PARENT ..." */
+        at = at ? strrchr(at, ')') : NULL;
         if (!at || strlen(at) < sizeof(") S "))
             break;
-        for (pid = 0, at += sizeof(") S ") - 1; *at >= '0' && *at <= '9'; at++)
-            pid = pid * 10 + (*at - '0');
-    }
+        at += sizeof(") S") - 1;
+        pid = memrec_parse_(&at);
+        memcpy(memrec_format_(path, "/proc/", pid), "/stat", sizeof("/stat"));
+    } while (pid > 0);
     return 0;
+}
+
+/* How many seccomp filters a status file shows; -1 if it does not say, as before Linux 5.9. */
+MEMREC_SLOW_ long memrec_count_filters_(const char *path)
+{
+    char line[MEMREC_LINE_SIZE_];
+    const char *text = memrec_find_line_(path, "Seccomp:", line);
+    if (text && !memrec_parse_(&text))
+        return 0;
+    text = text ? memrec_find_line_(path, "Seccomp_filters:", line) : NULL;
+    return text && *text ? memrec_parse_(&text) : -1;
+}
+
+/*
+ * Whether the thread may make a channel: a seccomp filter can kill it for any system call. Filters
+ * are inherited and never removed, so one that has as many as memrec has only memrec's own, such as
+ * a container's.
+ */
+MEMREC_SLOW_ int memrec_is_unrestricted_(int32_t recorder)
+{
+    char path[40];
+    int counter_mode = 0;
+    long filters = MEMREC_LOAD_(memrec_state_1_.is_restricted)
+                       ? -1
+                       : memrec_count_filters_("/proc/thread-self/status");
+    memcpy(memrec_format_(path, "/proc/", recorder), "/status", sizeof("/status"));
+    if (filters < 0 || (filters && filters != memrec_count_filters_(path)))
+        return 0;
+    MEMREC_CALL_(prctl, MEMREC_PR_GET_TSC_, &counter_mode, 0, 0, 0);
+    return counter_mode != MEMREC_PR_TSC_SIGSEGV_;
+}
+
+/* Samples have the machine's CLOCK_MONOTONIC, to which a time namespace adds this much. */
+MEMREC_SLOW_ int64_t memrec_clock_offset_(void)
+{
+    char line[MEMREC_LINE_SIZE_];
+    const char *text = memrec_find_line_("/proc/self/timens_offsets", "monotonic", line);
+    int64_t seconds = text ? memrec_parse_(&text) : 0;
+    return seconds * 1000000000 + (text ? memrec_parse_(&text) : 0);
 }
 
 /* A connected socket, or -1. Anyone can take an abstract name: only root and we are trusted. */
@@ -275,7 +383,7 @@ MEMREC_SLOW_ long memrec_dial_(int32_t recorder)
         char path[32];
     } address = {MEMREC_AF_UNIX_, {0}};
     uint32_t peer[3] = {0, 0, 0}, peer_size = sizeof(peer); /* pid, uid, gid */
-    long size = memrec_spell_(address.path + 1, MEMREC_SOCKET_, recorder) - (char *)&address;
+    long size = memrec_format_(address.path + 1, MEMREC_SOCKET_, recorder) - (char *)&address;
     long fd = MEMREC_CALL_(socket, MEMREC_AF_UNIX_,
                            MEMREC_SOCK_STREAM_NONBLOCK_ | MEMREC_O_CLOEXEC_, 0, 0, 0);
     if (fd < 0)
@@ -337,6 +445,7 @@ MEMREC_SLOW_ struct memrec_channel_ *memrec_make_channel_(long fd, int32_t recor
         channel->serial = __atomic_add_fetch(&memrec_process_1_.serial, 1, __ATOMIC_RELAXED);
         channel->chunk_count = chunk_count;
         channel->uses_ticks = MEMREC_USES_TICKS_;
+        channel->clock_offset = MEMREC_USES_TICKS_ ? 0 : memrec_clock_offset_();
     }
     return channel;
 }
@@ -363,11 +472,29 @@ MEMREC_SLOW_ int memrec_offer_(long socket_fd, struct memrec_channel_ *old, int3
     return offered;
 }
 
+/* In a forked child. Its own system calls might kill it, since its parent may have a filter. */
+MEMREC_SLOW_ int memrec_inherit_(struct memrec_channel_ *parents)
+{
+    struct memrec_channel_ *none = NULL;
+    __atomic_add_fetch(&memrec_state_1_.forks, 1, __ATOMIC_SEQ_CST);
+    MEMREC_SWAP_IF_(*memrec_process_1_.current, none, parents);
+    return !MEMREC_LOAD_(parents->closed);
+}
+
 MEMREC_SLOW_ int memrec_connect_(int32_t recorder, uint32_t chunk_count)
 {
-    struct memrec_channel_ **current = MEMREC_LOAD_(memrec_process_1_.current), *old;
+    struct memrec_channel_ **current = MEMREC_LOAD_(memrec_process_1_.current);
+    struct memrec_channel_ *old = current ? MEMREC_LOAD_(*current) : NULL;
     long socket_fd;
     int offered;
+    if (old && old->recorder == recorder)
+        return !MEMREC_LOAD_(old->closed);
+#ifndef MEMREC_NO_MARKERS_
+    if (!old && memrec_process_1_.newest && memrec_process_1_.newest->recorder == recorder)
+        return memrec_inherit_(memrec_process_1_.newest);
+#endif
+    if (!memrec_is_unrestricted_(recorder))
+        return 0;
     if (!current) {
         struct memrec_channel_ **page = (struct memrec_channel_ **)memrec_map_(
             sizeof(void *), MEMREC_MAP_PRIVATE_ANONYMOUS_, -1, MEMREC_MADV_WIPEONFORK_);
@@ -378,9 +505,6 @@ MEMREC_SLOW_ int memrec_connect_(int32_t recorder, uint32_t chunk_count)
         else
             MEMREC_CALL_(munmap, page, sizeof(void *), 0, 0, 0);
     }
-    old = MEMREC_LOAD_(*current);
-    if (old && old->recorder == recorder)
-        return !MEMREC_LOAD_(old->closed);
     socket_fd = memrec_dial_(recorder);
     if (socket_fd < 0)
         return 0;
@@ -431,41 +555,43 @@ MEMREC_FAST_ struct memrec_channel_ *memrec_get_channel_(uint32_t chunk_count)
     return memrec_open_(chunk_count);
 }
 
-/* A full channel may mean that memrec was killed. Then the process takes its memory back. */
-MEMREC_SLOW_ void memrec_check_recorder_(struct memrec_channel_ *channel)
-{
-    int saved = errno;
-    long fd = memrec_dial_(channel->recorder);
-    if (fd >= 0) {
-        MEMREC_CALL_(close, fd, 0, 0, 0, 0);
-    } else if (errno == ECONNREFUSED) {
-        /* Whole pages, of any size up to 64 KiB, after the channel's own. */
-        size_t kept = 1 << 16, size = memrec_channel_size_(channel->chunk_count) - kept;
-        MEMREC_STORE_(channel->closed, 1);
-        MEMREC_CALL_(madvise, (char *)channel + kept, size, MEMREC_MADV_REMOVE_, 0, 0);
-    }
-    errno = saved;
-}
-
 MEMREC_SLOW_ void memrec_lose_(struct memrec_channel_ *channel, enum memrec_loss_ loss)
 {
     uint64_t now = memrec_now_(), none = 0, last = MEMREC_LOAD_(channel->losses[loss].last_time);
-    uint64_t count = __atomic_fetch_add(&channel->losses[loss].count, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&channel->losses[loss].count, 1, __ATOMIC_RELAXED);
     while (last < now && !MEMREC_SWAP_IF_(channel->losses[loss].last_time, last, now))
         continue;
     if (!__atomic_load_n(&channel->losses[loss].first_time, __ATOMIC_SEQ_CST))
         MEMREC_SWAP_IF_(channel->losses[loss].first_time, none, now);
-    if (count % (1 << 18) == 0)
-        memrec_check_recorder_(channel);
+}
+
+/* A thread's chunk is its own only while this stays the same. */
+MEMREC_FAST_ uint32_t memrec_serial_(const struct memrec_channel_ *channel)
+{
+    return channel->serial + (MEMREC_LOAD_(memrec_state_1_.forks) << 16);
+}
+
+/* The C library keeps the id, and gives it out as part of the id of the thread's CPU clock. */
+MEMREC_SLOW_ uint32_t memrec_thread_id_(uint32_t earlier_id)
+{
+    int clock = 0;
+#ifdef MEMREC_MAY_LACK_THREADS_
+    if (memrec_libc_cpu_clock_)
+#endif
+        memrec_libc_cpu_clock_(memrec_libc_self_(), &clock);
+    /* After a bare clone, the library still has the parent's. */
+    if (clock && (uint32_t) ~(clock >> 3) != earlier_id)
+        return (uint32_t) ~(clock >> 3);
+    return (uint32_t)MEMREC_CALL_(gettid, 0, 0, 0, 0, 0);
 }
 
 /* Takes the lowest free chunk, so that the pool uses no more pages than memrec's lag needs. */
 MEMREC_SLOW_ int memrec_claim_(struct memrec_channel_ *channel, struct memrec_thread_ *thread)
 {
     uint32_t at;
-    if (thread->serial != channel->serial) {
-        thread->serial = channel->serial;
-        thread->tid = (uint32_t)MEMREC_CALL_(gettid, 0, 0, 0, 0, 0);
+    if (thread->serial != memrec_serial_(channel)) {
+        thread->serial = memrec_serial_(channel);
+        thread->tid = memrec_thread_id_(thread->tid);
     } else if (thread->chunk) {
         MEMREC_STORE_(thread->chunk->used, thread->used | MEMREC_SEALED_);
     }
@@ -496,7 +622,7 @@ MEMREC_FAST_ uint64_t *memrec_reserve_(struct memrec_channel_ *channel,
     if (!thread->busy) {
         thread->busy = 1;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
-        if ((thread->chunk && thread->serial == channel->serial &&
+        if ((thread->chunk && thread->serial == memrec_serial_(channel) &&
              thread->used + count < MEMREC_CHUNK_WORDS_) ||
             memrec_claim_(channel, thread))
             return thread->chunk->words + thread->used + 1;
@@ -516,6 +642,13 @@ MEMREC_FAST_ void memrec_publish_(struct memrec_channel_ *channel, struct memrec
     MEMREC_STORE_(thread->chunk->used, thread->used);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->busy = 0;
+}
+
+/* Whether that prctl makes reading the clock fault, as strict seccomp also does on x86. */
+static __inline__ int memrec_takes_clock_(long option, long value)
+{
+    return (option == MEMREC_PR_SET_TSC_ && value == MEMREC_PR_TSC_SIGSEGV_) ||
+           (option == MEMREC_PR_SET_SECCOMP_ && value == MEMREC_SECCOMP_MODE_STRICT_);
 }
 
 #ifndef MEMREC_NO_MARKERS_
@@ -540,14 +673,14 @@ MEMREC_SLOW_ void memrec_write_begin_(struct memrec_channel_ *channel, enum memr
     memrec_publish_(channel, thread, kind, count, memrec_now_());
 }
 
-MEMREC_SLOW_ void memrec_end_now_(void)
+/* Writes an event without words. The clock may be read only once there is a channel. */
+MEMREC_SLOW_ void memrec_write_(enum memrec_kind_ kind)
 {
-    uint64_t time = memrec_now_();
     struct memrec_thread_ *thread = &memrec_thread_1_;
     struct memrec_channel_ *channel = memrec_get_channel_(MEMREC_MARKER_CHUNKS_);
+    uint64_t time = channel ? memrec_now_() : 0;
     if (channel && memrec_reserve_(channel, thread, 0, MEMREC_LOST_MARKER_))
-        memrec_publish_(channel, thread, MEMREC_END_, 0,
-                        time < channel->start_time ? channel->start_time : time);
+        memrec_publish_(channel, thread, kind, 0, time);
 }
 
 MEMREC_SLOW_ void memrec_begin_now_(const char *name)
@@ -562,7 +695,7 @@ MEMREC_SLOW_ void memrec_begin_now_(const char *name)
         MEMREC_STORE_(memrec_process_1_.measured_serial, channel->serial);
         for (trial = 0; trial < MEMREC_TRIALS_; trial++) {
             memrec_write_begin_(channel, MEMREC_TRIAL_, name);
-            memrec_end_now_();
+            memrec_write_(MEMREC_END_);
         }
     }
     memrec_write_begin_(channel, MEMREC_BEGIN_, name);
@@ -571,8 +704,33 @@ MEMREC_SLOW_ void memrec_begin_now_(const char *name)
 /* Before main, the process has neither left its parent nor given up system calls. */
 static __attribute__((constructor)) void memrec_start_(void)
 {
-    memrec_recorder_();
+    memrec_write_(MEMREC_MARKERS_);
 }
+
+#ifdef __x86_64__
+/*
+ * Nothing but a system call tells whether the clock may still be read. So this binary's own calls
+ * of prctl pass through here, and the markers stop before it is taken away.
+ */
+extern int memrec_prctl_(int option, ...) __asm__("prctl");
+MEMREC_ONE_PER_BINARY_ int memrec_prctl_(int option, ...)
+{
+    long values[4];
+    int at;
+    va_list arguments;
+    va_start(arguments, option);
+    for (at = 0; at < 4; at++)
+        values[at] = va_arg(arguments, long);
+    va_end(arguments);
+    if (memrec_takes_clock_(option, (int)values[0])) {
+        MEMREC_STORE_(memrec_state_1_.is_restricted, 1);
+        if (memrec_is_on_())
+            memrec_write_(MEMREC_MARKERS_OFF_);
+        MEMREC_STORE_(memrec_switch_1_.recorder, 0);
+    }
+    return (int)MEMREC_CALL_(prctl, option, values[0], values[1], values[2], values[3]);
+}
+#endif
 
 MEMREC_FAST_ void memrec_begin(const char *name)
 {
@@ -584,7 +742,7 @@ MEMREC_FAST_ void memrec_begin(const char *name)
 MEMREC_FAST_ void memrec_end(void)
 {
     if (__builtin_expect(memrec_is_on_(), 0))
-        memrec_end_now_();
+        memrec_write_(MEMREC_END_);
 }
 
 static __inline__ void memrec_leave_(const int *scope __attribute__((unused)))

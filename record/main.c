@@ -106,7 +106,8 @@ static void wait_for_command(struct child *child, struct signals *signals)
 
 static bool fork_command(struct child *child, const struct settings *settings, GError **error)
 {
-    g_auto(GStrv) environment = heap_command(settings) ? heap_environment(error) : g_get_environ();
+    const char *heap_command = recorder_heap_command(settings);
+    g_auto(GStrv) environment = heap_command ? heap_environment(heap_command, error) : g_get_environ();
     return !*error && child_fork(child, settings->command, environment, error);
 }
 

@@ -12,7 +12,14 @@ const struct program_warning program_warnings[] = {
     {"heap_untracked_objects", "",
      " objects have no alloc_site: there were too many, or they were too large"},
     {"heap_unreported", "no allocation sites for ",
-     ": static, setuid, in a container, or started without LD_PRELOAD"},
+     ": static, setuid, in a container, started without LD_PRELOAD, started or forked under a "
+     "seccomp filter, or denied the clock"},
+    {"heap_unreported_new", "no allocation sites for the C++ objects of ",
+     ", whose allocator has its own operator new; start it directly with memrec, or put the "
+     "allocator in memrec's LD_PRELOAD"},
+    {"region_unreported", "no regions for ",
+     ": started under a seccomp filter, in a container, detached from memrec or under another one, "
+     "or denied the clock"},
     {"region_lost_markers", "",
      " region markers came too fast and were lost; counts and times leave those regions out, so "
      "mark longer ones"},
@@ -21,6 +28,7 @@ const struct program_warning program_warnings[] = {
      "names"},
     {"region_refusal", "cannot turn on the region markers of a running process: ",
      "; run as root, or start the program with memrec"},
+    {"region_obstacle", "cannot turn on the region markers of a running process: ", ""},
     {0},
 };
 

@@ -102,6 +102,17 @@ def test_new_over_a_linked_jemalloc():
     check(record(program), "containers.cpp")
 
 
+def test_new_over_jemalloc_behind_a_shell_is_explained():
+    program = workload("containers.cpp", "-std=c++17", "-O2", "-g", "-Wl,--no-as-needed",
+                       f"-l:{jemalloc()}", compiler="g++")
+    assert "own operator new" in memrec(*TIMER, "--heap", "sh", "-c", program).stderr
+
+
+def test_children_without_the_allocator_do_not_get_its_operators():
+    launcher = workload("restricted.c", "-Wl,--no-as-needed", f"-l:{jemalloc()}")
+    assert record(launcher, "exec", "/bin/sh", "-c", "echo $LD_PRELOAD") == f"{LIBRARY}\n"
+
+
 def test_new_in_plugins_that_a_c_program_loads_in_turn():
     plugins = [workload("containers.cpp", "-std=c++17", level, "-g", "-shared", "-fPIC",
                         "-fno-gnu-unique", compiler="g++") for level in ("-O2", "-O1")]

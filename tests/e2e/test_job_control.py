@@ -1,4 +1,4 @@
-"""Under an interactive shell on a terminal, a recorded command stops and continues as it does alone."""
+"""Under a shell on a terminal, a recorded command stops and continues as it does alone."""
 import os
 import pty
 import re
@@ -73,7 +73,8 @@ class TestStops:
 
     @pytest.mark.parametrize("setup", ["", "os.setpgid(0, 0)"])
     def test_ctrl_z(self, shell, prefix, setup):
-        shell.answer(prefix + python(f"{setup}\nprint('ready')\nwhile True: signal.pause()"), "ready")
+        job = python(f"{setup}\nprint('ready')\nwhile True: signal.pause()")
+        shell.answer(prefix + job, "ready")
         assert "Stopped" in shell.answer("\x1a", "outer> ")
         shell.answer("kill %1; while kill -0 %1; do sleep 0.05; done; echo over $?\n", "over 0")
 

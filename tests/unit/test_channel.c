@@ -13,13 +13,14 @@ struct seen {
     uint64_t count;
     uint64_t limit;
     bool checks;
+    struct channel_source *source;
 };
 
 /* Event n is at time n, and says so in each of its words. */
-static void take(void *context, struct channel_source *source G_GNUC_UNUSED,
-                 struct channel_run *run)
+static void take(void *context, struct channel_source *source, struct channel_run *run)
 {
     struct seen *seen = context;
+    seen->source = source;
     for (struct channel_event event; channel_run_take(run, &event);) {
         seen->count++;
         assert_true(event.time <= seen->limit);
@@ -78,7 +79,7 @@ TEST(threads_events_come_in_order_and_their_chunks_are_reused)
     merger_until(merger, seen.limit = time);
     merger_refresh(merger);
     for (uint32_t tid = 1; tid <= THREADS; tid++)
-        merger_end_thread(merger, 1, tid);
+        merger_end_thread(seen.source, tid);
     assert_int_equal(memory->claimed_count, 0);
     assert_int_equal(memory->claimed[0], 0);
     merger_destroy(merger);

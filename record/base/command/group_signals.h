@@ -1,8 +1,8 @@
 /*
  * Tells a signal that was sent to the whole process group, which the command has had already, from
  * one sent to memrec alone. The kernel does not say which it was. So an idle process in the group
- * blocks the same signals: if one is pending there too, it went to the group. That process is `cat`,
- * and not a fork of memrec, which `pkill memrec` would also hit.
+ * blocks the same signals: if one is pending there too, it went to the group. That process is
+ * `cat`, and not a fork of memrec, which `pkill memrec` would also hit.
  */
 #pragma once
 

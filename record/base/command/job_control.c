@@ -36,11 +36,13 @@ void job_control_stop_self(int number)
 static bool is_stopped(int stat_fd)
 {
     char text[128] = "";
-    const char *name_end = pread(stat_fd, text, sizeof(text) - 1, 0) > 0 ? strrchr(text, ')') : NULL;
+    const char *name_end =
+        pread(stat_fd, text, sizeof(text) - 1, 0) > 0 ? strrchr(text, ')') : NULL;
     return name_end && (!strncmp(name_end, ") T", 3) || !strncmp(name_end, ") t", 3));
 }
 
-/* A stopped memrec cannot notice that the command alone was continued or killed. This process does. */
+/* A stopped memrec cannot notice that the command alone was continued or killed. This process does.
+ */
 static pid_t start_watcher(int stat_fd)
 {
     pid_t parent = getpid(), watcher = fork();

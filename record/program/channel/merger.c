@@ -10,6 +10,7 @@ enum {
 struct channel {
     struct channel_source source;
     struct offer offer;
+    uint64_t clock_offset; /* Taken off the times of a process in a time namespace. */
     uint64_t start_time;
     uint32_t own_pid;      /* As the process sees it. */
     bool dropped;          /* It stays until no cursor points to it. */
@@ -20,7 +21,7 @@ struct channel {
 };
 
 /* The unread part of a chunk, whose events are in order. A loss is a chunk of one event. */
-struct cursor {
+struct chunk_cursor {
     uint64_t time; /* Of the next event. */
     struct channel_run run;
     bool is_loss;
@@ -34,14 +35,12 @@ struct merger {
     channel_handler *handle;
     void *context;
     GHashTable *channels; /* A set, without the dropped. */
-    GHashTable *by_pid;   /* A GSList of them. */
     GPtrArray *ready;     /* A binary heap of the cursors with events, the earliest first. */
 };
 
 struct merger *merger_create(channel_handler *handle, void *context)
 {
-    struct merger merger = {handle, context, g_hash_table_new(NULL, NULL),
-                            g_hash_table_new(NULL, NULL), g_ptr_array_new()};
+    struct merger merger = {handle, context, g_hash_table_new(NULL, NULL), g_ptr_array_new()};
     return g_memdup2(&merger, sizeof(merger));
 }
 
@@ -54,14 +53,12 @@ void merger_add(struct merger *merger, const struct offer *offer)
     struct channel *channel = g_new(struct channel, 1);
     *channel = (struct channel){.source = {merger, offer->memory, offer->pid, NULL},
                                 .offer = *offer,
-                                .start_time = offer->memory->start_time,
+                                .clock_offset = (uint64_t)offer->memory->clock_offset,
                                 .own_pid = offer->memory->pid,
                                 .idle = g_ptr_array_new(),
                                 .seen = g_new0(uint64_t, offer->chunk_count / 64)};
-    void *pid = GUINT_TO_POINTER(offer->pid);
+    channel->start_time = offer->memory->start_time - channel->clock_offset;
     g_hash_table_add(merger->channels, channel);
-    g_hash_table_insert(merger->by_pid, pid,
-                        g_slist_prepend(g_hash_table_lookup(merger->by_pid, pid), channel));
 }
 
 static void free_if_unused(struct channel *channel)
@@ -74,7 +71,7 @@ static void free_if_unused(struct channel *channel)
     g_free(channel);
 }
 
-static void retire(struct cursor *cursor)
+static void retire(struct chunk_cursor *cursor)
 {
     struct channel *channel = cursor->channel;
     if (!cursor->is_loss && !channel->dropped) {
@@ -93,12 +90,6 @@ void merger_drop(struct channel_source *source)
 {
     struct merger *merger = source->merger;
     struct channel *channel = (struct channel *)source;
-    void *pid = GUINT_TO_POINTER(source->pid);
-    GSList *rest = g_slist_remove(g_hash_table_lookup(merger->by_pid, pid), channel);
-    if (rest)
-        g_hash_table_insert(merger->by_pid, pid, rest);
-    else
-        g_hash_table_remove(merger->by_pid, pid);
     g_hash_table_remove(merger->channels, channel);
     channel->dropped = true;
     for (guint at = 0; at < channel->idle->len; at++)
@@ -111,7 +102,7 @@ void merger_destroy(struct merger *merger)
     if (!merger)
         return;
     for (guint at = 0; at < merger->ready->len; at++) {
-        struct channel *channel = ((struct cursor *)merger->ready->pdata[at])->channel;
+        struct channel *channel = ((struct chunk_cursor *)merger->ready->pdata[at])->channel;
         retire(merger->ready->pdata[at]);
         free_if_unused(channel);
     }
@@ -119,13 +110,12 @@ void merger_destroy(struct merger *merger)
     for (const GList *link = channels; link; link = link->next)
         merger_drop(link->data);
     g_hash_table_unref(merger->channels);
-    g_hash_table_unref(merger->by_pid);
     g_ptr_array_unref(merger->ready);
     g_free(merger);
 }
 
 /* Reads the next event's time. False if there is no whole event. */
-static inline bool peek(struct cursor *cursor)
+static inline bool peek(struct chunk_cursor *cursor)
 {
     struct channel_run rest = cursor->run;
     struct channel_event event;
@@ -136,19 +126,19 @@ static inline bool peek(struct cursor *cursor)
     return true;
 }
 
-static void make_ready(struct merger *merger, struct cursor *cursor)
+static void make_ready(struct merger *merger, struct chunk_cursor *cursor)
 {
     guint at = merger->ready->len;
     g_ptr_array_add(merger->ready, cursor);
-    struct cursor **heap = (struct cursor **)merger->ready->pdata;
+    struct chunk_cursor **heap = (struct chunk_cursor **)merger->ready->pdata;
     for (; at && heap[(at - 1) / 2]->time > cursor->time; at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = cursor;
 }
 
-static inline void sink_first(struct cursor **heap, guint count)
+static inline void sink_first(struct chunk_cursor **heap, guint count)
 {
-    struct cursor *cursor = heap[0];
+    struct chunk_cursor *cursor = heap[0];
     guint at = 0;
     for (guint child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && heap[child + 1]->time < heap[child]->time;
@@ -160,7 +150,7 @@ static inline void sink_first(struct cursor **heap, guint count)
 }
 
 /* Learns how far the thread has written. False if there is no event to read. */
-static bool catch_up(struct cursor *cursor)
+static bool catch_up(struct chunk_cursor *cursor)
 {
     if (cursor->is_final)
         return false;
@@ -184,7 +174,7 @@ static void add_cursors(struct channel *channel)
         fresh &= ~channel->seen[at];
         channel->seen[at] |= fresh;
         for (; fresh; fresh &= fresh - 1) {
-            struct cursor *cursor = g_new0(struct cursor, 1);
+            struct chunk_cursor *cursor = g_new0(struct chunk_cursor, 1);
             cursor->channel = channel;
             cursor->index = at * 64 + (uint32_t)__builtin_ctzll(fresh);
             cursor->run.next = cursor->run.end = memrec_chunk_at_(memory, cursor->index)->words;
@@ -205,11 +195,11 @@ static void add_loss(struct merger *merger, struct channel *channel, enum memrec
     uint64_t last = __atomic_load_n(&shared->last_time, __ATOMIC_SEQ_CST);
     uint64_t count = __atomic_load_n(&shared->count, __ATOMIC_RELAXED);
 
-    struct cursor *cursor = g_malloc0(sizeof(*cursor) + (1 + LOSS_WORDS) * sizeof(uint64_t));
-    cursor->loss[0] = (first - channel->start_time) << MEMREC_TIME_SHIFT_ |
+    struct chunk_cursor *cursor = g_malloc0(sizeof(*cursor) + (1 + LOSS_WORDS) * sizeof(uint64_t));
+    cursor->loss[0] = (first - channel->clock_offset - channel->start_time) << MEMREC_TIME_SHIFT_ |
                       MEMREC_LOSS_ << MEMREC_KIND_SHIFT_ | LOSS_WORDS;
     cursor->loss[1] = loss;
-    cursor->loss[2] = MAX(first, last);
+    cursor->loss[2] = MAX(first, last) - channel->clock_offset;
     cursor->loss[3] = count - channel->losses[loss];
     cursor->run = (struct channel_run){.next = cursor->loss,
                                        .end = cursor->loss + 1 + LOSS_WORDS,
@@ -229,7 +219,7 @@ void merger_refresh(struct merger *merger)
     for (struct channel *channel; g_hash_table_iter_next(&channels, (void **)&channel, NULL);) {
         add_cursors(channel);
         for (guint at = channel->idle->len; at--;) {
-            struct cursor *cursor = channel->idle->pdata[at];
+            struct chunk_cursor *cursor = channel->idle->pdata[at];
             if (catch_up(cursor))
                 make_ready(merger, g_ptr_array_steal_index_fast(channel->idle, at));
             else if (cursor->is_final)
@@ -241,7 +231,7 @@ void merger_refresh(struct merger *merger)
 }
 
 /* Handles the cursor's events up to `time`. Returns whether it has more. */
-static inline bool handle_run(struct merger *merger, struct cursor *cursor, uint64_t time)
+static inline bool handle_run(struct merger *merger, struct chunk_cursor *cursor, uint64_t time)
 {
     if (cursor->channel->dropped)
         return false;
@@ -253,9 +243,9 @@ static inline bool handle_run(struct merger *merger, struct cursor *cursor, uint
 void merger_until(struct merger *merger, uint64_t time)
 {
     GPtrArray *ready = merger->ready;
-    struct cursor **heap = (struct cursor **)ready->pdata;
+    struct chunk_cursor **heap = (struct chunk_cursor **)ready->pdata;
     while (ready->len && heap[0]->time <= time) {
-        struct cursor *cursor = heap[0];
+        struct chunk_cursor *cursor = heap[0];
         uint64_t run_end = time;
         for (guint child = 1; child < MIN(ready->len, 3); child++)
             run_end = MIN(run_end, heap[child]->time);
@@ -273,13 +263,10 @@ void merger_until(struct merger *merger, uint64_t time)
     }
 }
 
-void merger_end_thread(struct merger *merger, uint32_t pid, uint32_t tid)
+void merger_end_thread(struct channel_source *source, uint32_t tid)
 {
-    const GSList *link = g_hash_table_lookup(merger->by_pid, GUINT_TO_POINTER(pid));
-    for (; link; link = link->next) {
-        GPtrArray *idle = ((struct channel *)link->data)->idle;
-        for (guint at = idle->len; at--;)
-            if (((struct cursor *)idle->pdata[at])->run.tid == tid)
-                retire(g_ptr_array_steal_index_fast(idle, at));
-    }
+    GPtrArray *idle = ((struct channel *)source)->idle;
+    for (guint at = idle->len; at--;)
+        if (((struct chunk_cursor *)idle->pdata[at])->run.tid == tid)
+            retire(g_ptr_array_steal_index_fast(idle, at));
 }

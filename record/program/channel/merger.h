@@ -39,12 +39,12 @@ static inline bool channel_run_take(struct channel_run *run, struct channel_even
     return true;
 }
 
-/* A channel's place for its reader. */
+/* What a handler knows of a channel. */
 struct channel_source {
     struct merger *merger;
     struct memrec_channel_ *memory;
     uint32_t pid;
-    void *reader; /* NULL at first. */
+    void *reader; /* For the handler's own use; NULL at first. */
 };
 
 /* It must take all of the run's events. */
@@ -63,7 +63,7 @@ void merger_refresh(struct merger *merger);
 void merger_until(struct merger *merger, uint64_t time);
 
 /* Frees the chunks of a thread that has ended. */
-void merger_end_thread(struct merger *merger, uint32_t pid, uint32_t tid);
+void merger_end_thread(struct channel_source *source, uint32_t tid);
 
 /* Closes a channel, and skips the events that it has left. Not for a handler to call. */
 void merger_drop(struct channel_source *source);

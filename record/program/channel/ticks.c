@@ -1,6 +1,6 @@
 #include "record/program/channel/ticks.h"
 
-#include "util/clock.h"
+#include "record/base/kernel/sample_clock.h"
 #include "util/text.h"
 
 enum {
@@ -32,7 +32,7 @@ void tick_map_extend(struct tick_map *map)
     uint64_t quickest = UINT64_MAX;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint64_t before = read_ticks();
-        uint64_t ns = clock_ns(CLOCK_MONOTONIC);
+        uint64_t ns = sample_clock_ns();
         uint64_t taken = read_ticks() - before;
         if (taken < quickest)
             *reading = (struct tick_reading){ns, before + taken / 2};

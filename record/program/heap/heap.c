@@ -2,13 +2,13 @@
 
 #include "record/program/heap/mappings.h"
 #include "record/program/heap/sites.h"
-#include "record/symbols/names/state.h"
+#include "util/row_ids.h"
 
 enum {
     OBJECT_WORDS = 3,
     TABLE_BYTES = 1 << 30,
     RESIZING_THREADS = 16,
-    RECENT_BIRTHS = 1024,
+    RECENT_ALLOCATIONS = 1024,
     PREFETCHED_WORDS = 256,
     PREFETCHED_EVENTS = 64,
 };
@@ -29,17 +29,18 @@ struct heap {
     struct objects objects;
     GTree *mappings;
     bool is_reported; /* A child may have its parent's objects and no channel. */
+    bool has_stopped;
     uint32_t code_version;
-    /* The end of an object that was made by these times may have been lost. */
-    uint64_t small_doubted_until;
-    uint64_t large_doubted_until;
+    /* Events were lost up to these times, so an older object may have been freed unseen. */
+    uint64_t small_lost_until;
+    uint64_t large_lost_until;
     struct object resizing[RESIZING_THREADS]; /* By thread id: what realloc was last given. */
     /* For samples that come late: no event after `reached` has been applied. */
     uint64_t reached;
-    uint64_t birth_count;
-    struct birth {
+    uint64_t allocation_count;
+    struct recent_allocation {
         uint64_t start, time;
-    } births[RECENT_BIRTHS]; /* A ring of the newest objects. */
+    } recent[RECENT_ALLOCATIONS]; /* A ring of the newest objects. */
 };
 
 struct heaps *heaps_create(struct pipeline *pipeline)
@@ -91,24 +92,30 @@ void heap_destroy(struct heap *heap)
     g_free(heap);
 }
 
+bool heap_has_stopped(const struct heap *heap)
+{
+    return heap->has_stopped;
+}
+
 void heap_code_changed(struct heap *heap)
 {
     heap->code_version = ++heap->heaps->code_versions;
 }
 
-static inline void note_birth(struct heap *heap, uint64_t start, uint64_t time)
+static inline void note_allocation(struct heap *heap, uint64_t start, uint64_t time)
 {
-    heap->births[heap->birth_count++ % RECENT_BIRTHS] = (struct birth){start, time};
+    heap->recent[heap->allocation_count++ % RECENT_ALLOCATIONS] =
+        (struct recent_allocation){start, time};
 }
 
 static bool may_be_newer(const struct heap *heap, uint64_t start, uint64_t time)
 {
     if (heap->reached <= time)
         return false;
-    for (size_t at = 0; at < RECENT_BIRTHS; at++)
-        if (heap->births[at].start == start && heap->births[at].time > time)
+    for (size_t at = 0; at < RECENT_ALLOCATIONS; at++)
+        if (heap->recent[at].start == start && heap->recent[at].time > time)
             return true;
-    return heap->births[heap->birth_count % RECENT_BIRTHS].time > time;
+    return heap->recent[heap->allocation_count % RECENT_ALLOCATIONS].time > time;
 }
 
 /* Of an event with an address, a size and callers. */
@@ -122,27 +129,27 @@ static inline struct object describe(struct heap *heap, const struct channel_sou
 
 static inline void add_object(struct heap *heap, struct object object, uint64_t time)
 {
-    note_birth(heap, object.start, time);
-    if (object.site && (time > heap->small_doubted_until ||
-                        (time > heap->large_doubted_until && object.size >= HEAP_LARGE_OBJECT)))
+    note_allocation(heap, object.start, time);
+    if (object.site && (time > heap->small_lost_until ||
+                        (time > heap->large_lost_until && object.size >= HEAP_LARGE_OBJECT)))
         objects_add(&heap->objects, object.start, object.size, object.site);
 }
 
 static void add_mapping(struct heap *heap, struct object object, uint64_t time)
 {
-    note_birth(heap, object.start, time);
-    if (time > heap->large_doubted_until)
+    note_allocation(heap, object.start, time);
+    if (time > heap->large_lost_until)
         mappings_add(heap->mappings, object);
 }
 
 static void apply_loss(struct heap *heap, bool small_only, uint64_t until, uint64_t count)
 {
     heap->heaps->lost_events += count;
-    heap->small_doubted_until = MAX(heap->small_doubted_until, until);
+    heap->small_lost_until = MAX(heap->small_lost_until, until);
     objects_forget(&heap->objects, small_only);
     memset(heap->resizing, 0, sizeof(heap->resizing));
     if (!small_only) {
-        heap->large_doubted_until = MAX(heap->large_doubted_until, until);
+        heap->large_lost_until = MAX(heap->large_lost_until, until);
         mappings_remove(heap->mappings, 0, UINT64_MAX);
     }
 }
@@ -153,10 +160,13 @@ static G_GNUC_NO_INLINE void apply_rare(struct heap *heap, const struct channel_
     const uint64_t *words = event.words;
     struct object *resizing = &heap->resizing[event.tid % RESIZING_THREADS];
     if (event.kind == MEMREC_HEAP_) {
-        /* A second greeting means an exec whose record was lost. */
+        /* A second such event means an exec whose record was lost. */
         if (heap->is_reported)
             apply_loss(heap, false, event.time, 0);
         heap->is_reported = true;
+    } else if (event.kind == MEMREC_HEAP_OFF_) {
+        apply_loss(heap, false, UINT64_MAX, 0);
+        heap->has_stopped = true;
     } else if (event.kind == MEMREC_RESIZE_ && event.count >= 1) {
         *resizing = objects_take(&heap->objects, words[0]);
     } else if (event.kind == MEMREC_RESTORE_ && event.count >= 1) {
@@ -171,7 +181,9 @@ static G_GNUC_NO_INLINE void apply_rare(struct heap *heap, const struct channel_
     }
 }
 
-/* In a large heap each free misses the cache. This lets them wait together. Returns how far.
+/*
+ * In a large heap each free misses the cache, so those ahead are prefetched and their misses
+ * overlap. Returns the end of the events that it looked at.
  */
 static G_GNUC_NO_INLINE const uint64_t *prefetch_frees(const struct heap *heap,
                                                        struct channel_run run)

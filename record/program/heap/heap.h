@@ -17,6 +17,9 @@ void heap_destroy(struct heap *heap);
 /* Takes all of the run's events: about allocations, or their loss. */
 void heap_apply(struct heap *heap, const struct channel_source *source, struct channel_run *run);
 
+/* Whether the process has said that it reports no more. */
+bool heap_has_stopped(const struct heap *heap);
+
 /* Return addresses may now mean something else. */
 void heap_code_changed(struct heap *heap);
 

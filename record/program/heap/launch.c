@@ -11,15 +11,9 @@
 #include "util/error.h"
 #include "util/own_library.h"
 
-const char *heap_command(const struct settings *settings)
+static char *find_library(const char *name, GError **error)
 {
-    return settings->heap && settings->command && !settings->target.pids ? *settings->command
-                                                                         : NULL;
-}
-
-static char *find_library(GError **error)
-{
-    g_autofree char *path = own_library_find("libmemrec-heap.so", "--heap", error);
+    g_autofree char *path = own_library_find(name, "--heap", error);
     if (!path || !strpbrk(path, " :"))
         return g_steal_pointer(&path);
     set_error(error,
@@ -29,16 +23,43 @@ static char *find_library(GError **error)
     return NULL;
 }
 
-GStrv heap_environment(GError **error)
+static bool links_allocator(const char *command)
 {
-    g_autofree char *library = find_library(error);
+    g_autofree char *path = g_find_program_in_path(command);
+    g_autoptr(elf_file) file =
+        path ? elf_file_create(open(path, O_RDONLY | O_CLOEXEC), path) : NULL;
+    GElf_Shdr header;
+    Elf_Scn *section = file ? elf_file_section(file, ".dynamic", &header) : NULL;
+    Elf_Data *entries = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Dyn entry;
+    for (int at = 0; entries && gelf_getdyn(entries, at, &entry); at++) {
+        const char *needed = entry.d_tag == DT_NEEDED
+                                 ? elf_strptr(file->elf, header.sh_link, entry.d_un.d_val)
+                                 : NULL;
+        if (needed && heap_names_allocator(needed))
+            return true;
+    }
+    return false;
+}
+
+GStrv heap_environment(const char *command, GError **error)
+{
+    const char *users = g_getenv("LD_PRELOAD") ?: "";
+    g_autofree char *library = find_library(HEAP_LIBRARY, error);
     if (!library)
         return NULL;
-    const char *users = g_getenv("LD_PRELOAD");
-    g_autofree char *preload = g_strjoin(":", library, users && *users ? users : NULL, NULL);
+    g_autoptr(GString) preload = g_string_new(library);
+    if (heap_names_allocator(users) || links_allocator(command)) {
+        g_autofree char *operators = find_library(HEAP_NEW_LIBRARY, error);
+        if (!operators)
+            return NULL;
+        g_string_append_printf(preload, ":%s", operators);
+    }
+    if (*users)
+        g_string_append_printf(preload, ":%s", users);
     g_autofree char *pid =
         g_strdup_printf("%d%s", (int)getpid(), ticks_are_usable() ? HEAP_TICKS_SUFFIX : "");
-    GStrv environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preload, true);
+    GStrv environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preload->str, true);
     return g_environ_setenv(environment, HEAP_RECORDER_VARIABLE, pid, true);
 }
 

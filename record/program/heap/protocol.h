@@ -3,6 +3,17 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
+
+#define HEAP_LIBRARY "libmemrec-heap.so"
+#define HEAP_NEW_LIBRARY "libmemrec-new.so"
+
+/* Whether the text names an allocator whose own operator new does not call malloc. */
+static inline bool heap_names_allocator(const char *text)
+{
+    return strstr(text, "libjemalloc") || strstr(text, "libtcmalloc") ||
+           strstr(text, "libmimalloc");
+}
 
 /* memrec's pid, which a daemon has no other way to find, and perhaps the suffix. */
 #define HEAP_RECORDER_VARIABLE "MEMREC_HEAP"

@@ -1,7 +1,5 @@
 #include "record/program/heap/sites.h"
 
-#include "record/symbols/names/state.h"
-
 G_STATIC_ASSERT(sizeof(struct memrec_channel_) <= HEAP_HINTS_OFFSET &&
                 HEAP_HINTS_OFFSET + (sizeof(uint32_t) << HEAP_HINT_BITS) <=
                     sizeof(struct memrec_chunk_));
@@ -26,7 +24,8 @@ uint32_t sites_instruction(const struct sites *sites, uint32_t site)
 /* The shared library's internal functions have no symbols. */
 static bool is_library_file(const struct map *map)
 {
-    return map && (strstr(map->path, "/libstdc++.so") || strstr(map->path, "/libc++.so"));
+    return map && (strstr(map->path, "/libstdc++.so") || strstr(map->path, "/libc++.so") ||
+                   strstr(map->path, "/libc++abi.so") || strstr(map->path, "/" HEAP_NEW_LIBRARY));
 }
 
 /* Those that run a callback may have the program's own code inlined in them. */

@@ -37,8 +37,22 @@ static void *first_malloc(size_t size)
     return NEXT_OF(malloc)(size);
 }
 
+/*
+ * LeakSanitizer knows the dynamic loader's blocks by malloc's return address, and would take them
+ * for leaks if that were in this library. So the loader's calls are passed on by a jump,
+ * unreported.
+ */
+static struct code_range loader;
+
+static __attribute__((constructor)) void find_loader(void)
+{
+    loader = code_range_around((uintptr_t)NEXT(void *, "_dl_allocate_tls"));
+}
+
 EXPORT void *malloc(size_t size)
 {
+    if (__builtin_expect(code_range_holds(&loader, CALLER), 0))
+        return MEMREC_LOAD_(next_malloc)(size);
     void *address = MEMREC_LOAD_(next_malloc)(size);
     return report_malloc(address, size, CALLER);
 }
@@ -47,6 +61,8 @@ EXPORT void *calloc(size_t count, size_t size)
 {
     if (preload_thread.resolving)
         return allocate_early(count * size);
+    if (code_range_holds(&loader, CALLER))
+        return NEXT_OF(calloc)(count, size);
     return report_malloc(NEXT_OF(calloc)(count, size), count * size, CALLER);
 }
 
@@ -54,8 +70,8 @@ static __attribute__((noinline)) void free_slowly(void *address)
 {
     if (!address || is_early(address))
         return;
-    if (address != preload_thread.deleting)
-        report_free(address, true);
+    if (address != preload_thread.freeing)
+        report_free(address);
     /* What dlsym frees while it looks for free itself is left as it is. */
     if (!MEMREC_LOAD_(next_free) && !preload_thread.resolving)
         MEMREC_STORE_(next_free, NEXT_OF(free));
@@ -67,7 +83,7 @@ EXPORT void free(void *address)
 {
     void (*next)(void *) = MEMREC_LOAD_(next_free);
     if (next && address && !is_early(address) &&
-        (address == preload_thread.deleting ||
+        (address == preload_thread.freeing ||
          report_quickly(MEMREC_FREE_, (uint64_t[]){(uintptr_t)address}, 1)))
         next(address);
     else
@@ -82,15 +98,19 @@ static void *reallocate(void *old, size_t size, uintptr_t caller)
         return moved ? memmove(moved, old, size < most ? size : most) : NULL;
     }
     if (old)
-        report(MEMREC_RESIZE_, (uint64_t[]){(uintptr_t)old}, 1, true);
+        report(MEMREC_RESIZE_, (uint64_t[]){(uintptr_t)old}, 1);
     void *address = NEXT_OF(realloc)(old, size);
     if (!address && old && size)
-        report(MEMREC_RESTORE_, (uint64_t[]){(uintptr_t)old}, 1, false);
+        report(MEMREC_RESTORE_, (uint64_t[]){(uintptr_t)old}, 1);
     return report_allocation(address, size, caller);
 }
 
 EXPORT void *realloc(void *old, size_t size)
 {
+    if (code_range_holds(&loader, CALLER) && !is_early(old)) {
+        report_free(old);
+        return NEXT_OF(realloc)(old, size);
+    }
     return reallocate(old, size, CALLER);
 }
 
@@ -139,12 +159,12 @@ EXPORT void *pvalloc(size_t size)
     void function parameters                              \
     {                                                     \
         __typeof__(&(function)) next = NEXT_OF(function); \
-        const void *outer = release_begin(address, true); \
+        const void *outer = release_begin(address);       \
         if (next)                                         \
             next(address, __VA_ARGS__);                   \
         else                                              \
             free(address);                                \
-        preload_thread.deleting = outer;                  \
+        preload_thread.freeing = outer;                   \
     }
 
 FREE_WITH(free_sized, (void *address, size_t size), size)
@@ -172,7 +192,7 @@ EXPORT char *strndup(const char *text, size_t most)
 static void *mapped(void *address, size_t size, uintptr_t caller)
 {
     if (address != MAP_FAILED && !is_in_allocator(caller))
-        report(MEMREC_MAP_, (uint64_t[]){(uintptr_t)address, size, caller}, 3, false);
+        report(MEMREC_MAP_, (uint64_t[]){(uintptr_t)address, size, caller}, 3);
     return address;
 }
 
@@ -188,7 +208,7 @@ EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int fd, 
 
 static void report_unmap(const void *address, size_t size)
 {
-    report(MEMREC_UNMAP_, (uint64_t[]){(uintptr_t)address, size}, 2, false);
+    report(MEMREC_UNMAP_, (uint64_t[]){(uintptr_t)address, size}, 2);
 }
 
 EXPORT int munmap(void *address, size_t size)

@@ -7,6 +7,9 @@ struct next {
     const char *name;
 };
 
+/* After a look-up of ours, whose failure is not the program's. */
+void forget_dlerror(void);
+
 __attribute__((cold)) void *find_next(struct next *next);
 
 /*

@@ -2,6 +2,12 @@
 
 #include "record/program/preload/preload.h"
 
+void forget_dlerror(void)
+{
+    if (dlerror())
+        dlerror(); /* This frees the message, which LeakSanitizer would report. */
+}
+
 void *find_next(struct next *next)
 {
     int saved = errno;
@@ -9,7 +15,7 @@ void *find_next(struct next *next)
     void *found = dlsym(RTLD_NEXT, next->name);
     __atomic_store_n(&next->function, found, __ATOMIC_RELAXED);
     if (!found)
-        dlerror(); /* The failure is not the program's. */
+        forget_dlerror();
     preload_thread.resolving = false;
     errno = saved;
     return found;

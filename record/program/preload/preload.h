@@ -22,18 +22,16 @@ enum {
 
 struct preload_thread {
     struct memrec_channel_ *channel; /* That of its chunk, while report_quickly may be used. */
-    const void *deleting;            /* operator delete has reported it, so free need not. */
-    const void *unreported;          /* What the allocator last gave to a wrapper. */
+    const void *freeing; /* A function such as free_sized has reported it, so free need not. */
     unsigned cached_rules;
-    bool is_wrapped;    /* The next allocation is for a wrapper, which will report it. */
-    bool new_is_malloc; /* operator new has been seen to return what malloc gave it. */
-    bool resolving;     /* It is in dlsym, which may allocate. */
+    bool is_wrapped; /* The next allocation is for a wrapper, which will report it. */
+    bool resolving;  /* It is in dlsym, which may allocate. */
 };
 
 extern __thread struct preload_thread preload_thread;
 
-/* Writes any event. `is_from_malloc`: it ends an object whose size the allocator can tell. */
-void report(enum memrec_kind_ kind, const uint64_t *values, uint32_t count, bool is_from_malloc);
+/* Writes any event. */
+void report(enum memrec_kind_ kind, const uint64_t *values, uint32_t count);
 
 /* NULL if the thread must look at the channel again. A fork changes the current one. */
 MEMREC_FAST_ struct memrec_channel_ *quick_channel(void)
@@ -43,8 +41,8 @@ MEMREC_FAST_ struct memrec_channel_ *quick_channel(void)
 }
 
 /*
- * memrec has read the chunk before, and taking each line back from its core's cache can last longer
- * than ten mallocs. So lines are asked for early.
+ * A reused chunk is in the cache of the core on which memrec read it. Fetching a line from there
+ * can take longer than ten mallocs, so lines are prefetched.
  */
 MEMREC_FAST_ void prefetch_word(struct memrec_chunk_ *chunk, size_t index)
 {
@@ -52,8 +50,9 @@ MEMREC_FAST_ void prefetch_word(struct memrec_chunk_ *chunk, size_t index)
 }
 
 /*
- * memrec's latency probe runs ahead of the program, and names what it loads by the objects of the
- * time when it began. So it must not pass an event. It stops at a branch on the clock.
+ * The latency probe emulates the instructions after a sample, and names their addresses by the
+ * objects that were live at the sample. So it must stop at an allocation or a free. It cannot know
+ * the clock's value, and stops at this branch on it.
  */
 MEMREC_FAST_ uint64_t event_time(uint64_t now)
 {
@@ -99,38 +98,53 @@ MEMREC_FAST_ bool report_quickly(enum memrec_kind_ kind, const uint64_t *values,
 void *report_allocation(void *address, size_t size, uintptr_t caller);
 
 /* The same, with the caller's callers. */
-void *report_new(void *address, size_t size, uintptr_t caller);
+void *report_with_callers(void *address, size_t size, uintptr_t caller);
 
-/* The executable may hold an operator new, which this library cannot replace. */
-extern bool preload_may_miss_new __attribute__((visibility("hidden")));
+struct code_range {
+    uintptr_t start, size;
+};
+
+/* The loaded segment that holds `address`; empty if there is none. */
+struct code_range code_range_around(uintptr_t address);
+
+MEMREC_FAST_ bool code_range_holds(const struct code_range *range, uintptr_t address)
+{
+    return address - range->start < range->size;
+}
+
+/* The executable's code, if it holds no operator new. A caller there is the site itself. */
+extern struct code_range preload_plain_code __attribute__((visibility("hidden")));
 
 /* For the functions that an operator new calls. */
 MEMREC_FAST_ void *report_malloc(void *address, size_t size, uintptr_t caller)
 {
-    if (__builtin_expect(MEMREC_LOAD_(preload_may_miss_new), 0) && !preload_thread.is_wrapped)
-        return report_new(address, size, caller);
-    return report_allocation(address, size, caller);
+    if (code_range_holds(&preload_plain_code, caller))
+        return report_allocation(address, size, caller);
+    return report_with_callers(address, size, caller);
 }
 
-MEMREC_FAST_ void report_free(const void *address, bool is_from_malloc)
+/* Tells memrec to forget the process's objects, and reports no more. */
+void report_no_more(void);
+
+MEMREC_FAST_ void report_free(const void *address)
 {
     if (address && !report_quickly(MEMREC_FREE_, (uint64_t[]){(uintptr_t)address}, 1))
-        report(MEMREC_FREE_, (uint64_t[]){(uintptr_t)address}, 1, is_from_malloc);
+        report(MEMREC_FREE_, (uint64_t[]){(uintptr_t)address}, 1);
 }
 
-/* Before a function that frees, perhaps through free. Afterwards, put the result in `deleting`. */
-static inline const void *release_begin(const void *address, bool is_from_malloc)
+/* Before a function that frees, perhaps through free. Afterwards, put the result in `freeing`. */
+static inline const void *release_begin(const void *address)
 {
-    const void *outer = preload_thread.deleting;
+    const void *outer = preload_thread.freeing;
     if (address != outer)
-        report_free(address, is_from_malloc);
-    preload_thread.deleting = address;
+        report_free(address);
+    preload_thread.freeing = address;
     return outer;
 }
 
 /*
  * Before a function that allocates for its caller, perhaps through malloc. Afterwards, put the
- * result in `is_wrapped` and report. An exception cannot leave the flag set: any malloc clears it.
+ * result in `is_wrapped` and report.
  */
 static inline bool wrapper_begin(void)
 {

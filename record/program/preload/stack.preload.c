@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "record/program/preload/frames.h"
+#include "record/program/preload/preload.h"
 
 enum {
     DEEPEST_STACK = 8 << 20,
@@ -17,9 +18,11 @@ static __thread struct {
     uintptr_t top, size;
 } own_stack;
 
-/* The kernel reads the mask before it rejects the operation. Sandboxes allow this call. */
+/* The kernel reads the mask before it rejects the operation. */
 static bool kernel_can_read(uintptr_t address)
 {
+    if (MEMREC_LOAD_(memrec_state_1_.is_restricted))
+        return false;
     int saved = errno;
     bool can_read =
         syscall(SYS_rt_sigprocmask, NO_MASK_OPERATION, address, NULL, KERNEL_MASK_BYTES) &&

@@ -11,7 +11,7 @@ enum {
     MOST_DEPTH = 64,
 };
 
-struct region {
+struct region_totals {
     uint64_t count;
     int64_t elapsed_ns; /* Signed: an empty region is as often under the markers' cost as over. */
     int64_t min_ns, max_ns;
@@ -22,7 +22,7 @@ struct region {
 struct regions {
     struct writer *writer;
     struct interner keys;
-    GArray *totals;  /* struct region, by id - 1. */
+    GArray *totals;  /* struct region_totals, by id - 1. */
     GArray *changed; /* uint32_t ids. */
     uint64_t lost_markers;
     uint64_t unnamed; /* Regions that were entered when there was no room for their names. */
@@ -40,26 +40,26 @@ struct marker_cost {
     uint64_t pair_ns;   /* Of a begin and an end, to a region around them. */
 };
 
-struct trials {
+struct marker_trials {
     uint64_t starts[MEMREC_TRIALS_];
     uint64_t lengths[MEMREC_TRIALS_];
     unsigned count;
     bool is_open;
 };
 
-struct stack {
+struct region_stack {
     GArray *open;      /* struct open_region, outermost first. */
     uint64_t too_deep; /* How many more are open. */
     uint64_t markers;
     uint64_t changed_time;
-    struct trials *trials; /* While they last. */
+    struct marker_trials *trials; /* While they last. */
 };
 
 struct region_stacks {
     struct regions *regions;
-    GHashTable *by_tid; /* struct stack */
+    GHashTable *by_tid; /* struct region_stack */
     struct marker_cost cost;
-    uint64_t doubted_until;
+    uint64_t lost_until;
 };
 
 struct regions *regions_create(struct writer *writer)
@@ -67,7 +67,7 @@ struct regions *regions_create(struct writer *writer)
     struct regions *regions = g_new0(struct regions, 1);
     regions->writer = writer;
     interner_init(&regions->keys, KEY_WORDS);
-    regions->totals = g_array_new(false, true, sizeof(struct region));
+    regions->totals = g_array_new(false, true, sizeof(struct region_totals));
     regions->changed = g_array_new(false, false, sizeof(uint32_t));
     return regions;
 }
@@ -86,7 +86,8 @@ void regions_write(struct regions *regions)
 {
     for (guint at = 0; at < regions->changed->len; at++) {
         uint32_t id = g_array_index(regions->changed, uint32_t, at);
-        struct region *region = &g_array_index(regions->totals, struct region, id - 1);
+        struct region_totals *region =
+            &g_array_index(regions->totals, struct region_totals, id - 1);
         region->changed = false;
         WRITER_RUN(regions->writer,
                    "UPDATE raw_region SET count = ?, elapsed_ns = ?, min_ns = ?, max_ns = ?, "
@@ -127,7 +128,7 @@ static uint32_t region_id(struct regions *regions, uint32_t parent,
 static void count_region(struct regions *regions, uint32_t id, uint64_t gross_ns,
                          uint64_t marker_ns)
 {
-    struct region *region = &g_array_index(regions->totals, struct region, id - 1);
+    struct region_totals *region = &g_array_index(regions->totals, struct region_totals, id - 1);
     int64_t net_ns = (int64_t)(gross_ns - marker_ns);
     region->min_ns = region->count ? MIN(region->min_ns, net_ns) : net_ns;
     region->max_ns = region->count ? MAX(region->max_ns, net_ns) : net_ns;
@@ -141,7 +142,7 @@ static void count_region(struct regions *regions, uint32_t id, uint64_t gross_ns
 
 static void stack_destroy(void *pointer)
 {
-    struct stack *stack = pointer;
+    struct region_stack *stack = pointer;
     g_array_unref(stack->open);
     g_free(stack->trials);
     g_free(stack);
@@ -162,11 +163,11 @@ void region_stacks_destroy(struct region_stacks *stacks)
     g_free(stacks);
 }
 
-static struct stack *stack_of(struct region_stacks *stacks, uint32_t tid)
+static struct region_stack *stack_of(struct region_stacks *stacks, uint32_t tid)
 {
-    struct stack *stack = g_hash_table_lookup(stacks->by_tid, GUINT_TO_POINTER(tid));
+    struct region_stack *stack = g_hash_table_lookup(stacks->by_tid, GUINT_TO_POINTER(tid));
     if (!stack) {
-        stack = g_new0(struct stack, 1);
+        stack = g_new0(struct region_stack, 1);
         stack->open = g_array_new(false, false, sizeof(struct open_region));
         g_hash_table_insert(stacks->by_tid, GUINT_TO_POINTER(tid), stack);
     }
@@ -177,8 +178,11 @@ struct region_stacks *region_stacks_fork(const struct region_stacks *parent, uin
                                          uint32_t tid)
 {
     struct region_stacks *stacks = region_stacks_create(parent->regions);
-    const struct stack *from = g_hash_table_lookup(parent->by_tid, GUINT_TO_POINTER(parent_tid));
-    struct stack *to = stack_of(stacks, tid);
+    stacks->cost = parent->cost;
+    stacks->lost_until = parent->lost_until;
+    const struct region_stack *from =
+        g_hash_table_lookup(parent->by_tid, GUINT_TO_POINTER(parent_tid));
+    struct region_stack *to = stack_of(stacks, tid);
     for (guint at = 0; from && at < from->open->len; at++) {
         struct open_region open = {.id = g_array_index(from->open, struct open_region, at).id};
         g_array_append_val(to->open, open);
@@ -187,13 +191,13 @@ struct region_stacks *region_stacks_fork(const struct region_stacks *parent, uin
     return stacks;
 }
 
-static const struct open_region *innermost(const struct stack *stack)
+static const struct open_region *innermost(const struct region_stack *stack)
 {
     guint depth = stack ? stack->open->len : 0;
     return depth ? &g_array_index(stack->open, struct open_region, depth - 1) : NULL;
 }
 
-static void begin(struct region_stacks *stacks, struct stack *stack,
+static void begin(struct region_stacks *stacks, struct region_stack *stack,
                   const struct channel_event *event)
 {
     const struct open_region *outer = innermost(stack);
@@ -206,7 +210,7 @@ static void begin(struct region_stacks *stacks, struct stack *stack,
     g_array_append_val(stack->open, open);
 }
 
-static void end(struct region_stacks *stacks, struct stack *stack, uint64_t time)
+static void end(struct region_stacks *stacks, struct region_stack *stack, uint64_t time)
 {
     const struct open_region *open = innermost(stack);
     if (stack->too_deep) {
@@ -225,8 +229,8 @@ static int compare_lengths(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* The mean of the middle half: as safe from interruptions as a median, and finer than the clock. */
-static uint64_t typical(uint64_t *values, unsigned count)
+/* Like a median it ignores interruptions, and unlike one it resolves less than a clock step. */
+static uint64_t interquartile_mean(uint64_t *values, unsigned count)
 {
     uint64_t sum = 0;
     unsigned first = count / 4, kept = count - 2 * first;
@@ -236,25 +240,25 @@ static uint64_t typical(uint64_t *values, unsigned count)
     return (sum + kept / 2) / kept;
 }
 
-static void begin_trial(struct stack *stack, uint64_t time)
+static void begin_trial(struct region_stack *stack, uint64_t time)
 {
     if (!stack->trials)
-        stack->trials = g_new0(struct trials, 1);
+        stack->trials = g_new0(struct marker_trials, 1);
     stack->trials->starts[stack->trials->count] = time;
     stack->trials->is_open = true;
 }
 
-static void end_trial(struct region_stacks *stacks, struct stack *stack, uint64_t time)
+static void end_trial(struct region_stacks *stacks, struct region_stack *stack, uint64_t time)
 {
-    struct trials *trials = stack->trials;
+    struct marker_trials *trials = stack->trials;
     trials->is_open = false;
     trials->lengths[trials->count] = time - trials->starts[trials->count];
     if (++trials->count < MEMREC_TRIALS_)
         return;
     for (unsigned at = 0; at + 1 < MEMREC_TRIALS_; at++)
         trials->starts[at] = trials->starts[at + 1] - trials->starts[at];
-    stacks->cost = (struct marker_cost){typical(trials->lengths, MEMREC_TRIALS_),
-                                        typical(trials->starts, MEMREC_TRIALS_ - 1)};
+    stacks->cost = (struct marker_cost){interquartile_mean(trials->lengths, MEMREC_TRIALS_),
+                                        interquartile_mean(trials->starts, MEMREC_TRIALS_ - 1)};
     g_clear_pointer(&stack->trials, g_free);
 }
 
@@ -263,15 +267,15 @@ void region_stacks_apply(struct region_stacks *stacks, const struct channel_even
     if (event->kind == MEMREC_LOSS_) {
         /* An end may be missing, so no open region can be believed. */
         g_hash_table_remove_all(stacks->by_tid);
-        stacks->doubted_until = MAX(stacks->doubted_until, event->words[1]);
+        stacks->lost_until = MAX(stacks->lost_until, event->words[1]);
         stacks->regions->lost_markers += event->words[2];
         return;
     }
-    if (event->time <= stacks->doubted_until) {
+    if (event->time <= stacks->lost_until) {
         stacks->regions->lost_markers++;
         return;
     }
-    struct stack *stack = stack_of(stacks, event->tid);
+    struct region_stack *stack = stack_of(stacks, event->tid);
     if (event->kind == MEMREC_BEGIN_)
         begin(stacks, stack, event);
     else if (event->kind == MEMREC_TRIAL_)
@@ -291,7 +295,7 @@ void region_stacks_end_thread(struct region_stacks *stacks, uint32_t tid)
 
 uint32_t region_stacks_at(struct region_stacks *stacks, uint32_t tid, uint64_t time)
 {
-    const struct stack *stack = g_hash_table_lookup(stacks->by_tid, GUINT_TO_POINTER(tid));
+    const struct region_stack *stack = g_hash_table_lookup(stacks->by_tid, GUINT_TO_POINTER(tid));
     const struct open_region *open = innermost(stack);
     return open && stack->changed_time <= time ? open->id : 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "record/base/kernel/sample_clock.h"
 #include "record/run/control/commands.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -251,7 +252,9 @@ enum control_verdict control_verdict(const struct control *control)
 
 bool control_was_over_at(const struct control *control, uint64_t time_ns)
 {
-    return (int64_t)(time_ns / 1000) >= control->end_us;
+    int64_t end_us = control->end_us;
+    return end_us != NEVER &&
+           g_get_monotonic_time() - (int64_t)(sample_clock_ns() - time_ns) / 1000 >= end_us;
 }
 
 uint64_t control_stop(struct control *control)

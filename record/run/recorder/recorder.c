@@ -72,6 +72,24 @@ static struct companion *create_probe(struct recorder *recorder)
     return probe_create(&probe, &recorder->timer);
 }
 
+static bool was_over_at(const void *control, uint64_t time_ns)
+{
+    return control_was_over_at(control, time_ns);
+}
+
+static struct companion *create_program_observer(const struct recorder *recorder)
+{
+    const struct settings *settings = recorder->settings;
+    return programs_create(&(struct program_settings){
+        .wants_heap = settings->heap,
+        .heap_command = recorder_heap_command(settings),
+        .samples_others = target_request_is_given(&settings->target),
+        .shares_clock = plan_event(recorder->sampler.plan, 0)->attr.use_clockid,
+        .quiet = settings->quiet,
+        .was_over_at = was_over_at,
+        .context = recorder->control});
+}
+
 /* Their refiners see each sample in this order, after the timer's. */
 static void add_companions(struct recorder *recorder)
 {
@@ -83,8 +101,7 @@ static void add_companions(struct recorder *recorder)
         add_companion(recorder, create_probe(recorder));
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
     add_companion(recorder, overhead_meter_create(descriptors));
-    add_companion(recorder,
-                  programs_create(recorder->settings, recorder->sampler.plan, recorder->control));
+    add_companion(recorder, create_program_observer(recorder));
 
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
@@ -266,6 +283,12 @@ static bool finish_sampling(struct recorder *recorder, GError **error)
     TELL_COMPANIONS(recorder, finished)
     pipeline_commit(recorder->pipeline);
     return true;
+}
+
+const char *recorder_heap_command(const struct settings *settings)
+{
+    return settings->heap && settings->command && !settings->target.pids ? *settings->command
+                                                                         : NULL;
 }
 
 bool record_live(const struct settings *settings, struct child *child, struct signals *signals,

@@ -13,3 +13,7 @@
  */
 bool record_live(const struct settings *settings, struct child *child, struct signals *signals,
                  struct output *output, struct binaries **binaries, GError **error);
+
+/* The command that is to load the library of --heap, or NULL. Beside --pid, one only sets the time.
+ */
+const char *recorder_heap_command(const struct settings *settings);

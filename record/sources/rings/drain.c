@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "record/base/kernel/sample_clock.h"
 #include "record/sources/rings/aux_area.h"
 #include "util/error.h"
 
@@ -74,7 +75,7 @@ static void drain_aux_area(struct drain *drain, uint32_t index, size_t size)
 
 static void drain_round(struct drain *drain, bool is_last)
 {
-    struct chunk end = {.began_ns = (uint64_t)g_get_monotonic_time() * 1000};
+    struct chunk end = {.began_ns = sample_clock_ns()};
     for (uint32_t index = 0; index < drain->rings->count; index++) {
         /* Measured first, so that the records about these packets are in the ring by now. */
         size_t packets = aux_area_waiting(&drain->rings->rings[index]);
