@@ -9,7 +9,7 @@
 #include "arch/arch.h"
 #include "record/base/process/process.h"
 #include "record/base/records/record.h"
-#include "record/pipeline/tracepoints/tracepoint.h"
+#include "record/base/records/tracepoint.h"
 #include "record/symbols/names/names.h"
 #include "schema/format.h"
 #include "schema/writer.h"

@@ -8,7 +8,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "record/pipeline/tracepoints/tracepoint.h"
+#include "record/base/records/tracepoint.h"
 #include "schema/writer.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "record/pipeline/tracepoints/tracepoint.h"
+#include "record/base/records/tracepoint.h"
 
 /* Keeps the formats that come before any damage: the rest of the file is still worth reading. */
 struct tracing_data *tracing_data_create(const void *bytes, size_t size);
