@@ -1,6 +1,6 @@
 /* The hardware trace in a perf.data file. Arm SPE becomes samples; any other kind is passed over.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/pipeline/stream/stream.h"
 #include "record/sources/perfdata/description.h"

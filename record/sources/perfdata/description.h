@@ -2,7 +2,7 @@
  * What a perf.data file says beside its records: its events and its machine. A file has this in its
  * header and in feature sections; a pipe sends the same bytes as records.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <glib.h>
 

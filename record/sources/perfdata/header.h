@@ -1,5 +1,5 @@
 /* The start of a perf.data file or pipe and, for a file, the sections that it points to. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/perfdata/description.h"
 

@@ -1,5 +1,5 @@
 /* What a perf.data file may hold: far above what perf writes. See docs/reference/import.md. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
  * Cuts a stretch of a file or pipe into records, through a buffer of fixed size. Compressed
  * records are replaced by the records in them. `error` tells a failure from the end: never NULL.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <glib.h>
 

@@ -2,7 +2,7 @@
  * Dispatches a perf.data file's records: the kernel's go to the stream; perf's own are handled
  * here.
  */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/perfdata/description.h"
 #include "record/sources/perfdata/reader.h"

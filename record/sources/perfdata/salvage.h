@@ -1,5 +1,5 @@
 /* What the records of an unfinished or truncated file can tell in place of its lost features. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/sources/perfdata/reader.h"
 

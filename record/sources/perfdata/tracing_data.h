@@ -1,5 +1,5 @@
 /* The tracepoint formats that perf stores in a perf.data file. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include <glib.h>
 #include <stdint.h>
