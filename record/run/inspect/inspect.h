@@ -1,7 +1,7 @@
 /* The jobs that record nothing: they say what this machine can sample, and how. */
 #pragma once
 
-#include "record/settings.h"
+#include "record/run/settings/settings.h"
 
 /* Does --check, -I?, --user-regs=? or --dry-run, whichever the settings ask for. */
 bool inspect(const struct settings *settings, FILE *out, GError **error);

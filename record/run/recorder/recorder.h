@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/base/command/signals.h"
-#include "record/settings.h"
+#include "record/run/settings/settings.h"
 #include "schema/output.h"
 
 /*

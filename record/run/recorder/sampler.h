@@ -1,7 +1,7 @@
 /* The kernel's side of a live recording: the target's events, open and ready to be enabled. */
 #pragma once
 
-#include "record/settings.h"
+#include "record/run/settings/settings.h"
 #include "record/sources/rings/descriptors.h"
 
 struct sampler {

@@ -1,4 +1,4 @@
-#include "record/settings.h"
+#include "record/run/settings/settings.h"
 
 #include <string.h>
 
