@@ -17,7 +17,7 @@ enum {
     STATUS_NOT_FOUND = 127,
 };
 
-/* execvp also gives EACCES for a folder in PATH that may not be searched, where a shell goes on. */
+/* execvp also gives EACCES for an unsearchable folder in PATH, where a shell says not found. */
 static bool is_in_path(const char *name)
 {
     g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "/bin:/usr/bin", ":", -1);
