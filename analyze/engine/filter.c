@@ -168,3 +168,15 @@ struct filter *filter_create_time(const char *spans, GError **error)
               spans);
     return NULL;
 }
+
+char *describe_selection(const struct selection *selection)
+{
+    GString *text = g_string_new(NULL);
+    for (guint at = 0; at < selection->filters->len; at++)
+        g_string_append_printf(text, "%s%s", at ? " and " : "",
+                               ((const struct filter *)selection->filters->pdata[at])->text);
+    if (selection->condition)
+        g_string_append_printf(text, "%s%s", text->len ? " and " : "", selection->condition);
+    g_strdelimit(text->str, "\n", ' ');
+    return g_string_free(text, false);
+}

@@ -44,6 +44,9 @@ struct filter *filter_create_time(const char *spans, GError **error);
 
 void filter_destroy(void *data);
 
+/* The filters, as one line to be freed. */
+char *describe_selection(const struct selection *selection);
+
 static inline bool selection_is_everything(const struct selection *selection)
 {
     return !selection->filters->len && !selection->condition;

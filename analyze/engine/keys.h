@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analyze/engine/field.h"
-#include "analyze/output/cell.h"
+#include "analyze/engine/cell.h"
 
 enum {
     MOST_PARTS = 5

@@ -1,25 +1,27 @@
 #include "analyze/findings/context_notes.h"
 
 #include <inttypes.h>
+#include "analyze/findings/notes.h"
 
 enum {
-    TRACEPOINTS_IN_A_HEADER = 4
+    TRACEPOINTS_IN_A_HEADER = 4,
+MOST_EVENTS_LISTED = 6,
 };
 
-struct spread {
+struct mhz_range {
     double lowest;
     double highest;
 };
 
 static void take_spread(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
-    *(struct spread *)sqlite3_user_data(context) =
-        (struct spread){sqlite3_value_double(values[0]), sqlite3_value_double(values[1])};
+    *(struct mhz_range *)sqlite3_user_data(context) =
+        (struct mhz_range){sqlite3_value_double(values[0]), sqlite3_value_double(values[1])};
 }
 
 static bool note_frequency(struct recording *recording, GPtrArray *notes, GError **error)
 {
-    struct spread spread = {0};
+    struct mhz_range spread = {0};
     if (!reader_visit(recording->connection, SQL_ON_TABLES,
                       "SELECT visit(low, high) FROM"
                       " (SELECT min(mhz) AS low, max(mhz) AS high FROM raw_frequency)",
@@ -37,7 +39,7 @@ static bool note_frequency(struct recording *recording, GPtrArray *notes, GError
         g_string_append_printf(line, ", %.0f to %.0f MHz as the kernel reported it", spread.lowest,
                                spread.highest);
     if (line->len)
-        g_ptr_array_add(notes, g_strconcat("CPU frequency:", line->str + 1, NULL));
+        finding_add(notes, SEVERITY_DETAIL, "frequency", "CPU frequency:%s", line->str + 1);
     return true;
 }
 
@@ -46,17 +48,17 @@ static void note_overhead(const struct recording *recording, GPtrArray *notes)
     double own_ns = recording_meta_number(recording, "recorder_cpu_ns");
     if (!own_ns)
         return;
-    GString *line = g_string_new("Recorder overhead: ");
+    GString *line = finding_add(notes, SEVERITY_DETAIL, "recorder overhead", "Recorder overhead: ")->statement;
     if (recording_meta(recording, "overhead_percent"))
         g_string_append_printf(line, "%.1f%% (estimated)",
                                recording_meta_number(recording, "overhead_percent"));
     else
         g_string_append(line, "N/A");
     g_string_append_printf(line, "; memrec itself used %.2f s of CPU", own_ns / 1e9);
-    g_ptr_array_add(notes, g_string_free(line, false));
+    
 }
 
-struct counts {
+struct hit_counts {
     GString *line;
     unsigned most;
     unsigned listed;
@@ -66,7 +68,7 @@ struct counts {
 
 static void add_count(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
-    struct counts *counts = sqlite3_user_data(context);
+    struct hit_counts *counts = sqlite3_user_data(context);
     int64_t hits = sqlite3_value_int64(values[1]);
     if (!hits) {
         counts->silent++;
@@ -82,7 +84,7 @@ static void add_count(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3
 bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *notes, GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    struct counts counts = {line, .most = most};
+    struct hit_counts counts = {line, .most = most};
     if (!reader_visit(recording->connection, SQL_ON_TABLES,
                       "SELECT visit(name, hits) FROM (SELECT name, hits FROM raw_tracepoint"
                       " JOIN raw_event ON id = event_id ORDER BY hits DESC, id LIMIT -1)",
@@ -93,26 +95,87 @@ bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *not
     if (counts.silent)
         g_string_append_printf(line, ", %u never hit", counts.silent);
     if (line->len)
-        g_ptr_array_add(notes, g_strconcat("Tracepoints:", line->str + 1,
+        finding_add(notes, SEVERITY_INFO, "tracepoints", "Tracepoints:%s%s", line->str + 1,
                                            counts.listed && most == TRACEPOINTS_IN_A_HEADER
                                                ? "; see --tracepoints"
-                                               : "",
-                                           NULL));
+                                               : "");
     return true;
-}
-
-bool note_scope(struct recording *recording, GPtrArray *notes, GError **error)
-{
-    const char *mode = recording_meta(recording, "only_mode");
-    if (mode)
-        g_ptr_array_add(notes, g_strdup_printf("Only %s code was sampled", mode));
-    return note_tracepoints(recording, TRACEPOINTS_IN_A_HEADER, notes, error);
 }
 
 bool note_context(struct recording *recording, GPtrArray *notes, GError **error)
 {
-    if (!note_scope(recording, notes, error) || !note_frequency(recording, notes, error))
+    const char *mode = recording_meta(recording, "only_mode");
+if (mode)
+finding_add(notes, SEVERITY_INFO, "mode", "Only %s code was sampled", mode);
+if (!note_tracepoints(recording, TRACEPOINTS_IN_A_HEADER, notes, error) || !note_frequency(recording, notes, error))
         return false;
     note_overhead(recording, notes);
     return true;
+}
+
+static const char *describe_source(enum sample_source source)
+{
+    static const char *const words[] = {
+        [SOURCE_OTHER] = "not a memory event",
+        [SOURCE_TIMER] = "timer",
+        [SOURCE_PEBS] = "Intel PEBS",
+        [SOURCE_IBS] = "AMD IBS",
+        [SOURCE_SPE] = "Arm SPE",
+        [SOURCE_POWER] = "POWER marked event",
+    };
+    return words[source];
+}
+
+static void describe_recording(const struct recording *recording, GPtrArray *notes)
+{
+    static const char *const facts[] = {"hostname", "arch", "cpu_model", "kernel"};
+    GString *machine = finding_add(notes, SEVERITY_INFO, "machine", "Recorded")->statement;
+    double seconds = recording_meta_number(recording, "duration_ns") / 1e9;
+    if (seconds > 0)
+        g_string_append_printf(machine, " for %.*f s", seconds < 0.1 ? 4 : 2, seconds);
+    for (size_t at = 0, count = 0; at < G_N_ELEMENTS(facts); at++)
+        if (recording_meta(recording, facts[at]))
+            g_string_append_printf(machine, "%s%s", count++ ? ", " : " on ",
+                                   recording_meta(recording, facts[at]));
+    
+}
+
+static void describe_events(const struct summary *summary, const char *unranked, GPtrArray *notes)
+{
+    const struct recording *recording = summary->recording;
+    uint32_t listed = 0;
+    for (uint32_t at = 0; at < recording->event_count; at++) {
+        const struct event *event = &recording->events[at];
+        bool of_interest = event->sums.samples || event->source != SOURCE_OTHER || !summary->first;
+        if (!summary->ranked[at] && (!of_interest || listed++ >= MOST_EVENTS_LISTED))
+            continue;
+        finding_add(notes, SEVERITY_INFO, "event", "%" PRIu64 " sample%s of %s (%s)%s", event->sums.samples,
+                                   event->sums.samples == 1 ? "" : "s", event->name,
+                                   describe_source(event->source),
+                                   summary->ranked[at] || !event->sums.samples ? "" : unranked);
+        if (summary->ranked[at] || !summary->first)
+            note_event(event, notes);
+    }
+    if (listed > MOST_EVENTS_LISTED)
+        finding_add(notes, SEVERITY_INFO, "more events", "%u more events: --sort=event lists them",
+                                               listed - MOST_EVENTS_LISTED);
+    if (count_lost_samples(recording))
+        finding_add(notes, SEVERITY_INFO, "lost samples", "%" PRIu64 " samples lost", count_lost_samples(recording));
+}
+
+bool note_summary(const struct summary *summary, const char *unranked, GPtrArray *notes, GError **error)
+{
+    g_autofree char *filters = describe_selection(summary->selection);
+    describe_recording(summary->recording, notes);
+    describe_events(summary, unranked, notes);
+    if (*filters)
+        finding_add(notes, SEVERITY_INFO, "filter", "%s %s", summary->first ? "Only" : "No sample has", filters);
+    note_unmatched_names(summary->miss, notes);
+    return note_context(summary->recording, notes, error) && note_missing_names(summary->recording, notes, error);
+}
+
+struct finding *note_no_latency(const struct summary *summary, GPtrArray *notes)
+{
+    return finding_add(notes, SEVERITY_IMPORTANT, "no latency", "Latency is N/A: %s",
+                       explain_absence(summary->recording, summary->first, ABSENT_WEIGHT));
 }

@@ -1,12 +1,16 @@
-/* The header lines about the circumstances of a run: clock rate, recorder overhead, tracepoints. */
+/* The circumstances of a run: machine, events, clock rate, recorder overhead and tracepoints. */
 #pragma once
 
-#include "analyze/store/recording.h"
+#include "analyze/findings/finding.h"
+#include "analyze/model/summary.h"
 
-/* These append lines, to be freed, to `notes`. */
+/* These append to a list from findings_new. */
+
 bool note_context(struct recording *recording, GPtrArray *notes, GError **error);
-/* The part of those that says what else was recorded, and what was not. */
-bool note_scope(struct recording *recording, GPtrArray *notes, GError **error);
-
-/* How often the `most` busiest tracepoints were hit, in one line; none if there are none. */
+/* How often the `most` busiest tracepoints were hit; nothing if there are none. */
 bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *notes, GError **error);
+
+/* All that opens the overview and the page. `unranked` follows an event that is not ranked. */
+bool note_summary(const struct summary *summary, const char *unranked, GPtrArray *notes, GError **error);
+/* Why the ranked events have no latencies. */
+struct finding *note_no_latency(const struct summary *summary, GPtrArray *notes);

@@ -8,7 +8,7 @@ enum {
 };
 
 /* A field or, where there is no type, what holds the data. */
-struct candidate {
+struct data_share {
     char *name;
     double share;
     double placed_share; /* Of the samples that have an address. */
@@ -16,9 +16,9 @@ struct candidate {
     double owner_share;
 };
 
-static void destroy_candidate(void *data)
+static void destroy_data_share(void *data)
 {
-    struct candidate *candidate = data;
+    struct data_share *candidate = data;
     g_free(candidate->name);
     g_free(candidate->owner);
     g_free(candidate);
@@ -30,7 +30,7 @@ static const char *text_at(const struct groups *groups, const uint64_t *row, uin
 }
 
 /* Rows come with the costliest first. Returns NULL for one that has no name. */
-static struct candidate *add_row(GHashTable *candidates, const struct groups *groups,
+static struct data_share *add_row(GHashTable *candidates, const struct groups *groups,
                                  const uint64_t *row)
 {
     const char *type = text_at(groups, row, DATA_TYPE), *field = text_at(groups, row, DATA_FIELD);
@@ -46,9 +46,9 @@ static struct candidate *add_row(GHashTable *candidates, const struct groups *gr
     g_autofree char *name = field   ? g_strjoin(".", type, field, NULL)
                             : owner ? g_strjoin(" ", type ?: "data", owner, NULL)
                                     : g_strconcat("data of type ", type, NULL);
-    struct candidate *candidate = g_hash_table_lookup(candidates, name);
+    struct data_share *candidate = g_hash_table_lookup(candidates, name);
     if (!candidate) {
-        candidate = g_new0(struct candidate, 1);
+        candidate = g_new0(struct data_share, 1);
         candidate->name = g_steal_pointer(&name);
         g_hash_table_insert(candidates, candidate->name, candidate);
     }
@@ -61,31 +61,31 @@ static struct candidate *add_row(GHashTable *candidates, const struct groups *gr
     return candidate;
 }
 
-bool summary_headline(const struct summary *summary, char **headline, GError **error)
+bool find_headline(const struct summary *summary, GPtrArray *findings, GError **error)
 {
     g_autoptr(GPtrArray) keys = keys_named(DATA_NAME_KEYS);
     g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
     g_autoptr(GHashTable) candidates =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy_candidate);
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy_data_share);
     g_autoptr(groups_t) groups = summary_rank(summary, keys, measures, error);
-    const struct candidate *best = NULL;
-    *headline = NULL;
+    const struct data_share *best = NULL;
+    
     for (size_t at = 0; groups && at < groups->tables[0].count; at++) {
-        const struct candidate *candidate = add_row(candidates, groups, groups_row(groups, at));
+        const struct data_share *candidate = add_row(candidates, groups, groups_row(groups, at));
         if (candidate && (!best || candidate->share > best->share))
             best = candidate;
     }
     if (!best || best->share < NOTABLE_PERCENT)
         return groups;
 
-    bool waits = summary->weighted || summary->first->source == SOURCE_TIMER;
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%.0f%% of the %s on %s", best->share,
+    bool waits = summary->weighted || source_abilities[summary->first->source].ticks;
+    struct finding *finding = finding_add(findings, SEVERITY_IMPORTANT, "headline", "%.0f%% of the %s on %s", best->share,
                     waits ? "waiting is" : "samples are", best->name);
     double owned = best->owner ? 100 * best->owner_share / best->placed_share : 0;
     if (owned > 50)
-        g_string_append_printf(text, ", %s%s", owned < NEARLY_ALL_PERCENT ? "mostly " : "",
+        g_string_append_printf(finding->statement, ", %s%s", owned < NEARLY_ALL_PERCENT ? "mostly " : "",
                                best->owner);
-    *headline = g_string_free(text, false);
+    finding->subject.data = g_strdup(best->name);
+finding_add_evidence(finding, "cost_percent", best->share);
     return true;
 }

@@ -18,23 +18,14 @@ enum {
 void note_incomplete(const struct recording *recording, GPtrArray *notes)
 {
     if (!recording_meta_number(recording, "complete"))
-        ADD_NOTE(notes, "warning: %s is incomplete (%s); the report covers what it holds",
+        finding_add(notes, SEVERITY_WARNING, "incomplete recording", "%s is incomplete (%s); the report covers what it holds",
                  recording->reader->name,
-                 recording_meta(recording, "incomplete")
-                     ?: "memrec is still running, or was killed");
+                 recording_meta(recording, "incomplete") ?: "memrec is still running, or was killed");
     for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
-        char *line = program_warning_text(warning, recording_meta(recording, warning->key));
-        if (line)
-            g_ptr_array_add(notes, line);
+        const char *value = recording_meta(recording, warning->key);
+        if (value && !g_str_equal(value, "0"))
+            finding_add(notes, SEVERITY_WARNING, warning->key, "%s%s%s", warning->before, value, warning->after);
     }
-}
-
-void warn_if_incomplete(const struct recording *recording)
-{
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    note_incomplete(recording, notes);
-    for (guint at = 0; at < notes->len; at++)
-        text_say("%s", (const char *)notes->pdata[at]);
 }
 
 uint64_t count_lost_samples(const struct recording *recording)
@@ -52,7 +43,7 @@ static void note_skipped_ticks(const struct event *event, GPtrArray *notes)
         [SKIP_UNREADABLE_KERNEL] = "in unreadable kernel code",
         [SKIP_FILTERED] = "at accesses that were not asked for",
     };
-    bool timer = event->source == SOURCE_TIMER;
+    bool timer = source_abilities[event->source].ticks;
     double all = (double)(timer ? event->sums.cost : event->sums.samples), parts[SKIP_REASONS];
     for (enum skip_reason reason = 0; reason < SKIP_REASONS; reason++) {
         parts[reason] =
@@ -65,36 +56,44 @@ static void note_skipped_ticks(const struct event *event, GPtrArray *notes)
             g_string_append_printf(line, ", %.1f%% %s (%" PRIu64 ")", 100 * parts[reason] / all,
                                    places[reason], event->skipped[reason].samples);
     if (line->len)
-        ADD_NOTE(notes, "%s left out:%s", timer ? "Ticks" : "Samples", line->str + 1);
+        finding_add(notes, SEVERITY_INFO, "skipped samples", "%s left out:%s", timer ? "Ticks" : "Samples", line->str + 1);
+}
+
+static void note_sampling_rate(const struct event *event, GPtrArray *notes)
+{
+    uint64_t samples = event->sums.samples, lost = event->skipped[SKIP_LOST].samples;
+    uint64_t late = event->skipped[SKIP_LATE].samples, pauses = event->skipped[SKIP_THROTTLED].samples;
+    struct finding *finding;
+    if (lost && (double)lost >= 0.01 * (double)samples) {
+        double percent = 100 * (double)lost / ((double)lost + (double)samples);
+        finding = finding_add(notes, SEVERITY_WARNING, "lost samples", "%.1f%% of the samples were lost", percent);
+        finding_add_evidence(finding, "lost_percent", percent);
+        finding_advise(finding, "record at a lower rate (-F)");
+    }
+    if (late > samples / 100 && samples >= ENOUGH_SAMPLES)
+        finding_add(notes, SEVERITY_INFO, "late ticks",
+                 "The kernel skipped %" PRIu64 " ticks that fell due while it served another", late);
+    if (pauses) {
+        finding = finding_add(notes, SEVERITY_WARNING, "throttling", "the kernel paused sampling %" PRIu64 " times", pauses);
+        finding_add_evidence(finding, "pauses", (double)pauses);
+        finding_advise(finding, "record at a lower rate (-F)");
+    }
+    if (samples && samples < ENOUGH_SAMPLES) {
+        finding = finding_add(notes, SEVERITY_WARNING, "few samples",
+                 "too few samples (%" PRIu64 "), so a share may be off by %.0f points", samples, 100 / sqrt((double)samples));
+        finding_add_evidence(finding, "samples", (double)samples);
+        finding_advise(finding, "record for longer or at a higher rate (-F)");
+    }
 }
 
 void note_event(const struct event *event, GPtrArray *notes)
 {
-    uint64_t samples = event->sums.samples, lost = event->skipped[SKIP_LOST].samples;
-    if (event->source == SOURCE_TIMER && samples)
-        ADD_NOTE(notes, "Shares are of the time spent at accesses, which includes cache hits");
+    if (source_abilities[event->source].ticks && event->sums.samples)
+        finding_add(notes, SEVERITY_INFO, "meaning of shares", "Shares are of the time spent at accesses, which includes cache hits");
     note_skipped_ticks(event, notes);
     if (event->min_latency && event->weighted_samples)
-        ADD_NOTE(notes, "Accesses faster than %" PRIu64 " cycles were not sampled",
-                 event->min_latency);
-    if (lost && (double)lost >= 0.01 * (double)samples)
-        ADD_NOTE(notes, "Warning: %.1f%% of the samples were lost; record at a lower rate (-F)",
-                 100 * (double)lost / ((double)lost + (double)samples));
-    if (event->skipped[SKIP_LATE].samples > samples / 100 && samples >= ENOUGH_SAMPLES)
-        ADD_NOTE(notes,
-                 "The kernel skipped %" PRIu64 " ticks that fell due while it served another",
-                 event->skipped[SKIP_LATE].samples);
-    if (event->skipped[SKIP_THROTTLED].samples)
-        ADD_NOTE(notes,
-                 "Warning: the kernel paused sampling %" PRIu64
-                 " times; record at a lower rate (-F)",
-                 event->skipped[SKIP_THROTTLED].samples);
-    if (samples && samples < ENOUGH_SAMPLES)
-        ADD_NOTE(notes,
-                 "Warning: too few samples (%" PRIu64
-                 "), so a share may be off by %.0f points; record "
-                 "for longer or at a higher rate (-F)",
-                 samples, 100 / sqrt((double)samples));
+        finding_add(notes, SEVERITY_INFO, "latency threshold", "Accesses faster than %" PRIu64 " cycles were not sampled", event->min_latency);
+    note_sampling_rate(event, notes);
 }
 
 bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **error)
@@ -127,18 +126,17 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
     if (!worst)
         return true;
 
-    ADD_NOTE(notes, "Warning: %.0f%% of the cost is in code without symbols%s", most,
-             recording_meta(recording, "imported_from")
-                 ? "; --symfs, --buildid-dir and --kallsyms say where they are"
-                 : "; install debug symbols, then run memrec --resolve");
-    for (size_t at = 0; at < MIN(worst->count, MOST_BINARIES_NAMED); at++) {
+    struct finding *finding = finding_add(notes, SEVERITY_WARNING, "missing symbols", "%.0f%% of the cost is in code without symbols", most);
+finding_add_evidence(finding, "cost_percent", most);
+finding_advise(finding, "%s", recording_meta(recording, "imported_from") ? "--symfs, --buildid-dir and --kallsyms say where they are" : "install debug symbols, then run memrec --resolve");
+for (size_t at = 0; at < MIN(worst->count, MOST_BINARIES_NAMED); at++) {
         const uint64_t *row = groups_row(groups, worst->first + at);
         double percent = groups_cell(groups, row, (struct column_ref){0}, NULL).real;
         const char *problem = groups_part(groups, row, 0, 1).text;
         if (percent >= 1)
-            ADD_NOTE(notes, "  %.0f%% in %s%s%s", percent,
+            g_ptr_array_add(finding->details, g_strdup_printf("%.0f%% in %s%s%s", percent,
                      groups_part(groups, row, 0, 0).text ?: "[unknown]", problem ? ": " : "",
-                     problem ?: "");
+                     problem ?: ""));
     }
     return true;
 }
@@ -146,7 +144,7 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
 const char *explain_absence(const struct recording *recording, const struct event *event,
                             enum absence absence)
 {
-    bool timer = event->source == SOURCE_TIMER;
+    bool timer = source_abilities[event->source].ticks;
     switch (absence) {
     case ABSENT_WEIGHT:
         if (event->weighted_samples)
@@ -242,35 +240,28 @@ void note_empty_columns(const struct recording *recording, const struct groups *
     for (enum absence absence = 0; absence < ABSENCES; absence++) {
         if (!names[absence])
             continue;
-        ADD_NOTE(notes, "N/A in %s: %s", names[absence]->str,
+        finding_add(notes, SEVERITY_INFO, "empty column", "N/A in %s: %s", names[absence]->str,
                  explain_absence(recording, &recording->events[event], absence));
         g_string_free(names[absence], true);
     }
 }
 
-char *describe_selection(const struct selection *selection)
+void note_unmatched_names(const char *miss, GPtrArray *notes)
 {
-    GString *text = g_string_new(NULL);
-    for (guint at = 0; at < selection->filters->len; at++)
-        g_string_append_printf(text, "%s%s", at ? " and " : "",
-                               ((const struct filter *)selection->filters->pdata[at])->text);
-    if (selection->condition)
-        g_string_append_printf(text, "%s%s", text->len ? " and " : "", selection->condition);
-    g_strdelimit(text->str, "\n", ' ');
-    return g_string_free(text, false);
+    if (miss)
+        finding_add(notes, SEVERITY_IMPORTANT, "unmatched name", "%s", miss);
 }
 
-void write_selection(struct recording *recording, const struct selection *selection,
-                     struct output *output)
+void note_selection(struct recording *recording, const struct selection *selection, GPtrArray *notes)
 {
     if (selection_is_everything(selection))
         return;
     g_autofree char *filters = describe_selection(selection);
-    output_note(output, "Filter: %s", filters);
+    finding_add(notes, SEVERITY_INFO, "filter", "Filter: %s", filters);
     struct matcher matcher;
     g_autofree char *miss =
         matcher_init(&matcher, recording, selection, NULL) ? matcher_explain_miss(&matcher) : NULL;
-    if (miss)
-        output_note(output, "%s", miss);
+    note_unmatched_names(miss, notes);
     matcher_deinit(&matcher);
 }
+

@@ -2,17 +2,13 @@
 #pragma once
 
 #include "analyze/engine/groups.h"
-#include "analyze/output/output.h"
-
-/* Goes to standard error in every view, so that no pipe hides it. */
-void warn_if_incomplete(const struct recording *recording);
+#include "analyze/findings/finding.h"
 
 uint64_t count_lost_samples(const struct recording *recording);
 
-/* The functions below append lines, to be freed, to `notes`. */
-#define ADD_NOTE(notes, ...) g_ptr_array_add(notes, g_strdup_printf(__VA_ARGS__))
+/* The functions below append to a list from findings_new. */
 
-/* What warn_if_incomplete says. */
+/* What the whole recording lacks. It goes before every view. */
 void note_incomplete(const struct recording *recording, GPtrArray *notes);
 
 /* Skipped ticks, throttling, a latency threshold, too few samples. */
@@ -25,12 +21,10 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
 void note_empty_columns(const struct recording *recording, const struct groups *groups,
                         uint32_t event, GPtrArray *notes);
 
-/* Writes a note with the filters, if there are any, and one if a name in them is nowhere. */
-void write_selection(struct recording *recording, const struct selection *selection,
-                     struct output *output);
-
-/* The filters, as one line to be freed. */
-char *describe_selection(const struct selection *selection);
+/* The names in filters that are nowhere in the recording; `miss` is matcher_explain_miss's. */
+void note_unmatched_names(const char *miss, GPtrArray *notes);
+/* The filters, if there are any, and their unmatched names. */
+void note_selection(struct recording *recording, const struct selection *selection, GPtrArray *notes);
 
 const char *explain_absence(const struct recording *recording, const struct event *event,
                             enum absence absence);

@@ -1,14 +1,9 @@
 #include "analyze/model/summary.h"
 
-#include <inttypes.h>
 
 #include "analyze/engine/units.h"
-#include "analyze/findings/context_notes.h"
-#include "analyze/findings/notes.h"
 
-enum {
-    MOST_EVENTS_LISTED = 6
-};
+
 
 const struct ranking ranking_code = {"sym,dso", "unknown code", false};
 const struct ranking ranking_data = {"data_range,data_sym,alloc_site,data_map,data_region",
@@ -37,7 +32,7 @@ void summary_choose_next(struct summary *summary)
     const struct recording *recording = summary->recording;
     const struct event *first = NULL;
     for (uint32_t at = 0; at < recording->event_count; at++)
-        if (summary->waiting[at] && (!first || kind_of(&recording->events[at]) > kind_of(first)))
+        if (summary->pending[at] && (!first || kind_of(&recording->events[at]) > kind_of(first)))
             first = &recording->events[at];
     summary->first = first;
     summary->weighted = false;
@@ -47,25 +42,25 @@ void summary_choose_next(struct summary *summary)
         bool ranked = summary->ranked[at] =
             first && event->source == first->source && kind_of(event) == kind_of(first) &&
             (event == first || event->source != SOURCE_OTHER || is_twin(event, first));
-        summary->waiting[at] &= !ranked;
+        summary->pending[at] &= !ranked;
         summary->weighted |= ranked && event->weighted_samples;
         summary->estimated &= !ranked || event->sums.est_cost > 0;
     }
 }
 
 bool summary_init(struct summary *summary, struct recording *recording,
-                  const struct request *request, GError **error)
+                  const struct selection *selection, bool in_ns, GError **error)
 {
     *summary =
-        (struct summary){recording, request, .waiting = g_new0(bool, recording->event_count + 1UL),
+        (struct summary){recording, selection, in_ns, g_ptr_array_new_with_free_func(g_free), .pending = g_new0(bool, recording->event_count + 1UL),
                          .ranked = g_new0(bool, recording->event_count + 1UL)};
     g_autoptr(GPtrArray) nothing = g_ptr_array_new();
     g_autoptr(groups_t) by_event = groups_create(
-        recording, &(struct query){nothing, nothing, .selection = &request->selection}, error);
+        recording, &(struct query){nothing, nothing, .selection = selection}, error);
     if (!by_event)
         return false;
     for (uint32_t at = 0; at < recording->event_count; at++)
-        summary->waiting[at] = by_event->tables[at].count;
+        summary->pending[at] = by_event->tables[at].count;
     summary->miss = matcher_explain_miss(&by_event->matcher);
     summary_choose_next(summary);
     return true;
@@ -73,87 +68,15 @@ bool summary_init(struct summary *summary, struct recording *recording,
 
 void summary_deinit(struct summary *summary)
 {
-    g_free(summary->waiting);
+    g_free(summary->pending);
     g_free(summary->ranked);
     g_free(summary->miss);
+g_ptr_array_unref(summary->ns_columns);
 }
 
 const char *summary_subject(const struct recording *recording)
 {
     return recording_meta(recording, "command") ?: recording_meta(recording, "target");
-}
-
-static const char *describe_source(enum sample_source source)
-{
-    static const char *const words[] = {
-        [SOURCE_OTHER] = "not a memory event",
-        [SOURCE_TIMER] = "timer",
-        [SOURCE_PEBS] = "Intel PEBS",
-        [SOURCE_IBS] = "AMD IBS",
-        [SOURCE_SPE] = "Arm SPE",
-        [SOURCE_POWER] = "POWER marked event",
-    };
-    return words[source];
-}
-
-static void describe_recording(const struct recording *recording, GPtrArray *notes)
-{
-    static const char *const facts[] = {"hostname", "arch", "cpu_model", "kernel"};
-    GString *machine = g_string_new("Recorded");
-    double seconds = recording_meta_number(recording, "duration_ns") / 1e9;
-    if (seconds > 0)
-        g_string_append_printf(machine, " for %.*f s", seconds < 0.1 ? 4 : 2, seconds);
-    for (size_t at = 0, count = 0; at < G_N_ELEMENTS(facts); at++)
-        if (recording_meta(recording, facts[at]))
-            g_string_append_printf(machine, "%s%s", count++ ? ", " : " on ",
-                                   recording_meta(recording, facts[at]));
-    g_ptr_array_add(notes, g_string_free(machine, false));
-}
-
-static void describe_events(const struct summary *summary, const char *unranked, GPtrArray *notes)
-{
-    const struct recording *recording = summary->recording;
-    uint32_t listed = 0;
-    for (uint32_t at = 0; at < recording->event_count; at++) {
-        const struct event *event = &recording->events[at];
-        bool of_interest = event->sums.samples || event->source != SOURCE_OTHER || !summary->first;
-        if (!summary->ranked[at] && (!of_interest || listed++ >= MOST_EVENTS_LISTED))
-            continue;
-        g_ptr_array_add(
-            notes, g_strdup_printf("%" PRIu64 " sample%s of %s (%s)%s", event->sums.samples,
-                                   event->sums.samples == 1 ? "" : "s", event->name,
-                                   describe_source(event->source),
-                                   summary->ranked[at] || !event->sums.samples ? "" : unranked));
-        if (summary->ranked[at] || !summary->first)
-            note_event(event, notes);
-    }
-    if (listed > MOST_EVENTS_LISTED)
-        g_ptr_array_add(notes, g_strdup_printf("%u more events: --sort=event lists them",
-                                               listed - MOST_EVENTS_LISTED));
-    if (count_lost_samples(recording))
-        g_ptr_array_add(notes,
-                        g_strdup_printf("%" PRIu64 " samples lost", count_lost_samples(recording)));
-}
-
-bool summary_notes(const struct summary *summary, const char *unranked, GPtrArray *notes,
-                   GError **error)
-{
-    g_autofree char *filters = describe_selection(&summary->request->selection);
-    describe_recording(summary->recording, notes);
-    describe_events(summary, unranked, notes);
-    if (*filters)
-        g_ptr_array_add(
-            notes, g_strdup_printf("%s %s", summary->first ? "Only" : "No sample has", filters));
-    if (summary->miss)
-        g_ptr_array_add(notes, g_strdup(summary->miss));
-    return (summary->brief ? note_scope : note_context)(summary->recording, notes, error) &&
-           note_missing_names(summary->recording, notes, error);
-}
-
-char *summary_explain_no_latency(const struct summary *summary)
-{
-    return g_strconcat("Latency is N/A: ",
-                       explain_absence(summary->recording, summary->first, ABSENT_WEIGHT), NULL);
 }
 
 const char *summary_share(const struct summary *summary)
@@ -170,10 +93,10 @@ struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtr
                             GError **error)
 {
     static const struct order_term by_first_measure = {.ascending = false};
-    if (summary->request->settings->in_ns)
-        columns_in_ns(keys, measures, summary->request->copies);
+    if (summary->in_ns)
+        columns_in_ns(keys, measures, summary->ns_columns);
     struct query query = {
-        keys, measures, &by_first_measure, 1, &summary->request->selection, summary->ranked};
+        keys, measures, &by_first_measure, 1, summary->selection, summary->ranked};
     return groups_create(summary->recording, &query, error);
 }
 

@@ -1,26 +1,28 @@
 /*
  * What the overview and the HTML page both say of a recording: which events are ranked together,
- * what a reader must know first, and the rankings of code, data and levels.
+ * and the rankings of code, data and levels.
  */
 #pragma once
 
-#include "analyze/request.h"
+#include "analyze/engine/groups.h"
 
 struct summary {
     struct recording *recording;
-    const struct request *request;
-    bool *waiting;             /* By event: it has selected samples, and has not been ranked. */
+    const struct selection *selection;
+bool in_ns;
+GPtrArray *ns_columns; /* The keys and measures that units.h copied. */
+bool *pending;             /* By event: it has selected samples, and has not been ranked. */
     bool *ranked;              /* By event. */
     const struct event *first; /* Of those; NULL if there is none. */
     bool weighted;
     bool estimated; /* Whether the samples have periods, so that est_cost can rank them. */
-    bool brief;     /* The notes leave out the clock rate and the recorder's overhead. */
+    
     char *miss;     /* From matcher_explain_miss. */
 };
 
 /* Chooses the most telling events. Call summary_deinit also after a failure. */
 bool summary_init(struct summary *summary, struct recording *recording,
-                  const struct request *request, GError **error);
+                  const struct selection *selection, bool in_ns, GError **error);
 void summary_deinit(struct summary *summary);
 
 /* Moves on to the most telling of the events that are left. */
@@ -28,13 +30,6 @@ void summary_choose_next(struct summary *summary);
 
 /* The command, or else what was attached to; NULL if the recording does not say. */
 const char *summary_subject(const struct recording *recording);
-
-/* Appends lines, to be freed. `unranked` follows an event whose samples are not ranked. */
-bool summary_notes(const struct summary *summary, const char *unranked, GPtrArray *notes,
-                   GError **error);
-
-/* Why the ranked events have no latencies, to be freed. */
-char *summary_explain_no_latency(const struct summary *summary);
 
 struct ranking {
     const char *keys;     /* The best name for a row comes first. */

@@ -1,6 +1,5 @@
 #include "analyze/model/type_layout.h"
 
-#include <inttypes.h>
 
 enum {
     HOT_PERCENT = 90, /* The hot fields are the fewest that hold this much of a type's cost. */
@@ -126,26 +125,3 @@ void type_layouts_append(const struct type_layouts *layouts, size_t number, GArr
                     costs_of(&layouts->by_type, number).overhead);
 }
 
-char *layout_advice(const struct layout_row *rows, size_t count, uint64_t line_size)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    uint64_t bytes = 0, lines = 0, next_line = 0;
-    double share = 0;
-    for (const struct layout_row *row = rows; row < rows + count; row++) {
-        if (!row->is_hot || !row->size || !row->name)
-            continue;
-        uint64_t first = MAX(row->offset / line_size, next_line);
-        next_line = (row->offset + row->size - 1) / line_size + 1;
-        lines += next_line - first;
-        bytes += row->size;
-        share += row->share;
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", row->name);
-    }
-    uint64_t fewest = (bytes + line_size - 1) / line_size;
-    /* Any large array that starts within a line could save one. */
-    if (fewest >= lines - lines / 10)
-        return NULL;
-    return g_strdup_printf("%s: the hot fields (%s) have %.0f%% of its cost and lie in %" PRIu64
-                           " cache lines; together their %" PRIu64 " bytes would fit in %" PRIu64,
-                           rows->type->name, names->str, share, lines, bytes, fewest);
-}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/engine/types.h"
-#include "analyze/views/subject.h"
+#include "analyze/model/costs.h"
 #include "util/intern.h"
 
 enum layout_row_kind {
@@ -47,5 +47,3 @@ void type_layouts_deinit(struct type_layouts *layouts);
 /* Appends the rows, by offset, of the type in that row of `by_type`, which must have one. */
 void type_layouts_append(const struct type_layouts *layouts, size_t number, GArray *rows);
 
-/* Says, to be freed, that a type's hot fields would fit in fewer cache lines; else NULL. */
-char *layout_advice(const struct layout_row *rows, size_t count, uint64_t line_size);

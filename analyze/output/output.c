@@ -12,6 +12,7 @@ enum {
     DRAIN_AT = 1 << 16,
     USUAL_COLUMNS = 100,
     USUAL_LINES = 50,
+ROOMY_LINES = 40,
 };
 
 /* NULL if the user wants none, or the program is not installed. */
@@ -113,16 +114,10 @@ void output_line(struct output *output, const char *format, ...)
     g_string_append_c(output->buffer, '\n');
 }
 
-void output_note(struct output *output, const char *format, ...)
+bool output_screen_is_small(void)
 {
-    if (output->settings.quiet)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *note = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    if (output->settings.format == FORMAT_TABLE)
-        output_line(output, "# %s", note);
-    else
-        text_say("%s", note);
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    return size.ws_row && size.ws_row < ROOMY_LINES;
 }
+

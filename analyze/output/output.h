@@ -1,15 +1,17 @@
-/* Where a view's text goes: standard output or, on a terminal, a pager. */
+/* Writes a report to standard output or, on a terminal, a pager. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
+#include "analyze/views/report.h"
+
 enum format {
     FORMAT_TABLE,
     FORMAT_CSV,
     FORMAT_JSON,
-    FORMAT_FOLDED, /* A view of its own, which writes no sheet. */
+    FORMAT_FOLDED, /* Stacks for a flame graph. */
 };
 
 struct output_settings {
@@ -54,17 +56,9 @@ void output_drain(struct output *output);
 /* Makes control characters visible, and ends the line. */
 void output_line(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* A "# " line above a text table; with other formats it goes to standard error. */
-void output_note(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Whether standard output is a terminal too low for the whole overview. */
+bool output_screen_is_small(void);
 
-/* Lengthens `text`, and returns the new bytes to fill. Cheaper than a GString call for each cell.
- */
-static inline char *text_extend(GString *text, size_t length)
-{
-    size_t start = text->len;
-    if (start + length < text->allocated_len)
-        text->str[text->len += length] = '\0';
-    else
-        g_string_set_size(text, start + length);
-    return text->str + start;
-}
+bool output_report(struct output *output, const struct report *report, GError **error);
+/* Says a finding on standard error, where no pipe hides it. */
+void output_alert(const struct finding *finding);

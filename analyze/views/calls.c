@@ -4,8 +4,7 @@
 #include "analyze/engine/attributes.h"
 #include "analyze/findings/notes.h"
 #include "analyze/model/calls/paths.h"
-#include "analyze/output/sheet.h"
-#include "analyze/views/views.h"
+#include "analyze/views/view.h"
 #include "util/error.h"
 #include "util/order.h"
 #include "util/text.h"
@@ -13,7 +12,7 @@
 #define USUAL_THRESHOLD 0.5
 
 /* A path, and a place on it. Index 0 is the sampled function. */
-struct walker {
+struct path_cursor {
     uint64_t cost;
     uint32_t first; /* In the pool. */
     uint32_t length;
@@ -22,15 +21,15 @@ struct walker {
 };
 
 /* A function, or the walkers that are at one in a tree. */
-struct branch {
+struct call_branch {
     uint64_t children;
     uint64_t self;
     uint32_t function;
     guint first_walker, walker_count;
 };
 
-struct line {
-    struct branch branch;
+struct call_row {
+    struct call_branch branch;
     uint32_t event;
     unsigned depth;
 };
@@ -56,14 +55,14 @@ static double percent_of(const struct calls *calls, uint32_t event, uint64_t cos
     return 100 * (double)cost / (double)MAX(calls->paths.groups->tables[event].total.cost, 1);
 }
 
-static uint32_t function_on(const struct calls *calls, const struct walker *walker, uint32_t at)
+static uint32_t function_on(const struct calls *calls, const struct path_cursor *walker, uint32_t at)
 {
     return g_array_index(calls->pool, uint32_t, walker->first + at);
 }
 
 static int compare_branches(const void *left, const void *right, void *context)
 {
-    const struct branch *a = left, *b = right;
+    const struct call_branch *a = left, *b = right;
     const struct calls *calls = context;
     if (calls->settings->calls.no_children && a->self != b->self)
         return a->self < b->self ? 1 : -1;
@@ -75,22 +74,22 @@ static int compare_branches(const void *left, const void *right, void *context)
 
 static int compare_walkers(const void *left, const void *right)
 {
-    const struct walker *a = left, *b = right;
+    const struct path_cursor *a = left, *b = right;
     return COMPARE(a->function, b->function);
 }
 
-static void add_line(struct calls *calls, const struct branch *branch, unsigned depth)
+static void add_line(struct calls *calls, const struct call_branch *branch, unsigned depth)
 {
-    struct line line = {*branch, calls->event, depth};
+    struct call_row line = {*branch, calls->event, depth};
     g_array_append_val(calls->lines, line);
 }
 
 /* Moves the walkers a call on, and keeps those that have one to make. Returns how many. */
-static guint step(const struct calls *calls, struct walker *walkers, guint count)
+static guint step(const struct calls *calls, struct path_cursor *walkers, guint count)
 {
     guint kept = 0;
     for (guint at = 0; at < count; at++) {
-        struct walker walker = walkers[at];
+        struct path_cursor walker = walkers[at];
         walker.at += calls->goes_up ? 1 : -1;
         if (walker.at >= walker.length)
             continue;
@@ -102,13 +101,13 @@ static guint step(const struct calls *calls, struct walker *walkers, guint count
 }
 
 /* Self is the cost in the branch's own function or, going up, in the function at the tree's top. */
-static void add_branches(struct calls *calls, struct walker *walkers, guint count, unsigned depth)
+static void add_branches(struct calls *calls, struct path_cursor *walkers, guint count, unsigned depth)
 {
     const struct call_settings *settings = &calls->settings->calls;
-    g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch));
+    g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct call_branch));
     count = step(calls, walkers, count);
     for (guint at = 0; at < count;) {
-        struct branch branch = {.function = walkers[at].function, .first_walker = at};
+        struct call_branch branch = {.function = walkers[at].function, .first_walker = at};
         for (; at < count && walkers[at].function == branch.function; at++, branch.walker_count++) {
             branch.children += walkers[at].cost;
             branch.self += walkers[at].at == (calls->goes_up ? depth : 0) ? walkers[at].cost : 0;
@@ -119,7 +118,7 @@ static void add_branches(struct calls *calls, struct walker *walkers, guint coun
     }
     g_array_sort_with_data(branches, compare_branches, calls);
     for (guint at = 0; at < branches->len; at++) {
-        const struct branch *branch = &g_array_index(branches, struct branch, at);
+        const struct call_branch *branch = &g_array_index(branches, struct call_branch, at);
         add_line(calls, branch, depth);
         add_branches(calls, walkers + branch->first_walker, branch->walker_count, depth + 1);
     }
@@ -128,9 +127,9 @@ static void add_branches(struct calls *calls, struct walker *walkers, guint coun
 /* A function that calls itself is entered at the end from which the tree shows all its calls. */
 static void add_tree(struct calls *calls, uint32_t function)
 {
-    g_autoptr(GArray) through = g_array_new(false, false, sizeof(struct walker));
+    g_autoptr(GArray) through = g_array_new(false, false, sizeof(struct path_cursor));
     for (guint index = 0; index < calls->walkers->len; index++) {
-        struct walker walker = g_array_index(calls->walkers, struct walker, index);
+        struct path_cursor walker = g_array_index(calls->walkers, struct path_cursor, index);
         if (calls->settings->calls.no_children && function_on(calls, &walker, 0) != function)
             continue;
         for (uint32_t passed = 0; passed < walker.length; passed++) {
@@ -142,7 +141,7 @@ static void add_tree(struct calls *calls, uint32_t function)
         }
     }
     if (through->len)
-        add_branches(calls, (struct walker *)through->data, through->len, 1);
+        add_branches(calls, (struct path_cursor *)through->data, through->len, 1);
 }
 
 /* A sample counts once for each function on its path, however often that recurs. */
@@ -151,19 +150,19 @@ static GArray *total_functions(struct calls *calls)
     const struct groups *groups = calls->paths.groups;
     const struct group_table *table = &groups->tables[calls->event];
     guint count = calls->paths.functions->len;
-    GArray *totals = g_array_set_size(g_array_new(false, true, sizeof(struct branch)), count);
+    GArray *totals = g_array_set_size(g_array_new(false, true, sizeof(struct call_branch)), count);
     g_autofree size_t *last_rows = g_new0(size_t, count);
     g_array_set_size(calls->pool, 0);
     g_array_set_size(calls->walkers, 0);
 
     for (size_t number = 1; number <= table->count; number++) {
         const uint64_t *row = groups_row(groups, table->first + number - 1);
-        struct walker walker = {groups_sums(groups, row).cost, .first = calls->pool->len};
+        struct path_cursor walker = {groups_sums(groups, row).cost, .first = calls->pool->len};
         paths_expand(&calls->paths, row, calls->pool);
         walker.length = calls->pool->len - walker.first;
         for (uint32_t at = 0; at < walker.length; at++) {
             uint32_t function = function_on(calls, &walker, at);
-            struct branch *total = &g_array_index(totals, struct branch, function);
+            struct call_branch *total = &g_array_index(totals, struct call_branch, function);
             total->function = function;
             total->self += at ? 0 : walker.cost;
             total->children += last_rows[function] == number ? 0 : walker.cost;
@@ -199,7 +198,7 @@ static void add_event(struct calls *calls)
     g_autoptr(GArray) totals = total_functions(calls);
     uint64_t left = settings->limit ?: UINT64_MAX;
     for (guint at = 0; at < totals->len && left; at++) {
-        const struct branch *total = &g_array_index(totals, struct branch, at);
+        const struct call_branch *total = &g_array_index(totals, struct call_branch, at);
         uint64_t cost = settings->calls.no_children ? total->self : total->children;
         double percent = percent_of(calls, calls->event, cost);
         if (!cost || percent < settings->percent_limit)
@@ -213,55 +212,56 @@ static void add_event(struct calls *calls)
     }
 }
 
-static bool fill(struct sheet *sheet, void *data, GError **error G_GNUC_UNUSED)
+static bool fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED)
 {
-    const struct calls *calls = data;
-    for (guint at = 0; at < calls->lines->len && !sheet_has_failed(sheet); at++) {
-        const struct line *line = &g_array_index(calls->lines, struct line, at);
+const struct calls *calls = data;
+    for (guint at = 0; at < calls->lines->len && !sink->stopped; at++) {
+        const struct call_row *line = &g_array_index(calls->lines, struct call_row, at);
         const struct function *function = paths_function(&calls->paths, line->branch.function);
         if (calls->names_events)
-            sheet_put(sheet, cell_text(calls->recording->events[line->event].name));
-        sheet_put(sheet, cell_real(CELL_PERCENT, 2,
+            sink_put(sink, cell_text(calls->recording->events[line->event].name));
+        sink_put(sink, cell_real(CELL_PERCENT, 2,
                                    percent_of(calls, line->event, line->branch.children)));
-        sheet_put(sheet,
+        sink_put(sink,
                   cell_real(CELL_PERCENT, 2, percent_of(calls, line->event, line->branch.self)));
-        sheet_put(sheet, cell_text(function->binary));
+        sink_put(sink, cell_text(function->binary));
         g_autofree char *indented = g_strdup_printf("%*s%s%s", 2 * (int)line->depth, "",
                                                     !line->depth     ? ""
                                                     : calls->goes_up ? "<- "
                                                                      : "-> ",
                                                     function->name ?: "[unknown]");
-        sheet_put(sheet, cell_text(calls->as_text ? indented : function->name));
+        sink_put(sink, cell_text(calls->as_text ? indented : function->name));
         if (!calls->as_text)
-            sheet_put(sheet, cell_integer(line->depth));
+            sink_put(sink, cell_integer(line->depth));
     }
     return true;
 }
 
-static bool write_lines(struct calls *calls, struct output *output, GError **error)
+/* Takes the rows so far. */
+static void add_table(struct calls *calls, struct report *report)
 {
-    static const struct sheet_column columns[] = {
+    static const struct table_column columns[] = {
         {"event", "Event", 0, false}, {"children", "Children", 8, true},
         {"self", "Self", 8, true},    {"dso", "Shared Object", 0, false},
         {"sym", "Symbol", 0, false},  {"depth", "Depth", 0, true},
     };
     size_t first = !calls->names_events, end = G_N_ELEMENTS(columns) - calls->as_text;
-    return sheet_write(output, SHEET_AS_PERF, columns + first, end - first, fill, calls, error);
+    report_add_table(report, TABLE_AS_PERF, columns + first, end - first, fill, report_copy(report, calls));
+calls->lines = report_new_array(report, struct call_row);
 }
 
-static void write_notes(const struct calls *calls, struct output *output)
+static void add_notes(const struct calls *calls, struct report *report)
 {
     const struct event *event = &calls->recording->events[calls->event];
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    output_note(output, "Samples: %" G_GUINT64_FORMAT " of event '%s'",
+    g_autoptr(GPtrArray) notes = findings_new();
+    report_add_caption(report, "Samples: %" G_GUINT64_FORMAT " of event '%s'",
                 calls->paths.groups->tables[calls->event].shown.samples, event->name);
     note_event(event, notes);
-    for (guint at = 0; at < notes->len; at++)
-        output_note(output, "%s", (const char *)notes->pdata[at]);
+    report_add_findings(report, ITEM_FINDING, notes);
 }
 
 /* Text has a table for each event, and the other formats one in all. */
-static bool write_events(struct calls *calls, struct output *output, GError **error)
+static void add_events(struct calls *calls, struct report *report)
 {
     const struct groups *groups = calls->paths.groups;
     unsigned shown = 0;
@@ -269,21 +269,20 @@ static bool write_events(struct calls *calls, struct output *output, GError **er
         if (!groups->tables[calls->event].count)
             continue;
         if (shown++ && calls->as_text)
-            output_line(output, "%s", "");
-        write_notes(calls, output);
+            report_add_break(report);
+        add_notes(calls, report);
         add_event(calls);
-        if (calls->as_text && !write_lines(calls, output, error))
-            return false;
         if (calls->as_text)
-            g_array_set_size(calls->lines, 0);
+add_table(calls, report);
     }
     if (!shown)
-        output_note(output, "No sample passes the filters");
+        report_add_caption(report, "No sample passes the filters");
     calls->names_events = shown > 1 && !calls->as_text;
-    return calls->as_text || write_lines(calls, output, error);
+    if (!calls->as_text)
+add_table(calls, report);
 }
 
-static bool show(struct recording *recording, const struct request *request, struct output *output,
+static bool build(struct recording *recording, const struct request *request, struct report *report,
                  GError **error)
 {
     const struct call_settings *settings = &request->settings->calls;
@@ -291,10 +290,9 @@ static bool show(struct recording *recording, const struct request *request, str
         return set_error(error, "%s has no call chains; record with -g", recording->reader->name);
 
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
-    g_autoptr(GPtrArray) others = g_ptr_array_new();
-    g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct line));
+    GPtrArray *others = report_own(report, g_ptr_array_new(), g_ptr_array_unref);
     g_autoptr(GArray) pool = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GArray) walkers = g_array_new(false, false, sizeof(struct walker));
+    g_autoptr(GArray) walkers = g_array_new(false, false, sizeof(struct path_cursor));
     struct selection selection = request->selection;
     for (guint at = 0; at < selection.filters->len; at++) {
         struct filter *filter = selection.filters->pdata[at];
@@ -306,15 +304,21 @@ static bool show(struct recording *recording, const struct request *request, str
         .settings = request->settings,
         .wanted = wanted,
         .goes_up = settings->order ? settings->order == ORDER_CALLEE : settings->no_children,
-        .as_text = output->settings.format == FORMAT_TABLE,
-        .lines = lines,
+        .as_text = report->shape != SHAPE_DATA,
+        .lines = report_new_array(report, struct call_row),
         .pool = pool,
         .walkers = walkers,
     };
-    bool shown = paths_init(&calls.paths, recording, &selection, NULL, error) &&
-                 write_events(&calls, output, error);
-    paths_deinit(&calls.paths);
-    return shown;
+    bool grouped = paths_init(&calls.paths, recording, report_copy(report, &selection), NULL, error);
+report_own(report, report_copy(report, &calls.paths), paths_deinit);
+if (grouped)
+add_events(&calls, report);
+return grouped;
 }
 
-const struct view view_calls = {show, needs_samples};
+const struct view view_calls = {
+.selected_by = OPTION_CALLS,
+.takes = OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+.build = build,
+.needs = needs_samples,
+};

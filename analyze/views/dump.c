@@ -3,8 +3,7 @@
 #include "analyze/engine/labels.h"
 #include "analyze/engine/scan.h"
 #include "analyze/engine/units.h"
-#include "analyze/output/sheet.h"
-#include "analyze/views/views.h"
+#include "analyze/views/view.h"
 #include "util/error.h"
 
 #define REGISTER_PREFIX "reg:"
@@ -64,7 +63,7 @@ static const struct {
       .format = label_path_and_symbol}},
 };
 
-struct column {
+struct dump_column {
     const struct key *key;
     const struct field *fields[MOST_PARTS];
 };
@@ -77,7 +76,7 @@ struct dump {
     unsigned inputs;
     sqlite3_stmt *registers; /* Those of one sample; NULL unless they are shown. */
     struct label label;
-    struct sheet *sheet;
+    struct row_sink *sink;
     uint64_t rows_left;
     bool stop;
 };
@@ -85,7 +84,7 @@ struct dump {
 static bool add_column(struct dump *dump, const struct key *key, GError **error)
 {
     key = dump->request->settings->in_ns ? key_in_ns(key, dump->request->copies) : key;
-    struct column column = {.key = key};
+    struct dump_column column = {.key = key};
     for (size_t part = 0; part < key_part_count(key); part++) {
         column.fields[part] = field_get(dump->recording, key->parts[part].attribute, error);
         if (!column.fields[part])
@@ -137,7 +136,7 @@ static void put_registers(struct dump *dump, uint64_t id)
         if (found && sqlite3_column_type(dump->registers, at) != SQLITE_NULL)
             value = (struct datum){NULL, (uint64_t)sqlite3_column_int64(dump->registers, at), true};
         g_string_truncate(dump->label.scratch, 0);
-        sheet_put(dump->sheet, label_hex(&value, &dump->label));
+        sink_put(dump->sink, label_hex(&value, &dump->label));
     }
     sqlite3_reset(dump->registers);
 }
@@ -148,27 +147,28 @@ static void put_sample(void *worker, const struct sample *sample)
     if (dump->stop || matcher_judge(&dump->matcher, sample) != VERDICT_SHOWN)
         return;
     for (guint at = 0; at < dump->columns->len; at++) {
-        const struct column *column = &g_array_index(dump->columns, struct column, at);
+        const struct dump_column *column = &g_array_index(dump->columns, struct dump_column, at);
         const struct field *only = column->fields[1] ? NULL : column->fields[0];
         if (only && !only->compute) {
             struct maybe value = field_read(only, sample);
-            if (sheet_put_again(dump->sheet, value.value + value.known))
+            if (sink_repeat(dump->sink, value.value + value.known))
                 continue;
         }
         struct datum parts[MOST_PARTS];
         for (size_t part = 0; part < MOST_PARTS && column->fields[part]; part++)
             parts[part] = field_datum(column->fields[part], sample);
-        sheet_put(dump->sheet, key_cell(column->key, parts, 1, &dump->label));
+        sink_put(dump->sink, key_cell(column->key, parts, 1, &dump->label));
     }
     if (sqlite3_column_count(dump->registers) > 1)
         put_registers(dump, sample->inputs[INPUT_ID].value);
-    dump->stop = !--dump->rows_left || sheet_has_failed(dump->sheet);
+    dump->stop = !--dump->rows_left || dump->sink->stopped;
 }
 
-static bool fill(struct sheet *sheet, void *data, GError **error)
+static bool fill(struct row_sink *sink, void *data, GError **error)
 {
     struct dump *dump = data;
-    dump->sheet = sheet;
+    dump->sink = sink;
+dump->stop = false;
     dump->rows_left = dump->request->settings->limit ?: UINT64_MAX;
     struct scan scan = {
         .inputs = dump->inputs | dump->matcher.inputs | INPUT_BIT(INPUT_ID),
@@ -181,44 +181,54 @@ static bool fill(struct sheet *sheet, void *data, GError **error)
     return scan_samples(dump->recording, &scan, error);
 }
 
-static bool write_dump(struct dump *dump, struct output *output, GError **error)
+static void add_table(struct dump *dump, struct report *report)
 {
-    g_autoptr(GArray) columns = g_array_new(false, false, sizeof(struct sheet_column));
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) columns = g_array_new(false, false, sizeof(struct table_column));
+    
     for (guint at = 0; at < dump->columns->len; at++) {
-        const struct key *key = g_array_index(dump->columns, struct column, at).key;
-        struct sheet_column column = {key->name, .header = key_header(key, dump->recording->arch)};
+        const struct key *key = g_array_index(dump->columns, struct dump_column, at).key;
+        struct table_column column = {key->name, .header = key_header(key, dump->recording->arch)};
         g_array_append_val(columns, column);
     }
     for (int at = 1; at < sqlite3_column_count(dump->registers); at++) {
         char *name = g_strconcat(REGISTER_PREFIX, sqlite3_column_name(dump->registers, at), NULL);
-        struct sheet_column column = {name, .header = name + strlen(REGISTER_PREFIX)};
-        g_ptr_array_add(names, name);
+        struct table_column column = {name, .header = name + strlen(REGISTER_PREFIX)};
+        report_own(report, name, g_free);
         g_array_append_val(columns, column);
     }
     if (dump->label.as_perf) {
         g_autoptr(GString) headers = g_string_new(NULL);
         for (guint at = 0; at < columns->len; at++)
             g_string_append_printf(headers, "%s%s", at ? ", " : "",
-                                   g_array_index(columns, struct sheet_column, at).header);
-        output_note(output, "%s", headers->str);
+                                   g_array_index(columns, struct table_column, at).header);
+        report_add_caption(report, "%s", headers->str);
     }
-    return sheet_write(output, SHEET_HEADERLESS, (struct sheet_column *)columns->data, columns->len,
-                       fill, dump, error);
+    report_add_table(report, TABLE_HEADERLESS, (struct table_column *)columns->data, columns->len,
+                       fill, dump);
 }
 
-static bool show(struct recording *recording, const struct request *request, struct output *output,
-                 GError **error)
+static void deinit_dump(struct dump *dump)
 {
-    g_autoptr(GArray) columns = g_array_new(false, false, sizeof(struct column));
-    g_autoptr(GString) scratch = g_string_new(NULL);
-    struct dump dump = {recording, request, .columns = columns,
-                        .label = {scratch, output->settings.format == FORMAT_TABLE}};
-    bool shown = matcher_init(&dump.matcher, recording, &request->selection, error) &&
-                 add_columns(&dump, error) && write_dump(&dump, output, error);
-    matcher_deinit(&dump.matcher);
-    sqlite3_finalize(dump.registers);
-    return shown;
+    matcher_deinit(&dump->matcher);
+    sqlite3_finalize(dump->registers);
 }
 
-const struct view view_dump = {show, needs_samples};
+static bool build(struct recording *recording, const struct request *request, struct report *report, GError **error)
+{
+    struct dump empty = {recording, request, .columns = report_new_array(report, struct dump_column),
+                        .label = {report_new_string(report), report->shape != SHAPE_DATA}};
+    struct dump *dump = report_own(report, report_copy(report, &empty), deinit_dump);
+    if (!matcher_init(&dump->matcher, recording, &request->selection, error) || !add_columns(dump, error))
+        return false;
+    add_table(dump, report);
+    return true;
+}
+
+const struct view view_dump = {
+.option = "dump-raw-samples",
+.letter = 'D',
+.help = "a line for each sample, with its registers",
+.takes = OPTIONS_COLUMNS | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
+.build = build,
+.needs = needs_samples,
+};

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "analyze/model/calls/paths.h"
-#include "analyze/views/views.h"
+#include "analyze/views/view.h"
 
-struct folder {
+struct stack_folder {
     struct paths paths;
     const struct recording *recording;
     bool names_events;
@@ -21,7 +21,7 @@ static void append_frame(GString *line, const char *text)
     g_strdelimit(line->str + start, ";", ':');
 }
 
-static void append_key(struct folder *folder, const uint64_t *row, uint32_t key)
+static void append_key(struct stack_folder *folder, const uint64_t *row, uint32_t key)
 {
     struct cell cell = groups_cell(folder->paths.groups, row, (struct column_ref){true, key},
                                    &(struct label){folder->scratch, false});
@@ -32,7 +32,7 @@ static void append_key(struct folder *folder, const uint64_t *row, uint32_t key)
                                                                                 : "N/A");
 }
 
-static void add_row(struct folder *folder, uint32_t event, const uint64_t *row)
+static void add_row(struct stack_folder *folder, uint32_t event, const uint64_t *row)
 {
     GString *line = g_string_truncate(folder->line, 0);
     if (folder->names_events)
@@ -56,11 +56,13 @@ static void add_row(struct folder *folder, uint32_t event, const uint64_t *row)
     *cost += groups_sums(folder->paths.groups, row).cost;
 }
 
-static gboolean write_line(void *frames, void *cost, void *output)
+static bool fill(struct row_sink *sink, void *costs, GError **error G_GNUC_UNUSED)
 {
-    output_line(output, "%s %" PRIu64, (const char *)frames, *(const uint64_t *)cost);
-    output_drain(output);
-    return false;
+    for (GTreeNode *node = g_tree_node_first(costs); node && !sink->stopped; node = g_tree_node_next(node)) {
+        sink_put(sink, cell_text(g_tree_node_key(node)));
+        sink_put(sink, cell_integer(*(const uint64_t *)g_tree_node_value(node)));
+    }
+    return true;
 }
 
 static int compare_lines(const void *left, const void *right, void *unused G_GNUC_UNUSED)
@@ -68,21 +70,21 @@ static int compare_lines(const void *left, const void *right, void *unused G_GNU
     return strcmp(left, right);
 }
 
-static bool show(struct recording *recording, const struct request *request, struct output *output,
+static bool build(struct recording *recording, const struct request *request, struct report *report,
                  GError **error)
 {
     g_autoptr(GPtrArray) keys = keys_named("comm");
     /* Every line has the command and the function already. */
-    for (guint at = 0; request->settings->sort && at < request->keys->len; at++) {
+    for (guint at = 0; (request->settings->sort || request->settings->type_profile) && at < request->keys->len; at++) {
         const struct key *key = request->keys->pdata[at];
         if (key != key_find("comm", false) && key != key_find("sym", false))
             g_ptr_array_add(keys, (void *)key);
     }
-    g_autoptr(GTree) costs = g_tree_new_full(compare_lines, NULL, g_free, g_free);
+    GTree *costs = report_own(report, g_tree_new_full(compare_lines, NULL, g_free, g_free), g_tree_unref);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) scratch = g_string_new(NULL);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
-    struct folder folder = {
+    struct stack_folder folder = {
         .recording = recording, .costs = costs, .line = line, .scratch = scratch, .path = path};
 
     bool grouped = paths_init(&folder.paths, recording, &request->selection, keys, error);
@@ -93,10 +95,16 @@ static bool show(struct recording *recording, const struct request *request, str
         for (size_t at = 0; at < groups->tables[event].count; at++)
             add_row(&folder, event, groups_row(groups, groups->tables[event].first + at));
     if (grouped && !recording_meta_number(recording, "call_chains"))
-        output_note(output, "The recording has no call chains; record with -g");
-    g_tree_foreach(costs, write_line, output);
+        report_add_caption(report, "The recording has no call chains; record with -g");
+    static const struct table_column columns[] = {{.name = "stack"}, {.name = "cost"}};
+report_add_table(report, TABLE_HEADERLESS, columns, G_N_ELEMENTS(columns), fill, costs);
     paths_deinit(&folder.paths);
     return grouped;
 }
 
-const struct view view_folded = {show, needs_samples};
+const struct view view_folded = {
+.selected_by = OPTION_FOLDED,
+.takes = OPTION_CALLS | OPTION_SORT | OPTION_TYPE_PROFILE | OPTION_FORMAT | OPTION_STDIO | OPTION_FILTER,
+.build = build,
+.needs = needs_samples,
+};

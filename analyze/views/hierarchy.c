@@ -1,7 +1,6 @@
 /* Each level is a query of its own, so that its percentiles are those of its own samples. */
 #include "analyze/views/hierarchy.h"
 
-#include "analyze/output/spell.h"
 #include "util/intern.h"
 
 enum {
@@ -13,7 +12,7 @@ enum {
 static const uint32_t NO_ROW = UINT32_MAX;
 
 /* Rows go by their numbers in the level's groups. */
-struct level {
+struct hierarchy_level {
     GPtrArray *keys;
     GArray *order;
     struct groups *owned; /* NULL at the leaves. */
@@ -24,12 +23,12 @@ struct level {
 };
 
 struct hierarchy {
-    struct level *levels;
+    struct hierarchy_level *levels;
     uint32_t depth;
 };
 
 /* The number that a row's ancestor at `depth` has or, if that level is new, is given. */
-static uint32_t follow_path(struct level *levels, uint32_t depth, const struct groups *groups,
+static uint32_t follow_path(struct hierarchy_level *levels, uint32_t depth, const struct groups *groups,
                             const uint64_t *row, uint32_t parent)
 {
     uint64_t words[PATH_WORDS] = {parent};
@@ -42,9 +41,9 @@ static uint32_t follow_path(struct level *levels, uint32_t depth, const struct g
     return interner_add(&levels[depth].paths, words, PATH_WORDS, &added);
 }
 
-static void link_level(struct level *levels, uint32_t depth)
+static void link_level(struct hierarchy_level *levels, uint32_t depth)
 {
-    struct level *level = &levels[depth];
+    struct hierarchy_level *level = &levels[depth];
     const struct groups *groups = level->groups;
     size_t parents = depth ? levels[depth - 1].groups->rows.count : groups->table_count;
     level->next = g_new(uint32_t, groups->rows.count);
@@ -69,7 +68,7 @@ static void link_level(struct level *levels, uint32_t depth)
 }
 
 static struct groups *group_level(struct recording *recording, const struct query *whole,
-                                  struct level *level, uint32_t depth, GError **error)
+                                  struct hierarchy_level *level, uint32_t depth, GError **error)
 {
     for (uint32_t at = 0; at <= depth; at++)
         g_ptr_array_add(level->keys, whole->keys->pdata[at]);
@@ -88,9 +87,9 @@ struct hierarchy *hierarchy_create(struct recording *recording, const struct gro
 {
     uint32_t key_count = leaves->query.keys->len;
     g_autoptr(hierarchy_t) hierarchy = g_new0(struct hierarchy, 1);
-    hierarchy->levels = g_new0(struct level, key_count);
+    hierarchy->levels = g_new0(struct hierarchy_level, key_count);
     for (uint32_t depth = 0; depth < key_count; depth++) {
-        struct level *level = &hierarchy->levels[hierarchy->depth++];
+        struct hierarchy_level *level = &hierarchy->levels[hierarchy->depth++];
         level->keys = g_ptr_array_new();
         level->order = g_array_new(false, false, sizeof(struct order_term));
         interner_init(&level->paths, PATH_WORDS);
@@ -108,7 +107,7 @@ void hierarchy_destroy(struct hierarchy *hierarchy)
     if (!hierarchy)
         return;
     for (uint32_t depth = 0; depth < hierarchy->depth; depth++) {
-        struct level *level = &hierarchy->levels[depth];
+        struct hierarchy_level *level = &hierarchy->levels[depth];
         groups_destroy(level->owned);
         g_ptr_array_unref(level->keys);
         g_array_unref(level->order);
@@ -120,92 +119,89 @@ void hierarchy_destroy(struct hierarchy *hierarchy)
     g_free(hierarchy);
 }
 
-struct walk {
+struct hierarchy_walk {
     const struct hierarchy *hierarchy;
-    const struct group_sheet *what;
+    const struct group_layout *what;
     bool indented; /* All keys share the last column. Otherwise a row repeats its parents' keys. */
     size_t table;
     struct label label;
     GString *line;
 };
 
-static void put_row(struct sheet *sheet, const struct walk *walk, uint32_t depth,
+static void put_row(struct row_sink *sink, const struct hierarchy_walk *walk, uint32_t depth,
                     const uint64_t *row)
 {
-    const struct group_sheet *what = walk->what;
+    const struct group_layout *what = walk->what;
     const struct groups *groups = walk->hierarchy->levels[depth].groups;
     if (what->names_events)
-        sheet_put(sheet, cell_text(what->recording->events[walk->table].name));
+        sink_put(sink, cell_text(what->recording->events[walk->table].name));
     if (!walk->indented)
-        sheet_put(sheet, cell_integer(depth + 1));
+        sink_put(sink, cell_integer(depth + 1));
     for (size_t at = 0; at < what->column_count; at++) {
         struct column_ref column = what->columns[at];
         if (column.is_key && walk->indented)
             continue;
-        sheet_put(sheet, column.is_key && column.index > depth
+        sink_put(sink, column.is_key && column.index > depth
                              ? cell_none()
                              : groups_cell(groups, row, column, &walk->label));
     }
     if (!walk->indented)
         return;
     g_string_printf(walk->line, "%*s", (int)(INDENT * depth), "");
-    spell_cell(walk->line, groups_cell(groups, row, (struct column_ref){true, depth}, &walk->label),
-               &(struct output_settings){0});
-    sheet_put(sheet, cell_text(walk->line->str));
+    cell_append(walk->line, groups_cell(groups, row, (struct column_ref){true, depth}, &walk->label));
+    sink_put(sink, cell_text(walk->line->str));
 }
 
-static void put_rows(struct sheet *sheet, const struct walk *walk, uint32_t depth, uint32_t parent)
+static void put_rows(struct row_sink *sink, const struct hierarchy_walk *walk, uint32_t depth, uint32_t parent)
 {
-    const struct level *level = &walk->hierarchy->levels[depth];
+    const struct hierarchy_level *level = &walk->hierarchy->levels[depth];
     const struct groups *groups = level->groups;
     uint64_t left = walk->what->limit ?: UINT64_MAX;
     double least = walk->what->percent_limit / 100 * (double)groups->tables[walk->table].total.cost;
     for (uint32_t number = level->first_under[parent];
-         number != NO_ROW && left && !sheet_has_failed(sheet); number = level->next[number]) {
+         number != NO_ROW && left && !sink->stopped; number = level->next[number]) {
         const uint64_t *row = groups_row(groups, number);
         if ((double)groups_sums(groups, row).cost < least)
             continue;
-        put_row(sheet, walk, depth, row);
+        put_row(sink, walk, depth, row);
         if (depth + 1 < walk->hierarchy->depth)
-            put_rows(sheet, walk, depth + 1, number);
+            put_rows(sink, walk, depth + 1, number);
         left--;
     }
 }
 
-static bool fill(struct sheet *sheet, void *data, GError **error G_GNUC_UNUSED)
+static bool fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED)
 {
-    struct walk *walk = data;
-    const struct group_sheet *what = walk->what;
+    struct hierarchy_walk *walk = data;
+    const struct group_layout *what = walk->what;
     for (walk->table = what->first_table; walk->table < what->first_table + what->table_count;
          walk->table++)
-        put_rows(sheet, walk, 0, walk->table);
+        put_rows(sink, walk, 0, walk->table);
     return true;
 }
 
-bool hierarchy_write(const struct hierarchy *hierarchy, const struct group_sheet *what,
-                     struct output *output, GError **error)
+void hierarchy_add(const struct hierarchy *hierarchy, const struct group_layout *what,
+                     struct report *report)
 {
-    bool text = output->settings.format == FORMAT_TABLE;
-    g_autoptr(GString) scratch = g_string_new(NULL);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_autoptr(GString) titles = g_string_new(NULL);
-    struct walk walk = {hierarchy, what, text && !output->settings.separator,
-                        .label = {scratch, text}, line};
+    bool text = report->shape != SHAPE_DATA;
+    GString *titles = report_new_string(report);
+    struct hierarchy_walk walk = {hierarchy, what, report->shape == SHAPE_ALIGNED,
+                        .label = {report_new_string(report), text}, report_new_string(report)};
 
-    g_autofree struct sheet_column *columns = g_new(struct sheet_column, what->column_count + 2);
+    g_autofree struct table_column *columns = g_new(struct table_column, what->column_count + 2);
     size_t count = 0;
     if (what->names_events)
-        columns[count++] = (struct sheet_column){"event", .header = "Event"};
+        columns[count++] = (struct table_column){"event", .header = "Event"};
     if (!walk.indented)
-        columns[count++] = (struct sheet_column){"level", .header = "Level"};
+        columns[count++] = (struct table_column){"level", .header = "Level"};
     for (size_t at = 0; at < what->column_count; at++)
         if (!what->columns[at].is_key || !walk.indented)
-            columns[count++] = group_sheet_column(what, what->columns[at]);
+            columns[count++] = group_table_column(what, what->columns[at]);
     for (uint32_t depth = 0; depth < hierarchy->depth; depth++) {
-        const char *title = group_sheet_column(what, (struct column_ref){true, depth}).header;
+        const char *title = group_table_column(what, (struct column_ref){true, depth}).header;
         g_string_append_printf(titles, "%s%s", depth ? " / " : "", title + strspn(title, " "));
     }
     if (walk.indented)
-        columns[count++] = (struct sheet_column){.header = titles->str};
-    return sheet_write(output, SHEET_AS_PERF, columns, count, fill, &walk, error);
+        columns[count++] = (struct table_column){.header = titles->str};
+    report_add_table(report, TABLE_AS_PERF, columns, count, fill, report_copy(report, &walk));
 }

@@ -1,5 +1,5 @@
 /* Each marked region's count and time, and its samples. */
-#include "analyze/views/views.h"
+#include "analyze/views/sql.h"
 #include "util/error.h"
 
 /* Parents come before their children: in this order, the separator is the lowest character. */
@@ -12,7 +12,7 @@ static const char QUERY[] =
     "    JOIN raw_context c ON c.id = context_id GROUP BY 1) ON region_id = id"
     " ORDER BY replace(path, '/', char(1))";
 
-static bool show(struct recording *recording, const struct request *request, struct output *output,
+static bool build(struct recording *recording, const struct request *request, struct report *report,
                  GError **error)
 {
     uint32_t id_limit;
@@ -21,9 +21,15 @@ static bool show(struct recording *recording, const struct request *request, str
     if (id_limit <= 1)
         return set_error(error, "%s has no regions; mark them in the program with memrec.h",
                          recording->reader->name);
-    output_note(output, "Times include inner regions, and leave out marker_ns: the markers' own");
-    output_note(output, "A sample counts in its innermost region only");
-    return show_query(recording, QUERY, request->settings->limit, output, error);
+    report_add_caption(report, "Times include inner regions, and leave out marker_ns: the markers' own");
+    report_add_caption(report, "A sample counts in its innermost region only");
+    return add_sql_table(recording, QUERY, request->settings->limit, report, error);
 }
 
-const struct view view_regions = {show, needs_samples};
+const struct view view_regions = {
+.option = "regions",
+.help = "each marked region's count and time",
+.takes = OPTIONS_FORMAT | OPTION_LIMIT,
+.build = build,
+.needs = needs_samples,
+};

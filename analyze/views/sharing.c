@@ -1,12 +1,11 @@
 /* --sharing: as text, a block for each contended line; as CSV or JSON, a row for each of its uses.
  */
-#include "analyze/model/sharing/sharing.h"
+#include "analyze/findings/sharing.h"
 
 #include <inttypes.h>
 
 #include "analyze/findings/notes.h"
-#include "analyze/output/sheet.h"
-#include "analyze/views/views.h"
+#include "analyze/views/view.h"
 #include "util/order.h"
 
 enum {
@@ -14,7 +13,7 @@ enum {
     MOST_USES_IN_TEXT = 24,
 };
 
-enum column {
+enum use_column {
     /* A text block's heading has these. */
     LINE_RANK,
     LINE_VERDICT,
@@ -48,7 +47,7 @@ enum column {
     COLUMNS,
 };
 
-static const struct sheet_column columns[COLUMNS] = {
+static const struct table_column columns[COLUMNS] = {
     [LINE_RANK] = {.name = "rank", "Rank"},
     [LINE_VERDICT] = {.name = "verdict", "Verdict"},
     [LINE_OVERHEAD] = {.name = "line_overhead", "Line Overhead"},
@@ -80,12 +79,12 @@ static const struct sheet_column columns[COLUMNS] = {
 };
 
 /* The uses of some lines, in some of the columns. */
-struct listing {
+struct use_listing {
     const struct sharing *sharing;
     size_t first_line;
     size_t line_count;
     size_t most_uses; /* Of each line. */
-    enum column shown[COLUMNS];
+    enum use_column shown[COLUMNS];
     size_t column_count;
     char address[sizeof("0x0123456789abcdef")];
 };
@@ -96,7 +95,7 @@ static const struct contended_line *line_at(const struct sharing *sharing, size_
 }
 
 static struct cell use_cell(const struct sharing *sharing, const struct line_use *use,
-                            enum column column)
+                            enum use_column column)
 {
     const char *const texts[COLUMNS] = {
         [USE_BYTES] = use->bytes_are_shared ? "shared" : "unshared",
@@ -131,7 +130,7 @@ static struct cell use_cell(const struct sharing *sharing, const struct line_use
     }
 }
 
-static struct cell line_cell(struct listing *listing, size_t index, enum column column)
+static struct cell line_cell(struct use_listing *listing, size_t index, enum use_column column)
 {
     const struct contended_line *line = line_at(listing->sharing, index);
     switch (column) {
@@ -175,7 +174,7 @@ static uint64_t find_least_cost(const GArray *uses, size_t most)
     return costs[most - 1];
 }
 
-static void put_line(struct sheet *sheet, struct listing *listing, size_t index)
+static void put_line(struct row_sink *sink, struct use_listing *listing, size_t index)
 {
     const GArray *uses = line_at(listing->sharing, index)->uses;
     const struct line_use *first = (const struct line_use *)uses->data, *end = first + uses->len;
@@ -189,31 +188,31 @@ static void put_line(struct sheet *sheet, struct listing *listing, size_t index)
             continue;
         ties_left -= use->counts.cost == least_cost;
         for (size_t at = 0; at < listing->column_count; at++) {
-            enum column column = listing->shown[at];
-            sheet_put(sheet, column < USE_OVERHEAD ? line_cell(listing, index, column)
+            enum use_column column = listing->shown[at];
+            sink_put(sink, column < USE_OVERHEAD ? line_cell(listing, index, column)
                                                    : use_cell(listing->sharing, use, column));
         }
     }
 }
 
-static bool fill(struct sheet *sheet, void *data, GError **error G_GNUC_UNUSED)
+static bool fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED)
 {
-    struct listing *listing = data;
-    for (size_t at = 0; at < listing->line_count && !sheet_has_failed(sheet); at++)
-        put_line(sheet, listing, listing->first_line + at);
+    struct use_listing *listing = data;
+    for (size_t at = 0; at < listing->line_count && !sink->stopped; at++)
+        put_line(sink, listing, listing->first_line + at);
     return true;
 }
 
-static bool write_listing(struct listing *listing, struct output *output, GError **error)
+static void add_listing(struct use_listing *listing, struct report *report)
 {
-    struct sheet_column chosen[COLUMNS];
+    struct table_column chosen[COLUMNS];
     for (size_t at = 0; at < listing->column_count; at++)
         chosen[at] = columns[listing->shown[at]];
-    return sheet_write(output, SHEET_PLAIN, chosen, listing->column_count, fill, listing, error);
+    report_add_table(report, TABLE_PLAIN, chosen, listing->column_count, fill, report_copy(report, listing));
 }
 
 /* A block leaves out the columns that would say nothing of its line. */
-static bool says_something(const struct sharing *sharing, const GArray *uses, enum column column)
+static bool says_something(const struct sharing *sharing, const GArray *uses, enum use_column column)
 {
     for (guint at = 0; at < uses->len; at++) {
         const struct line_use *use = &g_array_index(uses, struct line_use, at);
@@ -227,57 +226,38 @@ static bool says_something(const struct sharing *sharing, const GArray *uses, en
     return false;
 }
 
-static bool write_block(const struct sharing *sharing, size_t index, struct output *output,
-                        GError **error)
+static void add_block(const struct sharing *sharing, size_t index, struct report *report)
 {
     const struct contended_line *line = line_at(sharing, index);
     g_autofree char *parties = sharing_name_parties(line);
-    g_autoptr(GPtrArray) advice = g_ptr_array_new_with_free_func(g_free);
-    sharing_note_advice(line, advice);
+    g_autoptr(GPtrArray) findings = findings_new();
+const GPtrArray *advice = find_contention(sharing, line, findings)->details;
 
-    output_line(output, "%s", "");
-    output_line(output, "%zu. %.2f%%  %s  %s%sline 0x%" PRIx64 ", %s", index + 1,
+    report_add_break(report);
+    report_add_line(report, "%zu. %.2f%%  %s  %s%sline 0x%" PRIx64 ", %s", index + 1,
                 sharing_overhead(sharing, &line->counts), sharing_verdict_name(line->verdict),
                 line->data ?: "", line->data ? ", " : "", line->address, parties);
     for (guint at = 0; at < advice->len; at++)
-        output_line(output, "%s", (const char *)advice->pdata[at]);
+        report_add_line(report, "%s", (const char *)advice->pdata[at]);
 
-    struct listing listing = {sharing, index, 1, .most_uses = MOST_USES_IN_TEXT};
-    for (enum column column = USE_OVERHEAD; column < COLUMNS; column++)
+    struct use_listing listing = {sharing, index, 1, .most_uses = MOST_USES_IN_TEXT};
+    for (enum use_column column = USE_OVERHEAD; column < COLUMNS; column++)
         if (says_something(sharing, line->uses, column))
             listing.shown[listing.column_count++] = column;
-    if (!write_listing(&listing, output, error))
-        return false;
+    add_listing(&listing, report);
     if (line->uses->len > MOST_USES_IN_TEXT)
-        output_line(output, "and %u cheaper uses, which --format=csv lists",
+        report_add_line(report, "and %u cheaper uses, which --format=csv lists",
                     line->uses->len - MOST_USES_IN_TEXT);
-    return true;
 }
 
-static void write_notes(const struct sharing *sharing, size_t shown, struct output *output)
-{
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    sharing_note_totals(sharing, notes);
-    for (guint at = 0; at < notes->len; at++)
-        output_note(output, "%s", (const char *)notes->pdata[at]);
-    if (sharing->sliced_lines)
-        output_note(output,
-                    "Warning: on %" PRIu64
-                    " unlisted lines, threads wrote in short turns and never "
-                    "at once. If they lacked CPUs of their own, record again when they have them",
-                    sharing->sliced_lines);
-    if (shown < sharing->lines->len)
-        output_note(output, "The first %zu are shown; --limit and --percent-limit choose", shown);
-}
-
-static bool show(struct recording *recording, const struct request *request, struct output *output,
+static bool build(struct recording *recording, const struct request *request, struct report *report,
                  GError **error)
 {
     const struct settings *settings = request->settings;
-    g_autoptr(sharing_t) sharing = sharing_create(recording, &request->selection, error);
+    struct sharing *sharing = report_own(report, sharing_create(recording, &request->selection, error), sharing_destroy);
     if (!sharing)
         return false;
-    bool blocks = output->settings.format == FORMAT_TABLE && !output->settings.separator;
+    bool blocks = report->shape == SHAPE_ALIGNED;
     uint64_t limit = settings->limit
                          ?: blocks && !settings->percent_limit ? USUAL_LINES_IN_TEXT
                                                                : UINT64_MAX;
@@ -287,23 +267,26 @@ static bool show(struct recording *recording, const struct request *request, str
         count++;
     if (!sharing_describe(sharing, count, error))
         return false;
-    if (!output->settings.quiet) {
-        write_notes(sharing, count, output);
-        write_selection(recording, &request->selection, output);
-    }
+    g_autoptr(GPtrArray) notes = findings_new();
+note_sharing_totals(sharing, notes);
+if (count < sharing->lines->len)
+finding_add(notes, SEVERITY_INFO, "rows left out", "The first %zu are shown; --limit and --percent-limit choose", count);
+note_selection(recording, &request->selection, notes);
+report_add_findings(report, ITEM_FINDING, notes);
 
     for (size_t at = 0; blocks && at < count; at++)
-        if (!write_block(sharing, at, output, error))
-            return false;
-    struct listing listing = {sharing, 0, count, SIZE_MAX, .column_count = COLUMNS};
-    for (enum column column = 0; column < COLUMNS; column++)
+        add_block(sharing, at, report);
+    struct use_listing listing = {sharing, 0, count, SIZE_MAX, .column_count = COLUMNS};
+    for (enum use_column column = 0; column < COLUMNS; column++)
         listing.shown[column] = column;
-    return blocks || write_listing(&listing, output, error);
+    if (!blocks)
+add_listing(&listing, report);
+return true;
 }
 
-static struct needs needs(const struct request *request G_GNUC_UNUSED)
-{
-    return (struct needs){DETAIL_ALL, LATE_TYPES};
-}
-
-const struct view view_sharing = {show, needs};
+const struct view view_sharing = {
+.option = "sharing",
+.help = "the cache lines that threads contend for: false or true sharing",
+.takes = OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+.build = build,
+};

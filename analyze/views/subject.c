@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "analyze/findings/notes.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -21,75 +20,7 @@ enum leniency {
     LENIENCIES,
 };
 
-enum {
-    OVERHEAD,
-    MEAN,
-};
 
-bool costs_init(struct costs *costs, const struct summary *summary,
-                const struct attribute *const *attributes, GError **error)
-{
-    return costs_init_by(costs, summary, "overhead", attributes, error);
-}
-
-bool costs_init_by(struct costs *costs, const struct summary *summary, const char *share,
-                   const struct attribute *const *attributes, GError **error)
-{
-    size_t count = 0;
-    while (attributes[count])
-        count++;
-    *costs = (struct costs){g_new0(struct key, count), g_ptr_array_new(),
-                            .measures = measures_named(share)};
-    g_ptr_array_add(costs->measures, (void *)summary_mean(summary));
-    for (size_t at = 0; at < count; at++) {
-        costs->keys[at].parts[0].attribute = attributes[at];
-        g_ptr_array_add(costs->key_list, &costs->keys[at]);
-    }
-    costs->groups = summary_rank(summary, costs->key_list, costs->measures, error);
-    costs->count = costs->groups ? costs->groups->tables[0].count : 0;
-    return costs->groups;
-}
-
-void costs_deinit(struct costs *costs)
-{
-    g_clear_pointer(&costs->groups, groups_destroy);
-    g_clear_pointer(&costs->measures, g_ptr_array_unref);
-    g_clear_pointer(&costs->key_list, g_ptr_array_unref);
-    g_clear_pointer(&costs->keys, g_free);
-}
-
-struct datum costs_value(const struct costs *costs, size_t row, uint32_t attribute)
-{
-    return groups_part(costs->groups, groups_row(costs->groups, row), attribute, 0);
-}
-
-struct cost costs_of(const struct costs *costs, size_t number)
-{
-    const uint64_t *row = groups_row(costs->groups, number);
-    struct cell overhead =
-        groups_cell(costs->groups, row, (struct column_ref){false, OVERHEAD}, NULL);
-    struct cell mean = groups_cell(costs->groups, row, (struct column_ref){false, MEAN}, NULL);
-    return (struct cost){overhead.kind ? overhead.real : 0, groups_sums(costs->groups, row).samples,
-                         mean.kind && mean.real > 0 ? mean : cell_none()};
-}
-
-void cost_append(GString *line, struct cost cost)
-{
-    if (!cost.samples)
-        g_string_append_printf(line, "%30s", "");
-    else if (cost.mean.kind == CELL_NONE)
-        g_string_append_printf(line, "%7.2f%% %8" PRIu64 " %12s", cost.overhead, cost.samples,
-                               "N/A");
-    else
-        g_string_append_printf(line, "%7.2f%% %8" PRIu64 " %12.1f", cost.overhead, cost.samples,
-                               cost.mean.real);
-}
-
-const char *cost_headers(const struct summary *summary)
-{
-    return summary->request->settings->in_ns ? "Overhead  Samples      Mean ns"
-                                             : "Overhead  Samples  Mean cycles";
-}
 
 static const char *without_keyword(const char *name)
 {
@@ -121,7 +52,7 @@ static char *simplify(const char *name, enum leniency leniency)
     return g_string_free(simple, false);
 }
 
-/* What the user spelled out is never ignored: Slot<int> is not Slot<long>. */
+/* What the user typed is never ignored: Slot<int> is not Slot<long>. */
 static GHashTable *find_names(const char *typed, const GPtrArray *names)
 {
     GHashTable *found = g_hash_table_new(g_str_hash, g_str_equal);
@@ -171,27 +102,27 @@ static bool refuse(const char *typed, const GPtrArray *names, const char *noun, 
                      noun);
 }
 
-static void write_notes(const struct summary *summary, struct output *output)
+static void add_captions(const struct summary *summary, struct report *report)
 {
     const struct recording *recording = summary->recording;
-    g_autofree char *filters = describe_selection(&summary->request->selection);
+    g_autofree char *filters = describe_selection(summary->selection);
     for (uint32_t at = 0; at < recording->event_count; at++) {
         const struct event *event = &recording->events[at];
         if (event->sums.samples)
-            output_note(output, "%" PRIu64 " samples of %s%s", event->sums.samples, event->name,
+            report_add_caption(report, "%" PRIu64 " samples of %s%s", event->sums.samples, event->name,
                         summary->ranked[at] ? "" : ", not counted here: --event chooses it");
     }
     if (*filters)
-        output_note(output, "Only %s", filters);
+        report_add_caption(report, "Only %s", filters);
 }
 
 GHashTable *subject_choose(struct summary *summary, const struct attribute *name, const char *typed,
-                           const char *noun, struct output *output, GError **error)
+                           const char *noun, struct report *report, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     if (!summary->first) {
         set_error(error, "%s",
-                  selection_is_everything(&summary->request->selection)
+                  selection_is_everything(summary->selection)
                       ? "the recording has no samples"
                       : summary->miss ?: "no sample passes the filters");
         return NULL;
@@ -207,7 +138,7 @@ GHashTable *subject_choose(struct summary *summary, const struct attribute *name
             return NULL;
         GHashTable *found = find_names(typed, names);
         if (g_hash_table_size(found)) {
-            write_notes(summary, output);
+            add_captions(summary, report);
             return found;
         }
         g_hash_table_unref(found);
@@ -216,12 +147,21 @@ GHashTable *subject_choose(struct summary *summary, const struct attribute *name
     return NULL;
 }
 
-bool subject_write_sheet(struct output *output, const char *const *names, sheet_filler *fill,
-                         void *data, GError **error)
+void subject_add_table(struct report *report, const char *names, table_filler *fill, void *data)
 {
-    size_t count = g_strv_length((char **)names);
-    g_autofree struct sheet_column *columns = g_new(struct sheet_column, count);
+    GStrv list = report_own(report, text_split_list(names), g_strfreev);
+    size_t count = g_strv_length(list);
+    g_autofree struct table_column *columns = g_new(struct table_column, count);
     for (size_t at = 0; at < count; at++)
-        columns[at] = (struct sheet_column){names[at], .header = names[at]};
-    return sheet_write(output, SHEET_PLAIN, columns, count, fill, data, error);
+        columns[at] = (struct table_column){list[at], .header = list[at]};
+    report_add_table(report, TABLE_PLAIN, columns, count, fill, data);
 }
+
+struct summary *summary_for_report(struct recording *recording, const struct request *request, struct report *report, GError **error)
+{
+    struct summary *summary = report_own(report, g_new(struct summary, 1), g_free);
+    bool chosen = summary_init(summary, recording, &request->selection, request->settings->in_ns, error);
+    report_own(report, summary, summary_deinit);
+    return chosen ? summary : NULL;
+}
+

@@ -3,11 +3,10 @@
 
 #include "analyze/engine/attributes.h"
 #include "analyze/findings/context_notes.h"
-#include "analyze/output/sheet.h"
-#include "analyze/views/views.h"
+#include "analyze/views/view.h"
 #include "util/error.h"
 
-static const struct sheet_column columns[] = {
+static const struct table_column columns[] = {
     {"time_ns", "Time (ns)", .right_aligned = true},
     {"cpu", "CPU", .right_aligned = true},
     {"pid", "PID", .right_aligned = true},
@@ -33,7 +32,7 @@ static const char HITS[] =
 /* The query's last value is the time that --time counts from. */
 #define ORIGIN_COLUMN ((int)G_N_ELEMENTS(columns))
 
-struct listing {
+struct hit_listing {
     struct connection *connection;
     const struct request *request;
 };
@@ -74,19 +73,19 @@ static bool passes(const GPtrArray *filters, sqlite3_stmt *row)
     return true;
 }
 
-static bool fill(struct sheet *sheet, void *data, GError **error)
+static bool fill(struct row_sink *sink, void *data, GError **error)
 {
-    const struct listing *listing = data;
+    const struct hit_listing *listing = data;
     g_autoptr(sqlite3_stmt) row = reader_prepare(listing->connection, SQL_ON_TABLES, HITS, error);
     if (!row)
         return false;
     int status = SQLITE_DONE;
     for (uint64_t left = listing->request->settings->limit ?: UINT64_MAX;
-         left && !sheet_has_failed(sheet) && (status = sqlite3_step(row)) == SQLITE_ROW;) {
+         left && !sink->stopped && (status = sqlite3_step(row)) == SQLITE_ROW;) {
         if (!passes(listing->request->selection.filters, row))
             continue;
         for (int at = 0; at < ORIGIN_COLUMN; at++)
-            sheet_put(sheet, sqlite3_column_type(row, at) == SQLITE_INTEGER
+            sink_put(sink, sqlite3_column_type(row, at) == SQLITE_INTEGER
                                  ? cell_integer((uint64_t)sqlite3_column_int64(row, at))
                                  : cell_text((const char *)sqlite3_column_text(row, at)));
         left--;
@@ -113,19 +112,26 @@ static bool check_filters(const struct selection *selection, GError **error)
            set_error(error, "--where is about samples; query the `tracepoints` view with --sql");
 }
 
-static bool show(struct recording *recording, const struct request *request, struct output *output,
+static bool build(struct recording *recording, const struct request *request, struct report *report,
                  GError **error)
 {
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) notes = findings_new();
     if (!check_filters(&request->selection, error) ||
         !note_tracepoints(recording, UINT32_MAX, notes, error))
         return false;
     if (!notes->len)
         return set_error(error, "%s has no tracepoints; record with --context, or -e SYSTEM:NAME",
                          recording->reader->name);
-    output_note(output, "%s", (const char *)notes->pdata[0]);
-    return sheet_write(output, SHEET_PLAIN, columns, G_N_ELEMENTS(columns), fill,
-                       &(struct listing){recording->connection, request}, error);
+    report_add_findings(report, ITEM_FINDING, notes);
+struct hit_listing listing = {recording->connection, request};
+report_add_table(report, TABLE_PLAIN, columns, G_N_ELEMENTS(columns), fill, report_copy(report, &listing));
+return true;
 }
 
-const struct view view_tracepoints = {show, needs_samples};
+const struct view view_tracepoints = {
+.option = "tracepoints",
+.help = "a line for each hit of a tracepoint, with its fields",
+.takes = OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+.build = build,
+.needs = needs_samples,
+};

@@ -1,7 +1,7 @@
 /* The samples that pass the filters, grouped by the functions on their stacks. */
 #pragma once
 
-#include "analyze/request.h"
+#include "analyze/engine/groups.h"
 
 struct function {
     const char *name; /* NULL for all of a binary's code that has no symbol. */

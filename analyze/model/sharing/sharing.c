@@ -95,3 +95,8 @@ const char *distance_name(enum distance distance)
                                                  [DISTANCE_ACROSS_SOCKETS] = "across sockets"};
     return names[distance];
 }
+
+double sharing_overhead(const struct sharing *sharing, const struct access_counts *counts)
+{
+    return 100 * (double)counts->cost / (double)MAX(sharing->total_cost, 1);
+}

@@ -105,9 +105,3 @@ const char *distance_name(enum distance distance);
 /* As a percentage. */
 double sharing_overhead(const struct sharing *sharing, const struct access_counts *counts);
 
-/* "2 threads, same socket", to be freed. */
-char *sharing_name_parties(const struct contended_line *line);
-
-/* These append lines, to be freed: what would help, and what was found and judged by. */
-void sharing_note_advice(const struct contended_line *line, GPtrArray *notes);
-void sharing_note_totals(const struct sharing *sharing, GPtrArray *notes);

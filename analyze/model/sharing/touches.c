@@ -107,7 +107,7 @@ static void collect(void *worker, const struct sample *sample)
     if (!sample->inputs[INPUT_ADDR].value)
         return;
 
-    touch.is_tick = event->source == SOURCE_TIMER;
+    touch.is_tick = source_abilities[event->source].ticks;
     touch.shown = verdict == VERDICT_SHOWN;
     collector->totals.samples++;
     collector->totals.stores += touch.writes;

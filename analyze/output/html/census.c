@@ -232,11 +232,11 @@ static unsigned find_inputs(const struct counter *counter)
 bool census_take(struct census *census, const struct census_plan *plan, GError **error)
 {
     struct recording *recording = plan->summary->recording;
-    const struct request *request = plan->summary->request;
-    bool in_ns = request->settings->in_ns;
+    const struct selection *selection = plan->summary->selection;
+bool in_ns = plan->summary->in_ns;
     struct matcher matcher;
     const struct field *weight =
-        matcher_init(&matcher, recording, &request->selection, error)
+        matcher_init(&matcher, recording, selection, error)
             ? field_get(recording, in_ns ? &attribute_weight_ns : &attribute_weight, error)
             : NULL;
 
@@ -249,7 +249,7 @@ bool census_take(struct census *census, const struct census_plan *plan, GError *
     bool taken =
         weight &&
         scan_samples(recording,
-                     &(struct scan){find_inputs(counters), request->selection.condition,
+                     &(struct scan){find_inputs(counters), selection->condition,
                                     count_sample, .workers = counters, sizeof(*counters), count},
                      error);
     *census = counters[0].census;

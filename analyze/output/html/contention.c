@@ -1,6 +1,6 @@
 #include "analyze/output/html/contention.h"
 
-#include "analyze/model/sharing/sharing.h"
+#include "analyze/findings/sharing.h"
 #include "util/order.h"
 
 enum {
@@ -46,8 +46,8 @@ static json_t *describe_line(const struct sharing *sharing, const struct contend
         json_array_append_new(uses,
                               describe_use(sharing, &g_array_index(ranked, struct line_use, at)));
     g_autofree char *parties = sharing_name_parties(line);
-    g_autoptr(GPtrArray) advice = g_ptr_array_new_with_free_func(g_free);
-    sharing_note_advice(line, advice);
+    g_autoptr(GPtrArray) findings = findings_new();
+const GPtrArray *advice = find_contention(sharing, line, findings)->details;
     return json_pack("{sssososososososI}", "verdict", sharing_verdict_name(line->verdict), "share",
                      share_of(sharing, &line->counts), "address", value_address(line->address),
                      "data", value_name(line->data), "parties", value_name(parties), "advice",
@@ -67,11 +67,11 @@ bool contention_describe(json_t *page, struct recording *recording,
         json_array_append_new(
             lines,
             describe_line(sharing, &g_array_index(sharing->lines, struct contended_line, count++)));
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    sharing_note_totals(sharing, notes);
+    g_autoptr(GPtrArray) notes = findings_new();
+note_sharing_totals(sharing, notes);
     json_object_set_new(page, "sharing",
                         json_pack("{sbsososI}", "judged", sharing->samples > 0, "lines", lines,
-                                  "notes", value_lines(notes), "folded",
+                                  "notes", value_notes(notes), "folded",
                                   (json_int_t)(sharing->lines->len - count)));
     return true;
 }

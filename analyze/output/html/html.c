@@ -5,8 +5,8 @@
 #include "analyze/output/html/document.h"
 #include "analyze/output/html/section.h"
 #include "analyze/output/html/timeline.h"
-#include "analyze/views/views.h"
-#include "util/text.h"
+#include "analyze/views/view.h"
+#include "analyze/findings/context_notes.h"
 
 enum {
     MOST_SECTIONS = 4,
@@ -14,29 +14,30 @@ enum {
 
 static bool add_notes(json_t *section, const struct summary *summary, GError **error)
 {
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) notes = findings_new();
     note_incomplete(summary->recording, notes);
-    if (!summary_notes(summary, ", ranked apart", notes, error))
+    if (!note_summary(summary, ", ranked apart", notes, error))
         return false;
-    json_object_set_new(section, "notes", value_lines(notes));
+    json_object_set_new(section, "notes", value_notes(notes));
     return true;
 }
 
 static bool add_events(json_t *section, const struct summary *summary, GError **error)
 {
-    g_autofree char *headline = NULL;
-    if (!summary_headline(summary, &headline, error))
-        return false;
+    g_autoptr(GPtrArray) findings = findings_new();
+if (!find_headline(summary, findings, error))
+return false;
+const char *headline = findings->len ? ((struct finding *)findings->pdata[0])->statement->str : NULL;
     json_object_set_new(section, "headline", value_line(headline));
     const struct recording *recording = summary->recording;
     json_t *names = json_array();
     for (uint32_t at = 0; at < recording->event_count; at++)
         if (summary->ranked[at])
             json_array_append_new(names, value_name(recording->events[at].name));
-    g_autofree char *no_latency = summary->weighted ? NULL : summary_explain_no_latency(summary);
+    const char *no_latency = summary->weighted ? NULL : note_no_latency(summary, findings)->statement->str;
     enum sample_source source = summary->first->source;
     json_object_update_new(
-        section, json_pack("{sosbsbsbso}", "events", names, "timer", source == SOURCE_TIMER,
+        section, json_pack("{sosbsbsbso}", "events", names, "timer", source_abilities[source].ticks,
                            "memory", source != SOURCE_OTHER, "estimated", summary->estimated,
                            "noLatency", value_line(no_latency)));
     return true;
@@ -51,12 +52,11 @@ static uint32_t count_events(const struct summary *summary, const bool *flags)
 }
 
 /* Without samples there is one section, which has only notes. */
-static bool add_sections(json_t *page, struct summary *summary, const struct time_axis *times,
-                         GError **error)
+static bool add_sections(json_t *page, struct summary *summary, const struct time_axis *times, uint64_t limit, GError **error)
 {
     json_t *sections = json_array();
     json_object_set_new(page, "sections", sections);
-    unsigned portions = MIN(1 + count_events(summary, summary->waiting), MOST_SECTIONS);
+    unsigned portions = MIN(1 + count_events(summary, summary->pending), MOST_SECTIONS);
     do {
         json_t *section = json_object();
         json_array_append_new(sections, section);
@@ -65,12 +65,12 @@ static bool add_sections(json_t *page, struct summary *summary, const struct tim
         if (!summary->first)
             break;
         if (!add_events(section, summary, error) ||
-            !section_describe(section, summary, times, portions, error))
+            !section_describe(section, summary, times, portions, limit, error))
             return false;
         summary_choose_next(summary);
     } while (summary->first && json_array_size(sections) < MOST_SECTIONS);
     json_object_set_new(page, "foldedEvents",
-                        json_integer(count_events(summary, summary->waiting) +
+                        json_integer(count_events(summary, summary->pending) +
                                      count_events(summary, summary->ranked)));
     return true;
 }
@@ -89,40 +89,45 @@ static json_t *describe_page(struct recording *recording, const struct request *
         "filtered", !selection_is_everything(&request->selection));
     struct summary summary;
     struct time_axis times;
-    bool described = summary_init(&summary, recording, request, error) &&
+    bool described = summary_init(&summary, recording, &request->selection, request->settings->in_ns, error) &&
                      time_axis_find(&times, recording, &request->selection, error) &&
                      timeline_describe(page, recording, &times, error) &&
                      contention_describe(page, recording, &request->selection, error) &&
-                     add_sections(page, &summary, &times, error);
+                     add_sections(page, &summary, &times, request->settings->limit, error);
     summary_deinit(&summary);
     return described ? json_incref(page) : NULL;
 }
 
-static bool show(struct recording *recording, const struct request *request, struct output *output,
+static bool build(struct recording *recording, const struct request *request, struct report *report,
                  GError **error)
 {
-    const char *path = request->settings->html;
+    const char *path = request->settings->view_argument;
     bool piped = g_str_equal(path, "-");
     if (!piped && !document_check_path(path, error))
         return false;
     json_auto_t *page = describe_page(recording, request, error);
     if (!page)
         return false;
-    g_autoptr(GString) document = g_string_new(NULL);
-    document_compose(piped ? output->buffer : document, page);
-    if (piped)
-        return true;
-    if (!document_save(path, document, error))
-        return false;
-    g_autofree char *size = g_format_size(document->len);
-    if (!output->settings.quiet)
-        text_say("wrote %s (%s); open it in a browser", path, size);
-    return true;
+    GString *document = report_new_string(report);
+document_compose(document, page);
+if (piped) {
+report_add(report, (struct report_item){ITEM_DOCUMENT, .document = document});
+return true;
+}
+if (!document_save(path, document, error))
+return false;
+g_autofree char *size = g_format_size(document->len);
+g_autoptr(GPtrArray) alerts = findings_new();
+if (!request->settings->quiet)
+finding_add(alerts, SEVERITY_INFO, "saved", "wrote %s (%s); open it in a browser", path, size);
+report_add_findings(report, ITEM_ALERT, alerts);
+return true;
 }
 
-static struct needs needs_everything(const struct request *request G_GNUC_UNUSED)
-{
-    return (struct needs){DETAIL_ALL, LATE_TYPES};
-}
-
-const struct view view_html = {show, needs_everything};
+const struct view view_html = {
+.option = "html",
+.value = "FILE",
+.help = "write one page to explore in a browser",
+.takes = OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
+.build = build,
+};

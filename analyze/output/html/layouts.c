@@ -1,6 +1,6 @@
 #include "analyze/output/html/layouts.h"
 
-#include "analyze/model/type_layout.h"
+#include "analyze/findings/layout.h"
 #include "util/order.h"
 
 enum {
@@ -88,11 +88,12 @@ static json_t *describe_type(const struct type_layouts *layouts, size_t number, 
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct layout_row));
     type_layouts_append(layouts, number, list);
     struct layout_row *rows = (struct layout_row *)list->data;
-    g_autofree char *advice = layout_advice(rows, list->len, line_size);
+    g_autoptr(GPtrArray) findings = findings_new();
+const struct finding *advice = find_scattered_fields(rows, list->len, line_size, findings);
     return json_pack("{sososososo}", "name", value_name(rows->type->name), "size",
                      value_number((double)rows->type->size), "share",
                      value_number(costs_of(&layouts->by_type, number).overhead / 100), "advice",
-                     value_line(advice), "entries", describe_rows(rows, list->len));
+                     value_line(advice ? advice->statement->str : NULL), "entries", describe_rows(rows, list->len));
 }
 
 bool layouts_describe(json_t *section, const struct summary *summary, unsigned portions,

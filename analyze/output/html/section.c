@@ -33,13 +33,12 @@ static const struct {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(tables) <= MOST_FACETS);
 
-static bool add_facets(struct census_plan *plan, unsigned portions, GError **error)
+static bool add_facets(struct census_plan *plan, unsigned portions, uint64_t limit, GError **error)
 {
-    uint64_t most_rows = MIN(plan->summary->request->settings->limit ?: MOST_ROWS, MOST_ROWS);
     for (size_t at = 0; at < G_N_ELEMENTS(tables); at++) {
         bool of_levels = tables[at].ranking == &ranking_levels;
         struct facet_limits limits = {of_levels ? MOST_LEVELS
-                                                : MIN(most_rows, MOST_ROWS / portions),
+                                                : MIN(limit ?: MOST_ROWS, MOST_ROWS / portions),
                                       MOST_NAME_BYTES / portions};
         struct facet *facet = &plan->facets[plan->facet_count++];
         if (!facet_init(facet, tables[at].id, tables[at].ranking, plan->summary, limits, error))
@@ -199,12 +198,12 @@ static json_t *describe_census(const struct census *census, const struct census_
 }
 
 bool section_describe(json_t *section, const struct summary *summary, const struct time_axis *times,
-                      unsigned portions, GError **error)
+                      unsigned portions, uint64_t limit, GError **error)
 {
     struct census_plan plan = {summary, times, .profiled_rows = PROFILED_ROWS / portions};
     double heat_rows =
         CLAMP(sqrt((double)times->samples), FEWEST_HEAT_ROWS, MOST_HEAT_ROWS / sqrt(portions));
-    bool described = add_facets(&plan, portions, error) &&
+    bool described = add_facets(&plan, portions, limit, error) &&
                      address_axis_init(&plan.addresses, summary, (uint32_t)heat_rows, error);
     if (described) {
         struct census census;

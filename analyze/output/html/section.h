@@ -5,4 +5,4 @@
 
 /* Adds members to `section`, which gets one of `portions` equal parts of the page's room. */
 bool section_describe(json_t *section, const struct summary *summary, const struct time_axis *times,
-                      unsigned portions, GError **error);
+                      unsigned portions, uint64_t limit, GError **error);

@@ -58,3 +58,14 @@ json_t *value_lines(const GPtrArray *lines)
         json_array_append_new(array, value_text(lines->pdata[at], LONGEST_LINE));
     return array;
 }
+
+json_t *value_notes(const GPtrArray *findings)
+{
+    json_t *array = json_array();
+    for (guint at = 0; at < findings->len; at++) {
+        const struct finding *finding = findings->pdata[at];
+        g_autofree char *sentence = finding_sentence(finding);
+        json_array_append_new(array, json_pack("{sbsoso}", "warning", finding->severity == SEVERITY_WARNING, "sentence", value_line(sentence), "details", value_lines(finding->details)));
+    }
+    return array;
+}

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "analyze/model/summary.h"
+#include "analyze/findings/finding.h"
 
 /* Control characters and invalid UTF-8 are spelled out, and a very long text is cut. Takes NULL. */
 json_t *value_name(const char *name);
@@ -31,3 +32,5 @@ static inline size_t value_size(const json_t *value)
 }
 
 json_t *value_lines(const GPtrArray *lines);
+/* Each as {warning, sentence, details}. */
+json_t *value_notes(const GPtrArray *findings);

@@ -49,7 +49,7 @@ function contentionCard(view) {
         line.folded > 0 && muted(`And ${plural(line.folded, "cheaper use")}; see --sharing.`),
     ]));
     return card("sharing", "Contended cache lines", null, blocks,
-        muted(judged ? notes.map(note => `${note}. `) : "N/A: no sample could be judged."));
+        muted(judged ? notes.map(note => `${note.sentence}. `) : "N/A: no sample could be judged."));
 }
 
 function contentionFinding() {

@@ -17,17 +17,8 @@ function masthead({section}) {
                 html("span.muted", {}, page.subject && page.file), tabs);
 }
 
-// As in the text, an indented note continues the one before it.
-function sortNotes(notes) {
-    const sorted = {warnings: [], facts: []};
-    let list = sorted.facts;
-    for (const note of notes) {
-        if (!note.startsWith(" "))
-            list = /^warning/i.test(note) ? sorted.warnings : sorted.facts;
-        list.push(html("li", {}, note.replace(/^warning/, "Warning")));
-    }
-    return sorted;
-}
+const noteItems = (notes, warnings) => notes.filter(note => note.warning === warnings)
+    .flatMap(note => [note.sentence, ...note.details]).map(line => html("li", {}, line));
 
 function focusBar(view) {
     const {section, focus} = view;
@@ -55,7 +46,8 @@ function withoutSamples(view) {
 }
 
 function compose(view) {
-    const sampled = Boolean(view.section.facets), {warnings, facts} = sortNotes(view.section.notes);
+    const sampled = Boolean(view.section.facets);
+    const [warnings, facts] = [true, false].map(kind => noteItems(view.section.notes, kind));
     const nothing = page.filtered ? "No sample passes the filters." : "There are no samples.";
     return html("main", {},
         masthead(view),

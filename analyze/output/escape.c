@@ -1,50 +1,8 @@
-#include "analyze/output/spell.h"
+#include "analyze/output/escape.h"
 
-#include <float.h>
 #include <jansson.h>
-#include <math.h>
 
 #include "util/text.h"
-
-static void append_integer(GString *out, int64_t integer)
-{
-    char digits[20], *end = digits + sizeof(digits), *first = end;
-    uint64_t size = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
-    do
-        *--first = (char)('0' + size % 10);
-    while (size /= 10);
-    if (integer < 0)
-        *--first = '-';
-    memcpy(text_extend(out, (size_t)(end - first)), first, (size_t)(end - first));
-}
-
-/* What "%.*f" gives, in a tenth of its time. False where the rounding is too close to call. */
-static bool append_plain_real(GString *out, double real, int decimals)
-{
-    static const double scales[] = {1, 10, 100};
-    if (decimals >= (int)G_N_ELEMENTS(scales) || signbit(real) || !(real < 1e7))
-        return false;
-    double scaled = real * scales[decimals];
-    int64_t rounded = (int64_t)(scaled + 0.5), unit = (int64_t)scales[decimals];
-    if (fabs(scaled - (double)rounded) > 0.4999)
-        return false;
-    append_integer(out, rounded / unit);
-    if (decimals) {
-        /* The leading 1 keeps the fraction's zeros, and gives way to the point. */
-        append_integer(out, unit + rounded % unit);
-        out->str[out->len - 1 - (size_t)decimals] = '.';
-    }
-    return true;
-}
-
-/* memrep never calls setlocale, so the decimal mark is always a point. */
-static void append_real(GString *out, struct cell cell)
-{
-    if (cell.decimals == ALL_DECIMALS)
-        g_string_append_printf(out, "%.*g", DBL_DIG, cell.real);
-    else if (!append_plain_real(out, cell.real, cell.decimals))
-        g_string_append_printf(out, "%.*f", cell.decimals, cell.real);
-}
 
 static void append_csv_text(GString *out, const char *text)
 {
@@ -103,7 +61,7 @@ static void append_word(GString *out, const char *word, bool quoted)
         room[0] = room[length + 1] = '"';
 }
 
-void spell_cell(GString *out, struct cell cell, const struct output_settings *settings)
+void escape_cell(GString *out, struct cell cell, const struct output_settings *settings)
 {
     bool table = settings->format == FORMAT_TABLE, json = settings->format == FORMAT_JSON;
     switch (cell.kind) {
@@ -120,18 +78,16 @@ void spell_cell(GString *out, struct cell cell, const struct output_settings *se
         append_text(out, cell.text, settings);
         break;
     case CELL_INTEGER:
-        append_integer(out, cell.integer);
-        break;
-    case CELL_REAL:
+        case CELL_REAL:
     case CELL_PERCENT:
-        append_real(out, cell);
+        cell_append_number(out, cell);
         if (table && cell.kind == CELL_PERCENT)
             g_string_append_c(out, '%');
         break;
     }
 }
 
-size_t spelled_width(const char *text, size_t length)
+size_t display_width(const char *text, size_t length)
 {
     size_t width = 0;
     while (width < length && !(text[width] & 0x80))

@@ -1,6 +1,7 @@
-/* One value of a table, before a format has spelled it. */
+/* One value of a table, before it is formatted. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -47,4 +48,21 @@ static inline struct cell cell_integer(uint64_t integer)
 static inline struct cell cell_real(enum cell_kind kind, int decimals, double real)
 {
     return __builtin_isfinite(real) ? (struct cell){kind, decimals, .real = real} : cell_none();
+}
+
+/* Appends the digits of an integer, a real or a percentage, without a unit. */
+void cell_append_number(GString *out, struct cell cell);
+/* Appends any cell as a sentence would hold it. Text is not escaped. */
+void cell_append(GString *out, struct cell cell);
+
+/* Lengthens `text`, and returns the new bytes to fill. Cheaper than a GString call for each cell.
+ */
+static inline char *text_extend(GString *text, size_t length)
+{
+    size_t start = text->len;
+    if (start + length < text->allocated_len)
+        text->str[text->len += length] = '\0';
+    else
+        g_string_set_size(text, start + length);
+    return text->str + start;
 }

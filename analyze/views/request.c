@@ -1,4 +1,4 @@
-#include "analyze/request.h"
+#include "analyze/views/request.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ enum {
 };
 
 /* A name is either of these. */
-struct named {
+struct key_or_measure {
     const struct key *key;
     const struct measure *measure;
 };
@@ -68,10 +68,10 @@ static const struct key *find_column_key(struct request *request, const char *na
 }
 
 /* A whole name goes before a prefix. */
-static bool find_name(struct request *request, const char *name, struct named *found,
+static bool find_name(struct request *request, const char *name, struct key_or_measure *found,
                       GError **error)
 {
-    *found = (struct named){0};
+    *found = (struct key_or_measure){0};
     return (*name &&
             ((found->key = key_find(name, false)) || (found->measure = measure_find(name, false)) ||
              (found->key = find_column_key(request, name)) || (found->key = key_find(name, true)) ||
@@ -79,7 +79,7 @@ static bool find_name(struct request *request, const char *name, struct named *f
            refuse_name(name, error);
 }
 
-static struct column_ref include(struct request *request, struct named named)
+static struct column_ref include(struct request *request, struct key_or_measure named)
 {
     GPtrArray *list = named.key ? request->keys : request->measures;
     const void *item = named.key ? (const void *)named.key : named.measure;
@@ -91,7 +91,7 @@ static struct column_ref include(struct request *request, struct named named)
 
 static struct column_ref include_measure(struct request *request, const char *name)
 {
-    return include(request, (struct named){.measure = measure_find(name, false)});
+    return include(request, (struct key_or_measure){.measure = measure_find(name, false)});
 }
 
 static bool same_column(struct column_ref left, struct column_ref right)
@@ -124,7 +124,7 @@ static bool starts_with_plus(const GString *list)
 static char *choose_sort_order(const struct settings *settings)
 {
     GString *order = g_string_new(NULL);
-    if (settings->dump)
+    if (settings->lists_samples)
         return g_string_free(order, false);
     bool replaced = settings->sort ? !starts_with_plus(settings->sort)
                                    : settings->fields && !starts_with_plus(settings->fields);
@@ -164,12 +164,12 @@ static bool include_list(struct request *request, const char *list, bool as_fiel
         size_t parts = 0;
         const struct measure *breakdown = as_fields ? breakdown_find(*name, &parts) : NULL;
         for (size_t at = 0; at < parts; at++) {
-            struct column_ref column = include(request, (struct named){.measure = &breakdown[at]});
+            struct column_ref column = include(request, (struct key_or_measure){.measure = &breakdown[at]});
             g_array_append_val(columns, column);
         }
         if (breakdown)
             continue;
-        struct named named;
+        struct key_or_measure named;
         if (!find_name(request, *name, &named, error))
             return false;
         if (named.measure && request->settings->old_inputs->len)
@@ -177,9 +177,9 @@ static bool include_list(struct request *request, const char *list, bool as_fiel
                              named.measure->name);
         /* In perf's -F these two are the means. */
         if (as_fields && named.key == key_find("ins_lat", false))
-            named = (struct named){.measure = measure_find("weight2", false)};
+            named = (struct key_or_measure){.measure = measure_find("weight2", false)};
         if (as_fields && named.key == key_find("p_stage_cyc", false))
-            named = (struct named){.measure = measure_find("weight3", false)};
+            named = (struct key_or_measure){.measure = measure_find("weight3", false)};
         struct column_ref column = include(request, named);
         g_array_append_val(columns, column);
     }
@@ -205,7 +205,7 @@ static bool add_order(struct request *request, const char *list, GError **error)
                    : -1;
         if (direction >= 0)
             *suffix = '\0';
-        struct named named;
+        struct key_or_measure named;
         if (!find_name(request, g_strchomp(*term), &named, error))
             return false;
         /* Names and addresses count up; amounts count down. */
@@ -246,10 +246,10 @@ static bool add_columns(struct request *request, GError **error)
     bool adds_fields = starts_with_plus(settings->fields);
     if (!include_list(request, request->sort_order, false, sorted, error) ||
         (settings->fields && !include_list(request, settings->fields->str + adds_fields,
-                                           !settings->dump, fields, error)))
+                                           !settings->lists_samples, fields, error)))
         return false;
 
-    if (!settings->dump && (!settings->fields || adds_fields)) {
+    if (!settings->lists_samples && (!settings->fields || adds_fields)) {
         show(request, include_measure(request, "overhead"));
         show(request, include_measure(request, "samples"));
     }
@@ -276,7 +276,7 @@ static bool add_filters(struct request *request, GError **error)
         const char *text = settings->filters->pdata[at];
         size_t length = filter_key_length(text);
         g_autofree char *name = g_strstrip(g_strndup(text, length));
-        struct named named;
+        struct key_or_measure named;
         if (!find_name(request, name, &named, error))
             return false;
         if (!named.key)
@@ -286,7 +286,7 @@ static bool add_filters(struct request *request, GError **error)
         if (!add_filter(request, filter_create(named.key, text + length, error)))
             return false;
     }
-    return !settings->time || add_filter(request, filter_create_time(settings->time, error));
+    return !settings->time || add_filter(request, filter_create_time(settings->time->str, error));
 }
 
 bool request_init(struct request *request, const struct settings *settings, GError **error)

@@ -1,10 +1,10 @@
-/* Writes grouped rows as a sheet. */
+/* Grouped rows as a table. */
 #pragma once
 
 #include "analyze/engine/groups.h"
-#include "analyze/output/sheet.h"
+#include "analyze/views/report.h"
 
-struct group_sheet {
+struct group_layout {
     const struct recording *recording;
     const struct groups *groups;
     const struct column_ref *columns;
@@ -16,6 +16,7 @@ struct group_sheet {
     double percent_limit;
 };
 
-struct sheet_column group_sheet_column(const struct group_sheet *what, struct column_ref column);
+struct table_column group_table_column(const struct group_layout *what, struct column_ref column);
 
-bool group_sheet_write(const struct group_sheet *what, struct output *output, GError **error);
+/* `what` must last as long as the report. */
+void group_table_add(const struct group_layout *what, struct report *report);

@@ -1,4 +1,4 @@
-#include "analyze/settings.h"
+#include "analyze/options.h"
 
 #include <string.h>
 
@@ -34,6 +34,21 @@ static bool add_condition(void *field, const char *value, GError **error)
     else
         *condition = g_string_new(value);
     return true;
+}
+
+static bool add_time_spans(void *field, const char *value, GError **error)
+{
+    GString **spans = field;
+    if (!value[strspn(value, " \t")])
+        return set_error(error, "the value is empty");
+    *spans = *spans ? g_string_append(g_string_append_c(*spans, ' '), value) : g_string_new(value);
+    return true;
+}
+
+static bool select_view(void *field, const char *value, GError **error)
+{
+    *(const char **)field = "";
+    return !value || option_set_text(field, value, error);
 }
 
 static bool add_filter(void *field, const char *start, const char *value)
@@ -150,7 +165,8 @@ static bool set_mhz(void *field, const char *value, GError **error)
            set_error(error, "expected megahertz, such as 3500, not '%s'", value);
 }
 
-#define AT(member) offsetof(struct settings, member)
+#define IN_LINE(member) offsetof(struct command_line, member)
+#define AT(member) IN_LINE(settings.member)
 
 static const struct option_spec report_options[] = {
     {"input", 'i', "FILE", add_path, AT(inputs),
@@ -203,7 +219,7 @@ static const struct option_spec filter_options[] = {
     {"hide-unresolved", 'U', NULL, set_hide_unresolved, AT(filters), "only code that has a name"},
     {"region", 0, "NAMES", set_regions, AT(filters),
      "only samples whose innermost region is one of these"},
-    {"time", 0, "START,STOP", option_set_text, AT(time),
+    {"time", 0, "START,STOP", add_time_spans, AT(time),
      "only these seconds; +0.5,+2 counts from the first sample"},
     {"weight", 0, "RANGES", set_weights, AT(filters), "only these weights, such as 30-99 or 200-"},
     {"min-weight", 0, "N", set_min_weight, AT(filters), "only weights of at least N"},
@@ -217,20 +233,7 @@ static const struct option_spec filter_options[] = {
 };
 
 static const struct option_spec output_options[] = {
-    {"overview", 0, NULL, option_set_flag, AT(overview),
-     "one screen about the recording (the default on a terminal)"},
-    {"stdio", 0, NULL, option_set_flag, AT(stdio), "perf's default table (the default in a pipe)"},
-    {"dump-raw-samples", 'D', NULL, option_set_flag, AT(dump),
-     "a line for each sample, with its registers"},
-    {"layout", 0, "TYPE", option_set_text, AT(layout),
-     "a struct's fields, holes and cache lines, with their costs"},
-    {"annotate", 0, "FUNCTION", option_set_text, AT(annotate),
-     "its source and instructions, with each access's cost and data"},
-    {"sharing", 0, NULL, option_set_flag, AT(sharing),
-     "the cache lines that threads contend for: false or true sharing"},
-    {"tracepoints", 0, NULL, option_set_flag, AT(tracepoints),
-     "a line for each hit of a tracepoint, with its fields"},
-    {"regions", 0, NULL, option_set_flag, AT(regions), "each marked region's count and time"},
+    {"stdio", 0, NULL, option_set_flag, IN_LINE(stdio), "perf's default table (the default in a pipe)"},
     {"children", 0, NULL, option_set_flag, AT(calls.children),
      "each function's cost with that of all that it calls"},
     {"call-graph", 'g', "[ORDER]", call_graph_set_view, AT(calls),
@@ -238,67 +241,70 @@ static const struct option_spec output_options[] = {
      "add ,PERCENT for the least branch"},
     {"no-children", 0, NULL, option_set_flag, AT(calls.no_children),
      "with -g: rank by a function's own cost, and show its callers"},
-    {"html", 0, "FILE", option_set_text, AT(html), "write one page to explore in a browser"},
-    {"sql", 0, "QUERY", option_set_text, AT(sql), "run a query that only reads"},
-    {"format", 0, "FORMAT", set_format, AT(output.format),
+    {"format", 0, "FORMAT", set_format, IN_LINE(output.format),
      "table, csv, json, or folded stacks for a flame graph"},
-    {"field-separator", 'x', "TEXT", set_separator, AT(output.separator),
+    {"field-separator", 'x', "TEXT", set_separator, IN_LINE(output.separator),
      "put this between a table's cells, and no padding"},
-    {"quiet", 'q', NULL, option_set_flag, AT(output.quiet), "no header and no notes"},
-    {"no-pager", 0, NULL, option_set_flag, AT(output.no_pager), "do not page on a terminal"},
-    {"no-color", 0, NULL, option_set_flag, AT(output.no_colour), "no colour on a terminal"},
-    {"force", 'f', NULL, option_set_flag, AT(ignored), NULL},
-    {"verbose", 'v', NULL, option_set_flag, AT(ignored), NULL},
-    {"show-nr-samples", 'n', NULL, option_set_flag, AT(ignored), NULL},
-    {"list-keys", 0, NULL, option_set_flag, AT(list_keys), "list the keys and fields"},
-    {"help", 'h', NULL, option_set_flag, AT(help), "show this text"},
-    {"version", 'V', NULL, option_set_flag, AT(version), "show the version"},
+    {"quiet", 'q', NULL, option_set_flag, IN_LINE(output.quiet), "no header and no notes"},
+    {"no-pager", 0, NULL, option_set_flag, IN_LINE(output.no_pager), "do not page on a terminal"},
+    {"no-color", 0, NULL, option_set_flag, IN_LINE(output.no_colour), "no colour on a terminal"},
+    {"force", 'f', NULL, option_set_flag, IN_LINE(ignored), NULL},
+    {"verbose", 'v', NULL, option_set_flag, IN_LINE(ignored), NULL},
+    {"show-nr-samples", 'n', NULL, option_set_flag, IN_LINE(ignored), NULL},
+    {"list-keys", 0, NULL, option_set_flag, IN_LINE(list_keys), "list the keys and fields"},
+    {"help", 'h', NULL, option_set_flag, IN_LINE(help), "show this text"},
+    {"version", 'V', NULL, option_set_flag, IN_LINE(version), "show the version"},
     {0},
 };
 
-#define OPTION_GROUPS(settings, more)                                                          \
-    (const struct option_group[])                                                              \
-    {                                                                                          \
-        {"Report", report_options, settings}, {"Comparison", diff_options, settings},          \
-            {"Filters", filter_options, settings}, {"Output", output_options, settings}, more, \
-            {0},                                                                               \
-    }
-
-bool settings_read(struct settings *settings, struct option_group more, int argc, char **argv,
-                   GError **error)
+static void list_view_options(struct option_spec specs[MOST_VIEWS])
 {
-    *settings = (struct settings){.inputs = g_ptr_array_new(),
-                                  .old_inputs = g_ptr_array_new(),
-                                  .fail_above = -1,
-                                  .noise = -1,
-                                  .filters = g_ptr_array_new_with_free_func(g_free)};
-    int next = options_parse(OPTION_GROUPS(settings, more), argc, argv, error);
+    for (size_t at = 0; views[at]; at++)
+        if (views[at]->option)
+            *specs++ = (struct option_spec){views[at]->option, views[at]->letter, views[at]->value, select_view, IN_LINE(view_options) + at * sizeof(char *), views[at]->help};
+    *specs = (struct option_spec){0};
+}
+
+#define OPTION_GROUPS(line, view_specs, more) \
+    (const struct option_group[]){{"Views", view_specs, line}, {"Report", report_options, line}, {"Comparison", diff_options, line}, {"Filters", filter_options, line}, {"Output", output_options, line}, more, {0}}
+
+bool command_line_read(struct command_line *line, struct option_group more, int argc, char **argv, GError **error)
+{
+    *line = (struct command_line){.settings = {.inputs = g_ptr_array_new(), .old_inputs = g_ptr_array_new(), .fail_above = -1, .noise = -1, .filters = g_ptr_array_new_with_free_func(g_free)}};
+    struct settings *settings = &line->settings;
+    struct option_spec view_specs[MOST_VIEWS];
+    list_view_options(view_specs);
+int next = options_parse(OPTION_GROUPS(line, view_specs, more), argc, argv, error);
     /* As in perf, -g's optional value may be a word of its own. */
     while (next > 0 && next < argc &&
            (!strcmp(argv[next - 1], "-g") || !strcmp(argv[next - 1], "--call-graph"))) {
         argc -= next;
         argv += next;
         next = call_graph_set_view(&settings->calls, *argv, error)
-                   ? options_parse(OPTION_GROUPS(settings, more), argc, argv, error)
+                   ? options_parse(OPTION_GROUPS(line, view_specs, more), argc, argv, error)
                    : -1;
     }
     if (next < 0)
         return false;
     if (next < argc)
         return set_error(error, "unexpected word '%s'; name a file with -i FILE", argv[next]);
-    if (settings->output.separator && settings->output.format != FORMAT_TABLE)
+    if (line->output.separator && line->output.format != FORMAT_TABLE)
         return set_error(error, "-x is for text tables; leave out -x or --format");
     if (!settings->old_inputs->len && (settings->fail_above >= 0 || settings->noise >= 0))
         return set_error(error, "%s needs an earlier run; add --diff OLD",
                          settings->noise >= 0 ? "--noise" : "--fail-above");
     /* A pager would replace the exit status with its own. */
-    settings->output.no_pager |= settings->fail_above >= 0;
-    return true;
+    line->output.no_pager |= settings->fail_above >= 0;
+settings->shape = line->output.format != FORMAT_TABLE ? SHAPE_DATA : line->output.separator ? SHAPE_SEPARATED : SHAPE_ALIGNED;
+settings->quiet = line->output.quiet;
+settings->small_screen = output_screen_is_small();
+return true;
 }
 
-void settings_release(struct settings *settings)
+void command_line_release(struct command_line *line)
 {
-    GString *lists[] = {settings->sort, settings->fields, settings->order_by, settings->where};
+struct settings *settings = &line->settings;
+    GString *lists[] = {settings->sort, settings->fields, settings->order_by, settings->where, settings->time};
     for (size_t at = 0; at < G_N_ELEMENTS(lists); at++)
         if (lists[at])
             g_string_free(lists[at], true);
@@ -307,7 +313,7 @@ void settings_release(struct settings *settings)
     g_ptr_array_unref(settings->inputs);
 }
 
-void settings_print_usage(struct option_group more)
+void command_line_print_usage(struct option_group more)
 {
     puts("Usage: memrep [-i FILE] [--sort KEYS] [OPTION...]\n"
          "Says which code waits for which data, from a memrec recording or a perf.data file.\n"
@@ -316,5 +322,7 @@ void settings_print_usage(struct option_group more)
          "  memrep --sort=sym,dso -F +mean,p99         functions, with their latencies\n"
          "  memrep --sort=data_sym,mem --op=load       variables, and what served them\n"
          "  memrep --sql 'select * from by_symbol'");
-    options_print_help(OPTION_GROUPS(NULL, more), stdout);
+    struct option_spec view_specs[MOST_VIEWS];
+list_view_options(view_specs);
+options_print_help(OPTION_GROUPS(NULL, view_specs, more), stdout);
 }

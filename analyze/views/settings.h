@@ -1,10 +1,10 @@
-/* memrep's options, as typed. request.h gives them their meaning. */
+/* The options that views take, as typed. request.h gives them their meaning. */
 #pragma once
 
 #include "analyze/engine/filter.h"
 #include "analyze/model/calls/options.h"
-#include "analyze/output/output.h"
-#include "util/options.h"
+#include "analyze/views/report.h"
+#include "analyze/views/report.h"
 
 struct settings {
     GPtrArray *inputs;     /* Paths; none for the default. */
@@ -26,32 +26,14 @@ struct settings {
     bool data_page_size;
 
     GPtrArray *filters; /* As KEY=VALUE, KEY>=NUMBER and so on. */
-    const char *time;
+    GString *time;
     GString *where;
     enum percentage percentage;
 
-    struct output_settings output;
-    bool stdio;
-    bool overview;
-    bool dump;
-    const char *layout;
-    const char *annotate;
-    bool sharing;
-    bool tracepoints;
-    bool regions;
-    struct call_settings calls;
-    const char *sql;
-    const char *html;
-
-    bool ignored;
-    bool list_keys;
-    bool help;
-    bool version;
+    enum report_shape shape;
+bool quiet;
+bool small_screen;
+bool lists_samples;        /* A row is a sample, so there are no default keys or measures. */
+const char *view_argument; /* The value of the view's own option. */
+struct call_settings calls;
 };
-
-/* `more` is one further group of options. Call settings_release also after a failure. */
-bool settings_read(struct settings *settings, struct option_group more, int argc, char **argv,
-                   GError **error);
-void settings_release(struct settings *settings);
-
-void settings_print_usage(struct option_group more);

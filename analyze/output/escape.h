@@ -1,0 +1,10 @@
+/* Formats a cell so that its text stays text in a terminal, a spreadsheet or a JSON parser. */
+#pragma once
+
+#include "analyze/engine/cell.h"
+#include "analyze/output/output.h"
+
+void escape_cell(GString *out, struct cell cell, const struct output_settings *settings);
+
+/* The columns of a terminal that escaped text fills. */
+size_t display_width(const char *text, size_t length);

@@ -1,0 +1,26 @@
+/* --annotate: a function's source lines and instructions, with each access's share and data. */
+#pragma once
+
+#include "analyze/engine/data_names.h"
+#include "analyze/model/costs.h"
+
+struct instruction_row {
+    const char *symbol;
+    const char *binary;
+    uint64_t offset;
+    uint64_t address;
+    const char *instruction; /* NULL if the code is not stored. */
+    const char *srcline;
+    const char *source;
+    struct cost cost;
+    const char *data[DATA_NAMES];
+};
+
+/* One function. */
+struct annotation {
+    const struct summary *summary;
+    const GArray *rows; /* struct instruction_row; its own are from `first` up to `end`. */
+    guint first;
+    guint end;
+    struct cost cost;
+};
