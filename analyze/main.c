@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "analyze/findings/notes.h"
+#include "analyze/options.h"
 #include "analyze/store/comparable.h"
 #include "analyze/store/merge.h"
 #include "record/run/import/import.h"
-#include "analyze/views/view.h"
 #include "schema/create.h"
 #include "schema/format.h"
 #include "util/error.h"
@@ -105,7 +105,10 @@ static bool add_input(struct opener *opener, const char *path, GPtrArray *record
     if (!recording)
         return false;
     opener->any_import |= is_import;
-    warn_if_incomplete(recording);
+    g_autoptr(GPtrArray) gaps = findings_new();
+    note_incomplete(recording, gaps);
+    for (guint at = 0; at < gaps->len; at++)
+        output_alert(gaps->pdata[at]);
     g_ptr_array_add(recordings, recording);
     return true;
 }
@@ -173,10 +176,11 @@ static bool check_request(const struct request *request, const GPtrArray *record
     return true;
 }
 
-static int run(const struct view *view, const struct request *request,
-               const struct name_settings *names, GError **error)
+static int run(const struct view *view, struct request *request,
+               const struct output_settings *output_settings, const struct name_settings *names,
+               GError **error)
 {
-    struct opener opener = {request, names, view->needs(request), .any_import = false};
+    struct opener opener = {request, names, view_needs(view, request), .any_import = false};
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
     g_autoptr(GPtrArray) old = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
     if (!open_inputs(&opener, inputs, old, error) ||
@@ -185,10 +189,13 @@ static int run(const struct view *view, const struct request *request,
         return EXIT_FAILURE;
 
     struct output output;
-    output_open(&output, &request->settings->output);
-    bool regressed = false;
-    bool shown = old->len ? show_diff(old, inputs, request, &output, &regressed, error)
-                          : view->show(inputs->pdata[0], request, &output, error);
+    output_open(&output, output_settings);
+    request->old_runs = old;
+    request->new_runs = inputs;
+    struct report *report = view_run(view, inputs->pdata[0], request, error);
+    bool shown = report && output_report(&output, report, error),
+         regressed = shown && report->regressed;
+    report_destroy(report);
     g_ptr_array_set_size(inputs, 0);
     g_ptr_array_set_size(old, 0);
     if (!shown)
@@ -198,23 +205,23 @@ static int run(const struct view *view, const struct request *request,
     return !shown ? EXIT_FAILURE : regressed ? EXIT_REGRESSION : EXIT_SUCCESS;
 }
 
-static int dispatch(const struct settings *settings, struct option_group name_group, GError **error)
+static int dispatch(struct command_line *line, struct option_group name_group, GError **error)
 {
-    if (settings->help || settings->version || settings->list_keys) {
-        if (settings->help)
-            settings_print_usage(name_group);
-        else if (settings->version)
+    if (line->help || line->version || line->list_keys) {
+        if (line->help)
+            command_line_print_usage(name_group);
+        else if (line->version)
             puts("memrep " MEMREC_VERSION);
         else
             request_print_names();
         return EXIT_SUCCESS;
     }
-    const struct view *view = view_choose(settings, error);
+    const struct view *view = view_choose(line, error);
     if (!view)
         return EXIT_USAGE;
     struct request request;
-    int status = request_init(&request, settings, error)
-                     ? run(view, &request, name_group.settings, error)
+    int status = request_init(&request, &line->settings, error)
+                     ? run(view, &request, &line->output, name_group.settings, error)
                      : EXIT_USAGE;
     request_deinit(&request);
     return status;
@@ -227,14 +234,14 @@ int main(int argc, char **argv)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 
     g_autoptr(GError) error = NULL;
-    struct settings settings;
+    struct command_line line;
     struct name_settings names = {0};
     struct option_group name_group = {"Names for a perf.data file", name_options, &names};
-    int status = settings_read(&settings, name_group, argc, argv, &error)
-                     ? dispatch(&settings, name_group, &error)
+    int status = command_line_read(&line, name_group, argc, argv, &error)
+                     ? dispatch(&line, name_group, &error)
                      : EXIT_USAGE;
     if (error)
         text_say("%s", error->message);
-    settings_release(&settings);
+    command_line_release(&line);
     return status;
 }

@@ -57,26 +57,40 @@ static bool add_filter(void *field, const char *start, const char *value)
     return true;
 }
 
+/* -S a -S b is -S a,b: no sample could pass both. */
+static bool extend_filter(void *field, const char *start, const char *value)
+{
+    GPtrArray *filters = *(GPtrArray **)field;
+    for (guint at = 0; at < filters->len; at++) {
+        if (g_str_has_prefix(filters->pdata[at], start)) {
+            g_autofree char *earlier = filters->pdata[at];
+            filters->pdata[at] = g_strconcat(earlier, ", ", value, NULL);
+            return true;
+        }
+    }
+    return add_filter(field, start, value);
+}
+
 /* An option that is short for --filter with this start. */
-#define FILTER_SETTER(function, start)                                                 \
+#define FILTER_SETTER(function, start, add)                                            \
     static bool function(void *field, const char *value, GError **error G_GNUC_UNUSED) \
     {                                                                                  \
-        return add_filter(field, start, value ?: "");                                  \
+        return add(field, start, value ?: "");                                         \
     }
 
-FILTER_SETTER(set_filter, "")
-FILTER_SETTER(set_event, "event=")
-FILTER_SETTER(set_comms, "comm=")
-FILTER_SETTER(set_pids, "pid=")
-FILTER_SETTER(set_tids, "tid=")
-FILTER_SETTER(set_cpus, "cpu=")
-FILTER_SETTER(set_dsos, "dso=")
-FILTER_SETTER(set_symbols, "sym=")
-FILTER_SETTER(set_regions, "region=")
-FILTER_SETTER(set_weights, "weight=")
-FILTER_SETTER(set_min_weight, "weight>=")
-FILTER_SETTER(set_max_weight, "weight<=")
-FILTER_SETTER(set_hide_unresolved, "sym!=N/A")
+FILTER_SETTER(set_filter, "", add_filter)
+FILTER_SETTER(set_event, "event=", extend_filter)
+FILTER_SETTER(set_comms, "comm=", extend_filter)
+FILTER_SETTER(set_pids, "pid=", extend_filter)
+FILTER_SETTER(set_tids, "tid=", extend_filter)
+FILTER_SETTER(set_cpus, "cpu=", extend_filter)
+FILTER_SETTER(set_dsos, "dso=", extend_filter)
+FILTER_SETTER(set_symbols, "sym=", extend_filter)
+FILTER_SETTER(set_regions, "region=", extend_filter)
+FILTER_SETTER(set_weights, "weight=", extend_filter)
+FILTER_SETTER(set_min_weight, "weight>=", add_filter)
+FILTER_SETTER(set_max_weight, "weight<=", add_filter)
+FILTER_SETTER(set_hide_unresolved, "sym!=N/A", add_filter)
 
 static bool set_types(void *field, const char *value, GError **error)
 {
@@ -94,7 +108,7 @@ static bool set_types(void *field, const char *value, GError **error)
 static bool set_op(void *field, const char *value, GError **error)
 {
     unsigned ops = 0;
-    return set_types(&ops, value, error) && add_filter(field, "op=", value);
+    return set_types(&ops, value, error) && extend_filter(field, "op=", value);
 }
 
 static bool set_format(void *field, const char *value, GError **error)
@@ -169,15 +183,15 @@ static bool set_mhz(void *field, const char *value, GError **error)
 #define AT(member) IN_LINE(settings.member)
 
 static const struct option_spec report_options[] = {
-    {"input", 'i', "FILE", add_path, AT(inputs),
+    {"input", 'i', REPEATABLE("FILE"), add_path, AT(inputs),
      "a recording or a perf.data file (default " DEFAULT_RECORDING
      ");\nseveral are reported as one"},
-    {"sort", 's', "KEYS", extend_list, AT(sort),
+    {"sort", 's', REPEATABLE("KEYS"), extend_list, AT(sort),
      "group by these keys, such as sym,dso; +KEYS adds to the default"},
-    {"fields", 'F', "NAMES", extend_list, AT(fields),
+    {"fields", 'F', REPEATABLE("NAMES"), extend_list, AT(fields),
      "show these columns; +NAMES adds to the usual ones:\n+mean,p99 gives two of the weight's "
      "statistics"},
-    {"order-by", 0, "NAMES", extend_list, AT(order_by),
+    {"order-by", 0, REPEATABLE("NAMES"), extend_list, AT(order_by),
      "order rows by these columns, each with :asc or :desc if wanted"},
     {"hierarchy", 'H', NULL, option_set_flag, AT(hierarchy),
      "nest the rows of each key under those of the key before"},
@@ -188,7 +202,7 @@ static const struct option_spec report_options[] = {
      "the step of --sort=time (default 100ms)"},
     {"units", 0, "cycles|ns", set_units, AT(in_ns), "the unit of weights (default cycles)"},
     {"cpu-mhz", 0, "MHZ", set_mhz, AT(cpu_mhz), "for --units ns, in place of the recorded average"},
-    {"type", 't', "load,store", set_types, AT(types),
+    {"type", 't', REPEATABLE("load,store"), set_types, AT(types),
      "take perf's default keys for that type; --op filters"},
     {"type-profile", 'T', NULL, option_set_flag, AT(type_profile), "group by the data's type"},
     {"phys-data", 'p', NULL, option_set_flag, AT(phys_data), "add physical addresses"},
@@ -197,7 +211,7 @@ static const struct option_spec report_options[] = {
 };
 
 static const struct option_spec diff_options[] = {
-    {"diff", 0, "OLD", add_path, AT(old_inputs),
+    {"diff", 0, REPEATABLE("OLD"), add_path, AT(old_inputs),
      "compare with this earlier file, by function or by --sort;\nrepeat it, and -i, for repeated "
      "runs"},
     {"fail-above", 0, "PERCENT", set_percent, AT(fail_above),
@@ -207,36 +221,39 @@ static const struct option_spec diff_options[] = {
 };
 
 static const struct option_spec filter_options[] = {
-    {"op", 0, "load,store", set_op, AT(filters), "only loads, or only stores"},
-    {"event", 'e', "NAMES", set_event, AT(filters), "only these events; * and ? work in any name"},
-    {"comms", 'c', "NAMES", set_comms, AT(filters), "only these commands"},
-    {"pid", 0, "LIST", set_pids, AT(filters), "only these processes"},
-    {"tid", 0, "LIST", set_tids, AT(filters), "only these threads"},
-    {"cpu", 'C', "LIST", set_cpus, AT(filters), "only these CPUs, such as 0,2-5"},
-    {"dsos", 'd', "NAMES", set_dsos, AT(filters), "only code in these binaries"},
-    {"symbols", 'S', "NAMES", set_symbols, AT(filters), "only these functions"},
-    {"sym", 0, "NAMES", set_symbols, AT(filters), NULL},
+    {"op", 0, REPEATABLE("load,store"), set_op, AT(list_filters), "only loads, or only stores"},
+    {"event", 'e', REPEATABLE("NAMES"), set_event, AT(list_filters),
+     "only these events; * and ? work in any name"},
+    {"comms", 'c', REPEATABLE("NAMES"), set_comms, AT(list_filters), "only these commands"},
+    {"pid", 0, REPEATABLE("LIST"), set_pids, AT(list_filters), "only these processes"},
+    {"tid", 0, REPEATABLE("LIST"), set_tids, AT(list_filters), "only these threads"},
+    {"cpu", 'C', REPEATABLE("LIST"), set_cpus, AT(list_filters), "only these CPUs, such as 0,2-5"},
+    {"dsos", 'd', REPEATABLE("NAMES"), set_dsos, AT(list_filters), "only code in these binaries"},
+    {"symbols", 'S', REPEATABLE("NAMES"), set_symbols, AT(list_filters), "only these functions"},
+    {"sym", 0, REPEATABLE("NAMES"), set_symbols, AT(list_filters), NULL},
     {"hide-unresolved", 'U', NULL, set_hide_unresolved, AT(filters), "only code that has a name"},
-    {"region", 0, "NAMES", set_regions, AT(filters),
+    {"region", 0, REPEATABLE("NAMES"), set_regions, AT(list_filters),
      "only samples whose innermost region is one of these"},
-    {"time", 0, "START,STOP", add_time_spans, AT(time),
+    {"time", 0, REPEATABLE("START,STOP"), add_time_spans, AT(time),
      "only these seconds; +0.5,+2 counts from the first sample"},
-    {"weight", 0, "RANGES", set_weights, AT(filters), "only these weights, such as 30-99 or 200-"},
+    {"weight", 0, REPEATABLE("RANGES"), set_weights, AT(list_filters),
+     "only these weights, such as 30-99 or 200-"},
     {"min-weight", 0, "N", set_min_weight, AT(filters), "only weights of at least N"},
     {"max-weight", 0, "N", set_max_weight, AT(filters), "only weights of at most N"},
-    {"filter", 0, "KEY=LIST", set_filter, AT(filters),
+    {"filter", 0, REPEATABLE("KEY=LIST"), set_filter, AT(filters),
      "test any key, with =, !=, <, <=, > or >=: 'mem=*RAM*'"},
-    {"where", 0, "SQL", add_condition, AT(where), "a condition on the `samples` view"},
+    {"where", 0, REPEATABLE("SQL"), add_condition, AT(where), "a condition on the `samples` view"},
     {"percentage", 0, "HOW", set_percentage, AT(percentage),
      "Overhead is `relative` to what passes the filters, or `absolute`"},
     {0},
 };
 
 static const struct option_spec output_options[] = {
-    {"stdio", 0, NULL, option_set_flag, IN_LINE(stdio), "perf's default table (the default in a pipe)"},
+    {"stdio", 0, NULL, option_set_flag, IN_LINE(stdio),
+     "perf's default table (the default in a pipe)"},
     {"children", 0, NULL, option_set_flag, AT(calls.children),
      "each function's cost with that of all that it calls"},
-    {"call-graph", 'g', "[ORDER]", call_graph_set_view, AT(calls),
+    {"call-graph", 'g', REPEATABLE("[ORDER]"), call_graph_set_view, AT(calls),
      "the same with trees: of what it calls (caller, the default) or\nof what calls it (callee); "
      "add ,PERCENT for the least branch"},
     {"no-children", 0, NULL, option_set_flag, AT(calls.no_children),
@@ -261,20 +278,40 @@ static void list_view_options(struct option_spec specs[MOST_VIEWS])
 {
     for (size_t at = 0; views[at]; at++)
         if (views[at]->option)
-            *specs++ = (struct option_spec){views[at]->option, views[at]->letter, views[at]->value, select_view, IN_LINE(view_options) + at * sizeof(char *), views[at]->help};
+            *specs++ = (struct option_spec){views[at]->option,
+                                            views[at]->letter,
+                                            views[at]->value,
+                                            select_view,
+                                            IN_LINE(view_options) + at * sizeof(char *),
+                                            views[at]->help};
     *specs = (struct option_spec){0};
 }
 
-#define OPTION_GROUPS(line, view_specs, more) \
-    (const struct option_group[]){{"Views", view_specs, line}, {"Report", report_options, line}, {"Comparison", diff_options, line}, {"Filters", filter_options, line}, {"Output", output_options, line}, more, {0}}
+#define OPTION_GROUPS(line, view_specs, more)                                      \
+    (const struct option_group[])                                                  \
+    {                                                                              \
+        {"Views", view_specs, line}, {"Report", report_options, line},             \
+            {"Comparison", diff_options, line}, {"Filters", filter_options, line}, \
+            {"Output", output_options, line}, more,                                \
+        {                                                                          \
+            0                                                                      \
+        }                                                                          \
+    }
 
-bool command_line_read(struct command_line *line, struct option_group more, int argc, char **argv, GError **error)
+bool command_line_read(struct command_line *line, struct option_group more, int argc, char **argv,
+                       GError **error)
 {
-    *line = (struct command_line){.settings = {.inputs = g_ptr_array_new(), .old_inputs = g_ptr_array_new(), .fail_above = -1, .noise = -1, .filters = g_ptr_array_new_with_free_func(g_free)}};
+    *line =
+        (struct command_line){.settings = {.inputs = g_ptr_array_new(),
+                                           .old_inputs = g_ptr_array_new(),
+                                           .fail_above = -1,
+                                           .noise = -1,
+                                           .list_filters = g_ptr_array_new_with_free_func(g_free),
+                                           .filters = g_ptr_array_new_with_free_func(g_free)}};
     struct settings *settings = &line->settings;
     struct option_spec view_specs[MOST_VIEWS];
     list_view_options(view_specs);
-int next = options_parse(OPTION_GROUPS(line, view_specs, more), argc, argv, error);
+    int next = options_parse(OPTION_GROUPS(line, view_specs, more), argc, argv, error);
     /* As in perf, -g's optional value may be a word of its own. */
     while (next > 0 && next < argc &&
            (!strcmp(argv[next - 1], "-g") || !strcmp(argv[next - 1], "--call-graph"))) {
@@ -293,22 +330,30 @@ int next = options_parse(OPTION_GROUPS(line, view_specs, more), argc, argv, erro
     if (!settings->old_inputs->len && (settings->fail_above >= 0 || settings->noise >= 0))
         return set_error(error, "%s needs an earlier run; add --diff OLD",
                          settings->noise >= 0 ? "--noise" : "--fail-above");
+    if (settings->calls.children && settings->calls.no_children)
+        return set_error(error, "--children does not go with --no-children; leave one out");
+    for (guint at = settings->list_filters->len; at--;)
+        g_ptr_array_insert(settings->filters, 0, g_strdup(settings->list_filters->pdata[at]));
     /* A pager would replace the exit status with its own. */
     line->output.no_pager |= settings->fail_above >= 0;
-settings->shape = line->output.format != FORMAT_TABLE ? SHAPE_DATA : line->output.separator ? SHAPE_SEPARATED : SHAPE_ALIGNED;
-settings->quiet = line->output.quiet;
-settings->small_screen = output_screen_is_small();
-return true;
+    settings->shape = line->output.format != FORMAT_TABLE ? SHAPE_DATA
+                      : line->output.separator            ? SHAPE_SEPARATED
+                                                          : SHAPE_ALIGNED;
+    settings->quiet = line->output.quiet;
+    settings->small_screen = output_screen_is_small();
+    return true;
 }
 
 void command_line_release(struct command_line *line)
 {
-struct settings *settings = &line->settings;
-    GString *lists[] = {settings->sort, settings->fields, settings->order_by, settings->where, settings->time};
+    struct settings *settings = &line->settings;
+    GString *lists[] = {settings->sort, settings->fields, settings->order_by, settings->where,
+                        settings->time};
     for (size_t at = 0; at < G_N_ELEMENTS(lists); at++)
         if (lists[at])
             g_string_free(lists[at], true);
     g_ptr_array_unref(settings->filters);
+    g_ptr_array_unref(settings->list_filters);
     g_ptr_array_unref(settings->old_inputs);
     g_ptr_array_unref(settings->inputs);
 }
@@ -323,6 +368,6 @@ void command_line_print_usage(struct option_group more)
          "  memrep --sort=data_sym,mem --op=load       variables, and what served them\n"
          "  memrep --sql 'select * from by_symbol'");
     struct option_spec view_specs[MOST_VIEWS];
-list_view_options(view_specs);
-options_print_help(OPTION_GROUPS(NULL, view_specs, more), stdout);
+    list_view_options(view_specs);
+    options_print_help(OPTION_GROUPS(NULL, view_specs, more), stdout);
 }

@@ -21,7 +21,8 @@ struct command_line {
 };
 
 /* `more` is one further group of options. Call command_line_release also after a failure. */
-bool command_line_read(struct command_line *line, struct option_group more, int argc, char **argv, GError **error);
+bool command_line_read(struct command_line *line, struct option_group more, int argc, char **argv,
+                       GError **error);
 void command_line_release(struct command_line *line);
 void command_line_print_usage(struct option_group more);
 

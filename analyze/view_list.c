@@ -5,8 +5,10 @@
 #include "util/error.h"
 
 /* If options select several, the first is checked against the rest. */
-#define VIEWS(X) \
-    X(diff) X(tables) X(html) X(layout) X(annotate) X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) X(dump) X(overview)
+#define VIEWS(X)                                                                     \
+    X(diff)                                                                          \
+    X(tables) X(html) X(layout) X(annotate) X(sharing) X(folded) X(regions) X(calls) \
+        X(tracepoints) X(sql) X(dump) X(overview)
 
 #define DECLARE(name) extern const struct view view_##name;
 #define LIST(name) &view_##name,
@@ -35,11 +37,13 @@ static const char *find_given(const struct command_line *line, unsigned among)
         {OPTION_FIELDS, settings->fields, "-F"},
         {OPTION_PAGE_COLUMNS, settings->phys_data, "-p"},
         {OPTION_PAGE_COLUMNS, settings->data_page_size, "--data-page-size"},
+        {OPTION_TYPE, settings->types, "-t"},
         {OPTION_SEPARATOR, line->output.separator, "-x"},
         {OPTION_FORMAT, line->output.format != FORMAT_TABLE, "--format"},
         {OPTION_STDIO, line->stdio, "--stdio"},
         {OPTION_LIMIT, settings->limit, "--limit"},
         {OPTION_FILTER, settings->filters->len || settings->time || settings->where, "a filter"},
+        {OPTION_FILTER, settings->percentage, "--percentage"},
         {OPTION_UNITS, settings->in_ns, "--units ns"},
     };
     for (size_t at = 0; at < G_N_ELEMENTS(options); at++)
@@ -54,10 +58,12 @@ static char *find_selector(const struct command_line *line, size_t index)
     const struct view *view = views[index];
     if (!line->view_options[index])
         return g_strdup(find_given(line, view->selected_by));
-    return view->letter ? g_strdup_printf("-%c", view->letter) : g_strconcat("--", view->option, NULL);
+    return view->letter ? g_strdup_printf("-%c", view->letter)
+                        : g_strconcat("--", view->option, NULL);
 }
 
-static bool check_options(const struct command_line *line, size_t index, const char *selector, GError **error)
+static bool check_options(const struct command_line *line, size_t index, const char *selector,
+                          GError **error)
 {
     g_autofree char *refused = NULL;
     for (size_t at = index + 1; views[at] && !refused; at++)
@@ -77,6 +83,6 @@ const struct view *view_choose(struct command_line *line, GError **error)
         line->settings.lists_samples = views[at] == &view_dump;
         return check_options(line, at, selector, error) ? views[at] : NULL;
     }
-    bool bare = !find_given(line, OPTIONS_GROUPING | OPTIONS_COLUMNS | OPTIONS_FORMAT) && !line->settings.types;
+    bool bare = !find_given(line, OPTIONS_GROUPING | OPTIONS_COLUMNS | OPTIONS_FORMAT);
     return bare && isatty(STDOUT_FILENO) ? &view_overview : &view_tables;
 }

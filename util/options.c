@@ -52,8 +52,19 @@ static bool parse_range(const char *text, guint64 *first, guint64 *last)
                                       MIN(*first + LONGEST_RANGE, INT32_MAX), last, NULL);
 }
 
+bool option_check_digit_groups(const char *list, GError **error)
+{
+    return !g_regex_match_simple("^[\\d\\s,-]*\\d,0\\d\\d(?!\\d)", list, G_REGEX_RAW, 0) ||
+           set_error(
+               error,
+               "a comma separates the items of a list, so write '%s' without one between thousands",
+               list);
+}
+
 bool option_set_ranges(void *field, const char *value, GError **error)
 {
+    if (!option_check_digit_groups(value, error))
+        return false;
     GArray **numbers = field;
     /* White space separates too, so that the output of pidof and pgrep can be passed as it is. */
     g_autoptr(GRegex) gap = g_regex_new("(?<=\\d)\\s+(?=\\d)", 0, 0, NULL);
@@ -90,6 +101,7 @@ int option_choose(const char *value, const char *const *choices, GError **error)
 struct known_option {
     const struct option_spec *spec;
     void *field;
+    const char *given; /* Its latest value. */
 };
 
 /* The groups' options, in the forms that getopt_long takes. */
@@ -106,7 +118,7 @@ static void add_spec(struct getopt_tables *tables, const struct option_spec *spe
                                         : required_argument;
     int code = spec->letter ? spec->letter : FIRST_LONG_CODE + (int)tables->longs->len;
     struct option long_form = {spec->name, takes, NULL, code};
-    struct known_option known = {spec, (char *)settings + spec->offset};
+    struct known_option known = {spec, (char *)settings + spec->offset, NULL};
 
     g_array_append_val(tables->longs, long_form);
     g_array_append_val(tables->known, known);
@@ -114,7 +126,7 @@ static void add_spec(struct getopt_tables *tables, const struct option_spec *spe
         g_string_append_printf(tables->letters, "%c%.*s", spec->letter, takes, "::");
 }
 
-static const struct known_option *find_option(const struct getopt_tables *tables, int code)
+static struct known_option *find_option(const struct getopt_tables *tables, int code)
 {
     for (guint at = 0; at < tables->longs->len; at++)
         if (g_array_index(tables->longs, struct option, at).val == code)
@@ -144,17 +156,40 @@ static bool refuse_unknown(const struct getopt_tables *tables, const char *word,
                      g_get_prgname());
 }
 
+/* The length of the name of an option's value. */
+static int value_length(const struct option_spec *spec)
+{
+    return (int)strlen(spec->value) -
+           (g_str_has_suffix(spec->value, REPEATABLE("")) ? (int)strlen(REPEATABLE("")) : 0);
+}
+
 static bool refuse(const struct getopt_tables *tables, int code, const char *word, GError **error)
 {
     const struct known_option *known = optopt ? find_option(tables, optopt) : NULL;
     if (known && code == ':')
-        return set_error(error, "--%s needs a value: %s", known->spec->name, known->spec->value);
+        return set_error(error, "--%s needs a value: %.*s", known->spec->name,
+                         value_length(known->spec), known->spec->value);
     if (known)
         return set_error(error, "--%s takes no value", known->spec->name);
     if (optopt)
         return set_error(error, "unknown option -%c; %s --help lists the options", optopt,
                          g_get_prgname());
     return refuse_unknown(tables, word, error);
+}
+
+static bool is_repeatable(const struct option_spec *spec)
+{
+    return spec->set == option_set_ranges || g_str_has_suffix(spec->value, REPEATABLE(""));
+}
+
+static bool apply(struct known_option *option, const char *value, GError **error)
+{
+    if (value && option->given && !is_repeatable(option->spec) &&
+        !g_str_equal(value, option->given))
+        return set_error(error, "given twice, as '%s' and '%s'; leave one out", option->given,
+                         value);
+    option->given = value ?: option->given;
+    return option->spec->set(option->field, value, error);
 }
 
 int options_parse(const struct option_group *groups, int argc, char **argv, GError **error)
@@ -173,12 +208,12 @@ int options_parse(const struct option_group *groups, int argc, char **argv, GErr
         int code = getopt_long(argc, argv, letters->str, (struct option *)longs->data, NULL);
         if (code == -1)
             return optind;
-        const struct known_option *option = find_option(&tables, code);
+        struct known_option *option = find_option(&tables, code);
         if (!option) {
             refuse(&tables, code, argv[optind - 1], error);
             return -1;
         }
-        if (!option->spec->set(option->field, optarg, error)) {
+        if (!apply(option, optarg, error)) {
             g_prefix_error(error, "--%s: ", option->spec->name);
             return -1;
         }
@@ -190,9 +225,9 @@ static void print_spec(const struct option_spec *spec, FILE *out)
     int width = spec->letter ? fprintf(out, "  -%c, --%s", spec->letter, spec->name)
                              : fprintf(out, "      --%s", spec->name);
     if (spec->value && spec->value[0] == '[')
-        width += fprintf(out, "[=%s", spec->value + 1);
+        width += fprintf(out, "[=%.*s", value_length(spec) - 1, spec->value + 1);
     else if (spec->value)
-        width += fprintf(out, " %s", spec->value);
+        width += fprintf(out, " %.*s", value_length(spec), spec->value);
     if (width > HELP_COLUMN - 2) {
         fputc('\n', out);
         width = 0;

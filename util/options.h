@@ -13,6 +13,12 @@
 /* Stores `value` (NULL if the option came without one) in `field`, or says what is expected. */
 typedef bool option_setter(void *field, const char *value, GError **error);
 
+/*
+ * Marks the `value` of an option whose values add up. Any other option that is given two different
+ * values is refused, since one of them would be dropped.
+ */
+#define REPEATABLE(value) value "..."
+
 struct option_spec {
     const char *name;
     char letter;       /* 0 for none. */
@@ -32,6 +38,9 @@ option_setter option_set_flag;     /* bool */
 option_setter option_set_text;     /* const char *, pointing into argv */
 option_setter option_set_positive; /* uint64_t; k, m and g stand for powers of 1000 */
 option_setter option_set_ranges;   /* GArray * of unique, ascending uint32_t, from "0,2-5" */
+
+/* Refuses a list of numbers that has a thousands separator, as in 1,000. */
+bool option_check_digit_groups(const char *list, GError **error);
 
 /* The index in the NULL-terminated `choices` of `value`, in any letter case; -1 on error. */
 int option_choose(const char *value, const char *const *choices, GError **error);

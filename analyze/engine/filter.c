@@ -4,6 +4,7 @@
 
 #include "analyze/engine/attributes.h"
 #include "util/error.h"
+#include "util/options.h"
 
 enum {
     NANOSECOND_DIGITS = 9
@@ -54,6 +55,11 @@ static bool parse_range(const char *text, struct range *range)
            (parse_number(ends[1], &range->last) && range->first <= range->last);
 }
 
+bool stands_for_null(const char *item)
+{
+    return !g_ascii_strcasecmp(item, "N/A") || !strcmp(item, "[unknown]");
+}
+
 static void add_item(struct filter *filter, const char *start, size_t length)
 {
     char *item = g_strstrip(g_strndup(start, length));
@@ -63,7 +69,7 @@ static void add_item(struct filter *filter, const char *start, size_t length)
         return;
     }
     g_ptr_array_add(filter->patterns, item);
-    if (!g_ascii_strcasecmp(item, "N/A") || !strcmp(item, "[unknown]"))
+    if (stands_for_null(item))
         filter->takes_null = true;
     else if (parse_range(item, &range))
         g_array_append_val(filter->ranges, range);
@@ -74,6 +80,15 @@ static void add_item(struct filter *filter, const char *start, size_t length)
 /* Commas within brackets belong to a C++ name. The whole list is tried too, for other commas. */
 static bool add_list(struct filter *filter, const char *list, GError **error)
 {
+    if (!option_check_digit_groups(list, error))
+        return false;
+    /* Nobody asks for one small weight and a range: 1,500- is 1500 and more. */
+    if (filter->attribute == &attribute_weight &&
+        g_regex_match_simple("^\\s*\\d\\d?,\\d{3}-[\\d,]*\\s*$", list, G_REGEX_RAW, 0))
+        return set_error(error,
+                         "'%s' is ambiguous; write a number without commas, or a list with a space "
+                         "after each comma",
+                         list);
     int depth = 0;
     const char *start = list;
     for (const char *at = list; *at; at++) {
@@ -156,7 +171,7 @@ struct filter *filter_create_time(const char *spans, GError **error)
         if (!ends[0])
             continue;
         valid = parse_seconds(ends[0], &range.first) && parse_seconds(ends[1] ?: "", &range.last) &&
-                range.first <= range.last;
+                range.first <= range.last && (strchr(*span, '+') != NULL) == filter->from_start;
         g_array_append_val(filter->ranges, range);
     }
     if (valid && filter->ranges->len)
@@ -164,7 +179,7 @@ struct filter *filter_create_time(const char *spans, GError **error)
     filter_destroy(filter);
     set_error(error,
               "expected START,STOP in seconds, such as 1520.25,1521 or, counted from the first "
-              "sample, +0.5,+2; not '%s'",
+              "sample, +0.5,+2, and every span in the same way; not '%s'",
               spans);
     return NULL;
 }

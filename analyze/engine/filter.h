@@ -43,6 +43,8 @@ struct filter *filter_create(const struct key *key, const char *test, GError **e
 struct filter *filter_create_time(const char *spans, GError **error);
 
 void filter_destroy(void *data);
+/* Whether an item of a list asks for the samples that have no value. */
+bool stands_for_null(const char *item);
 
 /* The filters, as one line to be freed. */
 char *describe_selection(const struct selection *selection);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analyze/engine/field.h"
 #include "analyze/engine/cell.h"
+#include "analyze/engine/field.h"
 
 enum {
     MOST_PARTS = 5

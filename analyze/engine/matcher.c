@@ -112,21 +112,42 @@ static char *suggest_names(const char *typed, const char **names, uint32_t count
     return *holders ? g_strjoinv(", ", (char **)holders) : text_near_matches(typed, names);
 }
 
+static bool names_something(const struct field *field, const char *pattern)
+{
+    for (uint32_t at = 0; at < field->dictionary_size; at++)
+        if (field->dictionary[at].text && fits_pattern(pattern, field->dictionary[at].text, true))
+            return true;
+    return false;
+}
+
+static void explain_miss(const struct test *test, const char *pattern, GString *out)
+{
+    const struct field *field = test->field;
+    g_autofree const char **names = g_new0(const char *, field->dictionary_size + 1UL);
+    for (uint32_t name = 0; name < field->dictionary_size; name++)
+        names[name] = field->dictionary[name].text;
+    g_autofree char *near = suggest_names(pattern, names, field->dictionary_size);
+    g_string_append(out, out->len ? ". " : "");
+    if (test->filter->patterns->len > 2)
+        g_string_append_printf(out, "'%s' in ", pattern);
+    g_string_append_printf(out, "%s matches no name; %s%s", test->filter->text,
+                           near ? "the recording has " : "* stands for any text", near ?: "");
+}
+
 char *matcher_explain_miss(const struct matcher *matcher)
 {
-    for (size_t at = 0; at < matcher->count; at++) {
-        const struct test *test = &matcher->tests[at];
+    GString *text = g_string_new(NULL);
+    for (const struct test *test = matcher->tests; test < matcher->tests + matcher->count; test++) {
         const struct field *field = test->field;
-        if (!field->dictionary_size || !field->dictionary[0].text || test->filter->takes_null ||
-            memchr(test->passes, true, field->dictionary_size))
+        const GPtrArray *patterns = test->filter->patterns;
+        /* The last pattern is the whole list, which may be one name with commas. */
+        if (!field->dictionary_size || !field->dictionary[0].text || !patterns->len ||
+            names_something(field, patterns->pdata[patterns->len - 1]))
             continue;
-        g_autofree const char **names = g_new0(const char *, field->dictionary_size + 1UL);
-        for (uint32_t name = 0; name < field->dictionary_size; name++)
-            names[name] = field->dictionary[name].text;
-        g_autofree char *near =
-            suggest_names(test->filter->patterns->pdata[0], names, field->dictionary_size);
-        return g_strdup_printf("%s matches no name; %s%s", test->filter->text,
-                               near ? "the recording has " : "* stands for any text", near ?: "");
+        for (guint at = 0; at + 1 < patterns->len; at++)
+            if (!stands_for_null(patterns->pdata[at]) &&
+                !names_something(field, patterns->pdata[at]))
+                explain_miss(test, patterns->pdata[at], text);
     }
-    return NULL;
+    return g_string_free(text, !text->len);
 }

@@ -1,11 +1,11 @@
 #include "analyze/findings/context_notes.h"
 
-#include <inttypes.h>
 #include "analyze/findings/notes.h"
+#include <inttypes.h>
 
 enum {
     TRACEPOINTS_IN_A_HEADER = 4,
-MOST_EVENTS_LISTED = 6,
+    MOST_EVENTS_LISTED = 6,
 };
 
 struct mhz_range {
@@ -48,14 +48,14 @@ static void note_overhead(const struct recording *recording, GPtrArray *notes)
     double own_ns = recording_meta_number(recording, "recorder_cpu_ns");
     if (!own_ns)
         return;
-    GString *line = finding_add(notes, SEVERITY_DETAIL, "recorder overhead", "Recorder overhead: ")->statement;
+    GString *line =
+        finding_add(notes, SEVERITY_DETAIL, "recorder overhead", "Recorder overhead: ")->statement;
     if (recording_meta(recording, "overhead_percent"))
         g_string_append_printf(line, "%.1f%% (estimated)",
                                recording_meta_number(recording, "overhead_percent"));
     else
         g_string_append(line, "N/A");
     g_string_append_printf(line, "; memrec itself used %.2f s of CPU", own_ns / 1e9);
-    
 }
 
 struct hit_counts {
@@ -96,34 +96,20 @@ bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *not
         g_string_append_printf(line, ", %u never hit", counts.silent);
     if (line->len)
         finding_add(notes, SEVERITY_INFO, "tracepoints", "Tracepoints:%s%s", line->str + 1,
-                                           counts.listed && most == TRACEPOINTS_IN_A_HEADER
-                                               ? "; see --tracepoints"
-                                               : "");
+                    counts.listed && most == TRACEPOINTS_IN_A_HEADER ? "; see --tracepoints" : "");
     return true;
 }
 
 bool note_context(struct recording *recording, GPtrArray *notes, GError **error)
 {
     const char *mode = recording_meta(recording, "only_mode");
-if (mode)
-finding_add(notes, SEVERITY_INFO, "mode", "Only %s code was sampled", mode);
-if (!note_tracepoints(recording, TRACEPOINTS_IN_A_HEADER, notes, error) || !note_frequency(recording, notes, error))
+    if (mode)
+        finding_add(notes, SEVERITY_INFO, "mode", "Only %s code was sampled", mode);
+    if (!note_tracepoints(recording, TRACEPOINTS_IN_A_HEADER, notes, error) ||
+        !note_frequency(recording, notes, error))
         return false;
     note_overhead(recording, notes);
     return true;
-}
-
-static const char *describe_source(enum sample_source source)
-{
-    static const char *const words[] = {
-        [SOURCE_OTHER] = "not a memory event",
-        [SOURCE_TIMER] = "timer",
-        [SOURCE_PEBS] = "Intel PEBS",
-        [SOURCE_IBS] = "AMD IBS",
-        [SOURCE_SPE] = "Arm SPE",
-        [SOURCE_POWER] = "POWER marked event",
-    };
-    return words[source];
 }
 
 static void describe_recording(const struct recording *recording, GPtrArray *notes)
@@ -137,7 +123,6 @@ static void describe_recording(const struct recording *recording, GPtrArray *not
         if (recording_meta(recording, facts[at]))
             g_string_append_printf(machine, "%s%s", count++ ? ", " : " on ",
                                    recording_meta(recording, facts[at]));
-    
 }
 
 static void describe_events(const struct summary *summary, const char *unranked, GPtrArray *notes)
@@ -149,29 +134,33 @@ static void describe_events(const struct summary *summary, const char *unranked,
         bool of_interest = event->sums.samples || event->source != SOURCE_OTHER || !summary->first;
         if (!summary->ranked[at] && (!of_interest || listed++ >= MOST_EVENTS_LISTED))
             continue;
-        finding_add(notes, SEVERITY_INFO, "event", "%" PRIu64 " sample%s of %s (%s)%s", event->sums.samples,
-                                   event->sums.samples == 1 ? "" : "s", event->name,
-                                   describe_source(event->source),
-                                   summary->ranked[at] || !event->sums.samples ? "" : unranked);
+        finding_add(notes, SEVERITY_INFO, "event", "%" PRIu64 " sample%s of %s (%s)%s",
+                    event->sums.samples, event->sums.samples == 1 ? "" : "s", event->name,
+                    source_abilities[event->source].title,
+                    summary->ranked[at] || !event->sums.samples ? "" : unranked);
         if (summary->ranked[at] || !summary->first)
             note_event(event, notes);
     }
     if (listed > MOST_EVENTS_LISTED)
         finding_add(notes, SEVERITY_INFO, "more events", "%u more events: --sort=event lists them",
-                                               listed - MOST_EVENTS_LISTED);
+                    listed - MOST_EVENTS_LISTED);
     if (count_lost_samples(recording))
-        finding_add(notes, SEVERITY_INFO, "lost samples", "%" PRIu64 " samples lost", count_lost_samples(recording));
+        finding_add(notes, SEVERITY_INFO, "lost samples", "%" PRIu64 " samples lost",
+                    count_lost_samples(recording));
 }
 
-bool note_summary(const struct summary *summary, const char *unranked, GPtrArray *notes, GError **error)
+bool note_summary(const struct summary *summary, const char *unranked, GPtrArray *notes,
+                  GError **error)
 {
     g_autofree char *filters = describe_selection(summary->selection);
     describe_recording(summary->recording, notes);
     describe_events(summary, unranked, notes);
     if (*filters)
-        finding_add(notes, SEVERITY_INFO, "filter", "%s %s", summary->first ? "Only" : "No sample has", filters);
+        finding_add(notes, SEVERITY_INFO, "filter", "%s %s",
+                    summary->first ? "Only" : "No sample has", filters);
     note_unmatched_names(summary->miss, notes);
-    return note_context(summary->recording, notes, error) && note_missing_names(summary->recording, notes, error);
+    return note_context(summary->recording, notes, error) &&
+           note_missing_names(summary->recording, notes, error);
 }
 
 struct finding *note_no_latency(const struct summary *summary, GPtrArray *notes)

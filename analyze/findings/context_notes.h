@@ -11,6 +11,7 @@ bool note_context(struct recording *recording, GPtrArray *notes, GError **error)
 bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *notes, GError **error);
 
 /* All that opens the overview and the page. `unranked` follows an event that is not ranked. */
-bool note_summary(const struct summary *summary, const char *unranked, GPtrArray *notes, GError **error);
+bool note_summary(const struct summary *summary, const char *unranked, GPtrArray *notes,
+                  GError **error);
 /* Why the ranked events have no latencies. */
 struct finding *note_no_latency(const struct summary *summary, GPtrArray *notes);

@@ -71,5 +71,6 @@ void finding_mention(struct finding *finding, const char *name, const struct ran
 char *finding_sentence(const struct finding *finding)
 {
     return g_strconcat(finding->severity == SEVERITY_WARNING ? "Warning: " : "",
-                       finding->statement->str, finding->advice ? "; " : NULL, finding->advice, NULL);
+                       finding->statement->str, finding->advice ? "; " : NULL, finding->advice,
+                       NULL);
 }

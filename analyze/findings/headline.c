@@ -31,7 +31,7 @@ static const char *text_at(const struct groups *groups, const uint64_t *row, uin
 
 /* Rows come with the costliest first. Returns NULL for one that has no name. */
 static struct data_share *add_row(GHashTable *candidates, const struct groups *groups,
-                                 const uint64_t *row)
+                                  const uint64_t *row)
 {
     const char *type = text_at(groups, row, DATA_TYPE), *field = text_at(groups, row, DATA_FIELD);
     const char *holder = text_at(groups, row, DATA_RANGE) ?: text_at(groups, row, DATA_VARIABLE);
@@ -69,7 +69,7 @@ bool find_headline(const struct summary *summary, GPtrArray *findings, GError **
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy_data_share);
     g_autoptr(groups_t) groups = summary_rank(summary, keys, measures, error);
     const struct data_share *best = NULL;
-    
+
     for (size_t at = 0; groups && at < groups->tables[0].count; at++) {
         const struct data_share *candidate = add_row(candidates, groups, groups_row(groups, at));
         if (candidate && (!best || candidate->share > best->share))
@@ -79,13 +79,14 @@ bool find_headline(const struct summary *summary, GPtrArray *findings, GError **
         return groups;
 
     bool waits = summary->weighted || source_abilities[summary->first->source].ticks;
-    struct finding *finding = finding_add(findings, SEVERITY_IMPORTANT, "headline", "%.0f%% of the %s on %s", best->share,
+    struct finding *finding =
+        finding_add(findings, SEVERITY_IMPORTANT, "headline", "%.0f%% of the %s on %s", best->share,
                     waits ? "waiting is" : "samples are", best->name);
     double owned = best->owner ? 100 * best->owner_share / best->placed_share : 0;
     if (owned > 50)
-        g_string_append_printf(finding->statement, ", %s%s", owned < NEARLY_ALL_PERCENT ? "mostly " : "",
-                               best->owner);
+        g_string_append_printf(finding->statement, ", %s%s",
+                               owned < NEARLY_ALL_PERCENT ? "mostly " : "", best->owner);
     finding->subject.data = g_strdup(best->name);
-finding_add_evidence(finding, "cost_percent", best->share);
+    finding_add_evidence(finding, "cost_percent", best->share);
     return true;
 }

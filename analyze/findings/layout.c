@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-struct finding *find_scattered_fields(const struct layout_row *rows, size_t count, uint64_t line_size, GPtrArray *findings)
+struct finding *find_scattered_fields(const struct layout_row *rows, size_t count,
+                                      uint64_t line_size, GPtrArray *findings)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     uint64_t bytes = 0, lines = 0, next_line = 0;
@@ -21,15 +22,16 @@ struct finding *find_scattered_fields(const struct layout_row *rows, size_t coun
     /* Any large array that starts within a line could save one. */
     if (fewest >= lines - lines / 10)
         return NULL;
-    struct finding *finding = finding_add(findings, SEVERITY_IMPORTANT, "scattered fields", "%s", "");
-finding_mention(finding, rows->type->name, NULL, 0);
-g_string_append_printf(finding->statement, ": the hot fields (%s) have %.0f%% of its cost and lie in %" PRIu64
+    struct finding *finding =
+        finding_add(findings, SEVERITY_IMPORTANT, "scattered fields", "%s", "");
+    finding_mention(finding, rows->type->name, NULL, 0);
+    g_string_append_printf(finding->statement,
+                           ": the hot fields (%s) have %.0f%% of its cost and lie in %" PRIu64
                            " cache lines; together their %" PRIu64 " bytes would fit in %" PRIu64,
                            names->str, share, lines, bytes, fewest);
-finding->fix = "split";
-finding->subject.data = g_strdup(rows->type->name);
-finding_add_evidence(finding, "hot_bytes", (double)bytes);
-finding_add_evidence(finding, "hot_lines", (double)lines);
-return finding;
+    finding->fix = "split";
+    finding->subject.data = g_strdup(rows->type->name);
+    finding_add_evidence(finding, "hot_bytes", (double)bytes);
+    finding_add_evidence(finding, "hot_lines", (double)lines);
+    return finding;
 }
-

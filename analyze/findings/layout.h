@@ -5,4 +5,5 @@
 #include "analyze/model/type_layout.h"
 
 /* `rows` are one type's. Returns the finding that it appended, or NULL. */
-struct finding *find_scattered_fields(const struct layout_row *rows, size_t count, uint64_t line_size, GPtrArray *findings);
+struct finding *find_scattered_fields(const struct layout_row *rows, size_t count,
+                                      uint64_t line_size, GPtrArray *findings);

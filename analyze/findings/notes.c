@@ -18,13 +18,15 @@ enum {
 void note_incomplete(const struct recording *recording, GPtrArray *notes)
 {
     if (!recording_meta_number(recording, "complete"))
-        finding_add(notes, SEVERITY_WARNING, "incomplete recording", "%s is incomplete (%s); the report covers what it holds",
-                 recording->reader->name,
-                 recording_meta(recording, "incomplete") ?: "memrec is still running, or was killed");
+        finding_add(
+            notes, SEVERITY_WARNING, "incomplete recording",
+            "%s is incomplete (%s); the report covers what it holds", recording->reader->name,
+            recording_meta(recording, "incomplete") ?: "memrec is still running, or was killed");
     for (const struct program_warning *warning = program_warnings; warning->key; warning++) {
         const char *value = recording_meta(recording, warning->key);
         if (value && !g_str_equal(value, "0"))
-            finding_add(notes, SEVERITY_WARNING, warning->key, "%s%s%s", warning->before, value, warning->after);
+            finding_add(notes, SEVERITY_WARNING, warning->key, "%s%s%s", warning->before, value,
+                        warning->after);
     }
 }
 
@@ -56,31 +58,37 @@ static void note_skipped_ticks(const struct event *event, GPtrArray *notes)
             g_string_append_printf(line, ", %.1f%% %s (%" PRIu64 ")", 100 * parts[reason] / all,
                                    places[reason], event->skipped[reason].samples);
     if (line->len)
-        finding_add(notes, SEVERITY_INFO, "skipped samples", "%s left out:%s", timer ? "Ticks" : "Samples", line->str + 1);
+        finding_add(notes, SEVERITY_INFO, "skipped samples", "%s left out:%s",
+                    timer ? "Ticks" : "Samples", line->str + 1);
 }
 
 static void note_sampling_rate(const struct event *event, GPtrArray *notes)
 {
     uint64_t samples = event->sums.samples, lost = event->skipped[SKIP_LOST].samples;
-    uint64_t late = event->skipped[SKIP_LATE].samples, pauses = event->skipped[SKIP_THROTTLED].samples;
+    uint64_t late = event->skipped[SKIP_LATE].samples,
+             pauses = event->skipped[SKIP_THROTTLED].samples;
     struct finding *finding;
     if (lost && (double)lost >= 0.01 * (double)samples) {
         double percent = 100 * (double)lost / ((double)lost + (double)samples);
-        finding = finding_add(notes, SEVERITY_WARNING, "lost samples", "%.1f%% of the samples were lost", percent);
+        finding = finding_add(notes, SEVERITY_WARNING, "lost samples",
+                              "%.1f%% of the samples were lost", percent);
         finding_add_evidence(finding, "lost_percent", percent);
         finding_advise(finding, "record at a lower rate (-F)");
     }
     if (late > samples / 100 && samples >= ENOUGH_SAMPLES)
         finding_add(notes, SEVERITY_INFO, "late ticks",
-                 "The kernel skipped %" PRIu64 " ticks that fell due while it served another", late);
+                    "The kernel skipped %" PRIu64 " ticks that fell due while it served another",
+                    late);
     if (pauses) {
-        finding = finding_add(notes, SEVERITY_WARNING, "throttling", "the kernel paused sampling %" PRIu64 " times", pauses);
+        finding = finding_add(notes, SEVERITY_WARNING, "throttling",
+                              "the kernel paused sampling %" PRIu64 " times", pauses);
         finding_add_evidence(finding, "pauses", (double)pauses);
         finding_advise(finding, "record at a lower rate (-F)");
     }
     if (samples && samples < ENOUGH_SAMPLES) {
         finding = finding_add(notes, SEVERITY_WARNING, "few samples",
-                 "too few samples (%" PRIu64 "), so a share may be off by %.0f points", samples, 100 / sqrt((double)samples));
+                              "too few samples (%" PRIu64 "), so a share may be off by %.0f points",
+                              samples, 100 / sqrt((double)samples));
         finding_add_evidence(finding, "samples", (double)samples);
         finding_advise(finding, "record for longer or at a higher rate (-F)");
     }
@@ -89,10 +97,12 @@ static void note_sampling_rate(const struct event *event, GPtrArray *notes)
 void note_event(const struct event *event, GPtrArray *notes)
 {
     if (source_abilities[event->source].ticks && event->sums.samples)
-        finding_add(notes, SEVERITY_INFO, "meaning of shares", "Shares are of the time spent at accesses, which includes cache hits");
+        finding_add(notes, SEVERITY_INFO, "meaning of shares",
+                    "Shares are of the time spent at accesses, which includes cache hits");
     note_skipped_ticks(event, notes);
     if (event->min_latency && event->weighted_samples)
-        finding_add(notes, SEVERITY_INFO, "latency threshold", "Accesses faster than %" PRIu64 " cycles were not sampled", event->min_latency);
+        finding_add(notes, SEVERITY_INFO, "latency threshold",
+                    "Accesses faster than %" PRIu64 " cycles were not sampled", event->min_latency);
     note_sampling_rate(event, notes);
 }
 
@@ -126,17 +136,22 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
     if (!worst)
         return true;
 
-    struct finding *finding = finding_add(notes, SEVERITY_WARNING, "missing symbols", "%.0f%% of the cost is in code without symbols", most);
-finding_add_evidence(finding, "cost_percent", most);
-finding_advise(finding, "%s", recording_meta(recording, "imported_from") ? "--symfs, --buildid-dir and --kallsyms say where they are" : "install debug symbols, then run memrec --resolve");
-for (size_t at = 0; at < MIN(worst->count, MOST_BINARIES_NAMED); at++) {
+    struct finding *finding = finding_add(notes, SEVERITY_WARNING, "missing symbols",
+                                          "%.0f%% of the cost is in code without symbols", most);
+    finding_add_evidence(finding, "cost_percent", most);
+    finding_advise(finding, "%s",
+                   recording_meta(recording, "imported_from")
+                       ? "--symfs, --buildid-dir and --kallsyms say where they are"
+                       : "install debug symbols, then run memrec --resolve");
+    for (size_t at = 0; at < MIN(worst->count, MOST_BINARIES_NAMED); at++) {
         const uint64_t *row = groups_row(groups, worst->first + at);
         double percent = groups_cell(groups, row, (struct column_ref){0}, NULL).real;
         const char *problem = groups_part(groups, row, 0, 1).text;
         if (percent >= 1)
-            g_ptr_array_add(finding->details, g_strdup_printf("%.0f%% in %s%s%s", percent,
-                     groups_part(groups, row, 0, 0).text ?: "[unknown]", problem ? ": " : "",
-                     problem ?: ""));
+            g_ptr_array_add(finding->details,
+                            g_strdup_printf("%.0f%% in %s%s%s", percent,
+                                            groups_part(groups, row, 0, 0).text ?: "[unknown]",
+                                            problem ? ": " : "", problem ?: ""));
     }
     return true;
 }
@@ -241,7 +256,7 @@ void note_empty_columns(const struct recording *recording, const struct groups *
         if (!names[absence])
             continue;
         finding_add(notes, SEVERITY_INFO, "empty column", "N/A in %s: %s", names[absence]->str,
-                 explain_absence(recording, &recording->events[event], absence));
+                    explain_absence(recording, &recording->events[event], absence));
         g_string_free(names[absence], true);
     }
 }
@@ -252,12 +267,9 @@ void note_unmatched_names(const char *miss, GPtrArray *notes)
         finding_add(notes, SEVERITY_IMPORTANT, "unmatched name", "%s", miss);
 }
 
-void note_selection(struct recording *recording, const struct selection *selection, GPtrArray *notes)
+void note_unmatched_filters(struct recording *recording, const struct selection *selection,
+                            GPtrArray *notes)
 {
-    if (selection_is_everything(selection))
-        return;
-    g_autofree char *filters = describe_selection(selection);
-    finding_add(notes, SEVERITY_INFO, "filter", "Filter: %s", filters);
     struct matcher matcher;
     g_autofree char *miss =
         matcher_init(&matcher, recording, selection, NULL) ? matcher_explain_miss(&matcher) : NULL;
@@ -265,3 +277,12 @@ void note_selection(struct recording *recording, const struct selection *selecti
     matcher_deinit(&matcher);
 }
 
+void note_selection(struct recording *recording, const struct selection *selection,
+                    GPtrArray *notes)
+{
+    if (selection_is_everything(selection))
+        return;
+    g_autofree char *filters = describe_selection(selection);
+    finding_add(notes, SEVERITY_INFO, "filter", "Filter: %s", filters);
+    note_unmatched_filters(recording, selection, notes);
+}

@@ -23,8 +23,11 @@ void note_empty_columns(const struct recording *recording, const struct groups *
 
 /* The names in filters that are nowhere in the recording; `miss` is matcher_explain_miss's. */
 void note_unmatched_names(const char *miss, GPtrArray *notes);
+void note_unmatched_filters(struct recording *recording, const struct selection *selection,
+                            GPtrArray *notes);
 /* The filters, if there are any, and their unmatched names. */
-void note_selection(struct recording *recording, const struct selection *selection, GPtrArray *notes);
+void note_selection(struct recording *recording, const struct selection *selection,
+                    GPtrArray *notes);
 
 const char *explain_absence(const struct recording *recording, const struct event *event,
                             enum absence absence);

@@ -1,8 +1,8 @@
 #include "analyze/model/costs.h"
 
 enum {
-OVERHEAD,
-MEAN,
+    OVERHEAD,
+    MEAN,
 };
 
 bool costs_init(struct costs *costs, const struct summary *summary,
@@ -51,4 +51,3 @@ struct cost costs_of(const struct costs *costs, size_t number)
     return (struct cost){overhead.kind ? overhead.real : 0, groups_sums(costs->groups, row).samples,
                          mean.kind && mean.real > 0 ? mean : cell_none()};
 }
-

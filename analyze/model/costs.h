@@ -29,4 +29,3 @@ bool costs_init_by(struct costs *costs, const struct summary *summary, const cha
 
 struct datum costs_value(const struct costs *costs, size_t row, uint32_t attribute);
 struct cost costs_of(const struct costs *costs, size_t number);
-

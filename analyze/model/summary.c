@@ -1,9 +1,6 @@
 #include "analyze/model/summary.h"
 
-
 #include "analyze/engine/units.h"
-
-
 
 const struct ranking ranking_code = {"sym,dso", "unknown code", false};
 const struct ranking ranking_data = {"data_range,data_sym,alloc_site,data_map,data_region",
@@ -51,12 +48,15 @@ void summary_choose_next(struct summary *summary)
 bool summary_init(struct summary *summary, struct recording *recording,
                   const struct selection *selection, bool in_ns, GError **error)
 {
-    *summary =
-        (struct summary){recording, selection, in_ns, g_ptr_array_new_with_free_func(g_free), .pending = g_new0(bool, recording->event_count + 1UL),
-                         .ranked = g_new0(bool, recording->event_count + 1UL)};
+    *summary = (struct summary){recording,
+                                selection,
+                                in_ns,
+                                g_ptr_array_new_with_free_func(g_free),
+                                .pending = g_new0(bool, recording->event_count + 1UL),
+                                .ranked = g_new0(bool, recording->event_count + 1UL)};
     g_autoptr(GPtrArray) nothing = g_ptr_array_new();
-    g_autoptr(groups_t) by_event = groups_create(
-        recording, &(struct query){nothing, nothing, .selection = selection}, error);
+    g_autoptr(groups_t) by_event =
+        groups_create(recording, &(struct query){nothing, nothing, .selection = selection}, error);
     if (!by_event)
         return false;
     for (uint32_t at = 0; at < recording->event_count; at++)
@@ -71,7 +71,7 @@ void summary_deinit(struct summary *summary)
     g_free(summary->pending);
     g_free(summary->ranked);
     g_free(summary->miss);
-g_ptr_array_unref(summary->ns_columns);
+    g_ptr_array_unref(summary->ns_columns);
 }
 
 const char *summary_subject(const struct recording *recording)
@@ -95,8 +95,8 @@ struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtr
     static const struct order_term by_first_measure = {.ascending = false};
     if (summary->in_ns)
         columns_in_ns(keys, measures, summary->ns_columns);
-    struct query query = {
-        keys, measures, &by_first_measure, 1, summary->selection, summary->ranked};
+    struct query query = {keys, measures,           &by_first_measure,
+                          1,    summary->selection, summary->ranked};
     return groups_create(summary->recording, &query, error);
 }
 

@@ -9,15 +9,15 @@
 struct summary {
     struct recording *recording;
     const struct selection *selection;
-bool in_ns;
-GPtrArray *ns_columns; /* The keys and measures that units.h copied. */
-bool *pending;             /* By event: it has selected samples, and has not been ranked. */
+    bool in_ns;
+    GPtrArray *ns_columns;     /* The keys and measures that units.h copied. */
+    bool *pending;             /* By event: it has selected samples, and has not been ranked. */
     bool *ranked;              /* By event. */
     const struct event *first; /* Of those; NULL if there is none. */
     bool weighted;
     bool estimated; /* Whether the samples have periods, so that est_cost can rank them. */
-    
-    char *miss;     /* From matcher_explain_miss. */
+
+    char *miss; /* From matcher_explain_miss. */
 };
 
 /* Chooses the most telling events. Call summary_deinit also after a failure. */

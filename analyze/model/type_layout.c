@@ -1,6 +1,5 @@
 #include "analyze/model/type_layout.h"
 
-
 enum {
     HOT_PERCENT = 90, /* The hot fields are the fewest that hold this much of a type's cost. */
     PART_WORDS = 3,
@@ -124,4 +123,3 @@ void type_layouts_append(const struct type_layouts *layouts, size_t number, GArr
     mark_hot_fields(&g_array_index(rows, struct layout_row, first), rows->len - first,
                     costs_of(&layouts->by_type, number).overhead);
 }
-

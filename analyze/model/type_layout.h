@@ -46,4 +46,3 @@ void type_layouts_deinit(struct type_layouts *layouts);
 
 /* Appends the rows, by offset, of the type in that row of `by_type`, which must have one. */
 void type_layouts_append(const struct type_layouts *layouts, size_t number, GArray *rows);
-

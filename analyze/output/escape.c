@@ -78,7 +78,7 @@ void escape_cell(GString *out, struct cell cell, const struct output_settings *s
         append_text(out, cell.text, settings);
         break;
     case CELL_INTEGER:
-        case CELL_REAL:
+    case CELL_REAL:
     case CELL_PERCENT:
         cell_append_number(out, cell);
         if (table && cell.kind == CELL_PERCENT)

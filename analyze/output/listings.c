@@ -4,6 +4,7 @@
 #include "analyze/output/text.h"
 #include "analyze/views/annotate.h"
 #include "analyze/views/layout.h"
+#include <stdio.h>
 
 enum {
     BAR_WIDTH = 10,
@@ -26,8 +27,7 @@ static void cost_append(GString *line, struct cost cost)
 
 static const char *cost_headers(const struct summary *summary)
 {
-    return summary->in_ns ? "Overhead  Samples      Mean ns"
-                                             : "Overhead  Samples  Mean cycles";
+    return summary->in_ns ? "Overhead  Samples      Mean ns" : "Overhead  Samples  Mean cycles";
 }
 
 static char *label_of(const struct layout_row *row)
@@ -65,9 +65,9 @@ static void write_row(const struct layout_row *row, int name_width, struct outpu
 
 void write_layout(const struct layout_listing *layout, struct output *output)
 {
-const struct summary *summary = layout->summary;
-const struct layout_row *rows = (const struct layout_row *)layout->rows->data;
-size_t count = layout->rows->len;
+    const struct summary *summary = layout->summary;
+    const struct layout_row *rows = (const struct layout_row *)layout->rows->data;
+    size_t count = layout->rows->len;
     uint64_t line_size = summary->recording->cache_line_size, size = rows->type->size;
     uint64_t unused = 0, line = 0, lines = (size + line_size - 1) / line_size;
     int name_width = (int)strlen("Field");
@@ -112,12 +112,14 @@ static void append_data(GString *line, const char *const *data)
 
 void write_annotation(const struct annotation *function, struct output *output)
 {
-    const struct instruction_row *rows = &g_array_index(function->rows, struct instruction_row, function->first);
+    const struct instruction_row *rows =
+        &g_array_index(function->rows, struct instruction_row, function->first);
     const struct instruction_row *end = rows + (function->end - function->first);
     int width = snprintf(NULL, 0, "%" PRIx64, end[-1].address);
     width = MAX(width, (int)strlen("Address"));
     output_line(output, "%s", "");
-    output_line(output, "%s (%s): %.2f%% of the cost", rows->symbol, rows->binary ?: "N/A", function->cost.overhead);
+    output_line(output, "%s (%s): %.2f%% of the cost", rows->symbol, rows->binary ?: "N/A",
+                function->cost.overhead);
     output_line(output, "%s  %*s  %-*s  Data", cost_headers(function->summary), width,
                 rows->instruction ? "Address" : "Offset", INSTRUCTION_WIDTH, "Instruction");
     for (const struct instruction_row *row = rows; row < end; row++) {
@@ -135,4 +137,3 @@ void write_annotation(const struct annotation *function, struct output *output)
         output_line(output, "%s", g_strchomp(line->str));
     }
 }
-

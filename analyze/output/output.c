@@ -12,7 +12,7 @@ enum {
     DRAIN_AT = 1 << 16,
     USUAL_COLUMNS = 100,
     USUAL_LINES = 50,
-ROOMY_LINES = 40,
+    ROOMY_LINES = 40,
 };
 
 /* NULL if the user wants none, or the program is not installed. */
@@ -120,4 +120,3 @@ bool output_screen_is_small(void)
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     return size.ws_row && size.ws_row < ROOMY_LINES;
 }
-

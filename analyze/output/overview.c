@@ -10,10 +10,10 @@
 enum {
     BAR_WIDTH = 20,
     NARROWEST_SCREEN = 60,
-    
+
     LINES_FOR_NARROW_BUCKETS = 50,
     SPARE_LINES = 2, /* With fewer, less waits for a key. */
-    
+
     FIRST_BUCKET_BITS = 3,
     BUCKETS = 9,
 };
@@ -28,7 +28,7 @@ struct ranked_line {
 struct screen {
     const struct overview *overview;
     struct output *output;
-    bool cramped; /* No blank lines, and fewer and shorter notes. */
+    bool cramped;         /* No blank lines, and fewer and shorter notes. */
     GArray *ranked_lines; /* In order. */
 };
 
@@ -68,9 +68,9 @@ static void write_note(const struct screen *screen, const char *note, enum sever
 static void write_title(const struct screen *screen, const char *title, const char *columns)
 {
     bool colour = screen->output->colour;
-    g_string_append_printf(screen->output->buffer, "%s%s%-*s%s%s\n",
-                           screen->cramped ? "" : "\n", colour ? COLOUR_BOLD : "",
-                           *columns ? BAR_WIDTH + 10 : 0, title, colour ? COLOUR_OFF : "", columns);
+    g_string_append_printf(screen->output->buffer, "%s%s%-*s%s%s\n", screen->cramped ? "" : "\n",
+                           colour ? COLOUR_BOLD : "", *columns ? BAR_WIDTH + 10 : 0, title,
+                           colour ? COLOUR_OFF : "", columns);
 }
 
 static void write_bar(const struct screen *screen, double percent, const char *text)
@@ -89,7 +89,8 @@ static void write_findings(const struct screen *screen, const GPtrArray *finding
     for (guint at = 0; at < findings->len; at++) {
         const struct finding *finding = findings->pdata[at];
         /* With --units ns, the clock rate is part of every figure. */
-        if (screen->cramped && finding->severity == SEVERITY_DETAIL && !screen->overview->summary->in_ns)
+        if (screen->cramped && finding->severity == SEVERITY_DETAIL &&
+            !screen->overview->summary->in_ns)
             continue;
         g_autofree char *sentence = finding_sentence(finding);
         write_note(screen, sentence, finding->severity);
@@ -103,7 +104,10 @@ static void write_findings(const struct screen *screen, const GPtrArray *finding
 static void write_ranking(const struct screen *screen, const struct overview_ranking *ranking)
 {
     const struct summary *summary = screen->overview->summary;
-    write_title(screen, ranking->title, !summary->weighted ? "" : summary->in_ns ? "    Mean ns" : "Mean cycles");
+    write_title(screen, ranking->title,
+                !summary->weighted ? ""
+                : summary->in_ns   ? "    Mean ns"
+                                   : "Mean cycles");
     for (guint at = 0; at < ranking->rows->len; at++) {
         const struct ranked_row *row = &g_array_index(ranking->rows, struct ranked_row, at);
         g_autoptr(GString) text = g_string_new(NULL);
@@ -126,7 +130,8 @@ static void write_histogram(const struct screen *screen)
 {
     double accesses[BUCKETS] = {0}, costs[BUCKETS] = {0}, all_accesses = 0, all_costs = 0;
     size_t lowest = BUCKETS, highest = 0;
-    bool wide = screen->output->lines < LINES_FOR_NARROW_BUCKETS, in_ns = screen->overview->summary->in_ns;
+    bool wide = screen->output->lines < LINES_FOR_NARROW_BUCKETS,
+         in_ns = screen->overview->summary->in_ns;
     int step = wide ? 2 : 1, first_bits = FIRST_BUCKET_BITS + step - 1;
     size_t last = wide ? 3 : BUCKETS - 1;
     for (int bits = 0; bits < LATENCY_WIDTHS; bits++) {
@@ -142,12 +147,15 @@ static void write_histogram(const struct screen *screen)
         highest = MAX(highest, bucket);
     }
     if (lowest <= highest)
-        write_title(screen, "Latency, by share of accesses", in_ns ? "         ns  Share of cost" : "     Cycles  Share of cost");
+        write_title(screen, "Latency, by share of accesses",
+                    in_ns ? "         ns  Share of cost" : "     Cycles  Share of cost");
     for (size_t bucket = lowest; bucket <= highest; bucket++) {
         unsigned end = 1u << (first_bits + bucket * step);
-        g_autofree char *range = bucket == last ? g_strdup_printf("%u+", end >> step)
-                : g_strdup_printf("%u-%u", bucket ? end >> step : !in_ns, end - 1);
-        g_autofree char *text = g_strdup_printf("%11s  %5.1f%%", range, 100 * costs[bucket] / all_costs);
+        g_autofree char *range =
+            bucket == last ? g_strdup_printf("%u+", end >> step)
+                           : g_strdup_printf("%u-%u", bucket ? end >> step : !in_ns, end - 1);
+        g_autofree char *text =
+            g_strdup_printf("%11s  %5.1f%%", range, 100 * costs[bucket] / all_costs);
         write_bar(screen, 100 * accesses[bucket] / all_accesses, text);
     }
 }
@@ -178,7 +186,8 @@ void write_overview(const struct overview *overview, struct output *output)
     g_autoptr(GArray) ranked_lines = g_array_new(false, false, sizeof(struct ranked_line));
     struct screen screen = {overview, output, output_screen_is_small(), ranked_lines};
     const struct recording *recording = overview->summary->recording;
-    g_autofree char *title = g_strjoin(": ", recording->reader->name, summary_subject(recording), NULL);
+    g_autofree char *title =
+        g_strjoin(": ", recording->reader->name, summary_subject(recording), NULL);
     size_t start = output->buffer->len;
     text_append_printable(output->buffer, title);
     end_line(&screen, start);

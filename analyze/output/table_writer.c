@@ -2,8 +2,8 @@
 #include "analyze/output/text.h"
 
 #include "analyze/output/escape.h"
-#include "util/intern.h"
 #include "util/container.h"
+#include "util/intern.h"
 
 enum {
     /* Longer cells push the rest of their line along, and do not widen every other line. */
@@ -24,8 +24,8 @@ struct column_state {
 };
 
 struct table_writer {
-struct row_sink sink;
-struct output *output;
+    struct row_sink sink;
+    struct output *output;
     const struct table_column *columns;
     struct column_state *states;
     size_t column_count;
@@ -66,7 +66,7 @@ static void end_cell(struct table_writer *writer)
     *text_extend(writer->output->buffer, 1) =
         writer->output->settings.format == FORMAT_JSON ? '}' : '\n';
     output_drain(writer->output);
-writer->sink.stopped = writer->output->failure;
+    writer->sink.stopped = writer->output->failure;
 }
 
 static const char *choose_colour(const struct table_writer *writer, struct cell cell)
@@ -79,7 +79,8 @@ static const char *choose_colour(const struct table_writer *writer, struct cell 
 }
 
 /* Appends `formatted`, which is `width` wide, as the next column holds it. */
-static void lay_out(const struct table_writer *writer, size_t width, const char *colour, GString *out)
+static void lay_out(const struct table_writer *writer, size_t width, const char *colour,
+                    GString *out)
 {
     size_t column = writer->next_column, room = writer->states[column].width;
     size_t padding = writer->aligned ? room - MIN(width, room) : 0;
@@ -113,7 +114,7 @@ static size_t widest_column(const struct output *output)
 
 static void put_cell(struct row_sink *sink, struct cell cell)
 {
-struct table_writer *writer = CONTAINER_OF(sink, struct table_writer, sink);
+    struct table_writer *writer = CONTAINER_OF(sink, struct table_writer, sink);
     struct column_state *state = &writer->states[writer->next_column];
     size_t width = format_cell(writer, cell);
     if (writer->measuring) {
@@ -141,7 +142,7 @@ static void forget_column(struct column_state *state)
 
 static bool repeat_cell(struct row_sink *sink, uint64_t identity)
 {
-struct table_writer *writer = CONTAINER_OF(sink, struct table_writer, sink);
+    struct table_writer *writer = CONTAINER_OF(sink, struct table_writer, sink);
     struct column_state *state = &writer->states[writer->next_column];
     if (state->identities.count == MOST_REMEMBERED)
         forget_column(state);
@@ -158,7 +159,7 @@ struct table_writer *writer = CONTAINER_OF(sink, struct table_writer, sink);
 
 static void forget_cells(struct row_sink *sink)
 {
-struct table_writer *writer = CONTAINER_OF(sink, struct table_writer, sink);
+    struct table_writer *writer = CONTAINER_OF(sink, struct table_writer, sink);
     for (size_t at = 0; at < writer->column_count; at++)
         forget_column(&writer->states[at]);
 }
@@ -228,17 +229,18 @@ static bool write_all(struct table_writer *writer, const struct view_table *tabl
 
 bool write_table(const struct view_table *table, struct output *output, GError **error)
 {
-size_t column_count = table->column_count;
+    size_t column_count = table->column_count;
     g_autofree struct column_state *states = g_new(struct column_state, column_count);
     g_autoptr(GString) formatted = g_string_new(NULL);
     struct table_writer writer = {
         .sink = {.put = put_cell, .repeat = repeat_cell, .forget = forget_cells},
-.output = output,
-.columns = table->columns,
+        .output = output,
+        .columns = table->columns,
         .states = states,
         .column_count = column_count,
-        .aligned = output->settings.format == FORMAT_TABLE && !output->settings.separator && table->style != TABLE_HEADERLESS,
-.formatted = formatted,
+        .aligned = output->settings.format == FORMAT_TABLE && !output->settings.separator &&
+                   table->style != TABLE_HEADERLESS,
+        .formatted = formatted,
     };
     for (size_t at = 0; at < column_count; at++) {
         states[at] = (struct column_state){

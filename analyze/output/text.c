@@ -3,7 +3,8 @@
 #include "util/text.h"
 
 /* A "# " line above a text table. The other formats have no comments, and use standard error. */
-static void write_comment(struct output *output, const char *event, const char *indent, const char *text)
+static void write_comment(struct output *output, const char *event, const char *indent,
+                          const char *text)
 {
     if (output->settings.quiet)
         return;
@@ -23,7 +24,8 @@ static void write_finding(const struct finding *finding, struct output *output)
 
 void output_alert(const struct finding *finding)
 {
-    text_say("%s%s%s%s", finding->severity == SEVERITY_WARNING ? "warning: " : "", finding->statement->str, finding->advice ? "; " : "", finding->advice ?: "");
+    text_say("%s%s%s%s", finding->severity == SEVERITY_WARNING ? "warning: " : "",
+             finding->statement->str, finding->advice ? "; " : "", finding->advice ?: "");
     for (guint at = 0; at < finding->details->len; at++)
         text_say("  %s", (const char *)finding->details->pdata[at]);
 }

@@ -7,8 +7,6 @@
 #include "arch/disassemble.h"
 #include "util/order.h"
 
-
-
 /* The attributes that samples are grouped by. Those of data are the costliest combination's. */
 enum {
     SYMBOL,
@@ -42,7 +40,8 @@ static int compare_offsets(const void *left, const void *right)
 }
 
 /* The function's sampled instructions, by offset. */
-static GArray *collect_sampled(const struct annotator *annotator, uint64_t symbol, struct instruction_row blank)
+static GArray *collect_sampled(const struct annotator *annotator, uint64_t symbol,
+                               struct instruction_row blank)
 {
     GArray *rows = g_array_new(false, false, sizeof(struct instruction_row));
     for (size_t at = 0; at < annotator->by_offset.count; at++) {
@@ -80,8 +79,8 @@ static sqlite3_stmt *select_for(struct annotator *annotator, const char *sql, ui
     return statement;
 }
 
-static bool add_instructions(struct annotator *annotator, uint64_t symbol, struct instruction_row blank,
-                             GError **error)
+static bool add_instructions(struct annotator *annotator, uint64_t symbol,
+                             struct instruction_row blank, GError **error)
 {
     g_autoptr(GArray) sampled = collect_sampled(annotator, symbol, blank);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -94,13 +93,15 @@ static bool add_instructions(struct annotator *annotator, uint64_t symbol, struc
     const uint8_t *bytes = is_stored ? sqlite3_column_blob(code, 2) : NULL;
     uint64_t size = bytes ? (uint64_t)sqlite3_column_bytes(code, 2) : 0;
     if (size && !annotator->disassembler &&
-        !(annotator->disassembler = disassembler_create(annotator->summary->recording->arch, error)))
+        !(annotator->disassembler =
+              disassembler_create(annotator->summary->recording->arch, error)))
         return false;
 
     const struct instruction_row *all = (const struct instruction_row *)sampled->data;
     guint next = 0;
     for (uint64_t offset = 0; offset < size;) {
-        struct instruction_row row = next < sampled->len && all[next].offset == offset ? all[next++] : blank;
+        struct instruction_row row =
+            next < sampled->len && all[next].offset == offset ? all[next++] : blank;
         /* A sample marks the start of an instruction, also after data or patched code. */
         uint64_t end = next < sampled->len ? CLAMP(all[next].offset, offset + 1, size) : size;
         row.offset = offset;
@@ -168,19 +169,21 @@ static bool note_skid(const struct annotator *annotator, struct report *report, 
     bool ranked = costs_init(&costs, annotator->summary,
                              (const struct attribute *[]){LOOK_UP(site, "exact"), NULL}, error);
     if (costs.count && !costs_value(&costs, 0, 0).number)
-        report_add_caption(report, "These samples are not exact: each may be some instructions late");
+        report_add_caption(report,
+                           "These samples are not exact: each may be some instructions late");
     costs_deinit(&costs);
     return ranked;
 }
 
 static bool add_functions(struct annotator *annotator, GHashTable *wanted, struct report *report,
-                            GError **error)
+                          GError **error)
 {
     bool as_text = report->shape == SHAPE_ALIGNED;
-for (size_t at = 0; at < annotator->by_symbol.count; at++) {
+    for (size_t at = 0; at < annotator->by_symbol.count; at++) {
         uint64_t symbol = costs_value(&annotator->by_symbol, at, SYMBOL).number;
-        struct instruction_row blank = {costs_value(&annotator->by_symbol, at, SYMBOL + 1).text,
-                            .binary = costs_value(&annotator->by_symbol, at, SYMBOL + 2).text};
+        struct instruction_row blank = {
+            costs_value(&annotator->by_symbol, at, SYMBOL + 1).text,
+            .binary = costs_value(&annotator->by_symbol, at, SYMBOL + 2).text};
         guint first = annotator->rows->len;
         if (!blank.symbol || !g_hash_table_contains(wanted, blank.symbol))
             continue;
@@ -189,19 +192,24 @@ for (size_t at = 0; at < annotator->by_symbol.count; at++) {
             return false;
         if (first == annotator->rows->len)
             continue;
-        struct annotation function = {annotator->summary, annotator->rows, first, annotator->rows->len, costs_of(&annotator->by_symbol, at)};
-if (as_text)
-report_add(report, (struct report_item){ITEM_ANNOTATION, .annotation = report_copy(report, &function)});
+        struct annotation function = {annotator->summary, annotator->rows, first,
+                                      annotator->rows->len, costs_of(&annotator->by_symbol, at)};
+        if (as_text)
+            report_add(report, (struct report_item){ITEM_ANNOTATION,
+                                                    .annotation = report_copy(report, &function)});
         if (!g_array_index(annotator->rows, struct instruction_row, first).instruction)
-            report_add_caption(report,
-                        "The recording lacks the code of %s; memrec --resolve adds that of hot "
-                        "functions, given their binary",
-                        blank.symbol);
+            report_add_caption(
+                report,
+                "The recording lacks the code of %s; memrec --resolve adds that of hot "
+                "functions, given their binary",
+                blank.symbol);
     }
     if (!as_text)
-subject_add_table(report, "sym,dso,offset,address,instruction,srcline,source,overhead,samples,"
-"weight_mean," DATA_NAME_KEYS, fill, annotator->rows);
-return true;
+        subject_add_table(report,
+                          "sym,dso,offset,address,instruction,srcline,source,overhead,samples,"
+                          "weight_mean," DATA_NAME_KEYS,
+                          fill, annotator->rows);
+    return true;
 }
 
 #define BY(...) ((const struct attribute *[]){&symbol_id, __VA_ARGS__, NULL})
@@ -217,17 +225,20 @@ static bool rank_by_data(struct annotator *annotator, GError **error)
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
     struct summary *summary = summary_for_report(recording, request, report, error);
     g_autoptr(GHashTable) wanted = NULL;
-    struct annotator annotator = {summary, .texts = report_own(report, g_string_chunk_new(1 << 14), g_string_chunk_free), .rows = report_new_array(report, struct instruction_row)};
+    struct annotator annotator = {
+        summary, .texts = report_own(report, g_string_chunk_new(1 << 14), g_string_chunk_free),
+        .rows = report_new_array(report, struct instruction_row)};
     bool shown =
         summary &&
         (wanted = subject_choose(summary, &attribute_symbol, request->settings->view_argument,
                                  "function", report, error)) &&
         note_skid(&annotator, report, error) &&
-        costs_init(&annotator.by_symbol, summary, BY(&attribute_symbol, &attribute_binary), error) &&
+        costs_init(&annotator.by_symbol, summary, BY(&attribute_symbol, &attribute_binary),
+                   error) &&
         costs_init(&annotator.by_offset, summary,
                    BY(&offset_in_symbol, LOOK_UP(instruction, "srcline")), error) &&
         rank_by_data(&annotator, error) && add_functions(&annotator, wanted, report, error);
@@ -235,7 +246,7 @@ static bool build(struct recording *recording, const struct request *request, st
     costs_deinit(&annotator.by_data);
     costs_deinit(&annotator.by_offset);
     costs_deinit(&annotator.by_symbol);
-    
+
     return shown;
 }
 
@@ -245,10 +256,10 @@ static struct needs needs(const struct request *request G_GNUC_UNUSED)
 }
 
 const struct view view_annotate = {
-.option = "annotate",
-.value = "FUNCTION",
-.help = "its source and instructions, with each access's cost and data",
-.takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS,
-.build = build,
-.needs = needs,
+    .option = "annotate",
+    .value = "FUNCTION",
+    .help = "its source and instructions, with each access's cost and data",
+    .takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS,
+    .build = build,
+    .needs = needs,
 };

@@ -55,7 +55,8 @@ static double percent_of(const struct calls *calls, uint32_t event, uint64_t cos
     return 100 * (double)cost / (double)MAX(calls->paths.groups->tables[event].total.cost, 1);
 }
 
-static uint32_t function_on(const struct calls *calls, const struct path_cursor *walker, uint32_t at)
+static uint32_t function_on(const struct calls *calls, const struct path_cursor *walker,
+                            uint32_t at)
 {
     return g_array_index(calls->pool, uint32_t, walker->first + at);
 }
@@ -101,7 +102,8 @@ static guint step(const struct calls *calls, struct path_cursor *walkers, guint 
 }
 
 /* Self is the cost in the branch's own function or, going up, in the function at the tree's top. */
-static void add_branches(struct calls *calls, struct path_cursor *walkers, guint count, unsigned depth)
+static void add_branches(struct calls *calls, struct path_cursor *walkers, guint count,
+                         unsigned depth)
 {
     const struct call_settings *settings = &calls->settings->calls;
     g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct call_branch));
@@ -214,16 +216,16 @@ static void add_event(struct calls *calls)
 
 static bool fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED)
 {
-const struct calls *calls = data;
+    const struct calls *calls = data;
     for (guint at = 0; at < calls->lines->len && !sink->stopped; at++) {
         const struct call_row *line = &g_array_index(calls->lines, struct call_row, at);
         const struct function *function = paths_function(&calls->paths, line->branch.function);
         if (calls->names_events)
             sink_put(sink, cell_text(calls->recording->events[line->event].name));
-        sink_put(sink, cell_real(CELL_PERCENT, 2,
-                                   percent_of(calls, line->event, line->branch.children)));
         sink_put(sink,
-                  cell_real(CELL_PERCENT, 2, percent_of(calls, line->event, line->branch.self)));
+                 cell_real(CELL_PERCENT, 2, percent_of(calls, line->event, line->branch.children)));
+        sink_put(sink,
+                 cell_real(CELL_PERCENT, 2, percent_of(calls, line->event, line->branch.self)));
         sink_put(sink, cell_text(function->binary));
         g_autofree char *indented = g_strdup_printf("%*s%s%s", 2 * (int)line->depth, "",
                                                     !line->depth     ? ""
@@ -246,8 +248,9 @@ static void add_table(struct calls *calls, struct report *report)
         {"sym", "Symbol", 0, false},  {"depth", "Depth", 0, true},
     };
     size_t first = !calls->names_events, end = G_N_ELEMENTS(columns) - calls->as_text;
-    report_add_table(report, TABLE_AS_PERF, columns + first, end - first, fill, report_copy(report, calls));
-calls->lines = report_new_array(report, struct call_row);
+    report_add_table(report, TABLE_AS_PERF, columns + first, end - first, fill,
+                     report_copy(report, calls));
+    calls->lines = report_new_array(report, struct call_row);
 }
 
 static void add_notes(const struct calls *calls, struct report *report)
@@ -255,7 +258,7 @@ static void add_notes(const struct calls *calls, struct report *report)
     const struct event *event = &calls->recording->events[calls->event];
     g_autoptr(GPtrArray) notes = findings_new();
     report_add_caption(report, "Samples: %" G_GUINT64_FORMAT " of event '%s'",
-                calls->paths.groups->tables[calls->event].shown.samples, event->name);
+                       calls->paths.groups->tables[calls->event].shown.samples, event->name);
     note_event(event, notes);
     report_add_findings(report, ITEM_FINDING, notes);
 }
@@ -273,17 +276,17 @@ static void add_events(struct calls *calls, struct report *report)
         add_notes(calls, report);
         add_event(calls);
         if (calls->as_text)
-add_table(calls, report);
+            add_table(calls, report);
     }
     if (!shown)
         report_add_caption(report, "No sample passes the filters");
     calls->names_events = shown > 1 && !calls->as_text;
     if (!calls->as_text)
-add_table(calls, report);
+        add_table(calls, report);
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
     const struct call_settings *settings = &request->settings->calls;
     if (!recording_meta_number(recording, "call_chains"))
@@ -309,16 +312,18 @@ static bool build(struct recording *recording, const struct request *request, st
         .pool = pool,
         .walkers = walkers,
     };
-    bool grouped = paths_init(&calls.paths, recording, report_copy(report, &selection), NULL, error);
-report_own(report, report_copy(report, &calls.paths), paths_deinit);
-if (grouped)
-add_events(&calls, report);
-return grouped;
+    bool grouped =
+        paths_init(&calls.paths, recording, report_copy(report, &selection), NULL, error);
+    report_own(report, report_copy(report, &calls.paths), paths_deinit);
+    report_unmatched_filters(report, recording, request);
+    if (grouped)
+        add_events(&calls, report);
+    return grouped;
 }
 
 const struct view view_calls = {
-.selected_by = OPTION_CALLS,
-.takes = OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
-.build = build,
-.needs = needs_samples,
+    .selected_by = OPTION_CALLS,
+    .takes = OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+    .build = build,
+    .needs = needs_samples,
 };

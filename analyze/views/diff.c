@@ -135,7 +135,8 @@ static void add_table(struct diff_listing *listing)
         columns[count++] =
             (struct table_column){key->name, .header = key_header(key, recording->arch)};
     }
-    report_add_table(listing->report, TABLE_AS_PERF, columns, count, fill, report_copy(listing->report, listing));
+    report_add_table(listing->report, TABLE_AS_PERF, columns, count, fill,
+                     report_copy(listing->report, listing));
 }
 
 static void note_runs(const struct diff_listing *listing, enum side side, GPtrArray *notes)
@@ -151,7 +152,8 @@ static void note_runs(const struct diff_listing *listing, enum side side, GPtrAr
     finding_add(notes, SEVERITY_INFO, "runs", "%s: %s%s", side == OLD ? "Old" : "New",
                 runs->len > 1 ? "the mean of " : "", names->str);
     if (lost)
-        finding_add(notes, SEVERITY_WARNING, "lost samples", "that side lost %" G_GUINT64_FORMAT " samples, so its "
+        finding_add(notes, SEVERITY_WARNING, "lost samples",
+                    "that side lost %" G_GUINT64_FORMAT " samples, so its "
                     "costs are too low",
                     lost);
 }
@@ -161,20 +163,21 @@ static void add_preamble(const struct diff_listing *listing, const struct diff *
     static const char *const conditions[][2] = {{"cpu_model", "on different processors"},
                                                 {"types", "with different -t"}};
     g_autoptr(GPtrArray) notes = findings_new();
-note_runs(listing, OLD, notes);
-note_runs(listing, NEW, notes);
+    note_runs(listing, OLD, notes);
+    note_runs(listing, NEW, notes);
     for (size_t at = 0; at < G_N_ELEMENTS(conditions); at++) {
         const char *old = recording_meta(listing->settings->runs[OLD]->pdata[0], conditions[at][0]);
         const char *new = recording_meta(listing->settings->runs[NEW]->pdata[0], conditions[at][0]);
         if (old && new &&strcmp(old, new) != 0)
-            finding_add(notes, SEVERITY_WARNING, "different conditions", "they were recorded %s (%s against %s)",
-                        conditions[at][1], old, new);
+            finding_add(notes, SEVERITY_WARNING, "different conditions",
+                        "they were recorded %s (%s against %s)", conditions[at][1], old, new);
     }
     for (guint at = 0; at < diff->unmatched->len; at++)
-        finding_add(notes, SEVERITY_INFO, "unmatched event", "Left out, since some run lacks it: event '%s'",
+        finding_add(notes, SEVERITY_INFO, "unmatched event",
+                    "Left out, since some run lacks it: event '%s'",
                     ((const struct event *)diff->unmatched->pdata[at])->name);
     note_selection(listing->settings->runs[NEW]->pdata[0], listing->settings->selection, notes);
-report_add_findings(listing->report, ITEM_FINDING, notes);
+    report_add_findings(listing->report, ITEM_FINDING, notes);
 }
 
 static void note_total(const struct diff_listing *listing, const struct diff *diff,
@@ -187,29 +190,31 @@ static void note_total(const struct diff_listing *listing, const struct diff *di
             ? g_strdup_printf("%+.1f%%, ", 100 * diff_change(total) / total->cost[OLD])
             : g_strdup("");
     report_add_caption(listing->report, "Total cost of event '%s': %.*f -> %.*f %s (%s%s)",
-                table->event->name, unit.decimals, total->cost[OLD] / unit.size, unit.decimals,
-                total->cost[NEW] / unit.size, unit.name, change, judge(total));
+                       table->event->name, unit.decimals, total->cost[OLD] / unit.size,
+                       unit.decimals, total->cost[NEW] / unit.size, unit.name, change,
+                       judge(total));
     g_autofree char *assumed =
         g_strdup_printf("%g%% between runs (--noise)", table->allowed_percent);
     report_add_caption(listing->report, "Noise is up to %.*f %s of that: sampling error, and %s",
-                unit.decimals, total->noise / unit.size, unit.name,
-                diff->spread_measured ? "the spread of the runs" : assumed);
+                       unit.decimals, total->noise / unit.size, unit.name,
+                       diff->spread_measured ? "the spread of the runs" : assumed);
 }
 
-static void note_regression(GPtrArray *alerts, const struct diff_listing *listing, const struct diff_table *table,
-                           const struct diff_row *row)
+static void note_regression(GPtrArray *alerts, const struct diff_listing *listing,
+                            const struct diff_table *table, const struct diff_row *row)
 {
     g_autoptr(GString) what = g_string_new(row == &table->total ? "the total" : NULL);
     for (guint at = 0; row->cells && at < listing->settings->keys->len; at++)
         cell_append(g_string_append(what, at ? ", " : ""), row->cells[at]);
     struct cost_unit unit = choose_unit(table->event, true);
-    struct finding *finding = finding_add(alerts, SEVERITY_IMPORTANT, "regression", "regression in event '%s': %s grew from %.*f to %.*f %s, by more than %g%% of the old "
-             "total",
-             table->event->name, what->str, unit.decimals, row->cost[OLD] / unit.size,
-             unit.decimals, row->cost[NEW] / unit.size, unit.name,
-             listing->request->settings->fail_above);
-finding_add_evidence(finding, "old_cost", row->cost[OLD]);
-finding_add_evidence(finding, "new_cost", row->cost[NEW]);
+    struct finding *finding = finding_add(
+        alerts, SEVERITY_IMPORTANT, "regression",
+        "regression in event '%s': %s grew from %.*f to %.*f %s, by more than %g%% of the old "
+        "total",
+        table->event->name, what->str, unit.decimals, row->cost[OLD] / unit.size, unit.decimals,
+        row->cost[NEW] / unit.size, unit.name, listing->request->settings->fail_above);
+    finding_add_evidence(finding, "old_cost", row->cost[OLD]);
+    finding_add_evidence(finding, "new_cost", row->cost[NEW]);
 }
 
 static void add_tables(struct diff_listing listing, const struct diff *diff)
@@ -228,10 +233,10 @@ static void add_tables(struct diff_listing listing, const struct diff *diff)
         if (listing.text && !quiet)
             report_add_line(listing.report, "#");
         if (listing.text)
-add_table(&listing);
+            add_table(&listing);
     }
     if (!listing.text)
-add_table(&listing);
+        add_table(&listing);
 }
 
 /* A test of nothing must not pass, as it would once the function that it filters by is renamed. */
@@ -250,9 +255,10 @@ static bool check_gate(const struct diff *diff, const struct settings *settings,
     return true;
 }
 
-static bool build(struct recording *recording G_GNUC_UNUSED, const struct request *request, struct report *report, GError **error)
+static bool build(struct recording *recording G_GNUC_UNUSED, const struct request *request,
+                  struct report *report, GError **error)
 {
-GPtrArray *keys = report_own(report, g_ptr_array_new(), g_ptr_array_unref);
+    GPtrArray *keys = report_own(report, g_ptr_array_new(), g_ptr_array_unref);
     for (guint at = 0; at < request->keys->len; at++) {
         const struct key *key = stable_key(request->keys->pdata[at]);
         /* Each event has a table, or a column, as it is. */
@@ -261,15 +267,17 @@ GPtrArray *keys = report_own(report, g_ptr_array_new(), g_ptr_array_unref);
     }
     for (guint at = 0; at < request->selection.filters->len; at++)
         stabilise_filter(request->selection.filters->pdata[at]);
-    struct diff_settings settings = {
-        {request->old_runs, request->new_runs}, keys, &request->selection, request->settings->noise};
+    struct diff_settings settings = {{request->old_runs, request->new_runs},
+                                     keys,
+                                     &request->selection,
+                                     request->settings->noise};
     const struct diff *diff = report_own(report, diff_create(&settings, error), diff_destroy);
-struct diff_listing listing = {report_copy(report, &settings), request, report,
-                              .text = report->shape != SHAPE_DATA};
-    if (!diff || !check_gate(diff, request->settings, error) )
-return false;
-add_tables(listing, diff);
-g_autoptr(GPtrArray) alerts = findings_new();
+    struct diff_listing listing = {report_copy(report, &settings), request, report,
+                                   .text = report->shape != SHAPE_DATA};
+    if (!diff || !check_gate(diff, request->settings, error))
+        return false;
+    add_tables(listing, diff);
+    g_autoptr(GPtrArray) alerts = findings_new();
 
     for (guint at = 0; request->settings->fail_above >= 0 && at < diff->tables->len; at++) {
         const struct diff_table *table = &g_array_index(diff->tables, struct diff_table, at);
@@ -279,18 +287,21 @@ g_autoptr(GPtrArray) alerts = findings_new();
         else if (diff_change(&table->total) >
                      request->settings->fail_above / 100 * table->total.cost[OLD] &&
                  !request->settings->quiet)
-            finding_add(alerts, SEVERITY_IMPORTANT, "change within noise", "the total of event '%s' grew by more than %g%%, but within noise; to decide, "
-                     "give three runs of each side",
-                     table->event->name, request->settings->fail_above);
+            finding_add(
+                alerts, SEVERITY_IMPORTANT, "change within noise",
+                "the total of event '%s' grew by more than %g%%, but within noise; to decide, "
+                "give three runs of each side",
+                table->event->name, request->settings->fail_above);
         report->regressed |= row != NULL;
-}
-report_add_findings(report, ITEM_ALERT, alerts);
+    }
+    report_add_findings(report, ITEM_ALERT, alerts);
     return true;
 }
 
 const struct view view_diff = {
-.selected_by = OPTION_DIFF,
-.takes = OPTION_SORT | OPTION_TYPE_PROFILE | OPTION_PERCENT_LIMIT | OPTION_PAGE_COLUMNS | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
-.build = build,
-.needs = needs_samples,
+    .selected_by = OPTION_DIFF,
+    .takes = OPTION_SORT | OPTION_TYPE_PROFILE | OPTION_PERCENT_LIMIT | OPTION_PAGE_COLUMNS |
+             OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+    .build = build,
+    .needs = needs_samples,
 };

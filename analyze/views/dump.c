@@ -168,7 +168,7 @@ static bool fill(struct row_sink *sink, void *data, GError **error)
 {
     struct dump *dump = data;
     dump->sink = sink;
-dump->stop = false;
+    dump->stop = false;
     dump->rows_left = dump->request->settings->limit ?: UINT64_MAX;
     struct scan scan = {
         .inputs = dump->inputs | dump->matcher.inputs | INPUT_BIT(INPUT_ID),
@@ -184,7 +184,7 @@ dump->stop = false;
 static void add_table(struct dump *dump, struct report *report)
 {
     g_autoptr(GArray) columns = g_array_new(false, false, sizeof(struct table_column));
-    
+
     for (guint at = 0; at < dump->columns->len; at++) {
         const struct key *key = g_array_index(dump->columns, struct dump_column, at).key;
         struct table_column column = {key->name, .header = key_header(key, dump->recording->arch)};
@@ -204,7 +204,7 @@ static void add_table(struct dump *dump, struct report *report)
         report_add_caption(report, "%s", headers->str);
     }
     report_add_table(report, TABLE_HEADERLESS, (struct table_column *)columns->data, columns->len,
-                       fill, dump);
+                     fill, dump);
 }
 
 static void deinit_dump(struct dump *dump)
@@ -213,22 +213,26 @@ static void deinit_dump(struct dump *dump)
     sqlite3_finalize(dump->registers);
 }
 
-static bool build(struct recording *recording, const struct request *request, struct report *report, GError **error)
+static bool build(struct recording *recording, const struct request *request, struct report *report,
+                  GError **error)
 {
-    struct dump empty = {recording, request, .columns = report_new_array(report, struct dump_column),
-                        .label = {report_new_string(report), report->shape != SHAPE_DATA}};
+    struct dump empty = {recording, request,
+                         .columns = report_new_array(report, struct dump_column),
+                         .label = {report_new_string(report), report->shape != SHAPE_DATA}};
     struct dump *dump = report_own(report, report_copy(report, &empty), deinit_dump);
-    if (!matcher_init(&dump->matcher, recording, &request->selection, error) || !add_columns(dump, error))
+    if (!matcher_init(&dump->matcher, recording, &request->selection, error) ||
+        !add_columns(dump, error))
         return false;
+    report_unmatched_filters(report, recording, request);
     add_table(dump, report);
     return true;
 }
 
 const struct view view_dump = {
-.option = "dump-raw-samples",
-.letter = 'D',
-.help = "a line for each sample, with its registers",
-.takes = OPTIONS_COLUMNS | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
-.build = build,
-.needs = needs_samples,
+    .option = "dump-raw-samples",
+    .letter = 'D',
+    .help = "a line for each sample, with its registers",
+    .takes = OPTIONS_COLUMNS | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
+    .build = build,
+    .needs = needs_samples,
 };

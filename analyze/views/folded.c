@@ -58,7 +58,8 @@ static void add_row(struct stack_folder *folder, uint32_t event, const uint64_t 
 
 static bool fill(struct row_sink *sink, void *costs, GError **error G_GNUC_UNUSED)
 {
-    for (GTreeNode *node = g_tree_node_first(costs); node && !sink->stopped; node = g_tree_node_next(node)) {
+    for (GTreeNode *node = g_tree_node_first(costs); node && !sink->stopped;
+         node = g_tree_node_next(node)) {
         sink_put(sink, cell_text(g_tree_node_key(node)));
         sink_put(sink, cell_integer(*(const uint64_t *)g_tree_node_value(node)));
     }
@@ -71,16 +72,19 @@ static int compare_lines(const void *left, const void *right, void *unused G_GNU
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
     g_autoptr(GPtrArray) keys = keys_named("comm");
     /* Every line has the command and the function already. */
-    for (guint at = 0; (request->settings->sort || request->settings->type_profile) && at < request->keys->len; at++) {
+    for (guint at = 0;
+         (request->settings->sort || request->settings->type_profile) && at < request->keys->len;
+         at++) {
         const struct key *key = request->keys->pdata[at];
         if (key != key_find("comm", false) && key != key_find("sym", false))
             g_ptr_array_add(keys, (void *)key);
     }
-    GTree *costs = report_own(report, g_tree_new_full(compare_lines, NULL, g_free, g_free), g_tree_unref);
+    GTree *costs =
+        report_own(report, g_tree_new_full(compare_lines, NULL, g_free, g_free), g_tree_unref);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GString) scratch = g_string_new(NULL);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
@@ -96,15 +100,17 @@ static bool build(struct recording *recording, const struct request *request, st
             add_row(&folder, event, groups_row(groups, groups->tables[event].first + at));
     if (grouped && !recording_meta_number(recording, "call_chains"))
         report_add_caption(report, "The recording has no call chains; record with -g");
+    report_unmatched_filters(report, recording, request);
     static const struct table_column columns[] = {{.name = "stack"}, {.name = "cost"}};
-report_add_table(report, TABLE_HEADERLESS, columns, G_N_ELEMENTS(columns), fill, costs);
+    report_add_table(report, TABLE_HEADERLESS, columns, G_N_ELEMENTS(columns), fill, costs);
     paths_deinit(&folder.paths);
     return grouped;
 }
 
 const struct view view_folded = {
-.selected_by = OPTION_FOLDED,
-.takes = OPTION_CALLS | OPTION_SORT | OPTION_TYPE_PROFILE | OPTION_FORMAT | OPTION_STDIO | OPTION_FILTER,
-.build = build,
-.needs = needs_samples,
+    .selected_by = OPTION_FOLDED,
+    .takes = OPTION_CALLS | OPTION_SORT | OPTION_TYPE_PROFILE | OPTION_FORMAT | OPTION_STDIO |
+             OPTION_FILTER,
+    .build = build,
+    .needs = needs_samples,
 };

@@ -74,12 +74,15 @@ struct table_column group_table_column(const struct group_layout *what, struct c
 void group_table_add(const struct group_layout *what, struct report *report)
 {
     g_autofree struct table_column *columns = g_new(struct table_column, what->column_count + 1);
-    struct group_filler filler = {what, report_own(report, g_new(struct fingerprint, what->column_count), g_free), {report_new_string(report), report->shape != SHAPE_DATA}};
+    struct group_filler filler = {
+        what,
+        report_own(report, g_new(struct fingerprint, what->column_count), g_free),
+        {report_new_string(report), report->shape != SHAPE_DATA}};
     columns[0] = (struct table_column){"event", .header = "Event"};
     for (size_t at = 0; at < what->column_count; at++) {
         columns[at + 1] = group_table_column(what, what->columns[at]);
         filler.fingerprints[at] = groups_fingerprint(what->groups, what->columns[at]);
     }
-    report_add_table(report, TABLE_AS_PERF, columns + !what->names_events, what->column_count + what->names_events, fill, report_copy(report, &filler));
+    report_add_table(report, TABLE_AS_PERF, columns + !what->names_events,
+                     what->column_count + what->names_events, fill, report_copy(report, &filler));
 }
-

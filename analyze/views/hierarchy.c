@@ -28,8 +28,8 @@ struct hierarchy {
 };
 
 /* The number that a row's ancestor at `depth` has or, if that level is new, is given. */
-static uint32_t follow_path(struct hierarchy_level *levels, uint32_t depth, const struct groups *groups,
-                            const uint64_t *row, uint32_t parent)
+static uint32_t follow_path(struct hierarchy_level *levels, uint32_t depth,
+                            const struct groups *groups, const uint64_t *row, uint32_t parent)
 {
     uint64_t words[PATH_WORDS] = {parent};
     for (size_t part = 0; part < key_part_count(groups->query.keys->pdata[depth]); part++) {
@@ -142,24 +142,26 @@ static void put_row(struct row_sink *sink, const struct hierarchy_walk *walk, ui
         if (column.is_key && walk->indented)
             continue;
         sink_put(sink, column.is_key && column.index > depth
-                             ? cell_none()
-                             : groups_cell(groups, row, column, &walk->label));
+                           ? cell_none()
+                           : groups_cell(groups, row, column, &walk->label));
     }
     if (!walk->indented)
         return;
     g_string_printf(walk->line, "%*s", (int)(INDENT * depth), "");
-    cell_append(walk->line, groups_cell(groups, row, (struct column_ref){true, depth}, &walk->label));
+    cell_append(walk->line,
+                groups_cell(groups, row, (struct column_ref){true, depth}, &walk->label));
     sink_put(sink, cell_text(walk->line->str));
 }
 
-static void put_rows(struct row_sink *sink, const struct hierarchy_walk *walk, uint32_t depth, uint32_t parent)
+static void put_rows(struct row_sink *sink, const struct hierarchy_walk *walk, uint32_t depth,
+                     uint32_t parent)
 {
     const struct hierarchy_level *level = &walk->hierarchy->levels[depth];
     const struct groups *groups = level->groups;
     uint64_t left = walk->what->limit ?: UINT64_MAX;
     double least = walk->what->percent_limit / 100 * (double)groups->tables[walk->table].total.cost;
-    for (uint32_t number = level->first_under[parent];
-         number != NO_ROW && left && !sink->stopped; number = level->next[number]) {
+    for (uint32_t number = level->first_under[parent]; number != NO_ROW && left && !sink->stopped;
+         number = level->next[number]) {
         const uint64_t *row = groups_row(groups, number);
         if ((double)groups_sums(groups, row).cost < least)
             continue;
@@ -181,12 +183,13 @@ static bool fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED
 }
 
 void hierarchy_add(const struct hierarchy *hierarchy, const struct group_layout *what,
-                     struct report *report)
+                   struct report *report)
 {
     bool text = report->shape != SHAPE_DATA;
     GString *titles = report_new_string(report);
     struct hierarchy_walk walk = {hierarchy, what, report->shape == SHAPE_ALIGNED,
-                        .label = {report_new_string(report), text}, report_new_string(report)};
+                                  .label = {report_new_string(report), text},
+                                  report_new_string(report)};
 
     g_autofree struct table_column *columns = g_new(struct table_column, what->column_count + 2);
     size_t count = 0;

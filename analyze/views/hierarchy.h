@@ -13,4 +13,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(hierarchy_t, hierarchy_destroy)
 
 /* As group_table_add. The limits apply to the rows under each parent. */
 void hierarchy_add(const struct hierarchy *hierarchy, const struct group_layout *what,
-                     struct report *report);
+                   struct report *report);

@@ -7,8 +7,8 @@ static bool fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED
 {
     static const char *const kinds[] = {"field", "member", "hole", "unknown"};
     const struct layout_listing *listing = data;
-for (guint at = 0; at < listing->rows->len; at++) {
-const struct layout_row *row = &g_array_index(listing->rows, struct layout_row, at);
+    for (guint at = 0; at < listing->rows->len; at++) {
+        const struct layout_row *row = &g_array_index(listing->rows, struct layout_row, at);
         bool placed = row->kind != ROW_VARYING;
         const struct cell cells[] = {
             cell_text(row->type->name),
@@ -34,31 +34,43 @@ const struct layout_row *row = &g_array_index(listing->rows, struct layout_row, 
     return true;
 }
 
-static void add_types(const struct summary *summary, const struct type_layouts *layouts, GHashTable *wanted, struct report *report)
+static void add_types(const struct summary *summary, const struct type_layouts *layouts,
+                      GHashTable *wanted, struct report *report)
 {
     struct layout_listing all = {summary, .rows = report_new_array(report, struct layout_row)};
     for (size_t at = 0; at < layouts->by_type.count; at++) {
-        const struct data_type *type = data_types_find(layouts->types, costs_value(&layouts->by_type, at, 0).number);
+        const struct data_type *type =
+            data_types_find(layouts->types, costs_value(&layouts->by_type, at, 0).number);
         if (!type || !g_hash_table_contains(wanted, type->name))
             continue;
-        struct layout_listing one = {summary, report_new_array(report, struct layout_row), costs_of(&layouts->by_type, at)};
+        struct layout_listing one = {summary, report_new_array(report, struct layout_row),
+                                     costs_of(&layouts->by_type, at)};
         type_layouts_append(layouts, at, one.rows);
         if (report->shape == SHAPE_ALIGNED)
-            report_add(report, (struct report_item){ITEM_LAYOUT, .layout = report_copy(report, &one)});
+            report_add(report,
+                       (struct report_item){ITEM_LAYOUT, .layout = report_copy(report, &one)});
         g_array_append_vals(all.rows, one.rows->data, one.rows->len);
         g_autoptr(GPtrArray) findings = findings_new();
-        find_scattered_fields((struct layout_row *)one.rows->data, one.rows->len, summary->recording->cache_line_size, findings);
+        find_scattered_fields((struct layout_row *)one.rows->data, one.rows->len,
+                              summary->recording->cache_line_size, findings);
         report_add_findings(report, ITEM_FINDING, findings);
     }
     if (report->shape != SHAPE_ALIGNED)
-        subject_add_table(report, "data_type,data_type_id,kind,data_field,field_type,offset,size,bit_offset,"
-        "bits,cache_line,overhead,type_share,samples,weight_mean,hot", fill, report_copy(report, &all));
+        subject_add_table(
+            report,
+            "data_type,data_type_id,kind,data_field,field_type,offset,size,bit_offset,"
+            "bits,cache_line,overhead,type_share,samples,weight_mean,hot",
+            fill, report_copy(report, &all));
 }
 
-static bool build(struct recording *recording, const struct request *request, struct report *report, GError **error)
+static bool build(struct recording *recording, const struct request *request, struct report *report,
+                  GError **error)
 {
     struct summary *summary = summary_for_report(recording, request, report, error);
-    g_autoptr(GHashTable) wanted = summary ? subject_choose(summary, &attribute_type, request->settings->view_argument, "type", report, error) : NULL;
+    g_autoptr(GHashTable) wanted =
+        summary ? subject_choose(summary, &attribute_type, request->settings->view_argument, "type",
+                                 report, error)
+                : NULL;
     if (!wanted)
         return false;
     struct type_layouts layouts;
@@ -70,9 +82,9 @@ static bool build(struct recording *recording, const struct request *request, st
 }
 
 const struct view view_layout = {
-.option = "layout",
-.value = "TYPE",
-.help = "a struct's fields, holes and cache lines, with their costs",
-.takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS,
-.build = build,
+    .option = "layout",
+    .value = "TYPE",
+    .help = "a struct's fields, holes and cache lines, with their costs",
+    .takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS,
+    .build = build,
 };

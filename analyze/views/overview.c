@@ -29,7 +29,8 @@ static bool add_ranking(struct overview *overview, const char *title, const stru
         ranking_name_row(ranking, groups, row, name, detail);
         struct ranked_row ranked = {
             groups_cell(groups, row, (struct column_ref){0}, NULL).real,
-            summary->weighted ? groups_cell(groups, row, (struct column_ref){false, 1}, NULL) : cell_none(),
+            summary->weighted ? groups_cell(groups, row, (struct column_ref){false, 1}, NULL)
+                              : cell_none(),
             name->str, detail->str};
         g_array_append_val(section.rows, ranked);
     }
@@ -48,7 +49,9 @@ static bool add_latencies(struct overview *overview, GError **error)
         struct sums sums = groups_sums(groups, groups_row(groups, at));
         if (!weight.known)
             continue;
-        struct latency_share *share = &overview->latencies[bits_to_hold(weight.number / (summary->in_ns ? STEPS_IN_A_NS : 1))];
+        struct latency_share *share =
+            &overview
+                 ->latencies[bits_to_hold(weight.number / (summary->in_ns ? STEPS_IN_A_NS : 1))];
         share->accesses += summary->estimated ? sums.accesses : (double)sums.samples;
         share->cost += summary->estimated ? sums.est_cost : (double)sums.cost;
         share->sampled = true;
@@ -56,7 +59,8 @@ static bool add_latencies(struct overview *overview, GError **error)
     return groups;
 }
 
-static bool add_analysis(struct overview *overview, const struct settings *settings, struct report *report, GError **error)
+static bool add_analysis(struct overview *overview, const struct settings *settings,
+                         struct report *report, GError **error)
 {
     static const struct ranking fields = {"typeoff", "type unknown", true};
     size_t rows = settings->limit ?: OVERVIEW_MOST_ROWS;
@@ -65,13 +69,16 @@ static bool add_analysis(struct overview *overview, const struct settings *setti
     return find_headline(overview->summary, overview->headline, error) &&
            add_ranking(overview, "Code, by share of cost", &ranking_code, rows, report, error) &&
            add_ranking(overview, "Data", &ranking_data, rows, report, error) &&
-           (settings->small_screen || add_ranking(overview, "Fields (see --layout TYPE)", &fields, settings->limit ?: MOST_FIELDS, report, error)) &&
-           add_ranking(overview, "Regions (--regions gives their times)", &ranking_regions, MOST_LEVELS, report, error) &&
+           (settings->small_screen || add_ranking(overview, "Fields (see --layout TYPE)", &fields,
+                                                  settings->limit ?: MOST_FIELDS, report, error)) &&
+           add_ranking(overview, "Regions (--regions gives their times)", &ranking_regions,
+                       MOST_LEVELS, report, error) &&
            add_ranking(overview, "Memory level", &ranking_levels, MOST_LEVELS, report, error) &&
            (!overview->summary->weighted || add_latencies(overview, error));
 }
 
-static bool build(struct recording *recording, const struct request *request, struct report *report, GError **error)
+static bool build(struct recording *recording, const struct request *request, struct report *report,
+                  GError **error)
 {
     struct overview overview = {
         .summary = summary_for_report(recording, request, report, error),
@@ -81,16 +88,19 @@ static bool build(struct recording *recording, const struct request *request, st
         .closing = report_own(report, findings_new(), g_ptr_array_unref),
         .has_limit = request->settings->limit,
     };
-    if (!overview.summary || !note_summary(overview.summary, ", not ranked here: --event chooses it", overview.notes, error) ||
+    if (!overview.summary ||
+        !note_summary(overview.summary, ", not ranked here: --event chooses it", overview.notes,
+                      error) ||
         (overview.summary->first && !add_analysis(&overview, request->settings, report, error)))
         return false;
-    report_add(report, (struct report_item){ITEM_OVERVIEW, .overview = report_copy(report, &overview)});
+    report_add(report,
+               (struct report_item){ITEM_OVERVIEW, .overview = report_copy(report, &overview)});
     return true;
 }
 
 const struct view view_overview = {
-.option = "overview",
-.help = "one screen about the recording (the default on a terminal)",
-.takes = OPTION_STDIO | OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
-.build = build,
+    .option = "overview",
+    .help = "one screen about the recording (the default on a terminal)",
+    .takes = OPTION_STDIO | OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
+    .build = build,
 };

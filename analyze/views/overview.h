@@ -28,10 +28,10 @@ struct latency_share {
 
 struct overview {
     const struct summary *summary;
-    GPtrArray *notes;    /* Findings about the recording. */
-    GPtrArray *headline; /* Findings that open the analysis. */
-    GArray *rankings;    /* struct overview_ranking */
+    GPtrArray *notes;                               /* Findings about the recording. */
+    GPtrArray *headline;                            /* Findings that open the analysis. */
+    GArray *rankings;                               /* struct overview_ranking */
     struct latency_share latencies[LATENCY_WIDTHS]; /* By the latency's width in bits. */
-    GPtrArray *closing; /* Findings that go last. */
-    bool has_limit;     /* The user chose the number of rows, so none is dropped to fit a screen. */
+    GPtrArray *closing;                             /* Findings that go last. */
+    bool has_limit; /* The user chose the number of rows, so none is dropped to fit a screen. */
 };

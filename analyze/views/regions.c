@@ -13,7 +13,7 @@ static const char QUERY[] =
     " ORDER BY replace(path, '/', char(1))";
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
     uint32_t id_limit;
     if (!reader_id_limit(recording->reader, "raw_region", "id", &id_limit, error))
@@ -21,15 +21,16 @@ static bool build(struct recording *recording, const struct request *request, st
     if (id_limit <= 1)
         return set_error(error, "%s has no regions; mark them in the program with memrec.h",
                          recording->reader->name);
-    report_add_caption(report, "Times include inner regions, and leave out marker_ns: the markers' own");
+    report_add_caption(report,
+                       "Times include inner regions, and leave out marker_ns: the markers' own");
     report_add_caption(report, "A sample counts in its innermost region only");
     return add_sql_table(recording, QUERY, request->settings->limit, report, error);
 }
 
 const struct view view_regions = {
-.option = "regions",
-.help = "each marked region's count and time",
-.takes = OPTIONS_FORMAT | OPTION_LIMIT,
-.build = build,
-.needs = needs_samples,
+    .option = "regions",
+    .help = "each marked region's count and time",
+    .takes = OPTIONS_FORMAT | OPTION_LIMIT,
+    .build = build,
+    .needs = needs_samples,
 };

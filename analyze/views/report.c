@@ -50,9 +50,12 @@ void report_add(struct report *report, struct report_item item)
 }
 
 G_GNUC_PRINTF(3, 0)
-static void add_text(struct report *report, enum item_kind kind, const char *format, va_list arguments)
+static void add_text(struct report *report, enum item_kind kind, const char *format,
+                     va_list arguments)
 {
-    report_add(report, (struct report_item){kind, .text = report_own(report, g_strdup_vprintf(format, arguments), g_free)});
+    report_add(report,
+               (struct report_item){
+                   kind, .text = report_own(report, g_strdup_vprintf(format, arguments), g_free)});
 }
 
 void report_add_line(struct report *report, const char *format, ...)
@@ -83,9 +86,12 @@ void report_add_findings(struct report *report, enum item_kind kind, GPtrArray *
         report_add(report, (struct report_item){kind, .finding = findings->pdata[at]});
 }
 
-void report_add_table(struct report *report, enum table_style style, const struct table_column *columns,
-                      size_t column_count, table_filler *fill, void *data)
+void report_add_table(struct report *report, enum table_style style,
+                      const struct table_column *columns, size_t column_count, table_filler *fill,
+                      void *data)
 {
-    struct view_table table = {style, report_own(report, g_memdup2(columns, column_count * sizeof(*columns)), g_free), column_count, fill, data};
+    struct view_table table = {
+        style, report_own(report, g_memdup2(columns, column_count * sizeof(*columns)), g_free),
+        column_count, fill, data};
     report_add(report, (struct report_item){ITEM_TABLE, .table = report_copy(report, &table)});
 }

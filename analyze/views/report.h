@@ -1,4 +1,5 @@
-/* What a view returns: findings, tables and the lines between them, in order. It is not yet text. */
+/* What a view returns: findings, tables and the lines between them, in order. It is not yet text.
+ */
 #pragma once
 
 #include "analyze/findings/finding.h"
@@ -51,7 +52,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(report_t, report_destroy)
 
 /* Returns `object`, which the report will destroy, the last first. NULL is passed over. */
 void *report_own_object(struct report *report, void *object, GDestroyNotify destroy);
-#define report_own(report, object, destroy) report_own_object(report, object, (GDestroyNotify)(destroy))
+#define report_own(report, object, destroy) \
+    report_own_object(report, object, (GDestroyNotify)(destroy))
 /* A copy of a struct that lasts as long as the report. */
 #define report_copy(report, pointer) \
     ((__typeof__(pointer))report_own(report, g_memdup2(pointer, sizeof(*(pointer))), g_free))
@@ -67,5 +69,6 @@ void report_add_caption(struct report *report, const char *format, ...) G_GNUC_P
 /* `kind` is ITEM_FINDING or ITEM_ALERT. The report keeps a reference to the list. */
 void report_add_findings(struct report *report, enum item_kind kind, GPtrArray *findings);
 /* The columns are copied. Their texts and `data` must last as long as the report. */
-void report_add_table(struct report *report, enum table_style style, const struct table_column *columns,
-                      size_t column_count, table_filler *fill, void *data);
+void report_add_table(struct report *report, enum table_style style,
+                      const struct table_column *columns, size_t column_count, table_filler *fill,
+                      void *data);

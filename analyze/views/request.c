@@ -164,7 +164,8 @@ static bool include_list(struct request *request, const char *list, bool as_fiel
         size_t parts = 0;
         const struct measure *breakdown = as_fields ? breakdown_find(*name, &parts) : NULL;
         for (size_t at = 0; at < parts; at++) {
-            struct column_ref column = include(request, (struct key_or_measure){.measure = &breakdown[at]});
+            struct column_ref column =
+                include(request, (struct key_or_measure){.measure = &breakdown[at]});
             g_array_append_val(columns, column);
         }
         if (breakdown)
@@ -307,6 +308,9 @@ bool request_init(struct request *request, const struct settings *settings, GErr
         return false;
     if (settings->hierarchy && !request->keys->len)
         return set_error(error, "--hierarchy needs keys to nest; add --sort, such as dso,sym");
+    if (settings->time_quantum_ns &&
+        !g_ptr_array_find(request->keys, key_find("time", false), NULL))
+        return set_error(error, "--time-quantum is the step of the key `time`; add --sort=time");
     if (settings->in_ns) {
         columns_in_ns(request->keys, request->measures, request->copies);
         for (guint at = 0; at < request->selection.filters->len; at++)

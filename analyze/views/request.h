@@ -12,9 +12,9 @@ struct request {
     GArray *columns; /* struct column_ref: those shown, from the left. */
     GArray *order;   /* struct order_term */
     struct selection selection;
-/* For --diff: the recordings of each side, which the caller sets. */
-const GPtrArray *old_runs;
-const GPtrArray *new_runs;
+    /* For --diff: the recordings of each side, which the caller sets. */
+    const GPtrArray *old_runs;
+    const GPtrArray *new_runs;
     GPtrArray *column_keys; /* Those made for this request, by column_keys.h. */
     GPtrArray *copies;      /* Those made by units.h. */
 };

@@ -4,7 +4,6 @@
 #include "analyze/engine/filter.h"
 #include "analyze/model/calls/options.h"
 #include "analyze/views/report.h"
-#include "analyze/views/report.h"
 
 struct settings {
     GPtrArray *inputs;     /* Paths; none for the default. */
@@ -25,15 +24,16 @@ struct settings {
     bool phys_data;
     bool data_page_size;
 
-    GPtrArray *filters; /* As KEY=VALUE, KEY>=NUMBER and so on. */
+    GPtrArray *filters;      /* As KEY=VALUE, KEY>=NUMBER and so on. */
+    GPtrArray *list_filters; /* Those of them that options such as -S give. */
     GString *time;
     GString *where;
     enum percentage percentage;
 
     enum report_shape shape;
-bool quiet;
-bool small_screen;
-bool lists_samples;        /* A row is a sample, so there are no default keys or measures. */
-const char *view_argument; /* The value of the view's own option. */
-struct call_settings calls;
+    bool quiet;
+    bool small_screen;
+    bool lists_samples;        /* A row is a sample, so there are no default keys or measures. */
+    const char *view_argument; /* The value of the view's own option. */
+    struct call_settings calls;
 };

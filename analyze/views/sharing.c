@@ -190,7 +190,7 @@ static void put_line(struct row_sink *sink, struct use_listing *listing, size_t 
         for (size_t at = 0; at < listing->column_count; at++) {
             enum use_column column = listing->shown[at];
             sink_put(sink, column < USE_OVERHEAD ? line_cell(listing, index, column)
-                                                   : use_cell(listing->sharing, use, column));
+                                                 : use_cell(listing->sharing, use, column));
         }
     }
 }
@@ -208,11 +208,13 @@ static void add_listing(struct use_listing *listing, struct report *report)
     struct table_column chosen[COLUMNS];
     for (size_t at = 0; at < listing->column_count; at++)
         chosen[at] = columns[listing->shown[at]];
-    report_add_table(report, TABLE_PLAIN, chosen, listing->column_count, fill, report_copy(report, listing));
+    report_add_table(report, TABLE_PLAIN, chosen, listing->column_count, fill,
+                     report_copy(report, listing));
 }
 
 /* A block leaves out the columns that would say nothing of its line. */
-static bool says_something(const struct sharing *sharing, const GArray *uses, enum use_column column)
+static bool says_something(const struct sharing *sharing, const GArray *uses,
+                           enum use_column column)
 {
     for (guint at = 0; at < uses->len; at++) {
         const struct line_use *use = &g_array_index(uses, struct line_use, at);
@@ -231,12 +233,12 @@ static void add_block(const struct sharing *sharing, size_t index, struct report
     const struct contended_line *line = line_at(sharing, index);
     g_autofree char *parties = sharing_name_parties(line);
     g_autoptr(GPtrArray) findings = findings_new();
-const GPtrArray *advice = find_contention(sharing, line, findings)->details;
+    const GPtrArray *advice = find_contention(sharing, line, findings)->details;
 
     report_add_break(report);
     report_add_line(report, "%zu. %.2f%%  %s  %s%sline 0x%" PRIx64 ", %s", index + 1,
-                sharing_overhead(sharing, &line->counts), sharing_verdict_name(line->verdict),
-                line->data ?: "", line->data ? ", " : "", line->address, parties);
+                    sharing_overhead(sharing, &line->counts), sharing_verdict_name(line->verdict),
+                    line->data ?: "", line->data ? ", " : "", line->address, parties);
     for (guint at = 0; at < advice->len; at++)
         report_add_line(report, "%s", (const char *)advice->pdata[at]);
 
@@ -247,14 +249,15 @@ const GPtrArray *advice = find_contention(sharing, line, findings)->details;
     add_listing(&listing, report);
     if (line->uses->len > MOST_USES_IN_TEXT)
         report_add_line(report, "and %u cheaper uses, which --format=csv lists",
-                    line->uses->len - MOST_USES_IN_TEXT);
+                        line->uses->len - MOST_USES_IN_TEXT);
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
     const struct settings *settings = request->settings;
-    struct sharing *sharing = report_own(report, sharing_create(recording, &request->selection, error), sharing_destroy);
+    struct sharing *sharing =
+        report_own(report, sharing_create(recording, &request->selection, error), sharing_destroy);
     if (!sharing)
         return false;
     bool blocks = report->shape == SHAPE_ALIGNED;
@@ -268,11 +271,12 @@ static bool build(struct recording *recording, const struct request *request, st
     if (!sharing_describe(sharing, count, error))
         return false;
     g_autoptr(GPtrArray) notes = findings_new();
-note_sharing_totals(sharing, notes);
-if (count < sharing->lines->len)
-finding_add(notes, SEVERITY_INFO, "rows left out", "The first %zu are shown; --limit and --percent-limit choose", count);
-note_selection(recording, &request->selection, notes);
-report_add_findings(report, ITEM_FINDING, notes);
+    note_sharing_totals(sharing, notes);
+    if (count < sharing->lines->len)
+        finding_add(notes, SEVERITY_INFO, "rows left out",
+                    "The first %zu are shown; --limit and --percent-limit choose", count);
+    note_selection(recording, &request->selection, notes);
+    report_add_findings(report, ITEM_FINDING, notes);
 
     for (size_t at = 0; blocks && at < count; at++)
         add_block(sharing, at, report);
@@ -280,13 +284,13 @@ report_add_findings(report, ITEM_FINDING, notes);
     for (enum use_column column = 0; column < COLUMNS; column++)
         listing.shown[column] = column;
     if (!blocks)
-add_listing(&listing, report);
-return true;
+        add_listing(&listing, report);
+    return true;
 }
 
 const struct view view_sharing = {
-.option = "sharing",
-.help = "the cache lines that threads contend for: false or true sharing",
-.takes = OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
-.build = build,
+    .option = "sharing",
+    .help = "the cache lines that threads contend for: false or true sharing",
+    .takes = OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+    .build = build,
 };

@@ -1,6 +1,5 @@
 /* The result of the user's query. */
 #include "analyze/views/sql.h"
-#include "analyze/store/interactive.h"
 
 enum {
     /* Aligned text reads the rows twice. A result of more cells is not kept, but found again. */
@@ -46,7 +45,7 @@ static bool fill(struct row_sink *sink, void *data, GError **error)
     }
     int status = SQLITE_DONE;
     sqlite3_reset(result->statement);
-g_ptr_array_set_size(result->kept, 0);
+    g_ptr_array_set_size(result->kept, 0);
     for (uint64_t left = result->limit ?: UINT64_MAX; left && !sink->stopped; left--) {
         status = sqlite3_step(result->statement);
         if (status != SQLITE_ROW)
@@ -58,9 +57,10 @@ g_ptr_array_set_size(result->kept, 0);
             put_value(sink, value);
         }
     }
-    bool read = status == SQLITE_ROW || status == SQLITE_DONE || reader_fail(result->recording->connection, SQL_FROM_USER, error);
-result->all_kept = read && !sink->stopped && result->kept->len < MOST_KEPT_CELLS;
-return recording_check_cancelled(result->recording, error) && read;
+    bool read = status == SQLITE_ROW || status == SQLITE_DONE ||
+                reader_fail(result->recording->connection, SQL_FROM_USER, error);
+    result->all_kept = read && !sink->stopped && result->kept->len < MOST_KEPT_CELLS;
+    return read;
 }
 
 /* JSON readers keep only one of two members with the same name. */
@@ -77,38 +77,44 @@ static char *unique_name(GPtrArray *taken, const char *name)
 
 static void finalize(void *statement)
 {
-sqlite3_finalize(statement);
+    sqlite3_finalize(statement);
 }
 
-bool add_sql_table(struct recording *recording, const char *sql, uint64_t limit, struct report *report,
-                GError **error)
+bool add_sql_table(struct recording *recording, const char *sql, uint64_t limit,
+                   struct report *report, GError **error)
 {
-    sqlite3_stmt *statement = report_own(report, reader_prepare(recording->connection, SQL_FROM_USER, sql, error), finalize);
+    sqlite3_stmt *statement = report_own(
+        report, reader_prepare(recording->connection, SQL_FROM_USER, sql, error), finalize);
     if (!statement)
         return false;
     int count = sqlite3_column_count(statement);
     g_autofree struct table_column *columns = g_new0(struct table_column, count);
-    GPtrArray *names = report_own(report, g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref);
+    GPtrArray *names =
+        report_own(report, g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref);
     for (int at = 0; at < count; at++)
         columns[at].name = columns[at].header =
             unique_name(names, sqlite3_column_name(statement, at) ?: "");
 
-    GPtrArray *kept = report_own(report, g_ptr_array_new_with_free_func((GDestroyNotify)sqlite3_value_free), g_ptr_array_unref);
+    GPtrArray *kept =
+        report_own(report, g_ptr_array_new_with_free_func((GDestroyNotify)sqlite3_value_free),
+                   g_ptr_array_unref);
     struct sql_result result = {recording, statement, limit, kept, false};
-    report_add_table(report, TABLE_PLAIN, columns, (size_t)count, fill, report_copy(report, &result));
-return true;
+    report_add_table(report, TABLE_PLAIN, columns, (size_t)count, fill,
+                     report_copy(report, &result));
+    return true;
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
-    return add_sql_table(recording, request->settings->view_argument, request->settings->limit, report, error);
+    return add_sql_table(recording, request->settings->view_argument, request->settings->limit,
+                         report, error);
 }
 
 const struct view view_sql = {
-.option = "sql",
-.value = "QUERY",
-.help = "run a query that only reads",
-.takes = OPTIONS_FORMAT | OPTION_LIMIT,
-.build = build,
+    .option = "sql",
+    .value = "QUERY",
+    .help = "run a query that only reads",
+    .takes = OPTIONS_FORMAT | OPTION_LIMIT,
+    .build = build,
 };

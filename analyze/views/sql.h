@@ -4,4 +4,5 @@
 #include "analyze/views/view.h"
 
 /* The table has at most `limit` rows; 0 for all. */
-bool add_sql_table(struct recording *recording, const char *sql, uint64_t limit, struct report *report, GError **error);
+bool add_sql_table(struct recording *recording, const char *sql, uint64_t limit,
+                   struct report *report, GError **error);

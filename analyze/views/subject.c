@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyze/findings/notes.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -19,8 +20,6 @@ enum leniency {
     IGNORE_SCOPES,
     LENIENCIES,
 };
-
-
 
 static const char *without_keyword(const char *name)
 {
@@ -109,11 +108,15 @@ static void add_captions(const struct summary *summary, struct report *report)
     for (uint32_t at = 0; at < recording->event_count; at++) {
         const struct event *event = &recording->events[at];
         if (event->sums.samples)
-            report_add_caption(report, "%" PRIu64 " samples of %s%s", event->sums.samples, event->name,
-                        summary->ranked[at] ? "" : ", not counted here: --event chooses it");
+            report_add_caption(report, "%" PRIu64 " samples of %s%s", event->sums.samples,
+                               event->name,
+                               summary->ranked[at] ? "" : ", not counted here: --event chooses it");
     }
     if (*filters)
         report_add_caption(report, "Only %s", filters);
+    g_autoptr(GPtrArray) notes = findings_new();
+    note_unmatched_names(summary->miss, notes);
+    report_add_findings(report, ITEM_FINDING, notes);
 }
 
 GHashTable *subject_choose(struct summary *summary, const struct attribute *name, const char *typed,
@@ -157,11 +160,12 @@ void subject_add_table(struct report *report, const char *names, table_filler *f
     report_add_table(report, TABLE_PLAIN, columns, count, fill, data);
 }
 
-struct summary *summary_for_report(struct recording *recording, const struct request *request, struct report *report, GError **error)
+struct summary *summary_for_report(struct recording *recording, const struct request *request,
+                                   struct report *report, GError **error)
 {
     struct summary *summary = report_own(report, g_new(struct summary, 1), g_free);
-    bool chosen = summary_init(summary, recording, &request->selection, request->settings->in_ns, error);
+    bool chosen =
+        summary_init(summary, recording, &request->selection, request->settings->in_ns, error);
     report_own(report, summary, summary_deinit);
     return chosen ? summary : NULL;
 }
-

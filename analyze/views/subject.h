@@ -17,4 +17,5 @@ GHashTable *subject_choose(struct summary *summary, const struct attribute *name
 void subject_add_table(struct report *report, const char *names, table_filler *fill, void *data);
 
 /* A summary of the request's samples, which the report owns; NULL after an error. */
-struct summary *summary_for_report(struct recording *recording, const struct request *request, struct report *report, GError **error);
+struct summary *summary_for_report(struct recording *recording, const struct request *request,
+                                   struct report *report, GError **error);

@@ -30,9 +30,14 @@ static void keep_cell(struct row_sink *sink, struct cell cell)
     sink->stopped = window->cells->len == window->cells_wanted;
 }
 
-GArray *table_read(const struct view_table *table, uint64_t first, uint64_t count, GStringChunk *texts, GError **error)
+GArray *table_read(const struct view_table *table, uint64_t first, uint64_t count,
+                   GStringChunk *texts, GError **error)
 {
     g_autoptr(GArray) cells = g_array_new(false, false, sizeof(struct cell));
-    struct row_window window = {{keep_cell, skip_cell, .stopped = !count}, first * table->column_count, count * table->column_count, cells, texts};
+    struct row_window window = {{keep_cell, skip_cell, .stopped = !count},
+                                first * table->column_count,
+                                count * table->column_count,
+                                cells,
+                                texts};
     return table->fill(&window.sink, table->data, error) ? g_steal_pointer(&cells) : NULL;
 }

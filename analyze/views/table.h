@@ -61,7 +61,8 @@ static inline void sink_forget(struct row_sink *sink)
 }
 
 /*
- * Returns the cells (struct cell) of up to `count` rows from row `first`, as for one screen, or NULL
- * after an error. Their texts are copied into `texts`.
+ * Returns the cells (struct cell) of up to `count` rows from row `first`, as for one screen, or
+ * NULL after an error. Their texts are copied into `texts`.
  */
-GArray *table_read(const struct view_table *table, uint64_t first, uint64_t count, GStringChunk *texts, GError **error);
+GArray *table_read(const struct view_table *table, uint64_t first, uint64_t count,
+                   GStringChunk *texts, GError **error);

@@ -43,7 +43,8 @@ static bool add_preamble(const struct perf_tables *tables, GError **error)
     for (uint32_t at = 0; at < recording->event_count; at++) {
         const struct event *event = &recording->events[at];
         if (!event->sums.samples && (event->source != SOURCE_OTHER || !tables->sampled_events)) {
-            finding_add(notes, SEVERITY_INFO, "no samples", "No samples of event '%s'", event->name);
+            finding_add(notes, SEVERITY_INFO, "no samples", "No samples of event '%s'",
+                        event->name);
             note_event(event, notes);
         }
     }
@@ -60,28 +61,30 @@ static bool add_preamble(const struct perf_tables *tables, GError **error)
 }
 
 static void add_totals(const struct perf_tables *tables, const struct event *event,
-                         const struct group_table *table)
+                       const struct group_table *table)
 {
     const char *unit = " KMG";
     uint64_t count = table->total.samples;
     for (; count > 1000 && unit[1]; count /= 1000)
         unit++;
     report_add_line(tables->report, "#");
-    report_add_caption(tables->report, "Samples: %" PRIu64 "%c of event '%s'", count, *unit, event->name);
+    report_add_caption(tables->report, "Samples: %" PRIu64 "%c of event '%s'", count, *unit,
+                       event->name);
     report_add_caption(tables->report, "Total %-6s : %" PRIu64 "%s",
-                source_abilities[event->source].ticks ? "cost" : "weight", table->total.cost,
-                source_abilities[event->source].ticks ? " (nanoseconds at accesses)"
-                : tables->request->settings->in_ns && event->weighted_samples ? " (cycles)"
-                                                                              : "");
+                       source_abilities[event->source].ticks ? "cost" : "weight", table->total.cost,
+                       source_abilities[event->source].ticks ? " (nanoseconds at accesses)"
+                       : tables->request->settings->in_ns && event->weighted_samples ? " (cycles)"
+                                                                                     : "");
     if (*tables->request->sort_order)
         report_add_caption(tables->report, "Sort order   : %s", tables->request->sort_order);
     if (selection_is_everything(&tables->request->selection))
         return;
     g_autofree char *selection = describe_selection(&tables->request->selection);
     report_add_caption(tables->report,
-                "Filter       : %s: %" PRIu64 " of %" PRIu64 " samples, %.2f%% of the event's cost",
-                selection, table->shown.samples, event->sums.samples,
-                100 * (double)table->shown.cost / (double)MAX(event->sums.cost, 1));
+                       "Filter       : %s: %" PRIu64 " of %" PRIu64
+                       " samples, %.2f%% of the event's cost",
+                       selection, table->shown.samples, event->sums.samples,
+                       100 * (double)table->shown.cost / (double)MAX(event->sums.cost, 1));
 }
 
 static bool splits_by_level(const struct groups *groups)
@@ -104,14 +107,15 @@ static void add_event_header(const struct perf_tables *tables, uint32_t index)
     if (text)
         add_totals(tables, event, &tables->groups->tables[index]);
     note_event(event, notes);
-    if (source_abilities[event->source].ticks && event->weighted_samples && splits_by_level(tables->groups))
+    if (source_abilities[event->source].ticks && event->weighted_samples &&
+        splits_by_level(tables->groups))
         finding_add(notes, SEVERITY_INFO, "inferred levels",
-                 "Levels are inferred from latency: a line from another core can pass for RAM");
+                    "Levels are inferred from latency: a line from another core can pass for RAM");
     note_empty_columns(tables->recording, tables->groups, index, notes);
     /* Without a table for each event, a note must say which event it is about. */
-for (guint at = 0; !text && tables->sampled_events > 1 && at < notes->len; at++)
-((struct finding *)notes->pdata[at])->subject.event = g_strdup(event->name);
-report_add_findings(tables->report, ITEM_FINDING, notes);
+    for (guint at = 0; !text && tables->sampled_events > 1 && at < notes->len; at++)
+        ((struct finding *)notes->pdata[at])->subject.event = g_strdup(event->name);
+    report_add_findings(tables->report, ITEM_FINDING, notes);
     if (text) {
         report_add_findings(tables->report, ITEM_FINDING, tables->context);
         report_add_line(tables->report, "#");
@@ -175,21 +179,25 @@ static void add_tables(const struct perf_tables *tables)
         add_event_header(tables, event);
         layout.first_table = text ? event : 0;
         if (text)
-add_table(tables, layout);
+            add_table(tables, layout);
     }
     if (!text)
-add_table(tables, layout);
+        add_table(tables, layout);
 }
 
-static bool build(struct recording *recording, const struct request *request, struct report *report, GError **error)
+static bool build(struct recording *recording, const struct request *request, struct report *report,
+                  GError **error)
 {
     struct query query = request_query(request);
-    const struct groups *groups = report_own(report, groups_create(recording, &query, error), groups_destroy);
+    const struct groups *groups =
+        report_own(report, groups_create(recording, &query, error), groups_destroy);
     if (!groups)
         return false;
     g_autoptr(GPtrArray) context = findings_new();
     struct perf_tables tables = {recording, request, report, groups, .context = context};
-    if (request->settings->hierarchy && !(tables.hierarchy = report_own(report, hierarchy_create(recording, groups, error), hierarchy_destroy)))
+    if (request->settings->hierarchy &&
+        !(tables.hierarchy =
+              report_own(report, hierarchy_create(recording, groups, error), hierarchy_destroy)))
         return false;
     for (uint32_t at = 0; at < recording->event_count; at++)
         tables.sampled_events += recording->events[at].sums.samples > 0;
@@ -206,8 +214,9 @@ static struct needs needs(const struct request *request)
 }
 
 const struct view view_tables = {
-.selected_by = OPTION_HIERARCHY,
-.takes = OPTIONS_GROUPING | OPTIONS_COLUMNS | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
-.build = build,
-.needs = needs,
+    .selected_by = OPTION_HIERARCHY,
+    .takes = OPTIONS_GROUPING | OPTIONS_COLUMNS | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER |
+             OPTION_UNITS,
+    .build = build,
+    .needs = needs,
 };

@@ -86,8 +86,8 @@ static bool fill(struct row_sink *sink, void *data, GError **error)
             continue;
         for (int at = 0; at < ORIGIN_COLUMN; at++)
             sink_put(sink, sqlite3_column_type(row, at) == SQLITE_INTEGER
-                                 ? cell_integer((uint64_t)sqlite3_column_int64(row, at))
-                                 : cell_text((const char *)sqlite3_column_text(row, at)));
+                               ? cell_integer((uint64_t)sqlite3_column_int64(row, at))
+                               : cell_text((const char *)sqlite3_column_text(row, at)));
         left--;
     }
     return status == SQLITE_ROW || status == SQLITE_DONE ||
@@ -113,7 +113,7 @@ static bool check_filters(const struct selection *selection, GError **error)
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
     g_autoptr(GPtrArray) notes = findings_new();
     if (!check_filters(&request->selection, error) ||
@@ -123,15 +123,16 @@ static bool build(struct recording *recording, const struct request *request, st
         return set_error(error, "%s has no tracepoints; record with --context, or -e SYSTEM:NAME",
                          recording->reader->name);
     report_add_findings(report, ITEM_FINDING, notes);
-struct hit_listing listing = {recording->connection, request};
-report_add_table(report, TABLE_PLAIN, columns, G_N_ELEMENTS(columns), fill, report_copy(report, &listing));
-return true;
+    struct hit_listing listing = {recording->connection, request};
+    report_add_table(report, TABLE_PLAIN, columns, G_N_ELEMENTS(columns), fill,
+                     report_copy(report, &listing));
+    return true;
 }
 
 const struct view view_tracepoints = {
-.option = "tracepoints",
-.help = "a line for each hit of a tracepoint, with its fields",
-.takes = OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
-.build = build,
-.needs = needs_samples,
+    .option = "tracepoints",
+    .help = "a line for each hit of a tracepoint, with its fields",
+    .takes = OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+    .build = build,
+    .needs = needs_samples,
 };

@@ -1,11 +1,12 @@
 #include "analyze/views/view.h"
-#include "analyze/store/interactive.h"
+#include "analyze/findings/notes.h"
 
-struct report *view_run(const struct view *view, struct recording *recording, const struct request *request, GError **error)
+struct report *view_run(const struct view *view, struct recording *recording,
+                        const struct request *request, GError **error)
 {
     g_autoptr(report_t) report = report_create(request->settings->shape);
     bool built = view->build(recording, request, report, error);
-    return recording_check_cancelled(recording, error) && built ? g_steal_pointer(&report) : NULL;
+    return built ? g_steal_pointer(&report) : NULL;
 }
 
 struct needs view_needs(const struct view *view, const struct request *request)
@@ -19,3 +20,10 @@ struct needs needs_samples(const struct request *request)
     return (struct needs){DETAIL_ALL, query_needs_late_names(&query)};
 }
 
+void report_unmatched_filters(struct report *report, struct recording *recording,
+                              const struct request *request)
+{
+    g_autoptr(GPtrArray) notes = findings_new();
+    note_unmatched_filters(recording, &request->selection, notes);
+    report_add_findings(report, ITEM_FINDING, notes);
+}

@@ -25,9 +25,10 @@ enum view_option {
     OPTION_LIMIT = 1 << 13,
     OPTION_FILTER = 1 << 14,
     OPTION_UNITS = 1 << 15,
+    OPTION_TYPE = 1 << 16,
 
     OPTIONS_GROUPING = OPTION_SORT | OPTION_TYPE_PROFILE | OPTION_ORDER_BY | OPTION_PERCENT_LIMIT,
-    OPTIONS_COLUMNS = OPTION_FIELDS | OPTION_PAGE_COLUMNS,
+    OPTIONS_COLUMNS = OPTION_FIELDS | OPTION_PAGE_COLUMNS | OPTION_TYPE,
     OPTIONS_FORMAT = OPTION_SEPARATOR | OPTION_FORMAT | OPTION_STDIO,
 };
 
@@ -46,16 +47,23 @@ struct view {
     enum view_option selected_by; /* For a view without an option of its own. */
 
     unsigned takes; /* enum view_option. The others are refused. */
-    bool (*build)(struct recording *recording, const struct request *request, struct report *report, GError **error);
-    struct needs (*needs)(const struct request *request); /* NULL for every sample, with its type. */
+    bool (*build)(struct recording *recording, const struct request *request, struct report *report,
+                  GError **error);
+    struct needs (*needs)(
+        const struct request *request); /* NULL for every sample, with its type. */
 };
 
 /*
  * Returns NULL after an error, whose code is ECANCELED after recording_cancel. The report's tables
  * read from the request and the recording, so destroy it before either is freed or refreshed.
  */
-struct report *view_run(const struct view *view, struct recording *recording, const struct request *request, GError **error);
+struct report *view_run(const struct view *view, struct recording *recording,
+                        const struct request *request, GError **error);
 
 struct needs view_needs(const struct view *view, const struct request *request);
 /* A `needs` for a view that reads every sample, and only the names that the request uses. */
 struct needs needs_samples(const struct request *request);
+
+/* Adds a finding if a name in a filter is nowhere in the recording. */
+void report_unmatched_filters(struct report *report, struct recording *recording,
+                              const struct request *request);

@@ -1,7 +1,7 @@
 /* Quick ways to an answer, against the plain ones. */
 #include <math.h>
 
-#include "analyze/output/spell.h"
+#include "analyze/output/escape.h"
 #include "tests/support/unit.h"
 #include "util/sorted_index.h"
 
@@ -50,7 +50,7 @@ TEST(reals_are_spelled_as_printf_does)
         int decimals = g_rand_int_range(chance, 0, 4);
         g_autofree char *expected = g_strdup_printf("%.*f", decimals, real);
         g_autoptr(GString) spelled = g_string_new(NULL);
-        spell_cell(spelled, cell_real(CELL_REAL, decimals, real), &(struct output_settings){0});
+        escape_cell(spelled, cell_real(CELL_REAL, decimals, real), &(struct output_settings){0});
         assert_int_equal(spelled->len, strlen(expected));
         assert_memory_equal(spelled->str, expected, spelled->len);
     }

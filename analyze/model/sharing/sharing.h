@@ -104,4 +104,3 @@ const char *distance_name(enum distance distance);
 
 /* As a percentage. */
 double sharing_overhead(const struct sharing *sharing, const struct access_counts *counts);
-

@@ -195,8 +195,7 @@ bool address_axis_init(struct address_axis *axis, const struct summary *summary,
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
     g_ptr_array_add(keys, (void *)&by_line);
-    struct query query = {keys, measures, .selection = summary->selection,
-                          summary->ranked};
+    struct query query = {keys, measures, .selection = summary->selection, summary->ranked};
     g_autoptr(groups_t) groups = groups_create(summary->recording, &query, error);
     return groups && add_lanes(axis, summary, groups, rows, error);
 }

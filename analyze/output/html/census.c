@@ -233,7 +233,7 @@ bool census_take(struct census *census, const struct census_plan *plan, GError *
 {
     struct recording *recording = plan->summary->recording;
     const struct selection *selection = plan->summary->selection;
-bool in_ns = plan->summary->in_ns;
+    bool in_ns = plan->summary->in_ns;
     struct matcher matcher;
     const struct field *weight =
         matcher_init(&matcher, recording, selection, error)
@@ -246,12 +246,11 @@ bool in_ns = plan->summary->in_ns;
         counters[at] = (struct counter){.plan = plan, &matcher, weight, in_ns ? STEPS_IN_A_NS : 1};
         census_init(&counters[at].census, plan);
     }
-    bool taken =
-        weight &&
-        scan_samples(recording,
-                     &(struct scan){find_inputs(counters), selection->condition,
-                                    count_sample, .workers = counters, sizeof(*counters), count},
-                     error);
+    bool taken = weight && scan_samples(recording,
+                                        &(struct scan){find_inputs(counters), selection->condition,
+                                                       count_sample, .workers = counters,
+                                                       sizeof(*counters), count},
+                                        error);
     *census = counters[0].census;
     for (unsigned at = 1; at < count; at++) {
         census_merge(census, &counters[at].census, plan);

@@ -47,7 +47,7 @@ static json_t *describe_line(const struct sharing *sharing, const struct contend
                               describe_use(sharing, &g_array_index(ranked, struct line_use, at)));
     g_autofree char *parties = sharing_name_parties(line);
     g_autoptr(GPtrArray) findings = findings_new();
-const GPtrArray *advice = find_contention(sharing, line, findings)->details;
+    const GPtrArray *advice = find_contention(sharing, line, findings)->details;
     return json_pack("{sssososososososI}", "verdict", sharing_verdict_name(line->verdict), "share",
                      share_of(sharing, &line->counts), "address", value_address(line->address),
                      "data", value_name(line->data), "parties", value_name(parties), "advice",
@@ -68,7 +68,7 @@ bool contention_describe(json_t *page, struct recording *recording,
             lines,
             describe_line(sharing, &g_array_index(sharing->lines, struct contended_line, count++)));
     g_autoptr(GPtrArray) notes = findings_new();
-note_sharing_totals(sharing, notes);
+    note_sharing_totals(sharing, notes);
     json_object_set_new(page, "sharing",
                         json_pack("{sbsososI}", "judged", sharing->samples > 0, "lines", lines,
                                   "notes", value_notes(notes), "folded",

@@ -90,6 +90,15 @@ static bool holds_samples(const char *path)
     return false;
 }
 
+static bool is_own_page(const char *path)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, NULL);
+    const char *text = file ? g_mapped_file_get_contents(file) : NULL;
+    gssize length = text ? (gssize)g_mapped_file_get_length(file) : 0;
+    return text && g_strstr_len(text, length, "<!DOCTYPE html>") == text &&
+           g_strstr_len(text, length, "Written by memrep ");
+}
+
 bool document_check_path(const char *path, GError **error)
 {
     g_autofree char *target = follow_trusted_links(path, error);
@@ -105,10 +114,15 @@ bool document_check_path(const char *path, GError **error)
     }
     if (!S_ISREG(status.st_mode))
         return set_error(error, "%s is not a plain file; name one, or - for standard output", path);
-    return !holds_samples(path) ||
+    if (holds_samples(path))
+        return set_error(
+            error,
+            "%s is a recording or a database; --html names the page to write, and -i the "
+            "recording to read",
+            path);
+    return !status.st_size || is_own_page(path) ||
            set_error(error,
-                     "%s is a recording or a database; --html names the page to write, and -i the "
-                     "recording to read",
+                     "%s exists, and is no page from memrep; remove it, or name another file",
                      path);
 }
 

@@ -1,4 +1,5 @@
 /* memrep --html: gathers the page's data, and writes the page. */
+#include "analyze/findings/context_notes.h"
 #include "analyze/findings/headline.h"
 #include "analyze/findings/notes.h"
 #include "analyze/output/html/contention.h"
@@ -6,7 +7,6 @@
 #include "analyze/output/html/section.h"
 #include "analyze/output/html/timeline.h"
 #include "analyze/views/view.h"
-#include "analyze/findings/context_notes.h"
 
 enum {
     MOST_SECTIONS = 4,
@@ -25,16 +25,18 @@ static bool add_notes(json_t *section, const struct summary *summary, GError **e
 static bool add_events(json_t *section, const struct summary *summary, GError **error)
 {
     g_autoptr(GPtrArray) findings = findings_new();
-if (!find_headline(summary, findings, error))
-return false;
-const char *headline = findings->len ? ((struct finding *)findings->pdata[0])->statement->str : NULL;
+    if (!find_headline(summary, findings, error))
+        return false;
+    const char *headline =
+        findings->len ? ((struct finding *)findings->pdata[0])->statement->str : NULL;
     json_object_set_new(section, "headline", value_line(headline));
     const struct recording *recording = summary->recording;
     json_t *names = json_array();
     for (uint32_t at = 0; at < recording->event_count; at++)
         if (summary->ranked[at])
             json_array_append_new(names, value_name(recording->events[at].name));
-    const char *no_latency = summary->weighted ? NULL : note_no_latency(summary, findings)->statement->str;
+    const char *no_latency =
+        summary->weighted ? NULL : note_no_latency(summary, findings)->statement->str;
     enum sample_source source = summary->first->source;
     json_object_update_new(
         section, json_pack("{sosbsbsbso}", "events", names, "timer", source_abilities[source].ticks,
@@ -52,7 +54,8 @@ static uint32_t count_events(const struct summary *summary, const bool *flags)
 }
 
 /* Without samples there is one section, which has only notes. */
-static bool add_sections(json_t *page, struct summary *summary, const struct time_axis *times, uint64_t limit, GError **error)
+static bool add_sections(json_t *page, struct summary *summary, const struct time_axis *times,
+                         uint64_t limit, GError **error)
 {
     json_t *sections = json_array();
     json_object_set_new(page, "sections", sections);
@@ -89,17 +92,18 @@ static json_t *describe_page(struct recording *recording, const struct request *
         "filtered", !selection_is_everything(&request->selection));
     struct summary summary;
     struct time_axis times;
-    bool described = summary_init(&summary, recording, &request->selection, request->settings->in_ns, error) &&
-                     time_axis_find(&times, recording, &request->selection, error) &&
-                     timeline_describe(page, recording, &times, error) &&
-                     contention_describe(page, recording, &request->selection, error) &&
-                     add_sections(page, &summary, &times, request->settings->limit, error);
+    bool described =
+        summary_init(&summary, recording, &request->selection, request->settings->in_ns, error) &&
+        time_axis_find(&times, recording, &request->selection, error) &&
+        timeline_describe(page, recording, &times, error) &&
+        contention_describe(page, recording, &request->selection, error) &&
+        add_sections(page, &summary, &times, request->settings->limit, error);
     summary_deinit(&summary);
     return described ? json_incref(page) : NULL;
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
-                 GError **error)
+                  GError **error)
 {
     const char *path = request->settings->view_argument;
     bool piped = g_str_equal(path, "-");
@@ -109,25 +113,26 @@ static bool build(struct recording *recording, const struct request *request, st
     if (!page)
         return false;
     GString *document = report_new_string(report);
-document_compose(document, page);
-if (piped) {
-report_add(report, (struct report_item){ITEM_DOCUMENT, .document = document});
-return true;
-}
-if (!document_save(path, document, error))
-return false;
-g_autofree char *size = g_format_size(document->len);
-g_autoptr(GPtrArray) alerts = findings_new();
-if (!request->settings->quiet)
-finding_add(alerts, SEVERITY_INFO, "saved", "wrote %s (%s); open it in a browser", path, size);
-report_add_findings(report, ITEM_ALERT, alerts);
-return true;
+    document_compose(document, page);
+    if (piped) {
+        report_add(report, (struct report_item){ITEM_DOCUMENT, .document = document});
+        return true;
+    }
+    if (!document_save(path, document, error))
+        return false;
+    g_autofree char *size = g_format_size(document->len);
+    g_autoptr(GPtrArray) alerts = findings_new();
+    if (!request->settings->quiet)
+        finding_add(alerts, SEVERITY_INFO, "saved", "wrote %s (%s); open it in a browser", path,
+                    size);
+    report_add_findings(report, ITEM_ALERT, alerts);
+    return true;
 }
 
 const struct view view_html = {
-.option = "html",
-.value = "FILE",
-.help = "write one page to explore in a browser",
-.takes = OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
-.build = build,
+    .option = "html",
+    .value = "FILE",
+    .help = "write one page to explore in a browser",
+    .takes = OPTION_LIMIT | OPTION_FILTER | OPTION_UNITS,
+    .build = build,
 };

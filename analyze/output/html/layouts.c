@@ -89,11 +89,12 @@ static json_t *describe_type(const struct type_layouts *layouts, size_t number, 
     type_layouts_append(layouts, number, list);
     struct layout_row *rows = (struct layout_row *)list->data;
     g_autoptr(GPtrArray) findings = findings_new();
-const struct finding *advice = find_scattered_fields(rows, list->len, line_size, findings);
+    const struct finding *advice = find_scattered_fields(rows, list->len, line_size, findings);
     return json_pack("{sososososo}", "name", value_name(rows->type->name), "size",
                      value_number((double)rows->type->size), "share",
                      value_number(costs_of(&layouts->by_type, number).overhead / 100), "advice",
-                     value_line(advice ? advice->statement->str : NULL), "entries", describe_rows(rows, list->len));
+                     value_line(advice ? advice->statement->str : NULL), "entries",
+                     describe_rows(rows, list->len));
 }
 
 bool layouts_describe(json_t *section, const struct summary *summary, unsigned portions,

@@ -65,7 +65,10 @@ json_t *value_notes(const GPtrArray *findings)
     for (guint at = 0; at < findings->len; at++) {
         const struct finding *finding = findings->pdata[at];
         g_autofree char *sentence = finding_sentence(finding);
-        json_array_append_new(array, json_pack("{sbsoso}", "warning", finding->severity == SEVERITY_WARNING, "sentence", value_line(sentence), "details", value_lines(finding->details)));
+        json_array_append_new(array, json_pack("{sbsoso}", "warning",
+                                               finding->severity == SEVERITY_WARNING, "sentence",
+                                               value_line(sentence), "details",
+                                               value_lines(finding->details)));
     }
     return array;
 }

@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "analyze/model/summary.h"
 #include "analyze/findings/finding.h"
+#include "analyze/model/summary.h"
 
 /* Control characters and invalid UTF-8 are spelled out, and a very long text is cut. Takes NULL. */
 json_t *value_name(const char *name);

@@ -15,7 +15,7 @@ static bool add_events(void *field, const char *value, GError **error)
 #define FIELD(name) offsetof(struct event_request, name)
 
 const struct option_spec event_options[] = {
-    {"event", 'e', "LIST", add_events, 0,
+    {"event", 'e', REPEATABLE("LIST"), add_events, 0,
      "events in perf's syntax; they replace loads and stores\n"
      "unless -t is given. Tracepoints are recorded beside them"},
     {"context", 0, NULL, option_set_flag, FIELD(context),

@@ -63,7 +63,8 @@ static bool set_registers(void *field, const char *value, GError **error G_GNUC_
 #define FIELD(name) offsetof(struct sampling_request, name)
 
 const struct option_spec sampling_options[] = {
-    {"type", 't', "LIST", set_ops, FIELD(ops), "load, store, or load,store (the default)"},
+    {"type", 't', REPEATABLE("LIST"), set_ops, FIELD(ops),
+     "load, store, or load,store (the default)"},
     {"source", 0, "NAME", set_source, FIELD(source),
      "hardware, timer, or auto (the default):\nhardware where there is any, else the timer"},
     {"freq", 'F', "HZ", set_frequency, FIELD(frequency), "samples a second on each CPU, or max"},
