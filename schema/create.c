@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "schema/format.h"
+#include "schema/totals.h"
+#include "schema/views.h"
 #include "util/error.h"
 
 /* sqlite3_system_errno knows nothing of a commit that failed, but the files remember. */
@@ -66,10 +68,11 @@ bool recording_create(sqlite3 *db, GError **error)
     if (sqlite3_table_column_metadata(db, NULL, "meta", NULL, NULL, NULL, NULL, NULL, NULL) ==
         SQLITE_OK)
         return true;
+    g_autofree char *views = views_sql("CREATE VIEW"), *triggers = totals_triggers_sql();
     g_autofree char *sql = g_strdup_printf(
-        "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s %s"
+        "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s %s %s"
         "INSERT INTO meta VALUES ('complete', 0), ('lost_samples', 0), ('source', NULL),"
         "    ('arch', NULL), ('cpu_mhz', NULL), ('version', '" MEMREC_VERSION "'); COMMIT",
-        RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION, schema_tables_sql, schema_views_sql);
+        RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION, schema_tables_sql, views, triggers);
     return recording_execute(db, sql, error);
 }

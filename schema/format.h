@@ -23,6 +23,5 @@ enum sample_detail {
 
 #define DEFAULT_RECORDING "memrec.db"
 
-/* tables.sql and views.sql. */
+/* tables.sql. */
 extern const char schema_tables_sql[];
-extern const char schema_views_sql[];

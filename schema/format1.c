@@ -6,6 +6,8 @@
 #include "schema/create.h"
 #include "schema/format.h"
 #include "schema/sql_value.h"
+#include "schema/totals.h"
+#include "schema/views.h"
 
 /*
  * What a format-1 file can tell of the later additions. Without an entry, a new table is empty and
@@ -139,9 +141,11 @@ bool format1_upgrade(sqlite3 *db, GError **error)
             "'layouts', 'layout_members', 'cpus', 'events', 'tracepoints', 'by_tracepoint', "
             "'cpu_frequency', 'skipped', 'binaries', 'by_symbol', 'by_level', 'by_weight')");
     g_string_prepend(sql, "BEGIN IMMEDIATE;");
-    g_string_append_printf(sql, "%s %s PRAGMA user_version = %d; COMMIT", drops ?: "",
-                           schema_views_sql, RECORDING_FORMAT_VERSION);
-    g_string_replace(sql, "\nCREATE VIEW ", "\nCREATE VIEW IF NOT EXISTS ", 0);
+    g_autofree char *views = views_sql("CREATE VIEW IF NOT EXISTS");
+    g_autofree char *triggers = totals_triggers_sql();
+    /* Format 1 had no triggers, so its totals are wrong if its samples were changed. */
+    g_string_append_printf(sql, "%s %s %s %s PRAGMA user_version = %d; COMMIT", drops ?: "", views,
+                           totals_recount_sql, triggers, RECORDING_FORMAT_VERSION);
     if (recording_execute(db, sql->str, error))
         return true;
     sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);

@@ -197,7 +197,9 @@ static bool reopen(struct output *output, GError **error)
         output_finish(output, NULL);
         return false;
     }
-    return !views_define(output->db) || recording_read_error(output->db, output->shown, error);
+    g_autofree char *views = views_sql("CREATE TEMP VIEW");
+    return !sqlite3_exec(output->db, views, NULL, NULL, NULL) ||
+           recording_read_error(output->db, output->shown, error);
 }
 
 struct output *output_reopen(const char *path, GError **error)

@@ -9,6 +9,7 @@
 #include "schema/format.h"
 #include "schema/format1.h"
 #include "schema/page_format.h"
+#include "schema/totals.h"
 #include "schema/views.h"
 #include "util/error.h"
 
@@ -103,18 +104,19 @@ void reader_close(struct reader *reader)
     for (unsigned at = 0; at < reader->connection_count; at++)
         sqlite3_close(reader->connections[at].db);
     g_hash_table_unref(reader->roots);
-    g_free(reader->adapter);
+    g_free(reader->views);
     g_free(reader->name);
     g_free(reader);
 }
 
-static bool adapt(struct connection *connection, GError **error)
+/* SQLite looks a name up among the temporary views first, so they hide the file's own. */
+static bool define_views(struct connection *connection, GError **error)
 {
     const struct reader *reader = connection->reader;
-    if (!reader->adapter || connection->is_adapted)
+    if (!reader->views || connection->has_views)
         return true;
-    connection->is_adapted = !sqlite3_exec(connection->db, reader->adapter, NULL, NULL, NULL);
-    return connection->is_adapted || recording_read_error(connection->db, reader->name, error);
+    connection->has_views = !sqlite3_exec(connection->db, reader->views, NULL, NULL, NULL);
+    return connection->has_views || recording_read_error(connection->db, reader->name, error);
 }
 
 bool reader_begin(struct reader *reader, GError **error)
@@ -124,9 +126,11 @@ bool reader_begin(struct reader *reader, GError **error)
         return recording_read_error(db, reader->name, error);
     if (!recording_check_format(db, reader->name, reader->roots, error))
         return false;
-    g_free(reader->adapter);
-    reader->adapter = is_format1(db) ? format1_adapter() : NULL;
-    return adapt(&reader->connections[0], error) &&
+    g_autofree char *adapter = is_format1(db) ? format1_adapter() : NULL;
+    g_autofree char *views = views_sql("CREATE TEMP VIEW");
+    g_free(reader->views);
+    reader->views = g_strconcat(views, adapter, NULL);
+    return define_views(&reader->connections[0], error) &&
            recording_size(db, reader->name, &reader->size, error);
 }
 
@@ -138,14 +142,6 @@ bool reader_fail(const struct connection *connection, enum sql_kind kind, GError
                          "SQL: %s; memrep --sql 'pragma table_info(samples)' lists the columns",
                          sqlite3_errmsg(connection->db));
     return recording_read_error(connection->db, connection->reader->name, error);
-}
-
-static bool define_views(struct connection *connection, GError **error)
-{
-    if (views_define(connection->db))
-        return reader_fail(connection, SQL_ON_VIEWS, error);
-    connection->has_views = true;
-    return true;
 }
 
 static int allow_only_plain_reads(void *data G_GNUC_UNUSED, int action,
@@ -168,15 +164,31 @@ static void set_limits(struct connection *connection, enum sql_kind kind)
     sqlite3_set_authorizer(connection->db, confined ? allow_only_plain_reads : NULL, NULL);
 }
 
+bool reader_recount(struct reader *reader, GError **error)
+{
+    static const char *const tables[] = {"raw_site", "raw_latency"};
+    struct connection *connection = &reader->connections[0];
+    g_autoptr(GString) sql = g_string_new(NULL);
+    for (size_t at = 0; at < G_N_ELEMENTS(tables); at++) {
+        g_hash_table_remove(reader->roots, tables[at]);
+        g_string_append(sql,
+                        "CREATE TEMP TABLE copy AS SELECT * FROM $T; DROP VIEW IF EXISTS temp.$T;"
+                        "CREATE TEMP TABLE $T AS SELECT * FROM temp.copy; DROP TABLE temp.copy;"
+                        "CREATE INDEX temp.$T_id ON $T (id);");
+        g_string_replace(sql, "$T", tables[at], 0);
+    }
+    set_limits(connection, SQL_ON_TABLES);
+    return !sqlite3_exec(connection->db, g_string_append(sql, totals_recount_sql)->str, NULL, NULL,
+                         NULL) ||
+           reader_fail(connection, SQL_ON_TABLES, error);
+}
+
 sqlite3_stmt *reader_prepare(struct connection *connection, enum sql_kind kind, const char *sql,
                              GError **error)
 {
-    if (!adapt(connection, error))
+    if (!define_views(connection, error))
         return NULL;
     set_limits(connection, kind);
-    if ((kind == SQL_ON_VIEWS || kind == SQL_FROM_USER) && !connection->has_views &&
-        views_are_named_in(sql) && !define_views(connection, error))
-        return NULL;
 
     g_autoptr(sqlite3_stmt) statement = NULL, second = NULL;
     const char *rest = NULL;

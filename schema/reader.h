@@ -24,14 +24,13 @@ struct connection {
     const struct reader *reader;
     uint64_t steps_left; /* For the statements that run until the next is prepared. */
     bool has_views;
-    bool is_adapted;
 };
 
 struct reader {
     char *name;        /* For messages. */
     uint64_t size;     /* In bytes, with what is still in the log; known from reader_begin. */
     GHashTable *roots; /* See recording_check_format; filled by reader_begin. */
-    char *adapter;     /* For an older format: SQL that makes it look like the current one. */
+    char *views; /* SQL for our views, and for those that make an older format look current. */
     unsigned connection_count;
     struct connection connections[READER_MOST_CONNECTIONS];
 };
@@ -42,6 +41,9 @@ void reader_close(struct reader *reader);
 
 /* Checks the file and takes the snapshot. */
 bool reader_begin(struct reader *reader, GError **error);
+
+/* Hides the stored totals, on the first connection, behind those of the samples as they are. */
+bool reader_recount(struct reader *reader, GError **error);
 
 enum sql_kind {
     SQL_ON_TABLES,

@@ -3,20 +3,6 @@
 #include <glib.h>
 #include <stdbool.h>
 
-const char *const sample_column_names[COLUMN_ID + 1] = {
-    [COLUMN_SITE] = "site_id",
-    [COLUMN_LATENCY] = "latency_id",
-    [COLUMN_CONTEXT] = "context_id",
-    [COLUMN_ADDR] = "addr",
-    [COLUMN_PERIOD] = "period",
-    [COLUMN_CPU] = "cpu",
-    [COLUMN_TIME] = "time_ns",
-    [COLUMN_PHYS_ADDR] = "phys_addr",
-    [COLUMN_OBJECT] = "object_id",
-    [COLUMN_FRAME] = "frame_id",
-    [COLUMN_ID] = "id",
-};
-
 struct table {
     sqlite3_vtab base;
     struct sample_rows *rows;

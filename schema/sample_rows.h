@@ -7,23 +7,7 @@
 #include <sqlite3.h>
 #include <stdint.h>
 
-/* The columns of raw_sample in their order, except that the id comes last. */
-enum sample_column {
-    COLUMN_SITE,
-    COLUMN_LATENCY,
-    COLUMN_CONTEXT,
-    COLUMN_ADDR,
-    COLUMN_PERIOD,
-    COLUMN_CPU,
-    COLUMN_TIME,
-    COLUMN_PHYS_ADDR,
-    COLUMN_OBJECT,
-    COLUMN_FRAME,
-    COLUMN_ID, /* Hidden: `*` leaves it out, and the writer takes no notice of it. */
-    SAMPLE_COLUMNS = COLUMN_ID,
-};
-
-extern const char *const sample_column_names[COLUMN_ID + 1];
+#include "schema/columns.h"
 
 struct sample_row {
     uint64_t values[COLUMN_ID + 1];

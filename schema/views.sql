@@ -1,5 +1,5 @@
 -- What users query; see docs/reference/sql.md. Nothing here needs more than SQLite 3.34.
--- Names are scalar subqueries, not joins, so that a query pays only for the columns that it uses.
+-- views.c fills in the words that start with $. The columns of `samples` are in columns.def.
 
 -- An instruction as the place of a call: `function file:line`, the function, or binary+offset.
 CREATE VIEW raw_call AS SELECT i.id, coalesce(
@@ -50,101 +50,21 @@ CREATE VIEW raw_typed AS SELECT p.id, coalesce(p.type_id, a.type_id) AS type_id,
          WHERE type_id = p.type_id AND offset <= p.offset ORDER BY offset DESC LIMIT 1)) AS field
 FROM raw_placed_in_arrays p LEFT JOIN raw_access a ON a.site_id = p.site_id;
 
--- views.c takes this list apart at its commas, so it holds no comment and no quoted comma.
+-- What a sample costs, by its event and its latency. A tick costs the nanoseconds that it stands
+-- for, and any other sample its weight, or 1 without one. schema/cost.h says the same in C.
+CREATE VIEW raw_event_rate AS SELECT id, name, scale, ticks, iif(ticks, 1.0, scale) AS cost_scale
+FROM (SELECT *, source IN ($TICKING_SOURCES) AS ticks FROM raw_event);
+
+CREATE VIEW raw_rate AS SELECT l.id, l.event_id, e.name AS event, l.weight, l.samples, l.period,
+    e.scale, e.cost_scale,
+    iif(e.ticks, 0, coalesce(l.weight, 1)) AS cost_per_sample,
+    e.ticks AS cost_per_period,
+    iif(e.ticks, 1, coalesce(l.weight, 1)) AS period_weight,
+    iif(e.ticks, l.weight, 1) AS period_per_access
+FROM raw_latency l JOIN raw_event_rate e ON e.id = l.event_id;
+
 CREATE VIEW samples AS SELECT
-    s.id,
-    s.time_ns,
-    s.cpu,
-    (SELECT t.pid FROM raw_context c JOIN raw_thread t ON t.id = c.thread_id
-     WHERE c.id = s.context_id) AS pid,
-    (SELECT t.tid FROM raw_context c JOIN raw_thread t ON t.id = c.thread_id
-     WHERE c.id = s.context_id) AS tid,
-    (SELECT t.comm FROM raw_context c JOIN raw_thread t ON t.id = c.thread_id
-     WHERE c.id = s.context_id) AS comm,
-    (SELECT e.name FROM raw_site x JOIN raw_event e ON e.id = x.event_id
-     WHERE x.id = s.site_id) AS event,
-    (SELECT CASE op WHEN 1 THEN 'load' WHEN 2 THEN 'store' END FROM raw_site
-     WHERE id = s.site_id) AS op,
-    (SELECT writes FROM raw_site WHERE id = s.site_id) AS writes,
-    (SELECT i.offset + c.code_bias FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     JOIN raw_context c ON c.id = s.context_id WHERE x.id = s.site_id) AS ip,
-    (SELECT y.name FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     JOIN raw_symbol y ON y.id = i.symbol_id WHERE x.id = s.site_id) AS sym,
-    (SELECT b.name FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     JOIN raw_binary b ON b.id = i.binary_id WHERE x.id = s.site_id) AS dso,
-    (SELECT i.srcline FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     WHERE x.id = s.site_id) AS srcline,
-    (SELECT i.srcfile FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     WHERE x.id = s.site_id) AS srcfile,
-    (SELECT i.inlined FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     WHERE x.id = s.site_id) AS inlined,
-    (SELECT i.outer_srcline FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     WHERE x.id = s.site_id) AS outer_srcline,
-    s.addr,
-    (SELECT CASE addr_origin WHEN 1 THEN 'sampled' WHEN 2 THEN 'next execution' WHEN 3 THEN 'probe' END
-     FROM raw_site WHERE id = s.site_id) AS addr_origin,
-    (SELECT i.access_size FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id
-     WHERE x.id = s.site_id) AS access_size,
-    s.phys_addr,
-    (SELECT CASE WHEN s.phys_addr <= m.last THEN m.node END FROM raw_memory m
-     WHERE m.start <= s.phys_addr ORDER BY m.start DESC LIMIT 1) AS data_node,
-    s.period,
-    (SELECT CASE e.source WHEN 'timer' THEN s.period * e.scale / l.weight ELSE s.period * e.scale END
-     FROM raw_latency l JOIN raw_event e ON e.id = l.event_id WHERE l.id = s.latency_id) AS accesses,
-    (SELECT CASE e.source WHEN 'timer' THEN s.period ELSE coalesce(l.weight, 1) END
-     FROM raw_latency l JOIN raw_event e ON e.id = l.event_id WHERE l.id = s.latency_id) AS cost,
-    (SELECT CASE e.source WHEN 'timer' THEN s.period * 1.0
-            ELSE s.period * e.scale * coalesce(l.weight, 1) END
-     FROM raw_latency l JOIN raw_event e ON e.id = l.event_id WHERE l.id = s.latency_id) AS est_cost,
-    (SELECT weight FROM raw_latency WHERE id = s.latency_id) AS weight,
-    (SELECT ins_lat FROM raw_latency WHERE id = s.latency_id) AS ins_lat,
-    (SELECT p_stage_cyc FROM raw_latency WHERE id = s.latency_id) AS p_stage_cyc,
-    (SELECT issue_lat FROM raw_latency WHERE id = s.latency_id) AS issue_lat,
-    (SELECT translation_lat FROM raw_latency WHERE id = s.latency_id) AS translation_lat,
-    (SELECT d.data_src FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
-     WHERE x.id = s.site_id) AS data_src,
-    (SELECT d.mem FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
-     WHERE x.id = s.site_id) AS mem,
-    (SELECT d.snoop FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
-     WHERE x.id = s.site_id) AS snoop,
-    (SELECT d.tlb FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
-     WHERE x.id = s.site_id) AS tlb,
-    (SELECT d.locked FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
-     WHERE x.id = s.site_id) AS locked,
-    (SELECT d.blocked FROM raw_site x JOIN raw_data_source d ON d.id = x.data_source_id
-     WHERE x.id = s.site_id) AS blocked,
-    (SELECT data_page_size FROM raw_site WHERE id = s.site_id) AS data_page_size,
-    (SELECT code_page_size FROM raw_site WHERE id = s.site_id) AS code_page_size,
-    (SELECT cgroup FROM raw_context WHERE id = s.context_id) AS cgroup,
-    (SELECT m.region FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
-     WHERE c.id = s.context_id) AS data_region,
-    (SELECT m.name FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
-     WHERE c.id = s.context_id) AS data_map,
-    (SELECT s.addr - m.start + m.offset FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
-     WHERE c.id = s.context_id) AS data_offset,
-    (SELECT (SELECT CASE WHEN s.addr - m.bias - v.address < v.size THEN v.name END
-             FROM raw_variable v WHERE v.binary_id = m.binary_id AND v.address <= s.addr - m.bias
-             ORDER BY v.address DESC LIMIT 1)
-     FROM raw_context c JOIN raw_mapping m ON m.id = c.mapping_id
-     WHERE c.id = s.context_id) AS data_sym,
-    (SELECT CASE WHEN s.addr <= r.last THEN r.name END FROM raw_range r WHERE r.start <= s.addr
-     ORDER BY r.start DESC LIMIT 1) AS data_range,
-    (SELECT (SELECT name FROM raw_type WHERE id = d.type_id) FROM raw_typed d
-     WHERE d.id = s.id) AS data_type,
-    (SELECT field FROM raw_typed WHERE id = s.id) AS data_field,
-    (SELECT offset FROM raw_typed WHERE id = s.id) AS data_type_offset,
-    (SELECT type_id FROM raw_typed WHERE id = s.id) AS data_type_id,
-    (SELECT (SELECT place FROM raw_call WHERE id = o.instruction_id) FROM raw_object o
-     WHERE o.id = s.object_id) AS alloc_site,
-    (SELECT size FROM raw_object WHERE id = s.object_id) AS alloc_size,
-    (SELECT s.addr - start FROM raw_object WHERE id = s.object_id) AS alloc_offset,
-    (SELECT r.name FROM raw_context c JOIN raw_region r ON r.id = c.region_id
-     WHERE c.id = s.context_id) AS region,
-    (SELECT r.path FROM raw_context c JOIN raw_region r ON r.id = c.region_id
-     WHERE c.id = s.context_id) AS region_path,
-    (SELECT y.name FROM raw_frame f JOIN raw_instruction i ON i.id = f.instruction_id
-     JOIN raw_symbol y ON y.id = i.symbol_id WHERE f.id = s.frame_id) AS caller,
-    s.frame_id AS stack_id
+$SAMPLE_COLUMNS
 FROM raw_sample s;
 
 CREATE VIEW registers AS SELECT * FROM raw_registers;
@@ -202,27 +122,27 @@ FROM raw_binary b LEFT JOIN (
 
 CREATE VIEW by_symbol AS SELECT e.name AS event, y.name AS sym, b.name AS dso,
     sum(x.samples) AS samples, sum(x.cost) AS cost,
-    sum(x.period_cost) * CASE e.source WHEN 'timer' THEN 1 ELSE e.scale END AS est_cost
+    sum(x.period_cost) * e.cost_scale AS est_cost
 FROM (SELECT event_id, binary_id, symbol_id, sum(samples) AS samples, sum(cost) AS cost,
              sum(period_cost) AS period_cost
-      FROM raw_site JOIN raw_instruction i ON i.id = instruction_id GROUP BY 3, 2, 1) x
-JOIN raw_event e ON e.id = x.event_id
+      FROM raw_site JOIN raw_instruction i ON i.id = instruction_id
+      WHERE samples GROUP BY 3, 2, 1) x
+JOIN raw_event_rate e ON e.id = x.event_id
 LEFT JOIN raw_symbol y ON y.id = x.symbol_id
 LEFT JOIN raw_binary b ON b.id = x.binary_id
 GROUP BY e.id, y.name, b.name;
 
 CREATE VIEW by_level AS SELECT e.name AS event, d.mem, sum(x.samples) AS samples,
     sum(x.cost) AS cost,
-    sum(x.period_cost) * CASE e.source WHEN 'timer' THEN 1 ELSE e.scale END AS est_cost
+    sum(x.period_cost) * e.cost_scale AS est_cost
 FROM (SELECT event_id, data_source_id, sum(samples) AS samples, sum(cost) AS cost,
-             sum(period_cost) AS period_cost FROM raw_site GROUP BY 2, 1) x
-JOIN raw_event e ON e.id = x.event_id
+             sum(period_cost) AS period_cost FROM raw_site WHERE samples GROUP BY 2, 1) x
+JOIN raw_event_rate e ON e.id = x.event_id
 LEFT JOIN raw_data_source d ON d.id = x.data_source_id
 GROUP BY e.id, d.mem;
 
-CREATE VIEW by_weight AS SELECT e.name AS event, l.weight, sum(l.samples) AS samples,
-    CASE e.source WHEN 'timer' THEN sum(l.period)
-        ELSE sum(l.samples) * coalesce(l.weight, 1) END AS cost,
-    total(l.period) * e.scale / CASE e.source WHEN 'timer' THEN l.weight ELSE 1 END AS accesses
-FROM raw_latency l JOIN raw_event e ON e.id = l.event_id
-GROUP BY e.id, l.weight;
+CREATE VIEW by_weight AS SELECT event, weight, sum(samples) AS samples,
+    sum(cost_per_sample * samples + cost_per_period * period) AS cost,
+    total(period) * scale / period_per_access AS accesses
+FROM raw_rate WHERE samples
+GROUP BY event_id, weight;

@@ -158,6 +158,7 @@ struct writer *writer_create(sqlite3 *db, GError **error)
 
     struct writer *writer = g_new0(struct writer, 1);
     writer->db = db;
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     writer->filled = g_async_queue_new();
     writer->empty = g_async_queue_new_full(batch_destroy);
     writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);

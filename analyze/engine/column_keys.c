@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "analyze/engine/labels.h"
+#include "schema/columns.h"
 #include "schema/format.h"
+#include "schema/views.h"
 #include "util/error.h"
 
 enum {
-    LONGEST_NAME = 64
+    LONGEST_NAME = 64,
+    LONGEST_PATH = 4,
 };
 
 struct view {
@@ -35,6 +38,7 @@ struct column_key {
     struct key key;
     const struct view *view;
     struct attribute attribute;
+    struct table tables[LONGEST_PATH];
     char name[2 * LONGEST_NAME];
     char sql[2 * LONGEST_NAME];
 };
@@ -42,6 +46,7 @@ struct column_key {
 /* An empty recording with every view, so that a mistyped key is refused before a long import. */
 static sqlite3 *open_model(void)
 {
+    g_autofree char *definitions = views_sql("CREATE VIEW");
     const struct arch *power = arch_find("ppc64le");
     g_autoptr(GString) sql = g_string_new(schema_tables_sql);
     g_string_append(sql, "DROP TABLE raw_registers; CREATE TABLE raw_registers (sample_id");
@@ -49,7 +54,7 @@ static sqlite3 *open_model(void)
         if (power->register_names[bit])
             g_string_append_printf(sql, ", %s", power->register_names[bit]);
     g_string_append_printf(
-        sql, "); %s; %s", schema_views_sql,
+        sql, "); %s; %s", definitions,
         power->register_view(power, &(struct event_traits){.source = SOURCE_POWER}, UINT64_MAX));
 
     sqlite3 *db = NULL;
@@ -75,6 +80,24 @@ static bool has_key(sqlite3 *db, const struct view *view, const char *name)
     return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
 }
 
+/* A column that depends on one table alone is read for each row of that, not for each sample. */
+static void look_up_directly(struct column_key *key)
+{
+    const struct public_column *column = public_columns;
+    while (column->name && strcmp(column->name, key->name) != 0)
+        column++;
+    if (!column->name || column->path->is_view || public_column_operands(column))
+        return;
+    key->attribute.table = key->tables;
+    key->attribute.sql = column->expression;
+    struct table *table = key->tables;
+    for (const struct join_path *path = column->path; path; path = path->parent, table++) {
+        g_assert(table < key->tables + LONGEST_PATH);
+        *table = (struct table){path->table, "id", (enum input)path->root,
+                                path->parent ? table + 1 : NULL, .link = path->link};
+    }
+}
+
 static struct key *make_key(const struct view *view, const char *name)
 {
     const char *column = name + strlen(view->prefix);
@@ -87,6 +110,7 @@ static struct key *make_key(const struct view *view, const char *name)
     made->attribute = (struct attribute){
         &view->table, made->sql,
         .found_late = view->table.kind == SQL_ON_VIEWS ? LATE_TYPES : LATE_NOTHING};
+    look_up_directly(made);
     made->key = (struct key){made->name,
                              made->name,
                              {{&made->attribute, NULL_IS_LARGEST}},

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "schema/views.h"
+#include "schema/columns.h"
 #include "util/error.h"
 #include "util/intern.h"
 
@@ -31,23 +31,17 @@ struct condition {
 
 unsigned condition_inputs(const char *sql)
 {
-    g_autofree char *columns = sample_columns_named_in(sql);
-    unsigned inputs = 0;
-    for (enum input input = 0; input < INPUTS; input++) {
-        g_autofree char *use = g_strconcat("s.", sample_column_names[input], NULL);
-        inputs |= sql_has_word(columns, use) ? INPUT_BIT(input) : 0;
-    }
-    return inputs;
+    return public_columns_inputs(sql);
 }
 
 static sqlite3_stmt *prepare(struct connection *connection, const char *sql, GError **error)
 {
-    g_autofree char *columns = sample_columns_named_in(sql);
-    /* The name `samples` costs the time to define the views. The newline ends any comment. */
-    g_autofree char *query =
-        g_strdup_printf("SELECT 1 FROM (SELECT %s s.id AS [id or pause] FROM " SAMPLE_ROWS " s) %s "
-                        "WHERE [id or pause] IS NULL OR (%s\n)",
-                        columns, sql_has_word(sql, "samples") ? "AS samples" : "", sql);
+    g_autofree char *columns = public_columns_sql(sql);
+    /* The newline ends any comment. */
+    g_autofree char *query = g_strdup_printf(
+        "SELECT 1 FROM (SELECT s.id AS [id or pause]%s%s FROM " SAMPLE_ROWS " s) AS samples "
+        "WHERE [id or pause] IS NULL OR (%s\n)",
+        *columns ? "," : "", columns, sql);
     g_autoptr(sqlite3_stmt) statement = reader_prepare(connection, SQL_FROM_USER, query, error);
     if (!statement || !sqlite3_bind_parameter_count(statement))
         return g_steal_pointer(&statement);

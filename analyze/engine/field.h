@@ -11,16 +11,8 @@
 
 /* The columns of raw_sample. */
 enum input {
-    INPUT_SITE = COLUMN_SITE,
-    INPUT_LATENCY = COLUMN_LATENCY,
-    INPUT_CONTEXT = COLUMN_CONTEXT,
-    INPUT_ADDR = COLUMN_ADDR,
-    INPUT_PERIOD = COLUMN_PERIOD,
-    INPUT_CPU = COLUMN_CPU,
-    INPUT_TIME = COLUMN_TIME,
-    INPUT_PHYS_ADDR = COLUMN_PHYS_ADDR,
-    INPUT_OBJECT = COLUMN_OBJECT,
-    INPUT_FRAME = COLUMN_FRAME,
+#define STORED(constant, name) INPUT_##constant = COLUMN_##constant,
+#include "schema/columns.def"
     INPUT_ID = COLUMN_ID,
     INPUTS,
 };

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "schema/create.h"
+#include "schema/totals.h"
 #include "schema/writer.h"
 #include "util/error.h"
 
@@ -414,7 +415,7 @@ bool merge_recordings(const GPtrArray *recordings, bool with_samples, sqlite3 *d
     /* What recording cost is known only for each run. */
     writer_queue(merger.writer,
                  "DELETE FROM meta WHERE key GLOB 'overhead_*' OR key IN ('probe_ns', "
-                 "'recorder_cpu_ns')",
+                 "'recorder_cpu_ns', '" META_EDITED "')",
                  NULL, 0);
     return writer_finish(merger.writer, copied ? error : NULL) && copied;
 }

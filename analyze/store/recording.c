@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyze/store/pages.h"
+#include "analyze/store/recount.h"
 #include "util/error.h"
 #include "util/order.h"
 
@@ -88,7 +89,7 @@ static void add_site(void *data, uint32_t id, const struct column_value *values)
     const struct event *event = find_event(recording, values[0].integer);
     if (!event)
         return;
-    double scale = source_abilities[event->source].ticks ? 1 : event->scale;
+    double scale = cost_scale(source_abilities[event->source].ticks, event->scale);
     double period_cost = values[3].other ? sqlite3_value_double(values[3].other)
                                          : (double)(int64_t)values[3].integer;
     recording->sites.by_id[id] = (struct total){
@@ -136,7 +137,7 @@ static bool load(struct recording *recording, GError **error)
     if (!reader_begin(recording->reader, error) ||
         !reader_visit(recording->connection, SQL_ON_TABLES, "SELECT visit(key, value) FROM meta",
                       add_meta, recording, error) ||
-        !load_events(recording, error) ||
+        !recount_if_edited(recording, error) || !load_events(recording, error) ||
         !reader_visit(recording->connection, SQL_ON_TABLES,
                       "SELECT visit(event_id, reason, samples, cost) FROM raw_skipped", add_skipped,
                       recording, error))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "schema/cost.h"
 #include "schema/reader.h"
 
 enum {
@@ -86,9 +87,8 @@ double recording_meta_number(const struct recording *recording, const char *key)
 static inline struct sums latency_sums(const struct event *event, uint64_t weight, uint64_t samples,
                                        uint64_t period)
 {
-    double scaled = (double)period * event->scale;
-    if (source_abilities[event->source].ticks)
-        return (struct sums){samples, period, (double)period, weight ? scaled / (double)weight : 0};
-    uint64_t each = MAX(weight, 1);
-    return (struct sums){samples, samples * each, scaled * (double)each, scaled};
+    bool ticks = source_abilities[event->source].ticks;
+    struct sample_costs cost = cost_of(ticks, weight, samples, period);
+    return (struct sums){samples, cost.cost, cost.period_cost * cost_scale(ticks, event->scale),
+                         accesses_of(ticks, event->scale, weight, period)};
 }

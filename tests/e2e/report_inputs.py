@@ -1,10 +1,12 @@
 """Synthetic inputs for the tests of memrep, and a reader of its text tables."""
 import contextlib
+import functools
 import random
 import re
 import sqlite3
+import tempfile
 
-from harness import ROOT
+from harness import FIXTURES, ROOT, memrec, query
 
 KERNEL_BASE = 0xFFFF_FFFF_8100_0000
 SYMBOLS = ["main", "walk", "Walk", "std::map<int, long>::at", "copy", "copy", "zero"]
@@ -21,6 +23,16 @@ def edit(path, script):
         db.executescript(script)
 
 
+@functools.cache
+def definitions(kind):
+    """The statements that make a new recording's views, or its triggers."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/memrec.db"
+        memrec("--import", next((FIXTURES / "power10-guest").glob("*.data")), "-o", path)
+        return "".join(f"{sql};" for sql, in query(
+            path, "select sql from sqlite_master where type = ? and name != 'power_samples'", kind))
+
+
 def write_recording(path, seed, samples, timer=False):
     """Fills the tables directly: two events, NULLs wherever they can be, equal rows under several
     ids, and addresses on both sides of 2^63."""
@@ -29,7 +41,7 @@ def write_recording(path, seed, samples, timer=False):
     db = sqlite3.connect(path)
     db.executescript("pragma application_id = 0x6d656d72; pragma user_version = 2; begin;"
                      + (ROOT / "schema/tables.sql").read_text()
-                     + (ROOT / "schema/views.sql").read_text()
+                     + definitions("view")
                      + "alter table raw_registers add ax; commit;")
 
     def insert(table, columns, rows):
@@ -89,7 +101,7 @@ def write_recording(path, seed, samples, timer=False):
               group by 1) t where site_id = id;
         update raw_latency set (samples, period) = (t.samples, t.period)
         from (select latency_id, count(*) as samples, sum(period) as period
-              from raw_sample group by 1) t where latency_id = id;""")
+              from raw_sample group by 1) t where latency_id = id;""" + definitions("trigger"))
     db.close()
     return path
 

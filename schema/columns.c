@@ -1,0 +1,101 @@
+#include "schema/columns.h"
+
+#include <glib.h>
+#include <string.h>
+
+const char *const sample_column_names[COLUMN_ID + 1] = {
+#define STORED(constant, name) #name,
+#include "schema/columns.def"
+    "id",
+};
+
+static const struct join_path path_site = {"raw_site", .root = COLUMN_SITE};
+static const struct join_path path_latency = {"raw_latency", .root = COLUMN_LATENCY};
+static const struct join_path path_context = {"raw_context", .root = COLUMN_CONTEXT};
+static const struct join_path path_object = {"raw_object", .root = COLUMN_OBJECT};
+static const struct join_path path_frame = {"raw_frame", .root = COLUMN_FRAME};
+static const struct join_path path_rate = {"raw_rate", COLUMN_LATENCY, .is_view = true};
+static const struct join_path path_typed = {"raw_typed", COLUMN_ID, .is_view = true};
+
+#define JOIN(name, table, stored, from, column) \
+    static const struct join_path path_##name = {table, stored, &path_##from, .link = (column)}
+
+JOIN(event, "raw_event", COLUMN_SITE, site, "event_id");
+JOIN(data_source, "raw_data_source", COLUMN_SITE, site, "data_source_id");
+JOIN(instruction, "raw_instruction", COLUMN_SITE, site, "instruction_id");
+JOIN(symbol, "raw_symbol", COLUMN_SITE, instruction, "symbol_id");
+JOIN(binary, "raw_binary", COLUMN_SITE, instruction, "binary_id");
+JOIN(thread, "raw_thread", COLUMN_CONTEXT, context, "thread_id");
+JOIN(mapping, "raw_mapping", COLUMN_CONTEXT, context, "mapping_id");
+JOIN(region, "raw_region", COLUMN_CONTEXT, context, "region_id");
+JOIN(call, "raw_instruction", COLUMN_FRAME, frame, "instruction_id");
+JOIN(caller, "raw_symbol", COLUMN_FRAME, call, "symbol_id");
+
+static const struct join_path path_sample = {.table = NULL};
+
+const struct public_column public_columns[] = {
+#define COLUMN(name, table, expression) {#name, &path_##table, expression},
+#include "schema/columns.def"
+    {NULL},
+};
+
+static bool is_in_name(char character)
+{
+    return g_ascii_isalnum(character) || character == '_';
+}
+
+bool sql_has_word(const char *sql, const char *word)
+{
+    for (const char *at = sql; (at = strcasestr(at, word)); at++)
+        if ((at == sql || !is_in_name(at[-1])) && !is_in_name(at[strlen(word)]))
+            return true;
+    return false;
+}
+
+unsigned public_column_operands(const struct public_column *column)
+{
+    unsigned operands = 0;
+    for (enum sample_column stored = 0; stored <= COLUMN_ID; stored++) {
+        g_autofree char *use = g_strconcat("s.", sample_column_names[stored], NULL);
+        operands |= (unsigned)sql_has_word(column->expression, use) << stored;
+    }
+    return operands;
+}
+
+unsigned public_columns_inputs(const char *named_in)
+{
+    unsigned inputs = 0;
+    for (const struct public_column *column = public_columns; column->name; column++)
+        if (sql_has_word(named_in, column->name))
+            inputs |= public_column_operands(column) |
+                      (column->path->table ? 1u << column->path->root : 0);
+    return inputs;
+}
+
+/* A scalar subquery, not a join of the view, so that a query pays only for the columns it uses. */
+static void append_subquery(GString *sql, const struct public_column *column)
+{
+    const struct join_path *path = column->path;
+    const char *alias = "t";
+    g_string_append_printf(sql, "(SELECT %s FROM %s t", column->expression, path->table);
+    for (; path->parent; path = path->parent, alias = path->table)
+        g_string_append_printf(sql, " JOIN %s ON %s.%s = %s.id", path->parent->table,
+                               path->parent->table, path->link, alias);
+    g_string_append_printf(sql, " WHERE %s.id = s.%s)", alias, sample_column_names[path->root]);
+}
+
+char *public_columns_sql(const char *named_in)
+{
+    GString *sql = g_string_new(NULL);
+    for (const struct public_column *column = public_columns; column->name; column++) {
+        if (named_in && !sql_has_word(named_in, column->name))
+            continue;
+        g_string_append(sql, sql->len ? ",\n    " : "    ");
+        if (column->path->table)
+            append_subquery(sql, column);
+        else
+            g_string_append(sql, column->expression);
+        g_string_append_printf(sql, " AS %s", column->name);
+    }
+    return g_string_free(sql, false);
+}

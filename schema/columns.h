@@ -1,0 +1,48 @@
+/* What columns.def says, as C. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The columns of raw_sample in their order, except that the id comes last. */
+enum sample_column {
+#define STORED(constant, name) COLUMN_##constant,
+#include "schema/columns.def"
+    COLUMN_ID, /* Hidden: `*` leaves it out, and the writer takes no notice of it. */
+    SAMPLE_COLUMNS = COLUMN_ID,
+};
+
+extern const char *const sample_column_names[COLUMN_ID + 1];
+
+/* How a sample leads to one row of a table, which has an `id`. */
+struct join_path {
+    const char *table;              /* NULL for the sample itself. */
+    enum sample_column root;        /* Holds the id of this table, or of the last parent. */
+    const struct join_path *parent; /* If not NULL, the id is in its column `link`. */
+    const char *link;
+    bool is_view;
+};
+
+/* A column of the `samples` view. */
+struct public_column {
+    const char *name;
+    const struct join_path *path;
+    const char *expression;
+};
+
+/* Ends with a NULL name. */
+extern const struct public_column public_columns[];
+
+/* A bit for each stored column that the expression itself reads, apart from its path. */
+unsigned public_column_operands(const struct public_column *column);
+
+/*
+ * A select list over `raw_sample s`, to be freed: of the columns whose names are words of
+ * `named_in`, or of all if that is NULL.
+ */
+char *public_columns_sql(const char *named_in);
+
+/* A bit for each stored column that such a list reads. */
+unsigned public_columns_inputs(const char *named_in);
+
+/* Whether `word` is in `sql`, in any letter case, and not as a part of a longer name. */
+bool sql_has_word(const char *sql, const char *word);
