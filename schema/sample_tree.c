@@ -10,7 +10,7 @@ enum {
     LONGEST_ID = 8,
 };
 
-struct child {
+struct child_page {
     uint64_t last_id;
     uint32_t page; /* Known once it is written. */
 };
@@ -22,7 +22,7 @@ struct sample_tree {
     size_t page_size;
     uint64_t last_id;
 
-    GArray *level;   /* struct child: the pages of the level that is being built. */
+    GArray *level;   /* struct child_page: the pages of the level that is being built. */
     uint8_t *buffer; /* The last `buffered` of them. */
     size_t buffered;
     uint8_t *page; /* The very last. */
@@ -48,7 +48,7 @@ struct sample_tree *sample_tree_create(sqlite3 *db)
     sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &tree.file);
     if (!tree.root || !tree.page_size || !tree.file->pMethods)
         return NULL;
-    tree.level = g_array_new(false, false, sizeof(struct child));
+    tree.level = g_array_new(false, false, sizeof(struct child_page));
     tree.buffer = g_malloc(BUFFER_SIZE);
     return g_memdup2(&tree, sizeof(tree));
 }
@@ -105,8 +105,8 @@ static bool append_pages(struct sample_tree *tree, GError **error)
                          last + 1, error))
             return false;
         for (size_t at = done; at < done + count; at++)
-            g_array_index(tree->level, struct child, tree->level->len - tree->buffered + at).page =
-                ++last;
+            g_array_index(tree->level, struct child_page, tree->level->len - tree->buffered + at)
+                .page = ++last;
     }
     tree->buffered = 0;
 
@@ -141,7 +141,7 @@ static inline void add_cell(struct sample_tree *tree, const uint8_t *cell, size_
 
 static void set_last_id(struct sample_tree *tree, uint64_t id)
 {
-    g_array_index(tree->level, struct child, tree->level->len - 1).last_id = id;
+    g_array_index(tree->level, struct child_page, tree->level->len - 1).last_id = id;
 }
 
 /* Gives each value its shortest form, as SQLite does. Returns the cell's size. */
@@ -190,8 +190,8 @@ static bool build_parents(struct sample_tree *tree, GError **error)
     if (!append_pages(tree, error))
         return false;
     g_autoptr(GArray) level = tree->level;
-    const struct child *children = (const struct child *)level->data;
-    tree->level = g_array_new(false, false, sizeof(struct child));
+    const struct child_page *children = (const struct child_page *)level->data;
+    tree->level = g_array_new(false, false, sizeof(struct child_page));
 
     size_t most_children = (tree->page_size - INTERIOR_CELLS_AT) / (2 + CHILD_SIZE + LONGEST_ID);
     size_t parents = (level->len + most_children - 1) / most_children;

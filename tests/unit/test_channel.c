@@ -59,7 +59,7 @@ TEST(threads_events_come_in_order_and_their_chunks_are_reused)
 {
     g_autoptr(GRand) chance = g_rand_new_with_seed(7);
     struct seen seen = {.checks = true};
-    struct merger *merger = merger_create(take, &seen);
+    struct channel_merger *merger = merger_create(take, &seen);
     struct memrec_channel_ *memory = make_memory();
     struct memrec_chunk_ *chunks[THREADS] = {0};
     memory->pid = 1;
@@ -89,7 +89,7 @@ TEST(a_channel_that_the_program_scribbled_on_is_read_within_its_bounds)
 {
     g_autoptr(GRand) chance = g_rand_new_with_seed(8);
     struct seen seen = {.limit = UINT64_MAX};
-    struct merger *merger = merger_create(take, &seen);
+    struct channel_merger *merger = merger_create(take, &seen);
     struct memrec_channel_ *memory = make_memory();
     merger_add(merger, &(struct offer){1, CHUNKS, memory});
     for (int round = 0; round < 10; round++) {

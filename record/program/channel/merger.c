@@ -31,20 +31,21 @@ struct chunk_cursor {
     uint64_t loss[];
 };
 
-struct merger {
+struct channel_merger {
     channel_handler *handle;
     void *context;
     GHashTable *channels; /* A set, without the dropped. */
     GPtrArray *ready;     /* A binary heap of the cursors with events, the earliest first. */
 };
 
-struct merger *merger_create(channel_handler *handle, void *context)
+struct channel_merger *merger_create(channel_handler *handle, void *context)
 {
-    struct merger merger = {handle, context, g_hash_table_new(NULL, NULL), g_ptr_array_new()};
+    struct channel_merger merger = {handle, context, g_hash_table_new(NULL, NULL),
+                                    g_ptr_array_new()};
     return g_memdup2(&merger, sizeof(merger));
 }
 
-void merger_add(struct merger *merger, const struct offer *offer)
+void merger_add(struct channel_merger *merger, const struct offer *offer)
 {
     if (g_hash_table_size(merger->channels) == MOST_CHANNELS) {
         offer_close(offer);
@@ -88,7 +89,7 @@ static void retire(struct chunk_cursor *cursor)
 
 void merger_drop(struct channel_source *source)
 {
-    struct merger *merger = source->merger;
+    struct channel_merger *merger = source->merger;
     struct channel *channel = (struct channel *)source;
     g_hash_table_remove(merger->channels, channel);
     channel->dropped = true;
@@ -97,7 +98,7 @@ void merger_drop(struct channel_source *source)
     free_if_unused(channel);
 }
 
-void merger_destroy(struct merger *merger)
+void merger_destroy(struct channel_merger *merger)
 {
     if (!merger)
         return;
@@ -126,7 +127,7 @@ static inline bool peek(struct chunk_cursor *cursor)
     return true;
 }
 
-static void make_ready(struct merger *merger, struct chunk_cursor *cursor)
+static void make_ready(struct channel_merger *merger, struct chunk_cursor *cursor)
 {
     guint at = merger->ready->len;
     g_ptr_array_add(merger->ready, cursor);
@@ -186,7 +187,7 @@ static void add_cursors(struct channel *channel)
 }
 
 /* The program sets last_time and then first_time, so a loss is either seen now or noted anew. */
-static void add_loss(struct merger *merger, struct channel *channel, enum memrec_loss_ loss)
+static void add_loss(struct channel_merger *merger, struct channel *channel, enum memrec_loss_ loss)
 {
     __typeof__(&channel->offer.memory->losses[0]) shared = &channel->offer.memory->losses[loss];
     if (!__atomic_load_n(&shared->first_time, __ATOMIC_RELAXED))
@@ -212,7 +213,7 @@ static void add_loss(struct merger *merger, struct channel *channel, enum memrec
     make_ready(merger, cursor);
 }
 
-void merger_refresh(struct merger *merger)
+void merger_refresh(struct channel_merger *merger)
 {
     GHashTableIter channels;
     g_hash_table_iter_init(&channels, merger->channels);
@@ -231,7 +232,8 @@ void merger_refresh(struct merger *merger)
 }
 
 /* Handles the cursor's events up to `time`. Returns whether it has more. */
-static inline bool handle_run(struct merger *merger, struct chunk_cursor *cursor, uint64_t time)
+static inline bool handle_run(struct channel_merger *merger, struct chunk_cursor *cursor,
+                              uint64_t time)
 {
     if (cursor->channel->dropped)
         return false;
@@ -240,7 +242,7 @@ static inline bool handle_run(struct merger *merger, struct chunk_cursor *cursor
     return peek(cursor) || catch_up(cursor);
 }
 
-void merger_until(struct merger *merger, uint64_t time)
+void merger_until(struct channel_merger *merger, uint64_t time)
 {
     GPtrArray *ready = merger->ready;
     struct chunk_cursor **heap = (struct chunk_cursor **)ready->pdata;

@@ -41,7 +41,7 @@ static inline bool channel_run_take(struct channel_run *run, struct channel_even
 
 /* What a handler knows of a channel. */
 struct channel_source {
-    struct merger *merger;
+    struct channel_merger *merger;
     struct memrec_channel_ *memory;
     uint32_t pid;
     void *reader; /* For the handler's own use; NULL at first. */
@@ -50,17 +50,17 @@ struct channel_source {
 /* It must take all of the run's events. */
 typedef void channel_handler(void *context, struct channel_source *source, struct channel_run *run);
 
-struct merger *merger_create(channel_handler *handle, void *context);
-void merger_destroy(struct merger *merger);
+struct channel_merger *merger_create(channel_handler *handle, void *context);
+void merger_destroy(struct channel_merger *merger);
 
 /* Takes over the offer. */
-void merger_add(struct merger *merger, const struct offer *offer);
+void merger_add(struct channel_merger *merger, const struct offer *offer);
 
 /* Looks for what has been written. Events older than this call are then known. */
-void merger_refresh(struct merger *merger);
+void merger_refresh(struct channel_merger *merger);
 
 /* Handles the known events up to and including `time`. */
-void merger_until(struct merger *merger, uint64_t time);
+void merger_until(struct channel_merger *merger, uint64_t time);
 
 /* Frees the chunks of a thread that has ended. */
 void merger_end_thread(struct channel_source *source, uint32_t tid);

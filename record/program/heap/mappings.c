@@ -7,7 +7,7 @@ enum {
     MOST_PIECES = 1 << 18,
 };
 
-struct piece {
+struct mapping_piece {
     uint64_t first, last;
     struct object whole;
 };
@@ -15,7 +15,7 @@ struct piece {
 /* Pieces that overlap are equal. */
 static int compare_pieces(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-    const struct piece *a = left, *b = right;
+    const struct mapping_piece *a = left, *b = right;
     return a->last < b->first ? -1 : a->first > b->last;
 }
 
@@ -26,7 +26,7 @@ GTree *mappings_create(void)
 
 static gboolean add_piece(void *piece, void *unused G_GNUC_UNUSED, void *mappings)
 {
-    void *copy = g_memdup2(piece, sizeof(struct piece));
+    void *copy = g_memdup2(piece, sizeof(struct mapping_piece));
     g_tree_insert(mappings, copy, copy);
     return false;
 }
@@ -40,22 +40,23 @@ GTree *mappings_copy(GTree *mappings)
 
 void mappings_remove(GTree *mappings, uint64_t start, uint64_t size)
 {
-    struct piece gone = {start, (start + size - 1) | (uint64_t)(getpagesize() - 1), {0}};
+    struct mapping_piece gone = {start, (start + size - 1) | (uint64_t)(getpagesize() - 1), {0}};
     if (!size || gone.last < start)
         return;
-    for (const struct piece *found; (found = g_tree_lookup(mappings, &gone));) {
-        struct piece cut = *found;
+    for (const struct mapping_piece *found; (found = g_tree_lookup(mappings, &gone));) {
+        struct mapping_piece cut = *found;
         g_tree_remove(mappings, found);
         if (cut.first < gone.first)
-            add_piece(&(struct piece){cut.first, gone.first - 1, cut.whole}, NULL, mappings);
+            add_piece(&(struct mapping_piece){cut.first, gone.first - 1, cut.whole}, NULL,
+                      mappings);
         if (cut.last > gone.last && g_tree_nnodes(mappings) < MOST_PIECES)
-            add_piece(&(struct piece){gone.last + 1, cut.last, cut.whole}, NULL, mappings);
+            add_piece(&(struct mapping_piece){gone.last + 1, cut.last, cut.whole}, NULL, mappings);
     }
 }
 
 void mappings_add(GTree *mappings, struct object object)
 {
-    struct piece piece = {object.start, object.start + object.size - 1, object};
+    struct mapping_piece piece = {object.start, object.start + object.size - 1, object};
     mappings_remove(mappings, object.start, object.size);
     if (object.size && piece.last >= piece.first && g_tree_nnodes(mappings) < MOST_PIECES)
         add_piece(&piece, NULL, mappings);
@@ -63,7 +64,8 @@ void mappings_add(GTree *mappings, struct object object)
 
 bool mappings_find(GTree *mappings, uint64_t address, struct object *object)
 {
-    const struct piece *piece = g_tree_lookup(mappings, &(struct piece){address, address, {0}});
+    const struct mapping_piece *piece =
+        g_tree_lookup(mappings, &(struct mapping_piece){address, address, {0}});
     if (piece)
         *object = piece->whole;
     return piece;

@@ -43,7 +43,7 @@ struct programs {
     struct program_settings settings;
     bool expects_heap; /* From every program that is sampled. */
     struct listener *listener;
-    struct merger *in_ns, *in_ticks; /* No process has events of one kind in both. */
+    struct channel_merger *in_ns, *in_ticks; /* No process has events of one kind in both. */
     struct tick_map tick_map;
     struct pipeline *pipeline;
     struct heaps *heaps;

@@ -16,7 +16,7 @@ enum {
 };
 
 /* A row of DWARF's table, with the two registers that matter. */
-struct row {
+struct unwind_row {
     int64_t base, offset;
     int64_t return_offset, frame_pointer_offset; /* 0 while they are not saved. */
 };
@@ -26,7 +26,7 @@ struct machine {
     uintptr_t location;
     uint64_t code_factor, return_register;
     int64_t data_factor;
-    struct row row, initial, remembered[MOST_REMEMBERED];
+    struct unwind_row row, initial, remembered[MOST_REMEMBERED];
     unsigned depth;
 };
 
@@ -220,7 +220,7 @@ static size_t run_cie(struct machine *machine, const uint8_t *cie)
     return run(machine, end, UINTPTR_MAX) ? address_size : 0;
 }
 
-static bool find_row(const uint8_t *fde, uintptr_t start, uintptr_t address, struct row *row)
+static bool find_row(const uint8_t *fde, uintptr_t start, uintptr_t address, struct unwind_row *row)
 {
     struct machine machine = {.location = start, .row.base = NO_REGISTER};
     const uint8_t *end = enter(&machine, fde);
@@ -334,7 +334,7 @@ struct frame_rule frame_rule_at(uintptr_t return_address)
         uint32_t middle = low + (high - low) / 2;
         *((uintptr_t)index + index->table[middle].start <= call ? &low : &high) = middle;
     }
-    struct row row;
+    struct unwind_row row;
     if (!find_row((const uint8_t *)index + index->table[low].fde,
                   (uintptr_t)index + index->table[low].start, call, &row) ||
         (row.base != STACK_POINTER && row.base != FRAME_POINTER) || row.offset >> 31 ||
