@@ -54,13 +54,19 @@ static struct frame_rule rule_at(uintptr_t code)
 
 uint32_t find_callers(struct memrec_channel_ *channel, uintptr_t *callers)
 {
-    uint32_t count = 0; /* Until the first, which is known, is reached. */
+    uintptr_t first = callers[0];
+    uint32_t count = !code_range_holds(&preload_operator_new, first);
+    bool is_outside = false; /* Of this library's own frames. */
     struct frame frame = frame_here();
     for (int steps = 0; steps < MOST_STEPS && count < MOST_CALLERS; steps++) {
         if (!frame_step(&frame, rule_at(frame.code)))
             break;
+        if (frame.code == first) {
+            is_outside = true;
+            continue;
+        }
         /* A tree is copied by recursion, which would use up the event. */
-        if (count ? frame.code == callers[count - 1] : frame.code != callers[0])
+        if (!is_outside || (count && frame.code == callers[count - 1]))
             continue;
         callers[count++] = frame.code;
         if (heap_has_hint(channel, frame.code))

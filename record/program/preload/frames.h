@@ -78,6 +78,9 @@ static inline uintptr_t frame_code_address(uintptr_t saved)
 /* No system call is needed for the thread's own stack. */
 bool stack_is_readable(uintptr_t address);
 
+/* Checks some more of the stack now. From then on, what is unchecked counts as unreadable. */
+void stack_prepare_for_filter(void);
+
 /*
  * The tables are wrong for code that has moved the stack pointer to a fiber's stack behind the
  * compiler's back. They then lead past that stack's top, where a guard page may be.

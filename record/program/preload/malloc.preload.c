@@ -33,6 +33,7 @@ static void *first_malloc(size_t size)
 {
     if (preload_thread.resolving)
         return allocate_early(size);
+    MEMREC_STORE_(next_free, NEXT_OF(free));
     MEMREC_STORE_(next_malloc, NEXT_OF(malloc));
     return NEXT_OF(malloc)(size);
 }

@@ -115,6 +115,9 @@ MEMREC_FAST_ bool code_range_holds(const struct code_range *range, uintptr_t add
 /* The executable's code, if it holds no operator new. A caller there is the site itself. */
 extern struct code_range preload_plain_code __attribute__((visibility("hidden")));
 
+/* The global operator new, which is never a site. */
+extern struct code_range preload_operator_new __attribute__((visibility("hidden")));
+
 /* For the functions that an operator new calls. */
 MEMREC_FAST_ void *report_malloc(void *address, size_t size, uintptr_t caller)
 {
@@ -153,7 +156,10 @@ static inline bool wrapper_begin(void)
     return outer;
 }
 
-/* Adds to callers[0] those outside it, up to a site or MOST_CALLERS. Returns how many there are. */
+/*
+ * Adds to callers[0] those outside it, up to a site or MOST_CALLERS. Returns how many there are.
+ * A callers[0] in the global operator new is left out.
+ */
 uint32_t find_callers(struct memrec_channel_ *channel, uintptr_t *callers);
 
 /* Whether the code at `address` belongs to the allocator, whose own mappings are no objects. */

@@ -18,7 +18,7 @@ enum {
 
 __thread struct preload_thread preload_thread;
 bool preload_uses_ticks;
-struct code_range preload_plain_code;
+struct code_range preload_plain_code, preload_operator_new;
 
 /* Written before there are threads: by the constructor at the latest. */
 static struct {
@@ -211,6 +211,24 @@ static void greet_after_forks(void)
         add(NULL, NULL, greet, NULL);
 }
 
+/* Empty where the C library cannot tell a symbol's size. */
+static struct code_range function_range(uintptr_t start)
+{
+    __typeof__(&dladdr1) describe = NEXT_OF(dladdr1);
+    Dl_info info;
+    const ElfW(Sym) *symbol = NULL;
+    if (describe && start)
+        describe((void *)start, &info, (void **)&symbol, RTLD_DL_SYMENT);
+    return (struct code_range){start, symbol ? symbol->st_size : 0};
+}
+
+/* The names of its dynamic symbols are in the segment that has its headers. */
+static bool executable_uses_new(void)
+{
+    struct code_range headers = code_range_around(getauxval(AT_PHDR));
+    return memmem((const void *)headers.start, headers.size, "_Znwm", sizeof("_Znwm"));
+}
+
 /* An executable exports its own operator new if a library uses one. With -static-libstdc++ none
  * may. */
 static void find_operator_new(void)
@@ -220,8 +238,9 @@ static void find_operator_new(void)
     forget_dlerror();
     if (!code_range_holds(&executable, found) && !may_hold_cxx_library(entry))
         preload_plain_code = executable;
+    preload_operator_new = function_range(found);
     struct memrec_channel_ *channel = get_channel();
-    if (channel && is_in_allocator(found))
+    if (channel && is_in_allocator(found) && executable_uses_new())
         MEMREC_STORE_(channel->misses_new, 1);
 }
 

@@ -12,7 +12,6 @@
 
 enum {
     MOST_ARGUMENTS = 6,
-    STACK_MARGIN = 256 << 10,
 };
 
 static void before_prctl(long option, long value, long filter)
@@ -23,8 +22,7 @@ static void before_prctl(long option, long value, long filter)
 #endif
     /* libseccomp tests for features with a null filter. */
     if (option == PR_SET_SECCOMP && (filter || value == SECCOMP_MODE_STRICT)) {
-        /* The unwinder will read only the part of the stack that it has checked by now. */
-        stack_is_readable((uintptr_t)__builtin_frame_address(0) - STACK_MARGIN);
+        stack_prepare_for_filter();
         MEMREC_STORE_(memrec_state_1_.is_restricted, 1);
     }
 }

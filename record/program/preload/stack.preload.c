@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "record/program/preload/frames.h"
-#include "record/program/preload/preload.h"
 
 enum {
     DEEPEST_STACK = 8 << 20,
+    STACK_MARGIN = 256 << 10,
     NO_MASK_OPERATION = -1,
     KERNEL_MASK_BYTES = 8,
 };
@@ -18,10 +18,12 @@ static __thread struct {
     uintptr_t top, size;
 } own_stack;
 
+static bool has_filter;
+
 /* The kernel reads the mask before it rejects the operation. */
 static bool kernel_can_read(uintptr_t address)
 {
-    if (MEMREC_LOAD_(memrec_state_1_.is_restricted))
+    if (__atomic_load_n(&has_filter, __ATOMIC_RELAXED))
         return false;
     int saved = errno;
     bool can_read =
@@ -52,4 +54,10 @@ bool stack_is_readable(uintptr_t address)
            kernel_can_read(own_stack.top - size - SMALLEST_PAGE))
         own_stack.size = size += SMALLEST_PAGE;
     return depth < size || kernel_can_read(address);
+}
+
+void stack_prepare_for_filter(void)
+{
+    stack_is_readable((uintptr_t)__builtin_frame_address(0) - STACK_MARGIN);
+    __atomic_store_n(&has_filter, true, __ATOMIC_RELAXED);
 }
