@@ -4,8 +4,9 @@
 
 void forget_dlerror(void)
 {
-    if (dlerror())
-        dlerror(); /* This frees the message, which LeakSanitizer would report. */
+    /* A look-up that succeeds frees glibc's message. dlerror alone would allocate another. */
+    dlsym(RTLD_NEXT, "malloc");
+    dlerror();
 }
 
 void *find_next(struct next *next)
