@@ -14,6 +14,7 @@ enum tick_skid {
 };
 
 struct instruction_set {
+    const struct conventions *conventions; /* arch/conventions.h */
     enum tick_skid skid;
     bool skid_is_measured;      /* On real processors. Otherwise it is an assumption. */
     uint64_t sampled_registers; /* perf's register bits: all that load_registers reads. */

@@ -2,6 +2,7 @@
 #include "arch/instructions.h"
 
 #include "arch/aarch64/lifter.h"
+#include "arch/conventions.h"
 
 enum {
     GENERAL_REGISTERS = 32,
@@ -138,7 +139,19 @@ static void load_registers(const struct register_set *registers, struct uop_mach
     }
 }
 
+/* From AAPCS64 and its DWARF supplement. */
+static const struct conventions conventions = {
+    .instructions = &aarch64_instructions,
+    .general_registers = 32,
+    .result = 0,
+    .second_result = 1,
+    .own_address = UOP_SINK,
+    .table_pointer = UOP_SINK,
+    .preserved = 0x7ffu << 19 | 1u << 31,
+};
+
 const struct instruction_set aarch64_instructions = {
+    .conventions = &conventions,
     .skid = SKID_ONE_INSTRUCTION,
     .skid_is_measured = false,
     .sampled_registers = UOP_BIT(GENERAL_REGISTERS) - 1,

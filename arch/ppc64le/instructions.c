@@ -1,6 +1,7 @@
 /* Little-endian POWER as the timer source sees it: the top level of decoding, and branches. */
 #include "arch/instructions.h"
 
+#include "arch/conventions.h"
 #include "arch/ppc64le/lifter.h"
 
 /* perf's register bits, after r0 to r31. */
@@ -155,7 +156,19 @@ static void load_registers(const struct register_set *registers, struct uop_mach
                 value >> (28 - 4 * field) & (POWER_CR_LESS | POWER_CR_GREATER | POWER_CR_EQUAL));
 }
 
+/* From the ELFv2 ABI. */
+static const struct conventions conventions = {
+    .instructions = &ppc64le_instructions,
+    .general_registers = 32,
+    .result = 3,
+    .second_result = 4,
+    .own_address = 12,
+    .table_pointer = 2,
+    .preserved = 1 << 1 | 1 << 2 | ~0u << 13,
+};
+
 const struct instruction_set ppc64le_instructions = {
+    .conventions = &conventions,
     .skid = SKID_ONE_INSTRUCTION,
     .skid_is_measured = false,
     .sampled_registers = POWER_ALL_GPR | UOP_BIT(PERF_CTR) | UOP_BIT(PERF_LINK) | UOP_BIT(PERF_CCR),

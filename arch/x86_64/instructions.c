@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "arch/conventions.h"
 #include "arch/x86_64/lift.h"
 
 /* perf's register bits. */
@@ -51,7 +52,26 @@ static bool unmasks_interrupts(const uint8_t *code)
     return *code == OPCODE_STI || *code == OPCODE_POPF;
 }
 
+static const uint8_t in_dwarf_order[] = {
+    X86_AX, X86_DX,     X86_CX,     X86_BX,     X86_SI,     X86_DI,     X86_BP,     X86_SP,
+    X86_R8, X86_R8 + 1, X86_R8 + 2, X86_R8 + 3, X86_R8 + 4, X86_R8 + 5, X86_R8 + 6, X86_R8 + 7,
+};
+
+/* From the System V x86-64 psABI. */
+static const struct conventions conventions = {
+    .instructions = &x86_64_instructions,
+    .general_registers = sizeof(in_dwarf_order),
+    .from_dwarf = in_dwarf_order,
+    .result = X86_AX,
+    .second_result = X86_DX,
+    .pushed_by_call = 8,
+    .own_address = UOP_SINK,
+    .table_pointer = UOP_SINK,
+    .preserved = 1 << X86_BX | 1 << X86_SP | 1 << X86_BP | 0xf << (X86_R8 + 4),
+};
+
 const struct instruction_set x86_64_instructions = {
+    .conventions = &conventions,
     .skid = SKID_ONE_INSTRUCTION,
     .skid_is_measured = true,
     .sampled_registers = PERF_AX_TO_FLAGS | PERF_R8_TO_R15,
