@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-struct table {
+struct virtual_table {
     sqlite3_vtab base;
     struct sample_rows *rows;
     bool is_open;
@@ -23,7 +23,7 @@ static int connect(sqlite3 *db, void *rows, int count G_GNUC_UNUSED,
         g_string_append_printf(sql, "%s INTEGER, ", sample_column_names[column]);
     int result = sqlite3_declare_vtab(db, g_string_append(sql, "id INTEGER HIDDEN)")->str);
     if (result == SQLITE_OK)
-        *out = g_memdup2(&(struct table){.rows = rows}, sizeof(struct table));
+        *out = g_memdup2(&(struct virtual_table){.rows = rows}, sizeof(struct virtual_table));
     return result;
 }
 
@@ -41,7 +41,7 @@ static int disconnect(sqlite3_vtab *table)
 /* A second cursor would move the first. */
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 {
-    struct table *table = (struct table *)base;
+    struct virtual_table *table = (struct virtual_table *)base;
     if (table->is_open)
         return SQLITE_ERROR;
     table->is_open = true;
@@ -52,7 +52,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 
 static int close_cursor(sqlite3_vtab_cursor *cursor)
 {
-    ((struct table *)cursor->pVtab)->is_open = false;
+    ((struct virtual_table *)cursor->pVtab)->is_open = false;
     g_free(cursor);
     return SQLITE_OK;
 }
