@@ -30,7 +30,7 @@ Sources = dict[PurePosixPath, str]
 def read_sources(root: Path) -> Sources:
     return {PurePosixPath(path.relative_to(root)): path.read_text()
             for top in sorted({layer.split("/")[0] for layer in RECORD + ANALYZE})
-            for path in sorted((root / top).rglob("*.[ch]"))}
+            for path in sorted((root / top).rglob("*")) if path.suffix in (".c", ".h", ".def")}
 
 
 def includes(sources: Sources) -> Iterator[tuple[PurePosixPath, PurePosixPath]]:

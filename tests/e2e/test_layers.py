@@ -6,6 +6,8 @@ from harness import ROOT, run
 PRIVATE = "#pragma once /* Private to this folder. */\n"
 SOUND = {
     "util/text.h": "struct text {\n};\n",
+    "schema/columns.def": "",
+    "schema/columns.h": '#include "schema/columns.def"\n',
     "record/base/kernel/kernel.h": '#include "util/text.h"\nstruct text;\n',
     "record/sources/plan/plan.h": '#include "record/base/kernel/kernel.h"\n',
     "record/sources/timer/tick.h": PRIVATE + '#include "record/sources/plan/plan.h"\n',
