@@ -13,7 +13,7 @@ enum {
     LONGEST_PATH = 4,
 };
 
-struct view {
+struct sql_view {
     struct table table;
     const char *prefix; /* Of the keys. With one, any name is taken until the recording is open. */
     key_formatter *format;
@@ -21,7 +21,7 @@ struct view {
     const char *remedy; /* For a recording that lacks it. */
 };
 
-static const struct view views[] = {
+static const struct sql_view views[] = {
     {{"samples", "id", INPUT_ID, .ids_of = "raw_sample", SQL_ON_VIEWS}, .prefix = ""},
     {{"power_samples", "sample_id", INPUT_ID, .ids_of = "raw_registers", SQL_ON_FILE_VIEW},
      "",
@@ -36,7 +36,7 @@ static const struct view views[] = {
 
 struct column_key {
     struct key key;
-    const struct view *view;
+    const struct sql_view *view;
     struct attribute attribute;
     struct table tables[LONGEST_PATH];
     char name[2 * LONGEST_NAME];
@@ -64,7 +64,7 @@ static sqlite3 *open_model(void)
 }
 
 /* Adds the keys' names, to be freed: those of the view's columns apart from the sample's id. */
-static void list_keys(sqlite3 *db, const struct view *view, GPtrArray *names)
+static void list_keys(sqlite3 *db, const struct sql_view *view, GPtrArray *names)
 {
     g_autofree char *sql = g_strdup_printf("SELECT * FROM %s", view->table.name);
     g_autoptr(sqlite3_stmt) statement = NULL;
@@ -73,7 +73,7 @@ static void list_keys(sqlite3 *db, const struct view *view, GPtrArray *names)
         g_ptr_array_add(names, g_strconcat(view->prefix, sqlite3_column_name(statement, at), NULL));
 }
 
-static bool has_key(sqlite3 *db, const struct view *view, const char *name)
+static bool has_key(sqlite3 *db, const struct sql_view *view, const char *name)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     list_keys(db, view, names);
@@ -98,7 +98,7 @@ static void look_up_directly(struct column_key *key)
     }
 }
 
-static struct key *make_key(const struct view *view, const char *name)
+static struct key *make_key(const struct sql_view *view, const char *name)
 {
     const char *column = name + strlen(view->prefix);
     if (!*column || column[strspn(column, G_CSET_a_2_z G_CSET_DIGITS "_")])
@@ -126,7 +126,7 @@ struct key *column_key_create(const char *name)
     g_autofree char *lower = g_ascii_strdown(name, -1);
     sqlite3 *model = open_model();
     struct key *key = NULL;
-    for (const struct view *view = views; !key && view < views + G_N_ELEMENTS(views); view++)
+    for (const struct sql_view *view = views; !key && view < views + G_N_ELEMENTS(views); view++)
         if (*view->prefix ? g_str_has_prefix(lower, view->prefix) : has_key(model, view, lower))
             key = make_key(view, lower);
     sqlite3_close(model);
@@ -136,7 +136,7 @@ struct key *column_key_create(const char *name)
 void column_keys_list(GPtrArray *names)
 {
     sqlite3 *model = open_model();
-    for (const struct view *view = views; view < views + G_N_ELEMENTS(views); view++)
+    for (const struct sql_view *view = views; view < views + G_N_ELEMENTS(views); view++)
         if (!*view->prefix)
             list_keys(model, view, names);
     sqlite3_close(model);
@@ -144,7 +144,7 @@ void column_keys_list(GPtrArray *names)
 
 bool column_key_check(const struct key *key, struct recording *recording, GError **error)
 {
-    const struct view *view = ((const struct column_key *)key)->view;
+    const struct sql_view *view = ((const struct column_key *)key)->view;
     if (!view->remedy || has_key(recording->connection->db, view, key->name))
         return true;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);

@@ -48,20 +48,21 @@ static const struct attribute *const attributes[FACTS] = {
     [FACT_AGE] = &(const struct attribute){&table_address_age, .sql = "age_us"},
 };
 
-struct collector {
+struct access_collector {
     const struct sharing_state *state;
     const struct field *const *fields;
     struct rows parts[TOUCH_PARTS];
     struct sharing totals;
 };
 
-static uint64_t read_number(const struct collector *collector, enum fact fact,
+static uint64_t read_number(const struct access_collector *collector, enum fact fact,
                             const struct sample *sample)
 {
     return field_datum(collector->fields[fact], sample).number;
 }
 
-static struct touch make_touch(const struct collector *collector, const struct sample *sample)
+static struct touch make_touch(const struct access_collector *collector,
+                               const struct sample *sample)
 {
     const struct maybe *inputs = sample->inputs;
     struct maybe owner = field_read(collector->fields[FACT_OWNER], sample);
@@ -89,7 +90,7 @@ static struct touch make_touch(const struct collector *collector, const struct s
 
 static void collect(void *worker, const struct sample *sample)
 {
-    struct collector *collector = worker;
+    struct access_collector *collector = worker;
     const struct recording *recording = collector->state->recording;
     uint64_t id = sample->inputs[INPUT_LATENCY].value;
     if (id >= recording->latencies.id_limit || !recording->latencies.by_id[id].sums.samples)
@@ -116,7 +117,7 @@ static void collect(void *worker, const struct sample *sample)
     *(struct touch *)rows_append(part) = touch;
 }
 
-static void gather(struct sharing *sharing, struct collector *collector)
+static void gather(struct sharing *sharing, struct access_collector *collector)
 {
     sharing->total_cost += collector->totals.total_cost;
     sharing->samples += collector->totals.samples;
@@ -151,9 +152,9 @@ bool touches_collect(struct sharing *sharing, GError **error)
     }
 
     unsigned count = recording->reader->connection_count;
-    g_autofree struct collector *collectors = g_new(struct collector, count);
+    g_autofree struct access_collector *collectors = g_new(struct access_collector, count);
     for (unsigned at = 0; at < count; at++) {
-        collectors[at] = (struct collector){.state = state, .fields = fields};
+        collectors[at] = (struct access_collector){.state = state, .fields = fields};
         for (size_t part = 0; part < TOUCH_PARTS; part++)
             collectors[at].parts[part] = (struct rows){
                 .stride = sizeof(struct touch) / sizeof(uint64_t), .key_words = TOUCH_KEY_WORDS};
