@@ -127,6 +127,11 @@ void data_source_text_init(struct data_source_text *text, const struct measureme
         [INFERRED_CACHE] = "cache hit (inferred)",
         [INFERRED_SLOW_CACHE] = "far cache or RAM (inferred)",
         [INFERRED_MEMORY] = "RAM (inferred)",
+        [INFERRED_CACHE_STREAM] = "stream from cache (inferred)",
+        [INFERRED_SLOW_CACHE_STREAM] = "stream from far cache or RAM (inferred)",
+        [INFERRED_MEMORY_STREAM] = "stream from RAM (inferred)",
+        [INFERRED_PREFETCHED] = "prefetched (inferred)",
+        [INFERRED_CONTENDED] = "contended line (inferred)",
     };
     static const char *const locks[] = {
         [LOCK_NO] = "No", [LOCK_YES] = "Yes", [LOCK_UNMEASURED] = NULL};

@@ -25,6 +25,22 @@ enum sample_source sample_source_find(const char *name)
     return SOURCE_OTHER;
 }
 
+const char *weight_note_text(enum weight_note note)
+{
+    static const char *const texts[] = {
+        [WEIGHT_NOT_REACHED] = "not reached by the probe",
+        [WEIGHT_STREAM] = "stream",
+        [WEIGHT_PREFETCHED] = "prefetched",
+        [WEIGHT_CONTENDED] = "contended line",
+        [WEIGHT_STORE] = "store",
+        [WEIGHT_REPEATED] = "rep instruction",
+        [WEIGHT_USER_MEMORY] = "kernel's load of user memory",
+        [WEIGHT_32_BIT] = "32-bit code",
+        [WEIGHT_CODE_UNCHECKED] = "generated code that may have changed",
+    };
+    return texts[note];
+}
+
 const char *skip_reason_name(enum skip_reason reason)
 {
     static const char *const names[SKIP_REASONS] = {

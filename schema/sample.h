@@ -59,12 +59,39 @@ enum lock_state {
     LOCK_UNMEASURED, /* The driver never sets data_src's lock bits, which would read as no. */
 };
 
-/* Where a timed load was served, judged by its latency alone. */
+/* Where a load was served, as the latency probe judges it. */
 enum inferred_level {
     INFERRED_NOTHING,
     INFERRED_CACHE,
     INFERRED_SLOW_CACHE, /* Too slow for a nearby cache, too fast for memory. */
     INFERRED_MEMORY,
+    /* These have no latency. A stream's level is where its data lies before it is prefetched. */
+    INFERRED_CACHE_STREAM,
+    INFERRED_SLOW_CACHE_STREAM,
+    INFERRED_MEMORY_STREAM,
+    INFERRED_PREFETCHED, /* By the program. */
+    INFERRED_CONTENDED,  /* Another thread writes to the line. */
+};
+
+/* Why the latency probe gave a sample no weight. */
+enum weight_note {
+    WEIGHT_NO_NOTE,
+    WEIGHT_NOT_REACHED,
+    WEIGHT_STREAM,
+    WEIGHT_PREFETCHED,
+    WEIGHT_CONTENDED,
+    WEIGHT_STORE,
+    WEIGHT_REPEATED,
+    WEIGHT_USER_MEMORY,
+    WEIGHT_32_BIT,
+    WEIGHT_CODE_UNCHECKED,
+};
+
+/* One timing by the latency probe can be the weight of several samples. */
+enum weight_use {
+    WEIGHT_NOT_PROBED,
+    WEIGHT_NEW,
+    WEIGHT_REUSED,
 };
 
 /* Which fields of a measurement hold a value. The rest are stored as NULL. */
@@ -103,8 +130,11 @@ struct measurement {
     uint8_t addr_origin;    /* enum addr_origin */
     uint8_t lock;           /* enum lock_state */
     uint8_t inferred_level; /* enum inferred_level */
+    uint8_t weight_note;    /* enum weight_note */
+    uint8_t weight_use;     /* enum weight_use */
     uint8_t simd;           /* enum simd_flag */
     bool writes;            /* Implied by OP_STORE. */
+    bool repeated;          /* By a rep prefix. */
     bool may_write;         /* A load whose source cannot tell it from a read-modify-write. */
 };
 
@@ -125,4 +155,5 @@ enum skip_reason {
 /* The names under which recordings store these. */
 const char *sample_source_name(enum sample_source source);
 enum sample_source sample_source_find(const char *name); /* SOURCE_OTHER for an unknown name. */
+const char *weight_note_text(enum weight_note note);     /* NULL for WEIGHT_NO_NOTE. */
 const char *skip_reason_name(enum skip_reason reason);

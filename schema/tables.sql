@@ -225,7 +225,8 @@ CREATE TABLE raw_site (
     samples INTEGER NOT NULL,
     cost INTEGER NOT NULL,
     period_cost REAL NOT NULL,  -- sum(cost * period); sum(cost) for the timer
-    skipped TEXT                -- for a site of raw_tick, which has no samples: the reason
+    skipped TEXT,               -- for a site of raw_tick, which has no samples: the reason
+    weight_note TEXT            -- why the latency probe gave no weight
 );
 
 CREATE TABLE raw_latency (
@@ -238,7 +239,8 @@ CREATE TABLE raw_latency (
     translation_lat INTEGER,
     -- Totals of the samples with this row, committed with them.
     samples INTEGER NOT NULL,
-    period INTEGER NOT NULL
+    period INTEGER NOT NULL,
+    new_timing INTEGER          -- of a weight from the probe: 0 if an earlier sample has it too
 );
 
 CREATE TABLE raw_context (

@@ -62,6 +62,8 @@ struct lifted {
     /* Masks of the vector registers that it uses, where the lifter knows them; else 0. */
     uint32_t vectors_read;
     uint32_t vectors_written;
+    bool prefetches;      /* Its UOP_LOAD only fetches the line, and is not among its accesses. */
+    bool compares_floats; /* It sets the flags, which the micro-ops leave unknown. */
     struct lifted_access accesses[LIFTED_MAX_ACCESSES]; /* Loads first. */
     struct uop uops[LIFTED_MAX_UOPS];
 };

@@ -30,7 +30,7 @@ enum uop_vector {
     UOP_VECTORS,
 };
 
-/* Enough for the copies that compilers make through vectors, and for libc's string functions. */
+/* Enough for the copies that compilers make through vectors, string functions and hash tables. */
 enum uop_vector_operation {
     VECTOR_OR,
     VECTOR_AND,
@@ -44,7 +44,9 @@ enum uop_vector_operation {
     VECTOR_MASK_TO_ZERO,    /* Keeps the bytes of a whose bits are set in register b. */
     VECTOR_MASK_TO_UNKNOWN, /* Likewise. */
     VECTOR_FORGET,
-    VECTOR_FORGET_ALL, /* Every vector becomes unknown from byte `size` on. */
+    VECTOR_FORGET_ALL,    /* Every vector becomes unknown from byte `size` on. */
+    VECTOR_SHUFFLE_BYTES, /* 16 bytes. Each byte of b picks one of a, or 0 if its top bit is set. */
+    VECTOR_AES_ROUND,     /* 16 bytes. Encrypts a by one round, with b as the key. */
 };
 
 #define UOP_BIT(reg) (UINT64_C(1) << (reg))

@@ -2,7 +2,7 @@
 /* The interpreter's vector operations, eight bytes at a time. Each byte is known or not. */
 #pragma once
 
-#include "arch/uop/machine.h"
+#include "arch/uop/aes.h"
 
 #define EVERY_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
@@ -88,6 +88,37 @@ UOP_INLINE void run_vector_operation(struct uop_machine *machine, const struct u
     }
 }
 
+/* The operations in which a byte of the result depends on other lanes. */
+UOP_SEPARATE int run_across_lanes(struct uop_machine *machine, const struct uop *op)
+{
+    if (!machine || !op)
+        return 0;
+    uint64_t dst = vector_number(op->dst), a = vector_number(op->a), b = vector_number(op->b);
+    const uint8_t *source = (const uint8_t *)machine->vectors[a];
+    uint64_t lanes[2] = {0, 0};
+    uint32_t source_known = machine->known_bytes[a], known = machine->known_bytes[b] & 0xffff;
+    if (op->imm == VECTOR_AES_ROUND) {
+        for (unsigned column = 0; column < 4; column++)
+            lanes[column / 2] |= (uint64_t)aes_column(source, column) << column % 2 * 32;
+        lanes[0] ^= machine->vectors[b][0];
+        lanes[1] ^= machine->vectors[b][1];
+        known = (known & source_known) == 0xffff ? known : 0;
+    } else {
+        for (unsigned i = 0; i < 16; i++) {
+            uint64_t choice = ((const uint8_t *)machine->vectors[b])[i];
+            UOP_PIN(choice);
+            uint64_t kept = (choice >> 7) - 1;
+            UOP_PIN(kept);
+            lanes[i / 8] |= (source[choice % 16] & kept) << i % 8 * 8;
+            known &= ~((~source_known >> choice % 16 & kept & 1) << i);
+        }
+    }
+    machine->vectors[dst][0] = lanes[0];
+    machine->vectors[dst][1] = lanes[1];
+    machine->known_bytes[dst] = (machine->known_bytes[dst] & ~0xffffU) | known;
+    return 0;
+}
+
 UOP_SEPARATE int uop_run_vector(struct uop_machine *machine, const struct uop *op)
 {
     if (!machine || !op)
@@ -109,6 +140,8 @@ UOP_SEPARATE int uop_run_vector(struct uop_machine *machine, const struct uop *o
         uint32_t known = -(uint32_t)uop_get(machine, op->a, &value), span = 0xffU << lane * 8;
         machine->vectors[vector][lane] = value & uop_size_mask(op->size);
         machine->known_bytes[vector] = (~unknown & ~span) | (known & span);
+    } else if (op->imm >= VECTOR_SHUFFLE_BYTES) {
+        run_across_lanes(machine, op);
     } else {
         run_vector_operation(machine, op);
     }

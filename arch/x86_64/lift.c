@@ -237,6 +237,23 @@ static void describe_vectors(const struct lifter *lifter)
     }
 }
 
+static bool compares_floats(ZydisMnemonic mnemonic)
+{
+    switch (mnemonic) {
+    case ZYDIS_MNEMONIC_COMISS:
+    case ZYDIS_MNEMONIC_COMISD:
+    case ZYDIS_MNEMONIC_UCOMISS:
+    case ZYDIS_MNEMONIC_UCOMISD:
+    case ZYDIS_MNEMONIC_VCOMISS:
+    case ZYDIS_MNEMONIC_VCOMISD:
+    case ZYDIS_MNEMONIC_VUCOMISS:
+    case ZYDIS_MNEMONIC_VUCOMISD:
+        return true;
+    default:
+        return false;
+    }
+}
+
 bool x86_lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit,
               struct lifted *lifted)
 {
@@ -260,6 +277,8 @@ bool x86_lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit
     lifted->flow = flow_of(instruction);
     lifted->is_padding = is_nop(instruction) || instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
     lifted->fences = fences(&lifter);
+    lifted->prefetches = is_prefetch(instruction);
+    lifted->compares_floats = compares_floats(instruction->mnemonic);
     if (first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first->imm.is_relative) {
         uint64_t target = address + instruction->length + first->imm.value.u;
         lifted->target = target & uop_size_mask(lifter.stack_size);

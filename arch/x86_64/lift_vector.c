@@ -1,6 +1,6 @@
 /*
- * The vector instructions on which addresses and branches commonly depend: moves, logic, and the
- * byte comparisons of string functions, up to 32 bytes wide. Floating point is left unknown.
+ * The vector instructions on which addresses and branches commonly depend: moves, logic, shuffles,
+ * hashing and byte comparisons, up to 32 bytes wide. Floating point is left unknown.
  */
 #include "arch/x86_64/lifter.h"
 
@@ -230,6 +230,60 @@ static bool combine(const struct vector_form *form, unsigned operation)
     return true;
 }
 
+static bool combine_across_lanes(const struct vector_form *form, unsigned operation)
+{
+    return form->size == 16 && combine(form, operation);
+}
+
+/* The first operand = the bytes of another, in the order that `choices` gives. */
+static bool shuffle(const struct vector_form *form, unsigned position, const uint8_t choices[16])
+{
+    if (form->size != 16)
+        return false;
+    unsigned source = get_vector(form, position);
+    for (unsigned lane = 0; lane < 2; lane++) {
+        uint64_t packed = 0;
+        for (unsigned i = 0; i < 8; i++)
+            packed |= (uint64_t)choices[lane * 8 + i] << i * 8;
+        lifted_emit(form->out, UOP_ADDRESS, 8, UOP_T1, UOP_ZERO, UOP_ZERO, packed);
+        lifted_emit(form->out, UOP_SET_LANE, 8, UOP_V1, UOP_T1, UOP_ZERO, lane);
+    }
+    operate(form, VECTOR_SHUFFLE_BYTES, vector_at(form, 0), source, UOP_V1);
+    return true;
+}
+
+/* pshufd, pshuflw and pshufhw: four elements of 4 or 2 bytes, from byte `first` on. */
+static bool shuffle_four(const struct vector_form *form, unsigned size, unsigned first)
+{
+    uint64_t order = operand_at(form, 2)->imm.value.u;
+    uint8_t choices[16];
+    for (unsigned i = 0; i < 16; i++) {
+        unsigned element = (i - first) / size;
+        choices[i] = element < 4 ? first + (order >> element * 2 & 3) * size + i % size : i;
+    }
+    return shuffle(form, 1, choices);
+}
+
+static bool shuffle_doublewords(const struct vector_form *form, unsigned first)
+{
+    return shuffle_four(form, 4, first);
+}
+
+static bool shuffle_words(const struct vector_form *form, unsigned first)
+{
+    return shuffle_four(form, 2, first);
+}
+
+/* punpcklbw and punpcklwd of a vector with itself, by which SSE2 begins a broadcast. */
+static bool repeat_low_elements(const struct vector_form *form, unsigned size)
+{
+    uint8_t choices[16];
+    for (unsigned i = 0; i < 16; i++)
+        choices[i] = i / (2 * size) * size + i % size;
+    return vector_at(form, form->count - 2) == vector_at(form, form->count - 1) &&
+           shuffle(form, form->count - 1, choices);
+}
+
 #define BOTH(name) ZYDIS_MNEMONIC_##name, ZYDIS_MNEMONIC_V##name
 #define EITHER(name, other) ZYDIS_MNEMONIC_##name, ZYDIS_MNEMONIC_##other
 
@@ -274,6 +328,13 @@ static const struct {
     {BOTH(PMINUB), combine, VECTOR_MINIMUM_BYTES},
     {BOTH(PSUBB), combine, VECTOR_SUBTRACT_BYTES},
     {BOTH(PADDQ), combine, VECTOR_ADD_LANES},
+    {BOTH(AESENC), combine_across_lanes, VECTOR_AES_ROUND},
+    {BOTH(PSHUFB), combine_across_lanes, VECTOR_SHUFFLE_BYTES},
+    {BOTH(PSHUFD), shuffle_doublewords, 0},
+    {BOTH(PSHUFLW), shuffle_words, 0},
+    {BOTH(PSHUFHW), shuffle_words, 8},
+    {BOTH(PUNPCKLBW), repeat_low_elements, 1},
+    {BOTH(PUNPCKLWD), repeat_low_elements, 2},
     {EITHER(VPCMPB, VPCMPUB), compare_to_mask, 0},
     {EITHER(VPTESTNMB, VPTESTNMB), test_to_mask, false},
     {EITHER(VPTESTMB, VPTESTMB), test_to_mask, true},

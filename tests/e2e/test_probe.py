@@ -57,20 +57,30 @@ def test_dd_has_weights_in_user_and_kernel_code(db):
     assert "weight_note" not in meta(db)
 
 
-def test_weight_address_and_level_come_together(db):
-    record_patterns(db)
+def test_a_sample_has_a_weight_and_a_level_or_the_reason_for_none(db):
+    memrec("--source", "timer", "-o", db, workload("access_patterns.c"), 500)
     assert query(db, """
-        select distinct weight is null, mem is null, addr_origin is 'probe', ins_lat, p_stage_cyc
-        from samples where weight is not null or mem is not null or addr_origin = 'probe'
-        """) == [(0, 0, 1, None, None)]
+        select distinct mem is null, weight_note, new_timing is null, ins_lat, p_stage_cyc
+        from samples where weight is not null""") == [(0, None, 0, None, None)]
+    assert query(db, """select distinct weight_note is null, new_timing from samples
+                        where weight is null""") == [(0, None)]
     assert all(mem.endswith("(inferred)") for mem, in query(db, """
         select distinct mem from samples where mem is not null"""))
+
+
+def test_a_tick_keeps_its_own_address(db):
+    """The probe's would recur, as if the lines were cached."""
+    record_known(db, "floats")
+    samples, lent, lines = query(db, """
+        select count(*), total(addr_origin = 'probe'), count(distinct addr >> 6)
+        from samples where sym = 'floats'""")[0]
+    assert samples > 200 and not lent and lines > 0.99 * samples
 
 
 def test_addresses_are_those_of_the_same_instruction(db):
     patterns, _ = record_patterns(db)
     for name in ("chase", "gather", "stream", "update", "cached"):
-        rows = query(db, "select addr from samples where sym = ? and weight not null", name)
+        rows = query(db, "select addr from samples where sym = ? and mem not null and addr", name)
         assert len(rows) > 10
         assert all(patterns[name].step_of(address) is not None for address, in rows)
 
@@ -84,8 +94,7 @@ def test_a_chase_in_the_cache_reads_as_hits(db):
 def test_a_chase_in_memory_agrees_with_its_own_clock(db):
     _, output = record_patterns(db, "chase:262144")
     cpu_ns, steps = map(int, output.splitlines()[0].split()[-2:])
-    # scripts/bench holds it to 15%; here the machine may be busy.
-    assert 0.5 < mean_ns(db, "sym = 'chase'") / (cpu_ns / steps) < 1.5
+    assert mean_ns(db, "sym = 'chase'") == pytest.approx(cpu_ns / steps, rel=0.15)
     assert weighted_share(db, "sym = 'chase'") > 0.8
 
 
@@ -114,6 +123,47 @@ def test_a_rare_miss_counts_by_access_and_not_by_tick(db):
     assert median_ns(db, "sym = 'rare'") < 15
 
 
+def test_a_stream_says_where_it_comes_from_and_has_no_latency(db):
+    record_known(db, "stream")
+    assert share(db, "mem like 'stream from%RAM%' and weight is null and weight_note = 'stream'",
+                 "sym = 'stream'") > 0.9
+
+
+def test_a_stream_in_the_first_level_cache_reads_as_hits(db):
+    record_known(db, "small-stream")
+    assert share(db, "mem = 'cache hit (inferred)' and weight", "sym = 'stream'") > 0.9
+
+
+def test_loads_that_the_program_prefetched_do_not_read_as_ram(db):
+    record_known(db, "prefetched")
+    assert share(db, "mem = 'prefetched (inferred)' and weight is null and "
+                     "weight_note = 'prefetched'", "sym = 'prefetched'") > 0.9
+
+
+def test_a_line_is_contended_while_another_thread_writes_to_it(db):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    record_known(db, "contended")
+    # On a busy machine the two threads do not always run at once.
+    together = """sym = 'count' and time_ns / 2000000 in (
+        select time_ns / 2000000 from samples where sym = 'count' group by 1
+        having min(tid) < max(tid) and total(cost) > 3000000)"""
+    if scalar(db, f"select count(*) from samples where {together}") < 50:
+        pytest.skip("needs two threads to run at once")
+    assert share(db, "mem = 'contended line (inferred)' and weight is null", together) > 0.9
+
+
+def test_counters_in_lines_of_their_own_are_not_contended(db):
+    record_known(db, "padded")
+    assert share(db, "mem = 'contended line (inferred)'", "sym = 'count'") == 0
+    assert share(db, "mem = 'cache hit (inferred)'", "sym = 'count'") > 0.9
+
+
+def test_a_branch_on_floating_point_does_not_end_the_run_ahead(db):
+    record_known(db, "floats")
+    assert share(db, "mem like '%RAM%' and weight", "sym = 'floats'") > 0.8
+
+
 def test_shares_of_time_do_not_move(db):
     program = workload("access_patterns.c")
     output = memrec("--source=timer", "-U", "-F", 4000, "-o", db, program, 1000).stdout
@@ -131,7 +181,8 @@ def record_phases(db, *scenario, launcher=()):
         if not launcher:
             Path(f"/tmp/perf-{tid}.map").unlink(missing_ok=True)
         rows = query(db, """select addr from samples where tid = ? and time_ns between ? and ?
-                            and ip between ? and ? and weight""", tid, begin, end, code, code + 32)
+                            and ip between ? and ? and weight and addr""",
+                     tid, begin, end, code, code + 32)
         phases.append((code, region, [address for address, in rows]))
     return phases
 

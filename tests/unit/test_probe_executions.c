@@ -15,7 +15,7 @@ enum {
 static const struct calibration calibration = {
     .cycles_per_ns = 4, .memory_ns = 100, .l1_cycles = 4, .resolution_ns = 10};
 
-static const struct timed_memory no_places[PROBE_MOST_TIMINGS];
+static const struct timed_memory no_memory[PROBE_MOST_TIMINGS];
 
 static struct probe_report begin_report(uint64_t time)
 {
@@ -26,7 +26,14 @@ static struct probe_report begin_report(uint64_t time)
 static void add_timing(struct probe_report *report, uint64_t address, uint32_t excess_ns)
 {
     report->timings[report->count++] =
-        (struct probe_timing){IP, address, OVERHEAD_NS + excess_ns, 1};
+        (struct probe_timing){IP, address, 1, OVERHEAD_NS + excess_ns, TIMING_LOAD, false};
+}
+
+static bool choose(struct executions *executions, uint32_t pid, uint32_t tid, uint64_t ip,
+                   uint64_t time, struct execution *chosen)
+{
+    return executions_choose(executions,
+                             &(struct sampled_access){pid, tid, ip, time, 0, ADDR_UNKNOWN}, chosen);
 }
 
 static struct executions *with_one_miss(void)
@@ -34,7 +41,7 @@ static struct executions *with_one_miss(void)
     struct executions *executions = executions_create(&calibration);
     struct probe_report report = begin_report(TICK_NS);
     add_timing(&report, 64, 99);
-    executions_add(executions, &report, no_places);
+    executions_add(executions, &report, no_memory);
     return executions;
 }
 
@@ -51,9 +58,9 @@ TEST(rare_misses_give_the_true_mean_even_from_small_pools)
             uint32_t excess_ns = g_rand_double(random) < 0.05 ? 149 : 0;
             add_timing(&report, excess_ns, excess_ns);
         }
-        executions_add(executions, &report, no_places);
+        executions_add(executions, &report, no_memory);
         struct execution chosen;
-        assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
+        assert_true(choose(executions, PID, TID, IP, report.start_ns, &chosen));
         assert_true(chosen.ns == chosen.address + 1);
         accesses += 1 / chosen.ns;
     }
@@ -69,8 +76,8 @@ TEST(a_coarse_clock_still_tells_the_latency_of_hits)
         struct probe_report report = begin_report(tick * TICK_NS);
         for (unsigned i = 0; i < 10; i++)
             add_timing(&report, 64, i < 3 ? 10 : 0);
-        executions_add(executions, &report, no_places);
-        assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
+        executions_add(executions, &report, no_memory);
+        assert_true(choose(executions, PID, TID, IP, report.start_ns, &chosen));
     }
     assert_true(fabs(chosen.ns - 4) < 0.5);
     executions_destroy(executions);
@@ -80,10 +87,10 @@ TEST(an_execution_serves_only_its_own_thread_and_instruction_and_not_for_long)
 {
     struct executions *executions = with_one_miss();
     struct execution chosen;
-    assert_false(executions_choose(executions, PID, TID + 1, IP, TICK_NS, &chosen));
-    assert_false(executions_choose(executions, PID, TID, IP + 1, TICK_NS, &chosen));
-    assert_false(executions_choose(executions, PID, TID, IP, TICK_NS + EXECUTION_LIFE_NS, &chosen));
-    assert_true(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+    assert_false(choose(executions, PID, TID + 1, IP, TICK_NS, &chosen));
+    assert_false(choose(executions, PID, TID, IP + 1, TICK_NS, &chosen));
+    assert_false(choose(executions, PID, TID, IP, TICK_NS + EXECUTION_LIFE_NS, &chosen));
+    assert_true(choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
     assert_true(chosen.address == 64 && chosen.ns == 100);
     executions_destroy(executions);
 }
@@ -93,9 +100,9 @@ TEST(a_change_of_mappings_voids_what_came_before)
     struct executions *executions = with_one_miss();
     struct execution chosen;
     executions_forget(executions, PID + 1, TICK_NS + 1);
-    assert_true(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+    assert_true(choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
     executions_forget(executions, PID, TICK_NS + 1);
-    assert_false(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+    assert_false(choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
     executions_destroy(executions);
 }
 
@@ -105,10 +112,10 @@ TEST(code_that_was_lifted_again_starts_afresh)
     struct probe_report report = begin_report(2 * TICK_NS);
     add_timing(&report, 128, 0);
     report.timings[1].serial++;
-    executions_add(executions, &report, no_places);
+    executions_add(executions, &report, no_memory);
     for (unsigned i = 0; i < 20; i++) {
         struct execution chosen;
-        assert_true(executions_choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+        assert_true(choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
         assert_int_equal(chosen.address, 128);
     }
     executions_destroy(executions);
@@ -121,9 +128,9 @@ TEST(timings_that_were_interrupted_or_have_no_control_are_dropped)
     add_timing(&interrupted, 64, 20000);
     uncontrolled.count = 0;
     add_timing(&uncontrolled, 64, 100);
-    executions_add(executions, &interrupted, no_places);
-    executions_add(executions, &uncontrolled, no_places);
-    assert_false(executions_choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}));
+    executions_add(executions, &interrupted, no_memory);
+    executions_add(executions, &uncontrolled, no_memory);
+    assert_false(choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}));
     executions_destroy(executions);
 }
 
@@ -134,10 +141,9 @@ TEST(slow_timings_count_only_if_a_sure_hit_was_quick_just_after)
         struct probe_report report = begin_report(TICK_NS);
         add_timing(&report, 64, 95);
         report.slowest_recheck_ns = OVERHEAD_NS + recheck_ns;
-        executions_add(executions, &report, no_places);
-        assert_int_equal(
-            executions_choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}),
-            !recheck_ns);
+        executions_add(executions, &report, no_memory);
+        assert_int_equal(choose(executions, PID, TID, IP, TICK_NS, &(struct execution){0}),
+                         !recheck_ns);
         executions_destroy(executions);
     }
 }
@@ -153,9 +159,9 @@ static double share_of_misses(unsigned period)
         struct probe_report report = begin_report(tick * TICK_NS);
         for (unsigned i = 0; i < timings; i++)
             add_timing(&report, 64, g_rand_int_range(random, 0, period) ? 0 : 99);
-        executions_add(executions, &report, no_places);
+        executions_add(executions, &report, no_memory);
         struct execution chosen;
-        assert_true(executions_choose(executions, PID, TID, IP, report.start_ns, &chosen));
+        assert_true(choose(executions, PID, TID, IP, report.start_ns, &chosen));
         misses += chosen.ns > 50;
     }
     executions_destroy(executions);
@@ -168,6 +174,64 @@ TEST(misses_as_rare_as_false_ones_are_not_believed)
     assert_true(fabs(share_of_misses(200) - 100.0 / 299) < 0.02);
 }
 
+TEST(a_timing_is_new_to_one_sample_only)
+{
+    struct executions *executions = with_one_miss();
+    for (unsigned i = 0; i < 20; i++) {
+        struct execution chosen;
+        assert_true(choose(executions, PID, TID, IP, 2 * TICK_NS, &chosen));
+        assert_int_equal(chosen.is_reused, i > 0);
+    }
+    executions_destroy(executions);
+}
+
+TEST(a_sample_at_a_hot_line_gets_a_hit_and_one_at_a_cold_line_a_miss)
+{
+    struct executions *executions = executions_create(&calibration);
+    for (uint64_t tick = 1; tick <= 200; tick++) {
+        struct probe_report report = begin_report(tick * TICK_NS);
+        add_timing(&report, 64, 0);
+        add_timing(&report, tick << 20, 99);
+        executions_add(executions, &report, no_memory);
+        struct sampled_access hot = {PID, TID, IP, report.start_ns, 64, ADDR_SAMPLED}, cold = hot;
+        cold.address = tick << 30;
+        struct execution at_hot, at_cold;
+        assert_true(executions_choose(executions, &hot, &at_hot));
+        assert_true(executions_choose(executions, &cold, &at_cold));
+        assert_true(tick < 10 || (at_hot.ns < 10 && at_cold.ns == 100));
+    }
+    executions_destroy(executions);
+}
+
+/* The level of a load that steps through `size` bytes, given what its two kinds of timing show. */
+static enum inferred_level level_of_stream(uint64_t size, uint32_t excess_ns,
+                                           uint32_t look_ahead_ns)
+{
+    struct executions *executions = executions_create(&calibration);
+    for (uint64_t tick = 1; tick <= 20; tick++) {
+        struct probe_report report = begin_report(tick * TICK_NS);
+        uint64_t address = tick * 1000064 % size;
+        add_timing(&report, address, excess_ns);
+        add_timing(&report, address + 4096, look_ahead_ns);
+        report.timings[2].kind = TIMING_LOOK_AHEAD;
+        executions_add(executions, &report, no_memory);
+    }
+    enum inferred_level level = executions_level(
+        executions, &(struct sampled_access){PID, TID, IP, 20 * TICK_NS, 0, ADDR_UNKNOWN});
+    executions_destroy(executions);
+    return level;
+}
+
+TEST(a_stream_takes_its_level_from_beyond_the_prefetcher)
+{
+    assert_int_equal(level_of_stream(1 << 30, 0, 100), INFERRED_MEMORY_STREAM);
+    assert_int_equal(level_of_stream(1 << 22, 0, 20), INFERRED_CACHE_STREAM);
+    assert_int_equal(level_of_stream(1 << 30, 100, 100), INFERRED_MEMORY_STREAM);
+    assert_int_equal(level_of_stream(1 << 18, 0, 0), INFERRED_NOTHING);
+    /* The look-ahead has passed the end of the array. */
+    assert_int_equal(level_of_stream(4096, 0, 100), INFERRED_NOTHING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +242,9 @@ int main(void)
         cmocka_unit_test(code_that_was_lifted_again_starts_afresh),
         cmocka_unit_test(timings_that_were_interrupted_or_have_no_control_are_dropped),
         cmocka_unit_test(slow_timings_count_only_if_a_sure_hit_was_quick_just_after),
+        cmocka_unit_test(a_timing_is_new_to_one_sample_only),
+        cmocka_unit_test(a_sample_at_a_hot_line_gets_a_hit_and_one_at_a_cold_line_a_miss),
+        cmocka_unit_test(a_stream_takes_its_level_from_beyond_the_prefetcher),
         cmocka_unit_test(misses_as_rare_as_false_ones_are_not_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -20,9 +20,9 @@ union site_key {
     struct {
         uint64_t data_src;
         uint64_t instruction_id : 32, event : 16, op : 2, writes : 1, addr_origin : 2,
-            has_data_src : 1, lock : 2, inferred_level : 2, simd : 4, exact : 1, may_write : 1;
+            has_data_src : 1, lock : 2, inferred_level : 4, simd : 4, exact : 1, may_write : 1;
         uint64_t data_pages : 24, code_pages : 24; /* Page sizes, shifted by PAGE_SHIFT. */
-        uint64_t skipped : 4;
+        uint64_t skipped : 4, weight_note : 4;
     };
 };
 
@@ -31,7 +31,8 @@ union latency_key {
     struct {
         uint64_t weight;
         uint16_t ins_lat, p_stage_cyc, issue_lat, translation_lat;
-        uint32_t event, has;
+        uint32_t event;
+        uint16_t has, weight_use;
     };
 };
 
@@ -195,15 +196,17 @@ static void write_site(struct row_builder *rows, uint64_t id, const uint64_t *ke
     union site_key site;
     memcpy(site.words, key, sizeof(site));
     uint64_t source_id = data_source_id(rows, &site);
-    WRITER_RUN(
-        rows->writer, "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        sql_int(id), sql_int(site.event), sql_int(site.instruction_id), sql_nonzero(source_id),
-        sql_nonzero(site.op), sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
-        sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
-        sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
-        sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
-        sql_real(totals->period_cost),
-        sql_text(site.skipped ? skip_reason_name(site.skipped) : NULL));
+    WRITER_RUN(rows->writer,
+               "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               sql_int(id), sql_int(site.event), sql_int(site.instruction_id),
+               sql_nonzero(source_id), sql_nonzero(site.op),
+               sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
+               sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
+               sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
+               sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
+               sql_real(totals->period_cost),
+               sql_text(site.skipped ? skip_reason_name(site.skipped) : NULL),
+               sql_text(weight_note_text(site.weight_note)));
 }
 
 static void write_latency(struct row_builder *rows, uint64_t id, const uint64_t *key,
@@ -211,13 +214,14 @@ static void write_latency(struct row_builder *rows, uint64_t id, const uint64_t 
 {
     union latency_key latency;
     memcpy(latency.words, key, sizeof(latency));
-    WRITER_RUN(rows->writer, "REPLACE INTO raw_latency VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    WRITER_RUN(rows->writer, "REPLACE INTO raw_latency VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                sql_int(id), sql_int(latency.event), sql_nonzero(latency.weight),
                sql_int_if(latency.has & HAS_INS_LAT, latency.ins_lat),
                sql_int_if(latency.has & HAS_P_STAGE_CYC, latency.p_stage_cyc),
                sql_int_if(latency.has & HAS_ISSUE_LAT, latency.issue_lat),
                sql_int_if(latency.has & HAS_TRANSLATION_LAT, latency.translation_lat),
-               sql_int(totals->samples), sql_int(totals->sum));
+               sql_int(totals->samples), sql_int(totals->sum),
+               sql_int_if(latency.weight_use, latency.weight_use == WEIGHT_NEW));
 }
 
 typedef void row_writer(struct row_builder *rows, uint64_t id, const uint64_t *key,
@@ -289,6 +293,7 @@ static void describe_site(const struct named_sample *sample, struct pending *pen
         .has_data_src = has_data_src,
         .lock = measured->lock,
         .inferred_level = measured->inferred_level,
+        .weight_note = measured->weight_note,
         .simd = measured->simd,
         .exact = sample->is_exact,
         .data_pages = (uint32_t)(measured->data_page_size >> PAGE_SHIFT),
@@ -311,6 +316,7 @@ static void describe_latency(const struct record *record, struct pending *pendin
         .issue_lat = has & HAS_ISSUE_LAT ? measured->issue_lat : 0,
         .translation_lat = has & HAS_TRANSLATION_LAT ? measured->translation_lat : 0,
         .event = record->event,
+        .weight_use = measured->weight_use,
         .has = has & (HAS_INS_LAT | HAS_P_STAGE_CYC | HAS_ISSUE_LAT | HAS_TRANSLATION_LAT),
     };
 }

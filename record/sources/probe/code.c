@@ -76,6 +76,10 @@ static void append(struct probe_block *block, unsigned *count, const struct lift
             op->tag |= TAG_TIMED;
             timed = false;
         }
+        if (lifted->prefetches && op->code == UOP_LOAD)
+            op->tag |= TAG_PREFETCH;
+        if (lifted->compares_floats && i + 1 == lifted->uop_count)
+            op->tag |= TAG_FLOAT_FLAGS;
     }
     block->length += lifted->length;
 }

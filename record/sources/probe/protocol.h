@@ -7,10 +7,10 @@
 /* Lifted code. memrec writes it, and the probe compares `bytes` with memory before each use. */
 
 enum {
-    PROBE_BLOCKS = 8192,
+    PROBE_BLOCKS = 1 << 15,
     PROBE_BLOCK_BYTES = 64,
     PROBE_BLOCK_UOPS = 27,
-    PROBE_BUCKETS = 1 << 16,
+    PROBE_BUCKETS = 1 << 18,
     PROBE_BUCKET_ENTRIES = 4,
 };
 
@@ -21,7 +21,9 @@ enum probe_tag {
     TAG_TIMED = 1 << 10,  /* The load by which its instruction is timed. */
     TAG_FENCE = 1 << 11,  /* The processor has not run past here. */
     TAG_SYSTEM_CALL = 1 << 12,
-    TAG_FIRST_SHIFT = 15, /* One bit: it is the first of its instruction. */
+    TAG_PREFETCH = 1 << 13,
+    TAG_FLOAT_FLAGS = 1 << 14, /* The last micro-op of a floating-point comparison. */
+    TAG_FIRST_SHIFT = 15,      /* One bit: it is the first of its instruction. */
 };
 
 /* Consecutive instructions. The last micro-op in use jumps or stops. */
@@ -52,11 +54,11 @@ UOP_INLINE uint32_t probe_bucket_of(uint64_t layout, uint64_t address)
 /* Never 0. */
 UOP_INLINE uint32_t probe_check_of(uint64_t layout, uint64_t address)
 {
-    return probe_hash(address + layout) >> 19 | 1 << 13;
+    return probe_hash(address + layout) >> 21 | 1 << 11;
 }
 
-#define PROBE_ENTRY(check, block, uop) ((check) << 18 | (block) << 5 | (uop))
-#define PROBE_ENTRY_CHECK(entry) ((entry) >> 18)
+#define PROBE_ENTRY(check, block, uop) ((check) << 20 | (block) << 5 | (uop))
+#define PROBE_ENTRY_CHECK(entry) ((entry) >> 20)
 #define PROBE_ENTRY_BLOCK(entry) (((entry) >> 5) % PROBE_BLOCKS)
 #define PROBE_ENTRY_UOP(entry) ((entry) % 32)
 
@@ -133,15 +135,27 @@ struct probe_request {
     uint32_t generation;
 };
 
+enum timing_kind {
+    TIMING_CONTROL, /* A read that must hit. It has no instruction. */
+    TIMING_LOAD,
+    TIMING_LOOK_AHEAD, /* Where a load with a constant stride will be, beyond the prefetchers. */
+    /* These have no time. */
+    TIMING_PREFETCHED,   /* The program had prefetched the load's line. */
+    TIMING_LINE_KEPT,    /* The load's line stayed the same while this thread stood still, */
+    TIMING_LINE_CHANGED, /* or it did not, so another thread writes there. */
+};
+
 struct probe_timing {
-    uint64_t ip; /* 0 for a control: the same read again, which must hit. */
+    uint64_t ip;
     uint64_t address;
-    uint32_t ns; /* With the time that the reading itself takes. */
-    uint32_t serial;
+    uint32_t serial; /* Of the instruction's block. */
+    uint16_t ns;     /* With the time that the reading itself takes. */
+    uint8_t kind;    /* enum timing_kind */
+    bool is_guess;   /* The way here passed a floating-point comparison. */
 };
 
 enum {
-    PROBE_MOST_TIMINGS = 80
+    PROBE_MOST_TIMINGS = 192
 };
 
 /* One run-ahead. Only `count` timings are sent. */

@@ -13,8 +13,6 @@
 #include "util/text.h"
 
 enum {
-    /* Newer kernels take a sample's time just before the probe runs, and older ones just after. */
-    SAME_TICK_NS = 5000,
     OVERHEAD_NOTED_EVERY_NS = 10000000,
 };
 
@@ -57,15 +55,16 @@ static void absorb_reports(struct weights *weights, uint64_t until)
          (report = g_queue_peek_head(&weights->reports)) && report->start_ns <= until;) {
         struct process *process =
             process_table_find(pipeline_processes(weights->pipeline), report->pid);
-        struct timed_memory places[G_N_ELEMENTS(report->timings)] = {0};
+        struct timed_memory memory[G_N_ELEMENTS(report->timings)];
+        memset(memory, 0, report->count * sizeof *memory);
         bool in_turn = report->start_ns + report->duration_ns + SAME_TICK_NS >= weights->reached_ns;
         for (unsigned i = 0; in_turn && i < report->count; i++) {
             uint64_t address = report->timings[i].address;
-            places[i] = (struct timed_memory){
+            memory[i] = (struct timed_memory){
                 pipeline_find_object(weights->pipeline, report->pid, address, report->start_ns),
                 mapping_at(process, address)};
         }
-        executions_add(weights->executions, report, places);
+        executions_add(weights->executions, report, memory);
         weights->probe_ns += report->duration_ns;
         g_free(g_queue_pop_head(&weights->reports));
     }
@@ -104,41 +103,100 @@ static bool may_be_rewritten(const struct record *record, struct thread *thread)
            g_str_has_prefix(map->path, "//anon") || g_str_has_prefix(map->path, "/memfd:");
 }
 
+/* The timer reads generated code some time after the tick, when it may have been rewritten. */
+static bool timer_saw_other_code(struct weights *weights, const struct record *record,
+                                 struct thread *thread)
+{
+    uint32_t serial = executions_tick_block(weights->executions, record->tid, record->time);
+    const struct probe_block *block = &weights->program->blocks[(serial - 1) % PROBE_BLOCKS];
+    struct code_span span;
+    if (!serial || block->serial != serial ||
+        !names_find_function(pipeline_names(weights->pipeline), thread->process, record->mode,
+                             record->sample.ip, &span) ||
+        !span.bytes)
+        return false;
+    uint64_t start = MAX(span.start, block->address);
+    uint64_t end = MIN(span.start + span.size, block->address + block->length);
+    return start < end &&
+           memcmp(span.bytes + (start - span.start),
+                  (const uint8_t *)block->bytes + (start - block->address), end - start) != 0;
+}
+
+/* A sample that has no address of its own gets that of its execution, if that still holds. */
+static void lend_address(struct weights *weights, struct record *record, struct thread *thread,
+                         const struct execution *execution)
+{
+    struct measurement *measurement = &record->sample.measurement;
+    uint64_t age_ns = record->time - MIN(execution->timed_ns, record->time);
+    if (measurement->addr_origin || execution->is_guess || age_ns >= EXECUTION_FRESH_NS ||
+        execution->memory.mapping != mapping_at(thread->process, execution->address))
+        return;
+    weights->object = execution->memory.object;
+    record->sample.object = &weights->object;
+    measurement->addr = execution->address;
+    measurement->addr_age_us = age_ns / 1000;
+    measurement->addr_origin = ADDR_PROBE;
+}
+
+static enum weight_note explain_untimed(const struct record *record)
+{
+    const struct measurement *measurement = &record->sample.measurement;
+    if (measurement->repeated)
+        return WEIGHT_REPEATED;
+    if (record->mode == MODE_KERNEL)
+        return measurement->addr_origin && (int64_t)measurement->addr >= 0 ? WEIGHT_USER_MEMORY
+                                                                           : WEIGHT_NOT_REACHED;
+    return record->sample.intr_regs.is_32_bit ? WEIGHT_32_BIT : WEIGHT_NOT_REACHED;
+}
+
+/* Gives the sample its level and weight, or returns why it has no weight. */
+static enum weight_note weigh(struct weights *weights, struct record *record, struct thread *thread)
+{
+    struct measurement *measurement = &record->sample.measurement;
+    bool is_generated = may_be_rewritten(record, thread);
+    if (is_generated && timer_saw_other_code(weights, record, thread))
+        measurement->addr_origin = ADDR_UNKNOWN;
+    const struct sampled_access access = {record->pid,       record->tid,
+                                          record->sample.ip, record->time,
+                                          measurement->addr, measurement->addr_origin};
+    measurement->inferred_level = executions_level(weights->executions, &access);
+    if (measurement->inferred_level)
+        return measurement->inferred_level == INFERRED_CONTENDED    ? WEIGHT_CONTENDED
+               : measurement->inferred_level == INFERRED_PREFETCHED ? WEIGHT_PREFETCHED
+                                                                    : WEIGHT_STREAM;
+    if (measurement->op != OP_LOAD)
+        return WEIGHT_STORE;
+    struct execution execution;
+    if (!executions_choose(weights->executions, &access, &execution))
+        return explain_untimed(record);
+    if (is_generated && execution.code_seen_ns + SAME_TICK_NS < record->time)
+        return WEIGHT_CODE_UNCHECKED;
+    lend_address(weights, record, thread, &execution);
+    measurement->weight = llround(execution.ns * weights->calibration.cycles_per_ns);
+    measurement->has |= HAS_WEIGHT;
+    measurement->weight_use = execution.is_reused ? WEIGHT_REUSED : WEIGHT_NEW;
+    measurement->inferred_level = calibration_level(&weights->calibration, execution.ns);
+    return WEIGHT_NO_NOTE;
+}
+
 static enum skip_reason refine(struct refiner *self, const struct event_spec *event,
                                struct record *record, struct thread *thread)
 {
     struct weights *weights = of_refiner(self);
-    struct measurement *measurement = &record->sample.measurement;
-    if (event->traits.source != SOURCE_TIMER || measurement->op != OP_LOAD)
+    if (!source_abilities[event->traits.source].takes_probe)
         return SKIP_NONE;
     if (weights->scaled_event != record->event)
         pipeline_scale_event(weights->pipeline, record->event, weights->calibration.cycles_per_ns);
     weights->scaled_event = record->event;
-
-    struct execution execution;
-    if (!executions_choose(weights->executions, record->pid, record->tid, record->sample.ip,
-                           record->time, &execution) ||
-        (may_be_rewritten(record, thread) &&
-         execution.code_seen_ns + SAME_TICK_NS < record->time) ||
-        execution.place.mapping != mapping_at(thread->process, execution.address))
-        return SKIP_NONE;
-    weights->object = execution.place.object;
-    record->sample.object = &weights->object;
-    if (!measurement->addr_origin || measurement->addr != execution.address)
-        measurement->addr_age_us = (record->time - MIN(execution.timed_ns, record->time)) / 1000;
-    measurement->addr = execution.address;
-    measurement->addr_origin = ADDR_PROBE;
-    measurement->weight = llround(execution.ns * weights->calibration.cycles_per_ns);
-    measurement->has |= HAS_WEIGHT;
-    measurement->inferred_level = calibration_level(&weights->calibration, execution.ns);
-    weights->weighed++;
+    record->sample.measurement.weight_note = weigh(weights, record, thread);
+    weights->weighed += record->sample.measurement.inferred_level != INFERRED_NOTHING;
     return SKIP_NONE;
 }
 
 static void opened(struct companion *self, const struct planned_event *event, int fd)
 {
     struct weights *weights = (struct weights *)self;
-    if (weights->service && event->spec.traits.source == SOURCE_TIMER &&
+    if (weights->service && source_abilities[event->spec.traits.source].takes_probe &&
         kernel_perf_ioctl(fd, PERF_EVENT_IOC_SET_BPF, weights->program->tick_fd) != 0)
         weights->attach_errno = errno;
 }

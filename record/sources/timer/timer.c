@@ -183,6 +183,7 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
     measurement->op = found.access.op;
     measurement->writes = found.access.writes || found.access.op == OP_STORE;
     measurement->lock = found.access.locked ? LOCK_YES : LOCK_NO;
+    measurement->repeated = found.access.repeated;
     measurement->size = found.access.size;
     measurement->addr = found.address;
     measurement->addr_origin = found.origin;

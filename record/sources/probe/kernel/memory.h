@@ -6,9 +6,6 @@
 
 enum {
     MOST_FAULTS = 2, /* Each takes about as long as a hundred instructions. */
-    CONTROL_ONE_IN = 5,
-    SLOW_NS = 30, /* Over a control. */
-    RUNS_BETWEEN_TIMINGS = 32,
 };
 
 UOP_INLINE bool is_kernel_address(uint64_t address)
@@ -111,90 +108,14 @@ UOP_SEPARATE int read_ns(struct run_ahead *run, uint64_t address)
         count_fault(run);
         return -1;
     }
-    return ns < INT32_MAX ? ns : INT32_MAX;
+    return ns < UINT16_MAX ? ns : UINT16_MAX;
 }
 
-/*
- * Now and then a core is slow at everything for some hundreds of nanoseconds, which would pass for
- * misses. So a slow timing is followed by a read of the code, which was just compared and must hit.
- */
-UOP_INLINE bool time_read(struct run_ahead *run, uint64_t address, uint64_t ip)
+/* Reads 1 to 8 bytes, through the copies of lines. */
+UOP_INLINE bool read_value(struct run_ahead *run, uint64_t address, uint64_t size, uint64_t *value)
 {
-    int ns = read_ns(run, address);
-    if (ns < 0)
-        return false;
-    int recheck_ns = ns - SLOW_NS > run->control_ns ? read_ns(run, run->block_address) : 0;
-    if (recheck_ns > (int)run->report.slowest_recheck_ns)
-        run->report.slowest_recheck_ns = recheck_ns;
-    if (!ip)
-        run->control_ns = recheck_ns > 0 ? recheck_ns : ns;
-    uint64_t count = run->report.count;
-    if (count < PROBE_MOST_TIMINGS) {
-        run->report.timings[count] = (struct probe_timing){ip, address, ns, run->block_serial};
-        run->report.count = count + 1;
-    }
-    return true;
-}
-
-UOP_INLINE void time_control(struct run_ahead *run)
-{
-    run->has_control = time_read(run, run->last_timed, 0);
-}
-
-/*
- * A control takes a load's turn, at random. Straight after another timing it would be a few
- * nanoseconds quicker, since the helpers' branches are then better predicted.
- */
-UOP_INLINE bool time_or_control(struct run_ahead *run, uint64_t address, uint64_t ip, bool ticked)
-{
-    run->random = run->random * 1664525 + 1013904223;
-    if (!run->last_timed) { /* Brings the helpers' own code and data into the caches. */
-        read_ns(run, run->block_address);
-        run->last_timed = run->block_address;
-    } else if ((run->random >> 16) % CONTROL_ONE_IN == 0) {
-        time_control(run);
-        return false;
-    }
-    if (ticked)
-        run->ticked_left--;
-    else
-        run->any_left--;
-    if (!time_read(run, address, ip))
-        return false;
-    run->last_timed = address;
-    return true;
-}
-
-/* Times a load that the processor cannot have fetched yet, if there is a timing left for it. */
-UOP_SEPARATE int time_load(struct run_ahead *run, uint64_t tag, uint64_t address)
-{
-    if (!run)
-        return 0;
-    uint64_t ip = run->block_address + (tag & TAG_OFFSET);
-    uint64_t next = ip + (tag >> TAG_LENGTH_SHIFT & 15);
-    bool ticked = run->tick_ips[probe_hash(next) % RECENT_TICKS] == next && run->ticked_left > 0;
-    /* A load that is due stays so for the whole run: its first execution alone is no fair sample.
-     */
-    uint8_t *timed_in =
-        &run->timed_in[probe_hash(ip + ((uint64_t)run->report.tid << 20)) % TIMED_SITES];
-    bool due = run->any_left > 0 && (uint8_t)(run->number - *timed_in - 1) >= RUNS_BETWEEN_TIMINGS;
-    /* The two kinds of address take different helpers, and the controls hold for one. */
-    if ((ticked || due) && is_kernel_address(address) == run->in_kernel &&
-        time_or_control(run, address, ip, ticked))
-        *timed_in = run->number;
-    return 0;
-}
-
-UOP_INLINE bool uop_read(struct uop_machine *machine __attribute__((unused)), const struct uop *op,
-                         uint64_t address, uint64_t *value, void *context)
-{
-    struct run_ahead *run = context;
-    if (op->tag & TAG_TIMED && run->instructions > run->window)
-        time_load(run, op->tag, address);
-
-    /* Even a value that nothing wants is read, to leave the caches as the program would. */
     uint64_t offset = address % LINE_BYTES, line = address - offset, slot = line_slot(line);
-    if (offset + op->size > LINE_BYTES) {
+    if (offset + size > LINE_BYTES) {
         bool copied = copy_straddling(run, address);
         *value = run->straddling;
         return copied;

@@ -2,16 +2,17 @@
 /* Follows the program through the published blocks. */
 #pragma once
 
-#include "arch/uop/interpreter.h"
-#include "record/sources/probe/kernel/memory.h"
+#include "record/sources/probe/kernel/timing.h"
 
 enum {
     /* The timed stretch moves about, so that no load of a long loop is always missed. */
     WINDOW_JITTER = 64,
     /* How far past the window to look for more executions of the loads that ticks follow. */
-    SEARCH_INSTRUCTIONS = 512,
-    ANY_TIMINGS = 32,
+    SEARCH_INSTRUCTIONS = 1024,
+    ANY_TIMINGS = 112,
     TICKED_TIMINGS = 28,
+    FLOAT_FLAGS_LIFE = 8, /* Instructions from a comparison to the last branch on it. */
+    EXPLORING_ONE_IN = 4,
     MOST_TURNS = 256,
     /* Where returns are hardened a call costs more than a micro-op, but the verifier checks each
      * turn of a loop anew, and start-up waits for it. */
@@ -83,13 +84,30 @@ UOP_INLINE bool pass_fence(struct run_ahead *run, const struct uop *op)
 {
     if (op->tag & TAG_SYSTEM_CALL) {
         run->at_system_call = true;
-        run->machine.ip =
-            run->block_address + (op->tag & TAG_OFFSET) + (op->tag >> TAG_LENGTH_SHIFT & 15);
+        run->machine.ip = next_ip_of(run, op->tag);
         return false;
     }
     if (run->window > run->instructions)
         run->window = run->instructions;
     return true;
+}
+
+/*
+ * Floating point is not interpreted, so a branch on it is guessed. Unlike a test of a pointer or an
+ * index, it seldom decides whether an address is valid. Compilers put the likely way straight
+ * ahead, or backwards in a loop; some run-aheads take either, to reach the loads of the other way.
+ */
+UOP_SEPARATE int guess_branch(struct run_ahead *run, const struct uop *op)
+{
+    if (!run || !op || op->code != UOP_BRANCH || run->instructions >= run->float_flags_until)
+        return UOP_STOPPED;
+    bool taken = op->imm <= ip_of(run, op->tag);
+    if (op->condition / 2 == UOP_IF_UNKNOWN / 2) /* The parity flag, which only a NaN sets. */
+        taken = op->condition == UOP_IF_NOT_UNKNOWN;
+    else if (run->number % EXPLORING_ONE_IN == 0)
+        taken = next_random(run) & 1;
+    run->has_guessed = true;
+    return run_branch(&run->machine, true, taken, op->imm);
 }
 
 /* Runs a few micro-ops, up to the next jump at most. Returns whether the run-ahead goes on. */
@@ -111,6 +129,10 @@ UOP_SEPARATE int run_batch(struct run_ahead *run)
         if (op->tag & TAG_FENCE && !pass_fence(run, op))
             return false;
         enum uop_outcome outcome = uop_step(&run->machine, op, run);
+        if (op->tag & TAG_FLOAT_FLAGS)
+            run->float_flags_until = run->instructions + FLOAT_FLAGS_LIFE;
+        if (outcome == UOP_STOPPED)
+            outcome = guess_branch(run, op);
         if (outcome != UOP_CONTINUES) {
             run->entry = 0;
             return outcome == UOP_JUMPED;
@@ -148,8 +170,9 @@ UOP_SEPARATE int begin_tick(struct run_ahead *run)
 {
     if (!run)
         return false;
-    run->tick_ips[probe_hash(run->machine.ip) % RECENT_TICKS] = run->machine.ip;
-    run->entry = run->faults = run->done = run->at_system_call = 0;
+    run->tick_ip = run->machine.ip;
+    run->tick_ips[probe_hash(run->tick_ip) % RECENT_TICKS] = run->tick_ip;
+    run->entry = run->faults = run->done = run->at_system_call = run->has_guessed = 0;
     run->code_epoch = FRESH(globals.code_epoch);
     __builtin_memset(run->checked, 0, sizeof run->checked);
     __builtin_memset(run->line_addresses, 0, sizeof run->line_addresses);
@@ -172,11 +195,13 @@ UOP_SEPARATE int run_ahead(struct run_ahead *run, int drained)
     run->any_left = ANY_TIMINGS;
     run->ticked_left = TICKED_TIMINGS;
     run->instructions = run->last_timed = run->has_control = 0;
+    run->watched.ip = run->watched_digest = run->float_flags_until = 0;
 
     struct run_ahead *context = run;
     bpf_loop(MOST_TURNS, next_turn, &context, 0);
     if (run->last_timed && !run->has_control)
         time_control(run);
+    end_watch(run);
     if (FRESH(globals.code_epoch) != run->code_epoch)
         run->report.count = 0;
     return 0;

@@ -12,17 +12,36 @@ enum {
     LINE_BYTES = 64,
     COPIED_LINES = 32,
     CHECKED_BLOCKS = 128,
-    RECENT_TICKS = 16,
-    TIMED_SITES = 4096,
+    RECENT_TICKS = 256,
+    STRIDED_LOADS = 64,
+    PREFETCHED_LINES = 256,
+    TIMED_LOADS = 2048,
 };
 
+/* How a load's address moves from one execution to the next. */
+struct load_stride {
+    uint64_t ip;
+    uint64_t address;
+    int64_t stride;
+    uint32_t repeats;   /* Of this stride, in this run-ahead and earlier ones. */
+    uint8_t run_number; /* Of the run-ahead that found `address`. */
+    bool looked_ahead;  /* In that run-ahead. */
+};
+
+/* The kernel allows 32 KiB for each CPU. */
 struct run_ahead {
     struct probe_report report;
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
 
-    uint64_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
+    uint32_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
     uint8_t number;                  /* Counts this CPU's run-aheads. */
-    uint8_t timed_in[TIMED_SITES];   /* By hash of thread and load: the last that timed it. */
+    uint8_t timed_in[TIMED_LOADS];   /* By hash of thread and load: the last that timed it. */
+    struct load_stride strides[STRIDED_LOADS]; /* By hash of the load. */
+    uint32_t prefetched[PREFETCHED_LINES];     /* By hash; see prefetch_mark. */
+
+    uint64_t tick_ip;
+    struct probe_timing watched; /* The load that the tick followed; its ip is 0 until it is met. */
+    uint64_t watched_digest;     /* Of its line. */
     uint64_t layout;
     struct uop_range kernel_stack;
     struct probe_space_key key;
@@ -35,11 +54,13 @@ struct run_ahead {
     bool at_system_call;
     bool seeks_system_call;
     bool has_control;
+    bool has_guessed; /* At a branch on floating point. */
 
     uint32_t instructions;
     uint32_t window;     /* Loads up to this many instructions on may have been fetched already. */
     int32_t any_left;    /* Timings left for loads that have not had one of late, */
     int32_t ticked_left; /* and for those that recent ticks followed. */
+    uint32_t float_flags_until; /* Of `instructions`: unknown flags are a float comparison's. */
     uint32_t faults;
     uint32_t random;
     int32_t control_ns;  /* The last control's, of this run-ahead or an earlier one. */
