@@ -4,6 +4,8 @@ Settings for what sysfs does not show:
   privileged          0 for an ordinary user
   syscall_errno       every perf_event_open fails with it
   hardware_errno      every hardware event fails with it
+  scripted_clock      the recorder's clock stands still, but for the script's `until`
+  cpus_with_clock     cpu-clock is refused on CPUs from this number on
   lockdown            registers at the interrupt are refused
   lockable_bytes      what the CPUs' rings may take together, and likewise their AUX areas
   running_percent     how much of the time a hardware event has its counter
@@ -46,6 +48,7 @@ class Machine:
     def install(self, root):
         files = {
             "sys/devices/system/cpu/online": f"0-{self.cpus - 1}",
+            "fake/online": f"0-{self.cpus - 1}",
             "proc/sys/kernel/osrelease": self.release,
             "proc/sys/kernel/perf_event_paranoid": self.paranoid,
             "proc/sys/kernel/perf_event_max_sample_rate": self.max_sample_rate,

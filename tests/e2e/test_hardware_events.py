@@ -103,7 +103,7 @@ def test_a_refused_precise_level_does_not_cost_the_weight_struct(tmp_path):
 
 def test_each_pmu_is_opened_on_its_own_chosen_cpus(tmp_path):
     outcome = run_on(m.ALDER_LAKE, tmp_path, "--dry-run", "-t", "store", "-C", "0,2-3")
-    assert field_values(outcome, "cpus") == ["0-3", "2-3", "0"]
+    assert field_values(outcome, "cpus") == ["0-3", "2-3", "0", "0,2-3"]
     assert "cpu_core" not in run_on(m.ALDER_LAKE, tmp_path, "--dry-run", "-C", "3").stdout
 
     partial = m.NEOVERSE_N1.but(pmus={"arm_spe_0": m.spe_pmu(9, "0"),
@@ -230,7 +230,7 @@ def test_dry_run_shows_the_events_and_runs_nothing(tmp_path):
     outcome = run_on(m.SAPPHIRE_RAPIDS, tmp_path, "--dry-run")
     assert re.findall(r"^(\S+):", outcome.stdout, re.M) == [
         "source", "dummy", "cpu/mem-loads-aux/", "cpu/mem-loads,ldlat=30/", "cpu/mem-stores/"]
-    assert field_values(outcome, "config") == ["0x9", "0x8203", "0x1cd", "0x2cd"]
+    assert field_values(outcome, "config") == ["0x9", "0x8203", "0x1cd", "0x2cd", "0x0"]
     assert not outcome.opened() and not outcome.db.exists()
 
 

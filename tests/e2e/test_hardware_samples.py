@@ -271,8 +271,8 @@ def test_attached_threads_share_their_cpus_aux_area(sleepers, tmp_path):
 
 def test_late_packets_meet_the_maps_of_their_own_time(tmp_path):
     region = line("map", 0x7000000, 0x1000, 3)
-    pause = line("flood", 30)
-    outcome = run_on(m.NEOVERSE_N1, tmp_path, script=[
+    pause = line("until", 400 * 10**6)
+    outcome = run_on(m.NEOVERSE_N1.but(scripted_clock=1), tmp_path, script=[
         f"{region} [heap]", line("switch", 0), line("at", 5000), f"{region} [stack]", pause,
         aux(spe_record(100, 0x7000008) + spe_record(1000, 0x7000008))])
     assert stored(outcome, "data_region") == [("heap",), ("stack",)]
@@ -286,9 +286,9 @@ def test_packets_that_fill_no_page_are_fetched(options, tmp_path):
     assert stored(outcome, "addr, pid is not null") == [(8, 1)]
 
 
-def start_on_neoverse(root, *arguments):
+def start_on_neoverse(root, *arguments, **settings):
     """The script is a FIFO, so that it can depend on what the command does."""
-    m.NEOVERSE_N1.install(root)
+    m.NEOVERSE_N1.but(**settings).install(root)
     os.mkfifo(root / "fake/script")
     shutil.copy(BUILD / "libmemrec-heap.so", root)
     return subprocess.Popen([shutil.copy(BUILD / "tests/memrec_fake", root), *arguments], cwd=root,
@@ -297,31 +297,30 @@ def start_on_neoverse(root, *arguments):
 
 def names_of_a_freed_block(root, late_ms):
     """The size and region that a sample in a block gets, when its packets come after the free."""
-    root.mkdir()
     os.mkfifo(root / "told")
     with start_on_neoverse(root, "--heap", workload("told_accesses.c"), "fake/gate",
-                           "told") as recorder:
+                           "told", scripted_clock=1) as recorder:
         addr, *times = map(int, (root / "told").read_text().split())
         boot = int((root / "fake/boot_time").read_text())
         packets = b"".join(spe_record((time - boot) // 8, addr) for time in times)
-        (root / "fake/script").write_text(
-            "\n".join([line("switch", 0), line("flood", late_ms), aux(packets)]))
+        delay = line("until", max(times[0] + late_ms * 10**6, times[1] + 10**6) - boot)
+        (root / "fake/script").write_text("\n".join([line("switch", 0), delay, aux(packets)]))
     assert recorder.returncode == 0
     in_use, freed = query(root / "memrec.db",
                           "select time_ns, alloc_size, region from samples order by 1")
     assert [times[0] - in_use[0], times[1] - freed[0]] == [(time - boot) % 8 for time in times]
-    assert in_use[1:] in [(1000, "first"), (None, None)] and freed[1:] == (None, None)
+    assert freed[1:] == (None, None)
     return in_use[1:]
 
 
-def test_spe_samples_get_the_allocation_and_region_of_their_time(tmp_path):
-    """A busy machine may make an attempt's packets late."""
-    assert any(names_of_a_freed_block(tmp_path / str(attempt), 0) == (1000, "first")
-               for attempt in range(10))
+@pytest.mark.parametrize("late_ms", [0, 400])
+def test_spe_samples_get_the_allocation_and_region_of_their_time(late_ms, tmp_path):
+    """The recorder flushes the hardware every 150 ms, and waits for three times as long."""
+    assert names_of_a_freed_block(tmp_path, late_ms) == (1000, "first")
 
 
 def test_late_spe_samples_never_get_those_of_a_later_time(tmp_path):
-    assert names_of_a_freed_block(tmp_path / "late", 1500) != (999, "second")
+    assert names_of_a_freed_block(tmp_path, 1500) in [(1000, "first"), (None, None)]
 
 
 @pytest.mark.parametrize("namespace, believed", [("pid:[4026531836]", 1), ("pid:[4026532500]", 0)])

@@ -33,9 +33,9 @@ static uint64_t pmu_number(const char *pmu, const char *file)
     return text ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
 
-static bool pmu_serves(const char *pmu, const char *file, int cpu)
+/* A list that is missing has every CPU. */
+static bool list_has(const char *list, int cpu)
 {
-    g_autofree char *list = pmu_file(pmu, file);
     g_autoptr(GArray) cpus = NULL;
     if (!list)
         return true;
@@ -44,6 +44,19 @@ static bool pmu_serves(const char *pmu, const char *file, int cpu)
         if (g_array_index(cpus, int, at) == cpu)
             return true;
     return false;
+}
+
+/* A PMU of some cores learns of a CPU when that comes online. */
+static bool pmu_serves(const char *pmu, const char *file, int cpu)
+{
+    g_autofree char *list = pmu_file(pmu, file);
+    return !list || (list_has(list, cpu) && (cpu < 0 || fake_is_online(cpu)));
+}
+
+bool fake_is_online(int cpu)
+{
+    g_autofree char *list = text_read_file("%s/fake/online", kernel_root());
+    return list_has(list, cpu);
 }
 
 static bool is_linux(unsigned major, unsigned minor)
@@ -217,6 +230,9 @@ static char *find_pmu(uint32_t type)
 static int check_driver(const struct fake_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
+    if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_CLOCK &&
+        (uint64_t)event->cpu >= fake_setting("cpus_with_clock", UINT64_MAX))
+        return EINVAL;
     if (attr->type == PERF_TYPE_SOFTWARE)
         return (attr->sample_regs_intr | attr->sample_regs_user) & extended_registers() ? EOPNOTSUPP
                                                                                         : 0;
@@ -249,5 +265,7 @@ int fake_validate(const struct fake_event *event)
         code = check_driver(event);
     if (!code && event->pid == -1 && !permits(0))
         code = EACCES;
+    if (!code && event->pid == -1 && !fake_is_online(event->cpu))
+        code = ENODEV;
     return code;
 }

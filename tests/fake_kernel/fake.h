@@ -6,8 +6,9 @@
  *   script                      the records to write; player.c lists its commands
  *   gate                        a FIFO. The profiled command reads it: the script starts when that
  *                               command opens it, and the command ends when the script does
- *   boot_time                   written here: in CLOCK_MONOTONIC nanoseconds
- *   opened                      written here: a line of JSON for each event that was opened
+ *   online                      the kernel's own list of CPUs, so that only the recorder reads
+ * sysfs's boot_time                   written here: in CLOCK_MONOTONIC nanoseconds opened written
+ * here: a line of JSON for each event that was opened
  */
 #pragma once
 
@@ -34,6 +35,7 @@ struct fake_event {
     struct fake_event *leader;
     struct fake_ring *ring;
     bool enabled;
+    bool has_ended; /* It was closed, or it follows no task and its CPU went offline. */
     bool has_mapped_ring;
     unsigned stops;      /* How often it was disabled. */
     uint64_t running_ns; /* Once this is set, it grows with each read. */
@@ -42,10 +44,11 @@ struct fake_event {
 
 struct fake_kernel {
     GMutex lock;
-    GPtrArray *events;    /* Every struct fake_event ever opened. */
-    GPtrArray *old_rings; /* Unmapped, and never freed: the player may still hold one. */
-    GHashTable *by_fd;    /* The latest event under each descriptor. */
-    uint64_t boot_time;   /* What the script's times and the SPE counter count from. */
+    GPtrArray *events;              /* Every struct fake_event ever opened. */
+    GPtrArray *old_rings;           /* Unmapped, and never freed: the player may still hold one. */
+    GHashTable *by_fd;              /* The latest event under each descriptor. */
+    uint64_t boot_time;             /* What the script's times and the SPE counter count from. */
+    _Atomic int64_t clock_limit_us; /* The recorder's clock stands still there; 0 for nowhere. */
     pid_t target;
     GThread *player;
 };
@@ -54,6 +57,8 @@ uint64_t fake_setting(const char *name, uint64_t fallback);
 
 /* Writes a number to a file under fake/. */
 void fake_tell(const char *name, uint64_t value);
+
+bool fake_is_online(int cpu);
 
 /* Returns the errno value with which the core or the PMU's driver refuses the event, or 0. */
 int fake_validate(const struct fake_event *event);

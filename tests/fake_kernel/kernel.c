@@ -38,6 +38,16 @@ void fake_tell(const char *name, uint64_t value)
     g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
 }
 
+/* The linker puts the second in the place of GLib's function, and calls that the first. */
+gint64 real_time_us(void) __asm__("__real_g_get_monotonic_time");
+gint64 scripted_time_us(void) __asm__("__wrap_g_get_monotonic_time");
+
+gint64 scripted_time_us(void)
+{
+    int64_t limit = kernel.clock_limit_us, now = real_time_us();
+    return limit ? MIN(now, limit) : now;
+}
+
 static int fail(int code)
 {
     errno = code;
@@ -60,7 +70,7 @@ static void log_opened(const struct fake_event *event)
 #define LOG(field) fprintf(log, ", \"" #field "\": %" PRIu64, (uint64_t)attr->field)
     LOG(type), LOG(config), LOG(config1), LOG(config2), LOG(sample_type), LOG(sample_period);
     LOG(freq), LOG(precise_ip), LOG(exclude_user), LOG(exclude_kernel), LOG(use_clockid);
-    LOG(sample_regs_intr), LOG(sample_regs_user), LOG(read_format);
+    LOG(sample_regs_intr), LOG(sample_regs_user), LOG(read_format), LOG(exclude_callchain_user);
     fputs("}\n", log);
     fclose(log);
 }
@@ -74,6 +84,8 @@ int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
         kernel.old_rings = g_ptr_array_new();
         kernel.by_fd = g_hash_table_new(NULL, NULL);
         kernel.boot_time = (uint64_t)g_get_monotonic_time() * 1000;
+        if (fake_setting("scripted_clock", 0))
+            kernel.clock_limit_us = (int64_t)kernel.boot_time / 1000;
         fake_tell("boot_time", kernel.boot_time);
     }
     struct fake_event event = {*attr, kernel.events->len + 1, pid,
@@ -83,6 +95,8 @@ int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
     if (fd < 0)
         return -1;
 
+    if (event_of(fd))
+        event_of(fd)->has_ended = true;
     struct fake_event *kept = g_memdup2(&event, sizeof event);
     g_ptr_array_add(kernel.events, kept);
     g_hash_table_insert(kernel.by_fd, GINT_TO_POINTER(fd), kept);

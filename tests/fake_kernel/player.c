@@ -11,12 +11,19 @@
  *   hold CPU                      the target runs there and fills no page: waits until the event
  *                                 has been stopped
  *   discard CPU CONFIG COUNT      the driver drops samples, and adds them to the event's losses
+ *   online LIST                   these CPUs are online from now on; waits until the recorder has
+ *                                 read the list and acted on it
+ *   until TIME                    with scripted_clock, lets the recorder's clock run to that time,
+ *                                 and waits until it has got there and the recorder has gone round
  *   flood MILLISECONDS            every event on every CPU at its own frequency, in real time,
  *                                 waiting for nobody; writes their number to fake/flooded
  */
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/fake_kernel/fake.h"
@@ -31,6 +38,7 @@ enum {
 };
 
 #define ANY_CONFIG UINT64_MAX
+#define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
 struct player {
     struct fake_kernel *kernel;
@@ -49,7 +57,7 @@ static struct fake_event *find(const struct player *player, uint64_t cpu, bool t
 {
     for (guint at = 0; at < player->events->len; at++) {
         struct fake_event *event = player->events->pdata[at];
-        if ((uint64_t)event->cpu == cpu && is_tracking(event) == tracking &&
+        if ((uint64_t)event->cpu == cpu && !event->has_ended && is_tracking(event) == tracking &&
             (config == ANY_CONFIG ? tracking || event->attr.type != PERF_TYPE_SOFTWARE
                                   : (uint32_t)event->attr.config == (uint32_t)config))
             return event;
@@ -101,6 +109,9 @@ static void play_map(struct player *player, const uint64_t *numbers, const char 
     } body = {pid, pid, numbers[0], numbers[1], .protection = numbers[2], .flags = MAP_PRIVATE};
     bool is_code = body.protection & PROT_EXEC;
 
+    struct stat file;
+    if (path[0] == '/' && !stat(path, &file))
+        body.inode = file.st_ino;
     g_strlcpy(body.path, path, sizeof body.path);
     if (is_code || event->attr.mmap_data)
         write_other(player, event, PERF_RECORD_MMAP2,
@@ -206,6 +217,56 @@ static void play_flood(struct player *player, uint64_t milliseconds)
     fake_tell("flooded", total);
 }
 
+/* Call it with the lock. */
+static void list_events(const struct fake_kernel *kernel, GPtrArray *events)
+{
+    g_ptr_array_set_size(events, 0);
+    for (guint at = 0; at < kernel->events->len; at++) {
+        struct fake_event *event = kernel->events->pdata[at];
+        if (event->pid != 0 && event->ring && !event->has_ended)
+            g_ptr_array_add(events, event);
+    }
+}
+
+/* The recorder opens the list of CPUs once in each round, so a whole one lies between two opens. */
+static void wait_for_a_round(void)
+{
+    g_autofree char *path = g_strconcat(kernel_root(), ONLINE_CPUS, NULL);
+    int watch = inotify_init1(IN_CLOEXEC);
+    inotify_add_watch(watch, path, IN_OPEN);
+    for (int readings = 0; readings < 2; readings++) {
+        struct inotify_event opened;
+        if (poll(&(struct pollfd){watch, POLLIN, 0}, 1, PATIENCE_MS) != 1 ||
+            read(watch, &opened, sizeof opened) < 0)
+            g_error("the recorder does not watch the list of CPUs");
+    }
+    close(watch);
+}
+
+static void play_online(struct player *player, const char *list)
+{
+    g_autofree char *own = g_strconcat(kernel_root(), "/fake/online", NULL);
+    g_autofree char *shown = g_strconcat(kernel_root(), ONLINE_CPUS, NULL);
+    g_file_set_contents(own, list, -1, NULL);
+    g_file_set_contents(shown, list, -1, NULL);
+    wait_for_a_round();
+
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&player->kernel->lock);
+    list_events(player->kernel, player->events);
+    for (guint at = 0; at < player->events->len; at++) {
+        struct fake_event *event = player->events->pdata[at];
+        event->has_ended |= event->pid == -1 && !fake_is_online(event->cpu);
+    }
+}
+
+static void play_until(struct fake_kernel *kernel, uint64_t time)
+{
+    kernel->clock_limit_us = (int64_t)(kernel->boot_time + time) / 1000;
+    while (g_get_monotonic_time() < kernel->clock_limit_us)
+        g_usleep(1000);
+    wait_for_a_round();
+}
+
 static void play_line(struct player *player, const char *line)
 {
     g_auto(GStrv) words = g_strsplit(line, " ", MOST_WORDS);
@@ -228,6 +289,10 @@ static void play_line(struct player *player, const char *line)
     else if (!strcmp(words[0], "discard"))
         __atomic_fetch_add(&find(player, numbers[0], false, numbers[1])->lost, numbers[2],
                            __ATOMIC_RELAXED);
+    else if (!strcmp(words[0], "online") && words[1])
+        play_online(player, words[1]);
+    else if (!strcmp(words[0], "until"))
+        play_until(player->kernel, numbers[0]);
     else if (!strcmp(words[0], "flood"))
         play_flood(player, numbers[0]);
     else
@@ -243,9 +308,8 @@ static GPtrArray *start_events(struct fake_kernel *kernel)
     for (guint at = 0; at < kernel->events->len; at++) {
         struct fake_event *event = kernel->events->pdata[at];
         event->enabled |= event->attr.enable_on_exec && event->pid > 0;
-        if (event->pid != 0 && event->ring)
-            g_ptr_array_add(events, event);
     }
+    list_events(kernel, events);
     return events;
 }
 

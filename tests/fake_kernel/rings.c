@@ -50,6 +50,7 @@ GByteArray *fake_encode_sample(const struct fake_event *event, const struct fake
     put_if(record, fields & PERF_SAMPLE_ADDR, sample->addr);
     put_if(record, fields & PERF_SAMPLE_CPU, event->cpu);
     put_if(record, fields & PERF_SAMPLE_PERIOD, attr->freq ? 1009 : attr->sample_period);
+    put_if(record, fields & PERF_SAMPLE_CALLCHAIN, 0);
     if (fields & PERF_SAMPLE_REGS_USER)
         put_registers(record, attr->sample_regs_user, sample);
     put_if(record, fields & PERF_SAMPLE_STACK_USER, 0);

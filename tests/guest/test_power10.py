@@ -101,7 +101,7 @@ def test_registers_and_their_fields_are_sort_keys():
 def test_check_and_dry_run():
     assert re.search(r"Source to be used +power", output("check"))
     assert re.findall(r"config +(\S+)", output("dry-run")) == [
-        "0x9", "0x35340401e0", "0x353c0401e0"]
+        "0x9", "0x35340401e0", "0x353c0401e0", "0x0"]
 
 
 def test_an_event_without_samples_is_reported():
@@ -116,7 +116,8 @@ def test_timer():
 def test_every_built_in_name_opens():
     """--dry-run opens each event once."""
     events = json.loads((ROOT / "record/sources/events/power10.json").read_text())
-    assert re.findall(r"config +(\S+)", output("names"))[1:] == [e["EventCode"] for e in events]
+    named = output("names").partition("clock ticks:")[0]
+    assert re.findall(r"config +(\S+)", named)[1:] == [e["EventCode"] for e in events]
 
 
 def test_unmarked_events_keep_their_samples():

@@ -131,6 +131,8 @@ uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *
     event.spec.pmu = keep_name(pipeline, spec->pmu);
     g_array_append_val(pipeline->events, event);
     register_table_add_event(pipeline->registers, spec);
+    if (spec->is_side_ticks)
+        return id;
 
     const char *source = sample_source_name(spec->traits.source);
     WRITER_RUN(pipeline->writer, "INSERT INTO raw_event VALUES (?, ?, ?, ?, ?, 1)", sql_int(id),
@@ -216,6 +218,8 @@ static enum skip_reason complete_sample(struct pipeline *pipeline, const struct 
         if (reason)
             return reason;
     }
+    if (spec->is_side_ticks)
+        return SKIP_FILTERED;
     return passes_filters(spec, record) ? SKIP_NONE : SKIP_FILTERED;
 }
 
@@ -269,9 +273,10 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
     struct thread *thread = process_table_thread(pipeline->processes, record->pid, record->tid);
     bool is_tick = source_abilities[spec->traits.source].ticks;
 
-    if (!pipeline->first_time)
-        pipeline->first_time = record->time;
-    pipeline->last_time = MAX(pipeline->last_time, record->time);
+    if (!spec->is_side_ticks) {
+        pipeline->first_time = pipeline->first_time ?: record->time;
+        pipeline->last_time = MAX(pipeline->last_time, record->time);
+    }
 
     event->counts.ticked_ns += is_tick ? record->sample.period : 0;
     if (is_consumed(pipeline, spec, record, thread)) {
@@ -294,6 +299,9 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
         sample.mapping_id = names_locate_data(pipeline->names, thread, record);
     TELL_REFINERS(pipeline, annotate, &sample)
     if (reason) {
+        record->event = spec->is_side_ticks ? 0 : record->event;
+        if (reason == SKIP_FILTERED)
+            access_facts_store(pipeline->access_facts, pipeline->arch, thread->process, &sample, 0);
         rows_add_tick(pipeline->rows, &sample, reason);
         return;
     }
@@ -332,6 +340,10 @@ void pipeline_push(struct pipeline *pipeline, struct record *record)
 static void write_skipped(struct pipeline *pipeline, uint32_t id)
 {
     struct pipeline_event *event = event_by_id(pipeline, id);
+    if (event->spec.is_side_ticks) {
+        writer_set_meta(pipeline->writer, "lost_ticks", sql_int(event->counts.skipped[SKIP_LOST]));
+        return;
+    }
     for (int reason = 0; event->skips_changed && reason < SKIP_REASONS; reason++)
         if (event->counts.skipped[reason])
             WRITER_RUN(pipeline->writer, "REPLACE INTO raw_skipped VALUES (?, ?, ?, ?)",
@@ -362,8 +374,10 @@ struct pipeline_counts pipeline_counts(const struct pipeline *pipeline, uint32_t
     if (event)
         return event_by_id(pipeline, event)->counts;
     struct pipeline_counts all = {.samples = pipeline->samples};
-    for (uint32_t id = 0; id < pipeline->events->len; id++)
-        for (int reason = 0; reason < SKIP_REASONS; reason++)
-            all.skipped[reason] += event_by_id(pipeline, id)->counts.skipped[reason];
+    for (uint32_t id = 0; id < pipeline->events->len; id++) {
+        const struct pipeline_event *one = event_by_id(pipeline, id);
+        for (int reason = 0; !one->spec.is_side_ticks && reason < SKIP_REASONS; reason++)
+            all.skipped[reason] += one->counts.skipped[reason];
+    }
     return all;
 }

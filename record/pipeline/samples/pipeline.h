@@ -27,6 +27,10 @@ struct event_spec {
     uint64_t keep_weights_from;
     double multiplier; /* How many occurrences one count stands for; 0 for 1. */
     struct tracepoint tracepoint;
+    /* Its ticks all go to raw_tick, under event 0. It is in no list of events and in no total. */
+    bool is_side_ticks;
+    bool
+        unwinds_fully; /* The user callers are to come from the stack's copy, not from the chain. */
 };
 
 struct named_sample;

@@ -63,9 +63,15 @@ void control_destroy(struct control *control)
     g_free(control);
 }
 
+/* These run whenever any other event is wanted. */
+static bool accompanies(const struct planned_event *event)
+{
+    return event->role == ROLE_STOPWATCH || event->role == ROLE_SIDE_TICKS;
+}
+
 static bool is_switched(const struct planned_event *event)
 {
-    return event->role != ROLE_TRACKING && event->role != ROLE_STOPWATCH && !event->system_wide;
+    return event->role != ROLE_TRACKING && !accompanies(event) && !event->system_wide;
 }
 
 /* A NULL `name` stands for all. A member of a group stands for the group. Returns if any matched.
@@ -95,9 +101,8 @@ static void apply(struct control *control)
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
         bool in_phase = event->phase != (control->is_late ? PHASE_EARLY : PHASE_LATE);
-        on[at] = event->role == ROLE_STOPWATCH
-                     ? control->is_sampling
-                     : !is_switched(event) || (control->wanted[at] && in_phase);
+        on[at] = accompanies(event) ? control->is_sampling
+                                    : !is_switched(event) || (control->wanted[at] && in_phase);
     }
     descriptors_switch(control->descriptors, on);
 }

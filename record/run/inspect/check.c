@@ -25,9 +25,10 @@ static void print_row(const struct check *check, const char *label, const char *
     fprintf(check->out, "%-24s %s%s%s\n", label, answer, detail ? ": " : "", detail ? detail : "");
 }
 
+/* Of the source itself. */
 static const struct planned_event *last_event(const struct plan *plan)
 {
-    return plan_event(plan, plan->events->len - 1);
+    return plan_event(plan, plan->events->len - 1 - plan_has_side_ticks(plan));
 }
 
 static void check_source(struct check check, const char *label, enum source_choice source)

@@ -62,7 +62,8 @@ static struct sample_counts count_samples(const struct overhead_meter *meter)
     struct sample_counts counted = {0};
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
-        if (event->role != ROLE_SAMPLES || event->phase == PHASE_LATE || event->uses_aux)
+        if ((event->role != ROLE_SAMPLES && event->role != ROLE_SIDE_TICKS) ||
+            event->phase == PHASE_LATE || event->uses_aux)
             continue;
         struct pipeline_counts counts = pipeline_counts(
             meter->pipeline, pipeline_find_event(meter->pipeline, event->spec.name));

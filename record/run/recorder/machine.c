@@ -46,6 +46,13 @@ void machine_describe_memory(struct pipeline *pipeline)
     memory_nodes_write(runs, g_ascii_strtoull(size ?: "0", NULL, 16), pipeline_writer(pipeline));
 }
 
+void machine_describe_cpu(struct pipeline *pipeline, uint32_t cpu)
+{
+    WRITER_RUN(pipeline_writer(pipeline), "REPLACE INTO raw_cpu VALUES (?, ?, ?, ?)", sql_int(cpu),
+               cpu_number(cpu, "topology/core_id"), cpu_number(cpu, "topology/physical_package_id"),
+               cpu_node(cpu));
+}
+
 void machine_describe(struct pipeline *pipeline, const GArray *cpus)
 {
     struct writer *writer = pipeline_writer(pipeline);
@@ -61,10 +68,6 @@ void machine_describe(struct pipeline *pipeline, const GArray *cpus)
     writer_set_meta(writer, "pmu_model", sql_text(pmu_model));
     writer_set_meta(writer, "cache_line_size",
                     cpu_number(numbers_at(cpus, 0), "cache/index0/coherency_line_size"));
-    for (guint at = 0; at < cpus->len; at++) {
-        uint32_t cpu = numbers_at(cpus, at);
-        WRITER_RUN(writer, "INSERT INTO raw_cpu VALUES (?, ?, ?, ?)", sql_int(cpu),
-                   cpu_number(cpu, "topology/core_id"),
-                   cpu_number(cpu, "topology/physical_package_id"), cpu_node(cpu));
-    }
+    for (guint at = 0; at < cpus->len; at++)
+        machine_describe_cpu(pipeline, numbers_at(cpus, at));
 }

@@ -19,9 +19,11 @@
 #include "record/sources/plan/companion.h"
 #include "record/sources/probe/probe.h"
 #include "record/sources/rings/feed.h"
+#include "record/sources/rings/hotplug.h"
 #include "record/sources/timer/timer.h"
 #include "record/symbols/names/kernel_symbols.h"
 #include "util/error.h"
+#include "util/numbers.h"
 #include "util/progress.h"
 #include "util/text.h"
 
@@ -90,6 +92,17 @@ static struct companion *create_program_observer(const struct recorder *recorder
         .context = recorder->control});
 }
 
+static void announce_descriptors(const struct recorder *recorder, guint first)
+{
+    const struct descriptors *descriptors = &recorder->sampler.descriptors;
+    for (guint at = first; at < descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(descriptors, at);
+        const struct planned_event *event = descriptor_event(descriptors, descriptor);
+        if (event->role == ROLE_SAMPLES)
+            TELL_COMPANIONS(recorder, opened, event, descriptor->fd)
+    }
+}
+
 /* Their refiners see each sample in this order, after the timer's. */
 static void add_companions(struct recorder *recorder)
 {
@@ -102,13 +115,7 @@ static void add_companions(struct recorder *recorder)
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
     add_companion(recorder, overhead_meter_create(descriptors));
     add_companion(recorder, create_program_observer(recorder));
-
-    for (guint at = 0; at < descriptors->all->len; at++) {
-        const struct descriptor *descriptor = descriptor_at(descriptors, at);
-        const struct planned_event *event = descriptor_event(descriptors, descriptor);
-        if (event->role == ROLE_SAMPLES)
-            TELL_COMPANIONS(recorder, opened, event, descriptor->fd)
-    }
+    announce_descriptors(recorder, 0);
 }
 
 /* A wrong guess is harmless: kallsyms is then read when the first sample needs it. */
@@ -166,7 +173,7 @@ static bool start_writing(struct recorder *recorder, GError **error)
     invocation_describe(recorder->writer, recorder->settings, sampler);
     if (plan_event(sampler->plan, 0)->attr.use_clockid)
         names_trust_times(pipeline_names(recorder->pipeline));
-    if (source_abilities[sampler->plan->source].ticks)
+    if (source_abilities[sampler->plan->source].ticks || plan_has_side_ticks(sampler->plan))
         recorder->timer = timer_source_create(recorder->pipeline);
     recorder->stream = stream_create(recorder->pipeline, false);
     recorder->feed = feed_create(&sampler->descriptors, &sampler->rings, &sampler->target,
@@ -216,6 +223,27 @@ static bool handle_round(struct recorder *recorder, bool *idle, GError **error)
     }
 }
 
+static void follow_new_cpus(struct recorder *recorder)
+{
+    struct sampler *sampler = &recorder->sampler;
+    g_autoptr(GArray) cpus = target_refresh_cpus(&sampler->target);
+    guint first = sampler->descriptors.all->len;
+    for (guint at = 0; at < cpus->len; at++) {
+        uint32_t cpu = numbers_at(cpus, at);
+        g_autoptr(GError) problem = NULL;
+        if (hotplug_add_cpu(cpu, &sampler->target, &sampler->rings, &sampler->descriptors,
+                            &problem))
+            machine_describe_cpu(recorder->pipeline, cpu);
+        else
+            text_say("warning: CPU %u came online, and is not sampled: %s", cpu, problem->message);
+    }
+    if (!cpus->len)
+        return;
+    feed_adopt_cpus(recorder->feed);
+    announce_descriptors(recorder, first);
+    descriptors_catch_up(&sampler->descriptors, first);
+}
+
 /* `stop` ends the command, as with perf. The end of --duration leaves it running. */
 static bool control_has_ended(const struct recorder *recorder)
 {
@@ -254,6 +282,8 @@ static bool run(struct recorder *recorder, GError **error)
         if (idle)
             poll(watched, G_N_ELEMENTS(watched), -1);
         handled = handle_round(recorder, &idle, error);
+        if (!idle)
+            follow_new_cpus(recorder);
         if (shows_progress)
             progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
     }

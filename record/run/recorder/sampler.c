@@ -67,6 +67,27 @@ static void allow_all_descriptors(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* Events that follow no task run from the start, and their records would have unknown ids. */
+static void close_descriptors(struct sampler *sampler)
+{
+    descriptors_close(&sampler->descriptors);
+    ring_set_discard(&sampler->rings);
+}
+
+/* Side ticks on only some threads would give false shares, so they open everywhere or nowhere. */
+static bool open_descriptors(struct sampler *sampler, GError **error)
+{
+    struct descriptors *descriptors = &sampler->descriptors;
+    if (plan_has_side_ticks(sampler->plan)) {
+        g_autoptr(GError) cause = NULL;
+        if (descriptors_open(descriptors, sampler->plan, &sampler->target, &sampler->rings, &cause))
+            return true;
+        close_descriptors(sampler);
+        plan_give_up_side_ticks(sampler->plan, cause);
+    }
+    return descriptors_open(descriptors, sampler->plan, &sampler->target, &sampler->rings, error);
+}
+
 /*
  * A thread that starts while its siblings are being attached may have inherited all, some or none
  * of the events. Opening its own could count it twice, so the whole attachment starts again.
@@ -82,12 +103,11 @@ bool sampler_open(struct sampler *sampler, GError **error)
         return false;
 
     for (int attempt = 1;; attempt++) {
-        if (!descriptors_open(&sampler->descriptors, sampler->plan, &sampler->target,
-                              &sampler->rings, error))
+        if (!open_descriptors(sampler, error))
             return false;
         if (attempt == ATTACH_ATTEMPTS || !target_refresh(&sampler->target))
             return aux_areas_map(&sampler->rings, &sampler->descriptors, error);
-        descriptors_close(&sampler->descriptors);
+        close_descriptors(sampler);
     }
 }
 

@@ -18,6 +18,20 @@ bool plan_uses_aux(const struct plan *plan)
     return false;
 }
 
+bool plan_has_side_ticks(const struct plan *plan)
+{
+    return plan->events->len && plan_event(plan, plan->events->len - 1)->role == ROLE_SIDE_TICKS;
+}
+
+void plan_give_up_side_ticks(struct plan *plan, const GError *cause)
+{
+    if (plan_has_side_ticks(plan))
+        g_array_set_size(plan->events, plan->events->len - 1);
+    g_ptr_array_add(plan->notes, g_strconcat("taking no clock ticks, so shares of CPU time will be "
+                                             "unknown: ",
+                                             cause->message, NULL));
+}
+
 void plan_destroy(struct plan *plan)
 {
     if (!plan)

@@ -60,6 +60,7 @@ enum event_role {
     ROLE_SAMPLES,
     ROLE_TRACKING,     /* Carries the map, comm and task records. */
     ROLE_STOPWATCH,    /* Runs while sampling is on, where that is not always. */
+    ROLE_SIDE_TICKS,   /* The clock beside a hardware source. It is the plan's last event. */
     ROLE_GROUP_LEADER, /* Opened only so that another event may be. */
 };
 
@@ -105,6 +106,10 @@ static inline const struct planned_event *plan_event(const struct plan *plan, gu
 
 bool plan_has_event(const struct plan *plan, const char *name);
 bool plan_uses_aux(const struct plan *plan);
+bool plan_has_side_ticks(const struct plan *plan);
+
+/* Notes that the recording has to do without side ticks, and removes them if they are planned. */
+void plan_give_up_side_ticks(struct plan *plan, const GError *cause);
 
 void plan_destroy(struct plan *plan);
 

@@ -143,6 +143,11 @@ void planner_add(struct planner *planner, const struct planned_event *event)
         planner_note(planner, "Arm SPE cannot record call chains; for those, try --source timer");
     else if (event->role == ROLE_SAMPLES && !event->spec.tracepoint.is_one)
         call_graph_configure(call_graph, planner->arch, &added.attr);
+    /* Only the user chain tells which instruction the interrupt's registers belong to. */
+    if (added.attr.exclude_callchain_user && added.spec.traits.moment == MOMENT_INTERRUPT) {
+        added.attr.exclude_callchain_user = false;
+        added.spec.unwinds_fully = true;
+    }
     g_array_append_val(planner->plan->events, added);
 }
 

@@ -51,7 +51,7 @@ struct aux_feed {
     bool any_stopped;
     bool is_used;
     struct counter_clock *clock;
-    struct flush *flushes; /* By descriptor. */
+    GArray *flushes; /* struct flush, by descriptor. */
     uint64_t next_flush_ns;
 };
 
@@ -85,15 +85,21 @@ static void start_area(struct area *area, const struct ring *ring, uint32_t even
     area->decoder = spe_decoder_create(&settings, stream);
 }
 
-struct aux_feed *aux_feed_create(const struct descriptors *descriptors,
-                                 const struct ring_set *rings, const uint32_t *event_ids,
-                                 struct stream *stream)
+struct aux_feed *aux_feed_create(const struct descriptors *descriptors)
 {
     struct aux_feed *feed = g_new0(struct aux_feed, 1);
-    *feed = (struct aux_feed){descriptors, g_new0(struct area, rings->count), .count = rings->count,
+    *feed = (struct aux_feed){descriptors, g_new0(struct area, MOST_RINGS),
                               .clock = counter_clock_create(),
-                              .flushes = g_new0(struct flush, descriptors->all->len)};
+                              .flushes = g_array_new(false, true, sizeof(struct flush))};
+    return feed;
+}
 
+void aux_feed_adopt(struct aux_feed *feed, const struct ring_set *rings, const uint32_t *event_ids,
+                    struct stream *stream)
+{
+    const struct descriptors *descriptors = feed->descriptors;
+    feed->count = rings->count;
+    g_array_set_size(feed->flushes, descriptors->all->len);
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
         const struct planned_event *event = descriptor_event(descriptors, descriptor);
@@ -103,7 +109,6 @@ struct aux_feed *aux_feed_create(const struct descriptors *descriptors,
             start_area(area, &rings->rings[descriptor->ring], event_ids[descriptor->planned],
                        event->attr.sample_period, feed->clock, stream);
     }
-    return feed;
 }
 
 void aux_feed_destroy(struct aux_feed *feed)
@@ -113,7 +118,7 @@ void aux_feed_destroy(struct aux_feed *feed)
         g_clear_pointer(&feed->areas[at].breaks, g_array_unref);
     }
     counter_clock_destroy(feed->clock);
-    g_free(feed->flushes);
+    g_array_unref(feed->flushes);
     g_free(feed->areas);
     g_free(feed);
 }
@@ -185,7 +190,7 @@ static void flush_quiet_events(struct aux_feed *feed)
     for (guint at = 0; at < feed->descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
         if (descriptor_event(feed->descriptors, descriptor)->uses_aux)
-            flush_if_quiet(feed, descriptor, &feed->flushes[at]);
+            flush_if_quiet(feed, descriptor, &g_array_index(feed->flushes, struct flush, at));
     }
     for (guint at = 0; at < feed->count; at++)
         feed->areas[at].has_shown = false;

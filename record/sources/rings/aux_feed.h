@@ -5,11 +5,12 @@
 #include "record/sources/rings/descriptors.h"
 #include "record/sources/rings/drain.h"
 
-/* `event_ids` holds the pipeline's id of each planned event. */
-struct aux_feed *aux_feed_create(const struct descriptors *descriptors,
-                                 const struct ring_set *rings, const uint32_t *event_ids,
-                                 struct stream *stream);
+struct aux_feed *aux_feed_create(const struct descriptors *descriptors);
 void aux_feed_destroy(struct aux_feed *feed);
+
+/* Starts on the areas that are new. `event_ids` holds the pipeline's id of each planned event. */
+void aux_feed_adopt(struct aux_feed *feed, const struct ring_set *rings, const uint32_t *event_ids,
+                    struct stream *stream);
 
 /* Takes a PERF_RECORD_AUX, which comes before the bytes that it describes. */
 void aux_feed_record(struct aux_feed *feed, uint32_t ring, const struct perf_event_header *header);

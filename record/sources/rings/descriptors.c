@@ -12,22 +12,34 @@
 
 /* What stays the same while a target's descriptors are opened. */
 struct opening {
+    enum open_occasion occasion;
     struct descriptors *descriptors;
     const struct target *target;
     const struct ring_set *rings;
     bool *has_cpu_wide; /* By ring: the events that all threads share are open. */
 };
 
-static bool belongs_on(const struct planned_event *event, const struct target *target, uint32_t cpu)
-{
-    return event->role == ROLE_TRACKING || event->system_wide ||
-           (numbers_contain(target->cpus, cpu) &&
-            (!event->cpus || numbers_contain(event->cpus, cpu)));
-}
-
 static bool follows_no_task(const struct planned_event *event)
 {
     return event->cpu_wide || event->system_wide;
+}
+
+/* The plan lists a PMU's CPUs as they were at the start. Of a later one, the kernel is the judge.
+ */
+static bool belongs_on(const struct opening *opening, const struct planned_event *event, pid_t tid,
+                       uint32_t cpu)
+{
+    if (opening->occasion == OPEN_RETURNED_CPU && tid != -1 && !follows_no_task(event))
+        return false;
+    return event->role == ROLE_TRACKING || event->system_wide ||
+           (numbers_contain(opening->target->cpus, cpu) &&
+            (!event->cpus || opening->occasion != OPEN_AT_START ||
+             numbers_contain(event->cpus, cpu)));
+}
+
+static bool waits_for_switch(const struct plan *plan, const struct planned_event *event)
+{
+    return plan->waits && event->role != ROLE_TRACKING && !event->system_wide;
 }
 
 static int open_event(const struct opening *opening, const struct planned_event *event, pid_t tid,
@@ -36,7 +48,7 @@ static int open_event(const struct opening *opening, const struct planned_event 
     const struct target *target = opening->target;
     struct perf_event_attr attr = event->attr;
     bool waits =
-        opening->descriptors->plan->waits && event->role != ROLE_TRACKING && !event->system_wide;
+        waits_for_switch(opening->descriptors->plan, event) || opening->occasion != OPEN_AT_START;
     tid = follows_no_task(event) ? -1 : tid;
     /* No exec can enable an event that follows no task, so it starts at once. */
     attr.disabled = !event->in_group && (waits || !follows_no_task(event));
@@ -73,6 +85,12 @@ static bool explain(const struct opening *opening, const struct planned_event *e
     return failed_after(g_prefix_error(error, "cannot open the event %s: ", event->spec.name));
 }
 
+/* A thread that has just exited is no failure, nor one that has become another user's since. */
+static bool is_out_of_reach(const struct opening *opening, pid_t tid, int cause)
+{
+    return cause == ESRCH || (cause == EACCES && tid != -1 && opening->occasion != OPEN_AT_START);
+}
+
 static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_index,
                         GError **error)
 {
@@ -82,13 +100,17 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
 
     for (guint planned = 0; planned < events->len; planned++) {
         const struct planned_event *event = &g_array_index(events, struct planned_event, planned);
-        if (!belongs_on(event, opening->target, ring->cpu) ||
+        leader = event->in_group ? leader : -1;
+        if (!belongs_on(opening, event, tid, ring->cpu) || (event->in_group && leader < 0) ||
             (follows_no_task(event) && opening->has_cpu_wide[ring_index]))
             continue;
         struct descriptor opened = {open_event(opening, event, tid, ring->cpu, leader), planned,
                                     ring_index, 0};
-        if (opened.fd < 0) /* A thread that has just exited is no failure. */
-            return errno == ESRCH || explain(opening, event, tid, errno, error);
+        if (opened.fd < 0 && errno == ENOENT && event->cpus && opening->occasion != OPEN_AT_START)
+            continue;
+        if (opened.fd < 0)
+            return is_out_of_reach(opening, tid, errno) ||
+                   explain(opening, event, tid, errno, error);
         bool aimed =
             kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_ID, (unsigned long)&opened.id) == 0 &&
             kernel_perf_ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)ring->fd) == 0;
@@ -103,24 +125,55 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
     return true;
 }
 
-bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
-                      const struct target *target, const struct ring_set *rings, GError **error)
+bool descriptors_open_for(enum open_occasion occasion, struct descriptors *descriptors,
+                          const struct plan *plan, const struct target *target,
+                          const struct ring_set *rings, GError **error)
 {
     *descriptors = (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)),
                                         0, g_new0(bool, plan->events->len), g_new(GMutex, 1)};
     g_mutex_init(descriptors->switching);
+    for (guint at = 0; at < plan->events->len; at++)
+        descriptors->is_paused[at] = waits_for_switch(plan, plan_event(plan, at)) ||
+                                     plan_event(plan, at)->phase == PHASE_LATE;
     g_autofree bool *has_cpu_wide = g_new0(bool, rings->count);
-    struct opening opening = {descriptors, target, rings, has_cpu_wide};
+    struct opening opening = {occasion, descriptors, target, rings, has_cpu_wide};
     bool cpu_wide = target_scope(target).cpu_wide;
+    g_autoptr(GArray) threads = cpu_wide || occasion == OPEN_AT_START
+                                    ? g_array_ref(target->threads)
+                                    : target_living_threads(target);
 
-    for (guint thread = 0; thread < (cpu_wide ? 1 : target->threads->len); thread++) {
-        pid_t tid = cpu_wide ? -1 : (pid_t)numbers_at(target->threads, thread);
+    for (guint thread = 0; thread < (cpu_wide ? 1 : threads->len); thread++) {
+        pid_t tid = cpu_wide ? -1 : (pid_t)numbers_at(threads, thread);
         for (guint ring = 0; ring < rings->count; ring++)
             if (!open_on_cpu(&opening, tid, ring, error))
                 return false;
     }
-    return descriptors->all->len ||
-           set_error(error, "the process has already ended; give one that is still running");
+    return true;
+}
+
+bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
+                      const struct target *target, const struct ring_set *rings, GError **error)
+{
+    return descriptors_open_for(OPEN_AT_START, descriptors, plan, target, rings, error) &&
+           (descriptors->all->len ||
+            set_error(error, "the process has already ended; give one that is still running"));
+}
+
+void descriptors_take(struct descriptors *descriptors, struct descriptors *more, uint32_t ring)
+{
+    for (guint at = 0; at < more->all->len; at++)
+        g_array_index(more->all, struct descriptor, at).ring = ring;
+    g_mutex_lock(descriptors->switching);
+    g_array_append_vals(descriptors->all, more->all->data, more->all->len);
+    g_mutex_unlock(descriptors->switching);
+    g_array_set_size(more->all, 0);
+}
+
+void descriptors_catch_up(const struct descriptors *descriptors, guint first)
+{
+    for (guint at = first; at < descriptors->all->len; at++)
+        if (!descriptor_event(descriptors, descriptor_at(descriptors, at))->in_group)
+            descriptors_restart(descriptors, descriptor_at(descriptors, at), false);
 }
 
 void descriptors_close(struct descriptors *descriptors)

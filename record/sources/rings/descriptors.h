@@ -16,14 +16,31 @@ struct descriptors {
     const struct plan *plan;
     GArray *all;       /* struct descriptor, by thread, then CPU, then planned event. */
     guint first_live;  /* The threads of those before it have all ended. */
-    bool *is_paused;   /* By planned event: descriptors_switch has turned it off. */
-    GMutex *switching; /* Guards is_paused, and keeps the events in step with it. */
+    bool *is_paused;   /* By planned event: it has been turned off, or waits to be turned on. */
+    GMutex *switching; /* Guards is_paused and changes to `all`, and keeps the events in step. */
 };
 
 /* Opens them disabled; those of a command are enabled by its exec, unless the plan waits. */
 bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
                       const struct target *target, const struct ring_set *rings, GError **error);
 void descriptors_close(struct descriptors *descriptors);
+
+enum open_occasion {
+    OPEN_AT_START,
+    OPEN_NEW_CPU,      /* All events, disabled, for the threads that the target has by now. */
+    OPEN_RETURNED_CPU, /* Only the events that follow no task, disabled. */
+};
+
+/* As descriptors_open, but it may open none. */
+bool descriptors_open_for(enum open_occasion occasion, struct descriptors *descriptors,
+                          const struct plan *plan, const struct target *target,
+                          const struct ring_set *rings, GError **error);
+
+/* Moves those of `more`, which are all for what is now `ring`, to the end of `descriptors`. */
+void descriptors_take(struct descriptors *descriptors, struct descriptors *more, uint32_t ring);
+
+/* Enables those from index `first` on, unless their events are paused. */
+void descriptors_catch_up(const struct descriptors *descriptors, guint first);
 
 static inline const struct descriptor *descriptor_at(const struct descriptors *descriptors,
                                                      guint index)

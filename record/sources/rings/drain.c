@@ -99,15 +99,15 @@ static int round_interval_ms(int64_t elapsed_us)
 static void *drain_until_stopped(void *pointer)
 {
     struct drain *drain = pointer;
-    guint count = drain->rings->count + 1;
-    g_autofree struct pollfd *watched = g_new0(struct pollfd, count);
-    for (guint at = 0; at < count; at++)
-        watched[at] =
-            (struct pollfd){at ? drain->rings->rings[at - 1].fd : drain->stop_fd, POLLIN, 0};
+    g_autofree struct pollfd *watched = g_new0(struct pollfd, MOST_RINGS + 1);
+    watched[0] = (struct pollfd){drain->stop_fd, POLLIN, 0};
+    guint count = 1;
 
     /* Real-time priority if permitted: among many busy threads this one would run too late. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     for (int64_t start = g_get_monotonic_time(); !watched[0].revents;) {
+        for (; count <= drain->rings->count; count++)
+            watched[count] = (struct pollfd){drain->rings->rings[count - 1].fd, POLLIN, 0};
         poll(watched, count, round_interval_ms(g_get_monotonic_time() - start));
         if (drain->queued_bytes < QUEUE_BYTES || watched[0].revents)
             drain_round(drain, watched[0].revents);

@@ -32,8 +32,8 @@ struct feed {
     struct stream *stream;
     struct aux_feed *aux;
     uint32_t *event_ids;      /* By planned event. */
-    GHashTable *by_kernel_id; /* struct descriptor */
-    uint64_t *counted_losses; /* By descriptor. */
+    GHashTable *by_kernel_id; /* The pipeline's id of each descriptor's event. */
+    GArray *counted_losses;   /* uint64_t, by descriptor. */
     uint64_t *ring_times;     /* By ring: the time of its last record before any loss. */
     bool *overflowed;         /* By ring, in this round. */
     struct ring_losses *ring_losses;
@@ -50,7 +50,7 @@ static const struct planned_event *planned_at(const struct feed *feed, guint pla
 static uint32_t declare_event(struct feed *feed, guint planned)
 {
     const struct planned_event *event = planned_at(feed, planned);
-    if (event->role != ROLE_SAMPLES)
+    if (event->role != ROLE_SAMPLES && event->role != ROLE_SIDE_TICKS)
         return 0;
     for (guint earlier = 0; earlier < planned; earlier++)
         if (feed->event_ids[earlier] && planned_at(feed, earlier)->spec.name == event->spec.name)
@@ -62,6 +62,18 @@ static void describe_processes(const struct feed *feed, uint64_t time)
 {
     g_autoptr(GArray) processes = target_processes(feed->target);
     running_describe(processes, feed->stream, time);
+}
+
+static void adopt_descriptors(struct feed *feed)
+{
+    for (guint at = feed->counted_losses->len; at < feed->descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
+        stream_add_id(feed->stream, descriptor->planned, descriptor->id);
+        g_hash_table_insert(feed->by_kernel_id, g_memdup2(&descriptor->id, sizeof(descriptor->id)),
+                            GUINT_TO_POINTER(feed->event_ids[descriptor->planned]));
+    }
+    g_array_set_size(feed->counted_losses, feed->descriptors->all->len);
+    aux_feed_adopt(feed->aux, feed->rings, feed->event_ids, feed->stream);
 }
 
 struct feed *feed_create(const struct descriptors *descriptors, const struct ring_set *rings,
@@ -77,26 +89,28 @@ struct feed *feed_create(const struct descriptors *descriptors, const struct rin
         .pipeline = pipeline,
         .stream = stream,
         .event_ids = g_new0(uint32_t, planned_count),
-        .by_kernel_id = g_hash_table_new(g_int64_hash, g_int64_equal),
-        .counted_losses = g_new0(uint64_t, descriptors->all->len),
-        .ring_times = g_new0(uint64_t, rings->count),
-        .overflowed = g_new0(bool, rings->count),
-        .ring_losses = g_new0(struct ring_losses, rings->count),
+        .by_kernel_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .counted_losses = g_array_new(false, true, sizeof(uint64_t)),
+        .ring_times = g_new0(uint64_t, MOST_RINGS),
+        .overflowed = g_new0(bool, MOST_RINGS),
+        .ring_losses = g_new0(struct ring_losses, MOST_RINGS),
     };
     /* So layouts are numbered as the planned events are. */
     for (guint planned = 0; planned < planned_count; planned++) {
         feed->event_ids[planned] = declare_event(feed, planned);
         stream_add_layout(stream, &planned_at(feed, planned)->attr, feed->event_ids[planned]);
     }
-    for (guint at = 0; at < descriptors->all->len; at++) {
-        const struct descriptor *descriptor = descriptor_at(descriptors, at);
-        stream_add_id(stream, descriptor->planned, descriptor->id);
-        g_hash_table_insert(feed->by_kernel_id, (void *)&descriptor->id, (void *)descriptor);
-    }
-    feed->aux = aux_feed_create(descriptors, rings, feed->event_ids, stream);
+    feed->aux = aux_feed_create(descriptors);
+    adopt_descriptors(feed);
     if (target->kind != TARGET_COMMAND)
         describe_processes(feed, 0);
     return feed;
+}
+
+void feed_adopt_cpus(struct feed *feed)
+{
+    adopt_descriptors(feed);
+    feed->maps_are_stale = true;
 }
 
 void feed_destroy(struct feed *feed)
@@ -106,7 +120,7 @@ void feed_destroy(struct feed *feed)
     aux_feed_destroy(feed->aux);
     g_free(feed->event_ids);
     g_hash_table_unref(feed->by_kernel_id);
-    g_free(feed->counted_losses);
+    g_array_unref(feed->counted_losses);
     g_free(feed->ring_times);
     g_free(feed->overflowed);
     g_free(feed->ring_losses);
@@ -115,8 +129,7 @@ void feed_destroy(struct feed *feed)
 
 static uint32_t event_of_kernel_id(const struct feed *feed, uint64_t id)
 {
-    const struct descriptor *descriptor = g_hash_table_lookup(feed->by_kernel_id, &id);
-    return descriptor ? feed->event_ids[descriptor->planned] : 0;
+    return GPOINTER_TO_UINT(g_hash_table_lookup(feed->by_kernel_id, &id));
 }
 
 static void count_skipped(const struct feed *feed, uint32_t event, enum skip_reason reason,
@@ -149,7 +162,12 @@ static void take_lost_record(struct feed *feed, uint32_t ring, const struct lost
     feed->ring_losses[ring].unclaimed += (int64_t)lost->count;
     if (feed->rings->counts_losses)
         return;
-    count_lost(feed, event_of_kernel_id(feed, lost->id), lost->count);
+    const struct plan *plan = feed->descriptors->plan;
+    uint32_t event = event_of_kernel_id(feed, lost->id);
+    /* It comes with whichever record next fits, and few of those before it were side ticks. */
+    if (plan_has_side_ticks(plan) && event == feed->event_ids[plan->events->len - 1])
+        event = 0;
+    count_lost(feed, event, lost->count);
     doubt_maps(feed, ring);
 }
 
@@ -200,21 +218,22 @@ static void count_new_losses(struct feed *feed, guint index, uint64_t lost, bool
 {
     const struct descriptor *descriptor = descriptor_at(feed->descriptors, index);
     struct ring_losses *ring = &feed->ring_losses[descriptor->ring];
+    uint64_t *counted = &g_array_index(feed->counted_losses, uint64_t, index);
     enum skip_reason other = reason_for_other_losses(planned_at(feed, descriptor->planned));
     if (other && !(is_last && ring->may_be_more)) {
-        uint64_t overflow = MIN(lost, feed->counted_losses[index] + MAX(ring->unclaimed, 0));
+        uint64_t overflow = MIN(lost, *counted + MAX(ring->unclaimed, 0));
         if (is_last && lost > overflow)
             count_skipped(feed, feed->event_ids[descriptor->planned], other, lost - overflow);
         lost = overflow;
     }
-    if (lost <= feed->counted_losses[index])
+    if (lost <= *counted)
         return;
-    ring->unclaimed -= (int64_t)(lost - feed->counted_losses[index]);
+    ring->unclaimed -= (int64_t)(lost - *counted);
     if (planned_at(feed, descriptor->planned)->role == ROLE_TRACKING)
         doubt_maps(feed, descriptor->ring);
     else
-        count_lost(feed, feed->event_ids[descriptor->planned], lost - feed->counted_losses[index]);
-    feed->counted_losses[index] = lost;
+        count_lost(feed, feed->event_ids[descriptor->planned], lost - *counted);
+    *counted = lost;
 }
 
 /* In the events' clock. The kernel's default clock cannot be read from here. */

@@ -14,6 +14,10 @@ struct feed *feed_create(const struct descriptors *descriptors, const struct rin
                          struct stream *stream);
 void feed_destroy(struct feed *feed);
 
+/* Learns of the descriptors and rings that were added, and reads the maps that may have been
+ * missed. */
+void feed_adopt_cpus(struct feed *feed);
+
 bool feed_chunk(struct feed *feed, const struct chunk *chunk, GError **error);
 
 /* Returns the nanoseconds by which samples may lag other records: 0 for most sources. */

@@ -46,8 +46,8 @@ static int open_owner(struct ring_set *set, uint32_t cpu, const struct perf_even
 static int map_rings(struct ring_set *set, const GArray *cpus, const struct perf_event_attr *clock,
                      size_t size)
 {
-    set->rings = g_new0(struct ring, cpus->len);
-    while (set->count < cpus->len) {
+    set->rings = g_new0(struct ring, MOST_RINGS);
+    while (set->count < MIN(cpus->len, MOST_RINGS)) {
         struct ring ring = {.cpu = numbers_at(cpus, set->count), .size = size};
         ring.fd = open_owner(set, ring.cpu, clock, size);
         if (ring.fd < 0)
@@ -94,6 +94,22 @@ void ring_set_deinit(struct ring_set *set)
     }
     g_clear_pointer(&set->rings, g_free);
     set->count = 0;
+}
+
+void ring_set_discard(struct ring_set *set)
+{
+    for (guint at = 0; at < set->count; at++) {
+        struct ring *ring = &set->rings[at];
+        __atomic_fetch_add(&ring->control->data_tail, ring_waiting(ring), __ATOMIC_RELEASE);
+    }
+}
+
+void ring_set_take(struct ring_set *set, struct ring_set *more)
+{
+    g_assert(set->count + more->count <= MOST_RINGS);
+    memcpy(set->rings + set->count, more->rings, more->count * sizeof(struct ring));
+    set->count += more->count;
+    more->count = 0;
 }
 
 size_t ring_waiting(const struct ring *ring)

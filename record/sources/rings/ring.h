@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "record/base/records/record.h"
+
 struct ring {
     uint32_t cpu;
     int fd; /* An idle event on memrec itself, so that the ring outlives any profiled thread. */
@@ -15,15 +17,18 @@ struct ring {
     size_t aux_size;
 };
 
+/* Rings never move, and `count` covers only complete ones, so a set can grow while it is drained.
+ */
 struct ring_set {
-    struct ring *rings;
-    guint count;
+    struct ring *rings; /* Has room for MOST_RINGS. */
+    _Atomic guint count;
     bool counts_losses; /* The kernel has PERF_FORMAT_LOST. */
 };
 
 enum {
     /* Enough for the time that a busy machine may keep the recorder from running. */
-    RING_BYTES = 2 << 20
+    RING_BYTES = 2 << 20,
+    MOST_RINGS = RECORD_CPU_LIMIT,
 };
 
 /* Maps rings of up to `largest` bytes, as the locked-memory limit allows. `clock` is any event that
@@ -31,6 +36,12 @@ enum {
 bool ring_set_init(struct ring_set *set, const GArray *cpus, const struct perf_event_attr *clock,
                    size_t largest, GError **error);
 void ring_set_deinit(struct ring_set *set);
+
+/* Throws away what waits in the rings, whose events have been closed. */
+void ring_set_discard(struct ring_set *set);
+
+/* Moves the rings of `more` to the end of `set`. */
+void ring_set_take(struct ring_set *set, struct ring_set *more);
 
 /* The bytes of whole records that wait to be read. */
 size_t ring_waiting(const struct ring *ring);

@@ -43,8 +43,11 @@ static struct plan *plan_with(source_planner *source, const struct sampling_requ
             planner_note(&planner, "sampling user code only: the kernel's needs root, or "
                                    "sysctl kernel.perf_event_paranoid=1");
         if (!*source_failed && plan_named_events(&planner, error) &&
-            prepend_tracking(&planner, error))
+            prepend_tracking(&planner, error)) {
+            if (source_abilities[planner.plan->source].is_hardware)
+                plan_side_ticks(&planner);
             plan = g_steal_pointer(&planner.plan);
+        }
     }
     planner_deinit(&planner);
     return plan;

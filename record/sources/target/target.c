@@ -38,9 +38,14 @@ void target_request_deinit(struct target_request *request)
     g_clear_pointer(&request->cpus, g_array_unref);
 }
 
+static char *read_online_cpus(void)
+{
+    return text_read_file("%s/sys/devices/system/cpu/online", kernel_root());
+}
+
 static bool choose_cpus(struct target *target, GArray *wanted, GError **error)
 {
-    g_autofree char *online = text_read_file("%s/sys/devices/system/cpu/online", kernel_root());
+    g_autofree char *online = read_online_cpus();
     if (!online || !option_set_ranges(&target->online_cpus, online, NULL))
         return set_error(error, "cannot list the CPUs; %s",
                          errno == EMFILE ? "raise ulimit -n" : "mount sysfs on /sys");
@@ -157,13 +162,38 @@ bool target_refresh(struct target *target)
 {
     if (target->kind != TARGET_PROCESSES)
         return false;
-    g_autoptr(GArray) processes = target_processes(target);
     g_autoptr(GArray) before = target->threads;
-    target->threads = procfs_threads(processes);
+    target->threads = target_living_threads(target);
     for (guint at = 0; at < target->threads->len; at++)
         if (!numbers_contain(before, numbers_at(target->threads, at)))
             return true;
     return false;
+}
+
+GArray *target_refresh_cpus(struct target *target)
+{
+    GArray *added = numbers_new();
+    g_autofree char *list = read_online_cpus();
+    g_autoptr(GArray) online = NULL;
+    if (!list || !option_set_ranges(&online, list, NULL))
+        return added;
+    for (guint at = 0; at < online->len; at++)
+        if (!numbers_contain(target->online_cpus, numbers_at(online, at)))
+            g_array_append_val(added, g_array_index(online, uint32_t, at));
+    /* Replaced and not changed, since other threads hold the old list. */
+    if (target->cpus == target->online_cpus) {
+        g_array_unref(target->cpus);
+        target->cpus = g_array_ref(online);
+    }
+    g_array_unref(target->online_cpus);
+    target->online_cpus = g_steal_pointer(&online);
+    return added;
+}
+
+GArray *target_living_threads(const struct target *target)
+{
+    g_autoptr(GArray) processes = target_processes(target);
+    return procfs_threads(processes);
 }
 
 GArray *target_processes(const struct target *target)

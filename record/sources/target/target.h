@@ -49,6 +49,12 @@ void target_follow_command(struct target *target, pid_t command);
 /* Lists the threads of TARGET_PROCESSES again. Returns whether there are new ones. */
 bool target_refresh(struct target *target);
 
+/* Reads the list of online CPUs again. Returns those that were not in it before. */
+GArray *target_refresh_cpus(struct target *target);
+
+/* The threads that a command or the processes have now. */
+GArray *target_living_threads(const struct target *target);
+
 /* The running processes that samples may come from. */
 GArray *target_processes(const struct target *target);
 

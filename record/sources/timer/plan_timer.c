@@ -13,6 +13,9 @@ enum {
     LATE_FREQUENCY = 1000,
     /* Beyond this many threads times CPUs, a second event is not worth its descriptors. */
     MOST_PLACES_FOR_TWO_PHASES = 512,
+    /* A prime, so that it does not fall into step with the scheduler's tick. */
+    SIDE_FREQUENCY = 499,
+    SIDE_TOTAL_RATE = 25000,
 };
 
 static uint64_t period_for(struct planner *planner, uint64_t usual_frequency)
@@ -42,7 +45,7 @@ static void work_around_lockdown(struct planner *planner, struct planned_event *
     attr->sample_type = (attr->sample_type & ~PERF_SAMPLE_REGS_INTR) | PERF_SAMPLE_REGS_USER;
     attr->sample_regs_user |= attr->sample_regs_intr;
     attr->sample_regs_intr = 0;
-    if (!attr->exclude_kernel)
+    if (!attr->exclude_kernel && event->role == ROLE_SAMPLES)
         planner_note(planner,
                      "sampling user code only: kernel lockdown hides the kernel's registers");
     attr->exclude_kernel = attr->exclude_hv = true;
@@ -96,4 +99,33 @@ bool plan_timer(struct planner *planner, GError **error)
     planner_add(planner, &event);
     planner->plan->source = SOURCE_TIMER;
     return true;
+}
+
+void plan_side_ticks(struct planner *planner)
+{
+    unsigned busy_cpus = planner->scope->cpu_limit ?: planner->scope->cpus->len;
+    int64_t rate = MIN(MIN(SIDE_FREQUENCY, SIDE_TOTAL_RATE / busy_cpus),
+                       perf_sysctl("max_sample_rate", SIDE_FREQUENCY));
+    struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
+    event.role = ROLE_SIDE_TICKS;
+    event.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    event.attr.sample_period = NS_PER_SECOND / MAX(rate, 1);
+    event.attr.sample_type |= PERF_SAMPLE_IP | (planner->optional_fields & PERF_SAMPLE_CGROUP);
+    event.attr.exclude_idle = true;
+    event.spec = (struct event_spec){.name = "clock ticks",
+                                     .pmu = "software",
+                                     .traits = {.source = SOURCE_TIMER},
+                                     .keep_ops = OP_LOAD | OP_STORE,
+                                     .is_side_ticks = true};
+    if (!timer_configure(planner->arch, &event.attr))
+        return;
+    if (!plan_uses_aux(planner->plan))
+        call_graph_configure(&planner->request->call_graph, planner->arch, &event.attr);
+    work_around_lockdown(planner, &event);
+
+    g_autoptr(GError) refusal = NULL;
+    if (planner_confirm(planner, &event, &refusal))
+        planner_add(planner, &event);
+    else
+        plan_give_up_side_ticks(planner->plan, refusal);
 }

@@ -4,3 +4,9 @@
 #include "record/sources/plan/planner.h"
 
 source_planner plan_timer;
+
+/*
+ * Ends a hardware source's plan with a slow clock, whose ticks show where the time goes and are no
+ * samples. If the kernel refuses it, the plan gets a note instead.
+ */
+void plan_side_ticks(struct planner *planner);
