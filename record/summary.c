@@ -8,6 +8,7 @@
 #include "schema/format.h"
 #include "schema/program_warnings.h"
 #include "schema/sql_value.h"
+#include "schema/unreadable.h"
 #include "util/text.h"
 
 static const char INCOMPLETE[] = "SELECT 'warning: ' || value FROM meta WHERE key = 'incomplete'";
@@ -58,7 +59,9 @@ GPtrArray *summary_lines(sqlite3 *db, const char *path)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     add_line(lines, sql_ask(db, INCOMPLETE));
-    add_line(lines, sql_ask(db, NO_SAMPLES));
+    g_autofree char *unreadable = describe_unreadable_ticks(db);
+    add_line(lines,
+             unreadable ? g_strconcat("warning: ", unreadable, NULL) : sql_ask(db, NO_SAMPLES));
     names_list_missing(db, path, lines);
     add_line(lines, sql_ask(db, SILENT_HARDWARE));
     for (const struct program_warning *warning = program_warnings; warning->key; warning++) {

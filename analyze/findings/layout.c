@@ -2,6 +2,17 @@
 
 #include <inttypes.h>
 
+static void note_page_faults(const struct layout_row *row, GPtrArray *findings)
+{
+    struct finding *finding =
+        finding_add(findings, SEVERITY_INFO, "page faults",
+                    "%s: %.0f%% of its cost is the first write to each new page, in %s; such page "
+                    "faults make no field hot",
+                    row->type->name, row->fault_share, row->name ?: "its value");
+    finding->subject.data = g_strdup(row->type->name);
+    finding_add_evidence(finding, "type_cost_percent", row->fault_share);
+}
+
 struct finding *find_scattered_fields(const struct layout_row *rows, size_t count,
                                       uint64_t line_size, GPtrArray *findings)
 {
@@ -9,6 +20,8 @@ struct finding *find_scattered_fields(const struct layout_row *rows, size_t coun
     uint64_t bytes = 0, lines = 0, next_line = 0;
     double share = 0;
     for (const struct layout_row *row = rows; row < rows + count; row++) {
+        if (row->fault_share > 0)
+            note_page_faults(row, findings);
         if (!row->is_hot || !row->size || !row->name)
             continue;
         uint64_t first = MAX(row->offset / line_size, next_line);

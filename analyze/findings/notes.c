@@ -6,6 +6,7 @@
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/units.h"
 #include "schema/program_warnings.h"
+#include "schema/unreadable.h"
 #include "util/text.h"
 
 enum {
@@ -17,6 +18,10 @@ enum {
 
 void note_incomplete(const struct recording *recording, GPtrArray *notes)
 {
+    g_autofree char *unreadable =
+        recording->has_timer ? describe_unreadable_ticks(recording->connection->db) : NULL;
+    if (unreadable)
+        finding_add(notes, SEVERITY_WARNING, "unreadable code", "%s", unreadable);
     if (!recording_meta_number(recording, "complete"))
         finding_add(
             notes, SEVERITY_WARNING, "incomplete recording",
@@ -90,7 +95,8 @@ static void note_sampling_rate(const struct event *event, GPtrArray *notes)
                               "too few samples (%" PRIu64 "), so a share may be off by %.0f points",
                               samples, 100 / sqrt((double)samples));
         finding_add_evidence(finding, "samples", (double)samples);
-        finding_advise(finding, "record for longer or at a higher rate (-F)");
+        if (event->skipped[SKIP_UNREADABLE_CODE].samples < samples)
+            finding_advise(finding, "record for longer or at a higher rate (-F)");
     }
 }
 

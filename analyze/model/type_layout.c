@@ -1,13 +1,47 @@
 #include "analyze/model/type_layout.h"
+#include "analyze/engine/attributes.h"
 
 enum {
     HOT_PERCENT = 90, /* The hot fields are the fewest that hold this much of a type's cost. */
     PART_WORDS = 3,
+    SMALLEST_PAGE = 4096,
+    ENOUGH_NEW_PAGES = 8,
+    MOST_SAMPLES_OF_A_FAULT = 2,
 };
 
 /* The types keep one copy of each text, so its address identifies it. */
 #define PART_KEY(type_id, part) \
     ((uint64_t[PART_WORDS]){type_id, (part).known, (uintptr_t)(part).text ?: (part).number})
+
+/* The page of a store to the first object on it, where filling a new array takes its faults. */
+static struct maybe compute_new_page(const struct field *field, const struct sample *sample)
+{
+    uint64_t address = sample->inputs[INPUT_ADDR].value;
+    if (!address || field_datum(field->operands[1], sample).number != OP_STORE)
+        return (struct maybe){0};
+    const struct data_type *type =
+        data_types_find(field->state, field_datum(field->operands[0], sample).number);
+    /* Stores to a larger type are in the page's first object too often by chance. */
+    bool first = type && type->size <= SMALLEST_PAGE / 4 && address % SMALLEST_PAGE < type->size;
+    return (struct maybe){first ? address / SMALLEST_PAGE : 0, first};
+}
+
+static void leave_types(void *types G_GNUC_UNUSED)
+{
+}
+
+static bool borrow_types(struct field *field, struct recording *recording, GError **error)
+{
+    field->free_state = leave_types;
+    field->state = (void *)data_types_get(recording, error);
+    return field->state;
+}
+
+static const struct attribute attribute_new_page = {
+    .compute = compute_new_page,
+    .inputs = INPUT_BIT(INPUT_ADDR),
+    .operands = {&attribute_type_id, LOOK_UP(site, "op")},
+    .prepare = borrow_types};
 
 static bool part_costs_init(struct part_costs *parts, const struct summary *summary,
                             const char *share, const struct attribute *attribute, GError **error)
@@ -39,6 +73,10 @@ bool type_layouts_init(struct type_layouts *layouts, const struct summary *summa
            costs_init_by(&layouts->by_type, summary, share,
                          (const struct attribute *[]){&attribute_type_id, NULL}, error) &&
            part_costs_init(&layouts->by_field, summary, share, &attribute_field_start, error) &&
+           costs_init_by(&layouts->by_new_page, summary, share,
+                         (const struct attribute *[]){&attribute_type_id, &attribute_field_start,
+                                                      &attribute_new_page, NULL},
+                         error) &&
            (!data_types_have_members(layouts->types) ||
             part_costs_init(&layouts->by_member, summary, share, &attribute_field, error));
 }
@@ -48,6 +86,7 @@ void type_layouts_deinit(struct type_layouts *layouts)
     part_costs_deinit(&layouts->by_member);
     part_costs_deinit(&layouts->by_field);
     costs_deinit(&layouts->by_type);
+    costs_deinit(&layouts->by_new_page);
 }
 
 static struct cost find_cost(const struct part_costs *parts, const struct data_type *type,
@@ -99,19 +138,54 @@ static void add_type(const struct type_layouts *layouts, GArray *rows, const str
     add_row(layouts, rows, (struct layout_row){type, .kind = ROW_VARYING});
 }
 
-static void mark_hot_fields(struct layout_row *rows, size_t count, double overhead)
+/* The part of a field's cost, from 0 to 1, that is page faults: 0 unless that is most of it. */
+static double find_fault_fraction(const struct costs *by_new_page, const struct layout_row *row)
 {
-    for (size_t at = 0; at < count; at++)
-        rows[at].share = overhead > 0 ? 100 * rows[at].cost.overhead / overhead : 0;
-    for (double covered = 0; covered < HOT_PERCENT;) {
+    double overhead = 0;
+    size_t pages = 0;
+    for (size_t at = 0; at < by_new_page->count; at++) {
+        struct datum start = costs_value(by_new_page, at, 1);
+        if (!start.known || start.number != row->offset ||
+            costs_value(by_new_page, at, 0).number != row->type->id ||
+            !costs_value(by_new_page, at, 2).known)
+            continue;
+        struct cost cost = costs_of(by_new_page, at);
+        if (cost.samples <= MOST_SAMPLES_OF_A_FAULT) {
+            overhead += cost.overhead;
+            pages++;
+        }
+    }
+    return pages >= ENOUGH_NEW_PAGES && 2 * overhead > row->cost.overhead
+               ? overhead / row->cost.overhead
+               : 0;
+}
+
+/* Page faults make no field hot: whichever is written first takes them, wherever it lies. */
+static double share_without_faults(const struct layout_row *row)
+{
+    return row ? row->share - row->fault_share : 0;
+}
+
+static void mark_hot_fields(const struct type_layouts *layouts, struct layout_row *rows,
+                            size_t count, double overhead)
+{
+    double whole = 100;
+    for (struct layout_row *row = rows; row < rows + count; row++) {
+        row->share = overhead > 0 ? 100 * row->cost.overhead / overhead : 0;
+        if (row->kind == ROW_FIELD && row->cost.samples >= ENOUGH_NEW_PAGES)
+            row->fault_share = row->share * find_fault_fraction(&layouts->by_new_page, row);
+        whole -= row->fault_share;
+    }
+    for (double covered = 0; covered < HOT_PERCENT * whole / 100;) {
         struct layout_row *next = NULL;
         for (struct layout_row *row = rows; row < rows + count; row++)
-            if (row->kind == ROW_FIELD && !row->is_hot && row->share > (next ? next->share : 0))
+            if (row->kind == ROW_FIELD && !row->is_hot &&
+                share_without_faults(row) > share_without_faults(next))
                 next = row;
         if (!next)
             return;
         next->is_hot = true;
-        covered += next->share;
+        covered += share_without_faults(next);
     }
 }
 
@@ -120,6 +194,6 @@ void type_layouts_append(const struct type_layouts *layouts, size_t number, GArr
     guint first = rows->len;
     add_type(layouts, rows,
              data_types_find(layouts->types, costs_value(&layouts->by_type, number, 0).number));
-    mark_hot_fields(&g_array_index(rows, struct layout_row, first), rows->len - first,
+    mark_hot_fields(layouts, &g_array_index(rows, struct layout_row, first), rows->len - first,
                     costs_of(&layouts->by_type, number).overhead);
 }

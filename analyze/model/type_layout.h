@@ -22,7 +22,8 @@ struct layout_row {
     const struct type_member *member;
     const struct data_type *element;
     struct cost cost;
-    double share; /* Of the type's cost. */
+    double share;       /* Of the type's cost. */
+    double fault_share; /* The part of `share` that page faults on first writes explain. */
     bool is_hot;
 };
 
@@ -37,6 +38,7 @@ struct type_layouts {
     struct costs by_type; /* Its attribute is the type's id. */
     struct part_costs by_field;
     struct part_costs by_member;
+    struct costs by_new_page; /* By type, field and the page of a store that may be its first. */
 };
 
 /* `share` is as for costs_init_by. Call type_layouts_deinit also after a failure. */

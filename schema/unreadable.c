@@ -1,0 +1,40 @@
+#include "schema/unreadable.h"
+
+#include <glib.h>
+
+#include "schema/sample.h"
+#include "schema/sql_value.h"
+
+enum {
+    MISLEADING_PERCENT = 20,
+    MOST_BINARIES_NAMED = 3,
+};
+
+/* Ticks in the kernel are left out of both sides, if their code is unreadable: that is usual. */
+char *describe_unreadable_ticks(sqlite3 *db)
+{
+    const char *reason = skip_reason_name(SKIP_UNREADABLE_CODE);
+    g_autofree char *share_sql = g_strdup_printf(
+        "SELECT CAST(round(percent) AS INTEGER) FROM (SELECT 100.0 * sum(samples * (reason = "
+        "'%s')) /"
+        " (sum(samples) + (SELECT total(samples) FROM raw_latency)) AS percent"
+        " FROM raw_skipped WHERE reason IN ('%s', '%s', '%s', '%s')) WHERE percent >= %d",
+        reason, reason, skip_reason_name(SKIP_NO_ACCESS), skip_reason_name(SKIP_UNKNOWN_ACCESS),
+        skip_reason_name(SKIP_FILTERED), MISLEADING_PERCENT);
+    g_autofree char *percent = sql_ask(db, share_sql);
+    if (!percent)
+        return NULL;
+    g_autofree char *binaries_sql = g_strdup_printf(
+        "SELECT group_concat(name, ', ') FROM (SELECT coalesce(b.path, 'no known mapping') AS name"
+        " FROM raw_tick t JOIN raw_site s ON s.id = t.site_id"
+        " LEFT JOIN raw_instruction i ON i.id = s.instruction_id"
+        " LEFT JOIN raw_binary b ON b.id = i.binary_id"
+        " WHERE s.skipped = '%s' GROUP BY 1 ORDER BY count(*) DESC LIMIT %d)",
+        reason, MOST_BINARIES_NAMED);
+    g_autofree char *binaries = sql_ask(db, binaries_sql);
+    return g_strdup_printf(
+        "%s%% of the program's ticks are missing, because their code could not be read%s%s%s, "
+        "and shares are of the rest alone; record as root or as the program's owner, and do not "
+        "replace or delete its files meanwhile",
+        percent, binaries ? " (in " : "", binaries ?: "", binaries ? ")" : "");
+}
