@@ -1,5 +1,5 @@
 /* Collects the distinct values of a column, and numbers them in order. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "analyze/engine/field.h"
 #include "analyze/store/columns.h"

@@ -1,5 +1,5 @@
 /* The steps of groups_create, in their order. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "analyze/engine/groups.h"
 

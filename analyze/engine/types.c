@@ -8,7 +8,7 @@ enum {
     NESTED_ARRAYS = 2, /* As many as raw_typed looks into. */
 };
 
-struct place {
+struct type_position {
     const struct data_type *type;
     struct maybe offset;
     const char *field;
@@ -18,7 +18,7 @@ struct place {
 struct data_types {
     struct data_type *by_id;
     uint32_t id_limit;
-    struct place *by_site;
+    struct type_position *by_site;
     uint32_t site_limit;
     GArray *fields;
     GArray *members;
@@ -146,10 +146,10 @@ static void add_access(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite
     uint64_t site = number_of(values[0]);
     const struct data_type *type = data_types_find(types, number_of(values[1]));
     if (type && site < types->site_limit)
-        types->by_site[site] =
-            (struct place){type,
-                           {number_of(values[2]), sqlite3_value_type(values[2]) != SQLITE_NULL},
-                           .field = keep(types, values[3])};
+        types->by_site[site] = (struct type_position){
+            type,
+            {number_of(values[2]), sqlite3_value_type(values[2]) != SQLITE_NULL},
+            .field = keep(types, values[3])};
 }
 
 static uint32_t code_of(const struct data_types *types, const char *text)
@@ -203,7 +203,7 @@ static bool load_types(struct field *field, struct recording *recording, GError 
         !reader_id_limit(recording->reader, "raw_site", "id", &types->site_limit, error))
         return false;
     types->by_id = g_new0(struct data_type, types->id_limit);
-    types->by_site = g_new0(struct place, types->site_limit);
+    types->by_site = g_new0(struct type_position, types->site_limit);
     if (!reader_visit(connection, SQL_ON_TABLES, "SELECT visit(id, name, size) FROM raw_type",
                       add_type, types, error) ||
         !load_fields(types, connection, error) ||
@@ -224,10 +224,10 @@ const struct data_types *data_types_get(struct recording *recording, GError **er
     return field ? field->state : NULL;
 }
 
-static struct place place_by_address(const struct field *ids, const struct sample *sample)
+static struct type_position place_by_address(const struct field *ids, const struct sample *sample)
 {
     const struct data_types *types = ids->state;
-    struct place place = {.by_address = true};
+    struct type_position place = {.by_address = true};
     for (int by = RANGE_TYPE; !place.type && by <= VARIABLE_TYPE; by++)
         place.type =
             data_types_find(types, field_holder_type(ids->operands[by], sample, &place.offset));
@@ -245,12 +245,13 @@ static struct place place_by_address(const struct field *ids, const struct sampl
     return place;
 }
 
-static struct place locate(const struct field *ids, const struct sample *sample)
+static struct type_position locate(const struct field *ids, const struct sample *sample)
 {
     const struct data_types *types = ids->state;
     uint64_t site = sample->inputs[INPUT_SITE].value;
-    struct place by_code = site < types->site_limit ? types->by_site[site] : (struct place){0};
-    struct place by_address = place_by_address(ids, sample);
+    struct type_position by_code =
+        site < types->site_limit ? types->by_site[site] : (struct type_position){0};
+    struct type_position by_address = place_by_address(ids, sample);
     /* The instruction may know which bit-field, or which member of a union. */
     bool agree = by_code.type == by_address.type && by_code.offset.known &&
                  by_code.offset.value == by_address.offset.value;
@@ -281,7 +282,7 @@ static struct maybe compute_type(const struct field *field, const struct sample 
 
 static struct maybe compute_field(const struct field *field, const struct sample *sample)
 {
-    struct place place = locate(field->operands[0], sample);
+    struct type_position place = locate(field->operands[0], sample);
     const struct type_field *holder =
         place.by_address ? data_type_field_at(place.type, place.offset.value) : NULL;
     if (holder)
@@ -308,7 +309,7 @@ static struct maybe compute_offset(const struct field *field, const struct sampl
 
 static struct maybe compute_field_start(const struct field *field, const struct sample *sample)
 {
-    struct place place = locate(field->operands[0], sample);
+    struct type_position place = locate(field->operands[0], sample);
     const struct type_field *holder = place.type && place.offset.known
                                           ? data_type_field_at(place.type, place.offset.value)
                                           : NULL;

@@ -12,7 +12,7 @@ struct type_member {
     uint64_t bits;
 };
 
-/* A type's fields do not overlap. Nested structs are spelled out: owner.id, owner.name. */
+/* A type's fields do not overlap. Nested structs are flattened: owner.id, owner.name. */
 struct type_field {
     const char *name;
     const char *type_name; /* NULL where members share the field. */

@@ -106,26 +106,27 @@ static bool load_spans(struct field *field, struct recording *recording, const c
     return loaded;
 }
 
-struct place {
+struct variable_position {
     struct maybe name;
     struct maybe offset;
 };
 
-static inline struct place search(const struct field *names, uint64_t binary, uint64_t address)
+static inline struct variable_position search(const struct field *names, uint64_t binary,
+                                              uint64_t address)
 {
     const GArray *all = ((const struct spans *)names->state)->shelves;
     const struct shelf *shelves = (const struct shelf *)all->data;
     size_t index = COUNT_LEADING(at, all->len, shelves[at].binary < (int64_t)binary);
     if (index == all->len || shelves[index].binary != (int64_t)binary)
-        return (struct place){0};
+        return (struct variable_position){0};
     size_t after = sorted_index_count(&shelves[index].addresses, in_signed_order(address));
     if (!after)
-        return (struct place){0};
+        return (struct variable_position){0};
     const struct variable *found = &shelves[index].variables[after - 1];
     uint64_t offset = address - (uint64_t)found->address;
     if (offset >= found->size)
-        return (struct place){0};
-    return (struct place){{found->name_code - 1, true}, {offset, true}};
+        return (struct variable_position){0};
+    return (struct variable_position){{found->name_code - 1, true}, {offset, true}};
 }
 
 static struct maybe compute_range(const struct field *field, const struct sample *sample)
@@ -158,14 +159,14 @@ static bool load_nodes(struct field *field, struct recording *recording, GError 
 const struct attribute attribute_data_node = {
     .compute = compute_node, .inputs = INPUT_BIT(INPUT_PHYS_ADDR), .prepare = load_nodes};
 
-static struct place locate(const struct field *names, const struct sample *sample,
-                           uint64_t alignment)
+static struct variable_position locate(const struct field *names, const struct sample *sample,
+                                       uint64_t alignment)
 {
     struct maybe addr = sample->inputs[INPUT_ADDR];
     struct datum binary = field_datum(names->operands[BINARY], sample);
     struct datum bias = field_datum(names->operands[BIAS], sample);
     if (!addr.known || !binary.known || !bias.known)
-        return (struct place){0};
+        return (struct variable_position){0};
     return search(names, binary.number, (addr.value & ~(alignment - 1)) - bias.number);
 }
 
@@ -265,7 +266,7 @@ uint64_t field_holder_type(const struct field *types, const struct sample *sampl
     struct maybe addr = sample->inputs[INPUT_ADDR];
     if (!types->inputs || !addr.known)
         return 0;
-    struct place place =
+    struct variable_position place =
         types->compute == compute_range ? search(types, 0, addr.value) : locate(types, sample, 1);
     *offset = place.offset;
     return field_explain(types, place.name).number;

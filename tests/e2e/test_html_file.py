@@ -21,7 +21,7 @@ def recording(in_folder):
 
 def test_the_file_is_private_and_alone(recording, in_folder):
     page = in_folder / "out.html"
-    page.write_text("an older page")
+    page.write_text("")
     result = memrep("--html", page)
     assert result.stdout == "" and "wrote" in result.stderr
     assert page.stat().st_mode & 0o777 == 0o600

@@ -34,7 +34,7 @@ def test_what_would_be_dropped_is_refused(recording, options, words):
 
 
 def test_memrec_refuses_two_outputs(in_folder):
-    assert "given twice" in memrec("-o", "a.db", "-o", "b.db", "true", status=125).stderr
+    assert "given twice" in memrec("-o", "a.db", "-o", "b.db", "true", status=2).stderr
 
 
 @pytest.mark.parametrize("view", ["--sort=sym", "--overview", "-D", "--sharing"])

@@ -1,4 +1,4 @@
-/* memrep's options for call chains, spelled as in perf report. */
+/* memrep's options for call chains, written as in perf report. */
 #pragma once
 
 #include "util/options.h"

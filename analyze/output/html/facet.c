@@ -1,7 +1,7 @@
 #include "analyze/output/html/facet.h"
 
 /* Where the ranking's rows hold one of the facet's fields. */
-struct place {
+struct key_position {
     uint32_t key;
     size_t part;
 };
@@ -31,7 +31,7 @@ uint32_t facet_row(const struct facet *facet, const struct sample *sample)
 }
 
 static bool find_fields(struct facet *facet, struct recording *recording, const GPtrArray *keys,
-                        struct place *places, GError **error)
+                        struct key_position *places, GError **error)
 {
     for (uint32_t at = 0; at < keys->len; at++) {
         const struct key *key = keys->pdata[at];
@@ -43,7 +43,7 @@ static bool find_fields(struct facet *facet, struct recording *recording, const 
                 continue;
             g_assert(facet->field_count < MOST_FACET_FIELDS);
             facet->inputs |= field->inputs;
-            places[facet->field_count] = (struct place){at, part};
+            places[facet->field_count] = (struct key_position){at, part};
             facet->fields[facet->field_count++] = field;
         }
     }
@@ -84,7 +84,7 @@ bool facet_init(struct facet *facet, const char *id, const struct ranking *ranki
                 const struct summary *summary, struct facet_limits limits, GError **error)
 {
     *facet = (struct facet){id, .names = json_array()};
-    struct place places[MOST_FACET_FIELDS] = {0};
+    struct key_position places[MOST_FACET_FIELDS] = {0};
     g_autoptr(GPtrArray) keys = keys_named(ranking->keys);
     g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
     g_autoptr(groups_t) groups = summary_rank(summary, keys, measures, error);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* What to count. */
-struct census_plan {
+struct crosstab_plan {
     const struct summary *summary;
     const struct time_axis *times;
     struct address_axis addresses;
@@ -41,7 +41,7 @@ struct profile {
     double *accesses;   /* Likewise. */
 };
 
-struct census {
+struct crosstab {
     struct figures whole;
     struct figures *rows[MOST_FACETS]; /* With "other". */
     double *heat;                      /* Costs by address row, then column as in a profile. */
@@ -55,17 +55,18 @@ struct pair {
     uint16_t rows[2];
 };
 
-/* Call census_deinit also after a failure. */
-bool census_take(struct census *census, const struct census_plan *plan, GError **error);
-void census_deinit(struct census *census);
+/* Call crosstab_deinit also after a failure. */
+bool crosstab_count(struct crosstab *crosstab, const struct crosstab_plan *plan, GError **error);
+void crosstab_deinit(struct crosstab *crosstab);
 
-struct profile census_whole_profile(const struct census *census, const struct census_plan *plan);
-struct profile census_profile(const struct census *census, const struct census_plan *plan,
-                              uint32_t facet, uint32_t row);
-struct pair census_pair(const struct census *census, uint32_t index);
+struct profile crosstab_whole_profile(const struct crosstab *crosstab,
+                                      const struct crosstab_plan *plan);
+struct profile crosstab_profile(const struct crosstab *crosstab, const struct crosstab_plan *plan,
+                                uint32_t facet, uint32_t row);
+struct pair crosstab_pair(const struct crosstab *crosstab, uint32_t index);
 
 /* With "other". */
-static inline uint32_t census_level_count(const struct census_plan *plan)
+static inline uint32_t crosstab_level_count(const struct crosstab_plan *plan)
 {
     return plan->levels ? plan->levels->count + 1 : 1;
 }

@@ -1,4 +1,4 @@
-#include "analyze/output/html/census.h"
+#include "analyze/output/html/crosstab.h"
 
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/scan.h"
@@ -10,8 +10,8 @@ enum {
 };
 
 struct counter {
-    _Alignas(128) struct census census; /* Each worker has its own cache lines. */
-    const struct census_plan *plan;
+    _Alignas(128) struct crosstab crosstab; /* Each worker has its own cache lines. */
+    const struct crosstab_plan *plan;
     const struct matcher *matcher;
     const struct field *weight;
     uint64_t steps_in_a_unit; /* Of that field. */
@@ -30,47 +30,48 @@ static unsigned latency_bucket(uint64_t latency)
     return MIN(2 * top + (latency >> (top - 1) & 1), LATENCY_BUCKETS - 1);
 }
 
-static size_t profile_length(const struct census_plan *plan)
+static size_t profile_length(const struct crosstab_plan *plan)
 {
     return plan->times->columns + 1 + plan->addresses.rows +
-           (size_t)census_level_count(plan) * LATENCY_BUCKETS * 2;
+           (size_t)crosstab_level_count(plan) * LATENCY_BUCKETS * 2;
 }
 
-static size_t profile_count(const struct census_plan *plan)
+static size_t profile_count(const struct crosstab_plan *plan)
 {
     return 1 + (size_t)plan->facet_count * plan->profiled_rows;
 }
 
-static size_t heat_length(const struct census_plan *plan)
+static size_t heat_length(const struct crosstab_plan *plan)
 {
     return (size_t)plan->addresses.rows * (plan->times->columns + 1);
 }
 
-static inline struct profile profile_at(const struct census *census, const struct census_plan *plan,
-                                        size_t index)
+static inline struct profile profile_at(const struct crosstab *crosstab,
+                                        const struct crosstab_plan *plan, size_t index)
 {
-    struct profile profile = {.by_column = census->profiles + index * profile_length(plan)};
+    struct profile profile = {.by_column = crosstab->profiles + index * profile_length(plan)};
     profile.by_address = profile.by_column + plan->times->columns + 1;
     profile.by_latency = profile.by_address + plan->addresses.rows;
-    profile.accesses = profile.by_latency + (size_t)census_level_count(plan) * LATENCY_BUCKETS;
+    profile.accesses = profile.by_latency + (size_t)crosstab_level_count(plan) * LATENCY_BUCKETS;
     return profile;
 }
 
-struct profile census_whole_profile(const struct census *census, const struct census_plan *plan)
+struct profile crosstab_whole_profile(const struct crosstab *crosstab,
+                                      const struct crosstab_plan *plan)
 {
-    return profile_at(census, plan, 0);
+    return profile_at(crosstab, plan, 0);
 }
 
-struct profile census_profile(const struct census *census, const struct census_plan *plan,
-                              uint32_t facet, uint32_t row)
+struct profile crosstab_profile(const struct crosstab *crosstab, const struct crosstab_plan *plan,
+                                uint32_t facet, uint32_t row)
 {
-    return profile_at(census, plan, 1 + (size_t)facet * plan->profiled_rows + row);
+    return profile_at(crosstab, plan, 1 + (size_t)facet * plan->profiled_rows + row);
 }
 
-struct pair census_pair(const struct census *census, uint32_t index)
+struct pair crosstab_pair(const struct crosstab *crosstab, uint32_t index)
 {
     struct pair pair;
-    memcpy(&pair, interner_key(&census->pairs, index), sizeof(pair));
+    memcpy(&pair, interner_key(&crosstab->pairs, index), sizeof(pair));
     return pair;
 }
 
@@ -82,14 +83,15 @@ static inline void figures_add(struct figures *figures, const struct figures *mo
     figures->latency += more->latency;
 }
 
-static inline void count_pair(struct census *census, uint64_t key, const struct figures *figures)
+static inline void count_pair(struct crosstab *crosstab, uint64_t key,
+                              const struct figures *figures)
 {
     bool added;
-    uint32_t index = interner_add(&census->pairs, &key, 1, &added);
+    uint32_t index = interner_add(&crosstab->pairs, &key, 1, &added);
     if (added)
-        g_array_append_val(census->pair_figures, *figures);
+        g_array_append_val(crosstab->pair_figures, *figures);
     else
-        figures_add(&g_array_index(census->pair_figures, struct figures, index), figures);
+        figures_add(&g_array_index(crosstab->pair_figures, struct figures, index), figures);
 }
 
 static uint64_t key_of(struct pair pair)
@@ -101,14 +103,14 @@ static uint64_t key_of(struct pair pair)
 }
 
 /* In passes, so that the look-ups wait for memory side by side. */
-static void count_pairs(struct census *census, const uint64_t *keys, size_t count,
+static void count_pairs(struct crosstab *crosstab, const uint64_t *keys, size_t count,
                         const struct figures *figures)
 {
-    for (size_t at = 0; at < count && census->pairs.count; at++)
-        __builtin_prefetch(&g_array_index(census->pair_figures, struct figures,
-                                          interner_guess(&census->pairs, &keys[at], 1)));
+    for (size_t at = 0; at < count && crosstab->pairs.count; at++)
+        __builtin_prefetch(&g_array_index(crosstab->pair_figures, struct figures,
+                                          interner_guess(&crosstab->pairs, &keys[at], 1)));
     for (size_t at = 0; at < count; at++)
-        count_pair(census, keys[at], figures);
+        count_pair(crosstab, keys[at], figures);
 }
 
 /* Where a sample lies in a profile. */
@@ -132,32 +134,32 @@ static inline void count_in_profile(struct profile profile, struct spot spot,
 static void count_in_facets(struct counter *counter, const struct sample *sample, struct spot spot,
                             const struct figures *figures)
 {
-    const struct census_plan *plan = counter->plan;
-    struct census *census = &counter->census;
+    const struct crosstab_plan *plan = counter->plan;
+    struct crosstab *crosstab = &counter->crosstab;
     uint16_t rows[MOST_FACETS];
     uint64_t pairs[MOST_FACETS * MOST_FACETS / 2];
     size_t pair_count = 0;
     for (uint16_t facet = 0; facet < plan->facet_count; facet++) {
         uint16_t row = rows[facet] = (uint16_t)facet_row(&plan->facets[facet], sample);
-        figures_add(&census->rows[facet][row], figures);
+        figures_add(&crosstab->rows[facet][row], figures);
         if (row == plan->facets[facet].count)
             continue;
         if (row < plan->profiled_rows)
-            count_in_profile(census_profile(census, plan, facet, row), spot, figures);
+            count_in_profile(crosstab_profile(crosstab, plan, facet, row), spot, figures);
         for (uint16_t earlier = 0; earlier < facet; earlier++) {
             if (rows[earlier] < plan->facets[earlier].count) {
                 pairs[pair_count] = key_of((struct pair){{earlier, facet}, {rows[earlier], row}});
-                interner_prefetch(&census->pairs, &pairs[pair_count++], 1);
+                interner_prefetch(&crosstab->pairs, &pairs[pair_count++], 1);
             }
         }
     }
-    count_pairs(census, pairs, pair_count, figures);
+    count_pairs(crosstab, pairs, pair_count, figures);
 }
 
 static void count_sample(void *worker, const struct sample *sample)
 {
     struct counter *counter = worker;
-    const struct census_plan *plan = counter->plan;
+    const struct crosstab_plan *plan = counter->plan;
     const struct summary *summary = plan->summary;
     uint32_t event;
     struct sums sums;
@@ -174,48 +176,48 @@ static void count_sample(void *worker, const struct sample *sample)
                         (plan->levels ? facet_row(plan->levels, sample) : 0) * LATENCY_BUCKETS +
                             latency_bucket(weight.number / counter->steps_in_a_unit)};
 
-    struct census *census = &counter->census;
-    figures_add(&census->whole, &figures);
-    census->heat[(size_t)spot.address * (plan->times->columns + 1) + spot.column] += figures.cost;
-    count_in_profile(census_whole_profile(census, plan), spot, &figures);
+    struct crosstab *crosstab = &counter->crosstab;
+    figures_add(&crosstab->whole, &figures);
+    crosstab->heat[(size_t)spot.address * (plan->times->columns + 1) + spot.column] += figures.cost;
+    count_in_profile(crosstab_whole_profile(crosstab, plan), spot, &figures);
     count_in_facets(counter, sample, spot, &figures);
 }
 
-static void census_init(struct census *census, const struct census_plan *plan)
+static void crosstab_init(struct crosstab *crosstab, const struct crosstab_plan *plan)
 {
-    *census = (struct census){
+    *crosstab = (struct crosstab){
         .heat = g_new0(double, heat_length(plan)),
         .pair_figures = g_array_new(false, false, sizeof(struct figures)),
         .profiles = g_new0(double, profile_count(plan) * profile_length(plan)),
     };
-    interner_init(&census->pairs, 1);
+    interner_init(&crosstab->pairs, 1);
     for (uint32_t facet = 0; facet < plan->facet_count; facet++)
-        census->rows[facet] = g_new0(struct figures, plan->facets[facet].count + 1UL);
+        crosstab->rows[facet] = g_new0(struct figures, plan->facets[facet].count + 1UL);
 }
 
-void census_deinit(struct census *census)
+void crosstab_deinit(struct crosstab *crosstab)
 {
     for (uint32_t facet = 0; facet < MOST_FACETS; facet++)
-        g_free(census->rows[facet]);
-    g_free(census->heat);
-    interner_deinit(&census->pairs);
-    g_array_unref(census->pair_figures);
-    g_free(census->profiles);
+        g_free(crosstab->rows[facet]);
+    g_free(crosstab->heat);
+    interner_deinit(&crosstab->pairs);
+    g_array_unref(crosstab->pair_figures);
+    g_free(crosstab->profiles);
 }
 
-static void census_merge(struct census *census, const struct census *more,
-                         const struct census_plan *plan)
+static void crosstab_merge(struct crosstab *crosstab, const struct crosstab *more,
+                           const struct crosstab_plan *plan)
 {
-    figures_add(&census->whole, &more->whole);
+    figures_add(&crosstab->whole, &more->whole);
     for (uint32_t facet = 0; facet < plan->facet_count; facet++)
         for (uint32_t row = 0; row <= plan->facets[facet].count; row++)
-            figures_add(&census->rows[facet][row], &more->rows[facet][row]);
+            figures_add(&crosstab->rows[facet][row], &more->rows[facet][row]);
     for (size_t at = 0; at < heat_length(plan); at++)
-        census->heat[at] += more->heat[at];
+        crosstab->heat[at] += more->heat[at];
     for (size_t at = 0; at < profile_count(plan) * profile_length(plan); at++)
-        census->profiles[at] += more->profiles[at];
+        crosstab->profiles[at] += more->profiles[at];
     for (uint32_t at = 0; at < more->pairs.count; at++)
-        count_pair(census, *interner_key(&more->pairs, at),
+        count_pair(crosstab, *interner_key(&more->pairs, at),
                    &g_array_index(more->pair_figures, struct figures, at));
 }
 
@@ -229,7 +231,7 @@ static unsigned find_inputs(const struct counter *counter)
     return inputs;
 }
 
-bool census_take(struct census *census, const struct census_plan *plan, GError **error)
+bool crosstab_count(struct crosstab *crosstab, const struct crosstab_plan *plan, GError **error)
 {
     struct recording *recording = plan->summary->recording;
     const struct selection *selection = plan->summary->selection;
@@ -244,17 +246,17 @@ bool census_take(struct census *census, const struct census_plan *plan, GError *
     unsigned count = CLAMP(recording->reader->connection_count, 1, MOST_COUNTERS);
     for (unsigned at = 0; at < count; at++) {
         counters[at] = (struct counter){.plan = plan, &matcher, weight, in_ns ? STEPS_IN_A_NS : 1};
-        census_init(&counters[at].census, plan);
+        crosstab_init(&counters[at].crosstab, plan);
     }
     bool taken = weight && scan_samples(recording,
                                         &(struct scan){find_inputs(counters), selection->condition,
                                                        count_sample, .workers = counters,
                                                        sizeof(*counters), count},
                                         error);
-    *census = counters[0].census;
+    *crosstab = counters[0].crosstab;
     for (unsigned at = 1; at < count; at++) {
-        census_merge(census, &counters[at].census, plan);
-        census_deinit(&counters[at].census);
+        crosstab_merge(crosstab, &counters[at].crosstab, plan);
+        crosstab_deinit(&counters[at].crosstab);
     }
     matcher_deinit(&matcher);
     return taken;
