@@ -27,8 +27,8 @@ static const struct rule rules[] = {
                  "(key) DO UPDATE SET value = CASE "
                  "WHEN value IS NULL OR excluded.value IS NULL "
                  "THEN coalesce(value, excluded.value) "
-                 "WHEN key = 'complete' THEN min(value, excluded.value) "
-                 "WHEN key IN ('lost_samples', 'throttled', 'duration_ns', 'sampled_ns') "
+                 "WHEN key IN ('complete', 'kernel_sampled') THEN min(value, excluded.value) "
+                 "WHEN key IN ('lost_samples', 'throttled', 'duration_ns', 'sampled_ns', 'cpu_ns') "
                  "THEN value + excluded.value "
                  "WHEN key = 'command' AND value != excluded.value "
                  "THEN value || '; ' || excluded.value ELSE value END"},
@@ -368,6 +368,14 @@ static void settle_scales(struct writer *writer, const GPtrArray *recordings)
     }
 }
 
+/* A sum over only some of the runs would pass for the whole. */
+static void settle_cpu_time(struct writer *writer, const GPtrArray *recordings)
+{
+    for (guint at = 0; at < recordings->len; at++)
+        if (!recording_meta(recordings->pdata[at], "cpu_ns"))
+            writer_set_meta(writer, "cpu_ns", sql_text(NULL));
+}
+
 static bool add_register_view(struct merger *merger, struct recording *first, GError **error)
 {
     const struct arch *arch = first->arch;
@@ -412,6 +420,7 @@ bool merge_recordings(const GPtrArray *recordings, bool with_samples, sqlite3 *d
         copied = copy_recording(&merger, recordings->pdata[at], with_samples, error);
     copied = copied && add_register_view(&merger, recordings->pdata[0], error);
     settle_scales(merger.writer, recordings);
+    settle_cpu_time(merger.writer, recordings);
     /* What recording cost is known only for each run. */
     writer_queue(merger.writer,
                  "DELETE FROM meta WHERE key GLOB 'overhead_*' OR key IN ('probe_ns', "

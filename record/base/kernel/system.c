@@ -28,3 +28,10 @@ int64_t perf_sysctl(const char *name, int64_t fallback)
     g_autofree char *text = text_read_file("%s/proc/sys/kernel/perf_event_%s", kernel_root(), name);
     return text ? g_ascii_strtoll(text, NULL, 10) : fallback;
 }
+
+uint64_t sysfs_parse_size(const char *text)
+{
+    char *unit;
+    uint64_t number = g_ascii_strtoull(text, &unit, 10);
+    return number > UINT32_MAX ? 0 : number << (*unit == 'K' ? 10 : *unit == 'M' ? 20 : 0);
+}

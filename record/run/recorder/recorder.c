@@ -10,6 +10,8 @@
 #include "record/pipeline/tracepoints/tracer.h"
 #include "record/program/observer/programs.h"
 #include "record/run/frequency/meter.h"
+#include "record/run/machine/cache_meter.h"
+#include "record/run/machine/cpu_time.h"
 #include "record/run/overhead/overhead.h"
 #include "record/run/recorder/family_filter.h"
 #include "record/run/recorder/invocation.h"
@@ -114,6 +116,9 @@ static void add_companions(struct recorder *recorder)
         add_companion(recorder, create_probe(recorder));
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
     add_companion(recorder, overhead_meter_create(descriptors));
+    add_companion(recorder, cache_meter_create(recorder->sampler.target.online_cpus));
+    add_companion(recorder, cpu_time_meter_create(descriptors, &recorder->sampler.rings,
+                                                  &recorder->sampler.target));
     add_companion(recorder, create_program_observer(recorder));
     announce_descriptors(recorder, 0);
 }

@@ -163,6 +163,10 @@ void description_write_machine(const struct description *description, struct wri
     write_text(writer, "command", description->command);
     if (description->cache_line_size)
         writer_set_meta(writer, "cache_line_size", sql_int(description->cache_line_size));
+    static const char *const cache_keys[] = {"l1_cache_bytes", "l2_cache_bytes", "l3_cache_bytes"};
+    for (size_t level = 0; level < G_N_ELEMENTS(cache_keys); level++)
+        if (description->cache_bytes[level])
+            writer_set_meta(writer, cache_keys[level], sql_int(description->cache_bytes[level]));
     for (guint number = 0; number < description->cpus->len; number++) {
         const struct file_cpu *cpu = &g_array_index(description->cpus, struct file_cpu, number);
         WRITER_RUN(writer, "INSERT INTO raw_cpu (cpu, core, socket, node) VALUES (?, ?, ?, ?)",

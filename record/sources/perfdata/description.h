@@ -69,6 +69,7 @@ struct description {
     char *cpuid;
     char *command;
     uint32_t cache_line_size;  /* 0 if unknown. */
+    uint64_t cache_bytes[3];   /* For data, from the first level; 0 if unknown. */
     uint64_t damaged_features; /* A bit for each enum feature. */
 };
 

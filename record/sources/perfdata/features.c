@@ -1,4 +1,5 @@
 /* The feature sections. Each parser takes what it needs; an overrun of the cursor is damage. */
+#include "record/base/kernel/system.h"
 #include "record/base/records/decode.h"
 #include "record/sources/perfdata/description.h"
 #include "record/sources/perfdata/limits.h"
@@ -169,15 +170,24 @@ static void parse_caches(struct description *description, struct cursor *bytes)
 {
     if (cursor_u32(bytes) != 1) /* The only version so far. */
         return;
+    uint64_t core = 0; /* The first CPU of the core with the largest first level. */
     for (uint32_t left = cursor_u32(bytes); more(&left, bytes);) {
         uint32_t level = cursor_u32(bytes);
         uint32_t line_size = cursor_u32(bytes);
         cursor_take(bytes, 2, 4); /* Sets and ways. */
         const char *type = take_string(bytes);
-        take_string(bytes); /* Its size. */
-        take_string(bytes); /* Its CPUs. */
-        bool plausible = __builtin_popcount(line_size) == 1 && line_size <= 4096;
-        if (level == 1 && !g_str_equal(type, "Instruction") && plausible)
+        uint64_t size = sysfs_parse_size(take_string(bytes));
+        const char *cpus = take_string(bytes);
+        if (!level || level > G_N_ELEMENTS(description->cache_bytes) ||
+            g_str_equal(type, "Instruction"))
+            continue;
+        /* perf sorts the caches by level. */
+        uint64_t first_cpu = g_ascii_strtoull(cpus, NULL, 10);
+        if (level == 1 && size > description->cache_bytes[0])
+            core = first_cpu;
+        if (first_cpu == core || !description->cache_bytes[level - 1])
+            description->cache_bytes[level - 1] = size;
+        if (level == 1 && __builtin_popcount(line_size) == 1 && line_size <= 4096)
             description->cache_line_size = line_size;
     }
 }

@@ -1,0 +1,86 @@
+#include "record/run/machine/cpu_time.h"
+
+#include "util/numbers.h"
+
+/* Reading an event interrupts the CPU that it runs on, so a long recording does so rarely. */
+enum {
+    SHORTEST_INTERVAL_US = 200000,
+    INTERVALS_IN_THE_PAST = 32,
+};
+
+struct cpu_time_meter {
+    struct companion companion;
+    const struct descriptors *descriptors;
+    const struct ring_set *rings;
+    const struct target *target;
+    struct writer *writer;
+    int64_t start_us;
+    int64_t next_update_us;
+};
+
+/* An event that follows a task or a cgroup runs whenever that does, in the kernel too. */
+static bool times_target(const struct cpu_time_meter *meter, const struct descriptor *descriptor)
+{
+    const struct target *target = meter->target;
+    if (target->kind == TARGET_CGROUP)
+        return source_abilities[descriptor_event(meter->descriptors, descriptor)
+                                    ->spec.traits.source]
+            .ticks;
+    return target->kind != TARGET_CPUS &&
+           descriptor->planned == meter->descriptors->plan->stopwatch &&
+           numbers_contain(target->cpus, meter->rings->rings[descriptor->ring].cpu);
+}
+
+static void update(struct companion *self)
+{
+    const struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
+    uint64_t total_ns = 0;
+    bool is_known = false;
+    for (guint at = 0; at < meter->descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(meter->descriptors, at);
+        if (times_target(meter, descriptor)) {
+            total_ns += descriptor_read(descriptor).running_ns;
+            is_known = true;
+        }
+    }
+    writer_set_meta(meter->writer, "cpu_ns", sql_int_if(is_known, total_ns));
+}
+
+static void started(struct companion *self, struct pipeline *pipeline,
+                    struct stream *stream G_GNUC_UNUSED)
+{
+    struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
+    meter->writer = pipeline_writer(pipeline);
+    meter->start_us = g_get_monotonic_time();
+    writer_set_meta(meter->writer, "kernel_sampled",
+                    sql_int(g_strcmp0(plan_only_mode(meter->descriptors->plan), "user") != 0));
+}
+
+/* Keeps the time in the file in case memrec is killed. */
+static void before_round(struct companion *self)
+{
+    struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us < meter->next_update_us)
+        return;
+    meter->next_update_us =
+        now_us + MAX(SHORTEST_INTERVAL_US, (now_us - meter->start_us) / INTERVALS_IN_THE_PAST);
+    update(self);
+}
+
+static void destroy(struct companion *self)
+{
+    g_free(self);
+}
+
+struct companion *cpu_time_meter_create(const struct descriptors *descriptors,
+                                        const struct ring_set *rings, const struct target *target)
+{
+    struct cpu_time_meter *meter = g_new(struct cpu_time_meter, 1);
+    *meter = (struct cpu_time_meter){
+        {.started = started, .before_round = before_round, .finished = update, .destroy = destroy},
+        .descriptors = descriptors,
+        .rings = rings,
+        .target = target};
+    return &meter->companion;
+}
