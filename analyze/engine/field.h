@@ -6,28 +6,8 @@
 #pragma once
 
 #include "analyze/store/recording.h"
+#include "analyze/store/sample.h"
 #include "schema/format.h"
-#include "schema/sample_rows.h"
-
-/* The columns of raw_sample. */
-enum input {
-#define STORED(constant, name) INPUT_##constant = COLUMN_##constant,
-#include "schema/columns.def"
-    INPUT_ID = COLUMN_ID,
-    INPUTS,
-};
-
-#define INPUT_BIT(input) (1u << (input))
-
-struct maybe {
-    uint64_t value; /* 0 if not known. */
-    bool known;
-};
-
-/* An input that was not read holds 1, an id that stands for all in a field that is constant. */
-struct sample {
-    struct maybe inputs[INPUTS];
-};
 
 /* A table or view, and how a sample leads to one of its rows. */
 struct table {

@@ -6,8 +6,9 @@
  */
 #pragma once
 
-#include "analyze/engine/field.h"
 #include "analyze/store/columns.h"
+#include "analyze/store/recording.h"
+#include "analyze/store/sample.h"
 
 /* For that connection's thread. The recording keeps it, and its lock keeps writers out. */
 struct pages *pages_of(struct recording *recording, struct connection *connection);
