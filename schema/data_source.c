@@ -3,14 +3,14 @@
 #include <glib.h>
 
 /* Fields are read by position, since older kernel headers lack the newer ones. */
-struct field {
+struct bit_field {
     unsigned shift;
     unsigned width;
 };
 
-static const struct field LEVEL = {5, 14}, SNOOP = {19, 5}, LOCK = {24, 2}, TLB = {26, 7},
-                          LEVEL_NUMBER = {33, 4}, REMOTE = {37, 1}, SNOOP_EXTRA = {38, 2},
-                          BLOCKED = {40, 3}, HOPS = {43, 3};
+static const struct bit_field LEVEL = {5, 14}, SNOOP = {19, 5}, LOCK = {24, 2}, TLB = {26, 7},
+                              LEVEL_NUMBER = {33, 4}, REMOTE = {37, 1}, SNOOP_EXTRA = {38, 2},
+                              BLOCKED = {40, 3}, HOPS = {43, 3};
 
 /* The low flags of LEVEL and TLB. Every flag field starts with NOT_AVAILABLE. */
 enum {
@@ -23,7 +23,7 @@ enum {
     LEVEL_NUMBER_NOT_AVAILABLE = 15
 };
 
-static unsigned get(uint64_t data_src, struct field field)
+static unsigned get(uint64_t data_src, struct bit_field field)
 {
     return (unsigned)(data_src >> field.shift) & ((1U << field.width) - 1);
 }

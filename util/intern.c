@@ -33,10 +33,10 @@ void interner_clear(struct interner *interner)
     memset(interner->slots, 0, ((size_t)interner->slot_mask + 1) * sizeof(uint64_t));
     interner->count = 0;
     if (interner->fresh_until_us)
-        interner_let_fade(interner);
+        interner_enable_expiry(interner);
 }
 
-void interner_let_fade(struct interner *interner)
+void interner_enable_expiry(struct interner *interner)
 {
     interner->fresh_until_us = g_get_monotonic_time() + FRESH_US;
 }

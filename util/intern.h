@@ -15,7 +15,7 @@ struct interner {
     uint32_t width;
     uint32_t count;
     uint32_t slot_mask;
-    int64_t fresh_until_us; /* 0 unless its keys fade. */
+    int64_t fresh_until_us; /* 0 unless its keys expire. */
 };
 
 void interner_init(struct interner *interner, uint32_t width);
@@ -28,7 +28,7 @@ void interner_clear(struct interner *interner);
  * For keys that fall out of use during a recording, as threads and allocations do. The interner
  * becomes stale once it holds many keys and some are old; its owner should then clear it.
  */
-void interner_let_fade(struct interner *interner);
+void interner_enable_expiry(struct interner *interner);
 bool interner_has_aged(const struct interner *interner);
 
 static inline bool interner_is_stale(const struct interner *interner)

@@ -133,7 +133,7 @@ struct row_builder *rows_create(struct writer *writer, bool live, enum sample_de
     key_table_init(&rows->latencies, KEY_WORDS);
     key_table_init(&rows->contexts, CONTEXT_WORDS);
     if (live)
-        interner_let_fade(&rows->contexts.interner);
+        interner_enable_expiry(&rows->contexts.interner);
     key_table_init(&rows->data_sources, KEY_WORDS);
     rows->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     return rows;

@@ -50,7 +50,7 @@ struct heaps *heaps_create(struct pipeline *pipeline)
     heaps->writer = pipeline_writer(pipeline);
     heaps->budget.limit = TABLE_BYTES;
     interner_init(&heaps->rows.interner, OBJECT_WORDS);
-    interner_let_fade(&heaps->rows.interner);
+    interner_enable_expiry(&heaps->rows.interner);
     return heaps;
 }
 

@@ -25,7 +25,7 @@ struct names *names_create(const struct name_settings *settings, bool live,
     interner_init(&names->instructions.interner, INSTRUCTION_WORDS);
     interner_init(&names->mappings.interner, MAPPING_WORDS);
     if (live)
-        interner_let_fade(&names->mappings.interner);
+        interner_enable_expiry(&names->mappings.interner);
     names->thread_locals = live ? thread_locals_create() : NULL;
     return names;
 }
