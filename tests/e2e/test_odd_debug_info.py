@@ -42,6 +42,21 @@ def test_a_nameless_struct_in_split_dwarf(compiler, version):
                  "where data_sym = 'stats'") == [("struct (anonymous at app.c:2)", "hits")]
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_allocation_in_split_dwarf(compiler):
+    Path("app.c").write_text("""#include <stdlib.h>
+        struct node { long key, value; } *volatile kept;
+        int main(int count, char **words) {
+            struct node *node = malloc(sizeof *node);
+            node->value = count;
+            kept = node;
+        }""")
+    run(need_program(compiler), "-O2", "-g", "-gsplit-dwarf", "-c", "app.c")
+    run(compiler, "app.o", "-o", "app")
+    assert ("struct node", "value") in across(Path("app").resolve(), "main", "data_type, data_field")
+    assert scalar("memrec.db", "select count(problem) from binaries") == 0
+
+
 @pytest.mark.parametrize("compiler, linker", [("gcc", "bfd"), ("gcc", "gold"), ("gcc", "lld"),
                                               ("clang", "bfd"), ("clang", "lld")])
 def test_a_discarded_function_lends_no_lines(compiler, linker):

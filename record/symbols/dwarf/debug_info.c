@@ -158,17 +158,19 @@ char *source_line_name(const char *file, int line)
     return g_strdup_printf("%s:%d", path_last_part(file), line);
 }
 
-/* dwarf_decl_file aborts on an entry of a split unit. */
-char *debug_info_declared_at(Dwarf_Die *entry)
+const char *unit_file_name(Dwarf_Die *unit, uint64_t number)
+{
+    Dwarf_Files *files;
+    return dwarf_getsrcfiles(unit, &files, NULL) ? NULL : dwarf_filesrc(files, number, NULL, NULL);
+}
+
+const char *entry_declaring_file(Dwarf_Die *entry)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Word file;
+    Dwarf_Word number;
     Dwarf_Die unit;
-    Dwarf_Files *files;
-    int line;
-    if (dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &file) ||
-        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-        dwarf_getsrcfiles(&unit, &files, NULL) || dwarf_decl_line(entry, &line))
+    if (dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &number) ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
         return NULL;
-    return source_line_name(dwarf_filesrc(files, file, NULL, NULL), line);
+    return unit_file_name(&unit, number);
 }

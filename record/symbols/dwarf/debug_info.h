@@ -57,8 +57,11 @@ struct located_instruction {
 /* file.c:12, to be freed. NULL for line 0, which compilers give to code that is of no one line. */
 char *source_line_name(const char *file, int line);
 
-/* The same for where an entry is declared. */
-char *debug_info_declared_at(Dwarf_Die *entry);
+/* One of a unit's files, perhaps relative to its compilation directory; NULL if there is none. */
+const char *unit_file_name(Dwarf_Die *unit, uint64_t number);
+
+/* In place of dwarf_decl_file, which aborts on an entry of a split unit. */
+const char *entry_declaring_file(Dwarf_Die *entry);
 
 bool path_is_system_header(const char *path);
 

@@ -18,6 +18,7 @@ struct line_program {
     uint64_t address;
     uint32_t file;
     uint32_t line;
+    uint32_t column;
     bool in_sequence;
     bool is_discarded;    /* The sequence's code is not in the binary. */
     struct line_row open; /* The next row's address is its end. */
@@ -57,13 +58,14 @@ static void add_row(struct line_program *program)
     else if (!program->is_discarded && program->open.start < program->open.end)
         g_array_append_val(program->rows, program->open);
     program->in_sequence = true;
-    program->open = (struct line_row){program->address, 0, program->file, (int)program->line};
+    program->open = (struct line_row){program->address, 0, program->file, (int)program->line,
+                                      (int)program->column};
 }
 
 static void begin_sequence(struct line_program *program)
 {
     program->in_sequence = false;
-    program->address = 0;
+    program->address = program->column = 0;
     program->file = program->line = 1;
 }
 
@@ -109,6 +111,9 @@ static void run_opcode(struct line_program *program, uint8_t opcode)
         break;
     case DW_LNS_set_file:
         program->file = take_leb128(bytes, false);
+        break;
+    case DW_LNS_set_column:
+        program->column = take_leb128(bytes, false);
         break;
     case DW_LNS_const_add_pc:
         advance(program, (UINT8_MAX - program->opcode_base) / program->line_range);
@@ -184,12 +189,19 @@ size_t line_table_seek(const GArray *rows, uint64_t address)
     return COUNT_LEADING(at, rows->len, g_array_index(rows, struct line_row, at).end <= address);
 }
 
+const struct line_row *line_table_find(const struct debug_info *info, Dwarf_Die *unit,
+                                       uint64_t address)
+{
+    const GArray *rows = line_table_of(info, unit);
+    size_t at = line_table_seek(rows, address);
+    const struct line_row *row = at < rows->len ? &g_array_index(rows, struct line_row, at) : NULL;
+    return row && row->start <= address ? row : NULL;
+}
+
 char *line_table_path(Dwarf_Die *unit, uint64_t file)
 {
-    Dwarf_Files *files;
     Dwarf_Attribute attribute;
-    const char *name =
-        dwarf_getsrcfiles(unit, &files, NULL) ? NULL : dwarf_filesrc(files, file, NULL, NULL);
+    const char *name = unit_file_name(unit, file);
     const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     return name && name[0] != '/' && directory && directory[0] == '/'
                ? g_build_filename(directory, name, NULL)

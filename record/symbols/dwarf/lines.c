@@ -173,11 +173,8 @@ static size_t visit_unit(struct unit_walk *walk)
             continue;
         found++;
         instruction->unit = walk->unit;
-        const GArray *rows = line_table_of(walk->info, &walk->unit);
-        size_t at = line_table_seek(rows, instruction->address);
-        const struct line_row *row =
-            at < rows->len ? &g_array_index(rows, struct line_row, at) : NULL;
-        if (!row || row->start > instruction->address)
+        const struct line_row *row = line_table_find(walk->info, &walk->unit, instruction->address);
+        if (!row)
             continue;
         instruction->line = row->line;
         instruction->file = path_of(walk, row->file);

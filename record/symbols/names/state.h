@@ -1,5 +1,5 @@
 /* What the files behind names.h share. */
-#pragma once
+#pragma once /* Private to this folder. */
 
 #include "record/symbols/names/binary.h"
 #include "record/symbols/names/names.h"

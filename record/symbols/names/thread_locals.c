@@ -42,7 +42,7 @@ enum {
 #endif
 
 /* A slot in a library's GOT in which the loader has said where the library's own block is. */
-struct block_clue {
+struct got_entry {
     uint64_t slot;     /* 0 if there is none. */
     int relocation;    /* One of the three above. */
     uint64_t variable; /* The offset in the block of the variable that the slot is for. */
@@ -51,8 +51,8 @@ struct block_clue {
 /* A library's block is allocated when the thread first uses it. Until then its start is 0. */
 struct module {
     struct thread_local_block block;
-    struct block_clue clue; /* With a run-time address. */
-    uint64_t number;        /* In the DTV; 0 if unknown. */
+    struct got_entry got_entry; /* With a run-time address. */
+    uint64_t number;            /* In the DTV; 0 if unknown. */
 };
 
 struct known_thread {
@@ -65,8 +65,8 @@ struct known_thread {
 };
 
 struct thread_locals {
-    GHashTable *threads; /* By tid. */
-    GHashTable *clues;   /* By binary. */
+    GHashTable *threads;    /* By tid. */
+    GHashTable *got_entrys; /* By binary. */
     struct known_thread *recent;
 };
 
@@ -80,7 +80,7 @@ struct thread_locals *thread_locals_create(void)
 {
     struct thread_locals *locals = g_new0(struct thread_locals, 1);
     locals->threads = g_hash_table_new_full(NULL, NULL, NULL, known_thread_destroy);
-    locals->clues = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    locals->got_entrys = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return locals;
 }
 
@@ -89,7 +89,7 @@ void thread_locals_destroy(struct thread_locals *locals)
     if (!locals)
         return;
     g_hash_table_unref(locals->threads);
-    g_hash_table_unref(locals->clues);
+    g_hash_table_unref(locals->got_entrys);
     g_free(locals);
 }
 
@@ -135,8 +135,9 @@ static bool find_pointer(struct known_thread *known)
     return true;
 }
 
-/* Returns whether the clue is certain: an exported variable may be another library's. */
-static bool find_clue_in(const struct elf_file *file, const char *section, struct block_clue *clue)
+/* Returns whether the slot is certain: an exported variable may be another library's. */
+static bool find_got_entry_in(const struct elf_file *file, const char *section,
+                              struct got_entry *got_entry)
 {
     GElf_Shdr header;
     Elf_Data *data = elf_getdata(elf_file_section(file, section, &header), NULL);
@@ -149,30 +150,30 @@ static bool find_clue_in(const struct elf_file *file, const char *section, struc
              type != DESCRIPTOR_RELOCATION) ||
             (index && (!gelf_getsym(symbols, index, &symbol) || symbol.st_shndx == SHN_UNDEF)))
             continue;
-        *clue =
-            (struct block_clue){relocation.r_offset, type, symbol.st_value + relocation.r_addend};
+        *got_entry =
+            (struct got_entry){relocation.r_offset, type, symbol.st_value + relocation.r_addend};
         if (!index)
             return true;
     }
     return false;
 }
 
-static struct block_clue clue_of(struct thread_locals *locals, const struct map *code,
-                                 const struct elf_file *file)
+static struct got_entry got_entry_of(struct thread_locals *locals, const struct map *code,
+                                     const struct elf_file *file)
 {
-    struct block_clue *found = g_hash_table_lookup(locals->clues, code->binary);
+    struct got_entry *found = g_hash_table_lookup(locals->got_entrys, code->binary);
     if (!found) {
-        found = g_new0(struct block_clue, 1);
-        if (!find_clue_in(file, ".rela.dyn", found))
-            find_clue_in(file, ".rela.plt", found);
-        g_hash_table_insert(locals->clues, code->binary, found);
+        found = g_new0(struct got_entry, 1);
+        if (!find_got_entry_in(file, ".rela.dyn", found))
+            find_got_entry_in(file, ".rela.plt", found);
+        g_hash_table_insert(locals->got_entrys, code->binary, found);
     }
-    struct block_clue clue = *found;
+    struct got_entry got_entry = *found;
     uint64_t bias;
-    clue.slot = clue.slot && elf_file_load_bias(file, code->start, code->offset, &bias)
-                    ? clue.slot + bias
-                    : 0;
-    return clue;
+    got_entry.slot = got_entry.slot && elf_file_load_bias(file, code->start, code->offset, &bias)
+                         ? got_entry.slot + bias
+                         : 0;
+    return got_entry;
 }
 
 static void list_modules(struct thread_locals *locals, struct binaries *binaries,
@@ -192,7 +193,7 @@ static void list_modules(struct thread_locals *locals, struct binaries *binaries
         if (elf_file_is_program(file))
             module.number = 1;
         else
-            module.clue = clue_of(locals, map, file);
+            module.got_entry = got_entry_of(locals, map, file);
         g_array_append_val(known->modules, module);
     }
 }
@@ -209,19 +210,19 @@ static uint64_t *read_dtv(const struct known_thread *known, uint64_t *last)
 }
 
 /* Finds the module's number or, if its block is at a fixed distance from the pointer, its start. */
-static void follow_clue(const struct known_thread *known, struct module *module)
+static void follow_got_entry(const struct known_thread *known, struct module *module)
 {
-    const struct block_clue *clue = &module->clue;
-    bool is_descriptor = clue->relocation == DESCRIPTOR_RELOCATION;
-    uint64_t value = read_word(known->tid, clue->slot + (is_descriptor ? sizeof value : 0));
+    const struct got_entry *got_entry = &module->got_entry;
+    bool is_descriptor = got_entry->relocation == DESCRIPTOR_RELOCATION;
+    uint64_t value = read_word(known->tid, got_entry->slot + (is_descriptor ? sizeof value : 0));
     /* A descriptor's second word is such a distance, or points to a number and an offset. */
     uint64_t index[2];
-    if (clue->relocation == MODULE_RELOCATION)
+    if (got_entry->relocation == MODULE_RELOCATION)
         module->number = value;
     else if (is_descriptor && process_memory_read(known->tid, value, index, sizeof index))
-        module->number = index[0] < MOST_MODULES && index[1] == clue->variable ? index[0] : 0;
+        module->number = index[0] < MOST_MODULES && index[1] == got_entry->variable ? index[0] : 0;
     else if (value + FARTHEST_BLOCK < 2 * FARTHEST_BLOCK && value)
-        module->block.start = known->pointer + value - clue->variable;
+        module->block.start = known->pointer + value - got_entry->variable;
 }
 
 static void find_blocks(struct known_thread *known)
@@ -232,8 +233,8 @@ static void find_blocks(struct known_thread *known)
         struct module *module = &g_array_index(known->modules, struct module, i);
         if (module->block.start)
             continue;
-        if (module->clue.slot && !module->number)
-            follow_clue(known, module);
+        if (module->got_entry.slot && !module->number)
+            follow_got_entry(known, module);
         if (module->number && (dtv || (dtv = read_dtv(known, &last))) && module->number <= last)
             module->block.start = dtv[2 * module->number];
         if (module->block.start >= SAFE_MAGNITUDE)

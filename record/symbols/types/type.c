@@ -30,6 +30,7 @@ static void destroy_type(void *type)
 struct types *types_create(const struct debug_info *info)
 {
     struct types *types = g_new0(struct types, 1);
+    types->info = info;
     types->catalog = catalog_create(info);
     types->by_entry = g_hash_table_new(NULL, NULL);
     types->all = g_ptr_array_new_with_free_func(destroy_type);
@@ -191,7 +192,10 @@ static void append_name(struct types *types, Dwarf_Die *namer, GString *text)
     if (types)
         catalog_append_scope(types->catalog, namer, text);
     const char *name = dwarf_diename(namer);
-    g_autofree char *place = types && !name ? debug_info_declared_at(namer) : NULL;
+    int line;
+    g_autofree char *place = types && !name && !dwarf_decl_line(namer, &line)
+                                 ? source_line_name(entry_declaring_file(namer), line)
+                                 : NULL;
     if (place)
         g_string_append_printf(text, "(anonymous at %s)", place);
     else

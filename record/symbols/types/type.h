@@ -58,6 +58,7 @@ struct type {
 };
 
 struct types {
+    const struct debug_info *info;
     struct catalog *catalog;
     GHashTable *by_entry;
     GPtrArray *all;

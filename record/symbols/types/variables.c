@@ -1,11 +1,13 @@
 /* Reads where a function's variables are, those of inlined functions too. */
 #include <string.h>
 
+#include "record/symbols/dwarf/line_table.h"
 #include "record/symbols/types/entries.h"
 #include "record/symbols/types/function.h"
 #include "record/symbols/types/place.h"
+#include "util/files.h"
 
-struct reading {
+struct variable_reader {
     struct lifted_function *function;
     struct types *types;
     uint8_t frame_register; /* UOP_SINK if the frame base is not understood. */
@@ -47,10 +49,10 @@ struct simple_location {
     bool is_value;
 };
 
-static bool simplify(const struct reading *reading, const Dwarf_Op *op, size_t count,
+static bool simplify(const struct variable_reader *reader, const Dwarf_Op *op, size_t count,
                      struct simple_location *simple)
 {
-    const struct conventions *conventions = reading->function->program->conventions;
+    const struct conventions *conventions = reader->function->program->conventions;
     const Dwarf_Op *end = op + count;
     uint64_t offset = 0;
     *simple = (struct simple_location){.reg = UOP_SINK};
@@ -63,8 +65,8 @@ static bool simplify(const struct reading *reading, const Dwarf_Op *op, size_t c
         simple->reg = conventions_register(conventions, op->atom - DW_OP_breg0);
         offset = op->number;
     } else if (op->atom == DW_OP_fbreg) {
-        simple->reg = reading->frame_register;
-        offset = op->number + (uint64_t)reading->frame_offset;
+        simple->reg = reader->frame_register;
+        offset = op->number + (uint64_t)reader->frame_offset;
     } else if (op->atom == DW_OP_call_frame_cfa) {
         simple->reg = FRAME_ADDRESS;
     }
@@ -104,13 +106,13 @@ static void declare(struct lifted_function *function, const struct location *loc
     }
 }
 
-static void add_piece(const struct reading *reading, struct type *type,
+static void add_piece(const struct variable_reader *reader, struct type *type,
                       const struct location *location)
 {
-    struct lifted_function *function = reading->function;
+    struct lifted_function *function = reader->function;
     struct simple_location simple;
     struct type_place place;
-    if (!simplify(reading, location->ops, location->count, &simple))
+    if (!simplify(reader, location->ops, location->count, &simple))
         return;
     if (simple.is_value) {
         struct type *pointee =
@@ -130,7 +132,8 @@ static void add_piece(const struct reading *reading, struct type *type,
     }
 }
 
-static void add_location(const struct reading *reading, struct type *type, struct location whole)
+static void add_location(const struct variable_reader *reader, struct type *type,
+                         struct location whole)
 {
     struct location piece = whole;
     for (const Dwarf_Op *op = whole.ops; op < whole.ops + whole.count; op++) {
@@ -141,53 +144,55 @@ static void add_location(const struct reading *reading, struct type *type, struc
         piece.is_piece = true;
         piece.count = (size_t)(op - piece.ops);
         if (op->number == 8 && piece.piece_offset < type->size)
-            add_piece(reading, type, &piece);
+            add_piece(reader, type, &piece);
         piece.ops = op + 1;
         piece.piece_offset += op->number;
     }
     if (!piece.is_piece)
-        add_piece(reading, type, &whole);
+        add_piece(reader, type, &whole);
 }
 
-static void find_allocations(const struct reading *reading)
+static void find_allocations(const struct variable_reader *reader)
 {
-    struct lifted_function *function = reading->function;
+    struct lifted_function *function = reader->function;
     for (uint32_t at = 0; at < function->count; at++) {
         struct allocation allocation = {.call = &function->instructions[at]};
         const struct lifted *lifted = &allocation.call->lifted;
-        Dwarf_Line *line =
+        const struct line_row *row =
             lifted->flow == FLOW_CALL && program_allocates_at(function->program, lifted->target)
-                ? dwarf_getsrc_die(&function->unit, lifted->address)
+                ? line_table_find(reader->types->info, &function->unit, lifted->address)
                 : NULL;
-        if (!line || dwarf_lineno(line, &allocation.line) ||
-            dwarf_linecol(line, &allocation.column) ||
-            !(allocation.file = dwarf_linesrc(line, NULL, NULL)))
+        if (!row || !(allocation.file = unit_file_name(&function->unit, row->file)))
             continue;
-        for (unsigned index = 0; index < reading->allocations->len; index++) {
+        allocation.line = row->line;
+        allocation.column = row->column;
+        for (unsigned index = 0; index < reader->allocations->len; index++) {
             struct allocation *other =
-                &g_array_index(reading->allocations, struct allocation, index);
+                &g_array_index(reader->allocations, struct allocation, index);
             if (other->line == allocation.line &&
                 (other->column != allocation.column || !other->column))
                 other->is_ambiguous = allocation.is_ambiguous = true;
         }
-        g_array_append_val(reading->allocations, allocation);
+        g_array_append_val(reader->allocations, allocation);
     }
 }
 
 /* For a variable to which the compiler gives no location. */
-static void match_allocations(const struct reading *reading, Dwarf_Die *variable, struct type *type)
+static void match_allocations(const struct variable_reader *reader, Dwarf_Die *variable,
+                              struct type *type)
 {
     int line;
-    if (!reading->allocations->len || dwarf_tag(variable) != DW_TAG_variable ||
+    if (!reader->allocations->len || dwarf_tag(variable) != DW_TAG_variable ||
         dwarf_decl_line(variable, &line))
         return;
-    for (unsigned at = 0; at < reading->allocations->len; at++) {
-        struct allocation *allocation = &g_array_index(reading->allocations, struct allocation, at);
+    for (unsigned at = 0; at < reader->allocations->len; at++) {
+        struct allocation *allocation = &g_array_index(reader->allocations, struct allocation, at);
         if (allocation->line != line)
             continue;
-        /* libdw takes DWARF 5's file 0, which is the unit's own, for none. */
-        const char *file = dwarf_decl_file(variable);
-        if ((file && strcmp(file, allocation->file) != 0) || type->kind != TYPE_POINTER)
+        /* Units may spell one file's folder differently. */
+        const char *file = entry_declaring_file(variable);
+        if ((file && strcmp(path_last_part(file), path_last_part(allocation->file)) != 0) ||
+            type->kind != TYPE_POINTER)
             continue;
         struct type *pointee = type_pointee(type);
         allocation->is_ambiguous |= !pointee || (allocation->type && allocation->type != pointee);
@@ -195,12 +200,12 @@ static void match_allocations(const struct reading *reading, Dwarf_Die *variable
     }
 }
 
-static void read_locations(const struct reading *reading, Dwarf_Die *variable, struct type *type,
-                           Dwarf_Die *scope)
+static void read_locations(const struct variable_reader *reader, Dwarf_Die *variable,
+                           struct type *type, Dwarf_Die *scope)
 {
     Dwarf_Attribute attribute;
     if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
-        match_allocations(reading, variable, type);
+        match_allocations(reader, variable, type);
         return;
     }
     struct location location = {0};
@@ -209,22 +214,21 @@ static void read_locations(const struct reading *reading, Dwarf_Die *variable, s
          (at = dwarf_getlocations(&attribute, at, &base, &location.start, &location.end,
                                   (Dwarf_Op **)&location.ops, &location.count)) > 0;) {
         if (location.end != UINT64_MAX) {
-            add_location(reading, type, location);
+            add_location(reader, type, location);
             continue;
         }
         /* gcc leaves an unused parameter in its register for the whole function. */
-        if (scope == &reading->function->described &&
+        if (scope == &reader->function->described &&
             dwarf_tag(variable) == DW_TAG_formal_parameter && location.count &&
             location.ops->atom >= DW_OP_reg0 && location.ops->atom <= DW_OP_reg31) {
-            location.start =
-                reading->function->instructions[reading->function->entry].lifted.address;
+            location.start = reader->function->instructions[reader->function->entry].lifted.address;
             location.end = location.start + 1;
-            add_location(reading, type, location);
+            add_location(reader, type, location);
             continue;
         }
         for (ptrdiff_t range = 0;
              (range = dwarf_ranges(scope, range, &scope_base, &location.start, &location.end)) > 0;)
-            add_location(reading, type, location);
+            add_location(reader, type, location);
     }
 }
 
@@ -257,15 +261,16 @@ static void add_lost_pointer(struct lifted_function *function, struct type *type
         g_array_append_val(function->lost_pointers, lost);
 }
 
-static void read_variable(const struct reading *reading, Dwarf_Die *variable, struct scope scope)
+static void read_variable(const struct variable_reader *reader, Dwarf_Die *variable,
+                          struct scope scope)
 {
-    struct lifted_function *function = reading->function;
-    if (catalog_add_variable(reading->types->catalog, variable))
+    struct lifted_function *function = reader->function;
+    if (catalog_add_variable(reader->types->catalog, variable))
         return;
-    struct type *type = types_read_of(reading->types, variable);
+    struct type *type = types_read_of(reader->types, variable);
     unsigned known = function->declarations->len + function->locals->len;
     if (type)
-        read_locations(reading, variable, type, scope.entry);
+        read_locations(reader, variable, type, scope.entry);
     if (!type || type->kind != TYPE_POINTER || dwarf_hasattr(variable, DW_AT_declaration) ||
         function->declarations->len + function->locals->len > known)
         return;
@@ -274,9 +279,9 @@ static void read_variable(const struct reading *reading, Dwarf_Die *variable, st
         add_lost_pointer(function, type, scope);
 }
 
-static void read_call(const struct reading *reading, Dwarf_Die *site)
+static void read_call(const struct variable_reader *reader, Dwarf_Die *site)
 {
-    struct lifted_function *function = reading->function;
+    struct lifted_function *function = reader->function;
     bool is_standard = dwarf_tag(site) == DW_TAG_call_site;
     Dwarf_Attribute attribute;
     Dwarf_Addr after;
@@ -290,15 +295,15 @@ static void read_call(const struct reading *reading, Dwarf_Die *site)
     struct instruction *call = next ? &function->instructions[next - 1] : NULL;
     if (!call || call->lifted.flow != FLOW_CALL)
         return;
-    struct type *result = types_read_of(reading->types, &callee);
+    struct type *result = types_read_of(reader->types, &callee);
     if (result && result->kind == TYPE_POINTER)
         call->result = type_pointee(result);
 }
 
-static struct scope enter_inlined_call(struct reading *reading, Dwarf_Die *call)
+static struct scope enter_inlined_call(struct variable_reader *reader, Dwarf_Die *call)
 {
-    struct lifted_function *function = reading->function;
-    struct scope scope = {call, ++reading->inlined_calls};
+    struct lifted_function *function = reader->function;
+    struct scope scope = {call, ++reader->inlined_calls};
     Dwarf_Addr base, start, end;
     for (ptrdiff_t range = 0; (range = dwarf_ranges(call, range, &base, &start, &end)) > 0;)
         for (uint32_t at = function_index_of(function, start);
@@ -307,7 +312,7 @@ static struct scope enter_inlined_call(struct reading *reading, Dwarf_Die *call)
     return scope;
 }
 
-static void read_scope(struct reading *reading, Dwarf_Die *parent, struct scope scope,
+static void read_scope(struct variable_reader *reader, Dwarf_Die *parent, struct scope scope,
                        unsigned depth)
 {
     Dwarf_Die entry;
@@ -317,22 +322,22 @@ static void read_scope(struct reading *reading, Dwarf_Die *parent, struct scope 
         switch (dwarf_tag(&entry)) {
         case DW_TAG_variable:
         case DW_TAG_formal_parameter:
-            read_variable(reading, &entry, scope);
+            read_variable(reader, &entry, scope);
             break;
         case DW_TAG_call_site:
         case DW_TAG_GNU_call_site:
-            read_call(reading, &entry);
+            read_call(reader, &entry);
             break;
         case DW_TAG_GNU_formal_parameter_pack:
-            read_scope(reading, &entry, scope, depth + 1);
+            read_scope(reader, &entry, scope, depth + 1);
             break;
         case DW_TAG_inlined_subroutine:
-            read_scope(reading, &entry, enter_inlined_call(reading, &entry), depth + 1);
+            read_scope(reader, &entry, enter_inlined_call(reader, &entry), depth + 1);
             break;
         case DW_TAG_lexical_block:
         case DW_TAG_try_block:
         case DW_TAG_catch_block:
-            read_scope(reading, &entry, (struct scope){&entry, scope.inlined_call}, depth + 1);
+            read_scope(reader, &entry, (struct scope){&entry, scope.inlined_call}, depth + 1);
             break;
         default:
             break;
@@ -344,18 +349,19 @@ void function_read_variables(struct lifted_function *function)
 {
     Dwarf_Die *entry = &function->described;
     g_autoptr(GArray) allocations = g_array_new(false, false, sizeof(struct allocation));
-    struct reading reading = {function, function->program->types, UOP_SINK, 0, allocations, 0};
+    struct variable_reader reader = {function, function->program->types, UOP_SINK, 0, allocations,
+                                     0};
     struct simple_location frame;
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     size_t count;
     if (!dwarf_getlocation(dwarf_attr(entry, DW_AT_frame_base, &attribute), &ops, &count) &&
-        simplify(&reading, ops, count, &frame)) {
-        reading.frame_register = frame.reg;
-        reading.frame_offset = frame.offset;
+        simplify(&reader, ops, count, &frame)) {
+        reader.frame_register = frame.reg;
+        reader.frame_offset = frame.offset;
     }
-    find_allocations(&reading);
-    read_scope(&reading, entry, (struct scope){entry, 0}, 0);
+    find_allocations(&reader);
+    read_scope(&reader, entry, (struct scope){entry, 0}, 0);
     for (unsigned at = 0; at < allocations->len; at++) {
         const struct allocation *allocation = &g_array_index(allocations, struct allocation, at);
         if (allocation->type && !allocation->is_ambiguous)
