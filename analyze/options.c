@@ -201,6 +201,8 @@ static const struct option_spec report_options[] = {
     {"time-quantum", 0, "TIME", set_time_quantum, AT(time_quantum_ns),
      "the step of --sort=time (default 100ms)"},
     {"units", 0, "cycles|ns", set_units, AT(in_ns), "the unit of weights (default cycles)"},
+    {"source-dir", 0, "DIR", option_set_directory, AT(source_dir),
+     "where the source files are, if they have moved"},
     {"cpu-mhz", 0, "MHZ", set_mhz, AT(cpu_mhz), "for --units ns, in place of the recorded average"},
     {"type", 't', REPEATABLE("load,store"), set_types, AT(types),
      "take perf's default keys for that type; --op filters"},

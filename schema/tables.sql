@@ -162,12 +162,21 @@ CREATE TABLE raw_code (
     bytes BLOB NOT NULL
 );
 
+-- The source files of hot functions, as they were when the binary was built.
+CREATE TABLE raw_source (
+    id INTEGER PRIMARY KEY,
+    path TEXT NOT NULL,
+    checksum TEXT NOT NULL      -- SHA-256, in hexadecimal
+);
+
 -- The source line of a function's code from this offset in it on.
 CREATE TABLE raw_code_line (
     symbol_id INTEGER NOT NULL,
     offset INTEGER NOT NULL,
     srcline TEXT,
-    text TEXT,                  -- only where the function first has this line
+    text TEXT,                  -- only with --keep-source
+    source_id INTEGER,          -- NULL if the file was missing, or newer than the binary
+    line INTEGER,
     PRIMARY KEY (symbol_id, offset)
 ) WITHOUT ROWID;
 

@@ -1,7 +1,9 @@
 #include "util/options.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "util/error.h"
 #include "util/numbers.h"
@@ -246,4 +248,24 @@ void options_print_help(const struct option_group *groups, FILE *out)
             if (spec->help)
                 print_spec(spec, out);
     }
+}
+
+static bool set_existing(void *field, const char *value, bool is_directory, GError **error)
+{
+    struct stat status;
+    if (stat(value, &status))
+        return set_error(error, "cannot read %s: %s", value, g_strerror(errno));
+    if (S_ISDIR(status.st_mode) != is_directory)
+        return set_error(error, "%s is %sa directory", value, is_directory ? "not " : "");
+    return option_set_text(field, value, error);
+}
+
+bool option_set_file(void *field, const char *value, GError **error)
+{
+    return set_existing(field, value, false, error);
+}
+
+bool option_set_directory(void *field, const char *value, GError **error)
+{
+    return set_existing(field, value, true, error);
 }

@@ -34,10 +34,12 @@ struct option_group {
     void *settings;
 };
 
-option_setter option_set_flag;     /* bool */
-option_setter option_set_text;     /* const char *, pointing into argv */
-option_setter option_set_positive; /* uint64_t; k, m and g stand for powers of 1000 */
-option_setter option_set_ranges;   /* GArray * of unique, ascending uint32_t, from "0,2-5" */
+option_setter option_set_flag;      /* bool */
+option_setter option_set_text;      /* const char *, pointing into argv */
+option_setter option_set_file;      /* The same, for a path that exists and is no directory */
+option_setter option_set_directory; /* The same, for a directory that exists */
+option_setter option_set_positive;  /* uint64_t; k, m and g stand for powers of 1000 */
+option_setter option_set_ranges;    /* GArray * of unique, ascending uint32_t, from "0,2-5" */
 
 /* Refuses a list of numbers that has a thousands separator, as in 1,000. */
 bool option_check_digit_groups(const char *list, GError **error);

@@ -1,4 +1,5 @@
 #include "analyze/views/annotate.h"
+#include "analyze/model/source_text.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,7 @@ struct annotator {
     struct costs by_offset; /* Then its source line. */
     struct costs by_data;
     struct disassembler *disassembler;
+    struct source_text *sources;
     GStringChunk *texts;
     GArray *rows;
 };
@@ -69,26 +71,17 @@ static GArray *collect_sampled(const struct annotator *annotator, uint64_t symbo
     return rows;
 }
 
-static sqlite3_stmt *select_for(struct annotator *annotator, const char *sql, uint64_t symbol,
-                                GError **error)
-{
-    sqlite3_stmt *statement =
-        reader_prepare(annotator->summary->recording->connection, SQL_ON_TABLES, sql, error);
-    if (statement)
-        sqlite3_bind_int64(statement, 1, (int64_t)symbol);
-    return statement;
-}
-
 static bool add_instructions(struct annotator *annotator, uint64_t symbol,
                              struct instruction_row blank, GError **error)
 {
     g_autoptr(GArray) sampled = collect_sampled(annotator, symbol, blank);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(sqlite3_stmt) code =
-        select_for(annotator, "SELECT address, is_32_bit, bytes FROM raw_code WHERE symbol_id = ?",
-                   symbol, error);
+        reader_prepare(annotator->summary->recording->connection, SQL_ON_TABLES,
+                       "SELECT address, is_32_bit, bytes FROM raw_code WHERE symbol_id = ?", error);
     if (!code)
         return false;
+    sqlite3_bind_int64(code, 1, (int64_t)symbol);
     bool is_stored = sqlite3_step(code) == SQLITE_ROW;
     const uint8_t *bytes = is_stored ? sqlite3_column_blob(code, 2) : NULL;
     uint64_t size = bytes ? (uint64_t)sqlite3_column_bytes(code, 2) : 0;
@@ -118,22 +111,17 @@ static bool add_instructions(struct annotator *annotator, uint64_t symbol,
 
 static bool add_source(struct annotator *annotator, uint64_t symbol, guint first, GError **error)
 {
-    g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
-    g_autoptr(sqlite3_stmt) line = select_for(
-        annotator, "SELECT offset, srcline, text FROM raw_code_line WHERE symbol_id = ? ORDER BY 1",
-        symbol, error);
-    if (!line)
+    g_autoptr(GArray) stretches = source_text_of_function(annotator->sources, symbol, error);
+    if (!stretches)
         return false;
+    g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
+    const struct source_stretch *all = (const void *)stretches->data;
     const char *srcline = NULL;
-    bool more = sqlite3_step(line) == SQLITE_ROW;
-    for (guint at = first; at < annotator->rows->len; at++) {
+    for (guint at = first, next = 0; at < annotator->rows->len; at++) {
         struct instruction_row *row = &g_array_index(annotator->rows, struct instruction_row, at);
-        for (; more && (uint64_t)sqlite3_column_int64(line, 0) <= row->offset;
-             more = sqlite3_step(line) == SQLITE_ROW) {
-            srcline = keep(annotator, sqlite3_column_text(line, 1));
-            if (sqlite3_column_text(line, 2))
-                g_hash_table_insert(sources, (char *)srcline,
-                                    (char *)keep(annotator, sqlite3_column_text(line, 2)));
+        for (; next < stretches->len && all[next].offset <= row->offset; next++) {
+            srcline = keep(annotator, all[next].srcline);
+            g_hash_table_insert(sources, (char *)srcline, (char *)keep(annotator, all[next].text));
         }
         row->srcline = keep(annotator, row->srcline) ?: srcline;
         row->source = g_hash_table_lookup(sources, row->srcline);
@@ -204,6 +192,8 @@ static bool add_functions(struct annotator *annotator, GHashTable *wanted, struc
                 "functions, given their binary",
                 blank.symbol);
     }
+    if (source_text_problem(annotator->sources))
+        report_add_caption(report, "No source text: %s", source_text_problem(annotator->sources));
     if (!as_text)
         subject_add_table(report,
                           "sym,dso,offset,address,instruction,srcline,source,overhead,samples,"
@@ -231,6 +221,7 @@ static bool build(struct recording *recording, const struct request *request, st
     g_autoptr(GHashTable) wanted = NULL;
     struct annotator annotator = {
         summary, .texts = report_own(report, g_string_chunk_new(1 << 14), g_string_chunk_free),
+        .sources = source_text_create(recording, request->settings->source_dir),
         .rows = report_new_array(report, struct instruction_row)};
     bool shown =
         summary &&
@@ -242,6 +233,7 @@ static bool build(struct recording *recording, const struct request *request, st
         costs_init(&annotator.by_offset, summary,
                    BY(&offset_in_symbol, LOOK_UP(instruction, "srcline")), error) &&
         rank_by_data(&annotator, error) && add_functions(&annotator, wanted, report, error);
+    source_text_destroy(annotator.sources);
     disassembler_destroy(annotator.disassembler);
     costs_deinit(&annotator.by_data);
     costs_deinit(&annotator.by_offset);
@@ -259,7 +251,7 @@ const struct view view_annotate = {
     .option = "annotate",
     .value = "FUNCTION",
     .help = "its source and instructions, with each access's cost and data",
-    .takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS,
+    .takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS | OPTION_SOURCE_DIR,
     .build = build,
     .needs = needs,
 };

@@ -17,6 +17,7 @@ struct settings {
     double percent_limit;
     uint64_t time_quantum_ns; /* 0 for the default. */
     bool in_ns;
+    const char *source_dir;
     double cpu_mhz; /* 0 if not given. */
     unsigned types; /* enum access_op; 0 if not given. */
     bool hierarchy;

@@ -1,4 +1,5 @@
 """--layout, --annotate, perf's type keys and the headline, from samples with chosen weights."""
+import hashlib
 import json
 import os
 import re
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from elf_facts import address_of, instructions, load, sampling, symbols
-from harness import memrec, memrep, need_program, report, run, scalar, workload
+from harness import FIXTURES, memrec, memrep, need_program, query, report, run, scalar, workload
 from perfdata_writer import PerfData
 
 SOURCE = """\
@@ -23,7 +24,7 @@ long total(struct order *order)
 """
 
 
-def record(folder, source=SOURCE):
+def record(folder, source=SOURCE, options=("--keep-source",)):
     """Weights: 60 on next and 30 on price, in `total`; 10 on id, by address alone."""
     (folder / "shop.c").write_text(source)
     program = folder / "shop"
@@ -40,7 +41,7 @@ def record(folder, source=SOURCE):
             data.sample(event, ip=bias + int(found[1], 16), addr=first + 216 + offset,
                         weight=weight)
     data.sample(event, ip=1, addr=first, weight=10)
-    memrec("--import", data.write(folder / "perf.data"), "-o", folder / "shop.db")
+    memrec("--import", data.write(folder / "perf.data"), "-o", folder / "shop.db", *options)
     return folder / "shop.db"
 
 
@@ -144,9 +145,70 @@ def test_text_is_kept_only_from_the_source_that_was_built(tmp_path, how):
     (tmp_path / "secret").write_text("password\n" * 20)
     record(tmp_path, SOURCE if how == "edited" else '#line 1 "secret"\n' + SOURCE)
     os.utime(tmp_path / "shop.c", (2 ** 32, 2 ** 32))
-    memrec("--import", "perf.data", cwd=tmp_path)
+    memrec("--import", "perf.data", "--keep-source", cwd=tmp_path)
     assert scalar(tmp_path / "memrec.db", "select count(*) > 0 and count(text) = 0 "
                                           "from raw_code_line")
+    assert not scalar(tmp_path / "memrec.db", "select count(*) from raw_source")
+
+
+HOT_LINE = "sum += order->price;"
+
+
+def annotated(path, *options):
+    result = memrep("-i", path, "--annotate=total", *options, timeout=60)
+    return result.stdout + result.stderr
+
+
+def test_a_recording_holds_no_source_text_unless_asked(tmp_path):
+    path = record(tmp_path, options=())
+    assert HOT_LINE.encode() not in path.read_bytes()
+    assert query(path, "select path, checksum from raw_source") == [
+        (str(tmp_path / "shop.c"), hashlib.sha256(SOURCE.encode()).hexdigest())]
+    assert HOT_LINE in annotated(path)
+    os.utime(tmp_path / "shop.c", (2 ** 32, 2 ** 32))
+    memrec("--resolve", path)
+    assert HOT_LINE.encode() not in path.read_bytes()
+    memrec("--resolve", path, "--keep-source")
+    (tmp_path / "shop.c").unlink()
+    memrec("--resolve", path)
+    assert HOT_LINE in annotated(path)
+
+
+@pytest.mark.parametrize("fate", ["deleted", "edited", "fifo", "device", "huge"])
+def test_text_is_shown_only_from_a_file_with_the_recorded_checksum(tmp_path, fate):
+    path, source = record(tmp_path, options=()), tmp_path / "shop.c"
+    moved = tmp_path / "elsewhere" / tmp_path.name / "shop.c"
+    moved.parent.mkdir(parents=True)
+    source.rename(moved)
+    if fate == "edited":
+        source.write_text(SOURCE + "\n")
+    elif fate == "fifo":
+        os.mkfifo(source)
+    elif fate == "device":
+        source.symlink_to("/dev/zero")
+    elif fate == "huge":
+        source.write_text(SOURCE)
+        os.truncate(source, 1 << 36)
+    memrec("--resolve", path)
+    assert HOT_LINE not in annotated(path) and "--source-dir" in annotated(path)
+    for folder in (tmp_path / "elsewhere", moved.parent):
+        assert HOT_LINE in annotated(path, "--source-dir", folder)
+
+
+def test_merged_recordings_keep_their_source_files(tmp_path):
+    paths = []
+    for name, source in (("a", SOURCE), ("b", SOURCE.replace("sum", "other"))):
+        (tmp_path / name).mkdir()
+        paths.append(record(tmp_path / name, source, options=()))
+    text = annotated(paths[0], "-i", paths[1])
+    assert HOT_LINE in text and "other += order->price;" in text
+
+
+def test_the_text_in_a_format_1_file_is_shown():
+    path = FIXTURES / "formats" / "1.db"
+    function, text = query(path, "select name, max(text) from raw_code_line "
+                                 "join raw_symbol on id = symbol_id")[0]
+    assert text in [row["source"] for row in report(path, f"--annotate={function}")]
 
 
 @pytest.mark.usefixtures("in_folder")

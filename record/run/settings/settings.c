@@ -15,6 +15,8 @@ static const struct option_spec general_options[] = {
      "convert a perf.data file; - is standard input"},
     {"resolve", 0, "FILE", option_set_text, FIELD(resolve),
      "add to a recording the names that it lacks"},
+    {"keep-source", 0, NULL, option_set_flag, FIELD(names.keep_source),
+     "store the source lines of hot functions in the recording"},
     {"heap", 0, NULL, option_set_flag, FIELD(heap),
      "name the allocation that each address is in (alloc_site)"},
     {"check", 0, NULL, option_set_flag, FIELD(check),

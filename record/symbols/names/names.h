@@ -14,13 +14,14 @@
 #include "schema/writer.h"
 #include "util/options.h"
 
-/* Where to look for binaries, beyond the recorded paths. */
+/* Where to look for binaries, beyond the recorded paths, and what to keep of them. */
 struct name_settings {
     const char *buildid_dir;
     const char *symfs;
     const char *kallsyms;
     const char *vmlinux;
     const char *ranges;
+    bool keep_source; /* Store the text of hot functions' lines, beside each file's checksum. */
 };
 
 extern const struct option_spec name_options[];

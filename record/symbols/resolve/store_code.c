@@ -1,17 +1,12 @@
 /* Stores the sampled functions' machine code and source lines, for memrep --annotate. */
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "record/symbols/dwarf/line_table.h"
 #include "record/symbols/resolve/steps.h"
 #include "util/files.h"
 #include "util/order.h"
+#include "util/source_file.h"
 
 enum {
     CODE_BUDGET = 1 << 20, /* A binary's bytes, past which only its hot functions are kept. */
-    LARGEST_SOURCE = 64 << 20,
-    LONGEST_LINE = 200,
     /* A larger function has lines only so many bytes around its samples. */
     LARGEST_WITH_ALL_LINES = 2048,
     CONTEXT_BYTES = 32,
@@ -19,71 +14,41 @@ enum {
 
 #define HOT_SHARE 0.001
 
-struct source {
-    char *text;
-    GPtrArray *lines;
-};
-
 struct hot_function {
     int64_t symbol_id;
     uint64_t start; /* At link time. */
     uint64_t size;
 };
 
-struct keeper {
+struct line_writer {
     const struct dwarf_reader *reader;
     const GArray *located;
     int64_t built_ns;
-    GHashTable *sources; /* By path. */
+    GHashTable *sources; /* By path; NULL for one that cannot be read. */
 };
 
-static void destroy_source(void *data)
-{
-    struct source *source = data;
-    g_free(source->text);
-    g_ptr_array_unref(source->lines);
-    g_free(source);
-}
+static const char ADD_SOURCE[] =
+    "INSERT INTO raw_source (path, checksum) SELECT ?1, ?2 "
+    "WHERE NOT EXISTS (SELECT 1 FROM raw_source WHERE path = ?1 AND checksum = ?2)";
 
-/* A binary can name any file, and a recording is passed on: only source code may get into it. */
-static bool looks_like_source(const char *path)
-{
-    return strstr(path, "/include/c++/") ||
-           g_regex_match_simple(
-               "\\.([chm](c|h|m|pp|xx|\\+\\+)?|tcc|[it]pp|in[cl]|cuh?|s|rs|go|d|zig|swift|ad[bs]|"
-               "f(or|\\d\\d)?|[ly])$",
-               path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
-}
+/* A file that has no row is not the one that was built: it gives no text, and replaces nothing. */
+static const char ADD_LINE[] =
+    "INSERT INTO raw_code_line (symbol_id, offset, srcline, line, source_id, text) "
+    "SELECT ?1, ?2, ?3, ?4, min(id), iif(count(*), ?7, NULL) FROM raw_source "
+    "WHERE path = ?5 AND checksum = ?6 "
+    "ON CONFLICT (symbol_id, offset) DO UPDATE SET srcline = ?3, line = ?4, "
+    "source_id = excluded.source_id, text = excluded.text WHERE excluded.source_id NOT NULL";
 
-/* A file that changed after the build would show the wrong lines. */
-static struct source *read_source(const struct keeper *keeper, const char *path)
+static const struct source_file *find_source(struct line_writer *writer, const char *path)
 {
-    struct source *source = g_new0(struct source, 1);
-    source->lines = g_ptr_array_new();
-    int fd = looks_like_source(path) ? file_open_regular(path, O_NOFOLLOW) : -1;
-    if (fd < 0)
-        return source;
-    off_t size = lseek(fd, 0, SEEK_END);
-    if (size > 0 && size <= LARGEST_SOURCE && file_modified_ns(fd) <= keeper->built_ns)
-        source->text = file_read_at(fd, 0, (uint64_t)size);
-    close(fd);
-    if (!source->text)
-        return source;
-    source->text = g_realloc(source->text, (size_t)size + 1);
-    source->text[size] = '\0';
-    for (char *rest = source->text; rest;)
-        g_ptr_array_add(source->lines, strsep(&rest, "\n"));
-    return source;
-}
-
-static char *source_text(struct keeper *keeper, const char *path, int line)
-{
-    struct source *source = g_hash_table_lookup(keeper->sources, path);
-    if (!source)
-        g_hash_table_insert(keeper->sources, g_strdup(path), source = read_source(keeper, path));
-    return line > 0 && (unsigned)line <= source->lines->len
-               ? g_strstrip(g_strndup(source->lines->pdata[line - 1], LONGEST_LINE))
-               : NULL;
+    struct source_file *file;
+    if (g_hash_table_lookup_extended(writer->sources, path, NULL, (void **)&file))
+        return file;
+    g_hash_table_insert(writer->sources, g_strdup(path), file = source_file_read(path));
+    /* One that changed after the build would show the wrong lines. */
+    if (file && file->modified_ns <= writer->built_ns)
+        WORKER_WRITE(writer->reader->worker, ADD_SOURCE, sql_text(path), sql_text(file->checksum));
+    return file;
 }
 
 /* The unit of the first sampled instruction in a stretch of code, or NULL. */
@@ -96,29 +61,30 @@ static const Dwarf_Die *unit_of(const GArray *located, uint64_t start, uint64_t 
                : NULL;
 }
 
-static void keep_lines(struct keeper *keeper, const struct hot_function *function, Dwarf_Die unit)
+static void store_function_lines(struct line_writer *writer, const struct hot_function *function,
+                                 Dwarf_Die unit)
 {
-    const GArray *rows = line_table_of(keeper->reader->info, &unit);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const GArray *rows = line_table_of(writer->reader->info, &unit);
     g_autofree char *last = NULL;
     for (size_t at = line_table_seek(rows, function->start); at < rows->len; at++) {
         const struct line_row *row = &g_array_index(rows, struct line_row, at);
         if (row->start >= function->start + function->size)
             break;
         bool is_kept = function->size <= LARGEST_WITH_ALL_LINES ||
-                       unit_of(keeper->located, row->start - CONTEXT_BYTES,
+                       unit_of(writer->located, row->start - CONTEXT_BYTES,
                                row->end - row->start + 2UL * CONTEXT_BYTES);
         g_autofree char *path = is_kept ? line_table_path(&unit, row->file) : NULL;
         g_autofree char *name = source_line_name(path, row->line);
         if (!g_strcmp0(name, last))
             continue;
-        g_autofree char *text = name && g_hash_table_add(seen, g_strdup(name))
-                                    ? source_text(keeper, path, row->line)
+        const struct source_file *file = name ? find_source(writer, path) : NULL;
+        g_autofree char *text = writer->reader->binaries->search.settings->keep_source
+                                    ? source_file_line(file, row->line)
                                     : NULL;
-        WORKER_WRITE(keeper->reader->worker, "REPLACE INTO raw_code_line VALUES (?, ?, ?, ?)",
-                     sql_int(function->symbol_id),
+        WORKER_WRITE(writer->reader->worker, ADD_LINE, sql_int(function->symbol_id),
                      sql_int(MAX(row->start, function->start) - function->start), sql_text(name),
-                     sql_text(text));
+                     sql_int_if(name, row->line), sql_text(path),
+                     sql_text(file ? file->checksum : NULL), sql_text(text));
         g_free(last);
         last = g_steal_pointer(&name);
     }
@@ -128,13 +94,13 @@ void store_code_lines(const struct dwarf_reader *reader, const GArray *hot, cons
 {
     const struct elf_file *file = binary_code_file(reader->binaries, reader->info->binary);
     g_autoptr(GHashTable) sources =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_source);
-    struct keeper keeper = {reader, located, file ? file->modified_ns : 0, sources};
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)source_file_destroy);
+    struct line_writer writer = {reader, located, file ? file->modified_ns : 0, sources};
     for (unsigned at = 0; at < hot->len; at++) {
         const struct hot_function *function = &g_array_index(hot, struct hot_function, at);
         const Dwarf_Die *unit = unit_of(located, function->start, function->size);
         if (unit)
-            keep_lines(&keeper, function, *unit);
+            store_function_lines(&writer, function, *unit);
     }
 }
 
@@ -145,8 +111,8 @@ static const char FUNCTIONS[] =
     "JOIN raw_symbol y ON y.id = i.symbol_id WHERE x.binary_id = ? GROUP BY y.id ORDER BY 4 DESC";
 
 /* Returns how many bytes it stored. */
-static uint64_t keep_code(struct resolver *resolver, struct binary *binary, int64_t symbol_id,
-                          struct symbol function, uint64_t address)
+static uint64_t store_function_code(struct resolver *resolver, struct binary *binary,
+                                    int64_t symbol_id, struct symbol function, uint64_t address)
 {
     struct binaries *binaries = resolver->binaries;
     struct symbol now;
@@ -186,7 +152,7 @@ GArray *store_machine_code(struct resolver *resolver, struct binary *binary)
         if (!has_file || !binary_link_address(resolver->binaries, binary, function.start, &address))
             address = function.start;
         if (is_hot || kept < CODE_BUDGET)
-            kept += keep_code(resolver, binary, id, function, address);
+            kept += store_function_code(resolver, binary, id, function, address);
         if (is_hot && !sqlite3_column_int(row, 4))
             g_array_append_vals(hot, &(struct hot_function){id, address, function.size}, 1);
     }
