@@ -1,6 +1,7 @@
 #include "analyze/output/html/contention.h"
 
 #include "analyze/findings/sharing.h"
+#include "analyze/output/html/facet.h"
 #include "util/order.h"
 
 enum {
@@ -69,9 +70,17 @@ bool contention_describe(json_t *page, struct recording *recording,
             describe_line(sharing, &g_array_index(sharing->lines, struct contended_line, count++)));
     g_autoptr(GPtrArray) notes = findings_new();
     note_sharing_totals(sharing, notes);
+    g_autoptr(GPtrArray) findings = findings_new();
+    struct finding *worst =
+        count ? find_contention(sharing, (struct contended_line *)sharing->lines->data, findings)
+              : NULL;
+    if (worst && sharing->lines->len > 1)
+        g_string_append_printf(worst->statement, ". Threads contend for %u more line%s",
+                               sharing->lines->len - 1, sharing->lines->len > 2 ? "s" : "");
     json_object_set_new(page, "sharing",
-                        json_pack("{sbsososI}", "judged", sharing->samples > 0, "lines", lines,
-                                  "notes", value_notes(notes), "folded",
+                        json_pack("{sosbsososI}", "finding", value_finding(worst, NULL, 0),
+                                  "judged", sharing->samples > 0, "lines", lines, "notes",
+                                  value_notes(notes), "folded",
                                   (json_int_t)(sharing->lines->len - count)));
     return true;
 }

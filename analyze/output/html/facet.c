@@ -83,7 +83,7 @@ static size_t name_row(struct facet *facet, const struct ranking *ranking,
 bool facet_init(struct facet *facet, const char *id, const struct ranking *ranking,
                 const struct summary *summary, struct facet_limits limits, GError **error)
 {
-    *facet = (struct facet){id, .names = json_array()};
+    *facet = (struct facet){id, ranking, .names = json_array()};
     struct key_position places[MOST_FACET_FIELDS] = {0};
     g_autoptr(GPtrArray) keys = keys_named(ranking->keys);
     g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
@@ -117,4 +117,35 @@ void facet_deinit(struct facet *facet)
     json_decref(facet->names);
     interner_deinit(&facet->rows);
     g_free(facet->row_by_id);
+}
+
+static void append_piece(json_t *pieces, const char *text, size_t length)
+{
+    g_autofree char *piece = g_strndup(text, length);
+    json_array_append_new(pieces, value_line(piece));
+}
+
+json_t *value_finding(const struct finding *finding, const struct facet *facets,
+                      uint32_t facet_count)
+{
+    if (!finding)
+        return json_null();
+    json_t *pieces = json_array();
+    const char *text = finding->statement->str;
+    size_t done = 0;
+    for (guint at = 0; at < finding->mentions->len; at++) {
+        struct mention mention = g_array_index(finding->mentions, struct mention, at);
+        append_piece(pieces, text + done, mention.start - done);
+        uint32_t facet = 0;
+        while (facet < facet_count && facets[facet].ranking != mention.ranking)
+            facet++;
+        g_autofree char *name = g_strndup(text + mention.start, mention.length);
+        json_array_append_new(
+            pieces, facet < facet_count
+                        ? json_pack("{sisi}", "facet", (int)facet, "row", (int)mention.row)
+                        : json_pack("{so}", "name", value_name(name)));
+        done = mention.start + mention.length;
+    }
+    append_piece(pieces, text + done, finding->statement->len - done);
+    return pieces;
 }

@@ -13,6 +13,7 @@ enum {
 
 struct facet {
     const char *id;
+    const struct ranking *ranking;
     uint32_t count;  /* Of rows; also the index of "other". */
     size_t folded;   /* How many rows "other" stands for. */
     json_t *names;   /* [name, detail, whether it is a real name] for each row. */
@@ -39,3 +40,8 @@ bool facet_init(struct facet *facet, const char *id, const struct ranking *ranki
 void facet_deinit(struct facet *facet);
 
 uint32_t facet_row(const struct facet *facet, const struct sample *sample);
+
+/* The statement in pieces: text, {name}, or {facet, row} for a row of one of `facets`. NULL gives
+ * null. */
+json_t *value_finding(const struct finding *finding, const struct facet *facets,
+                      uint32_t facet_count);

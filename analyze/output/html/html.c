@@ -81,15 +81,13 @@ static bool add_sections(json_t *page, struct summary *summary, const struct tim
 static json_t *describe_page(struct recording *recording, const struct request *request,
                              GError **error)
 {
-    uint32_t object_limit;
-    if (!reader_id_limit(recording->reader, "raw_object", "id", &object_limit, error))
-        return NULL;
+
     g_autofree char *file = g_path_get_basename(recording->reader->name);
-    json_auto_t *page = json_pack(
-        "{sosssosssIsbsb}", "file", value_name(file), "version", MEMREC_VERSION, "subject",
-        value_name(summary_subject(recording)), "unit", request->settings->in_ns ? "ns" : "cycles",
-        "lineSize", (json_int_t)recording->cache_line_size, "hasAllocations", object_limit > 1,
-        "filtered", !selection_is_everything(&request->selection));
+    json_auto_t *page = json_pack("{sosssosssIsb}", "file", value_name(file), "version",
+                                  MEMREC_VERSION, "subject", value_name(summary_subject(recording)),
+                                  "unit", request->settings->in_ns ? "ns" : "cycles", "lineSize",
+                                  (json_int_t)recording->cache_line_size, "filtered",
+                                  !selection_is_everything(&request->selection));
     struct summary summary;
     struct time_axis times;
     bool described =

@@ -1,6 +1,7 @@
 #include "analyze/output/html/layouts.h"
 
 #include "analyze/findings/layout.h"
+#include "analyze/output/html/facet.h"
 #include "util/order.h"
 
 enum {
@@ -90,10 +91,10 @@ static json_t *describe_type(const struct type_layouts *layouts, size_t number, 
     struct layout_row *rows = (struct layout_row *)list->data;
     g_autoptr(GPtrArray) findings = findings_new();
     const struct finding *advice = find_scattered_fields(rows, list->len, line_size, findings);
-    return json_pack("{sososososo}", "name", value_name(rows->type->name), "size",
-                     value_number((double)rows->type->size), "share",
-                     value_number(costs_of(&layouts->by_type, number).overhead / 100), "advice",
-                     value_line(advice ? advice->statement->str : NULL), "entries",
+    return json_pack("{sosososososo}", "finding", value_finding(advice, NULL, 0), "name",
+                     value_name(rows->type->name), "size", value_number((double)rows->type->size),
+                     "share", value_number(costs_of(&layouts->by_type, number).overhead / 100),
+                     "advice", value_line(advice ? advice->statement->str : NULL), "entries",
                      describe_rows(rows, list->len));
 }
 

@@ -4,6 +4,7 @@
 
 #include "analyze/output/html/crosstab.h"
 #include "analyze/output/html/layouts.h"
+#include "analyze/output/html/leaders.h"
 
 /* These keep the page under 5 MB, whatever the recording. */
 enum {
@@ -211,8 +212,13 @@ bool section_describe(json_t *section, const struct summary *summary, const stru
     if (described) {
         struct crosstab crosstab;
         described = crosstab_count(&crosstab, &plan, error);
-        if (described)
+        if (described) {
             json_object_update_new(section, describe_crosstab(&crosstab, &plan, portions));
+            json_object_set_new(
+                section, "findings",
+                leaders_describe(&crosstab, &plan, ranked_cost(summary, &plan.facets[0].all),
+                                 json_is_string(json_object_get(section, "headline"))));
+        }
         crosstab_deinit(&crosstab);
     }
     address_axis_deinit(&plan.addresses);

@@ -1,7 +1,7 @@
 // The cache lines that threads contend for, with the verdicts of --sharing.
 /* global html, card, code, muted, page, findRow, rowLink, sortableTable, disclosure, byteRow,
    shareColumn, formatCount, formatPercent, plural, sum, largest */
-/* exported contentionCard, contentionFinding */
+/* exported contentionCard */
 "use strict";
 
 const dataOf = use => use.data && use.field ? `${use.data} (${use.field})` : use.data || use.field;
@@ -50,12 +50,4 @@ function contentionCard(view) {
     ]));
     return card("sharing", "Contended cache lines", null, blocks,
         muted(judged ? notes.map(note => `${note.sentence}. `) : "N/A: no sample could be judged."));
-}
-
-function contentionFinding() {
-    const {lines: [line, ...others], folded} = page.sharing;
-    return line && [
-        "There is ", html("b", {}, line.verdict), " on ", code(line.data || line.address),
-        ` (${line.parties}), with an Overhead of ${formatPercent(line.share)}. `,
-        others.length > 0 && `Threads contend for ${plural(others.length + folded, "more line")}.`];
 }

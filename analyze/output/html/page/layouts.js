@@ -85,9 +85,6 @@ function layoutsCard(view) {
 }
 
 function layoutFinding({section}) {
-    const type = section.types.find(({advice, share}) => advice && share >= NOTABLE_SHARE);
-    if (!type)
-        return null;
-    return type.advice.startsWith(`${type.name}: `)
-        ? ["In ", code(type.name), `,${type.advice.slice(type.name.length + 1)}.`] : [type.advice];
+    const type = section.types.find(({finding, share}) => finding && share >= NOTABLE_SHARE);
+    return type && type.finding;
 }
