@@ -132,9 +132,27 @@ enum {
 static void invent_instruction(GRand *random, uint8_t *code)
 {
     static const char *const openings[] = {
-        "",         "",         "",         "\x66",     "\x67",     "\xf3",         "\x0f",
-        "\x0f",     "\x66\x0f", "\xf3\x0f", "\xf2\x0f", "\x0f\x38", "\x66\x0f\x3a", "\xc5",
-        "\xc4\xe2", "\xc4\xe3", "\x62\xf1", "\x62\xe2", "\x62\xb3",
+        "",
+        "",
+        "",
+        "\x66",
+        "\x67",
+        "\xf3",
+        "\x0f",
+        "\x0f",
+        "\x66\x0f",
+        "\xf3\x0f",
+        "\xf2\x0f",
+        "\x0f\x38",
+        "\x66\x0f\x3a",
+        "\xc5",
+        "\xc4\xe2",
+        "\xc4\xe3",
+        "\x62\xf1",
+        "\x62\xe2",
+        "\x62\xb3",
+        "\x66\x0f\x38",
+        "\x66\x0f\x38\xdc",
     };
     for (unsigned i = 0; i < X86_LONGEST_INSTRUCTION; i++)
         code[i] = g_rand_int(random);
