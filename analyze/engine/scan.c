@@ -178,3 +178,26 @@ bool scan_samples(struct recording *recording, const struct scan *scan, GError *
     g_free(job.sql);
     return !failed;
 }
+
+static const enum input TICK_INPUTS[] = {INPUT_SITE, INPUT_CONTEXT, INPUT_ADDR, INPUT_PERIOD,
+                                         INPUT_CPU,  INPUT_TIME,    INPUT_FRAME};
+
+static void visit_tick(void *data, uint32_t id, const struct column_value *values)
+{
+    const struct scan *scan = data;
+    struct sample tick = {.inputs[INPUT_ID] = {id, true}};
+    for (size_t at = 0; at < G_N_ELEMENTS(TICK_INPUTS); at++)
+        tick.inputs[TICK_INPUTS[at]] = (struct maybe){values[at].integer, values[at].known};
+    scan->visit(scan->workers, &tick);
+}
+
+bool scan_ticks(struct recording *recording, void (*visit)(void *worker, const struct sample *tick),
+                void *worker, GError **error)
+{
+    struct scan scan = {.visit = visit, .workers = worker};
+    struct column_visitor visitor = {.visit = visit_tick, .data = &scan};
+    return reader_id_limit(recording->reader, "raw_tick", "id", &visitor.id_limit, error) &&
+           columns_visit(recording, SQL_ON_TABLES, "raw_tick", "id",
+                         "site_id, context_id, addr, period, cpu, time_ns, frame_id", visitor,
+                         error);
+}

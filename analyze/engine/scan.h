@@ -18,6 +18,10 @@ struct scan {
 
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error);
 
+/* Gives the rows of raw_tick, in order, as samples without a latency. */
+bool scan_ticks(struct recording *recording, void (*visit)(void *worker, const struct sample *tick),
+                void *worker, GError **error);
+
 /* From a sample's latency and period: its event's index and its sums. False if it has no event. */
 static inline bool sample_sums(const struct recording *recording, const struct sample *sample,
                                uint32_t *event, struct sums *sums)

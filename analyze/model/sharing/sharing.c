@@ -83,6 +83,18 @@ void sharing_destroy(struct sharing *sharing)
     g_free(sharing);
 }
 
+void sharing_visit_contended(const struct sharing *sharing,
+                             void (*visit)(void *data, uint32_t sample), void *data)
+{
+    for (guint at = 0; at < sharing->lines->len; at++) {
+        const struct contended_line *line =
+            &g_array_index(sharing->lines, struct contended_line, at);
+        for (uint64_t touch = 0; touch < line->counts.samples; touch++)
+            if (line->touches[touch].contended)
+                visit(data, line->touches[touch].id);
+    }
+}
+
 const char *sharing_verdict_name(enum sharing_verdict verdict)
 {
     return verdict == SHARING_FALSE ? "false sharing" : "true sharing";

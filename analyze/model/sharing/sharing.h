@@ -94,6 +94,10 @@ void sharing_destroy(struct sharing *sharing);
 typedef struct sharing sharing_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sharing_t, sharing_destroy)
 
+/* Gives the id of each sample that shows contention. */
+void sharing_visit_contended(const struct sharing *sharing,
+                             void (*visit)(void *data, uint32_t sample), void *data);
+
 /* Names the first `count` lines and lists their uses. Call it once. */
 bool sharing_describe(struct sharing *sharing, size_t count, GError **error);
 

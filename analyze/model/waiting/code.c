@@ -1,0 +1,214 @@
+/* Joins instructions into accesses, by what the code of the costly functions says of them. */
+#include <stdlib.h>
+
+#include "analyze/model/waiting/state.h"
+#include "util/order.h"
+
+enum {
+    /* A function is studied if one of its accesses has this many samples, and one in so many. */
+    FEWEST_ROWS = 4,
+    RAREST_STUDIED = 1000,
+    MOST_LOOP_TICKS = 4096,
+};
+
+struct code_study {
+    struct waiting *waiting;
+    GArray *profiles;
+    GArray *states;
+    uint32_t *rows; /* By instruction: its samples and ticks that are to be judged. */
+    uint64_t all_rows;
+    sqlite3_stmt *code;
+};
+
+static uint32_t add_access(struct code_study *study, uint32_t instruction)
+{
+    struct access_profile profile = {.instruction = instruction};
+    g_array_append_val(study->profiles, profile);
+    g_array_set_size(study->states, study->profiles->len);
+    return study->profiles->len;
+}
+
+static struct studied_loop *find_loop(struct waiting *waiting, guint first_loop,
+                                      const struct studied_loop *wanted)
+{
+    GPtrArray *loops = waiting->state->loops;
+    for (guint at = first_loop; at < loops->len; at++)
+        if (((struct studied_loop *)loops->pdata[at])->header == wanted->header)
+            return loops->pdata[at];
+    struct studied_loop *loop = g_memdup2(wanted, sizeof(*wanted));
+    loop->accesses = g_array_new(false, false, sizeof(uint32_t));
+    loop->speeds = g_array_new(false, false, sizeof(double));
+    g_ptr_array_add(loops, loop);
+    return loop;
+}
+
+static void add_up_loop(const struct waiting *waiting, struct studied_loop *loop, uint32_t binary,
+                        uint64_t function_size)
+{
+    const struct waiting_state *state = waiting->state;
+    for (uint32_t at = waiting_first_placed(waiting, binary, loop->function_offset);
+         at < state->placed_count; at++) {
+        const struct instruction_time *instruction = &waiting->instructions[state->by_place[at]];
+        uint64_t offset = instruction->offset - loop->function_offset;
+        if (instruction->binary != binary || offset >= function_size)
+            break;
+        if (function_loop_holds(loop->function, loop->header, offset))
+            loop->ns += instruction->ns;
+    }
+}
+
+/* `ids` are the function's instructions, the costliest first. */
+static void study_accesses(struct code_study *study, struct studied_loop place, uint64_t size,
+                           struct function_loops *function, const uint32_t *ids, uint32_t count)
+{
+    struct waiting *waiting = study->waiting;
+    guint first_loop = waiting->state->loops->len;
+    g_autoptr(GHashTable) streams = g_hash_table_new(NULL, NULL);
+    for (uint32_t at = 0; at < count; at++) {
+        struct instruction_time *instruction = &waiting->instructions[ids[at]];
+        uint64_t offset = instruction->offset - place.function_offset;
+        bool is_costly = (uint64_t)study->rows[ids[at]] * RAREST_STUDIED >= study->all_rows &&
+                         study->rows[ids[at]] > 1;
+        for (guint loop = first_loop; !is_costly && loop < waiting->state->loops->len; loop++)
+            is_costly =
+                offset < size &&
+                function_loop_holds(
+                    function, ((struct studied_loop *)waiting->state->loops->pdata[loop])->header,
+                    offset) &&
+                at < MOST_NEIGHBOURS * 4;
+        struct access_code code;
+        if (!is_costly || offset >= size || !function_describe_access(function, offset, &code))
+            continue;
+        void *stream = GUINT_TO_POINTER(code.stream);
+        instruction->access = GPOINTER_TO_UINT(g_hash_table_lookup(streams, stream));
+        if (instruction->access)
+            continue;
+        instruction->access = add_access(study, ids[at]);
+        g_hash_table_insert(streams, stream, GUINT_TO_POINTER(instruction->access));
+        uint32_t index = instruction->access - 1;
+        struct access_code *kept = g_memdup2(&code, sizeof(code));
+        g_ptr_array_add(waiting->state->codes, kept);
+        g_array_index(study->profiles, struct access_profile, index).code = kept;
+        if (code.loop == NO_LOOP)
+            continue;
+        place.header = code.loop;
+        struct studied_loop *loop = find_loop(waiting, first_loop, &place);
+        if (!loop->accesses->len)
+            add_up_loop(waiting, loop, instruction->binary, size);
+        g_array_append_val(loop->accesses, index);
+        g_array_index(study->states, struct access_state, index).loop = loop;
+    }
+}
+
+static void study_function(struct code_study *study, const uint32_t *ids, uint32_t count)
+{
+    struct waiting *waiting = study->waiting;
+    uint32_t symbol = waiting->instructions[ids[0]].symbol;
+    if (!symbol || study->rows[ids[0]] < FEWEST_ROWS ||
+        (uint64_t)study->rows[ids[0]] * RAREST_STUDIED < study->all_rows)
+        return;
+    sqlite3_stmt *row = study->code;
+    sqlite3_reset(row);
+    sqlite3_bind_int64(row, 1, symbol);
+    if (sqlite3_step(row) != SQLITE_ROW)
+        return;
+    const uint8_t *bytes = sqlite3_column_blob(row, 0);
+    size_t size = sqlite3_column_bytes(row, 0);
+    struct function_loops *function =
+        function_loops_create(waiting->state->recording->arch, bytes, size,
+                              sqlite3_column_int64(row, 1), sqlite3_column_int(row, 2));
+    if (!function)
+        return;
+    g_ptr_array_add(waiting->state->functions, function);
+    struct studied_loop place = {
+        .function = function, .symbol = symbol, .function_offset = sqlite3_column_int64(row, 3)};
+    study_accesses(study, place, size, function, ids, count);
+}
+
+static int compare_for_study(const void *left, const void *right, void *data)
+{
+    const struct code_study *study = data;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    const struct instruction_time *all = study->waiting->instructions;
+    return COMPARE(all[a].symbol, all[b].symbol) ?: COMPARE(study->rows[b], study->rows[a]) ?: COMPARE(a, b);
+}
+
+static void make_accesses(struct code_study *study)
+{
+    struct waiting *waiting = study->waiting;
+    g_autoptr(GArray) judged = g_array_new(false, false, sizeof(uint32_t));
+    for (uint32_t id = 1; id < waiting->instruction_limit; id++)
+        if (study->rows[id])
+            g_array_append_val(judged, id);
+    g_array_sort_with_data(judged, compare_for_study, study);
+
+    const uint32_t *ids = (const uint32_t *)judged->data;
+    for (uint32_t first = 0, end = 0; first < judged->len; first = end) {
+        while (end < judged->len &&
+               waiting->instructions[ids[end]].symbol == waiting->instructions[ids[first]].symbol)
+            end++;
+        study_function(study, ids + first, end - first);
+    }
+    for (uint32_t at = 0; at < judged->len; at++) {
+        struct instruction_time *instruction = &waiting->instructions[ids[at]];
+        instruction->access = instruction->access ?: add_access(study, ids[at]);
+        g_array_index(study->states, struct access_state, instruction->access - 1).rows +=
+            study->rows[ids[at]];
+    }
+}
+
+static void add_loop_tick(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **row)
+{
+    struct waiting *waiting = sqlite3_user_data(context);
+    uint64_t id = (uint64_t)sqlite3_value_int64(row[0]);
+    if (id >= waiting->instruction_limit || !waiting->instructions[id].access)
+        return;
+    struct access_state *access = &waiting->state->accesses[waiting->instructions[id].access - 1];
+    if (!access->strides) {
+        access->strides = g_array_new(false, false, sizeof(double));
+        access->rounds_left = g_array_new(false, false, sizeof(double));
+    }
+    double stride = sqlite3_value_double(row[1]), left = sqlite3_value_double(row[2]);
+    double period = MAX(sqlite3_value_double(row[4]), 1);
+    double speed =
+        sqlite3_value_double(row[3]) / (period - MIN(waiting->state->tick_ns, period / 5));
+    if (stride && access->strides->len < MOST_LOOP_TICKS)
+        g_array_append_val(access->strides, stride);
+    if (left && access->rounds_left->len < MOST_LOOP_TICKS)
+        g_array_append_val(access->rounds_left, left);
+    if (speed && access->loop)
+        g_array_append_val(access->loop->speeds, speed);
+}
+
+bool waiting_study_code(struct waiting *waiting, GError **error)
+{
+    struct waiting_state *state = waiting->state;
+    struct connection *connection = state->recording->connection;
+    g_autoptr(sqlite3_stmt) code =
+        reader_prepare(connection, SQL_ON_TABLES,
+                       "SELECT bytes, address, is_32_bit, offset FROM raw_code "
+                       "JOIN raw_symbol y ON y.id = symbol_id WHERE symbol_id = ?",
+                       error);
+    if (!code)
+        return false;
+    g_autofree uint32_t *rows = g_new0(uint32_t, waiting->instruction_limit);
+    struct code_study study = {waiting, g_array_new(false, true, sizeof(struct access_profile)),
+                               g_array_new(false, true, sizeof(struct access_state)), rows,
+                               .code = code};
+    for (const struct site_time *site = state->sites; site < state->sites + state->site_limit;
+         site++) {
+        if (site->instruction && site->kind == TIME_MEMORY) {
+            rows[site->instruction] += site->rows;
+            study.all_rows += site->rows;
+        }
+    }
+    state->tick_ns = MAX(recording_meta_number(state->recording, "overhead_interrupt_ns"), 0);
+    make_accesses(&study);
+    waiting->access_count = study.profiles->len;
+    waiting->accesses = (struct access_profile *)g_array_free(study.profiles, false);
+    state->accesses = (struct access_state *)g_array_free(study.states, false);
+    return reader_visit(connection, SQL_ON_TABLES,
+                        "SELECT visit(instruction_id, stride, rounds_left, rounds, period) "
+                        "FROM raw_loop_tick",
+                        add_loop_tick, waiting, error);
+}

@@ -1,0 +1,313 @@
+/* Runs the steps of state.h, and adds up the time. */
+#include <math.h>
+
+#include "analyze/engine/matcher.h"
+#include "analyze/model/waiting/state.h"
+
+static void add_known(struct time_split *split, enum time_kind kind, double ns)
+{
+    split->kinds[kind] += ns;
+    split->total += ns;
+}
+
+static void add_unknown(struct time_split *split, enum time_gap gap, double ns)
+{
+    add_known(split, TIME_UNKNOWN, ns);
+    split->gaps[gap] += ns;
+}
+
+static void add_access_time(struct time_split *split, const struct access_state *access,
+                            enum address_evidence evidence, double ns)
+{
+    if (evidence == EVIDENCE_NONE && access->lacks_addresses) {
+        add_unknown(split, GAP_ADDRESS, ns);
+        return;
+    }
+    if (evidence != EVIDENCE_CONTENDED && evidence != EVIDENCE_LINE_RECURS &&
+        access->lacks_evidence) {
+        add_unknown(split, GAP_FEW_TICKS, ns);
+        return;
+    }
+    double contended = evidence == EVIDENCE_CONTENDED ? ns : ns * access->contended_share;
+    double memory = 0;
+    for (const struct tier *tier = access->tiers + LEVEL_L2; tier < access->tiers + LEVELS;
+         tier++) {
+        memory += ns * tier->shares[evidence] * tier->waits;
+        split->doubts[TIME_MEMORY] += ns * tier->shares[evidence] * tier->doubt;
+    }
+    split->doubts[TIME_CONTENTION] += contended * access->contention_doubt;
+    add_known(split, TIME_MEMORY, memory);
+    add_known(split, TIME_CONTENTION, contended * access->contention_waits);
+    add_known(split, TIME_OTHER, ns - memory - contended * access->contention_waits);
+}
+
+static void add_site_time(struct time_split *split, const struct waiting *waiting,
+                          const struct site_time *site, enum address_evidence evidence, double ns)
+{
+    uint32_t access = waiting->instructions[site->instruction].access;
+    if (!site->is_tick || site->is_overhead)
+        return;
+    if (site->kind == TIME_UNKNOWN)
+        add_unknown(split, site->gap, ns);
+    else if (site->kind != TIME_MEMORY)
+        add_known(split, site->kind, ns);
+    else if (access)
+        add_access_time(split, &waiting->state->accesses[access - 1], evidence, ns);
+}
+
+static void add_split(struct time_split *sum, const struct time_split *more)
+{
+    sum->total += more->total;
+    sum->ticks += more->ticks;
+    for (enum time_kind kind = 0; kind < TIME_KINDS; kind++) {
+        sum->kinds[kind] += more->kinds[kind];
+        sum->doubts[kind] += more->doubts[kind];
+    }
+    for (enum time_gap gap = 0; gap < GAPS; gap++)
+        sum->gaps[gap] += more->gaps[gap];
+}
+
+static void add_up_sites(struct waiting *waiting)
+{
+    const struct waiting_state *state = waiting->state;
+    for (const struct site_time *site = state->sites; site < state->sites + state->site_limit;
+         site++) {
+        if (!site->is_tick)
+            continue;
+        struct time_split split = {.ticks = site->rows};
+        for (enum address_evidence evidence = 0; evidence < EVIDENCES; evidence++)
+            if (site->ns[evidence])
+                add_site_time(&split, waiting, site, evidence, site->ns[evidence]);
+        struct instruction_time *instruction = &waiting->instructions[site->instruction];
+        instruction->memory_ns += split.kinds[TIME_MEMORY];
+        instruction->contention_ns += split.kinds[TIME_CONTENTION];
+        if (site->kind == TIME_MEMORY && instruction->access)
+            add_split(&waiting->accesses[instruction->access - 1].time, &split);
+        add_split(&waiting->whole, &split);
+    }
+}
+
+static void add_up_levels(struct access_profile *profile, const struct access_state *access)
+{
+    double all = 0;
+    for (enum memory_level level = LEVEL_L2; level < LEVELS; level++) {
+        const struct tier *tier = &access->tiers[level];
+        all += profile->level_ns[level] = tier_ns(access, tier) * tier->waits;
+        profile->tlb_misses += profile->level_ns[level] * tier->tlb_misses;
+    }
+    profile->tlb_misses = all ? profile->tlb_misses / all : 0;
+}
+
+static void take_number(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **row)
+{
+    *(double *)sqlite3_user_data(context) = MAX(sqlite3_value_double(row[0]), 0);
+}
+
+/*
+ * The time that no kept tick stands for: in a kernel that may not be sampled, or lost. Format 1
+ * kept only the number of the ticks that were no samples.
+ */
+static bool add_unseen_time(struct waiting *waiting, GError **error)
+{
+    struct recording *recording = waiting->state->recording;
+    struct time_split *whole = &waiting->whole;
+    for (uint32_t at = 0; waiting->state->tick_limit <= 1 && at < recording->event_count; at++) {
+        const struct event *event = &recording->events[at];
+        add_known(whole, TIME_OTHER, (double)event->skipped[SKIP_NO_ACCESS].cost);
+        add_unknown(whole, GAP_INSTRUCTION, (double)event->skipped[SKIP_UNKNOWN_ACCESS].cost);
+        add_unknown(whole, GAP_UNREADABLE,
+                    (double)event->skipped[SKIP_UNREADABLE_CODE].cost +
+                        (double)event->skipped[SKIP_UNREADABLE_KERNEL].cost);
+        add_unknown(whole, GAP_LOST, (double)event->skipped[SKIP_FILTERED].cost);
+    }
+    bool sampled_kernel = recording_meta_number(recording, "kernel_sampled");
+    for (uint32_t id = 0; id < waiting->instruction_limit; id++)
+        sampled_kernel |= waiting->instructions[id].in_kernel && waiting->instructions[id].ns;
+    double cpu_ns = recording_meta_number(recording, "cpu_ns");
+    double unseen = MAX(cpu_ns - waiting->state->overhead_ns - whole->total, 0), faults = 0;
+    waiting->state->sampled_kernel = sampled_kernel;
+    whole->is_user_only = !sampled_kernel && !cpu_ns;
+    if (!sampled_kernel && cpu_ns &&
+        !reader_visit(
+            recording->connection, SQL_ON_TABLES,
+            "SELECT visit(ns) FROM (SELECT total(period) * avg(duration_ns) AS ns FROM raw_fault)",
+            take_number, &faults, error))
+        return false;
+    faults = MIN(faults, unseen);
+    add_known(whole, TIME_FAULTS, faults);
+    whole->doubts[TIME_FAULTS] += faults / 5;
+    add_unknown(whole, sampled_kernel ? GAP_LOST : GAP_KERNEL, unseen - faults);
+    return true;
+}
+
+static void free_loop(void *data)
+{
+    struct studied_loop *loop = data;
+    g_array_unref(loop->accesses);
+    g_array_unref(loop->speeds);
+    g_free(loop);
+}
+
+static void free_function(void *function)
+{
+    function_loops_destroy(function);
+}
+
+static void free_waiting(void *data)
+{
+    struct waiting *waiting = data;
+    struct waiting_state *state = waiting->state;
+    for (uint32_t at = 0; at < waiting->access_count; at++) {
+        g_clear_pointer(&state->accesses[at].strides, g_array_unref);
+        g_clear_pointer(&state->accesses[at].rounds_left, g_array_unref);
+    }
+    g_ptr_array_unref(state->loops);
+    g_ptr_array_unref(state->codes);
+    g_ptr_array_unref(state->functions);
+    g_free(state->sites);
+    g_free(state->accesses);
+    g_free(state->observations);
+    g_free(state->by_place);
+    g_free(state->sample_evidence);
+    g_free(state->tick_evidence);
+    g_free(state);
+    g_free(waiting->accesses);
+    g_free(waiting->instructions);
+    g_free(waiting);
+}
+
+static bool analyse(struct field *field, struct recording *recording, GError **error)
+{
+    struct waiting *waiting = field->state = g_new0(struct waiting, 1);
+    struct waiting_state *state = waiting->state = g_new0(struct waiting_state, 1);
+    field->free_state = free_waiting;
+    state->recording = recording;
+    state->functions = g_ptr_array_new_with_free_func(free_function);
+    state->codes = g_ptr_array_new_with_free_func(g_free);
+    state->loops = g_ptr_array_new_with_free_func(free_loop);
+    cache_model_init(&waiting->caches, recording);
+    if (!waiting_load_sites(waiting, error) || !waiting_study_code(waiting, error) ||
+        !waiting_gather_evidence(waiting, error))
+        return false;
+    waiting_find_patterns(waiting);
+    waiting_find_tiers(waiting);
+    waiting_find_stalls(waiting);
+    add_up_sites(waiting);
+    for (uint32_t at = 0; at < waiting->access_count; at++)
+        add_up_levels(&waiting->accesses[at], &state->accesses[at]);
+    return !waiting->has_time || add_unseen_time(waiting, error);
+}
+
+const struct waiting *waiting_of(struct recording *recording, GError **error)
+{
+    /* As a field it is made once, and made again when the recording is refreshed. */
+    static const struct attribute analysis = {.prepare = analyse};
+    const struct field *field = field_get(recording, &analysis, error);
+    return field ? field->state : NULL;
+}
+
+struct split_scan {
+    const struct waiting *waiting;
+    struct matcher matcher;
+    const uint8_t *evidence;
+    uint32_t id_limit;
+    struct time_split *split;
+};
+
+static void add_if_selected(void *data, const struct sample *sample)
+{
+    const struct split_scan *scan = data;
+    const struct waiting_state *state = scan->waiting->state;
+    uint64_t id = sample->inputs[INPUT_ID].value, site = sample->inputs[INPUT_SITE].value;
+    if (id >= scan->id_limit || site >= state->site_limit ||
+        matcher_judge(&scan->matcher, sample) != VERDICT_SHOWN)
+        return;
+    add_site_time(scan->split, scan->waiting, &state->sites[site], scan->evidence[id],
+                  (double)sample->inputs[INPUT_PERIOD].value);
+    scan->split->ticks += state->sites[site].is_tick;
+}
+
+bool waiting_split(struct recording *recording, const struct selection *selection,
+                   struct time_split *split, GError **error)
+{
+    struct split_scan scan = {waiting_of(recording, error), .split = split};
+    if (!scan.waiting)
+        return false;
+    const struct waiting_state *state = scan.waiting->state;
+    bool is_done = matcher_init(&scan.matcher, recording, selection, error);
+    *split = scan.waiting->whole;
+    if (is_done && (scan.matcher.count || selection->condition)) {
+        *split = (struct time_split){.is_user_only = !state->sampled_kernel};
+        scan.evidence = state->sample_evidence;
+        scan.id_limit = state->sample_limit;
+        unsigned inputs = INPUT_BIT(INPUT_ID) | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_PERIOD);
+        is_done = scan_samples(recording,
+                               &(struct scan){scan.matcher.inputs | inputs, selection->condition,
+                                              add_if_selected, .workers = &scan, .worker_count = 1},
+                               error);
+        scan.evidence = state->tick_evidence;
+        scan.id_limit = state->tick_limit;
+        /* A condition in SQL is on the `samples` view, which holds none of these. */
+        is_done = is_done &&
+                  (selection->condition || scan_ticks(recording, add_if_selected, &scan, error));
+    }
+    matcher_deinit(&scan.matcher);
+    return is_done;
+}
+
+const struct access_profile *waiting_access_of_site(const struct waiting *waiting, uint64_t site)
+{
+    const struct waiting_state *state = waiting->state;
+    uint32_t access = site < state->site_limit && state->sites[site].kind == TIME_MEMORY
+                          ? waiting->instructions[state->sites[site].instruction].access
+                          : 0;
+    return access ? &waiting->accesses[access - 1] : NULL;
+}
+
+double waiting_of_sample(const struct waiting *waiting, const struct sample *sample)
+{
+    const struct waiting_state *state = waiting->state;
+    uint64_t id = sample->inputs[INPUT_ID].value, site_id = sample->inputs[INPUT_SITE].value;
+    const struct access_profile *profile = waiting_access_of_site(waiting, site_id);
+    if (!profile || id >= state->sample_limit)
+        return 0;
+    const struct site_time *site = &state->sites[site_id];
+    struct time_split split = {0};
+    if (site->is_tick) {
+        add_site_time(&split, waiting, site, state->sample_evidence[id], 1);
+        return time_split_waiting(&split);
+    }
+    /* The ticks at an instruction are shared among its hardware samples that missed. */
+    return state->sample_evidence[id] != EVIDENCE_NONE && profile->latency_cost
+               ? time_split_waiting(&profile->time) / profile->latency_cost
+               : 0;
+}
+
+double time_split_percent(const struct time_split *split, enum time_kind kind)
+{
+    return 100 * split->kinds[kind] / split->total;
+}
+
+double time_split_margin(const struct time_split *split, enum time_kind kind)
+{
+    double doubt = kind == TIME_OTHER ? split->doubts[TIME_MEMORY] + split->doubts[TIME_CONTENTION]
+                                      : split->doubts[kind];
+    /* Two standard errors, by Agresti and Coull's interval, which also holds near 0 and 1. */
+    double ticks = split->ticks + 4,
+           share = (split->ticks * split->kinds[kind] / split->total + 2) / ticks;
+    return 100 * hypot(doubt / split->total, 2 * sqrt(share * (1 - share) / ticks));
+}
+
+const char *time_kind_name(enum time_kind kind)
+{
+    static const char *const names[TIME_KINDS] = {"memory", "contention", "page faults", "other",
+                                                  "unknown"};
+    return names[kind];
+}
+
+const char *access_pattern_name(enum access_pattern pattern)
+{
+    static const char *const names[PATTERNS] = {
+        NULL, "fixed address", "sequential", "strided", "indirect", "computed", "pointer chase"};
+    return names[pattern];
+}
