@@ -49,6 +49,7 @@ const char *skip_reason_name(enum skip_reason reason)
         [SKIP_UNREADABLE_CODE] = "unreadable code",
         [SKIP_UNREADABLE_KERNEL] = "unreadable kernel code",
         [SKIP_FILTERED] = "filtered",
+        [SKIP_OWN] = "memrec",
         [SKIP_LOST] = "lost",
         [SKIP_LATE] = "late",
         [SKIP_THROTTLED] = "throttled",

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import (MEMREC, committed_samples, memrec, meta, need_program, need_root, need_timer,
-                     query, run, wait_until, workload)
+from harness import (MEMREC, committed_samples, memrec, meta, need_program, need_root,
+                     need_timer, query, run, scalar, wait_until, workload)
 from stretches import TIMER, marked_lines, sampled, stretches
 
 pytestmark = pytest.mark.usefixtures("in_folder")
@@ -146,3 +146,12 @@ def test_a_sanitizers_verdict_stays_the_same(sanitizer, arguments):
     # ThreadSanitizer cannot start at every random address.
     fixed = need_program("setarch"), "-R"
     assert verdict(MEMREC, *TIMER, "--heap", *fixed) == verdict(*fixed)
+
+
+@pytest.mark.parametrize("source, flags, arguments", [
+    ("busy_heap.cpp", ["-lstdc++"], ["containers"]), ("regions.c", [], ["pairs", 1000000])])
+def test_memrecs_own_code_and_channel_count_as_overhead(source, flags, arguments):
+    memrec(*TIMER, "--heap", workload(source, "-O2", "-g", *flags), *arguments)
+    assert query("memrec.db", "select distinct dso, sym, data_map from samples where dso glob "
+                 "'*libmemrec*' or sym glob 'memrec_*_' or data_map glob '*memfd:memrec*'") == []
+    assert scalar("memrec.db", "select sum(cost) from raw_skipped where reason = 'memrec'") > 0
