@@ -188,7 +188,7 @@ static int run(const struct view *view, struct request *request,
         !check_request(request, inputs, error) || !check_request(request, old, error))
         return EXIT_FAILURE;
 
-    struct output output;
+    struct report_output output;
     output_open(&output, output_settings);
     request->old_runs = old;
     request->new_runs = inputs;

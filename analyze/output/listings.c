@@ -42,7 +42,7 @@ static char *label_of(const struct layout_row *row)
                        NULL);
 }
 
-static void write_row(const struct layout_row *row, int name_width, struct output *output)
+static void write_row(const struct layout_row *row, int name_width, struct report_output *output)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autofree char *label = label_of(row);
@@ -63,7 +63,7 @@ static void write_row(const struct layout_row *row, int name_width, struct outpu
     output_line(output, "%s", g_strchomp(line->str));
 }
 
-void write_layout(const struct layout_listing *layout, struct output *output)
+void write_layout(const struct layout_listing *layout, struct report_output *output)
 {
     const struct summary *summary = layout->summary;
     const struct layout_row *rows = (const struct layout_row *)layout->rows->data;
@@ -110,7 +110,7 @@ static void append_data(GString *line, const char *const *data)
         g_string_append_printf(line, "(%s)", data[DATA_REGION]);
 }
 
-void write_annotation(const struct annotation *function, struct output *output)
+void write_annotation(const struct annotation *function, struct report_output *output)
 {
     const struct instruction_row *rows =
         &g_array_index(function->rows, struct instruction_row, function->first);

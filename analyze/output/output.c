@@ -26,7 +26,7 @@ static char *find_pager(void)
     return program ? g_strdup(command) : NULL;
 }
 
-static void prepare_pager(struct output *output)
+static void prepare_pager(struct report_output *output)
 {
     g_autofree char *pager = find_pager();
     g_autofree char *path = NULL;
@@ -38,12 +38,12 @@ static void prepare_pager(struct output *output)
     output->pager = g_steal_pointer(&pager);
 }
 
-void output_open(struct output *output, const struct output_settings *settings)
+void output_open(struct report_output *output, const struct output_settings *settings)
 {
     struct winsize size = {0};
     bool capable = isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    *output = (struct output){
+    *output = (struct report_output){
         .settings = *settings,
         .colour = capable && !settings->no_colour && !*(g_getenv("NO_COLOR") ?: "") &&
                   settings->format == FORMAT_TABLE && !settings->separator,
@@ -59,7 +59,7 @@ void output_open(struct output *output, const struct output_settings *settings)
         prepare_pager(output);
 }
 
-static void flush(struct output *output)
+static void flush(struct report_output *output)
 {
     for (size_t done = 0; done < output->buffer->len && !output->failure;) {
         ssize_t written = write(output->fd, output->buffer->str + done, output->buffer->len - done);
@@ -73,13 +73,13 @@ static void flush(struct output *output)
     g_string_truncate(output->buffer, 0);
 }
 
-void output_drain(struct output *output)
+void output_drain(struct report_output *output)
 {
     if (output->buffer->len >= DRAIN_AT)
         flush(output);
 }
 
-bool output_close(struct output *output, GError **error)
+bool output_close(struct report_output *output, GError **error)
 {
     flush(output);
     g_string_free(output->buffer, true);
@@ -91,7 +91,7 @@ bool output_close(struct output *output, GError **error)
     return set_error(error, "cannot write the report: %s", g_strerror(output->failure));
 }
 
-bool output_page(struct output *output, GError **error)
+bool output_page(struct report_output *output, GError **error)
 {
     if (!output->pager || !lseek(output->fd, 0, SEEK_CUR))
         return true;
@@ -104,7 +104,7 @@ bool output_page(struct output *output, GError **error)
                      g_strerror(errno));
 }
 
-void output_line(struct output *output, const char *format, ...)
+void output_line(struct report_output *output, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -22,7 +22,7 @@ struct output_settings {
     bool quiet; /* No notes. */
 };
 
-struct output {
+struct report_output {
     struct output_settings settings;
     bool colour;
     bool is_terminal;
@@ -39,26 +39,26 @@ struct output {
 #define COLOUR_BOLD "\033[1m"
 #define COLOUR_OFF "\033[m"
 
-void output_open(struct output *output, const struct output_settings *settings);
+void output_open(struct report_output *output, const struct output_settings *settings);
 
 /* Writes what is left. A reader that has gone is no failure. */
-bool output_close(struct output *output, GError **error);
+bool output_close(struct report_output *output, GError **error);
 
 /*
  * Shows the text in the pager, if there is one, in place of this process. The text was kept in a
  * file, so that the recording need not stay open for as long as someone reads.
  */
-bool output_page(struct output *output, GError **error);
+bool output_page(struct report_output *output, GError **error);
 
 /* Call between lines. Writes the buffer if it is large. */
-void output_drain(struct output *output);
+void output_drain(struct report_output *output);
 
 /* Makes control characters visible, and ends the line. */
-void output_line(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void output_line(struct report_output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Whether standard output is a terminal too low for the whole overview. */
 bool output_screen_is_small(void);
 
-bool output_report(struct output *output, const struct report *report, GError **error);
+bool output_report(struct report_output *output, const struct report *report, GError **error);
 /* Says a finding on standard error, where no pipe hides it. */
 void output_alert(const struct finding *finding);

@@ -27,7 +27,7 @@ struct ranked_line {
 
 struct screen {
     const struct overview *overview;
-    struct output *output;
+    struct report_output *output;
     bool cramped;         /* No blank lines, and fewer and shorter notes. */
     GArray *ranked_lines; /* In order. */
 };
@@ -181,7 +181,7 @@ static void fit_screen(const struct screen *screen)
             g_string_erase(out, (gssize)first[at].start, (gssize)first[at].length);
 }
 
-void write_overview(const struct overview *overview, struct output *output)
+void write_overview(const struct overview *overview, struct report_output *output)
 {
     g_autoptr(GArray) ranked_lines = g_array_new(false, false, sizeof(struct ranked_line));
     struct screen screen = {overview, output, output_screen_is_small(), ranked_lines};

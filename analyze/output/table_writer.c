@@ -25,7 +25,7 @@ struct column_state {
 
 struct table_writer {
     struct row_sink sink;
-    struct output *output;
+    struct report_output *output;
     const struct table_column *columns;
     struct column_state *states;
     size_t column_count;
@@ -107,7 +107,7 @@ static size_t format_cell(struct table_writer *writer, struct cell cell)
 }
 
 /* One long C++ name overruns its own row, and does not push every other row off the screen. */
-static size_t widest_column(const struct output *output)
+static size_t widest_column(const struct report_output *output)
 {
     return output->is_terminal ? MAX(output->columns / 3, WIDEST_ON_SMALL_TERMINAL) : WIDEST_COLUMN;
 }
@@ -227,7 +227,7 @@ static bool write_all(struct table_writer *writer, const struct view_table *tabl
     return true;
 }
 
-bool write_table(const struct view_table *table, struct output *output, GError **error)
+bool write_table(const struct view_table *table, struct report_output *output, GError **error)
 {
     size_t column_count = table->column_count;
     g_autofree struct column_state *states = g_new(struct column_state, column_count);

@@ -3,7 +3,7 @@
 #include "util/text.h"
 
 /* A "# " line above a text table. The other formats have no comments, and use standard error. */
-static void write_comment(struct output *output, const char *event, const char *indent,
+static void write_comment(struct report_output *output, const char *event, const char *indent,
                           const char *text)
 {
     if (output->settings.quiet)
@@ -14,7 +14,7 @@ static void write_comment(struct output *output, const char *event, const char *
         text_say("%s%s%s%s", event ?: "", event ? ": " : "", indent, text);
 }
 
-static void write_finding(const struct finding *finding, struct output *output)
+static void write_finding(const struct finding *finding, struct report_output *output)
 {
     g_autofree char *sentence = finding_sentence(finding);
     write_comment(output, finding->subject.event, "", sentence);
@@ -30,7 +30,7 @@ void output_alert(const struct finding *finding)
         text_say("  %s", (const char *)finding->details->pdata[at]);
 }
 
-bool output_report(struct output *output, const struct report *report, GError **error)
+bool output_report(struct report_output *output, const struct report *report, GError **error)
 {
     for (guint at = 0; at < report->items->len; at++) {
         const struct report_item *item = &g_array_index(report->items, struct report_item, at);

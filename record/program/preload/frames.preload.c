@@ -245,7 +245,7 @@ struct index {
     } table[];
 };
 
-struct search {
+struct frame_search {
     uintptr_t address;
     const struct index *index;
 };
@@ -253,7 +253,7 @@ struct search {
 static int search_binary(struct dl_phdr_info *binary, size_t size __attribute__((unused)),
                          void *argument)
 {
-    struct search *search = argument;
+    struct frame_search *search = argument;
     bool holds_address = false;
     const struct index *index = NULL;
     for (ElfW(Half) at = 0; at < binary->dlpi_phnum; at++) {
@@ -280,7 +280,7 @@ static const struct index *find_index(uintptr_t address)
     if (find_object)
         return find_object((void *)address, &found) == 0 ? found.dlfo_eh_frame : NULL;
 #endif
-    struct search search = {address, NULL};
+    struct frame_search search = {address, NULL};
     dl_iterate_phdr(search_binary, &search);
     return search.index;
 }
