@@ -123,23 +123,22 @@ void recording_limit_steps(sqlite3 *db, uint64_t *steps_left)
 }
 
 /* A row of sqlite_master. As for SQLite itself, each text ends at its first zero byte. */
-struct entry {
+struct schema_entry {
     const char *type;
     const char *name;
-    const char *table;
     const char *sql;
     const char *definition; /* Ours, of the table of that name; may be NULL. */
 };
 
 /* Returns what is wrong with an entry, or NULL. */
-typedef const char *entry_check(sqlite3 *db, const struct entry *entry);
+typedef const char *entry_check(sqlite3 *db, const struct schema_entry *entry);
 
 static const char *text_at(sqlite3_stmt *row, int column)
 {
     return (const char *)sqlite3_column_text(row, column) ?: "";
 }
 
-static bool has_type(const struct entry *entry, const char *type)
+static bool has_type(const struct schema_entry *entry, const char *type)
 {
     return !g_ascii_strcasecmp(entry->type, type);
 }
@@ -172,7 +171,7 @@ static char *bare_statement(const char *sql)
     return g_string_free(bare, false);
 }
 
-static bool is_our_table(const struct entry *entry)
+static bool is_our_table(const struct schema_entry *entry)
 {
     if (!has_type(entry, "table") || !entry->definition)
         return false;
@@ -185,17 +184,17 @@ static bool check_entries(sqlite3 *db, const char *name, entry_check *check, GHa
 {
     const char *tables = is_format1(db) ? format1_tables_sql : schema_tables_sql;
     g_autoptr(sqlite3_stmt) row = NULL;
-    if (sqlite3_prepare_v2(db, "SELECT type, name, tbl_name, sql, rootpage FROM sqlite_master", -1,
-                           &row, NULL))
+    if (sqlite3_prepare_v2(db, "SELECT type, name, sql, rootpage FROM sqlite_master", -1, &row,
+                           NULL))
         return recording_read_error(db, name, error);
     int status;
     while ((status = sqlite3_step(row)) == SQLITE_ROW) {
-        struct entry entry = {text_at(row, 0), text_at(row, 1), text_at(row, 2), text_at(row, 3),
-                              find_definition(tables, text_at(row, 1))};
+        struct schema_entry entry = {text_at(row, 0), text_at(row, 1), text_at(row, 2),
+                                     find_definition(tables, text_at(row, 1))};
         bool is_ours = is_our_table(&entry);
         if (is_ours && roots)
             g_hash_table_insert(roots, g_strdup(entry.name),
-                                GINT_TO_POINTER(sqlite3_column_int(row, 4)));
+                                GINT_TO_POINTER(sqlite3_column_int(row, 3)));
         const char *problem = is_ours ? NULL : check(db, &entry);
         if (problem) {
             g_autofree char *cause = g_strdup_printf("%s %s", entry.name, problem);
@@ -215,7 +214,7 @@ static bool finds_nothing(sqlite3 *db, const char *sql, const char *name)
 }
 
 /* Reading a view, a virtual table or a generated column would run code that the file supplies. */
-static const char *check_plain(sqlite3 *db, const struct entry *entry)
+static const char *check_plain(sqlite3 *db, const struct schema_entry *entry)
 {
     bool plain = has_type(entry, "table") && g_str_has_prefix(entry->sql, "CREATE TABLE ") &&
                  finds_nothing(db,
@@ -225,7 +224,7 @@ static const char *check_plain(sqlite3 *db, const struct entry *entry)
     return plain ? NULL : "is not a plain table";
 }
 
-static const char *check_for_reading(sqlite3 *db, const struct entry *entry)
+static const char *check_for_reading(sqlite3 *db, const struct schema_entry *entry)
 {
     if (has_type(entry, "index") || has_type(entry, "trigger"))
         return NULL;
@@ -255,21 +254,15 @@ bool recording_check_format(sqlite3 *db, const char *name, GHashTable *roots, GE
     return check_entries(db, name, check_for_reading, roots, error);
 }
 
-/* A write evaluates constraints, defaults and indexes, and is quick only with our keys. */
-static const char *check_for_writing(sqlite3 *db, const struct entry *entry)
+/*
+ * A write evaluates constraints and defaults, and is quick only with our keys. The user's own
+ * tables are never written, and SQLite lets their indexes call only functions without side effects.
+ */
+static const char *check_for_writing(sqlite3 *db G_GNUC_UNUSED, const struct schema_entry *entry)
 {
-    if (has_type(entry, "index"))
-        return finds_nothing(db, "SELECT 1 FROM pragma_index_xinfo(?) WHERE cid = -2",
-                             entry->name) &&
-                       finds_nothing(db, "SELECT 1 FROM pragma_index_list(?) WHERE partial",
-                                     entry->table)
-                   ? NULL
-                   : "is an index with an expression";
-    if (!has_type(entry, "table"))
-        return NULL;
-    if (!entry->definition || !strcmp(entry->name, "raw_registers"))
-        return check_plain(db, entry);
-    return "is not defined as memrec defines it";
+    bool is_written =
+        has_type(entry, "table") && entry->definition && strcmp(entry->name, "raw_registers") != 0;
+    return is_written ? "is not defined as memrec defines it" : NULL;
 }
 
 /* Pages that are used twice could make a table of a small file endless. */

@@ -295,13 +295,31 @@ bool output_publish_live(struct output *output, GError **error)
     /* Set on the draft, the mode needs no rollback journal, which a kill could leave behind. */
     return recording_execute(output->db, "PRAGMA journal_mode = WAL", error) &&
            publish(output, error) &&
-           open_database(output->path, "PRAGMA synchronous = OFF", &output->db, error);
+           /* Each commit goes on into the main file, which may be copied without its log. */
+           open_database(output->path, "PRAGMA synchronous = OFF; PRAGMA wal_autocheckpoint = 1",
+                         &output->db, error);
 }
 
 bool output_has_vanished(const struct output *output)
 {
     struct stat status;
     return fstat(output->fd, &status) == 0 && status.st_nlink == 0;
+}
+
+static bool sync_file(const struct output *output, GError **error)
+{
+    return fsync(output->fd) == 0 || errno == EINVAL || refuse(output, errno, error);
+}
+
+/* Makes the file's name last too. A folder that cannot be opened or synced is no failure. */
+static void sync_folder(const struct output *output)
+{
+    g_autofree char *folder = g_path_get_dirname(output->path);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
 }
 
 /* A reader that stays keeps the file in WAL mode, so a plain copy takes over its name. */
@@ -316,7 +334,7 @@ static bool replace_by_copy(struct output *output, GError **error)
     close_database(output);
     close(output->fd);
     output->fd = fd;
-    if (!copied)
+    if (!copied || !sync_file(output, error))
         return false;
     remove_side_files(output->path);
     return rename(output->draft, output->path) == 0 || refuse(output, errno, error);
@@ -334,10 +352,9 @@ static bool leave_log_without_index(struct output *output, GError **error)
     return true;
 }
 
-bool output_finish(struct output *output, GError **error)
+static bool leave_log(struct output *output, GError **error)
 {
-    if (!output->published)
-        return publish(output, error);
+    sqlite3_busy_timeout(output->db, READER_PATIENCE_MS);
     /* MEMORY leaves WAL mode as DELETE does, and writes no journal file on the way. */
     int result = sqlite3_exec(output->db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     if (result == SQLITE_BUSY)
@@ -345,5 +362,14 @@ bool output_finish(struct output *output, GError **error)
     if (result != SQLITE_OK && !leave_log_without_index(output, error))
         return false;
     close_database(output);
+    return sync_file(output, error);
+}
+
+bool output_finish(struct output *output, GError **error)
+{
+    if (output->published ? !leave_log(output, error)
+                          : !sync_file(output, error) || !publish(output, error))
+        return false;
+    sync_folder(output);
     return true;
 }

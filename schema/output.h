@@ -25,7 +25,7 @@ bool output_publish_live(struct output *output, GError **error);
 /* Whether the published file has since been deleted. */
 bool output_has_vanished(const struct output *output);
 
-/* Leaves one plain, published file. */
+/* Leaves one plain, published file, synced to its disk. */
 bool output_finish(struct output *output, GError **error);
 
 /* Opens anyone's recording to add to it, unless a recorder is still writing it. Finish it after. */

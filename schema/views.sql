@@ -67,6 +67,19 @@ CREATE VIEW samples AS SELECT
 $SAMPLE_COLUMNS
 FROM raw_sample s;
 
+-- All of the target's CPU time: the samples that are ticks, and the ticks that are no samples.
+CREATE VIEW ticks AS SELECT k.time_ns, k.cpu, t.pid, t.tid, t.comm, y.name AS sym, b.name AS dso,
+    i.srcline, i.offset + c.code_bias AS ip, k.period AS ns, x.skipped
+FROM (SELECT site_id, context_id, period, cpu, time_ns FROM raw_sample
+      UNION ALL SELECT site_id, context_id, period, cpu, time_ns FROM raw_tick) k
+JOIN raw_site x ON x.id = k.site_id
+JOIN raw_event_rate e ON e.id = x.event_id AND e.ticks
+LEFT JOIN raw_instruction i ON i.id = x.instruction_id
+LEFT JOIN raw_symbol y ON y.id = i.symbol_id
+LEFT JOIN raw_binary b ON b.id = i.binary_id
+LEFT JOIN raw_context c ON c.id = k.context_id
+LEFT JOIN raw_thread t ON t.id = c.thread_id;
+
 CREATE VIEW registers AS SELECT * FROM raw_registers;
 
 CREATE VIEW regions AS SELECT name AS region, path AS region_path, count, elapsed_ns,

@@ -5,9 +5,14 @@
 
 #include "schema/create.h"
 #include "schema/sample_tree.h"
+#include "util/text.h"
 
 enum {
     BATCHES = 8,
+    /* While another program holds the write lock: room for a million samples. */
+    MOST_BATCHES = 256,
+    LOCK_RETRY_US = 10000,
+    RETRIES_BEFORE_NOTICE = 200,
     BATCH_SAMPLES = 4096,
     BATCH_VALUES = 1 << 15,
     FETCH_AHEAD = 32,
@@ -36,7 +41,9 @@ struct writer {
     GAsyncQueue *empty;
     struct batch *current;  /* The producer's. */
     GStringChunk *kept_sql; /* Likewise. */
+    unsigned batch_count;   /* Likewise. */
     atomic_bool failed;
+    atomic_bool locked_out;
 
     /* The thread's. */
     GHashTable *prepared; /* From the address of a statement's text. */
@@ -126,11 +133,23 @@ static bool insert_samples(struct writer *writer, const struct batch *batch)
     return statement && step(writer, statement);
 }
 
+/* SQLite's busy handler. It never gives up, since that would lose the rest of the recording. */
+static int wait_for_lock(void *locked_out, int tries)
+{
+    if (locked_out)
+        *(atomic_bool *)locked_out = true;
+    if (tries == RETRIES_BEFORE_NOTICE)
+        text_say("another program is writing to the recording; waiting for its transaction to end");
+    g_usleep(LOCK_RETRY_US);
+    return true;
+}
+
 static bool write_batch(struct writer *writer, const struct batch *batch)
 {
     if (sqlite3_get_autocommit(writer->db) &&
         !recording_execute(writer->db, "BEGIN IMMEDIATE", &writer->error))
         return false;
+    writer->locked_out = false;
     return run_statements(writer, batch) && insert_samples(writer, batch) &&
            (!batch->commit || recording_commit(writer->db, &writer->error));
 }
@@ -158,6 +177,8 @@ struct writer *writer_create(sqlite3 *db, GError **error)
 
     struct writer *writer = g_new0(struct writer, 1);
     writer->db = db;
+    writer->batch_count = BATCHES;
+    sqlite3_busy_handler(db, wait_for_lock, &writer->locked_out);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     writer->filled = g_async_queue_new();
     writer->empty = g_async_queue_new_full(batch_destroy);
@@ -187,6 +208,7 @@ bool writer_finish(struct writer *writer, GError **error)
     g_string_chunk_free(writer->kept_sql);
     sample_tree_destroy(writer->tree);
     sample_rows_undefine(writer->db);
+    sqlite3_busy_handler(writer->db, wait_for_lock, NULL);
     g_free(writer);
     return written;
 }
@@ -194,7 +216,13 @@ bool writer_finish(struct writer *writer, GError **error)
 static void hand_over(struct writer *writer)
 {
     g_async_queue_push(writer->filled, writer->current);
-    writer->current = g_async_queue_pop(writer->empty);
+    while (!(writer->current = g_async_queue_timeout_pop(writer->empty, LOCK_RETRY_US / 10))) {
+        if (writer->locked_out && writer->batch_count < MOST_BATCHES) {
+            writer->batch_count++;
+            writer->current = batch_create();
+            return;
+        }
+    }
 }
 
 static const char *keep_text(struct batch *batch, const char *text)
@@ -249,6 +277,8 @@ struct sample_row *writer_add_sample(struct writer *writer)
 
 void writer_commit(struct writer *writer)
 {
+    if (writer->locked_out)
+        return; /* A later commit covers this one, with fuller batches. */
     writer->current->commit = true;
     hand_over(writer);
 }

@@ -1,8 +1,9 @@
 /*
  * Writes a recording from a thread of its own. One producer queues statements and samples, which
  * run in order within each kind and become visible together at a commit. The producer waits only
- * when the writer is several batches behind. After the first failure everything is discarded, the
- * last commit stays, and writer_finish reports the cause.
+ * when the writer is several batches behind, or many if another program holds the lock. After the
+ * first failure everything is discarded, the last commit stays, and writer_finish reports the
+ * cause.
  */
 #pragma once
 

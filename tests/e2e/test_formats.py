@@ -1,9 +1,11 @@
 """A recording of every released format opens. The files are never made again."""
+import csv
+import json
 import shutil
 
 import pytest
 
-from harness import FIXTURES, memrec, memrep, query, report, scalar
+from harness import FIXTURES, MEMREC, memrec, memrep, need_program, query, report, run, scalar
 
 FORMATS = FIXTURES / "formats"
 
@@ -47,3 +49,39 @@ def test_resolving_keeps_the_names(path, in_folder):
     memrec("--resolve", "memrec.db")
     keys = "--sort=srcline,data_type,data_field"
     assert report("memrec.db", keys) == report(path, keys)
+
+
+PRINTED = json.loads((FORMATS / "printed-by-0.1.0.json").read_text())
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+@pytest.mark.parametrize("name", PRINTED)
+def test_reports_keep_what_the_release_printed(name, upgraded, in_folder):
+    shutil.copy(FORMATS / name, name)
+    if upgraded:
+        memrec("--resolve", name)
+    for options, lines in PRINTED[name]:
+        expected = list(csv.DictReader(lines))
+        rows = [{column: row[column] for column in expected[0]} for row in report(name, *options)]
+        assert rows == expected, options
+    assert upgraded or (in_folder / name).read_bytes() == (FORMATS / name).read_bytes()
+
+
+@each_format
+def test_old_and_new_merge_and_compare(path, in_folder):
+    memrec("--resolve", shutil.copy(path, "new.db"))
+    alone, both = (report(path, *more, "-s", "sym,caller,region") for more in ([], ["-i", "new.db"]))
+    assert [2 * int(row["samples"]) for row in alone] == [int(row["samples"]) for row in both]
+    assert "walk" in memrep("--diff", path, "-i", "new.db", "-s", "sym").stdout
+
+
+@pytest.mark.parametrize("write", [1, 4, 20, 45, 90])
+def test_a_kill_during_the_upgrade_loses_nothing(write, in_folder):
+    path = FORMATS / "1-traced.db"
+    shutil.copy(path, "old.db")
+    assert run(need_program("strace"), "-e", f"inject=pwrite64:signal=KILL:when={write}", MEMREC,
+               "--resolve", "old.db", status=None).returncode
+    assert report("old.db", "-s", "sym,caller") == report(path, "-s", "sym,caller")
+    memrec("--resolve", "old.db")
+    assert query("old.db", "pragma integrity_check") == [("ok",)]
+    assert scalar("old.db", "pragma user_version") > 1

@@ -131,6 +131,39 @@ def test_report_of_a_recording_in_progress():
         assert meta("memrec.db")["complete"] == 0
 
 
+def test_the_main_file_alone_keeps_up():
+    with recording_in_progress() as recorder:
+        wait_until(lambda: committed_samples("memrec.db") > 100)
+        earlier = committed_samples("memrec.db")
+        for _ in range(3):
+            count = committed_samples("memrec.db")
+            wait_until(lambda: committed_samples("memrec.db") > count)
+        time.sleep(0.1)  # Between two commits.
+        os.killpg(recorder.pid, signal.SIGKILL)
+    assert scalar(shutil.copy("memrec.db", "copy.db"), "select count(*) from samples") >= earlier
+
+
+def test_a_finished_recording_is_synced():
+    calls = run(need_program("strace"), "-y", "-e", "trace=fsync", MEMREC, "--source=timer", "true",
+                env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}).stderr
+    assert re.findall(r"fsync\(\d+<(.*?)>", calls)[-2:] == [os.path.abspath("memrec.db"),
+                                                            os.getcwd()]
+
+
+def test_another_clients_write_transaction_loses_nothing():
+    with recording_in_progress() as recorder:
+        with contextlib.closing(sqlite3.connect("memrec.db", timeout=60)) as other:
+            other.executescript("begin immediate; create table own (a)")
+            began = time.monotonic_ns()
+            time.sleep(3)
+            ended = time.monotonic_ns()
+            other.commit()
+        wait_until(lambda: scalar("memrec.db", "select max(time_ns) from samples") > ended)
+        assert recorder.poll() is None and meta("memrec.db")["lost_samples"] == 0
+        assert scalar("memrec.db", "select count(*) from samples where time_ns between ? and ?",
+                      began + 2e9, ended) > 0
+
+
 def test_reader_that_never_leaves():
     with recording_in_progress() as recorder, \
             contextlib.closing(sqlite3.connect("memrec.db")) as db:

@@ -131,10 +131,17 @@ def test_resolving_refuses_a_changed_table(db, old, new):
     assert "raw_instruction is not defined as" in resolve(1)
 
 
-@pytest.mark.parametrize("index", ["(length(srcline))", "(id) where length(srcline)"])
-def test_resolving_refuses_an_index_that_computes(db, index):
-    edit(db, f"create index computed on raw_instruction {index}")
-    assert "an index with an expression" in resolve(1)
+@pytest.mark.parametrize("addition", [
+    "index own on raw_instruction (length(srcline))",
+    "index own on raw_instruction (id) where length(srcline)",
+    "virtual table own using fts5(name); insert into own select name from raw_symbol",
+    "table own (a, b as (a + 1))"])
+def test_resolving_keeps_what_the_user_added(db, addition):
+    edit(db, f"update raw_instruction set srcline = null; create {addition}")
+    resolve(0)
+    assert query(db, "select count(srcline) > 0 from samples") == [(1,)]
+    assert query(db, "select count(*) from sqlite_master where name = 'own'") == [(1,)]
+    assert query(db, "pragma integrity_check") == [("ok",)]
 
 
 def test_a_table_whose_pages_are_shared_is_not_endless(original, db):

@@ -1,6 +1,8 @@
 """Usage: seeds.py FOLDER. Writes each fuzz target's first inputs to FOLDER/TARGET."""
 import itertools
+import sqlite3
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
@@ -69,7 +71,20 @@ def perfdata_seeds():
     return [data.to_bytes(**form) for data, form in itertools.product(files, forms)]
 
 
+def table_file(rows):
+    """Small pages, so that a few rows make a tree."""
+    with tempfile.NamedTemporaryFile() as file:
+        db = sqlite3.connect(file.name, isolation_level=None)
+        db.executescript("pragma page_size = 512; "
+                         "create table t (id integer primary key, a, b, c, d, e, f, g, h, i, j)")
+        db.executemany("insert into t values (null, ?, ?, ?, ?, ?, 0, 1, null, 2, 3)",
+                       [(n, -n, 1 << n % 63, n << 20, n << 40) for n in range(rows)])
+        db.close()
+        return Path(file.name).read_bytes()
+
+
 SEEDS = {
+    "pages": [table_file(3), table_file(100)],
     "perfdata": perfdata_seeds(),
     "import": perfdata_seeds(),
     "spe": [TRACE],
