@@ -19,7 +19,16 @@ struct rule {
     bool of_samples;
 };
 
-#define ADD(column) column " = " column " + excluded." column
+#define ADD(column) \
+    column " = coalesce(" column " + excluded." column ", " column ", excluded." column ")"
+
+/* Keys of meta. Those that say what --heap and the regions missed hold a count or a text. */
+#define IS_LOSS "key GLOB 'heap_*' OR key GLOB 'region_*' OR key GLOB '*lost*'"
+#define IS_COUNT                              \
+    "typeof(value) = 'integer' AND (" IS_LOSS \
+    " OR key IN ('throttled', 'duration_ns', 'sampled_ns'))"
+#define IS_LIST \
+    "(" IS_LOSS " OR key IN ('command', 'target', 'incomplete', 'imported_from', 'hostname'))"
 
 /* A table with an identity comes before those that point into it. */
 static const struct rule rules[] = {
@@ -27,10 +36,10 @@ static const struct rule rules[] = {
                  "(key) DO UPDATE SET value = CASE "
                  "WHEN value IS NULL OR excluded.value IS NULL "
                  "THEN coalesce(value, excluded.value) "
-                 "WHEN key IN ('complete', 'kernel_sampled') THEN min(value, excluded.value) "
-                 "WHEN key IN ('lost_samples', 'throttled', 'duration_ns', 'sampled_ns', 'cpu_ns') "
-                 "THEN value + excluded.value "
-                 "WHEN key = 'command' AND value != excluded.value "
+                 "WHEN key IN ('complete', 'started_utc') THEN min(value, excluded.value) "
+                 "WHEN " IS_COUNT " THEN value + excluded.value "
+                 "WHEN " IS_LIST
+                 " AND NOT instr('; ' || value || '; ', '; ' || excluded.value || '; ') "
                  "THEN value || '; ' || excluded.value ELSE value END"},
     {"raw_event", .identity = "name"},
     {"raw_binary", .identity = "name,path,build_id,inode,modified_ns"},
@@ -44,12 +53,10 @@ static const struct rule rules[] = {
     {"raw_variable", .on_conflict = "(binary_id, address) DO UPDATE SET size = excluded.size, "
                                     "type_id = excluded.type_id WHERE type_id IS NULL"},
     {"raw_region", "path",
-     .on_conflict = "(id) DO UPDATE SET " ADD(
-         "count") ", "
-                  "elapsed_ns = coalesce(elapsed_ns + excluded.elapsed_ns, elapsed_ns, "
-                  "excluded.elapsed_ns), "
-                  "min_ns = coalesce(min(min_ns, excluded.min_ns), min_ns, excluded.min_ns), "
-                  "max_ns = coalesce(max(max_ns, excluded.max_ns), max_ns, excluded.max_ns)"},
+     .on_conflict = "(id) DO UPDATE SET " ADD("count") ", " ADD("elapsed_ns") ", " ADD(
+         "marker_ns") ", "
+                      "min_ns = coalesce(min(min_ns, excluded.min_ns), min_ns, excluded.min_ns), "
+                      "max_ns = coalesce(max(max_ns, excluded.max_ns), max_ns, excluded.max_ns)"},
     {"raw_skipped",
      .on_conflict = "(event_id, reason) DO UPDATE SET " ADD("samples") ", " ADD("cost")},
     {"raw_tracepoint", .on_conflict = "(event_id) DO UPDATE SET " ADD("hits")},
@@ -72,7 +79,39 @@ struct numbering {
     uint64_t base;       /* Is added to the current recording's ids. */
     GHashTable *known;   /* Instead, with an identity: from its text to the new id, */
     GHashTable *current; /* and from the current recording's id to that. */
+    GArray *runs;        /* Instead, for samples: struct id_run, in order. */
 };
+
+/* The writer leaves no gap where samples were deleted, so ids shift from one run to the next. */
+struct id_run {
+    uint64_t old_id, new_id, count;
+};
+
+static int compare_to_run(const void *id, const void *element)
+{
+    const struct id_run *run = element;
+    uint64_t wanted = *(const uint64_t *)id;
+    return wanted < run->old_id ? -1 : wanted - run->old_id >= run->count;
+}
+
+/* NULL for a sample that is gone. */
+static struct sql_value renumber_sample(const GArray *runs, uint64_t id)
+{
+    const struct id_run *run =
+        runs->len ? bsearch(&id, runs->data, runs->len, sizeof(*run), compare_to_run) : NULL;
+    return sql_nonzero(run ? run->new_id + (id - run->old_id) : 0);
+}
+
+static void number_sample(struct numbering *samples, uint64_t old_id)
+{
+    GArray *runs = samples->runs;
+    struct id_run *last = runs->len ? &g_array_index(runs, struct id_run, runs->len - 1) : NULL;
+    struct id_run next = {old_id, ++samples->used, 1};
+    if (last && last->old_id + last->count == old_id)
+        last->count++;
+    else
+        g_array_append_val(runs, next);
+}
 
 struct merger {
     struct writer *writer;
@@ -98,6 +137,7 @@ static void numbering_destroy(void *data)
     struct numbering *numbering = data;
     g_clear_pointer(&numbering->known, g_hash_table_unref);
     g_clear_pointer(&numbering->current, g_hash_table_unref);
+    g_clear_pointer(&numbering->runs, g_array_unref);
     g_free(numbering);
 }
 
@@ -144,6 +184,8 @@ static struct sql_value read_value(sqlite3_value *value, struct numbering *numbe
     uint64_t number = (uint64_t)sqlite3_value_int64(value);
     if (!numbering || !number)
         return sql_int(number);
+    if (numbering->runs)
+        return renumber_sample(numbering->runs, number);
     if (numbering->known)
         return sql_int(
             GPOINTER_TO_SIZE(g_hash_table_lookup(numbering->current, GSIZE_TO_POINTER(number))));
@@ -175,6 +217,8 @@ static void copy_row(const struct copy *copy, sqlite3_stmt *row)
 {
     for (int at = 0; at < copy->column_count; at++)
         copy->values[at] = read_value(sqlite3_column_value(row, at), copy->numberings[at]);
+    if (copy->numberings[0] && copy->numberings[0]->runs && copy->values[0].type == SQLITE_NULL)
+        return;
     if (copy->identifies)
         identify(copy, (uint64_t)sqlite3_column_int64(row, 0));
     writer_queue(copy->merger->writer, copy->insert, copy->values, (size_t)copy->column_count);
@@ -185,7 +229,7 @@ static void copy_sample(sqlite3_context *context, int count, sqlite3_value **val
 {
     const struct copy *copy = sqlite3_user_data(context);
     struct sample_row *sample = writer_add_sample(copy->merger->writer);
-    copy->own->used++;
+    number_sample(copy->own, (uint64_t)sqlite3_value_int64(values[0]));
     sample->nulls = UINT32_MAX;
     for (int at = 1; at < MIN(count, 1 + SAMPLE_COLUMNS); at++) {
         struct sql_value value = read_value(values[at], copy->numberings[at]);
@@ -301,6 +345,8 @@ static bool copy_recording(struct merger *merger, struct recording *from, bool w
     g_hash_table_iter_init(&each, merger->numberings);
     while (g_hash_table_iter_next(&each, NULL, (void **)&numbering)) {
         numbering->base = numbering->used;
+        if (numbering->runs)
+            g_array_set_size(numbering->runs, 0);
         if (numbering->current)
             g_hash_table_remove_all(numbering->current);
     }
@@ -332,6 +378,7 @@ static void read_schema(struct merger *merger, sqlite3 *db)
         numbering->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         numbering->current = g_hash_table_new(NULL, NULL);
     }
+    find_numbering(merger, "raw_sample")->runs = g_array_new(false, false, sizeof(struct id_run));
     g_autoptr(sqlite3_stmt) columns = NULL;
     sqlite3_prepare_v2(db,
                        "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
@@ -374,6 +421,17 @@ static void settle_cpu_time(struct writer *writer, const GPtrArray *recordings)
     for (guint at = 0; at < recordings->len; at++)
         if (!recording_meta(recordings->pdata[at], "cpu_ns"))
             writer_set_meta(writer, "cpu_ns", sql_text(NULL));
+}
+
+/* These say what was left out, which holds for the whole only if it does for every part. */
+static void drop_unshared_filters(struct writer *writer, const GPtrArray *recordings)
+{
+    static const char *const keys[] = {"only_mode", "types"};
+    for (size_t key = 0; key < G_N_ELEMENTS(keys); key++)
+        for (guint at = 1; at < recordings->len; at++)
+            if (g_strcmp0(recording_meta(recordings->pdata[0], keys[key]),
+                          recording_meta(recordings->pdata[at], keys[key])) != 0)
+                WRITER_RUN(writer, "DELETE FROM meta WHERE key = ?", sql_text(keys[key]));
 }
 
 static bool add_register_view(struct merger *merger, struct recording *first, GError **error)
@@ -420,6 +478,7 @@ bool merge_recordings(const GPtrArray *recordings, bool with_samples, sqlite3 *d
         copied = copy_recording(&merger, recordings->pdata[at], with_samples, error);
     copied = copied && add_register_view(&merger, recordings->pdata[0], error);
     settle_scales(merger.writer, recordings);
+    drop_unshared_filters(merger.writer, recordings);
     settle_cpu_time(merger.writer, recordings);
     /* What recording cost is known only for each run. */
     writer_queue(merger.writer,

@@ -31,7 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* SQLite resolves links, so the file needs a real name. */
     g_autofree char *path = g_strdup_printf("%s/fuzz-pages-%d", g_get_tmp_dir(), getpid());
-    g_file_set_contents_full(path, (const char *)data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
+    g_file_set_contents_full(path, (const char *)data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600,
+                             NULL);
     struct reader *reader = reader_open(path, "input", NULL);
     g_assert(reader);
     struct recording recording = {.reader = reader};
