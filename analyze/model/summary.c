@@ -8,12 +8,30 @@ const struct ranking ranking_data = {"data_range,data_sym,alloc_site,data_map,da
 const struct ranking ranking_levels = {"mem", "not measured", true};
 const struct ranking ranking_regions = {"region_path", "in no region", true};
 
-/* Costs compare only between events of one kind, such as the loads of both kinds of core. */
-static int kind_of(const struct event *event)
+/* From the least telling to the most. */
+enum event_kind {
+    KIND_EMPTY,
+    KIND_NO_ACCESSES,
+    KIND_STORES,
+    KIND_TIMED_STORES,
+    KIND_LOADS,
+    KIND_TIMED_LOADS,
+};
+
+/*
+ * Costs compare only between events of one kind, such as the loads of both kinds of core. Intel's
+ * store event counts every store and its load event only some slow loads, so their periods differ
+ * a thousandfold; and a program seldom waits for a store.
+ */
+static enum event_kind kind_of(const struct event *event)
 {
     if (!event->sums.samples)
-        return 0;
-    return event->source == SOURCE_OTHER ? 1 : event->weighted_samples ? 3 : 2;
+        return KIND_EMPTY;
+    if (event->source == SOURCE_OTHER)
+        return KIND_NO_ACCESSES;
+    if (event->only_stores)
+        return event->weighted_samples ? KIND_TIMED_STORES : KIND_STORES;
+    return event->weighted_samples ? KIND_TIMED_LOADS : KIND_LOADS;
 }
 
 /* A hybrid processor has the same event on each kind of core: cpu_core/cycles/, cpu_atom/cycles/.

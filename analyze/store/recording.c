@@ -37,6 +37,7 @@ static void add_event(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3
         .source = sample_source_find((const char *)sqlite3_value_text(values[2])),
         .scale = sqlite3_value_double(values[3]),
         .min_latency = count_of(values[4]),
+        .only_stores = sqlite3_value_int(values[5]),
     };
     g_array_append_val(sqlite3_user_data(context), event);
 }
@@ -119,7 +120,9 @@ static bool load_events(struct recording *recording, GError **error)
 {
     GArray *events = g_array_new(false, false, sizeof(struct event));
     bool loaded = reader_visit(recording->connection, SQL_ON_TABLES,
-                               "SELECT visit(id, name, source, scale, min_latency) FROM raw_event",
+                               "SELECT visit(id, name, source, scale, min_latency, CASE WHEN"
+ " source IN ('pebs', 'power') THEN NOT EXISTS (SELECT 1 FROM raw_site"
+ " WHERE event_id = e.id AND op IS NOT 2) END) FROM raw_event e",
                                add_event, events, error);
     g_array_sort(events, compare_events);
     recording->event_count = events->len;

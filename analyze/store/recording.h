@@ -35,6 +35,7 @@ struct event {
     uint64_t min_latency;
     struct sums sums;
     uint64_t weighted_samples;
+    bool only_stores; /* Of hardware that samples loads and stores by separate events. */
     struct {
         uint64_t samples;
         uint64_t cost;

@@ -1,12 +1,13 @@
 """What the real recorder stores of the records and packets that the fake kernel writes."""
 import os
 import random
+import re
 import shutil
 import subprocess
 
 import machines as m
 import pytest
-from harness import BUILD, FIXTURES, memrec, meta, query, scalar, workload
+from harness import BUILD, FIXTURES, memrec, memrep, meta, query, scalar, workload
 from machines import KERNEL, line, run_on, sample
 from perfdata_writer import PerfData
 from spe_writer import BRANCH, LOAD, STORE, operation
@@ -91,6 +92,25 @@ def test_precise_cycles_on_amd_keep_operations_of_every_kind(machine, options, k
     assert {e["precise_ip"] for e in opened if e["sample_period"] and e["read_format"]} == {2}
     assert len(stored(outcome, "ip")) == kept
     assert stored(outcome, "weight, ins_lat, p_stage_cyc")[0] == (40, 77, None)
+
+
+@pytest.mark.parametrize("machine, loads, stores", [
+    (m.SAPPHIRE_RAPIDS, [(0, LOADS)], [(0, STORES)]),
+    (m.METEOR_LAKE, [(0, LOADS), (2, 0x5d0)], [(0, STORES), (2, 0x6d0)]),
+    (m.POWER10, [(0, POWER_LOADS)], [(0, POWER_STORES)])])
+def test_loads_are_ranked_first_and_apart_from_stores(machine, loads, stores, tmp_path):
+    outcome = run_on(machine, tmp_path, script=[
+        line("map", 0x7000000, 0x1000, 3) + " [heap]",
+        line("map", 0x8000000, 0x1000, 3) + " [stack]",
+        *(sample(config, cpu=cpu, addr=0x7000000, weights=(300,), data_src=INTEL_L1_LOAD)
+          for cpu, config in loads),
+        *(sample(config, cpu=cpu, addr=0x8000000, weights=(5,), data_src=L1_STORE)
+          for cpu, config in stores * 500)])
+    overview = memrep("-i", outcome.db, "--overview").stdout
+    assert re.search(r"100\.0% #+ +300\.0 +\[heap\]", overview) and "[stack]" not in overview
+    assert len(re.findall(r"mem-stores.*not ranked", overview)) == len(stores)
+    memrep("-i", outcome.db, "--html", tmp_path / "page.html")
+    assert re.search(r"mem-stores[^,]*, ranked apart", (tmp_path / "page.html").read_text())
 
 
 def test_silent_events_are_named(tmp_path):

@@ -161,6 +161,19 @@ def test_kinds_of_evidence(tmp_path, sources, offsets, verdicts):
     assert Run().fight(offsets, *sources).verdicts(tmp_path) == verdicts
 
 
+@pytest.mark.parametrize("after_ns", [1000, 10**8], ids=["dense", "sparse"])
+@pytest.mark.parametrize("sources, verdicts", [
+    pytest.param([INTEL_HITM], [], id="only-read"),
+    pytest.param([INTEL_HITM, STORED], [TRUE], id="written"),
+    pytest.param([LOAD | HIT | REMOTE | ANY_CACHE | HITM], [TRUE], id="from-another-l3")])
+def test_a_hitm_of_ibs_in_the_nearest_l3_proves_no_writer(tmp_path, sources, verdicts, after_ns):
+    run = Run(name="ibs_op//", pmu="ibs_op", type=11, config=0, precise=0)
+    for offset in 0, 8, 16:
+        run.touch(A, offset, STORED)
+    run.touch(A, 0, INTEL_HITM, after_ns=10**8)
+    assert run.fight((0, 0), *sources, after_ns=after_ns).verdicts(tmp_path) == verdicts
+
+
 def test_a_line_is_as_long_as_the_recorded_machine_s(tmp_path):
     assert Run("ppc64le").fight((0, 64), STORED).verdicts(tmp_path) == [FALSE]
     assert Run("x86_64").fight((0, 64), STORED).verdicts(tmp_path) == []

@@ -73,6 +73,14 @@ def test_ticks_are_taken_where_and_when_samples_are(options, ticks, tmp_path):
     assert len(query(outcome.db, TICKS)) == ticks
 
 
+def test_recordings_with_ticks_can_be_merged(tmp_path):
+    runs = [run_on(m.SKYLAKE, tmp_path, script=[load(LOADS), sample(CPU_CLOCK)]) for _ in range(2)]
+    counts = memrep("-i", runs[0].db, "-i", runs[1].db, "--format=csv", "--sql",
+                    "select count(*), (select count(*) from samples) from raw_tick t"
+                    " join raw_site x on x.id = t.site_id")
+    assert counts.stdout.split()[-1] == "2,2"
+
+
 def test_many_cpus_tick_more_slowly(tmp_path):
     outcome = run_on(m.SKYLAKE.but(cpus=100), tmp_path, "-a")
     assert [event["sample_period"] for event in clocks(outcome)] == [10**9 // 250] * 100

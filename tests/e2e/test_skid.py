@@ -33,13 +33,14 @@ def step_through(binary, folder):
     return steps
 
 
-def stack_from(sp, later):
-    """Memory at the later step. What lies below its stack pointer then is never read."""
-    return (bytes(max(later.sp - sp, 0)) + later.stack[max(sp - later.sp, 0):] + bytes(512))[:512]
+def stack_from(state, later):
+    """Memory at the later step, from the stack pointer of `state`. Returns leave it as it was."""
+    gone = state.stack[:max(later.sp - state.sp, 0)]
+    return (gone + later.stack[max(state.sp - later.sp, 0):]).ljust(512, b"\0")[:512]
 
 
 @pytest.mark.parametrize("processor, has_chain, share_found", [
-    ("ibs", True, 0.98), ("skylake", True, 0.98), ("icelake", True, 0.9), ("icelake", False, 0.4)])
+    ("ibs", True, 1), ("skylake", True, 1), ("icelake", True, 0.9), ("icelake", False, 0.9)])
 def test_callers_are_those_of_the_sampled_instruction(processor, has_chain, share_found, tmp_path):
     if platform.machine() != "x86_64":
         pytest.skip("the workload steps itself with x86's trap flag")
@@ -66,7 +67,7 @@ def test_callers_are_those_of_the_sampled_instruction(processor, has_chain, shar
             data.comm(str(len(truths)), tid=w.PID + 1 + len(truths))
             data.sample(event, ip=sampled.ip, addr=8, weight=1, data_src=w.L1_LOAD,
                         tid=w.PID + 1 + len(truths), user_regs=(state.bp, state.sp, sampled.ip),
-                        stack=stack_from(state.sp, later),
+                        stack=stack_from(state, later),
                         callchain=[USER_CONTEXT, later.ip, *later.chain] * has_chain)
             truths.append(sampled.path)
 
@@ -77,7 +78,6 @@ def test_callers_are_those_of_the_sampled_instruction(processor, has_chain, shar
         truth = truths[int(number)]
         assert tuple(path) == truth[-len(path):]
         whole += len(path) == len(truth)
-    print(whole, "of", len(truths), "samples have all their callers")
     assert whole >= share_found * len(truths) > 0
 
 

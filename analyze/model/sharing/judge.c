@@ -26,7 +26,7 @@ struct signs {
     uint64_t quick_repeats;   /* Other pairs within that time. */
     uint64_t returns;         /* Times that a rival came between two close samples of a thread. */
     uint64_t transfers;
-    uint64_t hitms;
+    uint64_t proofs_of_a_writer;
     uint64_t quiet_loads;
 };
 
@@ -59,7 +59,7 @@ static struct signs count_pairs(const struct touch *first, const struct touch *e
     struct signs signs = {0};
     for (const struct touch *touch = first; touch < end; touch++) {
         signs.transfers += touch_is_transfer(touch);
-        signs.hitms += touch->snoop == SNOOP_LOCAL_HITM || touch->snoop == SNOOP_REMOTE_HITM;
+        signs.proofs_of_a_writer += touch->proves_writer;
         signs.quiet_loads += touch->loads && touch->snoop == SNOOP_NO_TRANSFER;
         if (touch == first || repeats_execution(touch, first))
             continue;
@@ -243,8 +243,12 @@ bool judge_line(const struct sharing_state *state, struct contended_line *line)
     } else if (!mark_by_time(first, end, &signs)) {
         return false;
     }
-    /* A peer snoop may be of a line that everyone only reads. */
-    if (!(by_snoops && signs.hitms) && count_contended_writes(first, end) < ENOUGH_WRITES)
+    /* Other snoops may be of a line that was set up before them, and that everyone only reads. */
+    const struct touch *in_use = first;
+    while (by_snoops && !touch_is_transfer(in_use))
+        in_use++;
+    if (!(by_snoops && signs.proofs_of_a_writer) &&
+        count_contended_writes(in_use, end) < ENOUGH_WRITES)
         return false;
     line->distance = find_distance(state, first, end);
     if (!by_snoops && signs.quiet_loads >= ENOUGH_QUIET_LOADS && line->distance != DISTANCE_CORE)

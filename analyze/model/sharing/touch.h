@@ -30,6 +30,7 @@ struct __attribute__((may_alias)) touch {
     bool loads : 1;
     bool writes : 1;
     bool is_tick : 1;
+    bool proves_writer : 1; /* Its snoop shows that another core had just written the line. */
     bool shown : 1;
     /* Set by judge_line. */
     bool contended : 1;

@@ -109,6 +109,9 @@ static void collect(void *worker, const struct sample *sample)
         return;
 
     touch.is_tick = source_abilities[event->source].ticks;
+    /* IBS also says HitM of a line in the nearest L3 that was written once, however long ago. */
+    touch.proves_writer = touch.snoop == SNOOP_REMOTE_HITM ||
+                          (touch.snoop == SNOOP_LOCAL_HITM && event->source != SOURCE_IBS);
     touch.shown = verdict == VERDICT_SHOWN;
     collector->totals.samples++;
     collector->totals.stores += touch.writes;

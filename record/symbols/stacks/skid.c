@@ -17,7 +17,7 @@ enum {
 };
 
 /* What a function's code says of the time before it got to some place. */
-struct search {
+struct last_call {
     uint32_t call_end; /* The offset after the call that it made last; 0 if there is none. */
     int32_t callee;    /* From the function's start; INDIRECT if the code does not say. */
     bool jumps_out;    /* It has a tail call, or is a stub. */
@@ -26,7 +26,7 @@ struct search {
 struct skid {
     struct names *names;
     struct interner keys;
-    GArray *searches; /* struct search, by index in `keys`. */
+    GArray *searches; /* struct last_call, by index in `keys`. */
 };
 
 struct skid *skid_create(struct names *names)
@@ -34,7 +34,7 @@ struct skid *skid_create(struct names *names)
     struct skid *skid = g_new0(struct skid, 1);
     skid->names = names;
     interner_init(&skid->keys, SEARCH_WORDS);
-    skid->searches = g_array_new(false, false, sizeof(struct search));
+    skid->searches = g_array_new(false, false, sizeof(struct last_call));
     return skid;
 }
 
@@ -66,17 +66,17 @@ static bool lift_at(const struct skid_scope *scope, const struct code_span *func
 }
 
 /* The call made last is the nearest above `place`, or else the last in a loop around it. */
-static struct search scan(const struct skid_scope *scope, const struct code_span *function,
+static struct last_call scan(const struct skid_scope *scope, const struct code_span *function,
                           uint64_t place)
 {
-    struct search found = {0}, later = {0};
+    struct last_call found = {0}, later = {0};
     struct lifted lifted;
     bool jumps_out = false;
     uint64_t at = function->start;
     for (; lift_at(scope, function, at, &lifted); at += lifted.length) {
         bool jumps = lifted.flow == FLOW_JUMP || lifted.flow == FLOW_BRANCH;
         if (lifted.flow == FLOW_CALL)
-            *(at + lifted.length <= place ? &found : &later) = (struct search){
+            *(at + lifted.length <= place ? &found : &later) = (struct last_call){
                 (uint32_t)(at + lifted.length - function->start),
                 .callee = lifted.target ? (int32_t)(lifted.target - function->start) : INDIRECT};
         else if (jumps && !contains(function, lifted.target))
@@ -88,7 +88,7 @@ static struct search scan(const struct skid_scope *scope, const struct code_span
     return found;
 }
 
-static struct search search(struct skid *skid, const struct skid_scope *scope,
+static struct last_call search(struct skid *skid, const struct skid_scope *scope,
                             const struct code_span *function, uint64_t place)
 {
     if (skid->searches->len >= MOST_SEARCHES) {
@@ -100,10 +100,10 @@ static struct search search(struct skid *skid, const struct skid_scope *scope,
     bool added;
     uint32_t index = interner_add(&skid->keys, key, SEARCH_WORDS, &added);
     if (added) {
-        struct search found = scan(scope, function, place);
+        struct last_call found = scan(scope, function, place);
         g_array_append_val(skid->searches, found);
     }
-    return g_array_index(skid->searches, struct search, index);
+    return g_array_index(skid->searches, struct last_call, index);
 }
 
 static void drop_frames(struct frame_list *frames, unsigned count)
@@ -122,7 +122,7 @@ static unsigned retrace_calls(struct skid *skid, const struct skid_scope *scope,
     struct code_span function;
     for (unsigned count = 0;
          count < MOST_RETURNS && find_function(skid, scope, place, &function);) {
-        struct search last =
+        struct last_call last =
             search(skid, scope, &function, count ? function.start + function.size : place);
         if (!last.call_end || last.callee == INDIRECT)
             break;
@@ -139,7 +139,7 @@ static void replace_frames(struct frame_list *frames, unsigned last, const uint6
                            unsigned count)
 {
     drop_frames(frames, last + 1);
-    frames->length = MIN(frames->length, MOST_FRAMES - count);
+    frames->length = MIN(frames->length, FRAME_LIST_ROOM - count);
     memmove(frames->addresses + count, frames->addresses, frames->length * sizeof(uint64_t));
     for (unsigned at = 0; at < count; at++)
         frames->addresses[at] = calls[count - 1 - at];

@@ -10,11 +10,12 @@
 
 enum {
     MOST_FRAMES = 512,
+    FRAME_LIST_ROOM = MOST_FRAMES + 1, /* For the interrupted instruction too. */
 };
 
 /* An address within one instruction for each frame, the innermost first. */
 struct frame_list {
-    uint64_t addresses[MOST_FRAMES];
+    uint64_t addresses[FRAME_LIST_ROOM];
     unsigned length;
 };
 

@@ -58,7 +58,7 @@ static bool push(const struct skid_scope *scope, struct frame_list *frames, uint
 {
     const struct map *map =
         scope->mode == MODE_USER ? process_find_map(scope->process, address) : NULL;
-    if (frames->length == MOST_FRAMES ||
+    if (frames->length == FRAME_LIST_ROOM ||
         (scope->mode == MODE_USER && !(map && map->protection & PROT_EXEC)))
         return false;
     frames->addresses[frames->length++] = address;
@@ -254,6 +254,7 @@ uint32_t stacks_add(struct stacks *stacks, const struct chain_origin *origin,
         push_kernel_side(stacks, origin, process, record, &kernel);
     if (record->mode == MODE_KERNEL || record->mode == MODE_USER)
         push_user_side(stacks, origin, process, record, &user);
+    kernel.length = MIN(kernel.length, MOST_FRAMES);
     user.length = MIN(user.length, MOST_FRAMES - kernel.length);
     return store(stacks, process, MODE_KERNEL, &kernel,
                  store(stacks, process, MODE_USER, &user, 0));
