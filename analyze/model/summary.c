@@ -94,7 +94,8 @@ void summary_deinit(struct summary *summary)
 
 const char *summary_subject(const struct recording *recording)
 {
-    /* Beside --pid, -a, -C or -G, a command only sets how long to record, unless it is the target. */
+    /* Beside --pid, -a, -C or -G, a command only sets how long to record, unless it is the target.
+     */
     const char *target = recording_meta(recording, "target");
     bool is_command = !target || g_str_has_prefix(target, "the command");
     return is_command ? recording_meta(recording, "command") : target;

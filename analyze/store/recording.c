@@ -119,11 +119,12 @@ bool recording_load_sites(struct recording *recording, GError **error)
 static bool load_events(struct recording *recording, GError **error)
 {
     GArray *events = g_array_new(false, false, sizeof(struct event));
-    bool loaded = reader_visit(recording->connection, SQL_ON_TABLES,
-                               "SELECT visit(id, name, source, scale, min_latency, CASE WHEN"
- " source IN ('pebs', 'power') THEN NOT EXISTS (SELECT 1 FROM raw_site"
- " WHERE event_id = e.id AND op IS NOT 2) END) FROM raw_event e",
-                               add_event, events, error);
+    bool loaded =
+        reader_visit(recording->connection, SQL_ON_TABLES,
+                     "SELECT visit(id, name, source, scale, min_latency, CASE WHEN"
+                     " source IN ('pebs', 'power') THEN NOT EXISTS (SELECT 1 FROM raw_site"
+                     " WHERE event_id = e.id AND op IS NOT 2) END) FROM raw_event e",
+                     add_event, events, error);
     g_array_sort(events, compare_events);
     recording->event_count = events->len;
     recording->events = (struct event *)g_array_free(events, false);

@@ -48,7 +48,7 @@ void access_facts_store(struct access_facts *facts, const struct arch *arch,
 {
     const struct measurement *measured = &sample->record->sample.measurement;
     uint32_t instruction = sample->code.instruction_id;
-    if (measured->addr_age_us)
+    if (measured->addr_age_us && sample_id) /* A tick that is no sample has no id. */
         WRITER_RUN(facts->writer, "INSERT INTO raw_address_age VALUES (?, ?)", sql_int(sample_id),
                    sql_int(measured->addr_age_us));
 

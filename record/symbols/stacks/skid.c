@@ -67,7 +67,7 @@ static bool lift_at(const struct skid_scope *scope, const struct code_span *func
 
 /* The call made last is the nearest above `place`, or else the last in a loop around it. */
 static struct last_call scan(const struct skid_scope *scope, const struct code_span *function,
-                          uint64_t place)
+                             uint64_t place)
 {
     struct last_call found = {0}, later = {0};
     struct lifted lifted;
@@ -89,7 +89,7 @@ static struct last_call scan(const struct skid_scope *scope, const struct code_s
 }
 
 static struct last_call search(struct skid *skid, const struct skid_scope *scope,
-                            const struct code_span *function, uint64_t place)
+                               const struct code_span *function, uint64_t place)
 {
     if (skid->searches->len >= MOST_SEARCHES) {
         interner_clear(&skid->keys);
