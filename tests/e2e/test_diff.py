@@ -73,7 +73,8 @@ def test_a_gate_needs_samples_on_both_sides(repeats, tmp_path):
 @pytest.mark.parametrize("keys", ["addr", "symbol_iaddr", "pid", "tid,tgid", "dcacheline", "daddr",
                                   "data_sym,srcline,dso", "data_offset", "time"])
 def test_rows_match_wherever_the_program_was_loaded(repeats, keys):
-    rows = report(repeats[0], "--diff", repeats[1], "--sort", keys, "--time-quantum=1000s")
+    step = ["--time-quantum=1000s"] if "time" in keys.split(",") else []
+    rows = report(repeats[0], "--diff", repeats[1], "--sort", keys, *step)
     # Each of the table's 2048 slots has too few samples to be in both runs.
     matched = sum(float(row["new_overhead"]) for row in rows if row["old_samples"] != "0")
     assert matched > (5 if keys in ("daddr", "data_offset") else 80)
