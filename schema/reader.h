@@ -10,6 +10,7 @@
 
 #include <glib.h>
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -31,6 +32,9 @@ struct reader {
     uint64_t size;     /* In bytes, with what is still in the log; known from reader_begin. */
     GHashTable *roots; /* See recording_check_format; filled by reader_begin. */
     char *views; /* SQL for our views, and for those that make an older format look current. */
+    /* Shared with a thread that watches or stops the running query. */
+    atomic_bool cancelled;
+    atomic_uint progress_percent;
     unsigned connection_count;
     struct connection connections[READER_MOST_CONNECTIONS];
 };

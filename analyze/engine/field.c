@@ -1,6 +1,7 @@
 #include "analyze/engine/field.h"
 
 #include "analyze/engine/dictionary.h"
+#include "analyze/store/interactive.h"
 
 static void field_destroy(void *data)
 {
@@ -59,20 +60,31 @@ static bool load_values(struct recording *recording, const struct attribute *att
     return loaded;
 }
 
-/* Returns the field that is kept under `name`, or else keeps an empty one. */
-static struct field *find_or_add(struct recording *recording, char *name, bool *added)
+/* Keeps `field` under `name` if it is `complete`, and else frees it, so that a later query starts
+ * afresh. */
+static const struct field *keep_field(struct recording *recording, const char *name,
+                                      struct field *field, bool complete)
 {
-    if (!recording->fields)
-        recording->fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, field_destroy);
-    struct field *field = g_hash_table_lookup(recording->fields, name);
-    *added = !field;
-    if (field) {
-        g_free(name);
-        return field;
+    if (!complete) {
+        field_destroy(field);
+        return NULL;
     }
-    field = g_new0(struct field, 1);
-    g_hash_table_insert(recording->fields, name, field);
+    g_hash_table_insert(recording->fields, g_strdup(name), field);
     return field;
+}
+
+/* The ids of `table`, by the ids of its parent. */
+static const struct field *get_links(struct recording *recording, const struct table *table,
+                                     GError **error)
+{
+    g_autofree char *name = g_strdup_printf("link %s.%s", table->parent->name, table->link);
+    struct field *links = g_hash_table_lookup(recording->fields, name);
+    if (links)
+        return links;
+    links = g_new0(struct field, 1);
+    return keep_field(recording, name, links,
+                      load_column(recording, table->parent, table->link,
+                                  &(struct column_loader){links, NULL}, error));
 }
 
 /* Turns codes by the ids of `table` into codes by the ids of its root. */
@@ -80,13 +92,9 @@ static bool follow_links(struct recording *recording, const struct table *table,
                          struct field *field, GError **error)
 {
     for (; table->parent; table = table->parent) {
-        bool added = false;
-        struct field *links = find_or_add(
-            recording, g_strdup_printf("link %s.%s", table->parent->name, table->link), &added);
-        if (added && !load_column(recording, table->parent, table->link,
-                                  &(struct column_loader){links, NULL}, error))
+        const struct field *links = get_links(recording, table, error);
+        if (!links)
             return false;
-
         g_autofree uint32_t *by_child = field->codes;
         field->codes = g_new(uint32_t, links->id_limit);
         for (uint32_t id = 0; id < links->id_limit; id++) {
@@ -143,13 +151,17 @@ const struct field *field_get(struct recording *recording, const struct attribut
                               GError **error)
 {
     const struct table *table = attribute->table;
-    bool added = false;
-    struct field *field =
-        find_or_add(recording,
-                    table ? g_strdup_printf("%s %d %s", table->name, table->root, attribute->sql)
-                          : g_strdup_printf("%p", (const void *)attribute),
-                    &added);
-    if (added && !(table ? look_up : set_up_computation)(recording, attribute, field, error))
+    if (!recording_check_cancelled(recording, error))
         return NULL;
-    return field;
+    if (!recording->fields)
+        recording->fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, field_destroy);
+    g_autofree char *name =
+        table ? g_strdup_printf("%s %d %s", table->name, table->root, attribute->sql)
+              : g_strdup_printf("%p", (const void *)attribute);
+    struct field *field = g_hash_table_lookup(recording->fields, name);
+    if (field)
+        return field;
+    field = g_new0(struct field, 1);
+    return keep_field(recording, name, field,
+                      (table ? look_up : set_up_computation)(recording, attribute, field, error));
 }

@@ -1,5 +1,6 @@
 /* The result of the user's query. */
 #include "analyze/views/sql.h"
+#include "analyze/store/interactive.h"
 
 enum {
     /* Aligned text reads the rows twice. A result of more cells is not kept, but found again. */
@@ -60,7 +61,7 @@ static bool fill(struct row_sink *sink, void *data, GError **error)
     bool read = status == SQLITE_ROW || status == SQLITE_DONE ||
                 reader_fail(result->recording->connection, SQL_FROM_USER, error);
     result->all_kept = read && !sink->stopped && result->kept->len < MOST_KEPT_CELLS;
-    return read;
+    return recording_check_cancelled(result->recording, error) && read;
 }
 
 /* JSON readers keep only one of two members with the same name. */

@@ -1,12 +1,13 @@
 #include "analyze/views/view.h"
 #include "analyze/findings/notes.h"
+#include "analyze/store/interactive.h"
 
 struct report *view_run(const struct view *view, struct recording *recording,
                         const struct request *request, GError **error)
 {
     g_autoptr(report_t) report = report_create(request->settings->shape);
     bool built = view->build(recording, request, report, error);
-    return built ? g_steal_pointer(&report) : NULL;
+    return recording_check_cancelled(recording, error) && built ? g_steal_pointer(&report) : NULL;
 }
 
 struct needs view_needs(const struct view *view, const struct request *request)
