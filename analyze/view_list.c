@@ -8,8 +8,9 @@
 #define VIEWS(X)                                                                                 \
     X(diff)                                                                                      \
     X(tables)                                                                                    \
-    X(html) X(layout) X(annotate) X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) \
-        X(dump) X(overview)
+    X(html)                                                                                      \
+    X(layout) X(annotate) X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) X(dump) \
+        X(waiting) X(overview)
 
 #define DECLARE(name) extern const struct view view_##name;
 #define LIST(name) &view_##name,
