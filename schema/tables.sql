@@ -292,6 +292,19 @@ CREATE TABLE raw_tick (
     frame_id INTEGER
 );
 
+-- One in `period` of the page faults of user code.
+CREATE TABLE raw_fault (
+    id INTEGER PRIMARY KEY,
+    instruction_id INTEGER NOT NULL,
+    thread_id INTEGER NOT NULL,
+    mapping_id INTEGER,
+    object_id INTEGER,
+    addr INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    duration_ns INTEGER         -- elapsed, in the kernel's handler; NULL if the end was not sampled
+);
+
 -- What some of the ticks at an access showed of the loop around it.
 CREATE TABLE raw_loop_tick (
     id INTEGER PRIMARY KEY,

@@ -1,6 +1,7 @@
 #include "record/pipeline/samples/pipeline.h"
 
 #include "record/pipeline/samples/access_facts.h"
+#include "record/pipeline/samples/faults.h"
 #include "record/pipeline/samples/registers.h"
 #include "record/pipeline/samples/rows.h"
 
@@ -24,6 +25,7 @@ struct pipeline {
     struct row_builder *rows;
     struct register_table *registers;
     struct access_facts *access_facts;
+    struct fault_table *faults;
     GArray *events; /* struct pipeline_event, by id. Event 0 counts the losses of no known event. */
     GStringChunk *event_names;
     GPtrArray *refiners;
@@ -55,6 +57,7 @@ struct pipeline *pipeline_create(struct writer *writer, const struct pipeline_se
     pipeline->rows = rows_create(writer, settings->live, settings->detail);
     pipeline->registers = register_table_create(writer);
     pipeline->access_facts = access_facts_create(writer, pipeline->names);
+    pipeline->faults = fault_table_create(writer);
     pipeline->events = g_array_set_size(g_array_new(false, true, sizeof(struct pipeline_event)), 1);
     pipeline->event_names = g_string_chunk_new(256);
     pipeline->refiners = g_ptr_array_new();
@@ -77,6 +80,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     g_ptr_array_unref(pipeline->refiners);
     g_array_unref(pipeline->events);
     g_string_chunk_free(pipeline->event_names);
+    fault_table_destroy(pipeline->faults);
     access_facts_destroy(pipeline->access_facts);
     register_table_destroy(pipeline->registers);
     rows_destroy(pipeline->rows);
@@ -131,7 +135,7 @@ uint32_t pipeline_add_event(struct pipeline *pipeline, const struct event_spec *
     event.spec.pmu = keep_name(pipeline, spec->pmu);
     g_array_append_val(pipeline->events, event);
     register_table_add_event(pipeline->registers, spec);
-    if (spec->is_side_ticks)
+    if (is_side_event(spec))
         return id;
 
     const char *source = sample_source_name(spec->traits.source);
@@ -266,6 +270,36 @@ static bool is_admitted(const struct pipeline *pipeline, const struct event_spec
     return !spec->keep_modes || spec->keep_modes >> record->mode & 1;
 }
 
+static inline struct named_sample name_sample(struct pipeline *pipeline,
+                                              const struct event_spec *spec,
+                                              const struct record *record, struct thread *thread)
+{
+    struct named_sample sample = {.record = record,
+                                  .process = thread->process,
+                                  .is_tick = source_abilities[spec->traits.source].ticks};
+    /* POWER's driver takes the ip of the marked instruction, and does not say so. */
+    sample.is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
+    sample.thread_id = pipeline_thread_id(pipeline, thread);
+    sample.code = names_locate_code(pipeline->names, thread, record);
+    if (record->sample.measurement.addr_origin && pipeline->detail == DETAIL_ALL)
+        sample.mapping_id = names_locate_data(pipeline->names, thread, record);
+    TELL_REFINERS(pipeline, annotate, &sample)
+    return sample;
+}
+
+static void push_fault(struct pipeline *pipeline, const struct event_spec *spec,
+                       struct record *record)
+{
+    struct thread *thread = process_table_thread(pipeline->processes, record->pid, record->tid);
+    if (spec->fault_edge == FAULT_ENDS) {
+        fault_table_end(pipeline->faults, record);
+    } else if (is_admitted(pipeline, spec, record, thread)) {
+        record->sample.measurement.addr_origin = ADDR_SAMPLED;
+        struct named_sample start = name_sample(pipeline, spec, record, thread);
+        fault_table_begin(pipeline->faults, &start);
+    }
+}
+
 static void push_sample(struct pipeline *pipeline, struct record *record)
 {
     struct pipeline_event *event = event_by_id(pipeline, record->event);
@@ -290,14 +324,7 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
         count_skipped(event, reason, 1, is_tick ? record->sample.period : 0);
     if (reason && !(is_tick && admitted))
         return;
-    struct named_sample sample = {.record = record, .process = thread->process, .is_tick = is_tick};
-    /* POWER's driver takes the ip of the marked instruction, and does not say so. */
-    sample.is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
-    sample.thread_id = pipeline_thread_id(pipeline, thread);
-    sample.code = names_locate_code(pipeline->names, thread, record);
-    if (record->sample.measurement.addr_origin && pipeline->detail == DETAIL_ALL)
-        sample.mapping_id = names_locate_data(pipeline->names, thread, record);
-    TELL_REFINERS(pipeline, annotate, &sample)
+    struct named_sample sample = name_sample(pipeline, spec, record, thread);
     if (reason) {
         record->event = spec->is_side_ticks ? 0 : record->event;
         if (reason == SKIP_FILTERED)
@@ -333,17 +360,24 @@ void pipeline_push(struct pipeline *pipeline, struct record *record)
     TELL_REFINERS(pipeline, reach, record->time)
     if (record->kind != RECORD_SAMPLE)
         push_other(pipeline, record);
+    else if (event_by_id(pipeline, record->event)->spec.fault_edge)
+        push_fault(pipeline, &event_by_id(pipeline, record->event)->spec, record);
     else if (record->event)
         push_sample(pipeline, record);
+}
+
+bool pipeline_lacks_fault_ends(const struct pipeline *pipeline)
+{
+    return fault_table_lacks_ends(pipeline->faults);
 }
 
 static void write_skipped(struct pipeline *pipeline, uint32_t id)
 {
     struct pipeline_event *event = event_by_id(pipeline, id);
-    if (event->spec.is_side_ticks) {
+    if (event->spec.is_side_ticks)
         writer_set_meta(pipeline->writer, "lost_ticks", sql_int(event->counts.skipped[SKIP_LOST]));
+    if (is_side_event(&event->spec))
         return;
-    }
     for (int reason = 0; event->skips_changed && reason < SKIP_REASONS; reason++)
         if (event->counts.skipped[reason])
             WRITER_RUN(pipeline->writer, "REPLACE INTO raw_skipped VALUES (?, ?, ?, ?)",
@@ -376,7 +410,7 @@ struct pipeline_counts pipeline_counts(const struct pipeline *pipeline, uint32_t
     struct pipeline_counts all = {.samples = pipeline->samples};
     for (uint32_t id = 0; id < pipeline->events->len; id++) {
         const struct pipeline_event *one = event_by_id(pipeline, id);
-        for (int reason = 0; !one->spec.is_side_ticks && reason < SKIP_REASONS; reason++)
+        for (int reason = 0; !is_side_event(&one->spec) && reason < SKIP_REASONS; reason++)
             all.skipped[reason] += one->counts.skipped[reason];
     }
     return all;

@@ -14,6 +14,12 @@
 #include "schema/format.h"
 #include "schema/writer.h"
 
+enum fault_edge {
+    FAULT_NONE,
+    FAULT_STARTS,
+    FAULT_ENDS,
+};
+
 struct event_spec {
     const char *name;
     const char *pmu;
@@ -29,9 +35,16 @@ struct event_spec {
     struct tracepoint tracepoint;
     /* Its ticks all go to raw_tick, under event 0. It is in no list of events and in no total. */
     bool is_side_ticks;
+    /* Its samples go to raw_fault. It too is in no list and in no total. */
+    enum fault_edge fault_edge;
     bool
         unwinds_fully; /* The user callers are to come from the stack's copy, not from the chain. */
 };
+
+static inline bool is_side_event(const struct event_spec *spec)
+{
+    return spec->is_side_ticks || spec->fault_edge;
+}
 
 struct named_sample;
 
@@ -106,6 +119,9 @@ struct object pipeline_find_object(struct pipeline *pipeline, uint32_t pid, uint
 
 /* May change the record. */
 void pipeline_push(struct pipeline *pipeline, struct record *record);
+
+/* Whether so many sampled page faults have had no end that the events must be out of step. */
+bool pipeline_lacks_fault_ends(const struct pipeline *pipeline);
 
 /* Commits all that was pushed, with its totals and counts. */
 void pipeline_commit(struct pipeline *pipeline);

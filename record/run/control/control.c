@@ -66,7 +66,7 @@ void control_destroy(struct control *control)
 /* These run whenever any other event is wanted. */
 static bool accompanies(const struct planned_event *event)
 {
-    return event->role == ROLE_STOPWATCH || event->role == ROLE_SIDE_TICKS;
+    return event->role == ROLE_STOPWATCH || is_side_event(&event->spec);
 }
 
 static bool is_switched(const struct planned_event *event)

@@ -28,7 +28,10 @@ static void print_row(const struct check *check, const char *label, const char *
 /* Of the source itself. */
 static const struct planned_event *last_event(const struct plan *plan)
 {
-    return plan_event(plan, plan->events->len - 1 - plan_has_side_ticks(plan));
+    guint last = plan->events->len - 1;
+    while (is_side_event(&plan_event(plan, last)->spec))
+        last--;
+    return plan_event(plan, last);
 }
 
 static void check_source(struct check check, const char *label, enum source_choice source)

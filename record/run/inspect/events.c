@@ -134,6 +134,7 @@ static const char *purpose(const struct planned_event *event)
     return event->role == ROLE_TRACKING       ? "follows processes and their maps"
            : event->role == ROLE_STOPWATCH    ? "times the sampling"
            : event->role == ROLE_SIDE_TICKS   ? "show where the CPU time goes"
+           : event->role == ROLE_FAULTS       ? "time some of the page faults"
            : event->spec.tracepoint.is_one    ? "is traced"
            : event->role == ROLE_GROUP_LEADER ? "leads a group"
            : event->phase == PHASE_EARLY      ? "samples for the first second"

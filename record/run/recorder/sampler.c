@@ -74,18 +74,35 @@ static void close_descriptors(struct sampler *sampler)
     ring_set_discard(&sampler->rings);
 }
 
-/* Side ticks on only some threads would give false shares, so they open everywhere or nowhere. */
+/* Page faults must not take the descriptors that reading the target's binaries will need. */
+static bool has_descriptors_to_spare(const struct sampler *sampler)
+{
+    struct rlimit limit;
+    uint64_t places =
+        (uint64_t)MAX(sampler->target.threads->len, 1) * sampler->target.online_cpus->len;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           places * sampler->plan->events->len < limit.rlim_cur / 2;
+}
+
+/* Side events on only some threads would give false shares, so they open everywhere or nowhere. */
 static bool open_descriptors(struct sampler *sampler, GError **error)
 {
-    struct descriptors *descriptors = &sampler->descriptors;
-    if (plan_has_side_ticks(sampler->plan)) {
+    if (!has_descriptors_to_spare(sampler))
+        plan_give_up_faults(sampler->plan);
+    for (;;) {
         g_autoptr(GError) cause = NULL;
-        if (descriptors_open(descriptors, sampler->plan, &sampler->target, &sampler->rings, &cause))
+        if (descriptors_open(&sampler->descriptors, sampler->plan, &sampler->target,
+                             &sampler->rings, &cause))
             return true;
         close_descriptors(sampler);
+        if (plan_give_up_faults(sampler->plan))
+            continue;
+        if (!plan_has_side_ticks(sampler->plan)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
         plan_give_up_side_ticks(sampler->plan, cause);
     }
-    return descriptors_open(descriptors, sampler->plan, &sampler->target, &sampler->rings, error);
 }
 
 /*

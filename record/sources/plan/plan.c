@@ -20,11 +20,23 @@ bool plan_uses_aux(const struct plan *plan)
 
 bool plan_has_side_ticks(const struct plan *plan)
 {
-    return plan->events->len && plan_event(plan, plan->events->len - 1)->role == ROLE_SIDE_TICKS;
+    for (guint at = 0; at < plan->events->len; at++)
+        if (plan_event(plan, at)->role == ROLE_SIDE_TICKS)
+            return true;
+    return false;
+}
+
+bool plan_give_up_faults(struct plan *plan)
+{
+    guint count = plan->events->len;
+    while (plan->events->len && plan_event(plan, plan->events->len - 1)->role == ROLE_FAULTS)
+        g_array_set_size(plan->events, plan->events->len - 1);
+    return plan->events->len < count;
 }
 
 void plan_give_up_side_ticks(struct plan *plan, const GError *cause)
 {
+    plan_give_up_faults(plan);
     if (plan_has_side_ticks(plan))
         g_array_set_size(plan->events, plan->events->len - 1);
     g_ptr_array_add(plan->notes, g_strconcat("taking no clock ticks, so shares of CPU time will be "

@@ -60,7 +60,8 @@ enum event_role {
     ROLE_SAMPLES,
     ROLE_TRACKING,     /* Carries the map, comm and task records. */
     ROLE_STOPWATCH,    /* Runs while sampling is on, where that is not always. */
-    ROLE_SIDE_TICKS,   /* The clock beside a hardware source. It is the plan's last event. */
+    ROLE_SIDE_TICKS,   /* The clock beside a hardware source. Only ROLE_FAULTS follow it. */
+    ROLE_FAULTS,       /* Samples page faults. These are the plan's last events. */
     ROLE_GROUP_LEADER, /* Opened only so that another event may be. */
 };
 
@@ -80,6 +81,7 @@ struct planned_event {
     enum event_phase phase;
     bool in_group; /* Its leader is the nearest event before it that is not. */
     bool uses_aux;
+    bool is_spare;         /* It stays off until page faults go untimed; see plan_faults.c. */
     bool forwarded_to_ibs; /* A precise event of AMD's core PMU. */
     bool
         cpu_wide; /* It cannot follow a task: open it on each CPU, and keep the target's samples. */
@@ -107,6 +109,9 @@ static inline const struct planned_event *plan_event(const struct plan *plan, gu
 bool plan_has_event(const struct plan *plan, const char *name);
 bool plan_uses_aux(const struct plan *plan);
 bool plan_has_side_ticks(const struct plan *plan);
+
+/* Removes the events that sample page faults. Returns whether there were any. */
+bool plan_give_up_faults(struct plan *plan);
 
 /* Notes that the recording has to do without side ticks, and removes them if they are planned. */
 void plan_give_up_side_ticks(struct plan *plan, const GError *cause);

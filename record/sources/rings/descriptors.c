@@ -53,8 +53,8 @@ static int open_event(const struct opening *opening, const struct planned_event 
     /* No exec can enable an event that follows no task, so it starts at once. */
     attr.disabled = !event->in_group && (waits || !follows_no_task(event));
     attr.inherit = tid != -1;
-    attr.enable_on_exec =
-        target->kind == TARGET_COMMAND && attr.disabled && !waits && event->phase != PHASE_LATE;
+    attr.enable_on_exec = target->kind == TARGET_COMMAND && attr.disabled && !waits &&
+                          event->phase != PHASE_LATE && !event->is_spare;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
                        (opening->rings->counts_losses ? READ_FORMAT_LOST : 0);
 
@@ -194,7 +194,8 @@ void descriptors_switch(const struct descriptors *descriptors, const bool *on)
         descriptors->is_paused[planned] = !on[planned];
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
-        if (!descriptor_event(descriptors, descriptor)->in_group)
+        const struct planned_event *event = descriptor_event(descriptors, descriptor);
+        if (!event->in_group && !(event->is_spare && on[descriptor->planned]))
             kernel_perf_ioctl(
                 descriptor->fd,
                 on[descriptor->planned] ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);

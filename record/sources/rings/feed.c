@@ -9,7 +9,8 @@
 
 /* Reading /proc again is slow, and would only make an overloaded recorder lose more. */
 enum {
-    REREAD_INTERVAL_US = 250000
+    REREAD_INTERVAL_US = 250000,
+    SPARE_START_INTERVAL_US = 10000000,
 };
 
 struct lost_record {
@@ -40,6 +41,7 @@ struct feed {
     uint64_t newest_time;
     bool maps_are_stale;
     int64_t next_reread_us;
+    int64_t next_spare_start_us;
 };
 
 static const struct planned_event *planned_at(const struct feed *feed, guint planned)
@@ -50,7 +52,7 @@ static const struct planned_event *planned_at(const struct feed *feed, guint pla
 static uint32_t declare_event(struct feed *feed, guint planned)
 {
     const struct planned_event *event = planned_at(feed, planned);
-    if (event->role != ROLE_SAMPLES && event->role != ROLE_SIDE_TICKS)
+    if (event->role != ROLE_SAMPLES && !is_side_event(&event->spec))
         return 0;
     for (guint earlier = 0; earlier < planned; earlier++)
         if (feed->event_ids[earlier] && planned_at(feed, earlier)->spec.name == event->spec.name)
@@ -164,9 +166,10 @@ static void take_lost_record(struct feed *feed, uint32_t ring, const struct lost
         return;
     const struct plan *plan = feed->descriptors->plan;
     uint32_t event = event_of_kernel_id(feed, lost->id);
-    /* It comes with whichever record next fits, and few of those before it were side ticks. */
-    if (plan_has_side_ticks(plan) && event == feed->event_ids[plan->events->len - 1])
-        event = 0;
+    /* It comes with whichever record next fits, and few of those before it were of a side event. */
+    for (guint at = 0; at < plan->events->len; at++)
+        if (event == feed->event_ids[at] && is_side_event(&plan_event(plan, at)->spec))
+            event = 0;
     count_lost(feed, event, lost->count);
     doubt_maps(feed, ring);
 }
@@ -246,8 +249,24 @@ static uint64_t present_time(const struct feed *feed)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* A pause turns them off again, so this is repeated, but rarely: it interrupts the target. */
+static void start_spare_events(struct feed *feed)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us < feed->next_spare_start_us)
+        return;
+    feed->next_spare_start_us = now_us + SPARE_START_INTERVAL_US;
+    for (guint at = 0; at < feed->descriptors->all->len; at++) {
+        const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);
+        if (descriptor_event(feed->descriptors, descriptor)->is_spare)
+            descriptors_restart(feed->descriptors, descriptor, false);
+    }
+}
+
 uint64_t feed_end_round(struct feed *feed)
 {
+    if (pipeline_lacks_fault_ends(feed->pipeline))
+        start_spare_events(feed);
     if (memchr(feed->overflowed, true, feed->rings->count)) {
         for (guint at = 0; at < feed->descriptors->all->len; at++) {
             const struct descriptor *descriptor = descriptor_at(feed->descriptors, at);

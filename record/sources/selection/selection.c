@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "record/sources/hardware/hardware.h"
+#include "record/sources/selection/plan_faults.h"
 #include "record/sources/selection/plan_named.h"
 #include "record/sources/timer/plan_timer.h"
 
@@ -46,6 +47,7 @@ static struct plan *plan_with(source_planner *source, const struct sampling_requ
             prepend_tracking(&planner, error)) {
             if (source_abilities[planner.plan->source].is_hardware)
                 plan_side_ticks(&planner);
+            plan_faults(&planner);
             plan = g_steal_pointer(&planner.plan);
         }
     }
