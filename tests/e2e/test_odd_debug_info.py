@@ -53,7 +53,8 @@ def test_an_allocation_in_split_dwarf(compiler):
         }""")
     run(need_program(compiler), "-O2", "-g", "-gsplit-dwarf", "-c", "app.c")
     run(compiler, "app.o", "-o", "app")
-    assert ("struct node", "value") in across(Path("app").resolve(), "main", "data_type, data_field")
+    names = across(Path("app").resolve(), "main", "data_type, data_field")
+    assert ("struct node", "value") in names
     assert scalar("memrec.db", "select count(problem) from binaries") == 0
 
 
@@ -62,13 +63,14 @@ def test_an_allocation_in_split_dwarf(compiler):
 def test_a_discarded_function_lends_no_lines(compiler, linker):
     need_program(f"ld.{linker}")
     body = "".join(f"step(p, {index});\n" for index in range(900))
-    program = build(compiler, {"app.c": f"""
+    source = f"""
         __attribute__((noinline)) long hot(long **p, long n) {{ while (n--) p = (long **)*p; \
 return **p; }}
         int main(int count, char **words) {{ return hot((long **)words, count); }}
         static inline void step(volatile long *p, int at) {{ p[at] += p[at + 1] * p[0]; }}
-        void unused(volatile long *p) {{ {body} }}"""},
-        "-fPIE", "-pie", "-ffunction-sections", "-Wl,--gc-sections", f"-fuse-ld={linker}")
+        void unused(volatile long *p) {{ {body} }}"""
+    program = build(compiler, {"app.c": source}, "-fPIE", "-pie", "-ffunction-sections",
+                    "-Wl,--gc-sections", f"-fuse-ld={linker}")
     assert across(program, "hot", "srcline, inlined") - {(None, None)} == {("app.c:2", None)}
 
 
