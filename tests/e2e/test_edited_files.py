@@ -1,5 +1,6 @@
 """Recordings that a user has changed with SQL, alone and merged."""
 import collections
+import csv
 import shutil
 
 import pytest
@@ -59,7 +60,7 @@ def test_a_merge_adds_up_what_was_lost():
              "".join(f"insert into meta values ('{key}', {5 * number});" for key in counts)
              + f"insert into meta values ('heap_unreported', '{path}'), ('only_mode', '{path}');"
              "insert into raw_region (name, path, marker_ns) values ('r', 'r', 4)")
-    merged = dict(row.split(",", 1) for row in answer("select * from meta", "a.db", "b.db"))
+    merged = dict(csv.reader(answer("select * from meta", "a.db", "b.db")))
     assert [merged[key] for key in counts] == ["5"] * 4
     assert merged["heap_unreported"] == "a.db; b.db" and "only_mode" not in merged
     assert answer("select marker_ns from regions", "a.db", "b.db") == ["8"]
