@@ -15,7 +15,8 @@ const struct program_warning program_warnings[] = {
      ": static, setuid, in a container, started without LD_PRELOAD, started or forked under a "
      "seccomp filter, or denied the clock"},
     {"heap_unreported_new", "no allocation sites for the C++ objects of ",
-     ", whose allocator has its own operator new; with jemalloc, tcmalloc or mimalloc, start the program "
+     ", whose allocator has its own operator new; with jemalloc, tcmalloc or mimalloc, start the "
+     "program "
      "itself with memrec, not a script"},
     {"region_unreported", "no regions for ",
      ": started under a seccomp filter, in a container, detached from memrec or under another one, "

@@ -145,10 +145,10 @@ enum skip_reason {
     SKIP_UNKNOWN_ACCESS,  /* The instruction before the tick could not be determined. */
     SKIP_UNREADABLE_CODE, /* The user code's bytes could not be read. */
     SKIP_UNREADABLE_KERNEL,
-    SKIP_FILTERED,  /* Left out by -t, -U, -K or --ldlat. */
-    SKIP_OWN, /* In what memrec put into the program: its library, the markers or a channel. */
-    SKIP_LOST,      /* A buffer was full, or the PMU dropped it. */
-    SKIP_LATE,      /* A tick fell due while the one before it was still being served. */
+    SKIP_FILTERED, /* Left out by -t, -U, -K or --ldlat. */
+    SKIP_OWN,      /* In what memrec put into the program: its library, the markers or a channel. */
+    SKIP_LOST,     /* A buffer was full, or the PMU dropped it. */
+    SKIP_LATE,     /* A tick fell due while the one before it was still being served. */
     SKIP_THROTTLED, /* Counts the times that the kernel paused the event, not samples. */
     SKIP_REASONS,
 };

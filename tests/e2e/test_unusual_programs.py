@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import (MEMREC, committed_samples, memrec, meta, need_program, need_root,
+from harness import (MEMREC, committed_samples, memrec, memrep, meta, need_program, need_root,
                      need_timer, query, run, scalar, wait_until, workload)
 from stretches import TIMER, marked_lines, sampled, stretches
 
@@ -154,4 +154,8 @@ def test_memrecs_own_code_and_channel_count_as_overhead(source, flags, arguments
     memrec(*TIMER, "--heap", workload(source, "-O2", "-g", *flags), *arguments)
     assert query("memrec.db", "select distinct dso, sym, data_map from samples where dso glob "
                  "'*libmemrec*' or sym glob 'memrec_*_' or data_map glob '*memfd:memrec*'") == []
-    assert scalar("memrec.db", "select sum(cost) from raw_skipped where reason = 'memrec'") > 0
+    own = scalar("memrec.db", "select sum(cost) from raw_skipped where reason = 'memrec'")
+    rest = scalar("memrec.db", "select (select total(cost) from samples) + total(cost) "
+                               "from raw_skipped where reason != 'memrec'")
+    assert meta("memrec.db")["overhead_percent"] >= 80 * own / rest > 0
+    assert "in memrec's own code" in memrep("--sort=sym").stdout

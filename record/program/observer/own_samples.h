@@ -3,7 +3,8 @@
 
 #include "record/symbols/names/names.h"
 
-/* Whether user code at `ip` is the preloaded library's or, if the process `has_markers`, a marker's. */
+/* Whether user code at `ip` is the preloaded library's or, if the process `has_markers`, a
+ * marker's. */
 bool is_own_code(struct names *names, struct process *process, uint64_t ip, bool has_markers);
 
 /* Whether the address is in a channel. */

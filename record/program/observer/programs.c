@@ -41,7 +41,7 @@ struct program {
 struct programs {
     struct companion companion;
     struct refiner refiner;
-    struct refiner own_code_filter; /* It runs before the timer, which drops ticks at no access. */
+    struct refiner own_code_filter;
     struct program_settings settings;
     bool expects_heap; /* From every program that is sampled. */
     struct listener *listener;
@@ -348,24 +348,29 @@ static void annotate(struct refiner *self, struct named_sample *sample)
         sample->region_id = region_stacks_at(program->regions, record->tid, record->time);
 }
 
-static enum skip_reason skip_own_code(struct refiner *self, const struct event_spec *event G_GNUC_UNUSED,
+static enum skip_reason skip_own_code(struct refiner *self,
+                                      const struct event_spec *event G_GNUC_UNUSED,
                                       struct record *record, struct thread *thread)
 {
     const struct programs *programs = CONTAINER_OF(self, struct programs, own_code_filter);
     const struct program *program = find_program(programs, record->pid);
     return program && record->mode == MODE_USER &&
-                   is_own_code(pipeline_names(programs->pipeline), thread->process, record->sample.ip, program->has_markers)
-               ? SKIP_OWN : SKIP_NONE;
+                   is_own_code(pipeline_names(programs->pipeline), thread->process,
+                               record->sample.ip, program->has_markers)
+               ? SKIP_OWN
+               : SKIP_NONE;
 }
 
 /* Other code touches a channel for us: memcpy, and the kernel at a page fault. */
-static enum skip_reason skip_own_data(struct refiner *self, const struct event_spec *event G_GNUC_UNUSED,
+static enum skip_reason skip_own_data(struct refiner *self,
+                                      const struct event_spec *event G_GNUC_UNUSED,
                                       struct record *record, struct thread *thread)
 {
     const struct measurement *access = &record->sample.measurement;
     return access->addr_origin && find_program(programs_of(self), record->pid) &&
                    is_own_data(thread->process, access->addr)
-               ? SKIP_OWN : SKIP_NONE;
+               ? SKIP_OWN
+               : SKIP_NONE;
 }
 
 static struct object find_object(struct refiner *self, uint32_t pid, uint64_t address,
@@ -484,7 +489,10 @@ struct companion *programs_create(const struct program_settings *settings)
                       .after_round = after_round,
                       .finished = finished,
                       .destroy = destroy},
-        .refiner = {.reach = reach, .observe = observe, .refine = skip_own_data, .annotate = annotate},
+        .refiner = {.reach = reach,
+                    .observe = observe,
+                    .refine = skip_own_data,
+                    .annotate = annotate},
         .own_code_filter = {.refine = skip_own_code},
         .settings = *settings,
         .listener = listener,

@@ -52,6 +52,7 @@ struct sample_counts {
     uint64_t interrupts;
     uint64_t records;
     uint64_t ticked_ns;
+    uint64_t own_ns; /* The part of that which was in memrec's library and markers. */
 };
 
 /* Arm SPE writes its samples without disturbing the program, and interrupts when a buffer is full.
@@ -72,6 +73,8 @@ static struct sample_counts count_samples(const struct overhead_meter *meter)
             taken += reason == SKIP_THROTTLED || reason == SKIP_LATE ? 0 : counts.skipped[reason];
         *(interrupts(&event->attr) ? &counted.interrupts : &counted.records) += taken;
         counted.ticked_ns += counts.ticked_ns;
+        counted.own_ns += (uint64_t)((double)counts.ticked_ns * (double)counts.skipped[SKIP_OWN] /
+                                     (double)MAX(taken, 1));
     }
     return counted;
 }
@@ -98,7 +101,7 @@ static void update(const struct overhead_meter *meter)
     /* Ticks leave out the time for which whole CPUs were idle. */
     double busy_ns = (double)(counted.ticked_ns ?: time_on_cpus(meter->descriptors));
     double cost_ns = (double)counted.interrupts * meter->interrupt_ns +
-                     (double)counted.records * meter->record_ns;
+                     (double)counted.records * meter->record_ns + (double)counted.own_ns;
     bool is_known = isfinite(cost_ns) && meter->descriptors->plan->source != SOURCE_SPE;
 
     WRITER_RUN(writer, SET_PERCENT, is_known ? sql_real(cost_ns) : sql_text(NULL),
