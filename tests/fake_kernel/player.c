@@ -109,10 +109,10 @@ static void play_map(struct player *player, const uint64_t *numbers, const char 
     } body = {pid, pid, numbers[0], numbers[1], .protection = numbers[2], .flags = MAP_PRIVATE};
     bool is_code = body.protection & PROT_EXEC;
 
-    struct stat file;
-    if (path[0] == '/' && !stat(path, &file))
-        body.inode = file.st_ino;
     g_strlcpy(body.path, path, sizeof body.path);
+    struct stat file;
+    if (!stat(body.path, &file))
+        body.inode = file.st_ino;
     if (is_code || event->attr.mmap_data)
         write_other(player, event, PERF_RECORD_MMAP2,
                     PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA), &body,
