@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "schema/create.h"
-#include "schema/sample_tree.h"
 #include "util/text.h"
 
 enum {
@@ -48,7 +47,6 @@ struct writer {
     /* The thread's. */
     GHashTable *prepared; /* From the address of a statement's text. */
     struct sample_rows inserting;
-    struct sample_tree *tree; /* Takes the place of inserts in a draft; else NULL. */
     GError *error;
 };
 
@@ -124,9 +122,6 @@ static bool run_statements(struct writer *writer, const struct batch *batch)
 
 static bool insert_samples(struct writer *writer, const struct batch *batch)
 {
-    if (writer->tree)
-        return sample_tree_add(writer->tree, batch->samples, batch->sample_count, &writer->error) &&
-               (!batch->last || sample_tree_finish(writer->tree, &writer->error));
     writer->inserting = (struct sample_rows){batch->samples, batch->samples + batch->sample_count};
     sqlite3_stmt *statement =
         prepare(writer, "INSERT INTO raw_sample SELECT NULL, * FROM " SAMPLE_ROWS);
@@ -184,7 +179,6 @@ struct writer *writer_create(sqlite3 *db, GError **error)
     writer->empty = g_async_queue_new_full(batch_destroy);
     writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     sample_rows_define(db, &writer->inserting);
-    writer->tree = sample_tree_create(db);
     writer->current = batch_create();
     writer->kept_sql = g_string_chunk_new(1024);
     for (int count = 1; count < BATCHES; count++)
@@ -206,7 +200,6 @@ bool writer_finish(struct writer *writer, GError **error)
     g_async_queue_unref(writer->filled);
     g_async_queue_unref(writer->empty);
     g_string_chunk_free(writer->kept_sql);
-    sample_tree_destroy(writer->tree);
     sample_rows_undefine(writer->db);
     sqlite3_busy_handler(writer->db, wait_for_lock, NULL);
     g_free(writer);

@@ -15,10 +15,7 @@
 #include "schema/sample_rows.h"
 #include "schema/sql_value.h"
 
-/*
- * `db` is empty or an empty recording, and is the writer's until writer_finish. One without a
- * journal is taken for a draft, which is whole only then: no statement sees its samples before.
- */
+/* `db` is empty or an empty recording, and is the writer's until writer_finish. */
 struct writer *writer_create(sqlite3 *db, GError **error);
 
 /* Commits, stops the thread and frees the writer. */
