@@ -75,6 +75,19 @@ static void log_opened(const struct fake_event *event)
     fclose(log);
 }
 
+/* This kernel does not see close(). The recorder opens an event again only after it. */
+static void end_earlier_copies(const struct fake_event *event)
+{
+    for (guint at = 0; at < kernel.events->len; at++) {
+        struct fake_event *earlier = kernel.events->pdata[at];
+        earlier->has_ended |= earlier->pid == event->pid && earlier->cpu == event->cpu &&
+                              earlier->attr.type == event->attr.type &&
+                              earlier->attr.config == event->attr.config &&
+                              earlier->attr.sample_period == event->attr.sample_period &&
+                              earlier->attr.mmap2 == event->attr.mmap2;
+    }
+}
+
 int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
                      unsigned long flags G_GNUC_UNUSED)
 {
@@ -95,8 +108,7 @@ int kernel_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
     if (fd < 0)
         return -1;
 
-    if (event_of(fd))
-        event_of(fd)->has_ended = true;
+    end_earlier_copies(&event);
     struct fake_event *kept = g_memdup2(&event, sizeof event);
     g_ptr_array_add(kernel.events, kept);
     g_hash_table_insert(kernel.by_fd, GINT_TO_POINTER(fd), kept);
