@@ -122,6 +122,18 @@ CREATE VIEW cpu_frequency AS SELECT time_ns, cpu,
     coalesce(mhz, (SELECT value FROM meta WHERE key = 'cpu_mhz')) AS mhz
 FROM raw_frequency;
 
+CREATE VIEW faults AS SELECT f.id, f.time_ns, t.pid, t.tid, t.comm, y.name AS sym, b.name AS dso,
+    i.srcline, f.addr, m.region AS data_region, m.name AS data_map,
+    (SELECT place FROM raw_call WHERE id = o.instruction_id) AS alloc_site, o.size AS alloc_size,
+    f.period, f.duration_ns
+FROM raw_fault f
+LEFT JOIN raw_thread t ON t.id = f.thread_id
+LEFT JOIN raw_instruction i ON i.id = f.instruction_id
+LEFT JOIN raw_symbol y ON y.id = i.symbol_id
+LEFT JOIN raw_binary b ON b.id = i.binary_id
+LEFT JOIN raw_mapping m ON m.id = f.mapping_id
+LEFT JOIN raw_object o ON o.id = f.object_id;
+
 CREATE VIEW skipped AS SELECT e.name AS event, k.reason, k.samples, k.cost
 FROM raw_skipped k LEFT JOIN raw_event e ON e.id = k.event_id;
 
