@@ -36,6 +36,11 @@ struct instruction_set {
     /* Optional: whether the instruction at the sample's ip had begun, and will run again. */
     bool (*was_interrupted)(const struct register_set *registers);
 
+    /* Needed without was_interrupted, and only for instructions of one length. */
+    bool (*is_system_call)(const uint8_t *code);
+    /* perf's bit of the user register that tells a fault: was_interrupted's, or else the ip. */
+    uint8_t fault_register;
+
     /*
      * Optional: whether the instruction at `code` may end a stretch with interrupts masked, so that
      * a tick from anywhere in that stretch lands after it or after the next instruction.

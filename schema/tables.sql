@@ -235,7 +235,8 @@ CREATE TABLE raw_site (
     cost INTEGER NOT NULL,
     period_cost REAL NOT NULL,  -- sum(cost * period); sum(cost) for the timer
     skipped TEXT,               -- for a site of raw_tick, which has no samples: the reason
-    weight_note TEXT            -- why the latency probe gave no weight
+    weight_note TEXT,           -- why the latency probe gave no weight
+    faulted INTEGER             -- for ticks: whether they were spent on a page fault of user code
 );
 
 CREATE TABLE raw_latency (

@@ -5,6 +5,7 @@
 #include "arch/conventions.h"
 
 enum {
+    PERF_PC = 32,
     GENERAL_REGISTERS = 32,
 };
 
@@ -104,6 +105,11 @@ static bool lift_control(struct lifted *lifted, uint32_t word)
 }
 
 /* An unallocated encoding is lifted like its valid neighbours, which is safe: it never runs. */
+static bool is_system_call(const uint8_t *code)
+{
+    return (word_read(code) & 0xffe0001f) == 0xd4000001; /* svc */
+}
+
 static bool lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit,
                  struct lifted *lifted)
 {
@@ -160,4 +166,6 @@ const struct instruction_set aarch64_instructions = {
     .address_tag_bits = 8,
     .lift = lift,
     .load_registers = load_registers,
+    .is_system_call = is_system_call,
+    .fault_register = PERF_PC,
 };

@@ -6,6 +6,7 @@
 
 /* perf's register bits, after r0 to r31. */
 enum {
+    PERF_NIP = 32,
     PERF_CTR = 35,
     PERF_LINK = 36,
     PERF_CCR = 38,
@@ -109,6 +110,11 @@ static uint64_t possible_results(uint32_t word)
 }
 
 /* An invalid form of a valid opcode is lifted like the valid one, which is safe: it never runs. */
+static bool is_system_call(const uint8_t *code)
+{
+    return power_opcode(word_read(code)) == 17; /* sc, scv */
+}
+
 static bool lift(const uint8_t *code, size_t size, uint64_t address, bool is_32_bit,
                  struct lifted *lifted)
 {
@@ -176,5 +182,7 @@ const struct instruction_set ppc64le_instructions = {
     .alignment = 4,
     .lift = lift,
     .load_registers = load_registers,
+    .is_system_call = is_system_call,
+    .fault_register = PERF_NIP,
     .second_entry = second_entry,
 };

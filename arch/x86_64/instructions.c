@@ -81,5 +81,6 @@ const struct instruction_set x86_64_instructions = {
     .lift = x86_lift,
     .load_registers = load_registers,
     .was_interrupted = was_interrupted,
+    .fault_register = PERF_FLAGS,
     .unmasks_interrupts = unmasks_interrupts,
 };

@@ -45,6 +45,7 @@ struct sample_record {
     uint64_t cgroup; /* The id that a RECORD_CGROUP names; 0 if not sampled. */
     bool has_ip;
     bool exact_ip;
+    bool faulted; /* A tick that was spent on a page fault of user code. */
     /* From the decoder: every word that the sample holds, 0 or not, and no op. */
     struct measurement measurement;
     struct register_set intr_regs;

@@ -22,7 +22,7 @@ union site_key {
         uint64_t instruction_id : 32, event : 16, op : 2, writes : 1, addr_origin : 2,
             has_data_src : 1, lock : 2, inferred_level : 4, simd : 4, exact : 1, may_write : 1;
         uint64_t data_pages : 24, code_pages : 24; /* Page sizes, shifted by PAGE_SHIFT. */
-        uint64_t skipped : 4, weight_note : 4;
+        uint64_t skipped : 4, is_tick : 1, faulted : 1, weight_note : 4;
     };
 };
 
@@ -196,17 +196,17 @@ static void write_site(struct row_builder *rows, uint64_t id, const uint64_t *ke
     union site_key site;
     memcpy(site.words, key, sizeof(site));
     uint64_t source_id = data_source_id(rows, &site);
-    WRITER_RUN(rows->writer,
-               "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               sql_int(id), sql_int(site.event), sql_int(site.instruction_id),
-               sql_nonzero(source_id), sql_nonzero(site.op),
-               sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
-               sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
-               sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
-               sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
-               sql_real(totals->period_cost),
-               sql_text(site.skipped ? skip_reason_name(site.skipped) : NULL),
-               sql_text(weight_note_text(site.weight_note)));
+    WRITER_RUN(
+        rows->writer,
+        "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        sql_int(id), sql_int(site.event), sql_int(site.instruction_id), sql_nonzero(source_id),
+        sql_nonzero(site.op), sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
+        sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
+        sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
+        sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
+        sql_real(totals->period_cost),
+        sql_text(site.skipped ? skip_reason_name(site.skipped) : NULL),
+        sql_text(weight_note_text(site.weight_note)), sql_int_if(site.is_tick, site.faulted));
 }
 
 static void write_latency(struct row_builder *rows, uint64_t id, const uint64_t *key,
@@ -296,6 +296,8 @@ static void describe_site(const struct named_sample *sample, struct pending *pen
         .weight_note = measured->weight_note,
         .simd = measured->simd,
         .exact = sample->is_exact,
+        .is_tick = sample->is_tick,
+        .faulted = sample->record->sample.faulted,
         .data_pages = (uint32_t)(measured->data_page_size >> PAGE_SHIFT),
         .code_pages = (uint32_t)(measured->code_page_size >> PAGE_SHIFT),
     };

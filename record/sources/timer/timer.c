@@ -1,6 +1,7 @@
 #include "record/sources/timer/timer.h"
 
 #include "record/sources/timer/attribute.h"
+#include "record/sources/timer/faulted.h"
 #include "record/sources/timer/loop_meter.h"
 
 enum {
@@ -37,6 +38,10 @@ bool timer_configure(const struct arch *arch, struct perf_event_attr *attr)
     attr->sample_type |= PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_intr |= arch->instructions->sampled_registers;
     attr->sample_stack_user = MAX(attr->sample_stack_user, STACK_COPY_BYTES);
+    if (!attr->exclude_kernel) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+        attr->sample_regs_user |= UINT64_C(1) << arch->instructions->fault_register;
+    }
     return true;
 }
 
@@ -86,13 +91,13 @@ static void observe(struct refiner *self, const struct record *record,
     }
 }
 
-static bool open_code(struct timer *timer, const struct record *record, struct thread *thread,
-                      const struct tick *tick, struct code *code)
+static bool open_code(struct timer *timer, struct thread *thread, const struct tick *tick,
+                      struct code *code)
 {
     const struct instruction_set *set = pipeline_arch(timer->pipeline)->instructions;
     struct code_span span;
-    if (!set || !names_find_function(pipeline_names(timer->pipeline), thread->process, record->mode,
-                                     tick->ip, &span))
+    if (!set || !names_find_function(pipeline_names(timer->pipeline), thread->process,
+                                     tick->in_kernel ? MODE_KERNEL : MODE_USER, tick->ip, &span))
         return false;
     if (!timer->code)
         timer->code = code_cache_create(set);
@@ -120,6 +125,19 @@ static struct tick describe_tick(const struct record *record)
         tick.registers.is_32_bit = false;
     }
     return tick;
+}
+
+/* For a tick in the kernel. */
+static bool handles_user_fault(struct timer *timer, const struct register_set *user,
+                               struct thread *thread)
+{
+    const struct instruction_set *set = pipeline_arch(timer->pipeline)->instructions;
+    if (!set || set->was_interrupted)
+        return set && set->was_interrupted(user);
+    struct tick entry = {.registers = *user};
+    struct code code;
+    return register_set_get(user, set->fault_register, &entry.ip) &&
+           open_code(timer, thread, &entry, &code) && may_have_faulted_at(&code, entry.ip);
 }
 
 /* Finding it can take system calls, so it is asked for only when an address needs it. */
@@ -158,8 +176,12 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
 
     struct tick tick = describe_tick(record);
     struct code code;
-    if (!open_code(timer, record, thread, &tick, &code))
+    if (tick.in_kernel)
+        record->sample.faulted = handles_user_fault(timer, &record->sample.user_regs, thread);
+    if (!open_code(timer, thread, &tick, &code))
         return tick.in_kernel ? SKIP_UNREADABLE_KERNEL : SKIP_UNREADABLE_CODE;
+    if (!tick.in_kernel)
+        record->sample.faulted = restarts_after_fault(&code, &tick);
     struct attribution found;
     enum skip_reason reason =
         attribute_tick(&code, &tick, event->keep_ops, &timer->machine, &found);
