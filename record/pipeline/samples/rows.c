@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "schema/cost.h"
 #include "schema/data_source.h"
 #include "util/intern.h"
 
@@ -13,6 +14,7 @@ enum {
     PAGE_SHIFT = 12,
     /* Samples are interned in batches, so that the cache misses of their look-ups overlap. */
     MOST_PENDING = 32,
+    MOST_COLUMNS = 32,
 };
 
 union site_key {
@@ -45,6 +47,8 @@ struct key_totals {
 
 /* Maps keys to row ids. When it is cleared, ids go on from the last one. */
 struct key_table {
+    const char *name;
+    const char *insert; /* Made for the first row. */
     struct interner interner;
     uint64_t first_id;
     GArray *totals;  /* struct key_totals, by index. */
@@ -54,8 +58,7 @@ struct key_table {
 struct pending {
     union site_key site;
     union latency_key latency;
-    uint64_t cost;
-    double period_cost;
+    struct sample_costs costs;
     struct sample_row row;
 };
 
@@ -71,8 +74,9 @@ struct row_builder {
     struct pending pending[MOST_PENDING];
 };
 
-static void key_table_init(struct key_table *table, uint32_t width)
+static void key_table_init(struct key_table *table, const char *name, uint32_t width)
 {
+    table->name = name;
     interner_init(&table->interner, width);
     table->first_id = 1;
     table->totals = g_array_new(false, true, sizeof(struct key_totals));
@@ -129,12 +133,12 @@ struct row_builder *rows_create(struct writer *writer, bool live, enum sample_de
     struct row_builder *rows = g_new0(struct row_builder, 1);
     rows->writer = writer;
     rows->detail = detail;
-    key_table_init(&rows->sites, KEY_WORDS);
-    key_table_init(&rows->latencies, KEY_WORDS);
-    key_table_init(&rows->contexts, CONTEXT_WORDS);
+    key_table_init(&rows->sites, "raw_site", KEY_WORDS);
+    key_table_init(&rows->latencies, "raw_latency", KEY_WORDS);
+    key_table_init(&rows->contexts, "raw_context", CONTEXT_WORDS);
     if (live)
         interner_enable_expiry(&rows->contexts.interner);
-    key_table_init(&rows->data_sources, KEY_WORDS);
+    key_table_init(&rows->data_sources, "raw_data_source", KEY_WORDS);
     rows->cgroups = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     return rows;
 }
@@ -156,6 +160,38 @@ void rows_name_cgroup(struct row_builder *rows, uint64_t id, const char *path)
     g_hash_table_insert(rows->cgroups, g_memdup2(&id, sizeof(id)), g_strdup(path));
 }
 
+struct named_value {
+    const char *column;
+    struct sql_value value;
+};
+
+/* A table has one caller, so the columns of its first row are those of all. */
+static void put_row(struct row_builder *rows, struct key_table *table,
+                    const struct named_value *row, size_t count)
+{
+    if (!table->insert) {
+        g_autoptr(GString) names = g_string_new(NULL), marks = g_string_new(NULL);
+        for (size_t at = 0; at < count; at++) {
+            g_string_append_printf(names, ",%s", row[at].column);
+            g_string_append(marks, ",?");
+        }
+        g_autofree char *sql = g_strdup_printf("REPLACE INTO %s (%s) VALUES (%s)", table->name,
+                                               names->str + 1, marks->str + 1);
+        table->insert = writer_keep_sql(rows->writer, sql);
+    }
+    struct sql_value values[MOST_COLUMNS];
+    g_assert(count <= MOST_COLUMNS);
+    for (size_t at = 0; at < count; at++)
+        values[at] = row[at].value;
+    writer_queue(rows->writer, table->insert, values, count);
+}
+
+#define PUT_ROW(rows, table, ...)                        \
+    do {                                                 \
+        const struct named_value row_[] = {__VA_ARGS__}; \
+        put_row(rows, table, row_, G_N_ELEMENTS(row_));  \
+    } while (0)
+
 static uint64_t data_source_id(struct row_builder *rows, const union site_key *site)
 {
     if (!site->has_data_src && !site->lock && !site->inferred_level)
@@ -172,10 +208,11 @@ static uint64_t data_source_id(struct row_builder *rows, const union site_key *s
     if (added) {
         struct data_source_text text;
         data_source_text_init(&text, &source);
-        WRITER_RUN(rows->writer, "INSERT INTO raw_data_source VALUES (?, ?, ?, ?, ?, ?, ?)",
-                   sql_int(id), sql_int_if(site->has_data_src, site->data_src), sql_text(text.mem),
-                   sql_text(text.snoop), sql_text(text.tlb), sql_text(text.locked),
-                   sql_text(text.blocked));
+        PUT_ROW(rows, &rows->data_sources, {"id", sql_int(id)},
+                {"data_src", sql_int_if(site->has_data_src, site->data_src)},
+                {"mem", sql_text(text.mem)}, {"snoop", sql_text(text.snoop)},
+                {"tlb", sql_text(text.tlb)}, {"locked", sql_text(text.locked)},
+                {"blocked", sql_text(text.blocked)});
         data_source_text_deinit(&text);
     }
     return id;
@@ -196,17 +233,19 @@ static void write_site(struct row_builder *rows, uint64_t id, const uint64_t *ke
     union site_key site;
     memcpy(site.words, key, sizeof(site));
     uint64_t source_id = data_source_id(rows, &site);
-    WRITER_RUN(
-        rows->writer,
-        "REPLACE INTO raw_site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        sql_int(id), sql_int(site.event), sql_int(site.instruction_id), sql_nonzero(source_id),
-        sql_nonzero(site.op), sql_int_if((site.op && !site.may_write) || site.writes, site.writes),
-        sql_nonzero(site.addr_origin), sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT),
-        sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT), sql_text(simd_text(site.simd)),
-        sql_int(site.exact), sql_int(totals->samples), sql_int(totals->sum),
-        sql_real(totals->period_cost),
-        sql_text(site.skipped ? skip_reason_name(site.skipped) : NULL),
-        sql_text(weight_note_text(site.weight_note)), sql_int_if(site.is_tick, site.faulted));
+    PUT_ROW(rows, &rows->sites, {"id", sql_int(id)}, {"event_id", sql_int(site.event)},
+            {"instruction_id", sql_int(site.instruction_id)},
+            {"data_source_id", sql_nonzero(source_id)}, {"op", sql_nonzero(site.op)},
+            {"writes", sql_int_if((site.op && !site.may_write) || site.writes, site.writes)},
+            {"addr_origin", sql_nonzero(site.addr_origin)},
+            {"data_page_size", sql_nonzero((uint64_t)site.data_pages << PAGE_SHIFT)},
+            {"code_page_size", sql_nonzero((uint64_t)site.code_pages << PAGE_SHIFT)},
+            {"simd", sql_text(simd_text(site.simd))}, {"exact", sql_int(site.exact)},
+            {"samples", sql_int(totals->samples)}, {"cost", sql_int(totals->sum)},
+            {"period_cost", sql_real(totals->period_cost)},
+            {"skipped", sql_text(site.skipped ? skip_reason_name(site.skipped) : NULL)},
+            {"weight_note", sql_text(weight_note_text(site.weight_note))},
+            {"faulted", sql_int_if(site.is_tick, site.faulted)});
 }
 
 static void write_latency(struct row_builder *rows, uint64_t id, const uint64_t *key,
@@ -214,14 +253,15 @@ static void write_latency(struct row_builder *rows, uint64_t id, const uint64_t 
 {
     union latency_key latency;
     memcpy(latency.words, key, sizeof(latency));
-    WRITER_RUN(rows->writer, "REPLACE INTO raw_latency VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               sql_int(id), sql_int(latency.event), sql_nonzero(latency.weight),
-               sql_int_if(latency.has & HAS_INS_LAT, latency.ins_lat),
-               sql_int_if(latency.has & HAS_P_STAGE_CYC, latency.p_stage_cyc),
-               sql_int_if(latency.has & HAS_ISSUE_LAT, latency.issue_lat),
-               sql_int_if(latency.has & HAS_TRANSLATION_LAT, latency.translation_lat),
-               sql_int(totals->samples), sql_int(totals->sum),
-               sql_int_if(latency.weight_use, latency.weight_use == WEIGHT_NEW));
+    PUT_ROW(
+        rows, &rows->latencies, {"id", sql_int(id)}, {"event_id", sql_int(latency.event)},
+        {"weight", sql_nonzero(latency.weight)},
+        {"ins_lat", sql_int_if(latency.has & HAS_INS_LAT, latency.ins_lat)},
+        {"p_stage_cyc", sql_int_if(latency.has & HAS_P_STAGE_CYC, latency.p_stage_cyc)},
+        {"issue_lat", sql_int_if(latency.has & HAS_ISSUE_LAT, latency.issue_lat)},
+        {"translation_lat", sql_int_if(latency.has & HAS_TRANSLATION_LAT, latency.translation_lat)},
+        {"samples", sql_int(totals->samples)}, {"period", sql_int(totals->sum)},
+        {"new_timing", sql_int_if(latency.weight_use, latency.weight_use == WEIGHT_NEW)});
 }
 
 typedef void row_writer(struct row_builder *rows, uint64_t id, const uint64_t *key,
@@ -262,8 +302,8 @@ static void count_pending(struct row_builder *rows)
     for (struct pending *sample = first; sample < end; sample++) {
         uint64_t *values = sample->row.values;
         struct key_totals *site = key_table_count(sites, sample->site.words, &values[COLUMN_SITE]);
-        site->sum += sample->cost;
-        site->period_cost += sample->period_cost;
+        site->sum += sample->costs.cost;
+        site->period_cost += sample->costs.period_cost;
         key_table_count(latencies, sample->latency.words, &values[COLUMN_LATENCY])->sum +=
             values[COLUMN_PERIOD];
         if (rows->detail != DETAIL_TOTALS)
@@ -302,9 +342,8 @@ static void describe_site(const struct named_sample *sample, struct pending *pen
         .code_pages = (uint32_t)(measured->code_page_size >> PAGE_SHIFT),
     };
     uint64_t period = sample->record->sample.period;
-    uint64_t weight = measured->has & HAS_WEIGHT ? MAX(measured->weight, 1) : 1;
-    pending->cost = sample->is_tick ? period : weight;
-    pending->period_cost = (double)period * (sample->is_tick ? 1 : (double)weight);
+    uint64_t weight = measured->has & HAS_WEIGHT ? measured->weight : 0;
+    pending->costs = cost_of(sample->is_tick, weight, 1, period);
 }
 
 static void describe_latency(const struct record *record, struct pending *pending)
@@ -331,10 +370,12 @@ static uint64_t context_id(struct row_builder *rows, const struct named_sample *
     bool added;
     uint64_t id = key_table_find(&rows->contexts, key, CONTEXT_WORDS, &added);
     if (added)
-        WRITER_RUN(
-            rows->writer, "INSERT INTO raw_context VALUES (?, ?, ?, ?, ?, ?)", sql_int(id),
-            sql_int(sample->thread_id), sql_int(sample->code.bias), sql_nonzero(sample->mapping_id),
-            sql_text(g_hash_table_lookup(rows->cgroups, &cgroup)), sql_nonzero(sample->region_id));
+        PUT_ROW(rows, &rows->contexts, {"id", sql_int(id)},
+                {"thread_id", sql_int(sample->thread_id)},
+                {"code_bias", sql_int(sample->code.bias)},
+                {"mapping_id", sql_nonzero(sample->mapping_id)},
+                {"cgroup", sql_text(g_hash_table_lookup(rows->cgroups, &cgroup))},
+                {"region_id", sql_nonzero(sample->region_id)});
     return id;
 }
 
