@@ -70,7 +70,7 @@ def test_attributes_are_perfs(event, in_folder):
     if ours.returncode == 1 or "user code only" in ours.stdout + ours.stderr:
         pytest.skip("needs the right to sample the kernel, and watchpoints")
     theirs = run(perf, "stat", "-vv", "-e", event, "true", status=None).stderr
-    mine = ours.stdout[ours.stdout.rindex("dummy"):].split(event)[1]
+    mine = ours.stdout[ours.stdout.rindex("dummy"):].split(event)[1].split("fault starts:")[0]
 
     def field(text, name):
         found = re.search(rf"^ +{name} +(\w+)", text, re.M)

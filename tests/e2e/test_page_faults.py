@@ -39,7 +39,8 @@ def test_an_ordinary_user_gets_the_count_place_and_duration_of_faults():
     with ordinary_user(MEMREC, workload("first_touch.c")) as (folder, options):
         printed = run("./memrec", "--source=timer", "./first_touch", "10", **options).stdout
         path = folder / "memrec.db"
-        rows = query(path, "select period, duration_ns, data_region from faults where sym = 'touch'")
+        rows = query(path,
+                     "select period, duration_ns, data_region from faults where sym = 'touch'")
         assert sum(row[0] for row in rows) == pytest.approx(int(printed.split()[0]), rel=0.02)
         assert {row[2] for row in rows} == {"anon"}
         typical_ns = statistics.median(row[1] for row in rows if row[1])
