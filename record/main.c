@@ -30,7 +30,7 @@ static int fail(const GError *error)
     return EXIT_FAILURE;
 }
 
-static bool finish(const struct settings *settings, struct output *output, GError **error)
+static bool finish(const struct recorder_settings *settings, struct output *output, GError **error)
 {
     g_autoptr(GPtrArray) lines = summary_lines(output_db(output), settings->output);
     if (!output_finish(output, error))
@@ -57,7 +57,7 @@ static void remove_draft_on_signals(const struct output *output)
             signal(numbers[at], SIG_IGN);
 }
 
-static bool import(const struct settings *settings, GError **error)
+static bool import(const struct recorder_settings *settings, GError **error)
 {
     if (is_same_file(settings->import, settings->output))
         return set_error(error, "%s is the file to import; give -o another name", settings->output);
@@ -77,7 +77,7 @@ static bool import(const struct settings *settings, GError **error)
     return imported;
 }
 
-static bool resolve(const struct settings *settings, GError **error)
+static bool resolve(const struct recorder_settings *settings, GError **error)
 {
     struct output *output = output_reopen(settings->resolve, error);
     if (!output)
@@ -104,15 +104,17 @@ static void wait_for_command(struct child *child, struct signals *signals)
     }
 }
 
-static bool fork_command(struct child *child, const struct settings *settings, GError **error)
+static bool fork_command(struct child *child, const struct recorder_settings *settings,
+                         GError **error)
 {
     const char *heap_command = recorder_heap_command(settings);
-    g_auto(GStrv) environment = heap_command ? heap_environment(heap_command, error) : g_get_environ();
+    g_auto(GStrv) environment =
+        heap_command ? heap_environment(heap_command, error) : g_get_environ();
     return !*error && child_fork(child, settings->command, environment, error);
 }
 
 /* Returns the exit status: the command's own, unless that is 0 and the recording failed. */
-static int record(const struct settings *settings)
+static int record(const struct recorder_settings *settings)
 {
     g_autoptr(GError) error = NULL;
     struct child child = {0};
@@ -150,7 +152,7 @@ static void occupy_standard_streams(void)
         close(fd);
 }
 
-static int run(const struct settings *settings)
+static int run(const struct recorder_settings *settings)
 {
     if (settings->help) {
         settings_print_help(stdout);
@@ -180,7 +182,7 @@ int main(int argc, char **argv)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 
     g_autoptr(GError) error = NULL;
-    struct settings settings;
+    struct recorder_settings settings;
     int status = EXIT_USAGE;
     if (settings_parse(&settings, argc, argv, &error))
         status = run(&settings);

@@ -198,7 +198,7 @@ static bool report(struct check *check, enum source_choice source, GError **erro
     return true;
 }
 
-bool inspect_machine(const struct settings *settings, FILE *out, GError **error)
+bool inspect_machine(const struct recorder_settings *settings, FILE *out, GError **error)
 {
     struct target target;
     bool usable = target_init(&target, &(struct target_request){0}, getpid(), error);

@@ -10,7 +10,8 @@
 #include "util/text.h"
 
 /* memrec itself stands in for the command, which is not run. */
-static bool make_plan(struct sampler *sampler, const struct settings *settings, GError **error)
+static bool make_plan(struct sampler *sampler, const struct recorder_settings *settings,
+                      GError **error)
 {
     bool has_command = settings->command || !target_request_is_given(&settings->target);
     if (!sampler_plan(sampler, settings, has_command ? getpid() : 0, error))
@@ -170,7 +171,7 @@ static void print_event(FILE *out, const struct planned_event *event, const stru
     print_filters(out, event);
 }
 
-static bool list_events(const struct settings *settings, FILE *out, GError **error)
+static bool list_events(const struct recorder_settings *settings, FILE *out, GError **error)
 {
     struct sampler sampler;
     bool planned = make_plan(&sampler, settings, error);
@@ -183,10 +184,10 @@ static bool list_events(const struct settings *settings, FILE *out, GError **err
     return planned;
 }
 
-static bool list_registers(const struct settings *settings, bool at_interrupt, FILE *out,
+static bool list_registers(const struct recorder_settings *settings, bool at_interrupt, FILE *out,
                            GError **error)
 {
-    struct settings for_all = *settings;
+    struct recorder_settings for_all = *settings;
     for_all.sampling.intr_regs = at_interrupt ? "" : NULL;
     for_all.sampling.user_regs = at_interrupt ? NULL : "";
 
@@ -206,7 +207,7 @@ static bool list_registers(const struct settings *settings, bool at_interrupt, F
     return planned;
 }
 
-bool inspect(const struct settings *settings, FILE *out, GError **error)
+bool inspect(const struct recorder_settings *settings, FILE *out, GError **error)
 {
     bool at_interrupt = !g_strcmp0(settings->sampling.intr_regs, "?");
     if (at_interrupt || !g_strcmp0(settings->sampling.user_regs, "?"))

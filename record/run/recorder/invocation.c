@@ -12,7 +12,7 @@ static char *command_line(char **command)
     return g_string_free(line, false);
 }
 
-void invocation_describe(struct writer *writer, const struct settings *settings,
+void invocation_describe(struct writer *writer, const struct recorder_settings *settings,
                          const struct sampler *sampler)
 {
     static const char *const types[] = {

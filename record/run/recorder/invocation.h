@@ -3,5 +3,5 @@
 
 #include "record/run/recorder/sampler.h"
 
-void invocation_describe(struct writer *writer, const struct settings *settings,
+void invocation_describe(struct writer *writer, const struct recorder_settings *settings,
                          const struct sampler *sampler);

@@ -34,7 +34,7 @@ enum {
 };
 
 struct recorder {
-    const struct settings *settings;
+    const struct recorder_settings *settings;
     struct child *child;
     struct signals *signals;
     struct output *output;
@@ -68,7 +68,7 @@ static void add_companion(struct recorder *recorder, struct companion *companion
 
 static struct companion *create_probe(struct recorder *recorder)
 {
-    const struct settings *settings = recorder->settings;
+    const struct recorder_settings *settings = recorder->settings;
     struct probe_settings probe = {.disabled = settings->no_probe,
                                    .times_loads = settings->sampling.ops & OP_LOAD,
                                    .user_only = settings->sampling.user_only,
@@ -83,7 +83,7 @@ static bool was_over_at(const void *control, uint64_t time_ns)
 
 static struct companion *create_program_observer(const struct recorder *recorder)
 {
-    const struct settings *settings = recorder->settings;
+    const struct recorder_settings *settings = recorder->settings;
     return programs_create(&(struct program_settings){
         .wants_heap = settings->heap,
         .heap_command = recorder_heap_command(settings),
@@ -124,7 +124,7 @@ static void add_companions(struct recorder *recorder)
 }
 
 /* A wrong guess is harmless: kallsyms is then read when the first sample needs it. */
-static bool expects_kernel_list(const struct settings *settings)
+static bool expects_kernel_list(const struct recorder_settings *settings)
 {
     return !settings->names.kallsyms && !settings->sampling.user_only &&
            (!geteuid() || perf_sysctl("paranoid", 2) < 2);
@@ -320,14 +320,15 @@ static bool finish_sampling(struct recorder *recorder, GError **error)
     return true;
 }
 
-const char *recorder_heap_command(const struct settings *settings)
+const char *recorder_heap_command(const struct recorder_settings *settings)
 {
     return settings->heap && settings->command && !settings->target.pids ? *settings->command
                                                                          : NULL;
 }
 
-bool record_live(const struct settings *settings, struct child *child, struct signals *signals,
-                 struct output *output, struct binaries **binaries, GError **error)
+bool record_live(const struct recorder_settings *settings, struct child *child,
+                 struct signals *signals, struct output *output, struct binaries **binaries,
+                 GError **error)
 {
     g_autoptr(GPtrArray) companions = g_ptr_array_new();
     struct recorder recorder = {.settings = settings,

@@ -11,9 +11,10 @@
  * failure the child may still be running. `*binaries`, for names_finish, is the caller's to
  * destroy.
  */
-bool record_live(const struct settings *settings, struct child *child, struct signals *signals,
-                 struct output *output, struct binaries **binaries, GError **error);
+bool record_live(const struct recorder_settings *settings, struct child *child,
+                 struct signals *signals, struct output *output, struct binaries **binaries,
+                 GError **error);
 
 /* The command that is to load the library of --heap, or NULL. Beside --pid, one only sets the time.
  */
-const char *recorder_heap_command(const struct settings *settings);
+const char *recorder_heap_command(const struct recorder_settings *settings);

@@ -10,7 +10,7 @@ enum {
     ATTACH_ATTEMPTS = 4
 };
 
-static bool plan_for_target(struct sampler *sampler, const struct settings *settings,
+static bool plan_for_target(struct sampler *sampler, const struct recorder_settings *settings,
                             GError **error)
 {
     struct sampling_scope scope = target_scope(&sampler->target);
@@ -19,8 +19,8 @@ static bool plan_for_target(struct sampler *sampler, const struct settings *sett
 }
 
 /* The kernel takes a process's events away when it changes identity, but not those of its CPU. */
-static bool plan_for_setuid(struct sampler *sampler, const struct settings *settings, pid_t command,
-                            GError **error)
+static bool plan_for_setuid(struct sampler *sampler, const struct recorder_settings *settings,
+                            pid_t command, GError **error)
 {
     if (!target_init(&sampler->target, &(struct target_request){.all_cpus = true}, command, error))
         return false;
@@ -37,7 +37,7 @@ static bool plan_for_setuid(struct sampler *sampler, const struct settings *sett
     return true;
 }
 
-bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_t command,
+bool sampler_plan(struct sampler *sampler, const struct recorder_settings *settings, pid_t command,
                   GError **error)
 {
     *sampler = (struct sampler){0};

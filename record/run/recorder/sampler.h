@@ -14,7 +14,7 @@ struct sampler {
 };
 
 /* Chooses the target and its events. Call sampler_deinit even after a failure. */
-bool sampler_plan(struct sampler *sampler, const struct settings *settings, pid_t command,
+bool sampler_plan(struct sampler *sampler, const struct recorder_settings *settings, pid_t command,
                   GError **error);
 
 bool sampler_open(struct sampler *sampler, GError **error);

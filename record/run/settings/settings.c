@@ -5,7 +5,7 @@
 #include "schema/format.h"
 #include "util/error.h"
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct recorder_settings, name)
 
 static const struct option_spec general_options[] = {
     {"output", 'o', "FILE", option_set_text, FIELD(output),
@@ -42,14 +42,14 @@ static const struct option_spec general_options[] = {
             {0},                                                                                   \
     }
 
-bool settings_only_inspect(const struct settings *settings)
+bool settings_only_inspect(const struct recorder_settings *settings)
 {
     return settings->check || settings->dry_run || !g_strcmp0(settings->sampling.intr_regs, "?") ||
            !g_strcmp0(settings->sampling.user_regs, "?");
 }
 
 /* Mistakes that users of perf record are likely to make. */
-static bool check_perf_mistakes(const struct settings *settings, GError **error)
+static bool check_perf_mistakes(const struct recorder_settings *settings, GError **error)
 {
     const char *word = settings->command ? settings->command[0] : "";
     if (settings->sampling.phys_data && *word && !word[strspn(word, "0123456789,")])
@@ -89,7 +89,7 @@ static const char *sampling_option_given(const struct sampling_request *request)
     return NULL;
 }
 
-static bool check_job(const struct settings *settings, GError **error)
+static bool check_job(const struct recorder_settings *settings, GError **error)
 {
     bool records = settings->command || target_request_is_given(&settings->target);
     const struct event_request *events = &settings->sampling.events;
@@ -129,9 +129,9 @@ static bool check_job(const struct settings *settings, GError **error)
     return check_perf_mistakes(settings, error);
 }
 
-bool settings_parse(struct settings *settings, int argc, char **argv, GError **error)
+bool settings_parse(struct recorder_settings *settings, int argc, char **argv, GError **error)
 {
-    *settings = (struct settings){0};
+    *settings = (struct recorder_settings){0};
     int first_word = options_parse(OPTION_GROUPS(settings), argc, argv, error);
     if (first_word >= 0 && first_word < argc && settings->sampling.events.list) {
         /* Options may follow the pattern, which takes the place of the program's name. */
@@ -154,7 +154,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, GError **e
     return true;
 }
 
-void settings_deinit(struct settings *settings)
+void settings_deinit(struct recorder_settings *settings)
 {
     target_request_deinit(&settings->target);
     event_request_deinit(&settings->sampling.events);
@@ -163,7 +163,7 @@ void settings_deinit(struct settings *settings)
 
 void settings_print_help(FILE *out)
 {
-    struct settings unused;
+    struct recorder_settings unused;
     fputs(
         "Usage: memrec [OPTION...] [--] COMMAND [ARGUMENT...]\n"
         "       memrec [OPTION...] --pid LIST | -G CGROUP | -a | -C LIST  [COMMAND...]\n"

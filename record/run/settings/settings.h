@@ -6,7 +6,7 @@
 #include "record/sources/target/target.h"
 #include "record/symbols/names/names.h"
 
-struct settings {
+struct recorder_settings {
     struct sampling_request sampling;
     struct target_request target;
     struct control_request control;
@@ -25,10 +25,10 @@ struct settings {
 };
 
 /* Call settings_deinit even after a failure. */
-bool settings_parse(struct settings *settings, int argc, char **argv, GError **error);
-void settings_deinit(struct settings *settings);
+bool settings_parse(struct recorder_settings *settings, int argc, char **argv, GError **error);
+void settings_deinit(struct recorder_settings *settings);
 
 /* Whether the job is one of record/run/inspect/, which need nothing to record. */
-bool settings_only_inspect(const struct settings *settings);
+bool settings_only_inspect(const struct recorder_settings *settings);
 
 void settings_print_help(FILE *out);
