@@ -4,14 +4,14 @@
 
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/types.h"
-#include "analyze/model/sharing/touch.h"
+#include "analyze/model/sharing/access.h"
 #include "util/order.h"
 
 enum {
     MOST_THREADS_LISTED = 8
 };
 
-enum column {
+enum name_column {
     NAMED_ADDRESS,
     NAMED_CONTEXT,
     NAMED_VARIABLE,
@@ -26,7 +26,7 @@ enum column {
     NAMED_TYPE_OFFSET,
 };
 
-struct namer {
+struct use_namer {
     struct sharing_state *state;
     sqlite3_stmt *statement;
     const struct field *codes;
@@ -37,10 +37,10 @@ struct namer {
 };
 
 /* A row of rows.h. */
-struct __attribute__((may_alias)) entry {
-    uint64_t use; /* The offset above the code. */
+struct __attribute__((may_alias)) use_entry {
+    uint64_t use; /* The offset in the high bits, then the code, then whether it is hidden. */
     uint64_t thread;
-    const struct touch *touch;
+    const struct line_access *access;
 };
 
 /* The copies of a statement in an unrolled loop are one use. */
@@ -48,30 +48,31 @@ static const struct attribute attribute_code = {
     &table_instruction,
     .sql = "coalesce(symbol_id || ' ' || ifnull(access_size, 0) || ' ' || srcline, id)"};
 
-static const char *keep_text(const struct namer *namer)
+static const char *keep_text(const struct use_namer *namer)
 {
     return g_string_chunk_insert_const(namer->state->texts, namer->text->str);
 }
 
-static const char *keep_column(const struct namer *namer, enum column column)
+static const char *keep_column(const struct use_namer *namer, enum name_column column)
 {
     const char *text = (const char *)sqlite3_column_text(namer->statement, (int)column);
     return text ? g_string_chunk_insert_const(namer->state->texts, text) : NULL;
 }
 
-/* The address space above the thread's id. */
-static uint64_t identify_thread(const struct namer *namer, const struct touch *touch)
+/* The address space in the high 32 bits, and the thread's id in the low. */
+static uint64_t identify_thread(const struct use_namer *namer, const struct line_access *access)
 {
     const struct field *threads = namer->threads;
-    return touch->thread <= threads->dictionary_size ? threads->dictionary[touch->thread - 1].number
-                                                     : 0;
+    return access->thread <= threads->dictionary_size
+               ? threads->dictionary[access->thread - 1].number
+               : 0;
 }
 
-static bool name_use(const struct namer *namer, const struct touch *touch, struct line_use *use,
-                     GError **error)
+static bool name_use(const struct use_namer *namer, const struct line_access *access,
+                     struct line_use *use, GError **error)
 {
     sqlite3_reset(namer->statement);
-    sqlite3_bind_int64(namer->statement, 1, touch->id);
+    sqlite3_bind_int64(namer->statement, 1, access->id);
     if (sqlite3_step(namer->statement) != SQLITE_ROW)
         return reader_fail(namer->state->recording->connection, SQL_ON_VIEWS, error);
     use->type = keep_column(namer, NAMED_TYPE);
@@ -94,19 +95,19 @@ static bool name_use(const struct namer *namer, const struct touch *touch, struc
     return true;
 }
 
-static void count_use(const struct namer *namer, const struct entry *first, const struct entry *end,
-                      struct line_use *use)
+static void count_use(const struct use_namer *namer, const struct use_entry *first,
+                      const struct use_entry *end, struct line_use *use)
 {
     uint64_t shared = 0;
     g_string_truncate(namer->text, 0);
-    for (const struct entry *entry = first; entry < end; entry++) {
-        counts_add(&use->counts, entry->touch);
-        shared += entry->touch->bytes_are_shared && entry->touch->contended;
+    for (const struct use_entry *entry = first; entry < end; entry++) {
+        counts_add(&use->counts, entry->access);
+        shared += entry->access->bytes_are_shared && entry->access->contended;
         if (entry > first && entry->thread == entry[-1].thread)
             continue;
         if (use->thread_count < MOST_THREADS_LISTED)
             g_string_append_printf(namer->text, "%s%" PRIu32, use->thread_count ? "," : "",
-                                   (uint32_t)identify_thread(namer, entry->touch));
+                                   (uint32_t)identify_thread(namer, entry->access));
         else if (use->thread_count == MOST_THREADS_LISTED)
             g_string_append(namer->text, ",...");
         use->thread_count++;
@@ -115,36 +116,36 @@ static void count_use(const struct namer *namer, const struct entry *first, cons
     use->bytes_are_shared = 2 * shared > use->counts.contended;
 }
 
-static void count_threads(const struct namer *namer, struct contended_line *line)
+static void count_threads(const struct use_namer *namer, struct contended_line *line)
 {
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-    for (const struct touch *touch = line->touches; touch < line->touches + line->counts.samples;
-         touch++)
-        if (touch->contended && g_hash_table_add(threads, GUINT_TO_POINTER(touch->thread)))
-            g_hash_table_add(processes, GUINT_TO_POINTER(identify_thread(namer, touch) >> 32));
+    for (const struct line_access *access = line->accesses;
+         access < line->accesses + line->counts.samples; access++)
+        if (access->contended && g_hash_table_add(threads, GUINT_TO_POINTER(access->thread)))
+            g_hash_table_add(processes, GUINT_TO_POINTER(identify_thread(namer, access) >> 32));
     line->thread_count = g_hash_table_size(threads);
     line->process_count = g_hash_table_size(processes);
 }
 
 /* Samples that the filters hide come last in their use. */
-static struct rows sort_by_use(const struct namer *namer, const struct contended_line *line)
+static struct rows sort_by_use(const struct use_namer *namer, const struct contended_line *line)
 {
     struct rows entries = {.stride = 3, .key_words = 2};
     struct sample sample;
-    for (const struct touch *touch = line->touches; touch < line->touches + line->counts.samples;
-         touch++) {
-        sample.inputs[INPUT_SITE] = (struct maybe){touch->site, true};
+    for (const struct line_access *access = line->accesses;
+         access < line->accesses + line->counts.samples; access++) {
+        sample.inputs[INPUT_SITE] = (struct maybe){access->site, true};
         uint64_t code = field_read(namer->codes, &sample).value;
-        *(struct entry *)rows_append(&entries) = (struct entry){
-            (uint64_t)touch->offset << 33 | code << 1 | !touch->shown, touch->thread, touch};
+        *(struct use_entry *)rows_append(&entries) = (struct use_entry){
+            (uint64_t)access->offset << 33 | code << 1 | !access->shown, access->thread, access};
     }
     rows_sort(&entries);
     return entries;
 }
 
 /* The most telling name of a use's bytes. Elements of one array differ only in their offsets. */
-static const char *name_bytes(const struct namer *namer, const struct line_use *use)
+static const char *name_bytes(const struct use_namer *namer, const struct line_use *use)
 {
     if (use->type && use->field)
         g_string_printf(namer->text, "%s.%s (offset %u)", use->type, use->field, use->offset);
@@ -155,7 +156,7 @@ static const char *name_bytes(const struct namer *namer, const struct line_use *
     return keep_text(namer);
 }
 
-static uint32_t find_field_end(const struct namer *namer, const struct line_use *use)
+static uint32_t find_field_end(const struct use_namer *namer, const struct line_use *use)
 {
     const struct data_type *type =
         data_types_find(namer->types, sqlite3_column_int64(namer->statement, NAMED_TYPE_ID));
@@ -167,7 +168,7 @@ static uint32_t find_field_end(const struct namer *namer, const struct line_use 
 }
 
 /* A type alone, such as `long`, does not say where to look. */
-static const char *name_data(const struct namer *namer, const struct line_use *use)
+static const char *name_data(const struct use_namer *namer, const struct line_use *use)
 {
     const char *holder = keep_column(namer, NAMED_VARIABLE) ?: use->alloc_site;
     const char *place = keep_column(namer, NAMED_PLACE);
@@ -185,20 +186,22 @@ static int compare_uses(const void *left, const void *right)
     return COMPARE(b->counts.cost, a->counts.cost);
 }
 
-static bool describe_line(const struct namer *namer, struct contended_line *line, GError **error)
+static bool describe_line(const struct use_namer *namer, struct contended_line *line,
+                          GError **error)
 {
     uint64_t line_size = namer->state->recording->cache_line_size, most = 0;
     g_autofree struct occupant *occupants = g_new0(struct occupant, line_size);
     struct rows entries = sort_by_use(namer, line);
-    g_autofree const struct entry *all = (const struct entry *)entries.words;
+    g_autofree const struct use_entry *all = (const struct use_entry *)entries.words;
     line->uses = g_array_new(false, false, sizeof(struct line_use));
 
-    for (const struct entry *first = all, *end = all; first < all + entries.count; first = end) {
+    for (const struct use_entry *first = all, *end = all; first < all + entries.count;
+         first = end) {
         while (end < all + entries.count && end->use == first->use)
             end++;
-        struct line_use use = {.offset = first->touch->offset, .size = first->touch->size};
+        struct line_use use = {.offset = first->access->offset, .size = first->access->size};
         count_use(namer, first, end, &use);
-        if (!name_use(namer, first->touch, &use, error))
+        if (!name_use(namer, first->access, &use, error))
             return false;
         if (!occupants[use.offset].name || use.field)
             occupants[use.offset] =
@@ -208,7 +211,7 @@ static bool describe_line(const struct namer *namer, struct contended_line *line
             line->address = sqlite3_column_int64(namer->statement, NAMED_ADDRESS) - use.offset;
             line->data = name_data(namer, &use);
         }
-        if (first->touch->shown)
+        if (first->access->shown)
             g_array_append_val(line->uses, use);
     }
     g_array_sort(line->uses, compare_uses);
@@ -222,7 +225,7 @@ bool sharing_describe(struct sharing *sharing, size_t count, GError **error)
 {
     struct recording *recording = sharing->state->recording;
     g_autoptr(GString) text = g_string_new(NULL);
-    struct namer namer = {sharing->state, .text = text};
+    struct use_namer namer = {sharing->state, .text = text};
     count = MIN(count, sharing->lines->len);
     if (!count)
         return true;

@@ -1,25 +1,29 @@
 /* Decides, from one line's samples in time order, whether threads contend for it, and for what. */
 #include <string.h>
 
-#include "analyze/model/sharing/touch.h"
+#include "analyze/model/sharing/access.h"
 
 enum {
-    /* Turns that last longer than this cost one transfer each, which nobody would notice. */
+    /*
+     * A turn is a stretch in which one thread has the line. Longer turns than this cost one
+     * transfer each, which nobody would notice.
+     */
     LONGEST_TURN_NS = 5000000,
     /* Fewer signs than this can come from a line changing hands once or twice. */
     ENOUGH_SIGNS = 3,
     ENOUGH_WRITES = 2,
     ENOUGH_SLICES = 10,
     LONGEST_SLICE_NS = 10000000,
-    /* So many loads that hardware saw served without a transfer outweigh their timing. */
+    /* If hardware saw this many loads need no transfer, close sample times prove no contention. */
     ENOUGH_QUIET_LOADS = 8,
-    /* Who uses which bytes is settled anew for each so many samples, since slots change owners. */
+    /* Which thread uses which bytes is decided per run of this many samples: slots change owners.
+     */
     EPOCH_SAMPLES = 512,
 };
 
 static const uint32_t NOBODY = 0, SEVERAL = UINT32_MAX;
 
-/* The pairs are of samples that follow each other. */
+/* Signs of contention. A pair is two consecutive samples; rivals are threads on different CPUs. */
 struct signs {
     uint64_t handovers;       /* Pairs from different threads. */
     uint64_t quick_handovers; /* Pairs of rivals, within half a turn. */
@@ -31,84 +35,85 @@ struct signs {
 };
 
 /* A slow timer's ticks are further apart than a turn, even if the thread never lets go. */
-static uint64_t turn_ns(const struct touch *touch)
+static uint64_t turn_ns(const struct line_access *access)
 {
-    return MAX(LONGEST_TURN_NS, touch->is_tick ? 5 * (uint64_t)touch->cost / 2 : 0);
+    return MAX(LONGEST_TURN_NS, access->is_tick ? 5 * (uint64_t)access->cost / 2 : 0);
 }
 
 /* Threads that take turns on one CPU share its cache. */
-static bool are_rivals(const struct touch *a, const struct touch *b)
+static bool are_rivals(const struct line_access *a, const struct line_access *b)
 {
     return a->thread != b->thread && (a->cpu != b->cpu || a->cpu == NO_CPU);
 }
 
-static bool is_quick(const struct touch *earlier, const struct touch *later)
+static bool is_quick(const struct line_access *earlier, const struct line_access *later)
 {
     return later->time - earlier->time <= turn_ns(later) / 2;
 }
 
 /* The latency probe may give one execution to several samples. */
-static bool repeats_execution(const struct touch *touch, const struct touch *first)
+static bool repeats_execution(const struct line_access *access, const struct line_access *first)
 {
-    return touch > first && touch->is_tick && touch->thread == touch[-1].thread &&
-           touch->site == touch[-1].site && touch->time - touch[-1].time < 2000;
+    return access > first && access->is_tick && access->thread == access[-1].thread &&
+           access->site == access[-1].site && access->time - access[-1].time < 2000;
 }
 
-static struct signs count_pairs(const struct touch *first, const struct touch *end)
+static struct signs count_pairs(const struct line_access *first, const struct line_access *end)
 {
     struct signs signs = {0};
-    for (const struct touch *touch = first; touch < end; touch++) {
-        signs.transfers += touch_is_transfer(touch);
-        signs.proofs_of_a_writer += touch->proves_writer;
-        signs.quiet_loads += touch->loads && touch->snoop == SNOOP_NO_TRANSFER;
-        if (touch == first || repeats_execution(touch, first))
+    for (const struct line_access *access = first; access < end; access++) {
+        signs.transfers += access_is_transfer(access);
+        signs.proofs_of_a_writer += access->proves_writer;
+        signs.quiet_loads += access->loads && access->snoop == SNOOP_NO_TRANSFER;
+        if (access == first || repeats_execution(access, first))
             continue;
-        signs.handovers += touch->thread != touch[-1].thread;
-        if (is_quick(touch - 1, touch))
-            *(are_rivals(touch - 1, touch) ? &signs.quick_handovers : &signs.quick_repeats) += 1;
+        signs.handovers += access->thread != access[-1].thread;
+        if (is_quick(access - 1, access))
+            *(are_rivals(access - 1, access) ? &signs.quick_handovers : &signs.quick_repeats) += 1;
     }
     return signs;
 }
 
 /* Marks the stretches in which a thread lost the line and had it back within a turn. */
-static uint64_t mark_returns(struct touch *first, struct touch *end)
+static uint64_t mark_returns(struct line_access *first, struct line_access *end)
 {
     enum {
         MOST_RIVALS = 1024
     };
     uint64_t returns = 0;
-    struct touch *marked = first;
-    for (struct touch *touch = first + 1; touch < end; touch++) {
-        if (!are_rivals(touch - 1, touch))
+    struct line_access *marked = first;
+    for (struct line_access *access = first + 1; access < end; access++) {
+        if (!are_rivals(access - 1, access))
             continue;
-        struct touch *before = touch - 1;
-        while (before > first && before->thread != touch->thread && touch - before < MOST_RIVALS &&
-               touch->time - before->time <= turn_ns(touch))
+        struct line_access *before = access - 1;
+        while (before > first && before->thread != access->thread &&
+               access - before < MOST_RIVALS && access->time - before->time <= turn_ns(access))
             before--;
-        if (before->thread != touch->thread || touch->time - before->time > turn_ns(touch))
+        if (before->thread != access->thread || access->time - before->time > turn_ns(access))
             continue;
         returns++;
-        for (marked = MAX(marked, before); marked <= touch; marked++)
+        for (marked = MAX(marked, before); marked <= access; marked++)
             marked->contended = true;
     }
     return returns;
 }
 
-/* Between two returns that are close, the thread that has most samples is not alone either. */
-static void fill_gaps(struct touch *first, struct touch *end)
+/* Also marks the samples that lie between two marked ones less than a turn apart. */
+static void fill_gaps(struct line_access *first, struct line_access *end)
 {
-    for (struct touch *touch = first, *last = NULL; touch < end; touch++) {
-        if (!touch->contended)
+    for (struct line_access *access = first, *last = NULL; access < end; access++) {
+        if (!access->contended)
             continue;
-        if (last && touch->time - last->time <= turn_ns(touch))
-            while (++last < touch)
+        if (last && access->time - last->time <= turn_ns(access))
+            while (++last < access)
                 last->contended = true;
-        last = touch;
+        last = access;
     }
 }
 
 /* Returns whether the samples' times alone show contention, and marks those that do. */
-static bool mark_by_time(struct touch *first, struct touch *end, const struct signs *signs)
+static bool mark_by_time(struct line_access *first, struct line_access *end,
+                         const struct signs *signs)
 {
     if (signs->returns >= ENOUGH_SIGNS) {
         fill_gaps(first, end);
@@ -117,9 +122,9 @@ static bool mark_by_time(struct touch *first, struct touch *end, const struct si
     /* Where samples are sparse, a close one is as often a rival's as the thread's own. */
     if (signs->quick_handovers < ENOUGH_SIGNS || 2 * signs->quick_handovers < signs->quick_repeats)
         return false;
-    for (struct touch *touch = first + 1; touch < end; touch++)
-        if (is_quick(touch - 1, touch) && are_rivals(touch - 1, touch))
-            touch->contended = touch[-1].contended = true;
+    for (struct line_access *access = first + 1; access < end; access++)
+        if (is_quick(access - 1, access) && are_rivals(access - 1, access))
+            access->contended = access[-1].contended = true;
     return true;
 }
 
@@ -130,21 +135,23 @@ static bool transfers_show_contention(const struct signs *signs, uint64_t sample
            (signs->handovers > 1 && 4 * signs->handovers >= samples);
 }
 
-/* With enough samples to tell, it leaves out those that set the data up before any transfer. */
-static void mark_by_snoops(struct touch *first, struct touch *end, const struct signs *signs)
+/* Marks all samples; where there are enough, not those that set the data up before any transfer. */
+static void mark_by_snoops(struct line_access *first, struct line_access *end,
+                           const struct signs *signs)
 {
     bool begun = signs->returns < ENOUGH_SIGNS;
-    for (struct touch *touch = first; touch < end; touch++) {
-        begun |= touch_is_transfer(touch);
-        touch->contended |= begun;
+    for (struct line_access *access = first; access < end; access++) {
+        begun |= access_is_transfer(access);
+        access->contended |= begun;
     }
 }
 
-static uint64_t count_contended_writes(const struct touch *first, const struct touch *end)
+static uint64_t count_contended_writes(const struct line_access *first,
+                                       const struct line_access *end)
 {
     uint64_t writes = 0;
-    for (const struct touch *touch = first; touch < end; touch++)
-        writes += touch->contended && touch->writes && !repeats_execution(touch, first);
+    for (const struct line_access *access = first; access < end; access++)
+        writes += access->contended && access->writes && !repeats_execution(access, first);
     return writes;
 }
 
@@ -166,14 +173,14 @@ static enum distance distance_between(const struct sharing_state *state, uint16_
     return !known ? DISTANCE_UNKNOWN : same_core ? DISTANCE_CORE : DISTANCE_SOCKET;
 }
 
-/* The longest that a tenth of the handovers cover. */
-static enum distance find_distance(const struct sharing_state *state, const struct touch *first,
-                                   const struct touch *end)
+/* The longest distance that at least a tenth of the handovers between CPUs have. */
+static enum distance find_distance(const struct sharing_state *state,
+                                   const struct line_access *first, const struct line_access *end)
 {
     uint64_t counts[DISTANCES] = {0}, all = 0;
-    for (const struct touch *touch = first + 1; touch < end; touch++) {
-        if (touch->contended && are_rivals(touch - 1, touch)) {
-            counts[distance_between(state, touch[-1].cpu, touch->cpu)]++;
+    for (const struct line_access *access = first + 1; access < end; access++) {
+        if (access->contended && are_rivals(access - 1, access)) {
+            counts[distance_between(state, access[-1].cpu, access->cpu)]++;
             all++;
         }
     }
@@ -189,49 +196,50 @@ static void note_thread(uint32_t *seen, uint32_t thread)
 }
 
 /* Bytes are shared if several threads use them and one writes them. */
-static void mark_shared_bytes(struct touch *first, struct touch *end, uint64_t line_size)
+static void mark_shared_bytes(struct line_access *first, struct line_access *end,
+                              uint64_t line_size)
 {
     uint32_t users[LONGEST_CACHE_LINE];
     bool written[LONGEST_CACHE_LINE], any_write = false;
     memset(users, 0, line_size * sizeof(*users));
     memset(written, 0, line_size);
-    for (const struct touch *touch = first; touch < end; touch++) {
-        if (!touch->contended)
+    for (const struct line_access *access = first; access < end; access++) {
+        if (!access->contended)
             continue;
-        any_write |= touch->writes;
-        for (uint32_t at = touch->offset; at < touch_end(touch, line_size); at++) {
-            note_thread(&users[at], touch->thread);
-            written[at] |= touch->writes;
+        any_write |= access->writes;
+        for (uint32_t at = access->offset; at < access_end(access, line_size); at++) {
+            note_thread(&users[at], access->thread);
+            written[at] |= access->writes;
         }
     }
     /* A HITM proves a writer. If none was sampled, any byte may be the one. */
-    for (struct touch *touch = first; touch < end; touch++)
-        for (uint32_t at = touch->offset; at < touch_end(touch, line_size); at++)
-            touch->bytes_are_shared |= users[at] == SEVERAL && (written[at] || !any_write);
+    for (struct line_access *access = first; access < end; access++)
+        for (uint32_t at = access->offset; at < access_end(access, line_size); at++)
+            access->bytes_are_shared |= users[at] == SEVERAL && (written[at] || !any_write);
 }
 
-static enum sharing_verdict find_verdict(struct touch *first, struct touch *end, uint64_t line_size,
-                                         uint64_t contended)
+static enum sharing_verdict find_verdict(struct line_access *first, struct line_access *end,
+                                         uint64_t line_size, uint64_t contended)
 {
-    struct touch *epoch = first;
+    struct line_access *epoch = first;
     uint64_t in_epoch = 0, costs[2] = {0};
-    for (struct touch *touch = first; touch < end; touch++) {
-        in_epoch += touch->contended;
-        contended -= touch->contended;
-        if (touch + 1 == end || (in_epoch >= EPOCH_SAMPLES && contended >= EPOCH_SAMPLES)) {
-            mark_shared_bytes(epoch, touch + 1, line_size);
-            epoch = touch + 1;
+    for (struct line_access *access = first; access < end; access++) {
+        in_epoch += access->contended;
+        contended -= access->contended;
+        if (access + 1 == end || (in_epoch >= EPOCH_SAMPLES && contended >= EPOCH_SAMPLES)) {
+            mark_shared_bytes(epoch, access + 1, line_size);
+            epoch = access + 1;
             in_epoch = 0;
         }
     }
-    for (const struct touch *touch = first; touch < end; touch++)
-        costs[touch->bytes_are_shared] += touch->contended ? touch->cost : 0;
+    for (const struct line_access *access = first; access < end; access++)
+        costs[access->bytes_are_shared] += access->contended ? access->cost : 0;
     return costs[true] >= costs[false] ? SHARING_TRUE : SHARING_FALSE;
 }
 
 bool judge_line(const struct sharing_state *state, struct contended_line *line)
 {
-    struct touch *first = line->touches, *end = first + line->counts.samples;
+    struct line_access *first = line->accesses, *end = first + line->counts.samples;
     struct signs signs = count_pairs(first, end);
     if (!signs.handovers)
         return false;
@@ -244,8 +252,8 @@ bool judge_line(const struct sharing_state *state, struct contended_line *line)
         return false;
     }
     /* Other snoops may be of a line that was set up before them, and that everyone only reads. */
-    const struct touch *in_use = first;
-    while (by_snoops && !touch_is_transfer(in_use))
+    const struct line_access *in_use = first;
+    while (by_snoops && !access_is_transfer(in_use))
         in_use++;
     if (!(by_snoops && signs.proofs_of_a_writer) &&
         count_contended_writes(in_use, end) < ENOUGH_WRITES)
@@ -255,23 +263,23 @@ bool judge_line(const struct sharing_state *state, struct contended_line *line)
         return false;
 
     line->counts = (struct access_counts){0};
-    for (const struct touch *touch = first; touch < end; touch++)
-        counts_add(&line->counts, touch);
+    for (const struct line_access *access = first; access < end; access++)
+        counts_add(&line->counts, access);
     line->verdict =
         find_verdict(first, end, state->recording->cache_line_size, line->counts.contended);
     return true;
 }
 
-bool is_time_sliced(const struct touch *first, const struct touch *end)
+bool is_time_sliced(const struct line_access *first, const struct line_access *end)
 {
     /* The kernel's data for one CPU passes from thread to thread, and is never contended. */
     if (!first->is_tick || !first->owner || end - first < ENOUGH_SLICES)
         return false;
     uint64_t slices = 0, writes = 0, busy_ns = 0;
-    for (const struct touch *touch = first + 1; touch < end; touch++) {
-        slices += touch->thread != touch[-1].thread;
-        writes += touch->writes;
-        busy_ns += touch->cost;
+    for (const struct line_access *access = first + 1; access < end; access++) {
+        slices += access->thread != access[-1].thread;
+        writes += access->writes;
+        busy_ns += access->cost;
     }
     return slices >= ENOUGH_SLICES && writes >= slices && busy_ns <= slices * LONGEST_SLICE_NS;
 }

@@ -1,7 +1,8 @@
 #include "analyze/engine/attributes.h"
-#include "analyze/model/sharing/touch.h"
+#include "analyze/model/sharing/access.h"
+#include "analyze/store/interactive.h"
 
-static bool is_shown(const struct touch *first, const struct touch *end)
+static bool is_shown(const struct line_access *first, const struct line_access *end)
 {
     while (first < end && !first->shown)
         first++;
@@ -14,13 +15,13 @@ static void judge_part(struct sharing *sharing, struct rows *part)
         return;
     rows_sort(part);
     guint lines_before = sharing->lines->len;
-    struct touch *limit = (struct touch *)rows_at(part, part->count);
-    for (struct touch *first = (struct touch *)part->words, *end = first; first < limit;
+    struct line_access *limit = (struct line_access *)rows_at(part, part->count);
+    for (struct line_access *first = (struct line_access *)part->words, *end = first; first < limit;
          first = end) {
         uint64_t transfers = 0;
         for (; end < limit && end->line == first->line && end->owner == first->owner; end++)
-            transfers += touch_is_transfer(end);
-        struct contended_line line = {.counts.samples = end - first, .touches = first};
+            transfers += access_is_transfer(end);
+        struct contended_line line = {.counts.samples = end - first, .accesses = first};
         if (!is_shown(first, end))
             continue;
         if (end - first > 1 && judge_line(sharing->state, &line)) {
@@ -39,8 +40,8 @@ static int compare_lines(const void *left, const void *right)
     const struct contended_line *a = left, *b = right;
     if (a->counts.cost != b->counts.cost)
         return a->counts.cost > b->counts.cost ? -1 : 1;
-    return compare_words((const uint64_t *)a->touches, (const uint64_t *)b->touches,
-                         TOUCH_KEY_WORDS);
+    return compare_words((const uint64_t *)a->accesses, (const uint64_t *)b->accesses,
+                         ACCESS_KEY_WORDS);
 }
 
 static void clear_line(void *line)
@@ -62,10 +63,13 @@ struct sharing *sharing_create(struct recording *recording, const struct selecti
     if (!matcher_init(&state->matcher, recording, selection, error) ||
         !(state->cores = field_get(recording, LOOK_UP(cpu, "core"), error)) ||
         !(state->sockets = field_get(recording, LOOK_UP(cpu, "socket"), error)) ||
-        !touches_collect(sharing, error))
+        !accesses_collect(sharing, error))
         return NULL;
-    for (size_t at = 0; at < TOUCH_PARTS; at++)
+    for (size_t at = 0; at < ACCESS_PARTS; at++) {
+        if (!recording_check_cancelled(recording, error))
+            return NULL;
         judge_part(sharing, &state->parts[at]);
+    }
     g_array_sort(sharing->lines, compare_lines);
     return g_steal_pointer(&sharing);
 }
@@ -74,7 +78,7 @@ void sharing_destroy(struct sharing *sharing)
 {
     if (!sharing)
         return;
-    for (size_t at = 0; at < TOUCH_PARTS; at++)
+    for (size_t at = 0; at < ACCESS_PARTS; at++)
         rows_clear(&sharing->state->parts[at]);
     matcher_deinit(&sharing->state->matcher);
     g_string_chunk_free(sharing->state->texts);
@@ -89,9 +93,9 @@ void sharing_visit_contended(const struct sharing *sharing,
     for (guint at = 0; at < sharing->lines->len; at++) {
         const struct contended_line *line =
             &g_array_index(sharing->lines, struct contended_line, at);
-        for (uint64_t touch = 0; touch < line->counts.samples; touch++)
-            if (line->touches[touch].contended)
-                visit(data, line->touches[touch].id);
+        for (uint64_t access = 0; access < line->counts.samples; access++)
+            if (line->accesses[access].contended)
+                visit(data, line->accesses[access].id);
     }
 }
 

@@ -73,7 +73,7 @@ struct contended_line {
     const char *move_apart; /* Groups of fields, parted by " | "; NULL if nothing would help. */
     GArray *uses;           /* struct line_use, by offset and then by cost. */
 
-    struct touch *touches; /* For analyze/model/sharing/ alone: `counts.samples` of them. */
+    struct line_access *accesses; /* For analyze/model/sharing/ alone: `counts.samples` of them. */
 };
 
 struct sharing {

@@ -1,9 +1,9 @@
-/* Reads the samples that have an address, once, and deals them out by line. */
+/* Reads the samples that have an address, once, and partitions them by cache line. */
 #include <string.h>
 
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/scan.h"
-#include "analyze/model/sharing/touch.h"
+#include "analyze/model/sharing/access.h"
 #include "util/intern.h"
 
 enum fact {
@@ -24,11 +24,23 @@ const struct attribute attribute_thread_identity = {&table_thread,
 
 static const struct table table_address_age = {"raw_address_age", "sample_id", .root = INPUT_ID};
 
+/* The fields of the kernel's perf_mem_data_src. */
+#define BITS(shift, mask) "(data_src >> " #shift " & " #mask ")"
+#define LEGACY_LOCAL BITS(8, 31)
+#define LEGACY_REMOTE BITS(13, 15)
+#define IS_HITM BITS(23, 1)
+#define HAS_LEVEL_NUMBER BITS(33, 15) " NOT IN (0, 15)"
+#define REMOTE_BIT BITS(37, 1)
+#define IS_PEER BITS(39, 1)
+#define SAME_NODE BITS(43, 7) " = 1"
+
 /*
  * Remote is another node. POWER and AMD also say "Remote" of another core in the same node, and AMD
  * before Zen 4 sets a legacy remote bit beside L3, which the decoded level does not repeat.
  */
-#define IS_REMOTE "(mem GLOB 'Remote*' AND mem NOT GLOB '*same node*')"
+#define IS_REMOTE                                                                    \
+    "iif(" HAS_LEVEL_NUMBER ", " REMOTE_BIT " AND NOT " SAME_NODE ", " LEGACY_REMOTE \
+    " AND NOT " LEGACY_LOCAL ")"
 
 static const struct attribute *const attributes[FACTS] = {
     [FACT_LINE] = &attribute_line,
@@ -41,17 +53,17 @@ static const struct attribute *const attributes[FACTS] = {
     [FACT_UPDATES] = LOOK_UP(instruction, "updates"),
     [FACT_SIZE] = LOOK_UP(instruction, "access_size"),
     /* An enum snoop. Any level counts: POWER finds modified lines in another core's L2. */
-    [FACT_SNOOP] =
-        LOOK_UP(data_source, "CASE WHEN snoop GLOB '*HitM*' THEN 2 + (" IS_REMOTE " IS 1) "
-                             "WHEN snoop GLOB '*Peer*' THEN 4 + (" IS_REMOTE " IS 1 OR "
-                             "mem IS NULL AND data_src >> 37 & 1) ELSE snoop NOT NULL END"),
+    [FACT_SNOOP] = LOOK_UP(data_source, "CASE WHEN snoop IS NULL THEN 0 WHEN " IS_HITM
+                                        " THEN 2 + (" IS_REMOTE " IS 1) "
+                                        "WHEN " IS_PEER " THEN 4 + (" IS_REMOTE " IS 1 OR "
+                                        "mem IS NULL AND " REMOTE_BIT ") ELSE 1 END"),
     [FACT_AGE] = &(const struct attribute){&table_address_age, .sql = "age_us"},
 };
 
 struct access_collector {
     const struct sharing_state *state;
     const struct field *const *fields;
-    struct rows parts[TOUCH_PARTS];
+    struct rows parts[ACCESS_PARTS];
     struct sharing totals;
 };
 
@@ -61,8 +73,8 @@ static uint64_t read_number(const struct access_collector *collector, enum fact 
     return field_datum(collector->fields[fact], sample).number;
 }
 
-static struct touch make_touch(const struct access_collector *collector,
-                               const struct sample *sample)
+static struct line_access make_access(const struct access_collector *collector,
+                                      const struct sample *sample)
 {
     const struct maybe *inputs = sample->inputs;
     struct maybe owner = field_read(collector->fields[FACT_OWNER], sample);
@@ -71,7 +83,7 @@ static struct touch make_touch(const struct access_collector *collector,
     /* Every CPU's idle task has the id 0. */
     if (!(uint32_t)read_number(collector, FACT_THREAD, sample))
         thread = UINT32_MAX - 2 - (uint16_t)cpu.value;
-    return (struct touch){
+    return (struct line_access){
         .line = field_read(collector->fields[FACT_LINE], sample).value,
         .owner = owner.value + owner.known,
         .time = inputs[INPUT_TIME].value - 1000 * read_number(collector, FACT_AGE, sample),
@@ -97,27 +109,27 @@ static void collect(void *worker, const struct sample *sample)
         return;
     const struct total *latency = &recording->latencies.by_id[id];
     const struct event *event = &recording->events[latency->event];
-    struct touch touch = make_touch(collector, sample);
+    struct line_access access = make_access(collector, sample);
     enum verdict verdict = matcher_judge(&collector->state->matcher, sample);
-    if (verdict == VERDICT_LEFT_OUT || !(touch.loads || touch.writes))
+    if (verdict == VERDICT_LEFT_OUT || !(access.loads || access.writes))
         return;
-    touch.cost =
+    access.cost =
         MIN(latency_sums(event, latency->weight, 1, sample->inputs[INPUT_PERIOD].value).cost,
             UINT32_MAX);
-    collector->totals.total_cost += touch.cost;
+    collector->totals.total_cost += access.cost;
     if (!sample->inputs[INPUT_ADDR].value)
         return;
 
-    touch.is_tick = source_abilities[event->source].ticks;
+    access.is_tick = source_abilities[event->source].ticks;
     /* IBS also says HitM of a line in the nearest L3 that was written once, however long ago. */
-    touch.proves_writer = touch.snoop == SNOOP_REMOTE_HITM ||
-                          (touch.snoop == SNOOP_LOCAL_HITM && event->source != SOURCE_IBS);
-    touch.shown = verdict == VERDICT_SHOWN;
+    access.proves_writer = access.snoop == SNOOP_REMOTE_HITM ||
+                           (access.snoop == SNOOP_LOCAL_HITM && event->source != SOURCE_IBS);
+    access.shown = verdict == VERDICT_SHOWN;
     collector->totals.samples++;
-    collector->totals.stores += touch.writes;
-    collector->totals.has_snoops |= touch.snoop != SNOOP_UNREPORTED;
-    struct rows *part = &collector->parts[interner_hash(&touch.line, 1) % TOUCH_PARTS];
-    *(struct touch *)rows_append(part) = touch;
+    collector->totals.stores += access.writes;
+    collector->totals.has_snoops |= access.snoop != SNOOP_UNREPORTED;
+    struct rows *part = &collector->parts[interner_hash(&access.line, 1) % ACCESS_PARTS];
+    *(struct line_access *)rows_append(part) = access;
 }
 
 static void gather(struct sharing *sharing, struct access_collector *collector)
@@ -126,20 +138,21 @@ static void gather(struct sharing *sharing, struct access_collector *collector)
     sharing->samples += collector->totals.samples;
     sharing->stores += collector->totals.stores;
     sharing->has_snoops |= collector->totals.has_snoops;
-    for (size_t at = 0; at < TOUCH_PARTS; at++) {
+    for (size_t at = 0; at < ACCESS_PARTS; at++) {
         struct rows *into = &sharing->state->parts[at], *from = &collector->parts[at];
         if (!into->count) {
             *into = *from;
         } else if (from->count) {
             rows_reserve(into, into->count + from->count);
-            memcpy(rows_at(into, into->count), from->words, from->count * sizeof(struct touch));
+            memcpy(rows_at(into, into->count), from->words,
+                   from->count * sizeof(struct line_access));
             into->count += from->count;
             rows_clear(from);
         }
     }
 }
 
-bool touches_collect(struct sharing *sharing, GError **error)
+bool accesses_collect(struct sharing *sharing, GError **error)
 {
     struct sharing_state *state = sharing->state;
     struct recording *recording = state->recording;
@@ -158,9 +171,10 @@ bool touches_collect(struct sharing *sharing, GError **error)
     g_autofree struct access_collector *collectors = g_new(struct access_collector, count);
     for (unsigned at = 0; at < count; at++) {
         collectors[at] = (struct access_collector){.state = state, .fields = fields};
-        for (size_t part = 0; part < TOUCH_PARTS; part++)
-            collectors[at].parts[part] = (struct rows){
-                .stride = sizeof(struct touch) / sizeof(uint64_t), .key_words = TOUCH_KEY_WORDS};
+        for (size_t part = 0; part < ACCESS_PARTS; part++)
+            collectors[at].parts[part] =
+                (struct rows){.stride = sizeof(struct line_access) / sizeof(uint64_t),
+                              .key_words = ACCESS_KEY_WORDS};
     }
     bool scanned = scan_samples(recording,
                                 &(struct scan){inputs, state->condition, collect,
