@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "analyze/engine/condition.h"
+#include "analyze/store/interactive.h"
 #include "analyze/store/pages.h"
 
 enum {
@@ -95,8 +96,10 @@ static void scan_chunks(struct scanner *scanner)
     while (!scanner->error) {
         uint64_t first = atomic_fetch_add(&job->next_id, CHUNK_IDS);
         uint64_t end = MIN(first + CHUNK_IDS, job->id_limit);
-        if (first >= end || (job->scan->stop && *job->scan->stop))
+        if (!recording_check_cancelled(job->recording, &scanner->error) || first >= end ||
+            (job->scan->stop && *job->scan->stop))
             break;
+        job->recording->reader->progress_percent = (unsigned)(100 * first / job->id_limit);
         first = read_pages(scanner, pages, first, end);
         if (first < end && !scanner->error)
             read_by_sql(scanner, statement, first, end);
@@ -146,6 +149,14 @@ static bool plan(struct job *job, GError **error)
     return true;
 }
 
+static bool end_scan(struct recording *recording, bool succeeded, GError **error)
+{
+    if (!recording_check_cancelled(recording, error) || !succeeded)
+        return false;
+    recording->reader->progress_percent = 100;
+    return true;
+}
+
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error)
 {
     struct job job = {.scan = scan, .recording = recording};
@@ -176,28 +187,37 @@ bool scan_samples(struct recording *recording, const struct scan *scan, GError *
         }
     }
     g_free(job.sql);
-    return !failed;
+    return end_scan(recording, !failed, error);
 }
 
 static const enum input TICK_INPUTS[] = {INPUT_SITE, INPUT_CONTEXT, INPUT_ADDR, INPUT_PERIOD,
                                          INPUT_CPU,  INPUT_TIME,    INPUT_FRAME};
 
+struct tick_scan {
+    void (*visit)(void *worker, const struct sample *tick);
+    void *worker;
+    struct reader *reader;
+    uint32_t id_limit;
+};
+
 static void visit_tick(void *data, uint32_t id, const struct column_value *values)
 {
-    const struct scan *scan = data;
+    const struct tick_scan *scan = data;
+    if (id % CHUNK_IDS == 1)
+        scan->reader->progress_percent = (unsigned)(UINT64_C(100) * id / scan->id_limit);
     struct sample tick = {.inputs[INPUT_ID] = {id, true}};
     for (size_t at = 0; at < G_N_ELEMENTS(TICK_INPUTS); at++)
         tick.inputs[TICK_INPUTS[at]] = (struct maybe){values[at].integer, values[at].known};
-    scan->visit(scan->workers, &tick);
+    scan->visit(scan->worker, &tick);
 }
 
 bool scan_ticks(struct recording *recording, void (*visit)(void *worker, const struct sample *tick),
                 void *worker, GError **error)
 {
-    struct scan scan = {.visit = visit, .workers = worker};
-    struct column_visitor visitor = {.visit = visit_tick, .data = &scan};
-    return reader_id_limit(recording->reader, "raw_tick", "id", &visitor.id_limit, error) &&
-           columns_visit(recording, SQL_ON_TABLES, "raw_tick", "id",
-                         "site_id, context_id, addr, period, cpu, time_ns, frame_id", visitor,
-                         error);
+    struct tick_scan scan = {visit, worker, .reader = recording->reader};
+    bool read = reader_id_limit(recording->reader, "raw_tick", "id", &scan.id_limit, error) &&
+                columns_visit(recording, SQL_ON_TABLES, "raw_tick", "id",
+                              "site_id, context_id, addr, period, cpu, time_ns, frame_id",
+                              (struct column_visitor){visit_tick, &scan, scan.id_limit}, error);
+    return end_scan(recording, read, error);
 }

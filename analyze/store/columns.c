@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyze/store/interactive.h"
 #include "analyze/store/pages.h"
 
 struct column_value column_value_of(sqlite3_value *value)
@@ -52,7 +53,11 @@ bool columns_visit(struct recording *recording, enum sql_kind kind, const char *
 {
     struct connection *connection = recording->connection;
     uint32_t plain = find_columns(recording, table, id, columns);
-    uint64_t next = plain ? pages_visit(pages_of(recording, connection), table, plain, visitor) : 0;
+    uint64_t next = plain ? pages_visit(pages_of(recording, connection), table, plain, visitor,
+                                        &recording->reader->cancelled)
+                          : 0;
+    if (!recording_check_cancelled(recording, error))
+        return false;
     if (next == visitor.id_limit)
         return true;
     g_autoptr(GString) sql = g_string_new(NULL);

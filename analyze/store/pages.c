@@ -237,7 +237,7 @@ static inline bool read_columns(const uint8_t *record, size_t size, uint32_t col
 }
 
 uint64_t pages_visit(struct pages *pages, const char *table, uint32_t columns,
-                     struct column_visitor visitor)
+                     struct column_visitor visitor, const atomic_bool *stop)
 {
     /* A record of up to this size has no part on another page. */
     const size_t longest = pages->page_size / 2;
@@ -246,7 +246,7 @@ uint64_t pages_visit(struct pages *pages, const char *table, uint32_t columns,
         const uint8_t *page = find_leaf(pages, root, next);
         size_t index = page ? find_cell(page, next) : 0;
         size_t count = page ? read_big_endian(page + CELL_COUNT_AT, 2) : 0;
-        if (index == count)
+        if (index == count || *stop)
             return next;
         for (; index < count; index++) {
             struct column_value values[MOST_VISITED_COLUMNS];

@@ -23,7 +23,7 @@ size_t pages_read_samples(struct pages *pages, unsigned inputs, uint64_t *next_i
 
 /*
  * Visits the first rows of a table, with the columns whose bits are set in `columns`, and returns
- * the id at which it stopped.
+ * the id at which it stopped. Another thread may set `stop` to end it early.
  */
 uint64_t pages_visit(struct pages *pages, const char *table, uint32_t columns,
-                     struct column_visitor visitor);
+                     struct column_visitor visitor, const atomic_bool *stop);

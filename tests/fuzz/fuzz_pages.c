@@ -24,7 +24,7 @@ static void read_table(struct pages *pages)
         g_assert(next > first && next <= ID_LIMIT);
     uint32_t next_id = 0;
     pages_visit(pages, "raw_sample", 1 << 1 | 1 << 3 | 1 << 8,
-                (struct column_visitor){check_order, &next_id, ID_LIMIT});
+                (struct column_visitor){check_order, &next_id, ID_LIMIT}, &(atomic_bool){false});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

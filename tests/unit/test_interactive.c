@@ -86,6 +86,38 @@ static void new_samples_appear_only_after_a_refresh(void **state)
     assert_int_equal(count_samples(file, NULL), 2 * BATCH_SAMPLES);
 }
 
+static void a_cancelled_scan_stops_early_and_can_run_again(void **state)
+{
+    struct live_file *file = *state;
+    g_autoptr(GError) error = NULL;
+    file->cancel_at = BATCH_SAMPLES / 2;
+    assert_in_range(count_samples(file, &error), file->cancel_at, BATCH_SAMPLES - 1);
+    assert_int_equal(error->code, ECANCELED);
+    assert_in_range(recording_progress(file->recording), 1, 99);
+    file->cancel_at = 0;
+    recording_resume(file->recording);
+    assert_int_equal(count_samples(file, NULL), BATCH_SAMPLES);
+    assert_int_equal(recording_progress(file->recording), 100);
+}
+
+static void a_cancelled_scan_of_ticks_stops_early(void **state)
+{
+    struct live_file *file = *state;
+    g_autoptr(GError) error = NULL;
+    assert_int_equal(
+        sqlite3_exec(
+            file->db,
+            "INSERT INTO raw_tick (site_id, context_id, period) SELECT 1, 1, 1 FROM raw_sample",
+            NULL, NULL, NULL),
+        SQLITE_OK);
+    assert_true(recording_refresh(file->recording, NULL));
+    file->cancel_at = BATCH_SAMPLES / 2;
+    assert_false(scan_ticks(file->recording, visit, file, &error));
+    assert_int_equal(error->code, ECANCELED);
+    assert_in_range(file->visited, file->cancel_at, BATCH_SAMPLES - 1);
+    assert_in_range(recording_progress(file->recording), 1, 99);
+}
+
 static void a_cancelled_query_fails_until_it_is_resumed(void **state)
 {
     struct live_file *file = *state;
@@ -124,6 +156,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(new_samples_appear_only_after_a_refresh, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_cancelled_scan_stops_early_and_can_run_again, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_cancelled_scan_of_ticks_stops_early, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_cancelled_query_fails_until_it_is_resumed, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_field_that_failed_is_not_kept, set_up, tear_down),

@@ -147,7 +147,8 @@ static void make_accesses(struct code_study *study)
         while (end < judged->len &&
                waiting->instructions[ids[end]].symbol == waiting->instructions[ids[first]].symbol)
             end++;
-        study_function(study, ids + first, end - first);
+        if (!waiting->state->recording->reader->cancelled)
+            study_function(study, ids + first, end - first);
     }
     for (uint32_t at = 0; at < judged->len; at++) {
         struct instruction_time *instruction = &waiting->instructions[ids[at]];

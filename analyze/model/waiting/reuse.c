@@ -172,7 +172,7 @@ static void fit_pools(struct reuse_fit *fit)
     }
     for (uint32_t pool = 0; pool < waiting->state->pool_count; pool++) {
         g_autoptr(GArray) members = pools[pool];
-        if (members)
+        if (members && !waiting->state->recording->reader->cancelled)
             fit_pool(fit, (const uint32_t *)members->data, members->len);
     }
 }
@@ -364,6 +364,8 @@ void waiting_find_tiers(struct waiting *waiting)
         }
     }
     fit_pools(fit);
+    if (waiting->state->recording->reader->cancelled)
+        return;
     find_neighbours(fit);
     for (uint32_t index = 0; index < waiting->access_count; index++) {
         struct access_state *access = &waiting->state->accesses[index];

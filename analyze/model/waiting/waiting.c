@@ -3,6 +3,7 @@
 
 #include "analyze/engine/matcher.h"
 #include "analyze/model/waiting/state.h"
+#include "analyze/store/interactive.h"
 
 static void add_known(struct time_split *split, enum time_kind kind, double ns)
 {
@@ -191,6 +192,8 @@ static bool analyse(struct field *field, struct recording *recording, GError **e
         return false;
     waiting_find_patterns(waiting);
     waiting_find_tiers(waiting);
+    if (!recording_check_cancelled(recording, error))
+        return false;
     waiting_find_stalls(waiting);
     add_up_sites(waiting);
     for (uint32_t at = 0; at < waiting->access_count; at++)
