@@ -12,9 +12,8 @@ SIER_AND_MMCRA, SIER2_AND_SIER3 = 3 << 43, 3 << 49
 
 
 def field_values(outcome, name):
-    """Of all events but those of page faults, which come last."""
+    """Of each event that --dry-run printed, but those of page faults, which come last."""
     listing = outcome.stdout.split("fault starts:")[0]
-    """Of each event that --dry-run printed."""
     return re.findall(rf"^  {name} +(.*)$", listing, re.M)
 
 

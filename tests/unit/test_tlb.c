@@ -13,6 +13,11 @@ static struct cpuid_leaf zen5(uint32_t leaf, uint32_t subleaf)
                                .ebx = leaf == 0x80000006 && !subleaf ? 0x60804040 : 0};
 }
 
+static struct cpuid_leaf zen5_guest(uint32_t leaf, uint32_t subleaf)
+{
+    return (struct cpuid_leaf){.eax = leaf == 1 ? 0xb00f21 : 0, .ebx = zen5(leaf, subleaf).ebx};
+}
+
 /* Instructions, stores, loads, and a second level in two halves and an array for 1 GiB pages. */
 static struct cpuid_leaf split_intel(uint32_t leaf, uint32_t subleaf)
 {
@@ -40,6 +45,7 @@ static void counts_the_last_level(void **state)
     (void)state;
     assert_int_equal(tlb_entries_from_cpuid(zen3), 2048);
     assert_int_equal(tlb_entries_from_cpuid(zen5), 4096);
+    assert_int_equal(tlb_entries_from_cpuid(zen5_guest), 4096);
     assert_int_equal(tlb_entries_from_cpuid(split_intel), 2048);
     assert_int_equal(tlb_entries_from_cpuid(silent), 0);
 }

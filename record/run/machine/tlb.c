@@ -13,6 +13,8 @@
 
 enum {
     AMD_COUNTS_IN_32S = 1 << 14,
+    AMD_ZEN5_EXTENDED_FAMILY = 0xb,
+    AMD_FEWEST_ENTRIES = 512,
     INTEL_TLB_LEAF = 0x18,
     INTEL_MOST_SUBLEAVES = 64,
     INTEL_DATA_TLB = 1,
@@ -25,7 +27,11 @@ enum {
 static uint32_t amd_entries(cpuid_reader *cpuid)
 {
     uint32_t entries = cpuid(AMD_L2_LEAF, 0).ebx >> 16 & 0xfff;
-    return cpuid(AMD_FEATURES_2_LEAF, 0).eax & AMD_COUNTS_IN_32S ? 32 * entries : entries;
+    bool is_in_32s = cpuid(AMD_FEATURES_2_LEAF, 0).eax & AMD_COUNTS_IN_32S;
+    /* A hypervisor may pass the count on and hide that flag. */
+    if ((cpuid(1, 0).eax >> 20 & 0xff) >= AMD_ZEN5_EXTENDED_FAMILY && entries < AMD_FEWEST_ENTRIES)
+        is_in_32s = true;
+    return is_in_32s ? 32 * entries : entries;
 }
 
 /* A level may consist of several arrays, each with its own page sizes. */
