@@ -23,8 +23,9 @@ static void read_table(struct pages *pages)
          first = next)
         g_assert(next > first && next <= ID_LIMIT);
     uint32_t next_id = 0;
+    atomic_bool stop = false;
     pages_visit(pages, "raw_sample", 1 << 1 | 1 << 3 | 1 << 8,
-                (struct column_visitor){check_order, &next_id, ID_LIMIT}, &(atomic_bool){false});
+                (struct column_visitor){check_order, &next_id, ID_LIMIT}, &stop);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
