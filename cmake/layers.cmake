@@ -21,7 +21,12 @@ endfunction()
 # and `const unsigned int SYMBOL_size`, which does not count the NUL.
 function(embed_file target symbol path)
   set(stub ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)
-  configure_file(${PROJECT_SOURCE_DIR}/cmake/embed.c.in ${stub} @ONLY)
-  set_source_files_properties(${stub} PROPERTIES OBJECT_DEPENDS ${path} COMPILE_OPTIONS -fno-lto)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(
+    OUTPUT ${stub}
+    COMMAND ${CMAKE_COMMAND} -Dsymbol=${symbol} -Dpath=${path} -Dstub=${stub} -P ${script}
+    DEPENDS ${path} ${script} ${PROJECT_SOURCE_DIR}/cmake/embed.c.in
+    VERBATIM)
+  set_source_files_properties(${stub} PROPERTIES COMPILE_OPTIONS -fno-lto)
   target_sources(${target} PRIVATE ${stub})
 endfunction()
