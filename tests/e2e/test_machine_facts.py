@@ -75,10 +75,10 @@ def test_cpu_time_includes_the_kernel_for_an_ordinary_user_and_adds_up():
         assert facts["kernel_sampled"] == 0
         # The events' clock also runs during interrupts, and while a host has the CPU.
         assert 0.9 < facts["cpu_ns"] / int(printed.split()[1]) < 2
-        run("cp", folder / "memrec.db", "copy.db")
-        total = memrep("-i", folder / "memrec.db", "-i", "copy.db", "--sql",
+        memrec("--source=timer", "-o", "other.db", "true")
+        total = memrep("-i", folder / "memrec.db", "-i", "other.db", "--sql",
                        "select value from meta where key = 'cpu_ns'").stdout
-        assert str(2 * facts["cpu_ns"]) in total.replace(",", "")
+        assert str(facts["cpu_ns"] + meta("other.db")["cpu_ns"]) in total.replace(",", "")
 
 
 def test_whole_cpus_have_no_cpu_time():
