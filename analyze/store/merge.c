@@ -26,7 +26,7 @@ struct rule {
 #define IS_LOSS "key GLOB 'heap_*' OR key GLOB 'region_*' OR key GLOB '*lost*'"
 #define IS_COUNT                              \
     "typeof(value) = 'integer' AND (" IS_LOSS \
-    " OR key IN ('throttled', 'duration_ns', 'sampled_ns'))"
+    " OR key IN ('throttled', 'duration_ns', 'sampled_ns', 'cpu_ns'))"
 #define IS_LIST \
     "(" IS_LOSS " OR key IN ('command', 'target', 'incomplete', 'imported_from', 'hostname'))"
 
