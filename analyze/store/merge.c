@@ -32,15 +32,15 @@ struct rule {
 
 /* A table with an identity comes before those that point into it. */
 static const struct rule rules[] = {
-    {"meta", .on_conflict =
-                 "(key) DO UPDATE SET value = CASE "
-                 "WHEN value IS NULL OR excluded.value IS NULL "
-                 "THEN coalesce(value, excluded.value) "
-                 "WHEN key IN ('complete', 'started_utc') THEN min(value, excluded.value) "
-                 "WHEN " IS_COUNT " THEN value + excluded.value "
-                 "WHEN " IS_LIST
-                 " AND NOT instr('; ' || value || '; ', '; ' || excluded.value || '; ') "
-                 "THEN value || '; ' || excluded.value ELSE value END"},
+    {"meta", .on_conflict = "(key) DO UPDATE SET value = CASE "
+                            "WHEN value IS NULL OR excluded.value IS NULL "
+                            "THEN coalesce(value, excluded.value) "
+                            "WHEN key IN ('complete', 'started_utc', 'kernel_sampled') THEN "
+                            "min(value, excluded.value) "
+                            "WHEN " IS_COUNT " THEN value + excluded.value "
+                            "WHEN " IS_LIST
+                            " AND NOT instr('; ' || value || '; ', '; ' || excluded.value || '; ') "
+                            "THEN value || '; ' || excluded.value ELSE value END"},
     {"raw_event", .identity = "name"},
     {"raw_binary", .identity = "name,path,build_id,inode,modified_ns"},
     {"raw_symbol", .identity = "binary_id,name,offset"},
