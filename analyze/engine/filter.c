@@ -1,10 +1,13 @@
 #include "analyze/engine/filter.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "analyze/engine/attributes.h"
 #include "util/error.h"
 #include "util/options.h"
+
+#define LITERALLY "==="
 
 enum {
     NANOSECOND_DIGITS = 9
@@ -123,6 +126,11 @@ static bool add_test(struct filter *filter, const char *test, GError **error)
 {
     if (*test == '<' || *test == '>')
         return add_comparison(filter, test, error);
+    if (g_str_has_prefix(test, LITERALLY)) {
+        filter->is_literal = true;
+        g_ptr_array_add(filter->patterns, g_strdup(test + strlen(LITERALLY)));
+        return true;
+    }
     filter->negated = *test == '!';
     test += filter->negated;
     if (*test != '=')
@@ -141,6 +149,19 @@ struct filter *filter_create(const struct key *key, const char *test, GError **e
     if (!add_test(filter, test, error))
         g_clear_pointer(&filter, filter_destroy);
     return filter;
+}
+
+char *filter_spell(const char *key_name, struct datum value)
+{
+    if (!value.known)
+        return g_strconcat(key_name, "=N/A", NULL);
+    if (!value.text)
+        return g_strdup_printf(value.number > UINT32_MAX ? "%s=0x%" PRIx64 : "%s=%" PRIu64,
+                               key_name, value.number);
+    size_t length = strlen(value.text);
+    bool is_plain = length && !strpbrk(value.text, "*?,=") && !stands_for_null(value.text) &&
+                    !g_ascii_isspace(value.text[0]) && !g_ascii_isspace(value.text[length - 1]);
+    return g_strconcat(key_name, is_plain ? "=" : LITERALLY, value.text, NULL);
 }
 
 /* Leaves `*ns` alone if `text` is empty. A double would lose the last digits of a long uptime. */

@@ -15,6 +15,7 @@ struct filter {
     GArray *ranges;           /* For numbers: struct range. */
     const char *not_a_number; /* One of the patterns that gave no range, if any. */
     bool takes_null;
+    bool is_literal; /* The one pattern is a name, letter for letter. */
     bool negated;
     bool from_start; /* The ranges count from the first sample's time. */
     /* Whether it chooses a part of the run, of which Overhead is then a share, or hides rows. */
@@ -36,11 +37,17 @@ struct selection {
 /* Where the key's name ends in KEY=VALUE, KEY>=NUMBER and the like. */
 size_t filter_key_length(const char *text);
 
-/* `test` is =LIST, !=LIST, <N, <=N, >N or >=N. A list has names, numbers, ranges N-M, or N/A. */
+/*
+ * `test` is =LIST, !=LIST, ===NAME, <N, <=N, >N or >=N. A list has names, numbers, ranges N-M, or
+ * N/A. No character of a NAME is special.
+ */
 struct filter *filter_create(const struct key *key, const char *test, GError **error);
 
 /* `spans` is as in perf's --time: START,STOP in seconds, and more of them after spaces. */
 struct filter *filter_create_time(const char *spans, GError **error);
+
+/* The filter, to be freed, that passes just the samples which have this value of the key. */
+char *filter_spell(const char *key_name, struct datum value);
 
 void filter_destroy(void *data);
 /* Whether an item of a list asks for the samples that have no value. */

@@ -23,7 +23,8 @@ static bool mark_names(struct test *test, const char *pattern, bool any_case)
     bool found = false;
     for (uint32_t at = 0; at < test->field->dictionary_size; at++) {
         const char *name = test->field->dictionary[at].text;
-        if (name && fits_pattern(pattern, name, any_case))
+        if (name && (test->filter->is_literal ? !strcmp(pattern, name)
+                                              : fits_pattern(pattern, name, any_case)))
             found = test->passes[at] = true;
     }
     return found;

@@ -40,6 +40,8 @@ static void put_table(struct row_sink *sink, const struct group_filler *filler, 
         }
         if (least_cost > 0 && (double)groups_sums(groups, row).cost < least_cost)
             continue;
+        if (sink->begin_group)
+            sink->begin_group(sink, groups, row);
         if (what->names_events && !sink_repeat(sink, 0))
             sink_put(sink, cell_text(what->recording->events[index].name));
         put_row(sink, filler, row);

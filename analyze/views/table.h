@@ -20,12 +20,16 @@ enum table_style {
     TABLE_HEADERLESS, /* No headers, and no padding. */
 };
 
+struct groups;
+
 /* Takes the cells, from left to right. A cell's text is valid only during the call. */
 struct row_sink {
     void (*put)(struct row_sink *sink, struct cell cell);
     bool (*repeat)(struct row_sink *sink, uint64_t identity);
     void (*forget)(struct row_sink *sink); /* May be NULL. */
     bool stopped;                          /* It wants no more rows. */
+    /* May be NULL. Comes before the cells of a row that stands for a group of samples. */
+    void (*begin_group)(struct row_sink *sink, const struct groups *groups, const uint64_t *row);
 };
 
 typedef bool table_filler(struct row_sink *sink, void *data, GError **error);
