@@ -2,13 +2,16 @@
 
 #include <inttypes.h>
 
+enum {
+    NOTED_FAULT_PERCENT = 5
+};
+
 static void note_page_faults(const struct layout_row *row, GPtrArray *findings)
 {
-    struct finding *finding =
-        finding_add(findings, SEVERITY_INFO, "page faults",
-                    "%s: %.0f%% of its cost is the first write to each new page, in %s; such page "
-                    "faults make no field hot",
-                    row->type->name, row->fault_share, row->name ?: "its value");
+    struct finding *finding = finding_add(
+        findings, SEVERITY_INFO, "page faults",
+        "%s: %.0f%% of its cost is page faults%s at %s, which make no field hot", row->type->name,
+        row->fault_share, row->faults_are_inferred ? " (inferred)" : "", row->name ?: "its value");
     finding->subject.data = g_strdup(row->type->name);
     finding_add_evidence(finding, "type_cost_percent", row->fault_share);
 }
@@ -20,7 +23,7 @@ struct finding *find_scattered_fields(const struct layout_row *rows, size_t coun
     uint64_t bytes = 0, lines = 0, next_line = 0;
     double share = 0;
     for (const struct layout_row *row = rows; row < rows + count; row++) {
-        if (row->fault_share > 0)
+        if (row->fault_share >= NOTED_FAULT_PERCENT)
             note_page_faults(row, findings);
         if (!row->is_hot || !row->size || !row->name)
             continue;

@@ -1,5 +1,6 @@
 #include "analyze/model/type_layout.h"
 #include "analyze/engine/attributes.h"
+#include "schema/sql_value.h"
 
 enum {
     HOT_PERCENT = 90, /* The hot fields are the fewest that hold this much of a type's cost. */
@@ -43,6 +44,16 @@ static const struct attribute attribute_new_page = {
     .operands = {&attribute_type_id, LOOK_UP(site, "op")},
     .prepare = borrow_types};
 
+static const struct attribute attribute_faulted = {&table_site, .sql = "nullif(faulted, 0)"};
+
+/* Hardware samples, imports and format 1 do not say which samples page faults took. */
+static bool marks_faults(struct recording *recording)
+{
+    g_autofree char *found = sql_ask(recording->connection->db,
+                                     "SELECT 1 FROM raw_site WHERE faulted AND samples LIMIT 1");
+    return found;
+}
+
 static bool part_costs_init(struct part_costs *parts, const struct summary *summary,
                             const char *share, const struct attribute *attribute, GError **error)
 {
@@ -68,14 +79,17 @@ static void part_costs_deinit(struct part_costs *parts)
 bool type_layouts_init(struct type_layouts *layouts, const struct summary *summary,
                        const char *share, GError **error)
 {
-    *layouts = (struct type_layouts){.types = data_types_get(summary->recording, error)};
+    *layouts = (struct type_layouts){.types = data_types_get(summary->recording, error),
+                                     .infers_faults = !marks_faults(summary->recording)};
+    const struct attribute *fault =
+        layouts->infers_faults ? &attribute_new_page : &attribute_faulted;
     return layouts->types &&
            costs_init_by(&layouts->by_type, summary, share,
                          (const struct attribute *[]){&attribute_type_id, NULL}, error) &&
            part_costs_init(&layouts->by_field, summary, share, &attribute_field_start, error) &&
-           costs_init_by(&layouts->by_new_page, summary, share,
+           costs_init_by(&layouts->by_fault, summary, share,
                          (const struct attribute *[]){&attribute_type_id, &attribute_field_start,
-                                                      &attribute_new_page, NULL},
+                                                      fault, NULL},
                          error) &&
            (!data_types_have_members(layouts->types) ||
             part_costs_init(&layouts->by_member, summary, share, &attribute_field, error));
@@ -86,7 +100,7 @@ void type_layouts_deinit(struct type_layouts *layouts)
     part_costs_deinit(&layouts->by_member);
     part_costs_deinit(&layouts->by_field);
     costs_deinit(&layouts->by_type);
-    costs_deinit(&layouts->by_new_page);
+    costs_deinit(&layouts->by_fault);
 }
 
 static struct cost find_cost(const struct part_costs *parts, const struct data_type *type,
@@ -138,26 +152,28 @@ static void add_type(const struct type_layouts *layouts, GArray *rows, const str
     add_row(layouts, rows, (struct layout_row){type, .kind = ROW_VARYING});
 }
 
-/* The part of a field's cost, from 0 to 1, that is page faults: 0 unless that is most of it. */
-static double find_fault_fraction(const struct costs *by_new_page, const struct layout_row *row)
+/* The part of a field's cost, from 0 to 1, that is page faults. An inferred one must be over half.
+ */
+static double find_fault_fraction(const struct type_layouts *layouts, const struct layout_row *row)
 {
+    const struct costs *by_fault = &layouts->by_fault;
     double overhead = 0;
     size_t pages = 0;
-    for (size_t at = 0; at < by_new_page->count; at++) {
-        struct datum start = costs_value(by_new_page, at, 1);
+    for (size_t at = 0; at < by_fault->count; at++) {
+        struct datum start = costs_value(by_fault, at, 1);
         if (!start.known || start.number != row->offset ||
-            costs_value(by_new_page, at, 0).number != row->type->id ||
-            !costs_value(by_new_page, at, 2).known)
+            costs_value(by_fault, at, 0).number != row->type->id ||
+            !costs_value(by_fault, at, 2).known)
             continue;
-        struct cost cost = costs_of(by_new_page, at);
-        if (cost.samples <= MOST_SAMPLES_OF_A_FAULT) {
+        struct cost cost = costs_of(by_fault, at);
+        if (!layouts->infers_faults || cost.samples <= MOST_SAMPLES_OF_A_FAULT) {
             overhead += cost.overhead;
             pages++;
         }
     }
-    return pages >= ENOUGH_NEW_PAGES && 2 * overhead > row->cost.overhead
-               ? overhead / row->cost.overhead
-               : 0;
+    bool is_sure =
+        !layouts->infers_faults || (pages >= ENOUGH_NEW_PAGES && 2 * overhead > row->cost.overhead);
+    return is_sure ? overhead / row->cost.overhead : 0;
 }
 
 /* Page faults make no field hot: whichever is written first takes them, wherever it lies. */
@@ -172,8 +188,9 @@ static void mark_hot_fields(const struct type_layouts *layouts, struct layout_ro
     double whole = 100;
     for (struct layout_row *row = rows; row < rows + count; row++) {
         row->share = overhead > 0 ? 100 * row->cost.overhead / overhead : 0;
-        if (row->kind == ROW_FIELD && row->cost.samples >= ENOUGH_NEW_PAGES)
-            row->fault_share = row->share * find_fault_fraction(&layouts->by_new_page, row);
+        row->faults_are_inferred = layouts->infers_faults;
+        if (row->kind == ROW_FIELD && row->cost.overhead > 0)
+            row->fault_share = row->share * find_fault_fraction(layouts, row);
         whole -= row->fault_share;
     }
     for (double covered = 0; covered < HOT_PERCENT * whole / 100;) {

@@ -23,7 +23,8 @@ struct layout_row {
     const struct data_type *element;
     struct cost cost;
     double share;       /* Of the type's cost. */
-    double fault_share; /* The part of `share` that page faults on first writes explain. */
+    double fault_share; /* The part of `share` that page faults took. */
+    bool faults_are_inferred;
     bool is_hot;
 };
 
@@ -38,7 +39,9 @@ struct type_layouts {
     struct costs by_type; /* Its attribute is the type's id. */
     struct part_costs by_field;
     struct part_costs by_member;
-    struct costs by_new_page; /* By type, field and the page of a store that may be its first. */
+    /* By type, field and a third attribute that is unknown unless the sample may be a fault. */
+    struct costs by_fault;
+    bool infers_faults; /* No tick is marked as faulted, so that attribute is attribute_new_page. */
 };
 
 /* `share` is as for costs_init_by. Call type_layouts_deinit also after a failure. */

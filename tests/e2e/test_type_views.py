@@ -2,6 +2,7 @@
 import hashlib
 import json
 import os
+import platform
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from elf_facts import address_of, instructions, load, sampling, symbols
 from harness import FIXTURES, memrec, memrep, need_program, query, report, run, scalar, workload
-from perfdata_writer import PerfData
+from perfdata_writer import L1_STORE, PerfData
 
 SOURCE = """\
 struct order { long id; char note[90]; int price; unsigned paid : 1, sent : 2; long stamp[12];
@@ -93,6 +94,59 @@ def test_layout_text(shop):
     assert ("(price, next) have 90% of its cost and lie in 2 cache lines; together their 12 bytes "
             "would fit in 1") in text
     assert "would fit" not in memrep("-i", shop, "--layout=order", "--min-weight=40").stdout
+
+
+def filled_and_scanned(pages):
+    """`id` is written once in each of so many pages, at 64 times the cost of reading `price`."""
+    Path("a.c").write_text("struct order { long id; char note[240]; long price; }"
+                           " orders[1024] __attribute__((aligned(4096))); void f() {}")
+    run("gcc", "-g", "-nostartfiles", "-Wl,-e,0", "a.c", "-o", "a")
+    data = PerfData()
+    event = data.add_event()
+    first = load(data, Path("a").resolve()) + address_of("a", "orders")
+    for page in range(64):
+        data.sample(event, ip=1, addr=first + page % pages * 4096, weight=640, data_src=L1_STORE)
+        data.sample(event, ip=1, addr=first + page * 256 + 248, weight=10, data_src=L1_STORE)
+    memrec("--import", data.write("perf.data"))
+
+
+def hot_fields():
+    return [row["data_field"] for row in report("memrec.db", "--layout=order") if row["hot"] == "1"]
+
+
+def test_first_writes_to_new_pages_make_no_field_hot(in_folder):
+    filled_and_scanned(pages=64)
+    assert hot_fields() == ["price"]
+    assert "98% of its cost is page faults (inferred) at id" in memrep("--layout=order").stdout
+
+
+def test_repeated_writes_to_a_page_are_no_faults(in_folder):
+    filled_and_scanned(pages=8)
+    assert hot_fields() == ["id"]
+
+
+def test_ticks_that_are_marked_as_faulted_make_no_field_hot(in_folder):
+    """The faults are in each page's middle, where nothing could be inferred from addresses."""
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86-64 marks faulted ticks in user code")
+    Path("a.c").write_text("""#include <sys/mman.h>
+        #include <time.h>
+        struct order { long id; char note[240]; long price; }
+            orders[16384] __attribute__((aligned(4096)));
+        volatile long sum;
+        int main(void) {
+            while (clock() < CLOCKS_PER_SEC / 4) {
+                madvise(orders, sizeof orders, MADV_NOHUGEPAGE);
+                madvise(orders, sizeof orders, MADV_DONTNEED);
+                for (int i = 8; i < 16384; i += 16) ((volatile struct order *)orders)[i].id = i;
+            }
+        }""")
+    run("gcc", "-O2", "-g", "a.c", "-o", "a")
+    memrec("--source=timer", "--no-probe", "-U", "./a")
+    share = scalar("memrec.db", "select 100.0 * total(cost * faulted) / total(cost) from samples"
+                                " where data_type = 'struct order'")
+    said = re.search(r"(\d+)% of its cost is page faults at id", memrep("--layout=order").stdout)
+    assert share > 50 and int(said[1]) == pytest.approx(share, abs=1)
 
 
 def test_one_line_of_a_large_array_is_not_worth_advice(tmp_path):
