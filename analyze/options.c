@@ -332,6 +332,8 @@ bool command_line_read(struct command_line *line, struct option_group more, int 
     if (!settings->old_inputs->len && (settings->fail_above >= 0 || settings->noise >= 0))
         return set_error(error, "%s needs an earlier run; add --diff OLD",
                          settings->noise >= 0 ? "--noise" : "--fail-above");
+    if (settings->cpu_mhz && !settings->in_ns)
+        return set_error(error, "--cpu-mhz only converts cycles to nanoseconds; add --units ns");
     if (settings->calls.children && settings->calls.no_children)
         return set_error(error, "--children does not go with --no-children; leave one out");
     for (guint at = settings->list_filters->len; at--;)

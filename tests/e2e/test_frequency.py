@@ -143,6 +143,7 @@ def test_units_are_refused_without_a_frequency(in_folder):
     refused = memrep("-i", path, "--units=ns", "--sort=sym", status=1)
     assert "--cpu-mhz" in refused.stderr and not refused.stdout
     assert report(path, "--units=ns", "--cpu-mhz=3500", "--sort=weight")[0]["weight"] == "20.00"
+    assert "add --units ns" in memrep("-i", path, "--cpu-mhz=3500", status=2).stderr
     assert "megahertz" in memrep("-i", path, "--cpu-mhz=3.5", status=2).stderr
     assert "--sql" in memrep("-i", path, "--units=ns", "--sql=select 1", status=2).stderr
 
