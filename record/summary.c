@@ -62,6 +62,8 @@ GPtrArray *summary_lines(sqlite3 *db, const char *path)
     g_autofree char *unreadable = describe_unreadable_ticks(db);
     add_line(lines,
              unreadable ? g_strconcat("warning: ", unreadable, NULL) : sql_ask(db, NO_SAMPLES));
+    if (!unreadable)
+        add_line(lines, describe_ticks_of_missing_files(db));
     names_list_missing(db, path, lines);
     add_line(lines, sql_ask(db, SILENT_HARDWARE));
     for (const struct program_warning *warning = program_warnings; warning->key; warning++) {

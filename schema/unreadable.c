@@ -35,6 +35,22 @@ char *describe_unreadable_ticks(sqlite3 *db)
     return g_strdup_printf(
         "%s%% of the program's ticks are missing, because their code could not be read%s%s%s, "
         "and shares are of the rest alone; record as root or as the program's owner, and do not "
-        "replace or delete its files meanwhile",
+        "touch, replace or delete its files meanwhile",
         percent, binaries ? " (in " : "", binaries ?: "", binaries ? ")" : "");
+}
+
+char *describe_ticks_of_missing_files(sqlite3 *db)
+{
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT sum(n) || ' ticks are missing, because their file was changed, deleted or out of "
+        "reach"
+        " while it ran (' || group_concat(iif(rank <= %d, path, NULL), ', ') || iif(count(*) > %d, "
+        "', ...', '') || ')'"
+        " FROM (SELECT b.path, count(*) AS n, rank() OVER (ORDER BY count(*) DESC, b.path) AS rank"
+        " FROM raw_tick t JOIN raw_site s ON s.id = t.site_id"
+        " JOIN raw_instruction i ON i.id = s.instruction_id JOIN raw_binary b ON b.id = i.binary_id"
+        " WHERE s.skipped = '%s' AND b.path GLOB '/*' AND b.problem NOT GLOB 'stripped*' GROUP BY "
+        "1)",
+        MOST_BINARIES_NAMED, MOST_BINARIES_NAMED, skip_reason_name(SKIP_UNREADABLE_CODE));
+    return sql_ask(db, sql);
 }

@@ -5,3 +5,6 @@
 
 /* How much is missing, from which code, and what to do; to be freed. NULL if little is missing. */
 char *describe_unreadable_ticks(sqlite3 *db);
+
+/* A sentence, to be freed, if any ticks were dropped for want of their binary; else NULL. */
+char *describe_ticks_of_missing_files(sqlite3 *db);

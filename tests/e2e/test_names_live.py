@@ -3,6 +3,7 @@ import contextlib
 import os
 import platform
 import random
+import re
 import resource
 import shutil
 import sqlite3
@@ -386,6 +387,27 @@ def test_a_binary_that_is_touched_keeps_its_ticks(when, flags):
     compile_text("app", TWO_STAGES, f"-D{when}", *flags)
     memrec("--source=timer", "--no-probe", "./app")
     assert_both_stages_named()
+
+
+def test_a_touched_program_too_large_to_checksum_keeps_its_ticks():
+    compile_text("app", TWO_STAGES.replace("CLOCKS_PER_SEC / 3", "CLOCKS_PER_SEC * 3 / 4"),
+                 "-DMIDWAY", "-Wl,--build-id=none")
+    os.truncate("app", 65 << 20)
+    memrec("--source=timer", "--no-probe", "./app")
+    assert_both_stages_named()
+
+
+@pytest.mark.parametrize("rounds, message", [
+    (0, r"warning: \d+% of the program's ticks are missing, .* could not be read \(in /.*/brief\)"),
+    (1, r"memrec: \d+ ticks are missing, because their file was changed.*\(/.*/brief\)")])
+def test_ticks_are_said_to_be_missing_if_a_binary_changed_before_it_was_read(rounds, message):
+    """memrec is stopped until `brief` has run and been touched."""
+    spin = "#include <time.h>\nvolatile long n; int main() { while (clock() < %d)" \
+           " for (int i = 0; i < 1000000; i++) n++; }"
+    compile_text("brief", spin % 30000)
+    compile_text("long", spin % (400000 * rounds))
+    script = "./long; kill -STOP $PPID; ./brief; touch brief; kill -CONT $PPID"
+    assert re.search(message, memrec("--source=timer", "--no-probe", "sh", "-c", script).stderr)
 
 
 def test_a_new_binary_keeps_its_ticks_in_a_time_namespace():

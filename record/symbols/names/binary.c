@@ -169,11 +169,16 @@ void binary_adopt(struct binaries *binaries, struct binary *binary, struct elf_f
     mark_used(binaries, binary);
 }
 
-/* A file without a build id is known by its time, which `touch` changes as a rewrite does. */
+/*
+ * A file without a build id is known by its time, which `touch` changes as a rewrite does. One that
+ * is too large to checksum is intact if it still runs: writing to a running program gives ETXTBSY.
+ */
 static void accept_new_time(struct binary *binary)
 {
     int64_t modified_ns = file_modified_ns(binary->file->fd);
-    if (modified_ns != binary->file->modified_ns && elf_file_crc32(binary->file) == binary->crc)
+    if (modified_ns != binary->file->modified_ns &&
+        (binary->crc ? elf_file_crc32(binary->file) == binary->crc
+                     : process_executes(binary->pid, binary->file->fd)))
         binary->identity.modified_ns = binary->file->modified_ns = modified_ns;
 }
 
@@ -181,7 +186,7 @@ const struct elf_file *binary_file(struct binaries *binaries, struct binary *bin
 {
     if (binary->kind != BINARY_FILE || binary->problem)
         return NULL;
-    if (binary->file && binary->crc && !binary->is_held)
+    if (binaries->live && binary->file && !binary->file->build_id.size && !binary->is_held)
         accept_new_time(binary);
     if (!binary->file || (!binary->is_held && elf_file_has_changed(binary->file))) {
         struct elf_file *file =

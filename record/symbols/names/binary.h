@@ -29,7 +29,7 @@ struct binary {
     bool explained; /* raw_binary.problem is written. */
     bool stripped;
     uint32_t crc; /* Of a running file that has no build id; otherwise 0. */
-    uint32_t pid; /* Of a BINARY_JIT. */
+    uint32_t pid; /* Of a BINARY_JIT; for a file, the process that last mapped it. */
     struct jit_map *jit;
     int64_t jit_read_us; /* 0 if it is yet to be read. */
     bool is_in_use;      /* It was used since binaries_unload_idle last acted. */
@@ -128,3 +128,6 @@ void binary_recover_root(struct binaries *binaries, struct binary *binary);
 
 /* Reads a running process's memory. */
 bool process_memory_read(uint32_t pid, uint64_t address, void *bytes, size_t size);
+
+/* Whether the open file is the main program of a running process. */
+bool process_executes(uint32_t pid, int fd);

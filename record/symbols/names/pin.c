@@ -27,6 +27,13 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+bool process_executes(uint32_t pid, int fd)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/exe", pid);
+    struct stat running, file;
+    return !stat(path, &running) && !fstat(fd, &file) && is_same_file(&running, &file);
+}
+
 static char *descriptor_path(int fd)
 {
     return g_strdup_printf("/proc/self/fd/%d", fd);
@@ -136,6 +143,7 @@ struct binary *binaries_pin(struct binaries *binaries, struct binary *known,
 {
     if (known && known->file && !elf_file_has_changed(known->file)) {
         binary_file(binaries, known);
+        known->pid = record->pid;
         return known;
     }
     g_autofree char *root = hold_root(binaries, record->pid);
@@ -148,6 +156,7 @@ struct binary *binaries_pin(struct binaries *binaries, struct binary *known,
                                                                 map->inode, modified_ns});
         binary->root = g_steal_pointer(&root);
     }
+    binary->pid = record->pid;
     if (file)
         binary_adopt(binaries, binary, file);
     return binary;
