@@ -1,5 +1,8 @@
 """What the sections of scripts/bench share: timing, peak memory, perf, inputs and tables."""
+import csv
 import dataclasses
+import fnmatch
+import io
 import re
 import resource
 import shlex
@@ -35,6 +38,15 @@ class Target:
 
 def verdict(target: str, is_met: bool) -> str:
     return f"{target}, {'met' if is_met else '**missed**'}"
+
+
+def share_row(what: str, passes: Sequence[bool], least_percent: int) -> Sequence[str]:
+    """A row that says how many cases passed, and whether that is enough."""
+    if not passes:
+        return [what, "N/A", ""]
+    percent = 100 * sum(passes) / len(passes)
+    return [what, f"{sum(passes)} of {len(passes)} ({percent:.0f}%)",
+            verdict(f"{least_percent}%", percent >= least_percent)]
 
 
 def compare(work: str, ours: Measurement, perf: Optional[Measurement],
@@ -90,7 +102,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 class Bench:
     def __init__(self, build: Path, folder: Path, inputs: Path, perfs: list[str], sizes: list[int],
-                 seed: int, runs: int, by_cpu: bool) -> None:
+                 seed: int, runs: int, by_cpu: bool, only: list[str]) -> None:
         self.build = build
         self.memrec = build / "memrec"
         self.memrep = build / "memrep"
@@ -100,6 +112,7 @@ class Bench:
         self.seed = seed
         self.runs = runs
         self.by_cpu = by_cpu
+        self.only = only
         for perf in perfs:
             if not shutil.which(perf):
                 sys.exit(f"cannot run {perf}; name a perf program")
@@ -109,6 +122,19 @@ class Bench:
         versions = [subprocess.run([perf, "--version"], capture_output=True, text=True).stdout
                     for perf in self.perfs]
         return " and ".join(version.strip() for version in versions) or "perf is not installed"
+
+    def wants(self, case: str) -> bool:
+        return any(fnmatch.fnmatchcase(case, pattern) for pattern in self.only)
+
+    def kept(self, section: str, name: str) -> Path:
+        """The place for a file that a later run may use again."""
+        (self.inputs / section).mkdir(exist_ok=True)
+        return (self.inputs / section / name).resolve()
+
+    def report(self, recording: Path, *options: Word) -> list[dict[str, str]]:
+        """The rows that memrep prints."""
+        text = output_of(self.memrep, "-i", recording, "--format=csv", *options)
+        return list(csv.DictReader(io.StringIO(text)))
 
     def time(self, *command: Word) -> float:
         return cpu_seconds(*command) if self.by_cpu else execute(*command)
