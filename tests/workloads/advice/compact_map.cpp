@@ -29,7 +29,7 @@ int main()
     const auto &book = quotes;
 #endif
     double sum = 0;
-    for (int round = 0; round < 30; round++, end_round())
+    for (int round = 0; round < 15; round++, end_round())
         sum += turnover(book);
     printf("%f\n", sum);
 }

@@ -19,6 +19,6 @@ int main(void)
     uint32_t *transitions = allocate(TRANSITIONS, sizeof *transitions);
     for (uint32_t i = 0; i < TRANSITIONS; i++)
         transitions[i] = i * 2654435761U;
-    printf("%u\n", run_automaton(transitions, 3500000));
+    printf("%u\n", run_automaton(transitions, 5000000));
     free(transitions);
 }

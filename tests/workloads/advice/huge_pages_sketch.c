@@ -24,6 +24,6 @@ int main(void)
     madvise(counters, bytes, MADV_HUGEPAGE);
 #endif
     memset(counters, 0, bytes);
-    count_items(counters, 25000000);
+    count_items(counters, 35000000);
     printf("%u\n", *(uint32_t *)counters);
 }

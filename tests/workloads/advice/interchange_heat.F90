@@ -9,7 +9,7 @@ program heat
   old = 1
   new = 1
   old(1, :) = 100
-  do step = 1, 6
+  do step = 1, 16
     call relax(old, new)
     call relax(new, old)
   end do

@@ -39,7 +39,7 @@ int main()
 {
     Volume volume(270);
     double light = 0;
-    for (int frame = 0; frame < 4; frame++) {
+    for (int frame = 0; frame < 8; frame++) {
         fade(volume);
         light += shade(volume(1, 2, 3));
     }

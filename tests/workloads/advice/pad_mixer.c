@@ -27,7 +27,7 @@ NOINLINE static void mix_frame(int frame, int channels)
 int main(int argc, char **argv)
 {
     (void)argv;
-    for (int block = 0; block < 2000; block++)
+    for (int block = 0; block < 300; block++)
         for (int frame = 0; frame < FRAMES; frame++)
             mix_frame(frame, CHANNELS + 1 - argc);
     printf("%d\n", output[7]);

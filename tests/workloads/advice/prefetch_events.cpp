@@ -38,7 +38,7 @@ int main()
         event = {uint32_t(next_random(&seed) % states.size()), next_random(&seed)};
         states[event.actor] = next_random(&seed) >> 8;
     }
-    for (int round = 0; round < 10; round++)
+    for (int round = 0; round < 18; round++)
         deliver(events, states);
     printf("%lu\n", handled[0]);
 }

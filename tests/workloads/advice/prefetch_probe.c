@@ -31,7 +31,7 @@ int main(void)
     for (int i = 0; i < KEYS; i++)
         keys[i] = next_random(&state);
     long present = 0;
-    for (int batch = 0; batch < 10; batch++, end_round())
+    for (int batch = 0; batch < 18; batch++, end_round())
         present += count_present(table, keys);
     printf("%ld\n", present);
     free(table);
