@@ -71,7 +71,8 @@ def redis(bench: Bench) -> Iterator[Worker]:
     socket, requests = bench.folder / "redis.socket", 1_000_000
 
     def get(is_large: bool) -> int:
-        execute("redis-benchmark", "-s", socket, "-c", 1, "-P", 100, "-n", requests, "-r",
+        # A long pipeline keeps wake-ups rare: their cost varies with the scheduler, not the data.
+        execute("redis-benchmark", "-s", socket, "-c", 1, "-P", 1000, "-n", requests, "-r",
                 keys(is_large), "get", "key:__rand_int__")
         return requests
 

@@ -12,7 +12,6 @@ from benchlib import ROOT, Bench, Word, cpu_seconds, execute, print_table, share
 SOURCES = ROOT / "tests" / "workloads" / "advice"
 COMPILERS = {".c": "cc", ".cpp": "c++", ".F90": "gfortran"}
 LEAST_GAIN, WIDEST_RANGE, MOST_PROMISED = 15, 30, 10
-TIMINGS = 3
 
 # A program's name begins with its fix, as `--advise` calls it.
 FIXES = ["pad", "split", "interchange", "prefetch", "compact", "huge-pages", "shard", "reuse"]
@@ -54,7 +53,8 @@ class Version:
     def seconds(self) -> float:
         path = self.path(".seconds")
         if not path.exists():
-            path.write_text(str(min(cpu_seconds(*self.command) for _ in range(TIMINGS))))
+            # In a virtual machine the first runs may also pay for the host's page faults.
+            path.write_text(str(min(cpu_seconds(*self.command) for _ in range(self.bench.runs))))
         return float(path.read_text())
 
     def findings(self) -> list[Finding]:
