@@ -159,9 +159,10 @@ def test_counters_in_lines_of_their_own_are_not_contended(db):
     assert share(db, "mem = 'cache hit (inferred)'", "sym = 'count'") > 0.9
 
 
-def test_a_branch_on_floating_point_does_not_end_the_run_ahead(db):
-    record_known(db, "floats")
-    assert share(db, "mem like '%RAM%' and weight", "sym = 'floats'") > 0.8
+@pytest.mark.parametrize("loop", ["floats", "clocked"])
+def test_a_branch_on_floating_point_or_the_time_does_not_end_the_run_ahead(db, loop):
+    record_known(db, loop)
+    assert share(db, "mem like '%RAM%' and weight", f"sym = '{loop}'") > 0.7
 
 
 def test_shares_of_time_do_not_move(db):

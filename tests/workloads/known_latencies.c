@@ -10,6 +10,7 @@
  * stream, small-stream: one field of each wide record, in RAM or in the first-level cache.
  * prefetched:           random loads, most of which the program has prefetched.
  * contended, padded:    two threads add to counters in one line, or in two.
+ * clocked:              random loads, each of which depends on the time.
  * floats:               random loads, with a branch on the floating-point value of each.
  *
  * The output is:
@@ -45,6 +46,7 @@ uint64_t rare(const char *small, const char *large, uint64_t random, uint64_t mi
 uint64_t stream(const char *array, uint64_t size, uint64_t position);
 uint64_t prefetched(const char *large, uint64_t random);
 uint64_t floats(const char *large, uint64_t random);
+uint64_t clocked(const char *large, uint64_t random);
 void count(atomic_long *counter);
 
 static inline uint64_t next_random(uint64_t random)
@@ -118,6 +120,16 @@ MEASURED uint64_t floats(const char *large, uint64_t random)
     return random;
 }
 
+MEASURED uint64_t clocked(const char *large, uint64_t random)
+{
+    for (unsigned step = 0; step < STEPS; step++) {
+        random = next_random(random);
+        if (clock_ns(CLOCK_MONOTONIC) && time(NULL) > 0)
+            (void)*(const volatile uint64_t *)random_line(large, random);
+    }
+    return random;
+}
+
 MEASURED void count(atomic_long *counter)
 {
     for (unsigned step = 0; step < STEPS; step++)
@@ -158,6 +170,8 @@ static uint64_t run_loop(const char *name, const char *small, const char *large,
         return prefetched(large, state);
     if (!strcmp(name, "floats"))
         return floats(large, state);
+    if (!strcmp(name, "clocked"))
+        return clocked(large, state);
     count(counters);
     return state;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arch/x86_64/lift.h"
+#include "record/sources/probe/clock_calls.h"
 
 enum {
     MOST_PENDING = 512,
@@ -84,6 +85,11 @@ static void append(struct probe_block *block, unsigned *count, const struct lift
     block->length += lifted->length;
 }
 
+static bool lift_next(const uint8_t *code, size_t size, uint64_t address, struct lifted *lifted)
+{
+    return clock_call_lift(code, size, address, lifted) || x86_lift(code, size, address, false, lifted);
+}
+
 /* Returns the number of micro-ops; 0 if the code cannot be read or decoded. */
 static unsigned lift_block(struct lifting_search *walk, struct probe_block *block)
 {
@@ -93,8 +99,7 @@ static unsigned lift_block(struct lifting_search *walk, struct probe_block *bloc
     bool goes_on = true;
     struct lifted lifted;
     while (goes_on && !(count && is_published(walk, block->address + block->length)) &&
-           x86_lift(bytes + block->length, size - block->length, block->address + block->length,
-                    false, &lifted)) {
+           lift_next(bytes + block->length, size - block->length, block->address + block->length, &lifted)) {
         if (!lifted.uop_count) /* A tick may land on it, and it takes a place in the window. */
             lifted_emit(&lifted, UOP_ADDRESS, 8, UOP_SINK, UOP_ZERO, UOP_ZERO, 0);
         if (count + lifted.uop_count >= PROBE_BLOCK_UOPS)

@@ -26,6 +26,12 @@ enum probe_tag {
     TAG_FIRST_SHIFT = 15,      /* One bit: it is the first of its instruction. */
 };
 
+/* Registers that x86 does not have, which hold the time of the tick. */
+enum {
+    PROBE_MONOTONIC_NS = UOP_ARCH_REGISTERS - 2,
+    PROBE_REAL_TIME_NS,
+};
+
 /* Consecutive instructions. The last micro-op in use jumps or stops. */
 struct probe_block {
     uint64_t address;
@@ -113,6 +119,7 @@ struct probe_globals {
     /* From memrec. */
     uint32_t code_epoch;          /* Advanced before blocks are reused. */
     uint32_t window;              /* How many instructions the processor can have in flight. */
+    uint64_t real_time_offset_ns; /* From the monotonic clock. */
     uint64_t system_call_handler; /* 0 if system calls are not to be followed. */
     struct uop_range kernel_ranges[PROBE_KERNEL_RANGES];
 

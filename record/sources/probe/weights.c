@@ -9,6 +9,7 @@
 #include "record/sources/probe/calibration.h"
 #include "record/sources/probe/executions.h"
 #include "record/sources/probe/service.h"
+#include "util/clock.h"
 #include "util/container.h"
 #include "util/text.h"
 
@@ -278,6 +279,7 @@ static bool start_timing(struct weights *weights, GError **error)
 {
     if (!calibration_measure(&weights->calibration, error))
         return false;
+    weights->program->globals->real_time_offset_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
     weights->program->globals->window = weights->calibration.window;
     if (!weights->settings.user_only)
         program_follow_system_calls(weights->program);

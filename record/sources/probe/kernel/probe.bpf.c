@@ -17,6 +17,7 @@ enum {
     MOST_CREDIT_NS = 15000000,
     /* At the highest sampling rates, most ticks are left alone. */
     SHORTEST_GAP_NS = 100000,
+    FRUITLESS_RETRY_ONE_IN = 8,
     USER_64_BIT_CS = 0x33,
     USER_SS = 0x2b,
     DIRECTION_FLAG = 0x400,
@@ -117,6 +118,8 @@ UOP_INLINE void enter_kernel_mode(struct run_ahead *run, uint64_t task)
 UOP_INLINE void enter_user_mode(struct run_ahead *run, uint64_t task)
 {
     uop_set(&run->machine, X86_FS_BASE, READ_FIELD(task, task_struct, thread.fsbase));
+    uop_set(&run->machine, PROBE_MONOTONIC_NS, run->report.start_ns);
+    uop_set(&run->machine, PROBE_REAL_TIME_NS, run->report.start_ns + globals.real_time_offset_ns);
     uint64_t mm = run->key.mm;
     run->layout = READ_FIELD(mm, mm_struct, mmap_base) + READ_FIELD(mm, mm_struct, start_code) +
                   (READ_FIELD(mm, mm_struct, end_code) << 16);
@@ -183,6 +186,20 @@ UOP_INLINE void earn_credit(struct run_ahead *run, uint64_t period_ns)
     run->credit_ns = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
 }
 
+UOP_INLINE uint32_t *fruitless_slot(struct run_ahead *run)
+{
+    return &run->fruitless[probe_hash(run->tick_ip) % FRUITLESS_TICKS];
+}
+
+/* When time is short, it is not spent where a run-ahead has just ended before it timed a load. */
+UOP_INLINE bool is_worth_running(struct run_ahead *run)
+{
+    if (*fruitless_slot(run) == (uint32_t)run->tick_ip && run->credit_ns < LONGEST_RUN_NS &&
+        bpf_get_prandom_u32() % FRUITLESS_RETRY_ONE_IN)
+        return false;
+    return run->credit_ns > 0;
+}
+
 /* Runs at each tick, before its sample is written. Returning 1 keeps the sample. */
 SEC("perf_event")
 int tick(struct bpf_perf_event_data *context)
@@ -223,8 +240,11 @@ int tick(struct bpf_perf_event_data *context)
 
     /* The return from a system call leaves its address in rcx, and the flags in r11. */
     bool drained = regs->rcx == regs->rip && regs->r11 == regs->eflags;
-    if (begin_tick(run) && run->credit_ns > 0)
+    if (begin_tick(run) && is_worth_running(run)) {
         run_ahead(run, drained);
+        bool is_fruitless = !run->last_timed && !run->lacked_code && !run->at_system_call;
+        *fruitless_slot(run) = is_fruitless ? run->tick_ip : 0;
+    }
     send_report(run);
     if (run->at_system_call && globals.system_call_handler &&
         follow_system_call(run, as_number(saved_registers(), &run->straddling))) {

@@ -68,6 +68,7 @@ UOP_INLINE bool enter_block(struct run_ahead *run)
     UOP_PIN(first);
     if (!entry || !block || first >= PROBE_BLOCK_UOPS ||
         block->address + (block->uops[first].tag & TAG_OFFSET) != ip) {
+        run->lacked_code = true;
         request(run, NEED_CODE, ip);
         return false;
     }
@@ -172,7 +173,7 @@ UOP_SEPARATE int begin_tick(struct run_ahead *run)
         return false;
     run->tick_ip = run->machine.ip;
     run->tick_ips[probe_hash(run->tick_ip) % RECENT_TICKS] = run->tick_ip;
-    run->entry = run->faults = run->done = run->at_system_call = run->has_guessed = 0;
+    run->entry = run->faults = run->done = run->at_system_call = run->has_guessed = run->lacked_code = 0;
     run->code_epoch = FRESH(globals.code_epoch);
     __builtin_memset(run->checked, 0, sizeof run->checked);
     __builtin_memset(run->line_addresses, 0, sizeof run->line_addresses);

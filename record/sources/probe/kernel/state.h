@@ -13,6 +13,7 @@ enum {
     COPIED_LINES = 32,
     CHECKED_BLOCKS = 128,
     RECENT_TICKS = 256,
+    FRUITLESS_TICKS = 32,
     STRIDED_LOADS = 64,
     PREFETCHED_LINES = 256,
     TIMED_LOADS = 2048,
@@ -34,6 +35,7 @@ struct run_ahead {
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
 
     uint32_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
+    uint32_t fruitless[FRUITLESS_TICKS]; /* Likewise, where the last run-ahead got nowhere. */
     uint8_t number;                  /* Counts this CPU's run-aheads. */
     uint8_t timed_in[TIMED_LOADS];   /* By hash of thread and load: the last that timed it. */
     struct load_stride strides[STRIDED_LOADS]; /* By hash of the load. */
@@ -54,6 +56,7 @@ struct run_ahead {
     bool at_system_call;
     bool seeks_system_call;
     bool has_control;
+    bool lacked_code;
     bool has_guessed; /* At a branch on floating point. */
 
     uint32_t instructions;
