@@ -182,7 +182,7 @@ UOP_INLINE void earn_credit(struct run_ahead *run, uint64_t period_ns)
 {
     int64_t credit = run->report.start_ns ? run->credit_ns : MOST_CREDIT_NS;
     /* Even ticks that do not run ahead take time, so the debt is limited. */
-    credit = (credit < -LONGEST_RUN_NS ? -LONGEST_RUN_NS : credit) + period_ns / TIME_PER_CREDIT;
+    credit = (credit < -LONGEST_ROUND_NS ? -LONGEST_ROUND_NS : credit) + period_ns / TIME_PER_CREDIT;
     run->credit_ns = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
 }
 
@@ -218,6 +218,9 @@ int tick(struct bpf_perf_event_data *context)
         return 1;
 
     run->report.start_ns = now;
+    /* It must not delay the next tick. */
+    uint64_t half_period = context->sample_period / 2;
+    run->longest_round_ns = half_period < LONGEST_ROUND_NS ? half_period : LONGEST_ROUND_NS;
     run->report.tid = visible_id(task);
     run->report.pid = visible_id(READ_FIELD(task, task_struct, group_leader));
     if (!run->report.tid)

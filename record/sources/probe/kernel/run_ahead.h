@@ -13,12 +13,14 @@ enum {
     TICKED_TIMINGS = 28,
     FLOAT_FLAGS_LIFE = 8, /* Instructions from a comparison to the last branch on it. */
     EXPLORING_ONE_IN = 4,
-    MOST_TURNS = 256,
+    MOST_TURNS = 512,
     /* Where returns are hardened a call costs more than a micro-op, but the verifier checks each
      * turn of a loop anew, and start-up waits for it. */
     UOPS_PER_BATCH = 6,
     BATCHES_PER_TURN = 8,
     LONGEST_RUN_NS = 100000,
+    /* For the whole round of a long loop, such as a server's request. */
+    LONGEST_ROUND_NS = 400000,
     TURNS_BETWEEN_CLOCK_READINGS = 8,
 };
 
@@ -127,6 +129,8 @@ UOP_SEPARATE int run_batch(struct run_ahead *run)
             return false;
         const struct uop *op = &block->uops[at];
         run->instructions += op->tag >> TAG_FIRST_SHIFT;
+        if (run->instructions > run->window + 1 && ip_of(run, op->tag) == run->tick_ip)
+            run->seeks_tick = false;
         if (op->tag & TAG_FENCE && !pass_fence(run, op))
             return false;
         enum uop_outcome outcome = uop_step(&run->machine, op, run);
@@ -144,10 +148,10 @@ UOP_SEPARATE int run_batch(struct run_ahead *run)
 
 UOP_INLINE bool has_enough(const struct run_ahead *run)
 {
-    bool sated =
+    bool has_timings =
         run->ticked_left <= 0 || (run->any_left <= 0 && run->ticked_left == TICKED_TIMINGS);
-    return run->done || run->instructions > run->window + SEARCH_INSTRUCTIONS ||
-           (sated && !run->seeks_system_call);
+    bool is_far = run->instructions > run->window + SEARCH_INSTRUCTIONS;
+    return run->done || (!run->seeks_tick && (is_far || (has_timings && !run->seeks_system_call)));
 }
 
 UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
@@ -157,7 +161,7 @@ UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
             return false;
     }
     return (turn + 1) % TURNS_BETWEEN_CLOCK_READINGS ||
-           bpf_ktime_get_ns() - run->report.start_ns < LONGEST_RUN_NS;
+           bpf_ktime_get_ns() - run->report.start_ns < (run->seeks_tick ? run->longest_round_ns : LONGEST_RUN_NS);
 }
 
 /* A bpf_loop callback: returns 1 to end the loop. */
@@ -172,7 +176,9 @@ UOP_SEPARATE int begin_tick(struct run_ahead *run)
     if (!run)
         return false;
     run->tick_ip = run->machine.ip;
-    run->tick_ips[probe_hash(run->tick_ip) % RECENT_TICKS] = run->tick_ip;
+    uint32_t *recent = &run->tick_ips[probe_hash(run->tick_ip) % RECENT_TICKS];
+    run->seeks_tick = *recent == (uint32_t)run->tick_ip && !run->in_kernel;
+    *recent = run->tick_ip;
     run->entry = run->faults = run->done = run->at_system_call = run->has_guessed = run->lacked_code = 0;
     run->code_epoch = FRESH(globals.code_epoch);
     __builtin_memset(run->checked, 0, sizeof run->checked);
@@ -191,6 +197,7 @@ UOP_SEPARATE int run_ahead(struct run_ahead *run, int drained)
                   : random >> 31 ? 0
                                  : random % SEARCH_INSTRUCTIONS;
     /* Where one system call has just ended, the next is often near. */
+    run->seeks_tick &= !drained;
     run->seeks_system_call = drained && !run->in_kernel && globals.system_call_handler;
     run->number++;
     run->any_left = ANY_TIMINGS;

@@ -57,6 +57,7 @@ struct run_ahead {
     bool seeks_system_call;
     bool has_control;
     bool lacked_code;
+    bool seeks_tick; /* Ticks recur at `tick_ip`, and the run-ahead has yet to come round to it. */
     bool has_guessed; /* At a branch on floating point. */
 
     uint32_t instructions;
@@ -64,6 +65,7 @@ struct run_ahead {
     int32_t any_left;    /* Timings left for loads that have not had one of late, */
     int32_t ticked_left; /* and for those that recent ticks followed. */
     uint32_t float_flags_until; /* Of `instructions`: unknown flags are a float comparison's. */
+    uint32_t longest_round_ns;
     uint32_t faults;
     uint32_t random;
     int32_t control_ns;  /* The last control's, of this run-ahead or an earlier one. */
