@@ -39,6 +39,8 @@ enum uop_vector_operation {
     VECTOR_EQUAL_BYTES,
     VECTOR_MINIMUM_BYTES,
     VECTOR_SUBTRACT_BYTES,
+    VECTOR_ADD_BYTES,
+    VECTOR_GREATER_BYTES, /* Signed. */
     VECTOR_ADD_LANES,
     VECTOR_FILL,            /* Every lane is register b. */
     VECTOR_MASK_TO_ZERO,    /* Keeps the bytes of a whose bits are set in register b. */

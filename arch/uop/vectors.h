@@ -37,6 +37,10 @@ UOP_SEPARATE uint64_t uop_compute_lane(uint64_t operation, uint64_t a, uint64_t 
         return a ^ ((a ^ b) & spread_top_bits((a & ~b) | (~(a ^ b) & low_difference)));
     case VECTOR_SUBTRACT_BYTES:
         return low_difference ^ (~(a ^ b) & EVERY_BYTE(0x80));
+    case VECTOR_ADD_BYTES:
+        return ((a & EVERY_BYTE(0x7f)) + (b & EVERY_BYTE(0x7f))) ^ ((a ^ b) & EVERY_BYTE(0x80));
+    case VECTOR_GREATER_BYTES:
+        return spread_top_bits((~a & b) | (~(a ^ b) & low_difference)) & nonzero_bytes(a ^ b);
     case VECTOR_ADD_LANES:
         return a + b;
     case VECTOR_FILL:

@@ -192,9 +192,16 @@ static bool compare_to_mask(const struct vector_form *form, unsigned unused __at
 {
     enum {
         EQUAL = 0,
+        LESS = 1,
         NOT_EQUAL = 4
     };
     uint64_t predicate = form->count == 4 ? operand_at(form, 3)->imm.value.u : EQUAL;
+    if (predicate == LESS && form->lifter->instruction.mnemonic == ZYDIS_MNEMONIC_VPCMPUB) {
+        unsigned b = get_vector(form, 2);
+        operate(form, VECTOR_MINIMUM_BYTES, UOP_V1, vector_at(form, 1), b);
+        operate(form, VECTOR_EQUAL_BYTES, UOP_V0, UOP_V1, b);
+        return set_mask(form, true);
+    }
     if (predicate != EQUAL && predicate != NOT_EQUAL)
         return false;
     operate(form, VECTOR_EQUAL_BYTES, UOP_V0, vector_at(form, 1), get_vector(form, 2));
@@ -228,6 +235,26 @@ static bool combine(const struct vector_form *form, unsigned operation)
     else if (operation != VECTOR_EQUAL_BYTES || !all_ones(form, 0))
         operate(form, operation, dst, a, get_vector(form, form->count - 1));
     return true;
+}
+
+/* Without a mask, or with one that keeps the other bytes, as in strcasecmp. */
+static bool add_bytes(const struct vector_form *form, unsigned operation)
+{
+    if (form->mask == UOP_ZERO)
+        return combine(form, operation);
+    if (form->lifter->instruction.avx.mask.mode != ZYDIS_MASK_MODE_MERGING || is_memory(form, 2))
+        return false;
+    unsigned dst = vector_at(form, 0);
+    operate(form, operation, UOP_V0, vector_at(form, 1), vector_at(form, 2));
+    operate(form, VECTOR_XOR, UOP_V0, UOP_V0, dst);
+    operate(form, VECTOR_MASK_TO_ZERO, UOP_V0, UOP_V0, form->mask);
+    operate(form, VECTOR_XOR, dst, dst, UOP_V0);
+    return true;
+}
+
+static bool compare_greater(const struct vector_form *form, unsigned operation)
+{
+    return vector_at(form, 0) != UOP_VECTORS && combine(form, operation);
 }
 
 static bool combine_across_lanes(const struct vector_form *form, unsigned operation)
@@ -327,6 +354,8 @@ static const struct {
     {BOTH(PCMPEQD), all_ones, 0},
     {BOTH(PMINUB), combine, VECTOR_MINIMUM_BYTES},
     {BOTH(PSUBB), combine, VECTOR_SUBTRACT_BYTES},
+    {BOTH(PADDB), add_bytes, VECTOR_ADD_BYTES},
+    {BOTH(PCMPGTB), compare_greater, VECTOR_GREATER_BYTES},
     {BOTH(PADDQ), combine, VECTOR_ADD_LANES},
     {BOTH(AESENC), combine_across_lanes, VECTOR_AES_ROUND},
     {BOTH(PSHUFB), combine_across_lanes, VECTOR_SHUFFLE_BYTES},
@@ -393,7 +422,7 @@ bool x86_lift_vector(struct lifter *lifter)
             families[i].twin != instruction->mnemonic)
             continue;
         bool takes_mask =
-            families[i].lift == move_whole || (dst == UOP_VECTORS && !is_memory(&form, 0));
+            families[i].lift == move_whole || families[i].lift == add_bytes || (dst == UOP_VECTORS && !is_memory(&form, 0));
         if ((form.mask != UOP_ZERO && !takes_mask) || !families[i].lift(&form, families[i].detail))
             return false;
         /* Only the oldest encoding leaves the upper half alone. */
