@@ -21,6 +21,7 @@ enum {
     LONGEST_RUN_NS = 100000,
     /* For the whole round of a long loop, such as a server's request. */
     LONGEST_ROUND_NS = 400000,
+    ROUNDS = 8, /* One is not enough: a look-up function serves small tables too. */
     TURNS_BETWEEN_CLOCK_READINGS = 8,
 };
 
@@ -130,7 +131,7 @@ UOP_SEPARATE int run_batch(struct run_ahead *run)
         const struct uop *op = &block->uops[at];
         run->instructions += op->tag >> TAG_FIRST_SHIFT;
         if (run->instructions > run->window + 1 && ip_of(run, op->tag) == run->tick_ip)
-            run->seeks_tick = false;
+            run->rounds_wanted -= run->rounds_wanted && op->tag >> TAG_FIRST_SHIFT;
         if (op->tag & TAG_FENCE && !pass_fence(run, op))
             return false;
         enum uop_outcome outcome = uop_step(&run->machine, op, run);
@@ -151,7 +152,7 @@ UOP_INLINE bool has_enough(const struct run_ahead *run)
     bool has_timings =
         run->ticked_left <= 0 || (run->any_left <= 0 && run->ticked_left == TICKED_TIMINGS);
     bool is_far = run->instructions > run->window + SEARCH_INSTRUCTIONS;
-    return run->done || (!run->seeks_tick && (is_far || (has_timings && !run->seeks_system_call)));
+    return run->done || (!run->rounds_wanted && (is_far || (has_timings && !run->seeks_system_call)));
 }
 
 UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
@@ -161,7 +162,7 @@ UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
             return false;
     }
     return (turn + 1) % TURNS_BETWEEN_CLOCK_READINGS ||
-           bpf_ktime_get_ns() - run->report.start_ns < (run->seeks_tick ? run->longest_round_ns : LONGEST_RUN_NS);
+           bpf_ktime_get_ns() - run->report.start_ns < (run->rounds_wanted ? run->longest_round_ns : LONGEST_RUN_NS);
 }
 
 /* A bpf_loop callback: returns 1 to end the loop. */
@@ -177,7 +178,7 @@ UOP_SEPARATE int begin_tick(struct run_ahead *run)
         return false;
     run->tick_ip = run->machine.ip;
     uint32_t *recent = &run->tick_ips[probe_hash(run->tick_ip) % RECENT_TICKS];
-    run->seeks_tick = *recent == (uint32_t)run->tick_ip && !run->in_kernel;
+    run->rounds_wanted = *recent == (uint32_t)run->tick_ip && !run->in_kernel ? ROUNDS : 0;
     *recent = run->tick_ip;
     run->entry = run->faults = run->done = run->at_system_call = run->has_guessed = run->lacked_code = 0;
     run->code_epoch = FRESH(globals.code_epoch);
@@ -197,7 +198,8 @@ UOP_SEPARATE int run_ahead(struct run_ahead *run, int drained)
                   : random >> 31 ? 0
                                  : random % SEARCH_INSTRUCTIONS;
     /* Where one system call has just ended, the next is often near. */
-    run->seeks_tick &= !drained;
+    if (drained)
+        run->rounds_wanted = 0;
     run->seeks_system_call = drained && !run->in_kernel && globals.system_call_handler;
     run->number++;
     run->any_left = ANY_TIMINGS;

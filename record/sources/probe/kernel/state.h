@@ -57,7 +57,7 @@ struct run_ahead {
     bool seeks_system_call;
     bool has_control;
     bool lacked_code;
-    bool seeks_tick; /* Ticks recur at `tick_ip`, and the run-ahead has yet to come round to it. */
+    uint8_t rounds_wanted; /* Where ticks recur at `tick_ip`: how often it is still to be passed. */
     bool has_guessed; /* At a branch on floating point. */
 
     uint32_t instructions;

@@ -138,7 +138,7 @@ UOP_SEPARATE int time_load(struct run_ahead *run, uint64_t tag, uint64_t address
         return 0;
     uint64_t ip = ip_of(run, tag), next = next_ip_of(run, tag);
     bool ticked =
-        run->tick_ips[probe_hash(next) % RECENT_TICKS] == (uint32_t)next && (run->ticked_left > 0 || (run->seeks_tick && next == run->tick_ip));
+        run->tick_ips[probe_hash(next) % RECENT_TICKS] == (uint32_t)next && (run->ticked_left > 0 || (run->rounds_wanted && next == run->tick_ip));
     /* A load that is due stays so for the whole run: its first execution is no fair sample. */
     uint8_t *timed_in =
         &run->timed_in[probe_hash(ip + ((uint64_t)run->report.tid << 20)) % TIMED_LOADS];
