@@ -23,11 +23,12 @@ static const struct attribute by_cache = {
            "WHEN " SERVED_BY("L1") " THEN 1 WHEN " SERVED_BY("L2") " THEN 2 "
            "WHEN " SERVED_BY("L3") " THEN 3 WHEN " SERVED_BY("L4") " THEN 4 "
            "WHEN " SERVED_BY("Any cache") " OR " SERVED_BY("Remote Cache") " "
-           "OR mem GLOB 'cache hit*' THEN 7 WHEN mem NOT NULL THEN 0 END"};
+           "OR mem GLOB 'cache hit*' OR mem GLOB 'stream from cache*' "
+           "THEN 7 WHEN mem NOT NULL THEN 0 END"};
 
 static const struct attribute by_memory = {
     &table_data_source,
-    .sql = "CASE WHEN " SERVED_BY("RAM") " AND mem NOT GLOB 'far cache*' THEN 1 "
+    .sql = "CASE WHEN " SERVED_BY("RAM") " AND mem NOT GLOB '*far cache*' THEN 1 "
            "WHEN " SERVED_BY("Memory-side") " THEN 2 WHEN " SERVED_BY("Uncached") " THEN 3 "
            "WHEN " SERVED_BY("CXL") " THEN 4 WHEN " SERVED_BY("I/O") " THEN 5 "
            "WHEN " SERVED_BY("PMEM") " THEN 6 WHEN mem NOT NULL THEN 0 END"};

@@ -43,6 +43,7 @@ static const struct measure measures[] = {
     {"est_cost", "Est. Cost", .kind = MEASURE_EST_COST},
     {"est_overhead", "Est. Overhead", .kind = MEASURE_EST_OVERHEAD},
     {"accesses", "Accesses", .kind = MEASURE_ACCESSES},
+    {"timings", "Timings", .kind = MEASURE_TIMINGS},
     STATISTICS(weight, "Weight", BARE_ALIAS),
     STATISTICS(ins_lat, "ins_lat", NO_ALIAS),
     STATISTICS(p_stage_cyc, "p_stage_cyc", NO_ALIAS),
@@ -89,6 +90,8 @@ size_t measure_sum_offset(const struct measure *measure)
         return offsetof(struct sums, est_cost);
     case MEASURE_ACCESSES:
         return offsetof(struct sums, accesses);
+    case MEASURE_TIMINGS:
+        return offsetof(struct sums, timings);
     default:
         return offsetof(struct sums, cost);
     }
@@ -96,7 +99,7 @@ size_t measure_sum_offset(const struct measure *measure)
 
 bool measure_needs_accesses(const struct measure *measure)
 {
-    return measure->kind == MEASURE_ACCESSES || measure->kind == MEASURE_MEAN ||
+    return measure->kind == MEASURE_ACCESSES || measure->kind == MEASURE_TIMINGS || measure->kind == MEASURE_MEAN ||
            measure->kind == MEASURE_PERCENTILE;
 }
 
@@ -131,11 +134,21 @@ static double find_percentile(struct share *shares, size_t count, double accesse
     return NAN;
 }
 
+static double least_timings(const struct measure *measure)
+{
+    const double beyond_a_percentile = 3;
+    if (measure->kind == MEASURE_PERCENTILE)
+        return MAX(LEAST_TIMINGS_FOR_A_MEAN, beyond_a_percentile * 100 / (100 - measure->parameter));
+    return measure->kind == MEASURE_MEAN || measure->kind == MEASURE_SAMPLE_MEAN ? LEAST_TIMINGS_FOR_A_MEAN : 0;
+}
+
 double measure_spread(const struct measure *measure, struct share *shares, size_t count)
 {
     double samples = 0, accesses = 0, by_sample = 0, by_access = 0, largest = NAN, cost = 0;
     double whole = 0, classed = 0;
+    struct sums all = {0};
     for (const struct share *share = shares; share < shares + count; share++) {
+        sums_add(&all, &share->sums, true);
         samples += (double)share->sums.samples;
         whole += (double)share->sums.cost;
         classed += share->value.number ? (double)share->sums.cost : 0;
@@ -148,6 +161,8 @@ double measure_spread(const struct measure *measure, struct share *shares, size_
         largest = fmax(largest, value);
         cost += share->value.number == measure->parameter ? (double)share->sums.cost : 0;
     }
+    if (!sums_rest_on(&all, least_timings(measure)))
+        return NAN;
     switch (measure->kind) {
     case MEASURE_OVERHEAD_WHERE:
         return cost;
@@ -187,6 +202,8 @@ struct cell measure_cell(const struct measure *measure, const struct sums *sums,
         return cell_real(CELL_REAL, 0, sums->est_cost ?: NAN);
     case MEASURE_ACCESSES:
         return cell_real(CELL_REAL, 0, sums->accesses ?: NAN);
+    case MEASURE_TIMINGS:
+        return sums->probed ? cell_integer(sums->timings) : cell_none();
     case MEASURE_OVERHEAD_WHERE:
         return percentage(spread, (double)total->cost);
     case MEASURE_SHARE_WHERE:

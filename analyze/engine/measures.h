@@ -11,6 +11,7 @@ enum measure_kind {
     MEASURE_EST_OVERHEAD,
     MEASURE_EST_COST,
     MEASURE_ACCESSES,
+    MEASURE_TIMINGS,
     /* The rest look at how an attribute is spread over the row's samples. */
     MEASURE_OVERHEAD_WHERE, /* Of the samples in which it equals the parameter. */
     MEASURE_SHARE_WHERE,    /* Likewise, as a share of the row; 0 takes missing values too. */

@@ -33,5 +33,7 @@ static inline bool sample_sums(const struct recording *recording, const struct s
     *event = latency->event;
     *sums = latency_sums(&recording->events[latency->event], latency->weight, 1,
                          sample->inputs[INPUT_PERIOD].value);
+    sums->probed = latency->sums.probed > 0;
+    sums->timings = latency->sums.timings > 0;
     return true;
 }

@@ -1,4 +1,5 @@
 #include "analyze/findings/leaders.h"
+#include "analyze/findings/untimed.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -132,8 +133,7 @@ void find_leaders(const struct summary *summary, const struct leaders *leaders, 
         struct finding *finding =
             add_costliest(findings, "costliest memory level", &leaders->level);
         append_mean(finding, summary, leaders->level.mean);
-        if (source_abilities[summary->first->source].ticks)
-            APPEND(finding, ". Levels are inferred from latency, not reported by the processor");
+        note_untimed(summary->recording, summary->first, findings);
     }
     find_latency(summary, leaders, findings);
     if (leaders->region.name)

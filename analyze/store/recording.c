@@ -79,6 +79,8 @@ static void add_latency(void *data, uint32_t id, const struct column_value *valu
         return;
     uint64_t weight = values[1].integer;
     struct sums sums = latency_sums(event, weight, values[2].integer, values[3].integer);
+    sums.probed = values[4].known ? sums.samples : 0;
+    sums.timings = values[4].integer ? sums.samples : 0;
     recording->latencies.by_id[id] = (struct total){event - recording->events, weight, sums};
     sums_add(&event->sums, &sums, true);
     event->weighted_samples += weight ? sums.samples : 0;
@@ -153,7 +155,7 @@ static bool load(struct recording *recording, GError **error)
     recording->cache_line_size =
         line && !(line & (line - 1)) ? line : recording->arch->cache_line_size;
     return load_totals(recording, &recording->latencies, "raw_latency",
-                       "event_id, weight, samples, period", add_latency, error);
+                       "event_id, weight, samples, period, new_timing", add_latency, error);
 }
 
 struct recording *recording_open(struct reader *reader, GError **error)

@@ -15,7 +15,20 @@ struct __attribute__((may_alias)) sums {
     uint64_t cost;
     double est_cost;
     double accesses;
+    uint64_t probed;  /* Samples whose weight is from the latency probe, */
+    uint64_t timings; /* and the distinct timings behind them. */
 };
+
+enum {
+    /* A few slow timings decide a mean, and with fewer it differs severalfold between runs. */
+    LEAST_TIMINGS_FOR_A_MEAN = 30
+};
+
+/* Each of hardware's samples is a measurement of its own, so this holds only the probe back. */
+static inline bool sums_rest_on(const struct sums *sums, double least_timings)
+{
+    return !sums->probed || (double)sums->timings >= least_timings;
+}
 
 static inline void sums_add(struct sums *sums, const struct sums *more, bool with_estimates)
 {
@@ -24,6 +37,8 @@ static inline void sums_add(struct sums *sums, const struct sums *more, bool wit
     if (with_estimates) {
         sums->est_cost += more->est_cost;
         sums->accesses += more->accesses;
+        sums->probed += more->probed;
+        sums->timings += more->timings;
     }
 }
 
@@ -91,5 +106,5 @@ static inline struct sums latency_sums(const struct event *event, uint64_t weigh
     bool ticks = source_abilities[event->source].ticks;
     struct sample_costs cost = cost_of(ticks, weight, samples, period);
     return (struct sums){samples, cost.cost, cost.period_cost * cost_scale(ticks, event->scale),
-                         accesses_of(ticks, event->scale, weight, period)};
+                         accesses_of(ticks, event->scale, weight, period), 0, 0};
 }

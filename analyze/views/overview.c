@@ -3,6 +3,7 @@
 #include "analyze/engine/units.h"
 #include "analyze/findings/context_notes.h"
 #include "analyze/findings/headline.h"
+#include "analyze/findings/untimed.h"
 #include "analyze/views/subject.h"
 
 enum {
@@ -66,6 +67,7 @@ static bool add_analysis(struct overview *overview, const struct settings *setti
     size_t rows = settings->limit ?: OVERVIEW_MOST_ROWS;
     if (!overview->summary->weighted)
         note_no_latency(overview->summary, overview->closing);
+    note_untimed(overview->summary->recording, overview->summary->first, overview->closing);
     return find_headline(overview->summary, overview->headline, error) &&
            add_ranking(overview, "Code, by share of cost", &ranking_code, rows, report, error) &&
            add_ranking(overview, "Data", &ranking_data, rows, report, error) &&

@@ -4,6 +4,7 @@
 #include "analyze/engine/attributes.h"
 #include "analyze/findings/context_notes.h"
 #include "analyze/findings/notes.h"
+#include "analyze/findings/untimed.h"
 #include "analyze/views/hierarchy.h"
 #include "analyze/views/view.h"
 
@@ -94,6 +95,10 @@ static bool splits_by_level(const struct groups *groups)
         if (g_str_has_prefix(measure->name, "cache_") || g_str_has_prefix(measure->name, "memory_"))
             return true;
     }
+    for (guint at = 0; at < groups->query.keys->len; at++) {
+        if (g_str_equal(((const struct key *)groups->query.keys->pdata[at])->name, "mem"))
+            return true;
+    }
     return false;
 }
 
@@ -107,10 +112,8 @@ static void add_event_header(const struct perf_tables *tables, uint32_t index)
     if (text)
         add_totals(tables, event, &tables->groups->tables[index]);
     note_event(event, notes);
-    if (source_abilities[event->source].ticks && event->weighted_samples &&
-        splits_by_level(tables->groups))
-        finding_add(notes, SEVERITY_INFO, "inferred levels",
-                    "Levels are inferred from latency: a line from another core can pass for RAM");
+    if (splits_by_level(tables->groups))
+        note_untimed(tables->recording, event, notes);
     note_empty_columns(tables->recording, tables->groups, index, notes);
     /* Without a table for each event, a note must say which event it is about. */
     for (guint at = 0; !text && tables->sampled_events > 1 && at < notes->len; at++)

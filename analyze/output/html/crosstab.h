@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <math.h>
+
 #include "analyze/output/html/address_axis.h"
 #include "analyze/output/html/facet.h"
 #include "analyze/output/html/time_axis.h"
@@ -31,7 +33,16 @@ struct figures {
     double cost;
     double accesses; /* Of the samples that have a latency. */
     double latency;  /* Their total. */
+    uint64_t probed; /* These two are as in struct sums. */
+    uint64_t timings;
 };
+
+/* NaN if there is no latency, or too few timings. */
+static inline double figures_mean(const struct figures *figures)
+{
+    const struct sums sums = {.probed = figures->probed, .timings = figures->timings};
+    return sums_rest_on(&sums, LEAST_TIMINGS_FOR_A_MEAN) ? figures->latency / figures->accesses : NAN;
+}
 
 /* Arrays of costs, apart from `accesses`. */
 struct profile {

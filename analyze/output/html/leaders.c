@@ -26,7 +26,7 @@ static void consider_row(struct leader *leader, const struct facet *facet, uint3
                                   facet->ranking,
                                   row,
                                   100 * figures->cost / total,
-                                  figures->latency / figures->accesses};
+                                  figures_mean(figures)};
 }
 
 static struct leader find_leader(const struct crosstab *crosstab, const struct crosstab_plan *plan,
@@ -78,7 +78,7 @@ json_t *leaders_describe(const struct crosstab *crosstab, const struct crosstab_
         .region = find_leader(crosstab, plan, "region", total),
         .has_allocations = object_limit > 1,
         .has_levels = plan->levels,
-        .mean = crosstab->whole.latency / crosstab->whole.accesses,
+        .mean = figures_mean(&crosstab->whole),
         .tails = tails,
         .tail_count = LATENCY_BUCKETS,
     };

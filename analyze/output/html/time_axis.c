@@ -15,6 +15,8 @@ struct span {
     uint64_t last;
     uint64_t count;
     uint64_t origin;
+    const struct recording *recording;
+    uint64_t longest_tick_ns;
 };
 
 static void extend(struct span *span, uint64_t first, uint64_t last, uint64_t count)
@@ -30,27 +32,36 @@ static void add_sample(void *worker, const struct sample *sample)
 {
     struct span *span = worker;
     struct maybe time = sample->inputs[INPUT_TIME];
-    if (time.known && matcher_judge(span->matcher, sample) == VERDICT_SHOWN)
-        extend(span, time.value, time.value, 1);
+    if (!time.known || matcher_judge(span->matcher, sample) != VERDICT_SHOWN)
+        return;
+    extend(span, time.value, time.value, 1);
+    uint32_t event;
+    struct sums sums;
+    if (span->recording->has_timer && sample_sums(span->recording, sample, &event, &sums) &&
+        source_abilities[span->recording->events[event].source].ticks)
+        span->longest_tick_ns = MAX(span->longest_tick_ns, sums.cost);
 }
 
 static bool span_selected(struct span *span, struct recording *recording,
                           const struct selection *selection, GError **error)
 {
+    unsigned inputs = INPUT_BIT(INPUT_TIME) | (recording->has_timer ? INPUT_BIT(INPUT_LATENCY) | INPUT_BIT(INPUT_PERIOD) : 0);
     struct matcher matcher;
     struct span spans[READER_MOST_CONNECTIONS];
     unsigned count = recording->reader->connection_count;
     for (unsigned at = 0; at < count; at++)
-        spans[at] = (struct span){.matcher = &matcher};
+        spans[at] = (struct span){.matcher = &matcher, .recording = recording};
     bool scanned =
         matcher_init(&matcher, recording, selection, error) &&
         scan_samples(recording,
-                     &(struct scan){matcher.inputs | INPUT_BIT(INPUT_TIME), selection->condition,
+                     &(struct scan){matcher.inputs | inputs, selection->condition,
                                     add_sample, .workers = spans, sizeof(*spans), count},
                      error);
     matcher_deinit(&matcher);
-    for (unsigned at = 0; at < count; at++)
+    for (unsigned at = 0; at < count; at++) {
         extend(span, spans[at].first, spans[at].last, spans[at].count);
+        span->longest_tick_ns = MAX(span->longest_tick_ns, spans[at].longest_tick_ns);
+    }
     return scanned;
 }
 
@@ -84,7 +95,7 @@ bool time_axis_find(struct time_axis *axis, struct recording *recording,
             "              count(time_ns) AS hits FROM raw_hit)",
             add_hits, &hits, error))
         return false;
-    *axis = (struct time_axis){.step = 1, .origin = hits.origin, .samples = span.count};
+    *axis = (struct time_axis){.step = 1, .origin = hits.origin, .samples = span.count, .longest_tick_ns = span.longest_tick_ns};
     if (selection_is_everything(selection))
         extend(&span, hits.first, hits.last, hits.count);
     if (!span.count)

@@ -145,9 +145,7 @@ function heatCard(view) {
     const heatOf = parts => Math.log(parts / coldest) / Math.log(hottest / coldest);
 
     return card("heat", TITLE,
-                [html("span.muted", {}, `${formatDuration(page.time.step)} a column`,
-                      section.timer && !section.noLatency &&
-                          "; addresses with a latency are from recent timed executions"),
+                [html("span.muted", {}, `${formatDuration(page.time.step)} a column`),
                  cells.length > 0 && legend(shareOf(coldest), shareOf(hottest))],
                 unprofiledNote(view), costTrack(view),
                 lanesOf(section).map(lane => laneTrack(view, lane, heatOf, shareOf)),
