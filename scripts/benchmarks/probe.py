@@ -71,7 +71,9 @@ def hard_cases(bench: Bench, patterns: Path) -> Rows:
 def coverage(bench: Bench, among: str = "1") -> str:
     path = recording(bench)
     loads = ask(path, f"select count(*) from samples where op = 'load' and {among}")[0][0]
-    return f"{weighted_share(path, among):.1%}" if loads > 100 else "few loads"
+    if loads <= 100:
+        return "few loads"
+    return f"{weighted_share(path, among):.1%} ({share(path, 'mem not null', among):.1%})"
 
 
 class Switched:
@@ -191,9 +193,9 @@ def run(bench: Bench) -> None:
     print_table(["Load", "Expected mean, ns", "Mean", "p50", "Accesses in RAM",
                  "Samples with a weight"], hard_cases(bench, patterns))
     columns = ["Time in the probe", "Slowdown", "Its standard error"]
-    print_table([f"Workload, {LONG_RUN_SECONDS} s", "Load samples with a weight", *columns],
+    print_table([f"Workload, {LONG_RUN_SECONDS} s", "Loads with a weight (a level)", *columns],
                 workload_costs(bench, patterns))
-    print_table(["Program", "Load samples with a weight, one run",
+    print_table(["Program", "Loads with a weight (a level), one run",
                  f"Started again and again for {LONG_RUN_SECONDS} s", *columns],
                 program_costs(bench))
     times = zip(("Until the command starts", "Until memrec ends"), start_up_ms(bench),
