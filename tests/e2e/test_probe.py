@@ -2,6 +2,7 @@
 import functools
 import os
 import platform
+import statistics
 import struct
 import subprocess
 import tempfile
@@ -91,10 +92,13 @@ def test_a_chase_in_the_cache_reads_as_hits(db):
     assert share(db, "mem = 'cache hit (inferred)'", "sym = 'chase' and weight") > 0.9
 
 
+@pytest.mark.alone
 def test_a_chase_in_memory_agrees_with_its_own_clock(db):
-    _, output = record_patterns(db, "chase:262144")
-    cpu_ns, steps = map(int, output.splitlines()[0].split()[-2:])
-    assert mean_ns(db, "sym = 'chase'") == pytest.approx(cpu_ns / steps, rel=0.15)
+    # The program's clock includes the ticks, so they are few. Its usual slice had no competition.
+    output = record(db, "-F", 1000, workload("access_patterns.c"), 1500, "chase:262144").stdout
+    slices = [line.split()[-2:] for line in output.splitlines() if line.startswith("slice ")]
+    own_ns = statistics.median(int(cpu_ns) / int(steps) for cpu_ns, steps in slices)
+    assert mean_ns(db, "sym = 'chase'") == pytest.approx(own_ns, rel=0.15)
     assert weighted_share(db, "sym = 'chase'") > 0.8
 
 
@@ -140,6 +144,7 @@ def test_loads_that_the_program_prefetched_do_not_read_as_ram(db):
                      "weight_note = 'prefetched'", "sym = 'prefetched'") > 0.9
 
 
+@pytest.mark.alone
 def test_a_line_is_contended_while_another_thread_writes_to_it(db):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two CPUs")

@@ -293,7 +293,8 @@ enum inferred_level executions_level(struct executions *executions,
                 : INFERRED_NOTHING;
 }
 
-uint32_t executions_tick_block(const struct executions *executions, uint32_t tid, uint64_t time)
+/* The serial of the block in which a thread's tick landed; 0 if the probe did not see it. */
+static uint32_t tick_block(const struct executions *executions, uint32_t tid, uint64_t time)
 {
     const struct landing *landing = &executions->landings[tid % PROCESS_SLOTS];
     return landing->tid == tid && landing->seen_ns + SAME_TICK_NS >= time ? landing->serial : 0;
@@ -323,13 +324,14 @@ bool executions_choose(struct executions *executions, const struct sampled_acces
         draw = &load->draws[POOL_ALL][turn];
     if (!is_current(load, draw, access->time))
         return false;
-    bool landed_here = executions_tick_block(executions, access->tid, access->time) == load->serial;
+    bool landed_here = tick_block(executions, access->tid, access->time) == load->serial;
     *chosen = (struct execution){
         .address = draw->address,
         .timed_ns = draw->timed_ns,
         .code_seen_ns = landed_here ? access->time : load->seen_ns,
         .ns = draw->ns,
         .memory = draw->memory,
+        .serial = load->serial,
         .is_guess = draw->is_guess,
         .is_reused = draw->was_used,
     };

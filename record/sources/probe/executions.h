@@ -31,6 +31,7 @@ struct execution {
     uint64_t code_seen_ns; /* When the probe last found this instruction in memory. */
     double ns;             /* The whole latency: never less than that of the first-level cache. */
     struct timed_memory memory;
+    uint32_t serial; /* Of the instruction's block. */
     bool is_guess;  /* The program may not have come this way. */
     bool is_reused; /* An earlier sample has it too. */
 };
@@ -64,7 +65,3 @@ enum inferred_level executions_level(struct executions *executions,
 /* Draws the execution for a sample. Returns false if there is none. */
 bool executions_choose(struct executions *executions, const struct sampled_access *access,
                        struct execution *chosen);
-
-/* The serial of the block in which a thread's tick at `time` landed; 0 if the probe did not see it.
- */
-uint32_t executions_tick_block(const struct executions *executions, uint32_t tid, uint64_t time);

@@ -106,12 +106,11 @@ static bool may_be_rewritten(const struct record *record, struct thread *thread)
 
 /* The timer reads generated code some time after the tick, when it may have been rewritten. */
 static bool timer_saw_other_code(struct weights *weights, const struct record *record,
-                                 struct thread *thread)
+                                 struct thread *thread, uint32_t serial)
 {
-    uint32_t serial = executions_tick_block(weights->executions, record->tid, record->time);
     const struct probe_block *block = &weights->program->blocks[(serial - 1) % PROBE_BLOCKS];
     struct code_span span;
-    if (!serial || block->serial != serial ||
+    if (block->serial != serial ||
         !names_find_function(pipeline_names(weights->pipeline), thread->process, record->mode,
                              record->sample.ip, &span) ||
         !span.bytes)
@@ -154,9 +153,6 @@ static enum weight_note explain_untimed(const struct record *record)
 static enum weight_note weigh(struct weights *weights, struct record *record, struct thread *thread)
 {
     struct measurement *measurement = &record->sample.measurement;
-    bool is_generated = may_be_rewritten(record, thread);
-    if (is_generated && timer_saw_other_code(weights, record, thread))
-        measurement->addr_origin = ADDR_UNKNOWN;
     const struct sampled_access access = {record->pid,       record->tid,
                                           record->sample.ip, record->time,
                                           measurement->addr, measurement->addr_origin};
@@ -170,8 +166,11 @@ static enum weight_note weigh(struct weights *weights, struct record *record, st
     struct execution execution;
     if (!executions_choose(weights->executions, &access, &execution))
         return explain_untimed(record);
+    bool is_generated = may_be_rewritten(record, thread);
     if (is_generated && execution.code_seen_ns + SAME_TICK_NS < record->time)
         return WEIGHT_CODE_UNCHECKED;
+    if (is_generated && timer_saw_other_code(weights, record, thread, execution.serial))
+        measurement->addr_origin = ADDR_UNKNOWN;
     lend_address(weights, record, thread, &execution);
     measurement->weight = llround(execution.ns * weights->calibration.cycles_per_ns);
     measurement->has |= HAS_WEIGHT;
