@@ -22,7 +22,7 @@ static bool add_measure_slots(struct groups *groups, struct recording *recording
     for (uint32_t at = 0; at < groups->query.measures->len; at++) {
         const struct measure *measure = measure_at(groups, at);
         groups->with_estimates |= measure_needs_estimates(measure) ||
- (measure->kind == MEASURE_SAMPLE_MEAN && recording->has_timer);
+                                  (measure->kind == MEASURE_SAMPLE_MEAN && recording->has_timer);
         if (!measure->attribute)
             continue;
         groups->with_spreads = true;

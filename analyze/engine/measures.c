@@ -99,8 +99,8 @@ size_t measure_sum_offset(const struct measure *measure)
 
 bool measure_needs_accesses(const struct measure *measure)
 {
-    return measure->kind == MEASURE_ACCESSES || measure->kind == MEASURE_TIMINGS || measure->kind == MEASURE_MEAN ||
-           measure->kind == MEASURE_PERCENTILE;
+    return measure->kind == MEASURE_ACCESSES || measure->kind == MEASURE_TIMINGS ||
+           measure->kind == MEASURE_MEAN || measure->kind == MEASURE_PERCENTILE;
 }
 
 bool measure_needs_estimates(const struct measure *measure)
@@ -138,8 +138,11 @@ static double least_timings(const struct measure *measure)
 {
     const double beyond_a_percentile = 3;
     if (measure->kind == MEASURE_PERCENTILE)
-        return MAX(LEAST_TIMINGS_FOR_A_MEAN, beyond_a_percentile * 100 / (100 - measure->parameter));
-    return measure->kind == MEASURE_MEAN || measure->kind == MEASURE_SAMPLE_MEAN ? LEAST_TIMINGS_FOR_A_MEAN : 0;
+        return MAX(LEAST_TIMINGS_FOR_A_MEAN,
+                   beyond_a_percentile * 100 / (100 - measure->parameter));
+    return measure->kind == MEASURE_MEAN || measure->kind == MEASURE_SAMPLE_MEAN
+               ? LEAST_TIMINGS_FOR_A_MEAN
+               : 0;
 }
 
 double measure_spread(const struct measure *measure, struct share *shares, size_t count)

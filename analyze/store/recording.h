@@ -105,6 +105,10 @@ static inline struct sums latency_sums(const struct event *event, uint64_t weigh
 {
     bool ticks = source_abilities[event->source].ticks;
     struct sample_costs cost = cost_of(ticks, weight, samples, period);
-    return (struct sums){samples, cost.cost, cost.period_cost * cost_scale(ticks, event->scale),
-                         accesses_of(ticks, event->scale, weight, period), 0, 0};
+    return (struct sums){samples,
+                         cost.cost,
+                         cost.period_cost * cost_scale(ticks, event->scale),
+                         accesses_of(ticks, event->scale, weight, period),
+                         0,
+                         0};
 }

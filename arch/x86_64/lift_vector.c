@@ -421,8 +421,8 @@ bool x86_lift_vector(struct lifter *lifter)
         if (families[i].mnemonic != instruction->mnemonic &&
             families[i].twin != instruction->mnemonic)
             continue;
-        bool takes_mask =
-            families[i].lift == move_whole || families[i].lift == add_bytes || (dst == UOP_VECTORS && !is_memory(&form, 0));
+        bool takes_mask = families[i].lift == move_whole || families[i].lift == add_bytes ||
+                          (dst == UOP_VECTORS && !is_memory(&form, 0));
         if ((form.mask != UOP_ZERO && !takes_mask) || !families[i].lift(&form, families[i].detail))
             return false;
         /* Only the oldest encoding leaves the upper half alone. */

@@ -96,8 +96,9 @@ def test_a_chase_in_the_cache_reads_as_hits(db):
 def test_a_chase_in_memory_agrees_with_its_own_clock(db):
     # The program's clock includes the ticks, so they are few. Its usual slice had no competition.
     output = record(db, "-F", 1000, workload("access_patterns.c"), 1500, "chase:262144").stdout
-    slices = [line.split()[-2:] for line in output.splitlines() if line.startswith("slice ")]
-    own_ns = statistics.median(int(cpu_ns) / int(steps) for cpu_ns, steps in slices)
+    slices = [map(int, line.split()[2:]) for line in output.splitlines()
+              if line.startswith("slice ")]
+    own_ns = statistics.median((end - begin) / steps for begin, end, _, steps in slices)
     assert mean_ns(db, "sym = 'chase'") == pytest.approx(own_ns, rel=0.15)
     assert weighted_share(db, "sym = 'chase'") > 0.8
 

@@ -162,11 +162,13 @@ static void count_in_facets(struct counter *counter, const struct sample *sample
  * Where the timer ran faster, more cells would be lit, each more faintly, which looks like a phase
  * of the program. So there only one tick in several is drawn, and stands for the others.
  */
-static double heat_factor(const struct time_axis *times, const struct event *event, const struct sample *sample)
+static double heat_factor(const struct time_axis *times, const struct event *event,
+                          const struct sample *sample)
 {
     struct maybe time = sample->inputs[INPUT_TIME];
     uint64_t period = sample->inputs[INPUT_PERIOD].value;
-    if (!source_abilities[event->source].ticks || !time.known || !period || times->longest_tick_ns <= period)
+    if (!source_abilities[event->source].ticks || !time.known || !period ||
+        times->longest_tick_ns <= period)
         return 1;
     uint64_t factor = times->longest_tick_ns / period;
     return time.value / period % factor ? 0 : (double)factor;
@@ -185,8 +187,10 @@ static void count_sample(void *worker, const struct sample *sample)
 
     struct datum weight = field_datum(counter->weight, sample);
     double accesses = !weight.known ? 0 : summary->estimated ? sums.accesses : 1;
-    struct figures figures = {1, ranked_cost(summary, &sums), accesses,
-                              accesses * (double)weight.number / (double)counter->steps_in_a_unit, sums.probed, sums.timings};
+    struct figures figures = {
+        1,           ranked_cost(summary, &sums),
+        accesses,    accesses * (double)weight.number / (double)counter->steps_in_a_unit,
+        sums.probed, sums.timings};
     struct spot spot = {time_axis_column(plan->times, sample->inputs[INPUT_TIME]),
                         address_axis_row(&plan->addresses, sample),
                         (plan->levels ? facet_row(plan->levels, sample) : 0) * LATENCY_BUCKETS +
@@ -194,7 +198,8 @@ static void count_sample(void *worker, const struct sample *sample)
 
     struct crosstab *crosstab = &counter->crosstab;
     figures_add(&crosstab->whole, &figures);
-    crosstab->heat[(size_t)spot.address * (plan->times->columns + 1) + spot.column] += figures.cost * heat_factor(plan->times, &summary->recording->events[event], sample);
+    crosstab->heat[(size_t)spot.address * (plan->times->columns + 1) + spot.column] +=
+        figures.cost * heat_factor(plan->times, &summary->recording->events[event], sample);
     count_in_profile(crosstab_whole_profile(crosstab, plan), spot, &figures);
     count_in_facets(counter, sample, spot, &figures);
 }

@@ -41,7 +41,8 @@ struct figures {
 static inline double figures_mean(const struct figures *figures)
 {
     const struct sums sums = {.probed = figures->probed, .timings = figures->timings};
-    return sums_rest_on(&sums, LEAST_TIMINGS_FOR_A_MEAN) ? figures->latency / figures->accesses : NAN;
+    return sums_rest_on(&sums, LEAST_TIMINGS_FOR_A_MEAN) ? figures->latency / figures->accesses
+                                                         : NAN;
 }
 
 /* Arrays of costs, apart from `accesses`. */

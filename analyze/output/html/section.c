@@ -58,8 +58,7 @@ static json_t *append_figures(json_t *array, const struct figures *figures)
 {
     json_array_append_new(array, json_integer((json_int_t)figures->samples));
     json_array_append_new(array, value_number(figures->cost));
-    json_array_append_new(array,
-                          value_number(round(100 * figures_mean(figures)) / 100));
+    json_array_append_new(array, value_number(round(100 * figures_mean(figures)) / 100));
     return array;
 }
 

@@ -45,18 +45,19 @@ static void add_sample(void *worker, const struct sample *sample)
 static bool span_selected(struct span *span, struct recording *recording,
                           const struct selection *selection, GError **error)
 {
-    unsigned inputs = INPUT_BIT(INPUT_TIME) | (recording->has_timer ? INPUT_BIT(INPUT_LATENCY) | INPUT_BIT(INPUT_PERIOD) : 0);
+    unsigned inputs =
+        INPUT_BIT(INPUT_TIME) |
+        (recording->has_timer ? INPUT_BIT(INPUT_LATENCY) | INPUT_BIT(INPUT_PERIOD) : 0);
     struct matcher matcher;
     struct span spans[READER_MOST_CONNECTIONS];
     unsigned count = recording->reader->connection_count;
     for (unsigned at = 0; at < count; at++)
         spans[at] = (struct span){.matcher = &matcher, .recording = recording};
-    bool scanned =
-        matcher_init(&matcher, recording, selection, error) &&
-        scan_samples(recording,
-                     &(struct scan){matcher.inputs | inputs, selection->condition,
-                                    add_sample, .workers = spans, sizeof(*spans), count},
-                     error);
+    bool scanned = matcher_init(&matcher, recording, selection, error) &&
+                   scan_samples(recording,
+                                &(struct scan){matcher.inputs | inputs, selection->condition,
+                                               add_sample, .workers = spans, sizeof(*spans), count},
+                                error);
     matcher_deinit(&matcher);
     for (unsigned at = 0; at < count; at++) {
         extend(span, spans[at].first, spans[at].last, spans[at].count);
@@ -95,7 +96,10 @@ bool time_axis_find(struct time_axis *axis, struct recording *recording,
             "              count(time_ns) AS hits FROM raw_hit)",
             add_hits, &hits, error))
         return false;
-    *axis = (struct time_axis){.step = 1, .origin = hits.origin, .samples = span.count, .longest_tick_ns = span.longest_tick_ns};
+    *axis = (struct time_axis){.step = 1,
+                               .origin = hits.origin,
+                               .samples = span.count,
+                               .longest_tick_ns = span.longest_tick_ns};
     if (selection_is_everything(selection))
         extend(&span, hits.first, hits.last, hits.count);
     if (!span.count)

@@ -9,7 +9,8 @@ struct time_axis {
     uint32_t columns; /* 0 if nothing has a time. */
     uint64_t origin;  /* The recording's first sample, from which --time +N counts too. */
     uint64_t samples; /* How many are selected. */
-    uint64_t longest_tick_ns; /* The longest period among those of the timer; 0 if there are none. */
+    uint64_t
+        longest_tick_ns; /* The longest period among those of the timer; 0 if there are none. */
 };
 
 bool time_axis_find(struct time_axis *axis, struct recording *recording,

@@ -23,7 +23,8 @@ enum clock_function {
 /* All 64-bit processes have the same vDSO, so memrec's own serves to recognise it. */
 static void *find_own_functions(void *found)
 {
-    static const char *const names[CLOCK_FUNCTIONS] = {"__vdso_clock_gettime", "__vdso_gettimeofday", "__vdso_time"};
+    static const char *const names[CLOCK_FUNCTIONS] = {"__vdso_clock_gettime",
+                                                       "__vdso_gettimeofday", "__vdso_time"};
     void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
     for (unsigned i = 0; vdso && i < CLOCK_FUNCTIONS; i++)
         ((const void **)found)[i] = dlsym(vdso, names[i]);
@@ -37,7 +38,8 @@ static enum clock_function recognise(const uint8_t *code, uint64_t address)
     static const void *storage[CLOCK_FUNCTIONS];
     const void *const *own = g_once(&once, find_own_functions, storage);
     for (unsigned i = 0; i < CLOCK_FUNCTIONS; i++) {
-        if (own[i] && (uintptr_t)own[i] % PAGE_BYTES == address % PAGE_BYTES && !memcmp(own[i], code, COMPARED_BYTES))
+        if (own[i] && (uintptr_t)own[i] % PAGE_BYTES == address % PAGE_BYTES &&
+            !memcmp(own[i], code, COMPARED_BYTES))
             return i;
     }
     return CLOCK_FUNCTIONS;
@@ -63,14 +65,16 @@ static void store_time(struct lifted *lifted, unsigned ns, unsigned pointer, uns
 
 bool clock_call_lift(const uint8_t *code, size_t size, uint64_t address, struct lifted *lifted)
 {
-    enum clock_function function = size >= COMPARED_BYTES ? recognise(code, address) : CLOCK_FUNCTIONS;
+    enum clock_function function =
+        size >= COMPARED_BYTES ? recognise(code, address) : CLOCK_FUNCTIONS;
     if (function == CLOCK_FUNCTIONS)
         return false;
     *lifted = (struct lifted){.address = address, .length = 8, .flow = FLOW_RETURN};
     if (function == CLOCK_GETTIME) {
         /* CLOCK_REALTIME is 0. Every other clock is taken to be the monotonic one. */
         lifted_emit(lifted, UOP_AND, 4, UOP_SINK, X86_DI, X86_DI, 0)->flags = UOP_IS_ZERO;
-        lifted_emit(lifted, UOP_SELECT, 8, UOP_T0, PROBE_MONOTONIC_NS, PROBE_REAL_TIME_NS, 0)->condition = UOP_IF_EQUAL;
+        lifted_emit(lifted, UOP_SELECT, 8, UOP_T0, PROBE_MONOTONIC_NS, PROBE_REAL_TIME_NS, 0)
+            ->condition = UOP_IF_EQUAL;
         store_time(lifted, UOP_T0, X86_SI, 1);
     } else if (function == GETTIMEOFDAY) {
         store_time(lifted, PROBE_REAL_TIME_NS, X86_DI, 1000);

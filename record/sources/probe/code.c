@@ -87,7 +87,8 @@ static void append(struct probe_block *block, unsigned *count, const struct lift
 
 static bool lift_next(const uint8_t *code, size_t size, uint64_t address, struct lifted *lifted)
 {
-    return clock_call_lift(code, size, address, lifted) || x86_lift(code, size, address, false, lifted);
+    return clock_call_lift(code, size, address, lifted) ||
+           x86_lift(code, size, address, false, lifted);
 }
 
 /* Returns the number of micro-ops; 0 if the code cannot be read or decoded. */
@@ -99,7 +100,8 @@ static unsigned lift_block(struct lifting_search *walk, struct probe_block *bloc
     bool goes_on = true;
     struct lifted lifted;
     while (goes_on && !(count && is_published(walk, block->address + block->length)) &&
-           lift_next(bytes + block->length, size - block->length, block->address + block->length, &lifted)) {
+           lift_next(bytes + block->length, size - block->length, block->address + block->length,
+                     &lifted)) {
         if (!lifted.uop_count) /* A tick may land on it, and it takes a place in the window. */
             lifted_emit(&lifted, UOP_ADDRESS, 8, UOP_SINK, UOP_ZERO, UOP_ZERO, 0);
         if (count + lifted.uop_count >= PROBE_BLOCK_UOPS)

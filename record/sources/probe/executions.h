@@ -32,8 +32,8 @@ struct execution {
     double ns;             /* The whole latency: never less than that of the first-level cache. */
     struct timed_memory memory;
     uint32_t serial; /* Of the instruction's block. */
-    bool is_guess;  /* The program may not have come this way. */
-    bool is_reused; /* An earlier sample has it too. */
+    bool is_guess;   /* The program may not have come this way. */
+    bool is_reused;  /* An earlier sample has it too. */
 };
 
 /* A sample that wants an execution. */

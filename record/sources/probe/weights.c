@@ -278,7 +278,8 @@ static bool start_timing(struct weights *weights, GError **error)
 {
     if (!calibration_measure(&weights->calibration, error))
         return false;
-    weights->program->globals->real_time_offset_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+    weights->program->globals->real_time_offset_ns =
+        clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
     weights->program->globals->window = weights->calibration.window;
     if (!weights->settings.user_only)
         program_follow_system_calls(weights->program);

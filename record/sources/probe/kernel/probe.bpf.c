@@ -182,7 +182,8 @@ UOP_INLINE void earn_credit(struct run_ahead *run, uint64_t period_ns)
 {
     int64_t credit = run->report.start_ns ? run->credit_ns : MOST_CREDIT_NS;
     /* Even ticks that do not run ahead take time, so the debt is limited. */
-    credit = (credit < -LONGEST_ROUND_NS ? -LONGEST_ROUND_NS : credit) + period_ns / TIME_PER_CREDIT;
+    credit =
+        (credit < -LONGEST_ROUND_NS ? -LONGEST_ROUND_NS : credit) + period_ns / TIME_PER_CREDIT;
     run->credit_ns = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
 }
 

@@ -152,7 +152,8 @@ UOP_INLINE bool has_enough(const struct run_ahead *run)
     bool has_timings =
         run->ticked_left <= 0 || (run->any_left <= 0 && run->ticked_left == TICKED_TIMINGS);
     bool is_far = run->instructions > run->window + SEARCH_INSTRUCTIONS;
-    return run->done || (!run->rounds_wanted && (is_far || (has_timings && !run->seeks_system_call)));
+    return run->done ||
+           (!run->rounds_wanted && (is_far || (has_timings && !run->seeks_system_call)));
 }
 
 UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
@@ -162,7 +163,8 @@ UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
             return false;
     }
     return (turn + 1) % TURNS_BETWEEN_CLOCK_READINGS ||
-           bpf_ktime_get_ns() - run->report.start_ns < (run->rounds_wanted ? run->longest_round_ns : LONGEST_RUN_NS);
+           bpf_ktime_get_ns() - run->report.start_ns <
+               (run->rounds_wanted ? run->longest_round_ns : LONGEST_RUN_NS);
 }
 
 /* A bpf_loop callback: returns 1 to end the loop. */
@@ -180,7 +182,8 @@ UOP_SEPARATE int begin_tick(struct run_ahead *run)
     uint32_t *recent = &run->tick_ips[probe_hash(run->tick_ip) % RECENT_TICKS];
     run->rounds_wanted = *recent == (uint32_t)run->tick_ip && !run->in_kernel ? ROUNDS : 0;
     *recent = run->tick_ip;
-    run->entry = run->faults = run->done = run->at_system_call = run->has_guessed = run->lacked_code = 0;
+    run->entry = run->faults = run->done = run->at_system_call = run->has_guessed =
+        run->lacked_code = 0;
     run->code_epoch = FRESH(globals.code_epoch);
     __builtin_memset(run->checked, 0, sizeof run->checked);
     __builtin_memset(run->line_addresses, 0, sizeof run->line_addresses);

@@ -34,10 +34,10 @@ struct run_ahead {
     struct probe_report report;
     int64_t credit_ns; /* What this CPU may still spend on running ahead. */
 
-    uint32_t tick_ips[RECENT_TICKS]; /* Where this CPU's last ticks landed, by hash. */
+    uint32_t tick_ips[RECENT_TICKS];     /* Where this CPU's last ticks landed, by hash. */
     uint32_t fruitless[FRUITLESS_TICKS]; /* Likewise, where the last run-ahead got nowhere. */
-    uint8_t number;                  /* Counts this CPU's run-aheads. */
-    uint8_t timed_in[TIMED_LOADS];   /* By hash of thread and load: the last that timed it. */
+    uint8_t number;                      /* Counts this CPU's run-aheads. */
+    uint8_t timed_in[TIMED_LOADS];       /* By hash of thread and load: the last that timed it. */
     struct load_stride strides[STRIDED_LOADS]; /* By hash of the load. */
     uint32_t prefetched[PREFETCHED_LINES];     /* By hash; see prefetch_mark. */
 
@@ -58,7 +58,7 @@ struct run_ahead {
     bool has_control;
     bool lacked_code;
     uint8_t rounds_wanted; /* Where ticks recur at `tick_ip`: how often it is still to be passed. */
-    bool has_guessed; /* At a branch on floating point. */
+    bool has_guessed;      /* At a branch on floating point. */
 
     uint32_t instructions;
     uint32_t window;     /* Loads up to this many instructions on may have been fetched already. */

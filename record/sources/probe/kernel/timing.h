@@ -137,8 +137,8 @@ UOP_SEPARATE int time_load(struct run_ahead *run, uint64_t tag, uint64_t address
     if (!run || is_kernel_address(address) != run->in_kernel)
         return 0;
     uint64_t ip = ip_of(run, tag), next = next_ip_of(run, tag);
-    bool ticked =
-        run->tick_ips[probe_hash(next) % RECENT_TICKS] == (uint32_t)next && (run->ticked_left > 0 || (run->rounds_wanted && next == run->tick_ip));
+    bool ticked = run->tick_ips[probe_hash(next) % RECENT_TICKS] == (uint32_t)next &&
+                  (run->ticked_left > 0 || (run->rounds_wanted && next == run->tick_ip));
     /* A load that is due stays so for the whole run: its first execution is no fair sample. */
     uint8_t *timed_in =
         &run->timed_in[probe_hash(ip + ((uint64_t)run->report.tid << 20)) % TIMED_LOADS];
