@@ -58,15 +58,15 @@ struct module {
 struct known_thread {
     uint32_t tid;
     uint32_t process_id;
-    uint32_t code_maps; /* The process's, when the modules were listed. */
-    uint64_t pointer;   /* 0 if unknown. */
+    uint32_t code_maps; /* The process's count of code maps when the modules were listed. */
+    uint64_t pointer;   /* The thread pointer; 0 if unknown. */
     uint64_t next_try;
     GArray *modules; /* NULL until listed. */
 };
 
 struct thread_locals {
-    GHashTable *threads;    /* By tid. */
-    GHashTable *got_entrys; /* By binary. */
+    GHashTable *threads;     /* By tid. */
+    GHashTable *got_entries; /* By the serial of a binary. */
     struct known_thread *recent;
 };
 
@@ -80,7 +80,7 @@ struct thread_locals *thread_locals_create(void)
 {
     struct thread_locals *locals = g_new0(struct thread_locals, 1);
     locals->threads = g_hash_table_new_full(NULL, NULL, NULL, known_thread_destroy);
-    locals->got_entrys = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    locals->got_entries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return locals;
 }
 
@@ -89,7 +89,7 @@ void thread_locals_destroy(struct thread_locals *locals)
     if (!locals)
         return;
     g_hash_table_unref(locals->threads);
-    g_hash_table_unref(locals->got_entrys);
+    g_hash_table_unref(locals->got_entries);
     g_free(locals);
 }
 
@@ -123,7 +123,7 @@ static uint64_t own_thread_pointer(void)
 #endif
 }
 
-/* Another C library has another layout, which the table's length, stored before it, gives away. */
+/* Reads the thread pointer. An implausible DTV length reveals a C library other than glibc. */
 static bool find_pointer(struct known_thread *known)
 {
     uint64_t list = robust_list(known->tid);
@@ -161,12 +161,13 @@ static bool find_got_entry_in(const struct elf_file *file, const char *section,
 static struct got_entry got_entry_of(struct thread_locals *locals, const struct map *code,
                                      const struct elf_file *file)
 {
-    struct got_entry *found = g_hash_table_lookup(locals->got_entrys, code->binary);
+    struct got_entry *found =
+        g_hash_table_lookup(locals->got_entries, GSIZE_TO_POINTER(code->binary->serial));
     if (!found) {
         found = g_new0(struct got_entry, 1);
         if (!find_got_entry_in(file, ".rela.dyn", found))
             find_got_entry_in(file, ".rela.plt", found);
-        g_hash_table_insert(locals->got_entrys, code->binary, found);
+        g_hash_table_insert(locals->got_entries, GSIZE_TO_POINTER(code->binary->serial), found);
     }
     struct got_entry got_entry = *found;
     uint64_t bias;
@@ -260,7 +261,7 @@ static struct known_thread *know(struct thread_locals *locals, const struct proc
 static void refresh(struct names *names, struct known_thread *known, struct process *process,
                     uint64_t time)
 {
-    /* A new library may have the memory of one that was unloaded, so that cannot wait. */
+    /* A new library may reuse an unloaded one's memory, so new code forces a refresh. */
     bool has_new_code = known->code_maps != process->code_maps;
     if (time < known->next_try && !has_new_code)
         return;
@@ -282,8 +283,8 @@ static const struct module *module_at(const struct known_thread *known, uint64_t
     return NULL;
 }
 
-/* Where the blocks that lie side by side below the pointer start. Others were allocated later. */
-static uint64_t row_start(const struct known_thread *known)
+/* The start of the static TLS area: the contiguous blocks below the thread pointer. */
+static uint64_t static_area_start(const struct known_thread *known)
 {
     uint64_t start = known->pointer;
     for (bool grew = true; grew;) {
@@ -313,7 +314,8 @@ static bool find_as_in_first_thread(struct names *names, struct process *process
     uint64_t pointer = first->modules ? stack_thread_pointer(names, process, stack) : 0;
     uint64_t shift = pointer - first->pointer;
     const struct module *module = pointer ? module_at(first, address - shift) : NULL;
-    if (!module || module->block.start >= first->pointer || module->block.start < row_start(first))
+    if (!module || module->block.start >= first->pointer ||
+        module->block.start < static_area_start(first))
         return false;
     *block = module->block;
     block->start += shift;
