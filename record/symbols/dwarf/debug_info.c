@@ -25,7 +25,10 @@ static void hide_unused_sections(Elf *elf)
     }
 }
 
-/* After libdw has unpacked the sections. A separate debug file keeps the headers of the code's. */
+/*
+ * Call once libdw has unpacked the sections. A separate debug file still has the code sections'
+ * headers.
+ */
 static void survey_sections(struct debug_info *info)
 {
     size_t names;

@@ -14,6 +14,9 @@ struct folded_function {
     char *name;              /* "f or g" */
 };
 
-/* Those that hold any of `instructions`, which are taken out of that array. Both are by address. */
+/*
+ * Returns the folded functions that hold any of `instructions`, and removes those instructions from
+ * the array. Both arrays are in address order.
+ */
 GArray *folded_functions_extract(const struct debug_info *info, const GArray *symbols,
                                  GArray *instructions);

@@ -21,7 +21,7 @@ struct line_program {
     uint32_t column;
     bool in_sequence;
     bool is_discarded;    /* The sequence's code is not in the binary. */
-    struct line_row open; /* The next row's address is its end. */
+    struct line_row open; /* The row being built, which ends at the next row's address. */
     GArray *rows;
 };
 

@@ -18,7 +18,7 @@ struct unit_walk {
     struct located_instruction *instructions;
     size_t count;
     Dwarf_Die unit;
-    const void *function;  /* The entry of the one that is being visited. */
+    const void *function;  /* The entry of the function that is being visited. */
     size_t unplaced;       /* The unit's instructions that are in no function so far. */
     bool looks_everywhere; /* Look for functions inside types and other functions too. */
 };

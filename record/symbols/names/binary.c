@@ -9,7 +9,7 @@
 enum {
     MOST_OPEN = 1024,
     LARGEST_FUNCTION = 16 << 20,
-    CODE_BUDGET = 32 << 20, /* Bytes. Past it, the functions that were read are forgotten. */
+    CODE_BUDGET = 32 << 20, /* Bytes. Past it, the cache of functions' code is emptied. */
     SYMBOLS_BETWEEN_UNLOADS = 250000,
     LARGEST_CHECKSUMMED = 64 << 20, /* Bytes. Sampling waits while the file is read. */
     CODE_ENTRY_BYTES = 160,

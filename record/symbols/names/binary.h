@@ -55,7 +55,7 @@ struct binaries {
     size_t symbols_read; /* Since binaries_unload_idle last acted. */
     GHashTable *code;    /* The bytes of functions, by their binary and place. */
     size_t code_bytes;
-    uint32_t code_era; /* How often `code` was emptied. */
+    uint32_t code_era; /* How many times `code` has been emptied. */
 };
 
 struct binaries *binaries_create(const struct name_settings *settings, bool live);
@@ -97,7 +97,10 @@ const uint8_t *binary_code(struct binaries *binaries, struct binary *binary,
 struct symbol *binary_find_variable(struct binaries *binaries, struct binary *binary,
                                     uint64_t address, uint64_t *start);
 
-/* The same, for writing its row: NULL if it was given before, since the symbols were last read. */
+/*
+ * The same, but NULL if it has already been returned since the symbols were read, so that its row
+ * is written once.
+ */
 static inline const struct symbol *binary_find_new_variable(struct binaries *binaries,
                                                             struct binary *binary, uint64_t address,
                                                             uint64_t *start)
@@ -123,7 +126,9 @@ const char *binary_problem(const struct binaries *binaries, const struct binary 
 struct binary *binaries_pin(struct binaries *binaries, struct binary *known,
                             const struct record *record);
 
-/* For one that was dropped and made again: finds its container among those that are still held. */
+/*
+ * For a binary that was dropped and added again: finds its container's root among those still open.
+ */
 void binary_recover_root(struct binaries *binaries, struct binary *binary);
 
 /* Reads a running process's memory. */

@@ -1,4 +1,4 @@
-/* Gives each mapping that data addresses fall in its row, and the variables that are hit theirs. */
+/* Writes a row for each mapping and each variable that a data address falls in. */
 #include <stddef.h>
 #include <string.h>
 
@@ -161,7 +161,10 @@ static uint32_t locate_thread_local(struct names *names, const struct thread_loc
     return locate_in(names, &mapping, address);
 }
 
-/* A process may have many thousands of maps, so reading them gets a twentieth of the time. */
+/*
+ * Looks in /proc/PID/maps. That can be thousands of lines, so it gets at most a twentieth of the
+ * time.
+ */
 static struct map *discover(struct names *names, struct process *process, uint64_t address)
 {
     int64_t began_us = g_get_monotonic_time();
@@ -201,8 +204,9 @@ void names_trust_times(struct names *names)
 }
 
 /*
- * Neither munmap nor mremap has a record, so realloc can move a block to where a file was. Seeing
- * it there is not enough, as the record of an mmap may be on its way. A later sample settles that.
+ * Neither munmap nor mremap has a record, so realloc can move a block to where a file was mapped.
+ * If /proc shows anonymous memory there, the record of its mmap may still be on its way. So the map
+ * is replaced only when a sample from after that look at /proc arrives without such a record.
  */
 static struct map *check_file_map(struct names *names, struct process *process, struct map *map,
                                   uint64_t address, uint64_t time)

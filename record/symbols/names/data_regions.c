@@ -58,7 +58,10 @@ static uint64_t thread_stack_end(struct process *process, const struct map *map)
         return 0;
     if (guard->reserved_end > map->start)
         return MIN(map->end, guard->reserved_end);
-    /* The thread was there before the recording. malloc's blocks are a page over a round size. */
+    /*
+     * A thread older than the recording has no record of its reservation. malloc's blocks are a
+     * page over a round size.
+     */
     return size <= USUAL_STACK || size % (1 << 20) == 0 ? map->end : map->start + USUAL_STACK;
 }
 

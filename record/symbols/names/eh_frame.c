@@ -10,7 +10,7 @@ struct frame_reader {
     uint64_t address; /* Of the section. */
 };
 
-/* Of a value in this encoding; 0 for the LEB128 forms, which no toolchain uses here. */
+/* The size of a value in this encoding; 0 for the LEB128 forms, which no toolchain uses here. */
 static size_t encoded_size(const struct frame_reader *reader, uint8_t encoding)
 {
     switch (encoding & 7) {

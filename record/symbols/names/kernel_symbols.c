@@ -155,7 +155,7 @@ static struct symbol *find_listed(const struct kernel_symbols *kernel, uint64_t 
     if (!kernel->listed)
         return NULL;
     struct symbol *symbol = symbols_find(kernel->listed->symbols, address - kernel->listed_shift);
-    /* A list from another boot has its modules elsewhere, by other distances. */
+    /* A list from another boot is no use for modules, which move independently of the kernel. */
     return symbol && symbol->module && kernel->listed_shift ? NULL : symbol;
 }
 

@@ -227,7 +227,7 @@ void names_observe(struct names *names, const struct record *record, struct proc
         pin(names, record, map);
         process->code_maps++;
     } else if (getpgid((pid_t)record->pid) >= 0) {
-        /* /proc tells where its list of compiled code is. A short process may never need one. */
+        /* Asks /proc where the JIT map is, while the process is still there. */
         names_map_binary(names, process, map);
     }
 }

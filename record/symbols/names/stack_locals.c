@@ -13,7 +13,10 @@ enum {
     DESCRIPTOR_ALIGNMENT = 64,
 };
 
-/* glibc publishes it for debuggers. 0 if this binary does not. */
+/*
+ * The size of a thread's descriptor, which glibc publishes for debuggers; 0 if this binary does
+ * not.
+ */
 static uint32_t descriptor_size(struct binaries *binaries, struct binary *binary)
 {
     static const char name[] = "_thread_db_sizeof_pthread";
@@ -69,7 +72,10 @@ static struct descriptor_shape find_shape(struct names *names, struct process *p
         const GElf_Phdr *locals = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
         if (locals && binary == program)
             shape.alignment = MAX(shape.alignment, locals->p_align);
-        /* It would move the descriptor if it was loaded at the start, and not if it came later. */
+        /*
+         * A library with stricter alignment moves the descriptor only if it was loaded at the
+         * start, which is unknown.
+         */
         if (locals && locals->p_align > shape.alignment) {
             shape.size = 0;
             break;

@@ -14,7 +14,7 @@ struct mapping {
     uint64_t inode;
     uint64_t shared;
     const char *path;
-    uint64_t path_hash; /* A path goes with its last map, and another may take its address. */
+    uint64_t path_hash; /* `path` is freed with its last map, and its address may be reused. */
     const char *region;
     struct binary *binary;
     uint64_t has_bias;
@@ -29,10 +29,10 @@ enum {
     MAPPING_WORDS = sizeof(struct mapping) / sizeof(uint64_t),
 };
 
-/* Of the structure that glibc keeps at a thread's pointer, in one process. */
+/* The size and alignment of glibc's thread descriptor, in one process. */
 struct descriptor_shape {
     uint32_t process_id;
-    uint32_t code_maps; /* The process's, when this was found. */
+    uint32_t code_maps; /* The process's count of code maps when this was found. */
     uint64_t size;
     uint64_t alignment;
 };
@@ -45,7 +45,7 @@ struct names {
     GHashTable *expected;    /* A path to its struct build_id. */
     struct binary *kernel;   /* NULL until it is needed. */
     uint32_t binary_rows;
-    unsigned binaries_kept; /* By the last sweep. */
+    unsigned binaries_kept; /* How many the last sweep_binaries kept. */
     struct row_ids symbols;
     struct row_ids instructions;
     struct row_ids mappings;
@@ -54,7 +54,8 @@ struct names {
     int64_t next_discovery_us; /* Limits the share of time spent reading /proc/PID/maps. */
     uint64_t undiscovered;     /* A hash of the last place that was not found there. */
     bool has_monotonic_times;
-    uint64_t next_file_check; /* A sample's time. */
+    /* The sample time before which no file map is checked against /proc. */
+    uint64_t next_file_check;
 };
 
 /* The binary whose code an executable map holds; NULL if there is none. It may have no row yet. */
@@ -80,10 +81,10 @@ bool region_describe_growth(struct process *process, uint64_t address, struct ma
 /* The executable map of the binary whose variables `map` may hold; NULL if there is none. */
 struct map *region_code_map(struct process *process, struct map *map);
 
-/* Whether /proc now shows anonymous memory at `address`. */
+/* Whether /proc/PID/maps now shows anonymous memory at `address`; `sighting` gets its bounds. */
 bool region_sight(const struct process *process, uint64_t address, struct sighting *sighting);
 
-/* Makes a map of the part of it between these bounds, which must not be empty. */
+/* Adds a map for the sighted memory between these bounds, which must not be empty. */
 void region_add_sighted(struct process_table *processes, const struct process *process,
                         const struct sighting *sighting, uint64_t lowest, uint64_t limit);
 
@@ -105,7 +106,10 @@ struct thread_local_block {
 /* Whether it is the stack of a thread other than the first. */
 bool mapping_is_thread_stack(const struct mapping *mapping);
 
-/* The pointer of the thread that has this stack, worked out from files alone; 0 if it cannot be. */
+/*
+ * The thread pointer of the thread that has this stack, worked out from files alone; 0 if it cannot
+ * be.
+ */
 uint64_t stack_thread_pointer(struct names *names, struct process *process,
                               const struct mapping *stack);
 

@@ -42,7 +42,10 @@ static void index_binary(struct resolver *resolver, struct binary *binary)
     binary->jit_read_us = 0; /* Some runtimes write their list as they exit. */
 }
 
-/* Those that the recorder handed over, if it did, and the rest from their rows. */
+/*
+ * Fills `by_id` with the binaries that the recorder handed over, and makes the others from their
+ * rows.
+ */
 static void index_binaries(struct resolver *resolver)
 {
     const GPtrArray *all = resolver->binaries->all;
@@ -115,7 +118,10 @@ bool names_finish(sqlite3 *db, struct binaries *binaries, enum late_names wanted
     return resolve(db, binaries, true, wanted, error);
 }
 
-/* A killed recording has its function names, and no summary would show what else it lacks. */
+/*
+ * A warning about binaries that were not found. A killed recording has their function names, so
+ * nothing else shows that its lines are missing.
+ */
 static char *describe_unread(sqlite3 *db, const struct binaries *binaries)
 {
     g_autoptr(GHashTable) without_code = g_hash_table_new(NULL, NULL);

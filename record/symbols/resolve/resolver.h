@@ -37,7 +37,7 @@ struct binary *resolver_binary(const struct resolver *resolver, int64_t id);
 /* The binaries whose ids a query gives. */
 GPtrArray *resolver_binaries_in(struct resolver *resolver, const char *sql);
 
-/* What a job on one binary's DWARF has, in its worker process. */
+/* The context of a job on one binary's DWARF, in its worker process. */
 struct dwarf_reader {
     struct worker *worker;
     struct binaries *binaries;
@@ -52,5 +52,5 @@ typedef void dwarf_job(const struct dwarf_reader *reader, void *input);
 void resolver_read_dwarf(struct resolver *resolver, struct binary *binary, dwarf_job *job,
                          void *input);
 
-/* Has the job's statements so far run, unless the file has changed under it. */
+/* Commits the job's statements so far, unless the file was rewritten while the job read it. */
 void dwarf_reader_commit(const struct dwarf_reader *reader);

@@ -39,7 +39,10 @@ void resolve_range_types(struct resolver *resolver);
 /* Appends a message if it did not find some. */
 void list_unknown_range_types(sqlite3 *db, GPtrArray *lines);
 
-/* Stores the machine code of a binary's sampled functions. Returns the hot ones, for the next. */
+/*
+ * Stores the machine code of a binary's sampled functions. Returns the hot ones, for
+ * store_code_lines.
+ */
 GArray *store_machine_code(struct resolver *resolver, struct binary *binary);
 
 /* Stores which source line each stretch of those functions has. */

@@ -7,7 +7,7 @@
 
 enum {
     CODE_BUDGET = 1 << 20, /* A binary's bytes, past which only its hot functions are kept. */
-    /* A larger function has lines only so many bytes around its samples. */
+    /* A larger function gets lines only for the code near its samples. */
     LARGEST_WITH_ALL_LINES = 2048,
     CONTEXT_BYTES = 32,
 };
@@ -31,7 +31,10 @@ static const char ADD_SOURCE[] =
     "INSERT INTO raw_source (path, checksum) SELECT ?1, ?2 "
     "WHERE NOT EXISTS (SELECT 1 FROM raw_source WHERE path = ?1 AND checksum = ?2)";
 
-/* A file that has no row is not the one that was built: it gives no text, and replaces nothing. */
+/*
+ * A source file without a row is not the one that was built: its lines get no text, and replace
+ * none.
+ */
 static const char ADD_LINE[] =
     "INSERT INTO raw_code_line (symbol_id, offset, srcline, line, source_id, text) "
     "SELECT ?1, ?2, ?3, ?4, min(id), iif(count(*), ?7, NULL) FROM raw_source "
@@ -45,7 +48,7 @@ static const struct source_file *find_source(struct line_writer *writer, const c
     if (g_hash_table_lookup_extended(writer->sources, path, NULL, (void **)&file))
         return file;
     g_hash_table_insert(writer->sources, g_strdup(path), file = source_file_read(path));
-    /* One that changed after the build would show the wrong lines. */
+    /* A source file that changed after the build would show the wrong lines. */
     if (file && file->modified_ns <= writer->built_ns)
         WORKER_WRITE(writer->reader->worker, ADD_SOURCE, sql_text(path), sql_text(file->checksum));
     return file;

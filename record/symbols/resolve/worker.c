@@ -87,7 +87,7 @@ G_NORETURN static void work(const struct worker_task *task, int fd)
                                      task->memory_bytes);
     lower_limit(RLIMIT_CPU, task->cpu_seconds);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* The parent reports a failure: no core file, and no library's last words. */
+    /* The parent reports a crash, so write no core file and no library's abort message. */
     prctl(PR_SET_DUMPABLE, 0);
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
 

@@ -16,7 +16,7 @@ enum {
     RETURN_ADDRESS_BYTES = 8,
 };
 
-/* What a function's code says of the time before it got to some place. */
+/* The last call that a function made before it reached some address, as far as its code shows. */
 struct last_call {
     uint32_t call_end; /* The offset after the call that it made last; 0 if there is none. */
     int32_t callee;    /* From the function's start; INDIRECT if the code does not say. */
@@ -152,7 +152,10 @@ void skid_keep_callers(struct skid *skid, const struct skid_scope *scope, uint64
     unsigned depth = MIN(frames->length, DEEPEST_SEARCH);
     struct code_span sampled;
     if (!find_function(skid, scope, ip, &sampled)) {
-        /* Without bounds, all that can be told is that the program has moved to code with some. */
+        /*
+         * The sampled function has no known bounds. If the later frame has some, it is another
+         * function.
+         */
         bool has_moved = depth && find_function(skid, scope, frames->addresses[0], &sampled);
         drop_frames(frames, has_moved || !depth ? frames->length : 1);
         return;

@@ -91,7 +91,9 @@ static bool push_hidden_callers(const struct skid_scope *scope, struct frame_lis
 {
     while (!unwinding_meets_chain(unwinding))
         if (!push_step(scope, frames, unwinding))
-            /* With the register put to another use, what the kernel found is of no account. */
+            /*
+             * If the code uses the frame pointer for something else, the kernel's chain is garbage.
+             */
             return unwinding->frame.has_fp && unwinding->frame.fp == unwinding->first.fp;
     return true;
 }
@@ -201,7 +203,7 @@ static void push_user_side(struct stacks *stacks, const struct chain_origin *ori
     if (!user.unwinds && !user.chain.length)
         return;
     if (record->mode == MODE_KERNEL) {
-        /* The user side stands still while the kernel runs. */
+        /* User registers do not change while the kernel runs, so there is no skid. */
         if (push(&user.scope, frames,
                  user.chain.length ? user.chain.addresses[0] : user.unwinding.frame.ip))
             push_user_callers(&user, frames);

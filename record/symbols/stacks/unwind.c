@@ -41,7 +41,10 @@ struct unwinder {
     GHashTable *tables; /* A binary's serial to its struct frame_tables. */
 };
 
-/* On a descriptor of their own: record/symbols/names closes a binary's files when it likes. */
+/*
+ * A binary's call-frame tables, on their own descriptor: names.h may close the binary's at any
+ * time.
+ */
 struct frame_tables {
     struct elf_file *file;
     Dwarf_CFI *cfi;

@@ -135,7 +135,10 @@ static void narrow_holders(GArray *holders, const GArray *accesses)
     }
 }
 
-/* Whether it is a node that links to its like, or has virtual functions: code indexes neither. */
+/*
+ * Whether the type points to its own kind or has virtual functions. Code seldom keeps arrays of
+ * either.
+ */
 static bool stands_alone(struct type *type)
 {
     const GArray *leaves = type_layout(type)->leaves;

@@ -20,8 +20,8 @@ struct pass {
 
 struct catalog {
     const struct debug_info *info;
-    GArray *listings;
-    /* These three give indices in `listings`. */
+    GArray *entries;
+    /* These three give indices in `entries`. */
     GHashTable *types;    /* By their own name, without namespaces. */
     GHashTable *placed;   /* Variables by address. */
     GHashTable *declared; /* Variables that another unit defines, by symbol. */
@@ -35,7 +35,7 @@ struct catalog *catalog_create(const struct debug_info *info)
 {
     struct catalog *catalog = g_new0(struct catalog, 1);
     catalog->info = info;
-    catalog->listings = g_array_set_size(g_array_new(false, true, sizeof(struct catalog_entry)), 1);
+    catalog->entries = g_array_set_size(g_array_new(false, true, sizeof(struct catalog_entry)), 1);
     catalog->types = g_hash_table_new(g_str_hash, g_str_equal);
     catalog->placed = g_hash_table_new(NULL, NULL);
     catalog->declared = g_hash_table_new(g_str_hash, g_str_equal);
@@ -48,7 +48,7 @@ struct catalog *catalog_create(const struct debug_info *info)
 
 void catalog_destroy(struct catalog *catalog)
 {
-    g_array_unref(catalog->listings);
+    g_array_unref(catalog->entries);
     g_hash_table_unref(catalog->types);
     g_hash_table_unref(catalog->placed);
     g_hash_table_unref(catalog->declared);
@@ -66,14 +66,14 @@ static unsigned look_up(GHashTable *table, const void *key)
 
 static struct catalog_entry *listing_at(const struct catalog *catalog, unsigned index)
 {
-    return &g_array_index(catalog->listings, struct catalog_entry, index);
+    return &g_array_index(catalog->entries, struct catalog_entry, index);
 }
 
 static void list(struct catalog *catalog, GHashTable *table, const void *key, Dwarf_Die *entry)
 {
     struct catalog_entry listing = {*entry, look_up(table, key)};
-    g_hash_table_insert(table, (void *)key, GUINT_TO_POINTER(catalog->listings->len));
-    g_array_append_val(catalog->listings, listing);
+    g_hash_table_insert(table, (void *)key, GUINT_TO_POINTER(catalog->entries->len));
+    g_array_append_val(catalog->entries, listing);
 }
 
 static bool fixed_address(Dwarf_Attribute *location, uint64_t *address)

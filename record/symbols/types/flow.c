@@ -1,4 +1,4 @@
-/* Follows types along every path through a function, until what holds at each block settles. */
+/* Propagates types through a function's blocks until their states reach a fixed point. */
 #include "record/symbols/types/access.h"
 #include "record/symbols/types/state.h"
 
@@ -9,13 +9,17 @@ enum {
 
 struct block {
     struct state *state; /* Before its first instruction; NULL until it is reached. */
-    /* What a call just before it leaves. That call may never return, so it is a last resort. */
+    /*
+     * The state after a call just before it. That call may never return, so it is used as a last
+     * resort.
+     */
     struct state *after_call;
     uint32_t first;
     bool is_due;
     bool is_jumped_to;
     bool follows_call; /* It has no other way in from above, so that call returns. */
-    bool is_settled;   /* Code of which nothing is known does not change it. */
+    /* Its state is final: blocks that are reached in no known way do not change it. */
+    bool is_settled;
 };
 
 struct flow {
@@ -112,8 +116,8 @@ static void follow_calls(struct flow *flow)
     }
 }
 
-/* A block that nothing is seen to lead to is a case of a switch, or else handles exceptions. */
-static void follow_the_rest(struct flow *flow)
+/* A block without a known predecessor is a case of a switch, or else an exception handler. */
+static void follow_unreached(struct flow *flow)
 {
     struct state unknown;
     state_init_unknown(&unknown);
@@ -178,7 +182,7 @@ static bool follow_all(struct lifted_function *function)
     reach(&flow, flow.block_of[function->entry], &state);
     settle(&flow);
     follow_calls(&flow);
-    follow_the_rest(&flow);
+    follow_unreached(&flow);
     if (flow.visits_left)
         note_addresses(&flow, function);
 

@@ -35,7 +35,7 @@ bool program_allocates_at(struct typed_binary *program, uint64_t address);
 struct declaration {
     struct type *type;
     int64_t offset;
-    uint32_t next; /* The instruction's next one, as an index; 0 for none. */
+    uint32_t next; /* The index of the instruction's next declaration; 0 for none. */
     uint8_t reg;
 };
 
@@ -77,7 +77,7 @@ struct instruction {
 struct lifted_function {
     struct typed_binary *program;
     Dwarf_Die unit;
-    Dwarf_Die described;              /* Its own entry. */
+    Dwarf_Die described;              /* The function's own DWARF entry. */
     struct instruction *instructions; /* By address. */
     uint32_t count;
     uint32_t entry;

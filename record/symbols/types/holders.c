@@ -3,7 +3,7 @@
 #include "record/symbols/types/entries.h"
 #include "record/symbols/types/place.h"
 
-/* Past any of these, no holder can be shown to be the only one. */
+/* Limits of the search. One that passes them cannot show that a holder is the only one. */
 enum {
     MOST_INDEXED_ENTRIES = 1 << 21,
     MOST_TRIED = 1 << 17, /* Types and their parts, for one access. */

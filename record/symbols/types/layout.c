@@ -1,4 +1,4 @@
-/* Spells out a struct: its leaves, the fields that they make, and the structs within it. */
+/* Flattens a struct into its leaves, the fields that they make, and the structs within it. */
 #include <string.h>
 
 #include "record/symbols/types/entries.h"

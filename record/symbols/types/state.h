@@ -19,7 +19,7 @@ struct state {
     struct spill spills[MOST_SPILLS];
 };
 
-/* A state at work within one block. */
+/* Steps a state through the instructions of one block. */
 struct flow_walker {
     const struct lifted_function *function;
     const struct instruction *instruction;
@@ -27,7 +27,8 @@ struct flow_walker {
     struct value others[UOP_REGISTERS - GENERAL_REGISTER_LIMIT];
     uint32_t origins;
     uint64_t declared; /* Registers that a variable has named since they were written. */
-    uint64_t disputed; /* Those that two name as sibling types, of which only one can be true. */
+    /* Those that two variables declare with sibling types, of which only one can be true. */
+    uint64_t disputed;
 };
 
 void state_init_unknown(struct state *state);

@@ -91,7 +91,10 @@ struct value value_multiply(struct value value, uint64_t factor)
 {
     if (factor == 1)
         return value;
-    /* A product that wraps says nothing, unless it is a division by way of an inverse. */
+    /*
+     * An overflowing product is unknown, unless it is a division done by multiplying with an
+     * inverse.
+     */
     int64_t whole;
     if (value.kind != VALUE_NUMBER ||
         (__builtin_mul_overflow(value.stride, (int64_t)factor, &whole) && whole != (int32_t)whole))

@@ -17,7 +17,7 @@ struct value {
     uint8_t kind; /* enum value_kind */
     /* A pointer that moves through an array of its type, or a number that counts from `offset`. */
     bool walks;
-    /* Numbers with the same origin, if not 0, have the same multiplier of their strides. */
+    /* Numbers with one nonzero origin are `offset + stride * x` for the same unknown x. */
     uint32_t origin;
     /* If not 0, the value is `offset` past the untyped result of the call before this index. */
     uint32_t call;

@@ -189,7 +189,7 @@ static void match_allocations(const struct variable_reader *reader, Dwarf_Die *v
         struct allocation *allocation = &g_array_index(reader->allocations, struct allocation, at);
         if (allocation->line != line)
             continue;
-        /* Units may spell one file's folder differently. */
+        /* Units may give one file's folder by different paths. */
         const char *file = entry_declaring_file(variable);
         if ((file && strcmp(path_last_part(file), path_last_part(allocation->file)) != 0) ||
             type->kind != TYPE_POINTER)
