@@ -73,7 +73,7 @@ static struct reader *import(const char *path, const struct import_settings *set
     return finish_temporary(reader, db, written, error);
 }
 
-/* What opening the inputs goes by. */
+/* The settings and needs by which the inputs are opened. */
 struct opener {
     const struct request *request;
     const struct name_settings *names;

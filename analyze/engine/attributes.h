@@ -21,7 +21,10 @@ extern const struct attribute attribute_ip, attribute_addr, attribute_phys_addr,
 /* The address of the data's cache line or, in a shared mapping, its offset in the shared object. */
 extern const struct attribute attribute_line;
 
-/* Tells apart equal addresses of different data: the process, the shared object, or none. */
+/*
+ * Whose address it is, so that equal addresses of different data differ: a process, a shared
+ * object, or NULL for the kernel.
+ */
 extern const struct attribute attribute_data_owner;
 
 /* A letter for the data address: 'k' kernel, 's' shared, '.' private or 'X' in no known mapping. */
@@ -40,9 +43,12 @@ extern const struct attribute attribute_variable, attribute_variable_offset,
 /* The id of the range's or the variable's type. */
 extern const struct attribute attribute_range_type, attribute_variable_type;
 
-/* Reads a field of either, giving 0 for none, and how far into the holder the address lies. */
+/*
+ * Reads a field of either of those two: the type's id, or 0, and the address's offset in the range
+ * or variable.
+ */
 uint64_t field_holder_type(const struct field *types, const struct sample *sample,
                            struct maybe *offset);
 
-/* An attribute's `prepare` that makes the size of a cache line its parameter. */
+/* For an attribute's `prepare`: sets the field's `parameter` to the cache line size. */
 bool take_line_size(struct field *field, struct recording *recording, GError **error);

@@ -28,7 +28,10 @@ static bool append_plain_real(GString *out, double real, int decimals)
         return false;
     append_integer(out, rounded / unit);
     if (decimals) {
-        /* The leading 1 keeps the fraction's zeros, and gives way to the point. */
+        /*
+         * Adding `unit` keeps the fraction's leading zeros; its digit 1 is then overwritten by the
+         * point.
+         */
         append_integer(out, unit + rounded % unit);
         out->str[out->len - 1 - (size_t)decimals] = '.';
     }

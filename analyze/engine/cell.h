@@ -6,9 +6,9 @@
 #include <stdint.h>
 
 enum cell_kind {
-    CELL_NONE, /* Not measured. A text table shows `text` in place of N/A, if it is set. */
-    CELL_TEXT, /* From anywhere: each format makes it harmless. */
-    CELL_WORD, /* Of ours, in ASCII, with nothing that any format would need to escape. */
+    CELL_NONE, /* Not measured. Text tables show N/A, or `text` if that is set. */
+    CELL_TEXT, /* Untrusted text, which each format escapes. */
+    CELL_WORD, /* memrep's own ASCII text, which no format needs to escape. */
     CELL_INTEGER,
     CELL_REAL,
     CELL_PERCENT,
@@ -52,7 +52,7 @@ static inline struct cell cell_real(enum cell_kind kind, int decimals, double re
 
 /* Appends the digits of an integer, a real or a percentage, without a unit. */
 void cell_append_number(GString *out, struct cell cell);
-/* Appends any cell as a sentence would hold it. Text is not escaped. */
+/* Appends any cell for use in a sentence. Text is not escaped. */
 void cell_append(GString *out, struct cell cell);
 
 /* Lengthens `text`, and returns the new bytes to fill. Cheaper than a GString call for each cell.

@@ -1,4 +1,4 @@
-/* Finds the cheapest source of a query's sums, and tallies them. */
+/* Adds up a query's sums: from the stored totals where they suffice, and else from the samples. */
 #include <string.h>
 
 #include "analyze/engine/scan.h"
@@ -6,9 +6,9 @@
 #include "analyze/engine/tally.h"
 
 enum {
-    /* Keeps what one thread writes for each sample off the cache lines of the others. */
-    GAP = 128,
-    /* Keys are tallied in bursts, so that their look-ups wait for memory side by side. */
+    /* Bytes of padding against false sharing between the threads. */
+    PADDING = 128,
+    /* Keys are tallied in batches, so that their cache misses overlap. */
     MOST_PENDING = 64,
 };
 
@@ -20,7 +20,7 @@ struct collector {
     struct sums sums[MOST_PENDING];
     size_t pending;
     struct sums *hidden; /* By table. */
-    char gap[GAP];
+    char gap[PADDING];
 };
 
 static void tally_pending(struct collector *collector)
@@ -95,7 +95,7 @@ static bool needs_accesses(const struct query *query)
     return false;
 }
 
-/* The input whose totals answer a query that depends on `inputs`; INPUTS if none does. */
+/* The input whose stored totals answer a query on `inputs`; INPUTS if samples must be read. */
 static enum input choose_totals(const struct query *query, unsigned inputs)
 {
     if (query->selection->condition)
@@ -138,8 +138,9 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
         collectors[at] = (struct collector){
             .groups = groups,
             .recording = recording,
-            .keys = g_malloc0((MOST_PENDING * groups->packing.words + 1) * sizeof(uint64_t) + GAP),
-            .hidden = g_malloc0(groups->table_count * sizeof(struct sums) + GAP),
+            .keys =
+                g_malloc0((MOST_PENDING * groups->packing.words + 1) * sizeof(uint64_t) + PADDING),
+            .hidden = g_malloc0(groups->table_count * sizeof(struct sums) + PADDING),
         };
         tally_init(&collectors[at].tally, groups->packing.words, groups->with_estimates);
     }
@@ -161,7 +162,7 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
     return collected;
 }
 
-/* What can be said of a query's attributes before any recording is at hand. */
+/* What a query's attributes need, which is known without a recording. */
 struct demands {
     unsigned inputs;
     enum late_names late_names;

@@ -15,10 +15,11 @@ enum {
 
 struct sql_view {
     struct table table;
-    const char *prefix; /* Of the keys. With one, any name is taken until the recording is open. */
+    /* Such as "reg:". Any name after it is accepted until the recording is open. */
+    const char *prefix;
     key_formatter *format;
     enum absence absence;
-    const char *remedy; /* For a recording that lacks it. */
+    const char *remedy; /* Advice for a recording that lacks the view. */
 };
 
 static const struct sql_view views[] = {

@@ -7,7 +7,7 @@
 #include "util/intern.h"
 
 enum {
-    /* Past this many, the verdicts are forgotten, which bounds their memory. */
+    /* The cache of verdicts is emptied at this size, to bound its memory. */
     MOST_COMBINATIONS = 1 << 20,
     INPUTS_WITH_FEW_VALUES = INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
                              INPUT_BIT(INPUT_CONTEXT) | INPUT_BIT(INPUT_CPU),
@@ -19,14 +19,17 @@ struct condition {
     enum input inputs[INPUTS];
     uint32_t input_count;
 
-    /* The statement rests on the first row. The samples follow, and then a pause: a NULL id. */
+    /*
+     * The running statement waits on rows[0]. The samples follow it, and a NULL id ends the batch.
+     */
     struct sample_row rows[1 + MOST_JUDGED_AT_ONCE + 1];
     size_t row_count; /* Of samples. */
     struct sample_rows table;
 
     bool remembers;
     struct interner combinations;
-    GByteArray *verdicts; /* By combination. */
+    /* By index in `combinations`, which holds the distinct values of the inputs. */
+    GByteArray *verdicts;
 };
 
 unsigned condition_inputs(const char *sql)
@@ -45,7 +48,7 @@ static sqlite3_stmt *prepare(struct connection *connection, const char *sql, GEr
     g_autoptr(sqlite3_stmt) statement = reader_prepare(connection, SQL_FROM_USER, query, error);
     if (!statement || !sqlite3_bind_parameter_count(statement))
         return g_steal_pointer(&statement);
-    /* SQLite would take it for NULL. It is mostly a shell variable between single quotes. */
+    /* SQLite would bind NULL to it. Usually it is a shell variable in single quotes. */
     set_error(error, "SQL: %s has no value; write the value in its place",
               sqlite3_bind_parameter_name(statement, 1) ?: "?");
     return NULL;
@@ -116,7 +119,10 @@ static bool judge_rows(struct condition *condition, bool *holds, GError **error)
     return reader_fail(condition->connection, SQL_FROM_USER, error);
 }
 
-/* Adds the sample's row if its combination is new. `count` repeats the number of inputs. */
+/*
+ * Adds the sample's row if its inputs' values are new. `count` is `input_count`, as a constant for
+ * unrolling.
+ */
 static inline uint32_t find_combination(struct condition *condition, const struct sample *sample,
                                         uint32_t count)
 {

@@ -1,8 +1,7 @@
 /*
- * Judges samples by the user's SQL. One statement runs for the whole scan, on the columns of
- * `samples` that the condition names, and is fed the samples that the scan has read. Most
- * conditions depend only on a few ids, such as the site's: SQLite then judges one sample for each
- * combination, and the rest follow it.
+ * Evaluates --where. One statement runs for the whole scan, on the columns of `samples` that the
+ * condition names, and is fed the samples that the scan has read. Most conditions depend only on a
+ * few ids, such as the site's: SQLite then evaluates each combination of them once.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* All that a recording can call a sample's data, from the most telling name to the least. */
+/* The names that a sample's data can have, from the most specific to the least. */
 #pragma once
 
 /* The keys, in the order of the enum below. */

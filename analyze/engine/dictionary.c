@@ -9,7 +9,7 @@ enum {
     TEXT_BLOCK = 1 << 14
 };
 
-/* A row of three words. */
+/* A row of rows.h, for sorting the values. */
 struct __attribute__((may_alias)) entry {
     uint64_t is_text;
     union {

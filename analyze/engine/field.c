@@ -60,8 +60,10 @@ static bool load_values(struct recording *recording, const struct attribute *att
     return loaded;
 }
 
-/* Keeps `field` under `name` if it is `complete`, and else frees it, so that a later query starts
- * afresh. */
+/*
+ * Caches `field` under `name` if it is `complete`. Otherwise frees it, so that a later query starts
+ * afresh.
+ */
 static const struct field *keep_field(struct recording *recording, const char *name,
                                       struct field *field, bool complete)
 {

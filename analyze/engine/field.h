@@ -1,7 +1,8 @@
 /*
- * An attribute is one fact about a sample: its function's name, its weight, its cache line. A field
- * is an attribute made ready for one recording, so that reading it costs an array look-up or a few
- * instructions, and gives an integer. Equal facts give equal integers, in the facts' order.
+ * An attribute describes one property of a sample: its function's name, its weight, its cache line.
+ * A field is an attribute loaded for one recording, so that reading it costs an array look-up or a
+ * few instructions. It gives an integer that compares and sorts as the property's value does. An
+ * input is a column of raw_sample (store/sample.h).
  */
 #pragma once
 
@@ -13,8 +14,9 @@
 struct table {
     const char *name;
     const char *id;
-    enum input root;            /* The input that holds the id, here or at the last parent. */
-    const struct table *parent; /* If not NULL, the id is this table's column `link`. */
+    /* The sample's input that holds this table's id, or its top parent's. */
+    enum input root;
+    const struct table *parent; /* If not NULL, its column `link` holds this table's id. */
     const char *link;
     const char *ids_of; /* For a view: the table whose ids it has. */
     enum sql_kind kind;
@@ -30,7 +32,7 @@ struct attribute {
     /* Looked up: an SQL expression over one row of a table. */
     const struct table *table;
     const char *sql;
-    enum late_names found_late; /* How far names_resolve must go to fill it. */
+    enum late_names found_late; /* The stage of the resolve pass that fills it. */
 
     /* Or computed for each sample, from `inputs` and the fields of `operands`. */
     struct maybe (*compute)(const struct field *field, const struct sample *sample);
@@ -40,7 +42,7 @@ struct attribute {
     bool (*prepare)(struct field *field, struct recording *recording, GError **error);
 };
 
-/* A fact itself. */
+/* An attribute's value, as opposed to the integer that a field gives for it. */
 struct datum {
     const char *text; /* NULL for a number. */
     uint64_t number;
@@ -48,7 +50,7 @@ struct datum {
 };
 
 struct field {
-    unsigned inputs;  /* Those that it depends on; none if it is the same for every sample. */
+    unsigned inputs;  /* INPUT_BITs of those that it reads; 0 if it is the same for every sample. */
     uint64_t largest; /* No value is larger. */
 
     /* If not NULL, values are indices into it. Numbers come first, unsigned, and then texts. */

@@ -85,7 +85,7 @@ static bool add_list(struct filter *filter, const char *list, GError **error)
 {
     if (!option_check_digit_groups(list, error))
         return false;
-    /* Nobody asks for one small weight and a range: 1,500- is 1500 and more. */
+    /* 1,500- is taken as 1500 and more, not as the list of 1 and 500-. */
     if (filter->attribute == &attribute_weight &&
         g_regex_match_simple("^\\s*\\d\\d?,\\d{3}-[\\d,]*\\s*$", list, G_REGEX_RAW, 0))
         return set_error(error,

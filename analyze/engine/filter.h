@@ -18,7 +18,10 @@ struct filter {
     bool is_literal; /* The one pattern is a name, letter for letter. */
     bool negated;
     bool from_start; /* The ranges count from the first sample's time. */
-    /* Whether it chooses a part of the run, of which Overhead is then a share, or hides rows. */
+    /*
+     * True if rejected samples leave the total that Overhead is a share of; false if they are only
+     * hidden.
+     */
     bool narrows_total;
 };
 

@@ -47,10 +47,17 @@ struct groups {
     /* The rest is for the functions below. */
     struct packing packing;
     uint32_t table_bits;
-    uint32_t *first_slots; /* By key, with their end; then the slot of each measure's attribute. */
+    /*
+     * Each key's first slot, then the end of the last key's, then the slot of each measure's
+     * attribute.
+     */
+    uint32_t *first_slots;
     bool with_estimates;
-    struct rows
-        rows; /* A row of tally.h, then a double for each measure if any has an attribute. */
+    /*
+     * Each is a row of tally.h and then, if any measure has an attribute, a double for each
+     * measure.
+     */
+    struct rows rows;
     bool with_spreads;
     struct rows order; /* Each ends with an index into `rows`. */
 };
@@ -82,7 +89,10 @@ struct datum groups_part(const struct groups *groups, const uint64_t *row, uint3
 struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct column_ref column,
                         const struct label *label);
 
-/* Bits of a row, up to 64, that decide a column's cell within one table. */
+/*
+ * The bits of a row, 64 at most, that determine a column's cell within one table. Equal bits give
+ * equal cells, which an output need not format twice.
+ */
 struct fingerprint {
     bool exists;
     struct bit_span {

@@ -17,7 +17,7 @@ enum part_order {
     DESCENDING = 1 << 0,
     NULL_IS_LARGEST = 1 << 1,
     AFTER_OTHER_KEYS = 1 << 2, /* It decides only where the later keys do not. */
-    OF_A_MEASURE = 1 << 3,     /* Not of a key, so after them all. */
+    OF_A_MEASURE = 1 << 3,     /* The part is a measure's attribute, which sorts after all keys. */
 };
 
 struct part {
@@ -25,7 +25,7 @@ struct part {
     unsigned order;
 };
 
-/* Why a key may have no value; notes.c has the words. */
+/* Why a key may have no value; findings/notes.c explains each to the user. */
 enum absence {
     ABSENT_UNKNOWN,
     ABSENT_WEIGHT,

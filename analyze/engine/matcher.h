@@ -28,7 +28,7 @@ bool matcher_init(struct matcher *matcher, struct recording *recording,
                   const struct selection *selection, GError **error);
 void matcher_deinit(struct matcher *matcher);
 
-/* Says, to be freed, that a filter's name is nowhere in the recording; NULL if none is so. */
+/* A message, to be freed, about a filter's name that is nowhere in the recording; else NULL. */
 char *matcher_explain_miss(const struct matcher *matcher);
 
 /* `pattern` may hold * and ?. */

@@ -1,15 +1,14 @@
 /*
- * Packs what a sample's parts say into a few words. Two samples belong to one row if their words
- * are equal, the words' order is the order of tied rows, and a row's facts are read back from them.
- * A part that is the same for every sample takes no room.
+ * Packs the values of a query's key parts into a few 64-bit words for each sample. Samples with
+ * equal words belong to one row, the words sort as tied rows do, and a row's values are read back
+ * from them. A part that is the same for every sample takes no room.
  */
 #pragma once
 
 #include "analyze/engine/keys.h"
 #include "analyze/engine/rows.h"
 
-/* From `offset`, counted from the top of the first word: a bit for NULL, and `bits` for the value.
- */
+/* One part's place: a bit for NULL at `offset` from the first word's top, then `bits` of value. */
 struct slot {
     const struct field *field;
     unsigned order;
@@ -18,7 +17,7 @@ struct slot {
     struct datum constant; /* If `bits` is 0. */
 };
 
-/* What all the looked-up parts of one input add to the words, by that input's id. */
+/* The packed bits of all parts that depend on one input alone, precomputed for each of its ids. */
 struct patterns {
     enum input input;
     uint64_t *words;
@@ -57,7 +56,7 @@ static inline uint32_t bits_to_hold(uint64_t largest)
     return 64 - (uint32_t)__builtin_clzll(largest | 1);
 }
 
-/* Takes 1 to 64 bits, and may touch the word after the last of them. */
+/* Takes 1 to 64 bits, and may access the word after the last of them. */
 static inline void put_bits(uint64_t *words, uint32_t offset, uint32_t bits, uint64_t value)
 {
     uint64_t top = value << (64 - bits);

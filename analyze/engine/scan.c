@@ -10,7 +10,7 @@ enum {
     /* Workers take this many ids at a time, so a slow core does less of the work. */
     CHUNK_IDS = 1 << 15,
     CACHE_LINE_PAIR = 128,
-    /* Visited in a burst, samples wait for memory side by side. */
+    /* Samples are visited in batches, so that their cache misses overlap. */
     BATCH = MOST_JUDGED_AT_ONCE,
 };
 
@@ -88,7 +88,7 @@ static uint64_t read_pages(struct scanner *scanner, struct pages *pages, uint64_
 static void scan_chunks(struct scanner *scanner)
 {
     struct job *job = scanner->job;
-    /* The limit on steps is the connection's, and must not bind the user's condition. */
+    /* A connection has one limit on steps, which must not apply to the user's condition. */
     g_autoptr(sqlite3_stmt) statement =
         reader_prepare(scanner->connection, job->scan->condition ? SQL_FROM_USER : SQL_ON_TABLES,
                        job->sql, &scanner->error);

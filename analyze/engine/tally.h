@@ -31,7 +31,7 @@ void tally_deinit(struct tally *tally);
 void tally_grow(struct tally *tally);
 void tally_set_aside(struct tally *tally);
 
-/* Adds a burst. `key_words` repeats the tally's, so that a constant unrolls the loops. */
+/* Adds a batch. `key_words` repeats the tally's, so that a constant unrolls the loops. */
 __attribute__((always_inline)) static inline void tally_add(struct tally *tally,
                                                             const uint64_t *keys,
                                                             uint32_t key_words,

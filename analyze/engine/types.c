@@ -272,7 +272,7 @@ const struct attribute attribute_type_id = {
     .prepare = load_types,
 };
 
-/* The others have attribute_type_id as their operand. */
+/* The attributes below have attribute_type_id as their operand. */
 
 static struct maybe compute_type(const struct field *field, const struct sample *sample)
 {

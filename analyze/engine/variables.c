@@ -11,16 +11,16 @@ struct variable {
 };
 
 /* The variables of one binary. */
-struct shelf {
+struct binary_variables {
     int64_t binary;
     const struct variable *variables;
     struct sorted_index addresses; /* As in_signed_order gives them. */
 };
 
-/* A field's state. */
-struct spans {
-    GArray *variables; /* In order. */
-    GArray *shelves;   /* Likewise. */
+/* A field's state. Named ranges and NUMA nodes are kept as variables of binary 0. */
+struct variable_table {
+    GArray *variables; /* By binary, then address. */
+    GArray *binaries;  /* struct binary_variables, by binary. */
 };
 
 /* attribute_variable's operands. */
@@ -57,33 +57,34 @@ static uint64_t in_signed_order(uint64_t address)
     return address ^ 1ULL << 63;
 }
 
-static GArray *make_shelves(const struct variable *variables, size_t count)
+static GArray *index_by_binary(const struct variable *variables, size_t count)
 {
-    GArray *shelves = g_array_new(false, false, sizeof(struct shelf));
+    GArray *binaries = g_array_new(false, false, sizeof(struct binary_variables));
     for (size_t first = 0, end = 0; first < count; first = end) {
-        struct shelf shelf = {variables[first].binary, .variables = &variables[first]};
-        while (end < count && variables[end].binary == shelf.binary)
+        struct binary_variables of_binary = {variables[first].binary,
+                                             .variables = &variables[first]};
+        while (end < count && variables[end].binary == of_binary.binary)
             end++;
         uint64_t *addresses = g_new(uint64_t, end - first);
         for (size_t at = first; at < end; at++)
             addresses[at - first] = in_signed_order((uint64_t)variables[at].address);
-        sorted_index_init(&shelf.addresses, addresses, (uint32_t)(end - first));
-        g_array_append_val(shelves, shelf);
+        sorted_index_init(&of_binary.addresses, addresses, (uint32_t)(end - first));
+        g_array_append_val(binaries, of_binary);
     }
-    return shelves;
+    return binaries;
 }
 
-static void destroy_spans(void *state)
+static void destroy_table(void *state)
 {
-    struct spans *spans = state;
-    for (guint at = 0; at < spans->shelves->len; at++)
-        sorted_index_deinit(&g_array_index(spans->shelves, struct shelf, at).addresses);
-    g_array_unref(spans->shelves);
-    g_array_unref(spans->variables);
-    g_free(spans);
+    struct variable_table *table = state;
+    for (guint at = 0; at < table->binaries->len; at++)
+        sorted_index_deinit(&g_array_index(table->binaries, struct binary_variables, at).addresses);
+    g_array_unref(table->binaries);
+    g_array_unref(table->variables);
+    g_free(table);
 }
 
-static bool load_spans(struct field *field, struct recording *recording, const char *sql,
+static bool load_table(struct field *field, struct recording *recording, const char *sql,
                        GError **error)
 {
     struct variable_loader loader = {.variables =
@@ -98,9 +99,9 @@ static bool load_spans(struct field *field, struct recording *recording, const c
     size_t count = loader.variables->len;
     for (size_t at = 0; at < count; at++)
         variables[at].name_code = final_codes[variables[at].name_code];
-    struct spans spans = {loader.variables, make_shelves(variables, count)};
-    field->state = g_memdup2(&spans, sizeof(spans));
-    field->free_state = destroy_spans;
+    struct variable_table table = {loader.variables, index_by_binary(variables, count)};
+    field->state = g_memdup2(&table, sizeof(table));
+    field->free_state = destroy_table;
     if (!count)
         field->inputs = 0;
     return loaded;
@@ -114,15 +115,15 @@ struct variable_position {
 static inline struct variable_position search(const struct field *names, uint64_t binary,
                                               uint64_t address)
 {
-    const GArray *all = ((const struct spans *)names->state)->shelves;
-    const struct shelf *shelves = (const struct shelf *)all->data;
-    size_t index = COUNT_LEADING(at, all->len, shelves[at].binary < (int64_t)binary);
-    if (index == all->len || shelves[index].binary != (int64_t)binary)
+    const GArray *all = ((const struct variable_table *)names->state)->binaries;
+    const struct binary_variables *binaries = (const struct binary_variables *)all->data;
+    size_t index = COUNT_LEADING(at, all->len, binaries[at].binary < (int64_t)binary);
+    if (index == all->len || binaries[index].binary != (int64_t)binary)
         return (struct variable_position){0};
-    size_t after = sorted_index_count(&shelves[index].addresses, in_signed_order(address));
+    size_t after = sorted_index_count(&binaries[index].addresses, in_signed_order(address));
     if (!after)
         return (struct variable_position){0};
-    const struct variable *found = &shelves[index].variables[after - 1];
+    const struct variable *found = &binaries[index].variables[after - 1];
     uint64_t offset = address - (uint64_t)found->address;
     if (offset >= found->size)
         return (struct variable_position){0};
@@ -137,7 +138,7 @@ static struct maybe compute_range(const struct field *field, const struct sample
 
 static bool load_ranges(struct field *field, struct recording *recording, GError **error)
 {
-    return load_spans(field, recording,
+    return load_table(field, recording,
                       "SELECT visit(0, start, last - start + 1, name) FROM raw_range", error);
 }
 
@@ -152,7 +153,7 @@ static struct maybe compute_node(const struct field *field, const struct sample 
 
 static bool load_nodes(struct field *field, struct recording *recording, GError **error)
 {
-    return load_spans(field, recording,
+    return load_table(field, recording,
                       "SELECT visit(0, start, last - start + 1, node) FROM raw_memory", error);
 }
 
@@ -172,7 +173,7 @@ static struct variable_position locate(const struct field *names, const struct s
 
 static bool load_variables(struct field *field, struct recording *recording, GError **error)
 {
-    return load_spans(field, recording,
+    return load_table(field, recording,
                       "SELECT visit(binary_id, address, size, name) FROM raw_variable", error);
 }
 
@@ -203,7 +204,7 @@ static struct maybe compute_offset(const struct field *field, const struct sampl
 static bool prepare_offset(struct field *field, struct recording *recording G_GNUC_UNUSED,
                            GError **error G_GNUC_UNUSED)
 {
-    const GArray *variables = ((const struct spans *)field->operands[0]->state)->variables;
+    const GArray *variables = ((const struct variable_table *)field->operands[0]->state)->variables;
     field->parameter = 1;
     field->largest = 0;
     for (size_t at = 0; at < variables->len; at++)
@@ -240,7 +241,7 @@ const struct attribute attribute_line_variable_offset = {
 
 static bool load_variable_types(struct field *field, struct recording *recording, GError **error)
 {
-    return load_spans(field, recording,
+    return load_table(field, recording,
                       "SELECT visit(binary_id, address, size, type_id) FROM raw_variable", error);
 }
 
@@ -253,7 +254,7 @@ const struct attribute attribute_variable_type = {
 
 static bool load_range_types(struct field *field, struct recording *recording, GError **error)
 {
-    return load_spans(field, recording,
+    return load_table(field, recording,
                       "SELECT visit(0, start, last - start + 1, type_id) FROM raw_range", error);
 }
 

@@ -10,7 +10,10 @@ bool note_context(struct recording *recording, GPtrArray *notes, GError **error)
 /* How often the `most` busiest tracepoints were hit; nothing if there are none. */
 bool note_tracepoints(struct recording *recording, unsigned most, GPtrArray *notes, GError **error);
 
-/* All that opens the overview and the page. `unranked` follows an event that is not ranked. */
+/*
+ * The notes that open the overview and the page. `unranked` is said of each event that is not
+ * ranked.
+ */
 bool note_summary(const struct summary *summary, const char *unranked, GPtrArray *notes,
                   GError **error);
 /* Why the ranked events have no latencies. */

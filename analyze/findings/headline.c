@@ -7,12 +7,12 @@ enum {
     NEARLY_ALL_PERCENT = 90,
 };
 
-/* A field or, where there is no type, what holds the data. */
+/* The share of a field or, for data without a type, of its variable, range or allocation site. */
 struct data_share {
     char *name;
     double share;
     double placed_share; /* Of the samples that have an address. */
-    char *owner;         /* What holds the most of it. */
+    char *owner;         /* The variable, range or allocation site that has most of it. */
     double owner_share;
 };
 

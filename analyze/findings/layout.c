@@ -35,7 +35,7 @@ struct finding *find_scattered_fields(const struct layout_row *rows, size_t coun
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", row->name);
     }
     uint64_t fewest = (bytes + line_size - 1) / line_size;
-    /* Any large array that starts within a line could save one. */
+    /* A saving of under a tenth is no finding: aligning any large array may save one line. */
     if (fewest >= lines - lines / 10)
         return NULL;
     struct finding *finding =

@@ -123,7 +123,7 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
     g_ptr_array_add(keys, (void *)&binary);
     g_ptr_array_add(filters, filter_create(key_find("sym", false), "=N/A", NULL));
 
-    /* The event in which most is unnamed speaks for the recording. */
+    /* The event with the largest unnamed share is the one that is reported. */
     struct selection unnamed = {.filters = filters};
     struct query query = {keys, measures, &(struct order_term){.ascending = false}, 1,
                           .selection = &unnamed};

@@ -8,7 +8,7 @@ const struct ranking ranking_data = {"data_range,data_sym,alloc_site,data_map,da
 const struct ranking ranking_levels = {"mem", "not measured", true};
 const struct ranking ranking_regions = {"region_path", "in no region", true};
 
-/* From the least telling to the most. */
+/* From the least informative to the most. */
 enum event_kind {
     KIND_EMPTY,
     KIND_NO_ACCESSES,

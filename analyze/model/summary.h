@@ -20,12 +20,12 @@ struct summary {
     char *miss; /* From matcher_explain_miss. */
 };
 
-/* Chooses the most telling events. Call summary_deinit also after a failure. */
+/* Chooses the most informative events to rank. Call summary_deinit also after a failure. */
 bool summary_init(struct summary *summary, struct recording *recording,
                   const struct selection *selection, bool in_ns, GError **error);
 void summary_deinit(struct summary *summary);
 
-/* Moves on to the most telling of the events that are left. */
+/* Moves on to the most informative of the events that are left. */
 void summary_choose_next(struct summary *summary);
 
 /* The command, or else what was attached to; NULL if the recording does not say. */

@@ -26,7 +26,7 @@ struct report_output {
     struct output_settings settings;
     bool colour;
     bool is_terminal;
-    unsigned columns; /* Of the terminal, or usual ones. */
+    unsigned columns; /* The terminal's size, or a default without one. */
     unsigned lines;
     char *pager; /* Its command, if `fd` is the temporary file that it will show. */
     int fd;

@@ -12,7 +12,7 @@ enum {
     NARROWEST_SCREEN = 60,
 
     LINES_FOR_NARROW_BUCKETS = 50,
-    SPARE_LINES = 2, /* With fewer, less waits for a key. */
+    SPARE_LINES = 2, /* With fewer, the pager `less` would wait for a key. */
 
     FIRST_BUCKET_BITS = 3,
     BUCKETS = 9,

@@ -20,7 +20,7 @@ struct column_state {
     size_t width;
     struct interner identities;
     GString *remembered; /* Whole cells, with `before` and padding. */
-    GArray *ends;        /* size_t: where each ends, after a 0. */
+    GArray *ends;        /* size_t: 0, and then where each remembered cell ends. */
 };
 
 struct table_writer {
@@ -33,7 +33,7 @@ struct table_writer {
     uint64_t rows;
     bool aligned;
     bool measuring;
-    bool remembering; /* The next cell. */
+    bool remembering; /* Whether the next cell is to be kept for sink_repeat. */
     GString *formatted;
 };
 

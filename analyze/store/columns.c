@@ -24,7 +24,7 @@ static void visit_row(sqlite3_context *context, int count, sqlite3_value **row)
         visitor->visit(visitor->data, (uint32_t)id, values);
 }
 
-/* A bit for each column, by its place in the table; 0 unless the pages can give them all. */
+/* A mask of the columns' positions in the table; 0 unless pages.h can read them all. */
 static uint32_t find_columns(struct recording *recording, const char *table, const char *id,
                              const char *columns)
 {

@@ -18,7 +18,7 @@ typedef void column_row_visitor(void *data, uint32_t id, const struct column_val
 struct column_visitor {
     column_row_visitor *visit;
     void *data;
-    uint32_t id_limit; /* Rows with other ids than those below it are passed over. */
+    uint32_t id_limit; /* Only rows with ids below it are visited. */
 };
 
 /*

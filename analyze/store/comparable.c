@@ -70,7 +70,9 @@ static bool differ(struct mismatch *difference, const char *what, const char *on
     return true;
 }
 
-/* PMUs of all generations are called `cpu`. Where the model is not known, the processor stands in.
+/*
+ * PMUs of all generations are called `cpu`. If the PMU's model is unknown, the processor's is
+ * compared.
  */
 static bool differ_in_model(struct mismatch *difference, const struct recording *one,
                             const struct recording *other)

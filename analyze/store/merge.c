@@ -22,7 +22,7 @@ struct rule {
 #define ADD(column) \
     column " = coalesce(" column " + excluded." column ", " column ", excluded." column ")"
 
-/* Keys of meta. Those that say what --heap and the regions missed hold a count or a text. */
+/* Keys of meta that count or describe lost data. */
 #define IS_LOSS "key GLOB 'heap_*' OR key GLOB 'region_*' OR key GLOB '*lost*'"
 #define IS_COUNT                              \
     "typeof(value) = 'integer' AND (" IS_LOSS \
@@ -73,16 +73,18 @@ static const struct {
     {"element_id", "raw_type"}, {"tracepoint_id", "raw_hit"}, {"address_space", "address_space"},
 };
 
-/* The ids of one table. */
+/* How one table's ids are renumbered: by `base`, by `known` and `current`, or by `runs`. */
 struct numbering {
     uint64_t used;       /* By the recordings copied so far, the current one included. */
     uint64_t base;       /* Is added to the current recording's ids. */
-    GHashTable *known;   /* Instead, with an identity: from its text to the new id, */
-    GHashTable *current; /* and from the current recording's id to that. */
-    GArray *runs;        /* Instead, for samples: struct id_run, in order. */
+    GHashTable *known;   /* For a table with an identity: from the identity's text to the new id. */
+    GHashTable *current; /* From the current recording's id to the new one. */
+    GArray *runs;        /* For samples: struct id_run, in order. */
 };
 
-/* The writer leaves no gap where samples were deleted, so ids shift from one run to the next. */
+/*
+ * Consecutive sample ids. The writer closes the gaps that deleted samples left between such runs.
+ */
 struct id_run {
     uint64_t old_id, new_id, count;
 };
@@ -121,7 +123,7 @@ struct merger {
     GString *identity;
 };
 
-/* One table on its way. */
+/* The state of copying one table. */
 struct copy {
     struct merger *merger;
     const char *insert;
@@ -156,7 +158,7 @@ static struct numbering *numbering_of_column(struct merger *merger, const char *
     for (size_t at = 0; at < G_N_ELEMENTS(links); at++)
         if (!strcmp(column, links[at].column))
             return links[at].table ? find_numbering(merger, links[at].table) : NULL;
-    /* A tracepoint's fields are the kernel's to name. */
+    /* The kernel names a tracepoint's fields, so X_id means nothing there. */
     if (!g_str_has_prefix(table, "raw_"))
         return NULL;
     if (!strcmp(column, "id"))
@@ -193,7 +195,7 @@ static struct sql_value read_value(sqlite3_value *value, struct numbering *numbe
     return sql_int(numbering->base + number);
 }
 
-/* Gives the row the id of its first equal. */
+/* Gives the row the id of the first row that had the same identity. */
 static void identify(const struct copy *copy, uint64_t old_id)
 {
     struct numbering *numbering = copy->own;
@@ -224,7 +226,7 @@ static void copy_row(const struct copy *copy, sqlite3_stmt *row)
     writer_queue(copy->merger->writer, copy->insert, copy->values, (size_t)copy->column_count);
 }
 
-/* The samples take the fast way out of one file and into the other. The writer numbers them. */
+/* Samples are copied in bulk, by the writer's own path for them, which also numbers them. */
 static void copy_sample(sqlite3_context *context, int count, sqlite3_value **values)
 {
     const struct copy *copy = sqlite3_user_data(context);
@@ -238,7 +240,9 @@ static void copy_sample(sqlite3_context *context, int count, sqlite3_value **val
     }
 }
 
-/* With SQLite's formats, which can quote a name. The writer needs a text that stays. */
+/*
+ * printf with SQLite's formats, which can quote a name. Interned, since the writer keeps the text.
+ */
 static const char *compose(const char *format, ...)
 {
     va_list arguments;
@@ -480,7 +484,7 @@ bool merge_recordings(const GPtrArray *recordings, bool with_samples, sqlite3 *d
     settle_scales(merger.writer, recordings);
     drop_unshared_filters(merger.writer, recordings);
     settle_cpu_time(merger.writer, recordings);
-    /* What recording cost is known only for each run. */
+    /* The recorder's overhead is known only for each run. */
     writer_queue(merger.writer,
                  "DELETE FROM meta WHERE key GLOB 'overhead_*' OR key IN ('probe_ns', "
                  "'recorder_cpu_ns', '" META_EDITED "')",

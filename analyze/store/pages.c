@@ -4,9 +4,12 @@
 
 enum {
     LEVELS = 6,
-    /* For siblings that follow each other in the file. The largest page also fits. */
+    /* One read covers several consecutive pages, or one of the largest size. */
     WINDOW_SIZE = 1 << 16,
-    /* Whatever a page's 16-bit counts and offsets point at is within this much past its window. */
+    /*
+     * Spare bytes after a window, so that no 16-bit count or offset in a damaged page leads outside
+     * it.
+     */
     WINDOW_SLACK = (2 << 16) + 256,
 };
 
@@ -32,7 +35,7 @@ struct window {
 struct pages {
     const struct reader *reader;
     sqlite3_file *file;
-    uint32_t page_size; /* 0 if the file is SQLite's alone to read. */
+    uint32_t page_size; /* 0 if only SQLite can read this file. */
     uint32_t samples_root;
     struct window windows[LEVELS]; /* By depth in the tree. */
 };

@@ -4,7 +4,10 @@
 #include "schema/format1.h"
 #include "schema/totals.h"
 
-/* The samples add to a checksum what the totals take from it. Each id has a factor of its own. */
+/*
+ * The samples are added to a checksum and the stored totals subtracted, which leaves 0 if they
+ * agree. Each id has a pseudo-random factor, so that errors do not cancel.
+ */
 static uint64_t factor(uint64_t id, uint64_t salt)
 {
     uint64_t mixed = (3 * id + salt) * 0x9e3779b97f4a7c15;

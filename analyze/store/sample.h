@@ -21,7 +21,7 @@ struct maybe {
     bool known;
 };
 
-/* An input that was not read holds 1, an id that stands for all in a field that is constant. */
+/* An input that was not read holds 1: a constant field has its one value under that id. */
 struct sample {
     struct maybe inputs[INPUTS];
 };

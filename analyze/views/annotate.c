@@ -21,8 +21,8 @@ static const struct attribute offset_in_symbol = {
 
 struct annotator {
     struct summary *summary;
-    struct costs by_symbol; /* Then its name and its binary's. */
-    struct costs by_offset; /* Then its source line. */
+    struct costs by_symbol; /* Grouped by the symbol's id, its name and its binary's. */
+    struct costs by_offset; /* Grouped by the instruction's offset and its source line too. */
     struct costs by_data;
     struct disassembler *disassembler;
     struct source_text *sources;
@@ -55,7 +55,7 @@ static GArray *collect_sampled(const struct annotator *annotator, uint64_t symbo
         g_array_append_val(rows, blank);
     }
     g_array_sort(rows, compare_offsets);
-    /* From the cheapest to the costliest. Samples without an address name less. */
+    /* The costliest comes last, so its names win. Samples without an address have fewer names. */
     for (size_t at = annotator->by_data.count; rows->len && at--;) {
         blank.offset = costs_value(&annotator->by_data, at, OFFSET).number;
         struct instruction_row *row =

@@ -11,7 +11,7 @@
 
 #define USUAL_THRESHOLD 0.5
 
-/* A path, and a place on it. Index 0 is the sampled function. */
+/* A call path, and a position on it. Position 0 is the sampled function. */
 struct path_cursor {
     uint64_t cost;
     uint32_t first; /* In the pool. */
@@ -20,12 +20,12 @@ struct path_cursor {
     uint32_t function; /* At that place. */
 };
 
-/* A function, or the walkers that are at one in a tree. */
+/* A function's totals, or a tree's branch with the cursors that have reached it. */
 struct call_branch {
     uint64_t children;
     uint64_t self;
     uint32_t function;
-    guint first_walker, walker_count;
+    guint first_cursor, cursor_count;
 };
 
 struct call_row {
@@ -47,7 +47,7 @@ struct calls {
     /* Of the event in hand. */
     uint32_t event;
     GArray *pool;    /* uint32_t: the paths' functions. */
-    GArray *walkers; /* One for each path. */
+    GArray *cursors; /* One for each path. */
 };
 
 static double percent_of(const struct calls *calls, uint32_t event, uint64_t cost)
@@ -55,10 +55,10 @@ static double percent_of(const struct calls *calls, uint32_t event, uint64_t cos
     return 100 * (double)cost / (double)MAX(calls->paths.groups->tables[event].total.cost, 1);
 }
 
-static uint32_t function_on(const struct calls *calls, const struct path_cursor *walker,
+static uint32_t function_on(const struct calls *calls, const struct path_cursor *cursor,
                             uint32_t at)
 {
-    return g_array_index(calls->pool, uint32_t, walker->first + at);
+    return g_array_index(calls->pool, uint32_t, cursor->first + at);
 }
 
 static int compare_branches(const void *left, const void *right, void *context)
@@ -73,7 +73,7 @@ static int compare_branches(const void *left, const void *right, void *context)
                      paths_function(&calls->paths, b->function)->name);
 }
 
-static int compare_walkers(const void *left, const void *right)
+static int compare_cursors(const void *left, const void *right)
 {
     const struct path_cursor *a = left, *b = right;
     return COMPARE(a->function, b->function);
@@ -85,34 +85,36 @@ static void add_line(struct calls *calls, const struct call_branch *branch, unsi
     g_array_append_val(calls->lines, line);
 }
 
-/* Moves the walkers a call on, and keeps those that have one to make. Returns how many. */
-static guint step(const struct calls *calls, struct path_cursor *walkers, guint count)
+/*
+ * Advances the cursors by one call, drops those at their path's end, and returns how many are left.
+ */
+static guint step(const struct calls *calls, struct path_cursor *cursors, guint count)
 {
     guint kept = 0;
     for (guint at = 0; at < count; at++) {
-        struct path_cursor walker = walkers[at];
-        walker.at += calls->goes_up ? 1 : -1;
-        if (walker.at >= walker.length)
+        struct path_cursor cursor = cursors[at];
+        cursor.at += calls->goes_up ? 1 : -1;
+        if (cursor.at >= cursor.length)
             continue;
-        walker.function = function_on(calls, &walker, walker.at);
-        walkers[kept++] = walker;
+        cursor.function = function_on(calls, &cursor, cursor.at);
+        cursors[kept++] = cursor;
     }
-    qsort(walkers, kept, sizeof(*walkers), compare_walkers);
+    qsort(cursors, kept, sizeof(*cursors), compare_cursors);
     return kept;
 }
 
 /* Self is the cost in the branch's own function or, going up, in the function at the tree's top. */
-static void add_branches(struct calls *calls, struct path_cursor *walkers, guint count,
+static void add_branches(struct calls *calls, struct path_cursor *cursors, guint count,
                          unsigned depth)
 {
     const struct call_settings *settings = &calls->settings->calls;
     g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct call_branch));
-    count = step(calls, walkers, count);
+    count = step(calls, cursors, count);
     for (guint at = 0; at < count;) {
-        struct call_branch branch = {.function = walkers[at].function, .first_walker = at};
-        for (; at < count && walkers[at].function == branch.function; at++, branch.walker_count++) {
-            branch.children += walkers[at].cost;
-            branch.self += walkers[at].at == (calls->goes_up ? depth : 0) ? walkers[at].cost : 0;
+        struct call_branch branch = {.function = cursors[at].function, .first_cursor = at};
+        for (; at < count && cursors[at].function == branch.function; at++, branch.cursor_count++) {
+            branch.children += cursors[at].cost;
+            branch.self += cursors[at].at == (calls->goes_up ? depth : 0) ? cursors[at].cost : 0;
         }
         if (percent_of(calls, calls->event, branch.children) >=
             (settings->has_threshold ? settings->threshold : USUAL_THRESHOLD))
@@ -122,22 +124,25 @@ static void add_branches(struct calls *calls, struct path_cursor *walkers, guint
     for (guint at = 0; at < branches->len; at++) {
         const struct call_branch *branch = &g_array_index(branches, struct call_branch, at);
         add_line(calls, branch, depth);
-        add_branches(calls, walkers + branch->first_walker, branch->walker_count, depth + 1);
+        add_branches(calls, cursors + branch->first_cursor, branch->cursor_count, depth + 1);
     }
 }
 
-/* A function that calls itself is entered at the end from which the tree shows all its calls. */
+/*
+ * A recursive function's tree starts at its first frame in the direction of travel, so that it
+ * shows the recursion.
+ */
 static void add_tree(struct calls *calls, uint32_t function)
 {
     g_autoptr(GArray) through = g_array_new(false, false, sizeof(struct path_cursor));
-    for (guint index = 0; index < calls->walkers->len; index++) {
-        struct path_cursor walker = g_array_index(calls->walkers, struct path_cursor, index);
-        if (calls->settings->calls.no_children && function_on(calls, &walker, 0) != function)
+    for (guint index = 0; index < calls->cursors->len; index++) {
+        struct path_cursor cursor = g_array_index(calls->cursors, struct path_cursor, index);
+        if (calls->settings->calls.no_children && function_on(calls, &cursor, 0) != function)
             continue;
-        for (uint32_t passed = 0; passed < walker.length; passed++) {
-            walker.at = calls->goes_up ? passed : walker.length - 1 - passed;
-            if (function_on(calls, &walker, walker.at) == function) {
-                g_array_append_val(through, walker);
+        for (uint32_t passed = 0; passed < cursor.length; passed++) {
+            cursor.at = calls->goes_up ? passed : cursor.length - 1 - passed;
+            if (function_on(calls, &cursor, cursor.at) == function) {
+                g_array_append_val(through, cursor);
                 break;
             }
         }
@@ -155,23 +160,23 @@ static GArray *total_functions(struct calls *calls)
     GArray *totals = g_array_set_size(g_array_new(false, true, sizeof(struct call_branch)), count);
     g_autofree size_t *last_rows = g_new0(size_t, count);
     g_array_set_size(calls->pool, 0);
-    g_array_set_size(calls->walkers, 0);
+    g_array_set_size(calls->cursors, 0);
 
     for (size_t number = 1; number <= table->count; number++) {
         const uint64_t *row = groups_row(groups, table->first + number - 1);
-        struct path_cursor walker = {groups_sums(groups, row).cost, .first = calls->pool->len};
+        struct path_cursor cursor = {groups_sums(groups, row).cost, .first = calls->pool->len};
         paths_expand(&calls->paths, row, calls->pool);
-        walker.length = calls->pool->len - walker.first;
-        for (uint32_t at = 0; at < walker.length; at++) {
-            uint32_t function = function_on(calls, &walker, at);
+        cursor.length = calls->pool->len - cursor.first;
+        for (uint32_t at = 0; at < cursor.length; at++) {
+            uint32_t function = function_on(calls, &cursor, at);
             struct call_branch *total = &g_array_index(totals, struct call_branch, function);
             total->function = function;
-            total->self += at ? 0 : walker.cost;
-            total->children += last_rows[function] == number ? 0 : walker.cost;
+            total->self += at ? 0 : cursor.cost;
+            total->children += last_rows[function] == number ? 0 : cursor.cost;
             last_rows[function] = number;
         }
         if (calls->settings->calls.trees)
-            g_array_append_val(calls->walkers, walker);
+            g_array_append_val(calls->cursors, cursor);
         else
             g_array_set_size(calls->pool, 0);
     }
@@ -295,7 +300,7 @@ static bool build(struct recording *recording, const struct request *request, st
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     GPtrArray *others = report_own(report, g_ptr_array_new(), g_ptr_array_unref);
     g_autoptr(GArray) pool = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GArray) walkers = g_array_new(false, false, sizeof(struct path_cursor));
+    g_autoptr(GArray) cursors = g_array_new(false, false, sizeof(struct path_cursor));
     struct selection selection = request->selection;
     for (guint at = 0; at < selection.filters->len; at++) {
         struct filter *filter = selection.filters->pdata[at];
@@ -310,7 +315,7 @@ static bool build(struct recording *recording, const struct request *request, st
         .as_text = report->shape != SHAPE_DATA,
         .lines = report_new_array(report, struct call_row),
         .pool = pool,
-        .walkers = walkers,
+        .cursors = cursors,
     };
     bool grouped =
         paths_init(&calls.paths, recording, report_copy(report, &selection), NULL, error);

@@ -239,7 +239,10 @@ static void add_tables(struct diff_listing listing, const struct diff *diff)
         add_table(&listing);
 }
 
-/* A test of nothing must not pass, as it would once the function that it filters by is renamed. */
+/*
+ * --fail-above must not pass on no samples, as it would once the function that it filters by is
+ * renamed.
+ */
 static bool check_gate(const struct diff *diff, const struct settings *settings, GError **error)
 {
     for (int side = NEW; settings->fail_above >= 0 && side >= OLD; side--) {
@@ -261,7 +264,7 @@ static bool build(struct recording *recording G_GNUC_UNUSED, const struct reques
     GPtrArray *keys = report_own(report, g_ptr_array_new(), g_ptr_array_unref);
     for (guint at = 0; at < request->keys->len; at++) {
         const struct key *key = stable_key(request->keys->pdata[at]);
-        /* Each event has a table, or a column, as it is. */
+        /* The key `event` is dropped: each event already has a table or a column. */
         if (key != key_find("event", false) && !g_ptr_array_find(keys, key, NULL))
             g_ptr_array_add(keys, (void *)key);
     }

@@ -50,7 +50,7 @@ void report_destroy(struct report *report);
 typedef struct report report_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(report_t, report_destroy)
 
-/* Returns `object`, which the report will destroy, the last first. NULL is passed over. */
+/* Returns `object`, which the report will destroy, in reverse order of adding. NULL is ignored. */
 void *report_own_object(struct report *report, void *object, GDestroyNotify destroy);
 #define report_own(report, object, destroy) \
     report_own_object(report, object, (GDestroyNotify)(destroy))

@@ -7,8 +7,8 @@
 /*
  * Returns the set of the values of `name` that `typed` stands for: written the same or, failing
  * that, the same but for case and spaces, a keyword, a compiler's suffix, template arguments and
- * scopes. Moves `summary` on to the most telling events that have samples there, and notes which.
- * `noun`, for messages, is "type" or "function".
+ * scopes. Moves `summary` on to the most informative events that have samples there, and notes
+ * which. `noun`, for messages, is "type" or "function".
  */
 GHashTable *subject_choose(struct summary *summary, const struct attribute *name, const char *typed,
                            const char *noun, struct report *report, GError **error);

@@ -48,9 +48,9 @@ static inline void sink_put(struct row_sink *sink, struct cell cell)
 }
 
 /*
- * Puts the cell that this column had when `identity` was last given. If it returns false, the
- * caller puts the cell. Most cells of a long report are repeats, and formatting them again would
- * take most of its time.
+ * Puts again the cell that this column had when `identity` was last given. If it returns false, the
+ * caller must put the cell. Most cells of a long report are repeats, and formatting them again
+ * would take most of its time.
  */
 static inline bool sink_repeat(struct row_sink *sink, uint64_t identity)
 {

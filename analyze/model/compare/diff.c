@@ -13,7 +13,7 @@ enum {
     STANDARD_ERRORS = 3,
     /* Three runs a side. With fewer, their spread says less than the assumption below does. */
     ENOUGH_DEGREES_OF_FREEDOM = 4,
-    /* Time follows the machine's load and clock rate; hardware counts cycles. */
+    /* Timer costs vary with the machine's load and clock rate, more than hardware's cycles do. */
     TIMER_NOISE_PERCENT = 35,
     HARDWARE_NOISE_PERCENT = 10,
 };
@@ -30,7 +30,7 @@ struct builder {
     struct interner names; /* Two words for each cell. */
     GArray *moments;       /* In step with the rows. */
     struct moments total;
-    struct cell *cells; /* These two are room for one row. */
+    struct cell *cells; /* This and the next member are scratch space for one row. */
     uint64_t *words;
 };
 

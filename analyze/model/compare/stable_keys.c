@@ -64,7 +64,7 @@ static struct maybe compute_offset(const struct field *field, const struct sampl
                                       : (struct maybe){0};
 }
 
-/* A stack's contents start at a random offset, so it is one place, as the kernel is. */
+/* A stack's contents start at a random offset, so its offsets are ignored, as the kernel's are. */
 static const struct attribute offset_in_map = {
     .compute = compute_offset,
     .inputs = INPUT_BIT(INPUT_ADDR),

@@ -104,18 +104,16 @@ static void collect(void *worker, const struct sample *sample)
 {
     struct access_collector *collector = worker;
     const struct recording *recording = collector->state->recording;
-    uint64_t id = sample->inputs[INPUT_LATENCY].value;
-    if (id >= recording->latencies.id_limit || !recording->latencies.by_id[id].sums.samples)
+    uint32_t event_index;
+    struct sums sums;
+    if (!sample_sums(recording, sample, &event_index, &sums))
         return;
-    const struct total *latency = &recording->latencies.by_id[id];
-    const struct event *event = &recording->events[latency->event];
+    const struct event *event = &recording->events[event_index];
     struct line_access access = make_access(collector, sample);
     enum verdict verdict = matcher_judge(&collector->state->matcher, sample);
     if (verdict == VERDICT_LEFT_OUT || !(access.loads || access.writes))
         return;
-    access.cost =
-        MIN(latency_sums(event, latency->weight, 1, sample->inputs[INPUT_PERIOD].value).cost,
-            UINT32_MAX);
+    access.cost = MIN(sums.cost, UINT32_MAX);
     collector->totals.total_cost += access.cost;
     if (!sample->inputs[INPUT_ADDR].value)
         return;
