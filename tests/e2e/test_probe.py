@@ -236,7 +236,7 @@ def test_in_a_pid_namespace(db):
     check_phases(record_phases(db, "forks", launcher=launcher))
 
 
-@pytest.mark.parametrize("target", ["--pid", "-a"])
+@pytest.mark.parametrize("target", ["--pid", pytest.param("-a", marks=pytest.mark.alone)])
 def test_a_process_that_was_already_running(db, target):
     with subprocess.Popen([workload("access_patterns.c"), "60000", "chase:16"]) as busy:
         try:

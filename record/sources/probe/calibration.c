@@ -2,7 +2,6 @@
 
 #include <emmintrin.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "record/base/kernel/clock_rate.h"
 #include "util/clock.h"
@@ -21,18 +20,6 @@ enum {
     SMALLEST_WINDOW = 192,
     LARGEST_WINDOW = 640,
 };
-
-static int compare_doubles(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return COMPARE(a, b);
-}
-
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare_doubles);
-    return values[count / 2];
-}
 
 /* The nanoseconds of a step along a ring of pointers. */
 static double time_chase(void *node, unsigned steps)
@@ -102,7 +89,6 @@ static unsigned measure_window(char *nodes)
 
 static void measure_latencies(struct calibration *calibration, char *nodes)
 {
-
     double l1_ns = INFINITY, memory_ns[TRIALS];
     for (unsigned trial = 0; trial < TRIALS; trial++) {
         l1_ns = fmin(l1_ns, time_chase(nodes, L1_STEPS));
@@ -110,7 +96,7 @@ static void measure_latencies(struct calibration *calibration, char *nodes)
         memory_ns[trial] = time_chase(nodes, NODES);
     }
     calibration->l1_cycles = MAX(lround(l1_ns * calibration->cycles_per_ns), 1);
-    calibration->memory_ns = median(memory_ns, TRIALS);
+    calibration->memory_ns = median_of(memory_ns, TRIALS);
 }
 
 /* Times delays of many lengths. If the clock moves in steps, the times fall in clusters. */
@@ -137,7 +123,7 @@ static unsigned measure_resolution(void)
     }
     if (values > 3 * (step_count + 1))
         return 1;
-    return step_count ? (unsigned)median(steps, step_count) : LONGEST_GAP_NS;
+    return step_count ? (unsigned)median_of(steps, step_count) : LONGEST_GAP_NS;
 }
 
 bool calibration_measure(struct calibration *calibration, GError **error)

@@ -47,7 +47,10 @@ static struct weights *of_refiner(struct refiner *refiner)
 static uint64_t mapping_at(struct process *process, uint64_t address)
 {
     const struct map *map = process ? process_find_map(process, address) : NULL;
-    return !map ? 1 : (uintptr_t)map->path + (map->inode ? map->start - map->offset : 0);
+    if (!map)
+        return 1;
+    uint64_t file = map->inode ? (map->inode << 32) + map->start - map->offset : 0;
+    return (g_str_hash(map->path) + file) | 2;
 }
 
 static void absorb_reports(struct weights *weights, uint64_t until)
