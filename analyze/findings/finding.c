@@ -42,6 +42,7 @@ void finding_destroy(struct finding *finding)
     g_string_free(finding->statement, true);
     g_array_unref(finding->mentions);
     g_free(finding->advice);
+    g_free(finding->title);
     g_ptr_array_unref(finding->details);
     g_free(finding);
 }

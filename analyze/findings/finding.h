@@ -43,7 +43,9 @@ struct finding {
     struct finding_subject subject;
     GArray *evidence; /* struct evidence */
 
-    const char *fix; /* A literal that names the change to the program: "pad". May be NULL. */
+    const char *fix;   /* A literal that names the change to the program: "pad". May be NULL. */
+    char *title;       /* That change in a few words: "split struct order". */
+    unsigned overlaps; /* The rank of a better finding for the same waiting; 0 if none. */
     /* Percentages of CPU time; NaN if unknown. */
     double wait_percent;
     double gain_low;

@@ -10,12 +10,28 @@ enum {
     FEWEST_TICKS = 50,
 };
 
-static void append_share(GString *text, const struct time_split *split, enum time_kind kind,
-                         const char *what)
+/* The largest cause comes first, with its margin. Memory's share is always given. */
+static void append_shares(GString *text, const struct time_split *split)
 {
-    double percent = time_split_percent(split, kind);
-    if (percent >= NOTABLE)
-        g_string_append_printf(text, ", %.0f%% %s", percent, what);
+    static const char *const phrases[TIME_KINDS] = {
+        [TIME_MEMORY] = "waits for memory",
+        [TIME_CONTENTION] = "waits for lines that threads contend for",
+        [TIME_FAULTS] = "goes to page faults",
+        [TIME_UNKNOWN] = "is unknown",
+    };
+    enum time_kind first = TIME_MEMORY;
+    for (enum time_kind kind = TIME_CONTENTION; kind <= TIME_FAULTS; kind++)
+        if (split->kinds[kind] > split->kinds[first] &&
+            time_split_percent(split, kind) >= NOT_BOUND_BELOW)
+            first = kind;
+    g_string_append_printf(text, ": %.0f%% (+-%.0f) of %s time %s",
+                           time_split_percent(split, first), ceil(time_split_margin(split, first)),
+                           split->is_user_only ? "user" : "CPU", phrases[first]);
+    for (enum time_kind kind = 0; kind < TIME_KINDS; kind++)
+        if (kind != first && phrases[kind] &&
+            (kind == TIME_MEMORY || time_split_percent(split, kind) >= NOTABLE))
+            g_string_append_printf(text, ", %.0f%% %s", time_split_percent(split, kind),
+                                   phrases[kind]);
 }
 
 /* A word is said only if it holds whatever the unknown time was spent on. */
@@ -53,13 +69,7 @@ struct finding *find_verdict(const struct waiting *waiting, const struct time_sp
         finding_advise(finding, "record for longer, or raise -F");
         return finding;
     }
-    g_string_printf(text, "%s: %.0f%% (+-%.0f) of %s time waits for memory", name_verdict(split),
-                    time_split_percent(split, TIME_MEMORY),
-                    ceil(time_split_margin(split, TIME_MEMORY)),
-                    split->is_user_only ? "user" : "CPU");
-    append_share(text, split, TIME_CONTENTION, "for lines that threads contend for");
-    append_share(text, split, TIME_FAULTS, "goes to page faults");
-    append_share(text, split, TIME_UNKNOWN, "is unknown");
+    append_shares(g_string_assign(text, name_verdict(split)), split);
     finding->wait_percent = 100 * time_split_waiting(split) / split->total;
     finding_add_evidence(finding, "ticks", split->ticks);
     return finding;

@@ -7,6 +7,7 @@
 enum {
     LARGEST_FUNCTION = 256 << 10,
     FURTHEST_NEIGHBOUR = 1 << 20,
+    LONGEST_UNROLLED_STEP = 256,
 };
 
 struct known_round {
@@ -110,34 +111,19 @@ static uint32_t count_copies(const struct loop_round *round, const struct round_
     return 1;
 }
 
-/* The part of an address that the loop does not change: as a rule, where the array begins. */
-static struct linear fixed_part(const struct loop_round *round, const struct linear *address)
-{
-    struct linear fixed = {.constant = address->constant};
-    for (uint32_t term = 0; term < address->count; term++) {
-        const struct linear alone = {
-            .count = 1, .unknowns = {address->unknowns[term]}, .factors = {1}};
-        if (motion_of(round, &alone).kind == MOTION_STILL) {
-            fixed.unknowns[fixed.count] = address->unknowns[term];
-            fixed.factors[fixed.count++] = address->factors[term];
-        }
-    }
-    return fixed;
-}
-
 /* An unrolled loop's hops of one chase, or its look-ups in one table, are one stream. */
 static void find_scattered_copies(const struct function_loops *function,
                                   const struct round_access *own, struct access_code *code)
 {
     const struct loop_round *round = code->round;
-    struct linear base = fixed_part(round, &own->address);
+    struct linear base = moving_part(round, &own->address, false);
     for (guint at = 0; at < round->accesses->len; at++) {
         const struct round_access *other = round_access(round, at);
         if (other->size != own->size || other->address.constant != own->address.constant ||
             linear_same_terms(&other->address, &own->address) ||
             motion_of(round, &other->address).kind != code->motion.kind)
             continue;
-        struct linear other_base = fixed_part(round, &other->address);
+        struct linear other_base = moving_part(round, &other->address, false);
         if (linear_same_terms(&base, &other_base) &&
             (base.count || code->motion.kind == MOTION_CHASE)) {
             code->stream = MIN(code->stream, offset_of(function, round, other->instruction));
@@ -167,6 +153,26 @@ static void find_neighbours(const struct function_loops *function, const struct 
     }
 }
 
+/* As in a transpose: whether an access that takes short steps has long ones in the outer loop. */
+static bool swap_would_stride(const struct loop_round *round, const struct loop_round *outer,
+                              const struct round_access *own)
+{
+    for (guint at = 0; at < round->accesses->len; at++) {
+        const struct round_access *access = round_access(round, at);
+        const struct round_access *first =
+            round_access_at(outer, round_instruction(round, access->instruction)->address);
+        struct motion inner = motion_of(round, &access->address);
+        if (!first || linear_same_terms(&access->address, &own->address) || !inner.step ||
+            llabs(inner.step) > LONGEST_UNROLLED_STEP)
+            continue;
+        struct motion across = motion_of(outer, &first->address);
+        if (across.kind > MOTION_STEPS || across.step_factor ||
+            llabs(across.step) > LONGEST_UNROLLED_STEP)
+            return true;
+    }
+    return false;
+}
+
 bool function_describe_access(struct function_loops *function, uint32_t offset,
                               struct access_code *code)
 {
@@ -185,12 +191,17 @@ bool function_describe_access(struct function_loops *function, uint32_t offset,
         .outer_branch = NO_LOOP,
         .copies = 1,
         .is_straight = round->is_straight,
+        .calls = round->calls,
+        .link = link_of(round, &own->address),
+        .instructions = round->instructions->len,
         .round = round,
         .own = own,
     };
-    for (guint at = 0; round->repeats && !code->branches_on_data && at < round->tested->len; at++)
-        code->branches_on_data =
-            motion_of(round, &g_array_index(round->tested, struct linear, at)).kind > MOTION_STEPS;
+    for (guint at = 0; round->repeats && at < round->tested->len; at += 2) {
+        const struct linear *sides = &g_array_index(round->tested, struct linear, at);
+        code->data_branches +=
+            MAX(motion_of(round, &sides[0]).kind, motion_of(round, &sides[1]).kind) > MOTION_STEPS;
+    }
     find_neighbours(function, own, code);
     if (code->motion.step_factor)
         code->copies = count_copies(round, own, code->motion.step_factor);
@@ -201,6 +212,8 @@ bool function_describe_access(struct function_loops *function, uint32_t offset,
     if (outer) {
         code->outer = motion_of(outer, &round_access_at(outer, graph->address + offset)->address);
         code->outer_branch = closing_branch(function, outer);
+        code->swap_would_stride =
+            code->motion.kind == MOTION_STEPS && swap_would_stride(round, outer, own);
     }
     return true;
 }

@@ -25,6 +25,14 @@ struct motion {
     bool pauses;         /* It does not step in every round. */
 };
 
+/* How an object is reached, if its address was loaded as it is, or as an index. */
+enum link_kind {
+    LINK_NONE,
+    LINK_LISTED, /* From an array of pointers that is read in order. */
+    LINK_NEXT,   /* From the object before it, as in a list. */
+    LINK_CHOSEN, /* From one of several places in the object before it, as in a tree. */
+};
+
 enum {
     NO_LOOP = UINT32_MAX,
     MOST_NEIGHBOURS = 64,
@@ -46,8 +54,13 @@ struct access_code {
     uint32_t stream;  /* The first access of the round that moves with this one. */
     uint32_t copies;  /* Unless it steps by a constant: how many times the loop was unrolled. */
     bool is_straight; /* The loop has one way round, and calls nothing. */
-    bool branches_on_data; /* So some of its time may go to wrong guesses. */
     bool is_prefetched;
+    bool calls;
+    bool
+        swap_would_stride; /* Another access would stride if this loop and the next were swapped. */
+    enum link_kind link;
+    uint32_t instructions;    /* Of a round. */
+    uint32_t data_branches;   /* Of a round. Some of its time may go to wrong guesses at those. */
     uint32_t neighbour_count; /* They include the access itself. */
     struct neighbour neighbours[MOST_NEIGHBOURS];
     const struct loop_round *round; /* These two are for this folder. */

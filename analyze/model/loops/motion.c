@@ -5,6 +5,10 @@
 /* A multiplier this large is for hashing: no array has such rows. */
 static const int64_t LARGEST_STEP = INT64_C(1) << 26;
 
+enum {
+    MOST_LINK_STEPS = 3
+};
+
 enum progress_mark {
     UNSEEN,
     UNDER_WAY,
@@ -124,9 +128,8 @@ static struct motion follow_load(struct slicer *slicer, uint32_t index)
 
 static bool scrambles(enum uop_code code)
 {
-    return code == UOP_XOR || code == UOP_ROTATE_LEFT || code == UOP_MULTIPLY_HIGH ||
-           code == UOP_MULTIPLY_HIGH_SIGNED || code == UOP_DIVIDE || code == UOP_DIVIDE_SIGNED ||
-           code == UOP_SWAP_BYTES;
+    return code == UOP_XOR || code == UOP_MULTIPLY_HIGH || code == UOP_MULTIPLY_HIGH_SIGNED ||
+           code == UOP_DIVIDE || code == UOP_DIVIDE_SIGNED;
 }
 
 static struct motion follow_result(struct slicer *slicer, const struct unknown *result)
@@ -204,4 +207,54 @@ struct motion motion_of(const struct loop_round *round, const struct linear *add
     g_autofree struct motion *motions = g_new(struct motion, round->unknowns->len);
     g_autofree uint32_t *reached = g_new0(uint32_t, round->unknowns->len);
     return follow(&(struct slicer){round, marks, motions, reached}, address);
+}
+
+static struct motion motion_of_term(const struct loop_round *round, uint32_t index)
+{
+    return motion_of(round, &(struct linear){.count = 1, .unknowns = {index}, .factors = {1}});
+}
+
+struct linear moving_part(const struct loop_round *round, const struct linear *value, bool moves)
+{
+    struct linear part = {0};
+    for (uint32_t term = 0; term < value->count; term++) {
+        if ((motion_of_term(round, value->unknowns[term]).kind != MOTION_STILL) == moves) {
+            part.unknowns[part.count] = value->unknowns[term];
+            part.factors[part.count++] = value->factors[term];
+        }
+    }
+    return part;
+}
+
+/* Follows a value back through copies and choices to the load that gave it. */
+static enum link_kind follow_link(const struct loop_round *round, const struct linear *value,
+                                  unsigned depth)
+{
+    struct linear moving = moving_part(round, value, true);
+    enum link_kind found = LINK_NONE;
+    for (uint32_t term = 0; depth < MOST_LINK_STEPS && !found && term < moving.count; term++) {
+        uint32_t index = moving.unknowns[term];
+        const struct unknown *unknown = round_unknown(round, index);
+        const struct linear *next = next_value(round, index);
+        struct motion from = motion_of(round, &unknown->operands[0]);
+        if (unknown->kind == UNKNOWN_LOADED && from.kind == MOTION_CHASE)
+            found =
+                moving_part(round, &unknown->operands[0], true).count > 1 ? LINK_CHOSEN : LINK_NEXT;
+        else if (unknown->kind == UNKNOWN_LOADED && from.kind == MOTION_STEPS)
+            found = moving.count == 1 && moving.factors[0] == 1 && value->count == 1 ? LINK_LISTED
+                                                                                     : LINK_NONE;
+        else if (unknown->kind == UNKNOWN_RESULT && unknown->code == UOP_SELECT)
+            found = follow_link(round, &unknown->operands[1], depth + 1) ? LINK_CHOSEN : LINK_NONE;
+        else if (next && from.kind == MOTION_STILL && moving_part(round, next, true).count == 1)
+            found = follow_link(round, next, depth + 1);
+        bool has_other_ways =
+            index < UOP_ARCH_REGISTERS && round->changed_elsewhere & UOP_BIT(index);
+        found = found == LINK_NEXT && has_other_ways ? LINK_CHOSEN : found;
+    }
+    return found;
+}
+
+enum link_kind link_of(const struct loop_round *round, const struct linear *address)
+{
+    return follow_link(round, address, 0);
 }

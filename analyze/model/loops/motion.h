@@ -5,3 +5,8 @@
 #include "analyze/model/loops/round.h"
 
 struct motion motion_of(const struct loop_round *round, const struct linear *address);
+
+/* The terms that change from round to round, or else those that do not. */
+struct linear moving_part(const struct loop_round *round, const struct linear *value, bool moves);
+
+enum link_kind link_of(const struct loop_round *round, const struct linear *address);

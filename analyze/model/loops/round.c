@@ -182,7 +182,7 @@ static void run_uop(struct symbolic_run *run, const struct uop *op)
     } else if (op->code == UOP_BRANCH) {
         g_array_append_vals(round->tested, run->compared, G_N_ELEMENTS(run->compared));
     } else if (op->code == UOP_BRANCH_ZERO || op->code == UOP_BRANCH_NONZERO) {
-        g_array_append_val(round->tested, round->registers[op->a]);
+        g_array_append_vals(round->tested, (struct linear[2]){round->registers[op->a]}, 2);
     } else if (op->code == UOP_LOAD || op->code == UOP_ADDRESS) {
         struct linear address = address_of(round, op);
         if (op->code == UOP_ADDRESS && op->size == 4)
@@ -199,6 +199,7 @@ static void run_instruction(struct symbolic_run *run, const struct lifted *lifte
     struct loop_round *round = run->round;
     if (lifted->flow == FLOW_CALL || lifted->flow == FLOW_SYSTEM_CALL) {
         round->is_straight = false;
+        round->calls = true;
         forget(round, (UOP_BIT(run->conventions->general_registers) - 1) &
                           ~(uint64_t)run->conventions->preserved);
         return;
@@ -209,14 +210,14 @@ static void run_instruction(struct symbolic_run *run, const struct lifted *lifte
 }
 
 static void note_changes_elsewhere(struct loop_round *round, const struct conventions *conventions,
-                                   const struct lifted *lifted)
+                                   const struct lifted *lifted, bool is_in_inner_loop)
 {
     uint64_t changed = lifted_written_registers(lifted);
     if (lifted->flow == FLOW_CALL)
         changed = ~(uint64_t)conventions->preserved;
     const struct uop *op = lifted->uops;
-    if (lifted->uop_count == 1 && op->dst == op->a && op->dst < UOP_ARCH_REGISTERS &&
-        op->b == UOP_ZERO &&
+    if (!is_in_inner_loop && lifted->uop_count == 1 && op->dst == op->a &&
+        op->dst < UOP_ARCH_REGISTERS && op->b == UOP_ZERO &&
         (op->code == UOP_ADD || op->code == UOP_SUB || op->code == UOP_ADDRESS))
         round->steps_elsewhere[op->dst] = (int32_t)(op->code == UOP_SUB ? -op->imm : op->imm);
     else
@@ -246,7 +247,8 @@ static void survey_other_blocks(struct loop_round *round, const struct flow_grap
         }
         flow_graph_lift(graph, block, g_array_set_size(others, 0));
         for (guint at = 0; at < others->len; at++)
-            note_changes_elsewhere(round, conventions, &g_array_index(others, struct lifted, at));
+            note_changes_elsewhere(round, conventions, &g_array_index(others, struct lifted, at),
+                                   graph->blocks[block].loop != loop);
     }
 }
 

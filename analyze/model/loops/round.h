@@ -44,13 +44,14 @@ struct round_store {
 };
 
 struct loop_round {
-    bool repeats;         /* False for the way through a function to an access in no loop. */
-    bool is_straight;     /* The loop has no other way round, and calls nothing. */
-    GArray *instructions; /* struct lifted */
-    GArray *accesses;     /* struct round_access, in order. */
-    GArray *stores;       /* struct round_store, in order. */
-    GArray *tested;       /* struct linear: what its branches depend on. */
-    GArray *unknowns;     /* struct unknown */
+    bool repeats;     /* False for the way through a function to an access in no loop. */
+    bool is_straight; /* The loop has no other way round, and calls nothing. */
+    bool calls;
+    GArray *instructions;                   /* struct lifted */
+    GArray *accesses;                       /* struct round_access, in order. */
+    GArray *stores;                         /* struct round_store, in order. */
+    GArray *tested;                         /* struct linear: the two that each branch compares. */
+    GArray *unknowns;                       /* struct unknown */
     struct linear registers[UOP_REGISTERS]; /* As the round ends. */
 
     /* Of the loop's other blocks: the registers that they add a constant to, or change otherwise.

@@ -24,6 +24,8 @@ enum name_column {
     NAMED_PLACE,
     NAMED_TYPE_ID,
     NAMED_TYPE_OFFSET,
+    NAMED_CALLER,
+    NAMED_INSTRUCTION,
 };
 
 struct use_namer {
@@ -81,6 +83,8 @@ static bool name_use(const struct use_namer *namer, const struct line_access *ac
     use->symbol = keep_column(namer, NAMED_SYMBOL);
     use->srcline = keep_column(namer, NAMED_SRCLINE);
     use->binary = keep_column(namer, NAMED_BINARY);
+    use->caller = keep_column(namer, NAMED_CALLER);
+    use->instruction = sqlite3_column_int(namer->statement, NAMED_INSTRUCTION);
     use->variable = keep_column(namer, NAMED_VARIABLE);
 
     struct sample sample;
@@ -238,7 +242,8 @@ bool sharing_describe(struct sharing *sharing, size_t count, GError **error)
         recording->connection, SQL_ON_VIEWS,
         "SELECT addr, (SELECT context_id FROM raw_sample WHERE id = ?1), data_sym, data_type, "
         "data_field, alloc_site, sym, srcline, dso, coalesce(data_range, data_map), "
-        "data_type_id, data_type_offset FROM samples WHERE id = ?1",
+        "data_type_id, data_type_offset, caller, (SELECT instruction_id FROM raw_sample s "
+        "JOIN raw_site x ON x.id = site_id WHERE s.id = ?1) FROM samples WHERE id = ?1",
         error);
     for (size_t at = 0; statement && at < count; at++)
         if (!describe_line(&namer, &g_array_index(sharing->lines, struct contended_line, at),

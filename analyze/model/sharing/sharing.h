@@ -58,6 +58,8 @@ struct line_use {
     const char *symbol;
     const char *srcline;
     const char *binary;
+    const char *caller; /* These two are of one of its samples. */
+    uint32_t instruction;
 };
 
 struct contended_line {

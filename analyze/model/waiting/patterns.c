@@ -91,7 +91,9 @@ static double find_footprint(const uint64_t *sorted, uint32_t count, bool is_str
             continue;
         double unseen = blocks.once * (blocks.once - 1) / (2 * (blocks.twice + 1));
         double extent = (double)(sorted[count - 1] - sorted[0]) + size;
-        return MIN(extent, ldexp(blocks.distinct + (is_stream ? 0 : unseen), (int)shift));
+        double bytes = ldexp(blocks.distinct + (is_stream ? 0 : unseen), (int)shift);
+        /* Blocks that nearly fill their extent are one array, of which the samples missed some. */
+        return bytes > 0.7 * extent ? extent : bytes;
     }
     return 0;
 }
@@ -121,6 +123,18 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return a;
 }
 
+/* The largest number that divides every step of a steady stream; 0 for any other access. */
+static uint64_t common_step(const struct access_state *access)
+{
+    uint64_t divisor = 0;
+    for (uint32_t at = 0; access->speed && at < access->observation_count; at++) {
+        int64_t step = access->observations[at].step;
+        if ((step > 0) == (access->speed > 0))
+            divisor = common_divisor(divisor, step < 0 ? -(uint64_t)step : (uint64_t)step);
+    }
+    return divisor;
+}
+
 /* Of a round. Where the code leaves it to a register, the recorder's measurements give it. */
 static int64_t find_stride(const struct access_profile *profile, const struct access_state *access,
                            uint32_t line_size)
@@ -136,12 +150,7 @@ static int64_t find_stride(const struct access_profile *profile, const struct ac
         bool agree = quantile(access->strides, 0.25) == quantile(access->strides, 0.74);
         return agree && fabs(median) < 1e12 ? (int64_t)median : 0;
     }
-    uint64_t divisor = 0;
-    for (uint32_t at = 0; access->speed && at < access->observation_count; at++) {
-        int64_t step = access->observations[at].step;
-        if ((step > 0) == (access->speed > 0))
-            divisor = common_divisor(divisor, step < 0 ? -(uint64_t)step : (uint64_t)step);
-    }
+    uint64_t divisor = common_step(access);
     /* Misses pile on a line's first access, so a divisor of one line may hide a shorter stride. */
     bool is_sure =
         code && code->motion.kind == MOTION_STEPS && divisor > line_size && divisor >> 40 == 0;
@@ -311,6 +320,7 @@ static void describe_access(const struct waiting *waiting, uint32_t index)
         sorted[at] = access->observations[at].address;
     qsort(sorted, count, sizeof(*sorted), compare_addresses);
     access->speed = address_speed(access);
+    profile->is_in_order = access->speed;
     bool is_stream = access->speed || (profile->code && profile->code->motion.kind == MOTION_STEPS);
     if (count >= FEWEST_OBSERVATIONS)
         profile->footprint = find_footprint(sorted, count, is_stream, size);
@@ -340,6 +350,11 @@ static void time_loop(const struct waiting *waiting, struct studied_loop *loop)
         if (motion->kind == MOTION_STEPS && motion->step && !motion->pauses &&
             !waiting->accesses[index].sweep_bytes)
             rounds = waiting->state->accesses[index].speed / (double)motion->step;
+        /* Objects that lie in the order of the walk are a stream, whose step is their size. */
+        const struct access_state *access = &waiting->state->accesses[index];
+        if (waiting->accesses[index].code->link && common_step(access) >= waiting->caches.line_size)
+            rounds = fabs(access->speed) / (double)common_step(access) /
+                     waiting->accesses[index].code->copies;
     }
     loop->round_ns = rounds > 0 ? 1 / rounds : 0;
 }

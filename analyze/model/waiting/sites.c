@@ -8,7 +8,7 @@
 /* A line fill buffer says only that the line was on its way, so the latency decides there. */
 static const char SITES[] =
     "SELECT visit(x.id, instruction_id, event_id, samples, cost, skipped, addr_origin, writes, "
-    "0, d.level) FROM raw_site x LEFT JOIN (SELECT id, CASE WHEN data_src IS NULL "
+    "faulted, d.level) FROM raw_site x LEFT JOIN (SELECT id, CASE WHEN data_src IS NULL "
     "OR mem GLOB '* miss' OR mem GLOB '*LFB*' THEN 0 WHEN mem GLOB '*RAM*' OR mem GLOB '*Remote*' "
     "OR mem GLOB '*PMEM*' OR mem GLOB '*CXL*' THEN 4 WHEN mem GLOB '*L[34]*' THEN 3 "
     "WHEN mem GLOB '*L2*' THEN 2 WHEN mem GLOB '*L1*' THEN 1 END AS level FROM raw_data_source) d "
@@ -30,7 +30,8 @@ static void add_instruction(sqlite3_context *context, int count G_GNUC_UNUSED, s
 
 static void judge_by_reason(struct site_time *site, enum skip_reason reason)
 {
-    if (reason == SKIP_NO_ACCESS && !site->has_own_address) {
+    site->is_overhead = reason == SKIP_OWN;
+    if (site->is_overhead || (reason == SKIP_NO_ACCESS && !site->has_own_address)) {
         site->kind = TIME_OTHER;
     } else if (reason == SKIP_UNKNOWN_ACCESS) {
         site->kind = TIME_UNKNOWN;

@@ -146,7 +146,7 @@ static void judge_in_loop(const struct waiting *waiting, uint32_t index,
     profile->loop_ns = access->loop->ns;
     const struct access_code *code = profile->code;
     bool is_modelled = code->is_straight && !profile->is_short_run &&
-                       (!code->branches_on_data || code->motion.kind == MOTION_CHASE);
+                       (!code->data_branches || code->motion.kind == MOTION_CHASE);
     if (!totals->stalled_ns || (!is_modelled && !measured))
         return;
     double spread = access->loop->ns / totals->stalled_ns;
@@ -163,7 +163,7 @@ static void judge_in_loop(const struct waiting *waiting, uint32_t index,
             share = 1 - hit / MAX(MAX(chain, hit), fetching);
         }
         double waits = first_touch * MIN(share * spread, 1);
-        if (code->branches_on_data && tier->cost.latency)
+        if (code->data_branches && tier->cost.latency)
             waits = MIN(waits, MAX(1 - costs->load / tier->cost.latency, 0));
         tier->waits = is_modelled ? waits : MIN(waits, tier->waits);
         tier->doubt = is_modelled && measured ? MIN(DOUBT_IF_TIMED, tier->doubt) : tier->doubt;

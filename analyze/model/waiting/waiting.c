@@ -70,10 +70,12 @@ static void add_split(struct time_split *sum, const struct time_split *more)
 
 static void add_up_sites(struct waiting *waiting)
 {
-    const struct waiting_state *state = waiting->state;
+    struct waiting_state *state = waiting->state;
     for (const struct site_time *site = state->sites; site < state->sites + state->site_limit;
          site++) {
-        if (!site->is_tick)
+        if (site->is_overhead)
+            state->overhead_ns += site->ns[EVIDENCE_NONE];
+        if (!site->is_tick || site->is_overhead)
             continue;
         struct time_split split = {.ticks = site->rows};
         for (enum address_evidence evidence = 0; evidence < EVIDENCES; evidence++)
@@ -88,13 +90,19 @@ static void add_up_sites(struct waiting *waiting)
     }
 }
 
-static void add_up_levels(struct access_profile *profile, const struct access_state *access)
+static void choose_level(struct access_profile *profile, const struct access_state *access)
 {
-    double all = 0;
+    double all = 0, most = 0;
     for (enum memory_level level = LEVEL_L2; level < LEVELS; level++) {
         const struct tier *tier = &access->tiers[level];
-        all += profile->level_ns[level] = tier_ns(access, tier) * tier->waits;
-        profile->tlb_misses += profile->level_ns[level] * tier->tlb_misses;
+        double share = tier->shares[EVIDENCE_NONE] * tier->waits;
+        all += share;
+        profile->tlb_misses += share * tier->tlb_misses;
+        if (share > most) {
+            most = share;
+            profile->level = level;
+            profile->latency = tier->cost.latency;
+        }
     }
     profile->tlb_misses = all ? profile->tlb_misses / all : 0;
 }
@@ -129,11 +137,12 @@ static bool add_unseen_time(struct waiting *waiting, GError **error)
     waiting->state->sampled_kernel = sampled_kernel;
     whole->is_user_only = !sampled_kernel && !cpu_ns;
     if (!sampled_kernel && cpu_ns &&
-        !reader_visit(
-            recording->connection, SQL_ON_TABLES,
-            "SELECT visit(ns) FROM (SELECT total(period) * avg(duration_ns) AS ns FROM raw_fault)",
-            take_number, &faults, error))
+        !reader_visit(recording->connection, SQL_ON_TABLES,
+                      "SELECT visit(ns) FROM (SELECT total(period) * avg(duration_ns) FILTER "
+                      "(WHERE duration_ns < 1e6) AS ns FROM raw_fault)",
+                      take_number, &faults, error))
         return false;
+    /* A fault that took a millisecond was preempted, and is left out of the mean. */
     faults = MIN(faults, unseen);
     add_known(whole, TIME_FAULTS, faults);
     whole->doubts[TIME_FAULTS] += faults / 5;
@@ -197,7 +206,7 @@ static bool analyse(struct field *field, struct recording *recording, GError **e
     waiting_find_stalls(waiting);
     add_up_sites(waiting);
     for (uint32_t at = 0; at < waiting->access_count; at++)
-        add_up_levels(&waiting->accesses[at], &state->accesses[at]);
+        choose_level(&waiting->accesses[at], &state->accesses[at]);
     return !waiting->has_time || add_unseen_time(waiting, error);
 }
 

@@ -55,29 +55,32 @@ enum access_pattern {
  */
 struct access_profile {
     uint32_t instruction; /* The costliest. */
-    uint64_t address;     /* One that it went to. */
-    bool writes;
-    struct time_split time;
-    double latency_cost; /* The sum of its hardware samples' costs beyond those of hits. */
-
     enum access_pattern pattern;
+    uint64_t address; /* One that it went to. */
+    struct time_split time;
+    double latency_cost; /* The sum of the weights of its hardware samples that missed. */
+
     int64_t stride;
     double footprint; /* Bytes. */
     double line_use;  /* From 0 to 1. */
     double bandwidth; /* Bytes a second, for one thread. */
+    double lines;     /* That it fetches for each element. */
     uint32_t used_bytes;
-    double lines; /* That it fetches for each element. */
 
-    double level_ns[LEVELS]; /* Its time that waits for memory, by where the data came from. */
+    enum memory_level level; /* That most of its waiting is for. */
+    double latency;          /* Of a miss to that level, in cycles; an estimate. */
     double tlb_misses;       /* The share of its waiting in which the TLB misses too. */
     double crowding;         /* Its lines fall in one in this many of a cache's sets. */
     double sweep_bytes;      /* Of a walk down columns: the lines of one column. */
-    bool is_short_run;       /* Its loop ends within a few lines; `pattern` is of the first. */
 
     const struct access_code *code; /* NULL if it was not studied. */
     double round_cycles;            /* Measured. */
     double hit_cycles;              /* Of a round in which every access hits, at the least. */
     double loop_ns;                 /* The time of its whole loop. */
+
+    bool writes;
+    bool is_in_order;  /* Its addresses move steadily one way. */
+    bool is_short_run; /* Its loop ends within a few lines; `pattern` is of the first. */
 };
 
 struct instruction_time {

@@ -1,6 +1,8 @@
 #include "record/run/machine/cpu_time.h"
 
+#include "record/base/kernel/kernel.h"
 #include "util/numbers.h"
+#include "util/text.h"
 
 /* Reading an event interrupts the CPU that it runs on, so a long recording does so rarely. */
 enum {
@@ -14,6 +16,7 @@ struct cpu_time_meter {
     const struct ring_set *rings;
     const struct target *target;
     struct writer *writer;
+    uint64_t huge_bytes;
     int64_t start_us;
     int64_t next_update_us;
 };
@@ -31,9 +34,24 @@ static bool times_target(const struct cpu_time_meter *meter, const struct descri
            numbers_contain(target->cpus, meter->rings->rings[descriptor->ring].cpu);
 }
 
+/* The whole machine's: a process's own count would stop its page faults while it is made. */
+static void note_huge_pages(struct cpu_time_meter *meter)
+{
+    g_autofree char *memory = text_read_file("%s/proc/meminfo", kernel_root());
+    const char *transparent = memory ? strstr(memory, "AnonHugePages:") : NULL;
+    const char *reserved = memory ? strstr(memory, "Hugetlb:") : NULL;
+    if (!transparent)
+        return;
+    uint64_t kib = g_ascii_strtoull(strchr(transparent, ':') + 1, NULL, 10) +
+                   (reserved ? g_ascii_strtoull(strchr(reserved, ':') + 1, NULL, 10) : 0);
+    meter->huge_bytes = MAX(meter->huge_bytes, kib << 10);
+    writer_set_meta(meter->writer, "huge_bytes_in_use", sql_int(meter->huge_bytes));
+}
+
 static void update(struct companion *self)
 {
-    const struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
+    struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
+    note_huge_pages(meter);
     uint64_t total_ns = 0;
     bool is_known = false;
     for (guint at = 0; at < meter->descriptors->all->len; at++) {

@@ -1,4 +1,6 @@
-/* Stores the target's CPU time while sampling is on, and whether samples cover the kernel's part.
+/*
+ * Stores the target's CPU time while sampling is on, whether samples cover the kernel's part, and
+ * the most memory that the machine had in huge pages meanwhile.
  */
 #pragma once
 
