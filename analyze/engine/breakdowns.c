@@ -46,9 +46,9 @@ static const struct attribute by_tlb = {
         "CASE WHEN tlb = 'L1 hit' THEN 1 WHEN tlb = 'L2 hit' THEN 2 "
         "WHEN tlb GLOB '* miss' THEN 4 WHEN tlb GLOB '* hit' THEN 3 WHEN tlb NOT NULL THEN 0 END"};
 
-#define PART(attribute, number, name, header)                         \
-    {                                                                 \
-        name, header, MEASURE_SHARE_WHERE, number, &(attribute), NULL \
+#define PART(attribute, number, name, header)                               \
+    {                                                                       \
+        name, header, MEASURE_SHARE_WHERE, number, &(attribute), NULL, NULL \
     }
 
 const struct measure breakdown_measures[] = {

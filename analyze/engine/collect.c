@@ -20,6 +20,7 @@ struct collector {
     struct sums sums[MOST_PENDING];
     size_t pending;
     struct sums *hidden; /* By table. */
+    uint32_t tick_event; /* Whose table takes the ticks that are no samples. */
     char gap[PADDING];
 };
 
@@ -43,7 +44,7 @@ collect(struct collector *collector, const struct sample *sample, uint32_t event
         return;
     uint64_t table = pooled ? 0 : event;
     enum verdict verdict = matcher_judge(&groups->matcher, sample);
-    if (verdict == VERDICT_HIDDEN)
+    if (verdict == VERDICT_HIDDEN && sums.samples)
         sums_add(&collector->hidden[table], &sums, true);
     if (verdict != VERDICT_SHOWN)
         return;
@@ -72,6 +73,32 @@ static void finish_collector(void *worker)
 {
     tally_pending(worker);
     tally_finish(&((struct collector *)worker)->tally);
+}
+
+static void collect_tick(void *worker, const struct sample *tick)
+{
+    struct collector *collector = worker;
+    collect(collector, tick, collector->tick_event,
+            (struct sums){.cost = tick->inputs[INPUT_PERIOD].value});
+}
+
+/* They join the timer's table, or else that of hardware's loads. */
+static bool collect_ticks(struct collector *collector, struct recording *recording, GError **error)
+{
+    const bool *pooled = collector->groups->query.pooled_events;
+    int best = -1;
+    for (uint32_t at = 0; at < recording->event_count; at++) {
+        const struct event *event = &recording->events[at];
+        int fit =
+            source_abilities[event->source].ticks
+                ? 4
+                : 2 * (event->sums.samples && event->source != SOURCE_OTHER) + !event->only_stores;
+        if (fit > best && (!pooled || pooled[at])) {
+            best = fit;
+            collector->tick_event = at;
+        }
+    }
+    return best < 0 || scan_ticks(recording, collect_tick, collector, error);
 }
 
 static void collect_totals(struct collector *collector, const struct totals *totals,
@@ -119,6 +146,8 @@ static bool run_collectors(struct groups *groups, struct recording *recording,
         collect_totals(collectors, &recording->sites, INPUT_SITE);
         return true;
     default:
+        if (groups->with_ticks && !collect_ticks(collectors, recording, error))
+            return false;
         inputs |= INPUT_BIT(INPUT_LATENCY);
         if (groups->with_estimates || recording->has_timer)
             inputs |= INPUT_BIT(INPUT_PERIOD);

@@ -10,35 +10,49 @@ static bool start_alike(const uint64_t *left, const uint64_t *right, uint32_t bi
            (!rest || !((left[whole] ^ right[whole]) >> (64 - rest)));
 }
 
-/* Makes `folded` from the `count` rows that start at `first`. */
-static void fold_run(const struct groups *groups, size_t first, size_t count, GArray *shares,
+/* Only a measure with a model sees the rows of ticks, which have no samples. */
+static double spread_run(const struct groups *groups, guint index, size_t first, size_t count,
+                         struct share *shares)
+{
+    const struct measure *measure = groups->query.measures->pdata[index];
+    const struct slot *slot =
+        packing_slot(&groups->packing, groups->first_slots[groups->query.keys->len + 1 + index]);
+    size_t taken = 0;
+    for (size_t at = first; at < first + count; at++) {
+        const uint64_t *row = rows_at(&groups->rows, at);
+        shares[taken] = (struct share){slot_datum(slot, row), groups_sums(groups, row)};
+        taken += shares[taken].sums.samples || measure->model;
+    }
+    return measure->model ? measure->model->spread(slot->field, shares, taken)
+                          : measure_spread(measure, shares, taken);
+}
+
+/* Makes `folded` from the `count` rows that start at `first`. False if it has nothing to show. */
+static bool fold_run(const struct groups *groups, size_t first, size_t count, GArray *shares,
                      uint64_t *folded)
 {
     const struct rows *rows = &groups->rows;
     const GPtrArray *measures = groups->query.measures;
-    const uint32_t *slots = groups->first_slots + groups->query.keys->len + 1;
 
-    copy_words(folded, rows_at(rows, first), rows->stride);
-    for (size_t at = 1; at < count; at++)
-        sums_add(row_sums(rows, folded), row_sums(rows, rows_at(rows, first + at)),
-                 groups->with_estimates);
+    copy_words(folded, rows_at(rows, first), rows->key_words);
+    memset(row_sums(rows, folded), 0, (rows->stride - rows->key_words) * sizeof(*folded));
+    for (size_t at = first; at < first + count; at++)
+        if (row_sums(rows, rows_at(rows, at))->samples)
+            sums_add(row_sums(rows, folded), row_sums(rows, rows_at(rows, at)),
+                     groups->with_estimates);
 
     if (shares->len < count)
         g_array_set_size(shares, (guint)count);
+    bool shows = row_sums(rows, folded)->samples;
     for (guint index = 0; index < measures->len; index++) {
         const struct measure *measure = measures->pdata[index];
-        double spread = 0;
-        if (measure->attribute) {
-            const struct slot *slot = packing_slot(&groups->packing, slots[index]);
-            for (size_t at = 0; at < count; at++) {
-                const uint64_t *row = rows_at(rows, first + at);
-                g_array_index(shares, struct share, at) =
-                    (struct share){slot_datum(slot, row), groups_sums(groups, row)};
-            }
-            spread = measure_spread(measure, (struct share *)shares->data, count);
-        }
+        double spread = measure->attribute
+                            ? spread_run(groups, index, first, count, (struct share *)shares->data)
+                            : 0;
         memcpy(folded + rows->stride + index, &spread, sizeof(spread));
+        shows |= measure->model && measure->model->find_whole && spread > 0;
     }
+    return shows;
 }
 
 void groups_fold(struct groups *groups)
@@ -52,7 +66,8 @@ void groups_fold(struct groups *groups)
     for (size_t first = 0, end = 0; first < rows->count; first = end) {
         while (end < rows->count && start_alike(rows_at(rows, first), rows_at(rows, end), key_bits))
             end++;
-        fold_run(groups, first, end - first, shares, rows_append(&folded));
+        if (!fold_run(groups, first, end - first, shares, rows_append(&folded)))
+            folded.count--;
     }
     rows_clear(rows);
     *rows = folded;

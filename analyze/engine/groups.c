@@ -26,6 +26,7 @@ static bool add_measure_slots(struct groups *groups, struct recording *recording
         if (!measure->attribute)
             continue;
         groups->with_spreads = true;
+        groups->with_ticks |= measure->model != NULL;
         uint32_t same = 0;
         while (measure_at(groups, same)->attribute != measure->attribute)
             same++;
@@ -81,6 +82,26 @@ static void total_tables(struct groups *groups, const struct recording *recordin
                      true);
 }
 
+static bool find_wholes(struct groups *groups, struct recording *recording, GError **error)
+{
+    g_autoptr(GPtrArray) filters = g_ptr_array_new();
+    struct selection narrowing = {.filters = filters};
+    if (groups->query.selection->percentage != PERCENTAGE_ABSOLUTE) {
+        narrowing.condition = groups->query.selection->condition;
+        for (size_t at = 0; at < groups->matcher.count; at++)
+            if (groups->matcher.tests[at].narrows_total)
+                g_ptr_array_add(filters, (void *)groups->matcher.tests[at].filter);
+    }
+    groups->wholes = g_new0(double, groups->query.measures->len);
+    for (uint32_t at = 0; at < groups->query.measures->len; at++) {
+        const struct measure_model *model = measure_at(groups, at)->model;
+        if (model && model->find_whole &&
+            !model->find_whole(recording, &narrowing, &groups->wholes[at], error))
+            return false;
+    }
+    return true;
+}
+
 struct groups *groups_create(struct recording *recording, const struct query *query, GError **error)
 {
     g_autoptr(groups_t) groups = g_new0(struct groups, 1);
@@ -92,7 +113,8 @@ struct groups *groups_create(struct recording *recording, const struct query *qu
     packing_init(&groups->packing, groups->table_bits);
 
     if (!matcher_init(&groups->matcher, recording, query->selection, error) ||
-        !add_slots(groups, recording, error) || !groups_collect(groups, recording, error))
+        !add_slots(groups, recording, error) || !find_wholes(groups, recording, error) ||
+        !groups_collect(groups, recording, error))
         return NULL;
     if (groups->with_spreads)
         groups_fold(groups);
@@ -110,6 +132,7 @@ void groups_destroy(struct groups *groups)
     packing_deinit(&groups->packing);
     matcher_deinit(&groups->matcher);
     g_free(groups->first_slots);
+    g_free(groups->wholes);
     g_free(groups->tables);
     g_free(groups);
 }
@@ -132,6 +155,14 @@ static uint32_t spread_word(const struct groups *groups, uint32_t measure)
     return groups->rows.stride - groups->query.measures->len + measure;
 }
 
+double groups_spread(const struct groups *groups, const uint64_t *row, uint32_t measure)
+{
+    double spread = 0;
+    if (groups->with_spreads)
+        memcpy(&spread, row + spread_word(groups, measure), sizeof(spread));
+    return spread;
+}
+
 struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct column_ref column,
                         const struct label *label)
 {
@@ -143,12 +174,12 @@ struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct
         return key_cell(key_at(groups, column.index), parts, row_sums(&groups->rows, row)->samples,
                         label);
     }
-    double spread = 0;
-    if (groups->with_spreads)
-        memcpy(&spread, row + spread_word(groups, column.index), sizeof(spread));
+    const struct measure *measure = measure_at(groups, column.index);
+    double spread = groups_spread(groups, row, column.index);
+    if (measure->model)
+        return measure_model_cell(measure->model, spread, groups->wholes[column.index], label);
     struct sums sums = groups_sums(groups, row);
-    return measure_cell(measure_at(groups, column.index), &sums, spread,
-                        &table_of(groups, row)->total);
+    return measure_cell(measure, &sums, spread, &table_of(groups, row)->total);
 }
 
 static struct fingerprint fingerprint_key(const struct groups *groups, uint32_t key)

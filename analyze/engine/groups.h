@@ -59,6 +59,8 @@ struct groups {
      */
     struct rows rows;
     bool with_spreads;
+    bool with_ticks;   /* A measure has a model, so the ticks that are no samples are read too. */
+    double *wholes;    /* By measure: what its model's find_whole gave. */
     struct rows order; /* Each ends with an index into `rows`. */
 };
 
@@ -85,6 +87,9 @@ struct sums groups_sums(const struct groups *groups, const uint64_t *row);
 
 struct datum groups_part(const struct groups *groups, const uint64_t *row, uint32_t key,
                          size_t part);
+
+/* The value of a measure with an attribute, before it is made a percentage or a cell. */
+double groups_spread(const struct groups *groups, const uint64_t *row, uint32_t measure);
 
 struct cell groups_cell(const struct groups *groups, const uint64_t *row, struct column_ref column,
                         const struct label *label);

@@ -42,6 +42,8 @@ enum absence {
     ABSENT_REGION,
     ABSENT_CALLER,
     ABSENT_NEVER_STORED,
+    ABSENT_TIME,
+    ABSENT_PATTERN,
     ABSENCES,
 };
 

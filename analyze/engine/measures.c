@@ -10,18 +10,18 @@
 #include "util/order.h"
 #include "util/text.h"
 
-#define MODE_OVERHEAD(name, header, mode)                                 \
-    {                                                                     \
-        name, header, MEASURE_OVERHEAD_WHERE, mode, &attribute_mode, NULL \
+#define MODE_OVERHEAD(name, header, mode)                                        \
+    {                                                                            \
+        name, header, MEASURE_OVERHEAD_WHERE, mode, .attribute = &attribute_mode \
     }
 
 /* clang-format off */
-#define STATISTICS(latency, title, alias)                                                     \
-    {#latency "_mean", "Mean " title, MEASURE_MEAN, 0, &attribute_##latency, alias("mean")},      \
-    {#latency "_p50", "p50 " title, MEASURE_PERCENTILE, 50, &attribute_##latency, alias("p50")},  \
-    {#latency "_p90", "p90 " title, MEASURE_PERCENTILE, 90, &attribute_##latency, alias("p90")},  \
-    {#latency "_p99", "p99 " title, MEASURE_PERCENTILE, 99, &attribute_##latency, alias("p99")},  \
-    {#latency "_max", "Max " title, MEASURE_MAX, 0, &attribute_##latency, alias("max")}
+#define STATISTICS(latency, title, name_of)                                                   \
+    {#latency "_mean", "Mean " title, MEASURE_MEAN, 0, &attribute_##latency, .alias = name_of("mean")},      \
+    {#latency "_p50", "p50 " title, MEASURE_PERCENTILE, 50, &attribute_##latency, .alias = name_of("p50")},  \
+    {#latency "_p90", "p90 " title, MEASURE_PERCENTILE, 90, &attribute_##latency, .alias = name_of("p90")},  \
+    {#latency "_p99", "p99 " title, MEASURE_PERCENTILE, 99, &attribute_##latency, .alias = name_of("p99")},  \
+    {#latency "_max", "Max " title, MEASURE_MAX, 0, &attribute_##latency, .alias = name_of("max")}
 /* clang-format on */
 
 #define BARE_ALIAS(name) name
@@ -217,4 +217,15 @@ struct cell measure_cell(const struct measure *measure, const struct sums *sums,
     default:
         return cell_real(CELL_REAL, 0, spread);
     }
+}
+
+struct cell measure_model_cell(const struct measure_model *model, double spread, double whole,
+                               const struct label *label)
+{
+    if (model->find_whole)
+        return percentage(spread, whole);
+    if (!model->describe || !label || !label->as_perf || isnan(spread))
+        return cell_real(CELL_REAL, model->decimals, spread);
+    g_autofree char *words = model->describe(spread);
+    return (struct cell){CELL_WORD, .text = g_string_assign(label->scratch, words)->str};
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analyze/engine/keys.h"
+#include "analyze/engine/filter.h"
 
 enum measure_kind {
     MEASURE_OVERHEAD,
@@ -19,6 +19,7 @@ enum measure_kind {
     MEASURE_MEAN,           /* Per access, over the samples that have a value. */
     MEASURE_PERCENTILE,     /* Likewise: the least value that covers the parameter's percentage. */
     MEASURE_MAX,
+    MEASURE_MODELLED, /* By a `struct measure_model`. */
 };
 
 struct measure {
@@ -28,6 +29,7 @@ struct measure {
     unsigned parameter;
     const struct attribute *attribute;
     const char *alias;
+    const struct measure_model *model;
 };
 
 /* Takes any letter case. Returns NULL if there is none. */
@@ -49,6 +51,29 @@ struct share {
     struct datum value;
     struct sums sums;
 };
+
+/*
+ * How a layer above the engine works out a measure of its own. Such a measure also sees the ticks
+ * that are no samples, as shares with no samples whose cost is their time.
+ */
+struct measure_model {
+    /* As measure_spread; never negative. `field` is of the measure's attribute. */
+    double (*spread)(const struct field *field, struct share *shares, size_t count);
+    /*
+     * For a percentage: what the spreads are parts of, given the filters that narrow the total.
+     * A row of ticks alone is kept if it has a part of any.
+     */
+    bool (*find_whole)(struct recording *recording, const struct selection *selection,
+                       double *whole, GError **error);
+    /* For any other: the value in words, to be freed, for a text table. May be NULL. */
+    char *(*describe)(double value);
+    int decimals;
+    enum absence absence;
+};
+
+/* `label` may be NULL. */
+struct cell measure_model_cell(const struct measure_model *model, double spread, double whole,
+                               const struct label *label);
 
 /* For a measure with an attribute; NaN if there is no value. May reorder `shares`. */
 double measure_spread(const struct measure *measure, struct share *shares, size_t count);

@@ -205,7 +205,7 @@ static void visit_tick(void *data, uint32_t id, const struct column_value *value
     const struct tick_scan *scan = data;
     if (id % CHUNK_IDS == 1)
         scan->reader->progress_percent = (unsigned)(UINT64_C(100) * id / scan->id_limit);
-    struct sample tick = {.inputs[INPUT_ID] = {id, true}};
+    struct sample tick = {.inputs[INPUT_ID] = {id, false}};
     for (size_t at = 0; at < G_N_ELEMENTS(TICK_INPUTS); at++)
         tick.inputs[TICK_INPUTS[at]] = (struct maybe){values[at].integer, values[at].known};
     scan->visit(scan->worker, &tick);

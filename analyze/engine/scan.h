@@ -18,7 +18,10 @@ struct scan {
 
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error);
 
-/* Gives the rows of raw_tick, in order, as samples without a latency. */
+/*
+ * Gives the rows of raw_tick, in order, as samples without a latency. The id is the tick's own, and
+ * is marked unknown, so that no field takes it for a sample's.
+ */
 bool scan_ticks(struct recording *recording, void (*visit)(void *worker, const struct sample *tick),
                 void *worker, GError **error);
 

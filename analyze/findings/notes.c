@@ -205,6 +205,11 @@ const char *explain_absence(const struct recording *recording, const struct even
         return recording_meta(recording, "call_chains")
                    ? "no named caller was found; try memrec --call-graph dwarf"
                    : "recorded only with memrec -g";
+    case ABSENT_TIME:
+        return "shares of time need the clock ticks that memrec records, and for cpu_time those at "
+               "no access too";
+    case ABSENT_PATTERN:
+        return "the code and the sampled addresses do not show this for these accesses";
     case ABSENT_NEVER_STORED:
         return "a recording does not hold this";
     default:
@@ -256,8 +261,9 @@ void note_empty_columns(const struct recording *recording, const struct groups *
         const struct measure *measure = groups->query.measures->pdata[at];
         bool of_weight = !measure->attribute || measure->attribute == &attribute_weight ||
                          measure->attribute == &attribute_weight_ns;
+        enum absence absence = of_weight ? ABSENT_WEIGHT : ABSENT_HARDWARE;
         if (is_empty(groups, table, (struct column_ref){false, at}))
-            add_name(&names[of_weight ? ABSENT_WEIGHT : ABSENT_HARDWARE], measure->name);
+            add_name(&names[measure->model ? measure->model->absence : absence], measure->name);
     }
     for (enum absence absence = 0; absence < ABSENCES; absence++) {
         if (!names[absence])

@@ -5,6 +5,7 @@
 #include "analyze/engine/breakdowns.h"
 #include "analyze/engine/column_keys.h"
 #include "analyze/engine/units.h"
+#include "analyze/model/waiting/columns.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -24,6 +25,7 @@ static GPtrArray *list_names(void)
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
     keys_list(fixed);
     measures_list(fixed);
+    waiting_columns_list(fixed);
     column_keys_list(columns);
 
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
@@ -67,6 +69,12 @@ static const struct key *find_column_key(struct request *request, const char *na
     return key;
 }
 
+static bool find_waiting_column(const char *name, bool by_prefix, struct key_or_measure *found)
+{
+    return (found->key = waiting_key_find(name, by_prefix)) ||
+           (found->measure = waiting_measure_find(name, by_prefix));
+}
+
 /* A whole name goes before a prefix. */
 static bool find_name(struct request *request, const char *name, struct key_or_measure *found,
                       GError **error)
@@ -74,8 +82,10 @@ static bool find_name(struct request *request, const char *name, struct key_or_m
     *found = (struct key_or_measure){0};
     return (*name &&
             ((found->key = key_find(name, false)) || (found->measure = measure_find(name, false)) ||
+             find_waiting_column(name, false, found) ||
              (found->key = find_column_key(request, name)) || (found->key = key_find(name, true)) ||
-             (found->measure = measure_find(name, true)))) ||
+             (found->measure = measure_find(name, true)) ||
+             find_waiting_column(name, true, found))) ||
            refuse_name(name, error);
 }
 

@@ -1,6 +1,7 @@
 /* The result of the user's query. */
 #include "analyze/views/sql.h"
 #include "analyze/store/interactive.h"
+#include "analyze/views/sql_tables.h"
 
 enum {
     /* Aligned text reads the rows twice. A result of more cells is not kept, but found again. */
@@ -108,8 +109,9 @@ bool add_sql_table(struct recording *recording, const char *sql, uint64_t limit,
 static bool build(struct recording *recording, const struct request *request, struct report *report,
                   GError **error)
 {
-    return add_sql_table(recording, request->settings->view_argument, request->settings->limit,
-                         report, error);
+    const char *sql = request->settings->view_argument;
+    return sql_tables_provide(recording, request, sql, error) &&
+           add_sql_table(recording, sql, request->settings->limit, report, error);
 }
 
 const struct view view_sql = {
