@@ -113,9 +113,12 @@ static bool load_totals(struct recording *recording, struct totals *totals, cons
 
 bool recording_load_sites(struct recording *recording, GError **error)
 {
-    return recording->sites.by_id ||
-           load_totals(recording, &recording->sites, "raw_site",
-                       "event_id, samples, cost, period_cost", add_site, error);
+    if (recording->sites.by_id ||
+        load_totals(recording, &recording->sites, "raw_site",
+                    "event_id, samples, cost, period_cost", add_site, error))
+        return true;
+    g_clear_pointer(&recording->sites.by_id, g_free);
+    return false;
 }
 
 static bool load_events(struct recording *recording, GError **error)

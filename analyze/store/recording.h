@@ -83,7 +83,7 @@ struct recording {
     struct totals latencies;
     struct totals sites; /* Empty until recording_load_sites. Their `accesses` are not known. */
     GHashTable *fields;  /* Belongs to engine/field.c. */
-    struct pages *pages[READER_MOST_CONNECTIONS]; /* By connection; engine/pages.c's. */
+    struct pages *pages[READER_MOST_CONNECTIONS]; /* By connection; see pages.h. */
 };
 
 /* Takes over `reader`, also on failure. */

@@ -136,6 +136,16 @@ static void a_field_that_failed_is_not_kept(void **state)
         assert_null(field_get(file->recording, LOOK_UP(site, "no_such_column"), NULL));
 }
 
+static void site_totals_that_failed_to_load_are_not_kept(void **state)
+{
+    struct live_file *file = *state;
+    recording_cancel(file->recording);
+    for (int attempt = 0; attempt < 2; attempt++)
+        assert_false(recording_load_sites(file->recording, NULL));
+    recording_resume(file->recording);
+    assert_true(recording_load_sites(file->recording, NULL));
+}
+
 static void a_window_of_an_endless_table_is_read(void **state)
 {
     struct live_file *file = *state;
@@ -162,6 +172,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_cancelled_query_fails_until_it_is_resumed, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_field_that_failed_is_not_kept, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(site_totals_that_failed_to_load_are_not_kept, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_window_of_an_endless_table_is_read, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
