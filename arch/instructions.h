@@ -16,7 +16,6 @@ enum tick_skid {
 struct instruction_set {
     const struct conventions *conventions; /* arch/conventions.h */
     enum tick_skid skid;
-    bool skid_is_measured;      /* On real processors. Otherwise it is an assumption. */
     uint64_t sampled_registers; /* perf's register bits: all that load_registers reads. */
     uint8_t stack_pointer;      /* A micro-op register. */
     uint8_t thread_pointer;     /* One that samples lack; 0 if there is none. */

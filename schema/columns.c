@@ -44,7 +44,8 @@ static bool is_in_name(char character)
     return g_ascii_isalnum(character) || character == '_';
 }
 
-bool sql_has_word(const char *sql, const char *word)
+/* Whether `word` is in `sql`, in any letter case, and not as a part of a longer name. */
+static bool sql_has_word(const char *sql, const char *word)
 {
     for (const char *at = sql; (at = strcasestr(at, word)); at++)
         if ((at == sql || !is_in_name(at[-1])) && !is_in_name(at[strlen(word)]))

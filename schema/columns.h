@@ -43,6 +43,3 @@ char *public_columns_sql(const char *named_in);
 
 /* A bit for each stored column that such a list reads. */
 unsigned public_columns_inputs(const char *named_in);
-
-/* Whether `word` is in `sql`, in any letter case, and not as a part of a longer name. */
-bool sql_has_word(const char *sql, const char *word);

@@ -158,8 +158,7 @@ static const struct conventions conventions = {
 
 const struct instruction_set aarch64_instructions = {
     .conventions = &conventions,
-    .skid = SKID_ONE_INSTRUCTION,
-    .skid_is_measured = false,
+    .skid = SKID_ONE_INSTRUCTION, /* Assumed. */
     .sampled_registers = UOP_BIT(GENERAL_REGISTERS) - 1,
     .stack_pointer = A64_SP,
     .alignment = 4,

@@ -175,8 +175,7 @@ static const struct conventions conventions = {
 
 const struct instruction_set ppc64le_instructions = {
     .conventions = &conventions,
-    .skid = SKID_ONE_INSTRUCTION,
-    .skid_is_measured = false,
+    .skid = SKID_ONE_INSTRUCTION, /* Assumed. */
     .sampled_registers = POWER_ALL_GPR | UOP_BIT(PERF_CTR) | UOP_BIT(PERF_LINK) | UOP_BIT(PERF_CCR),
     .stack_pointer = POWER_SP,
     .alignment = 4,

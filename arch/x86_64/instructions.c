@@ -72,8 +72,7 @@ static const struct conventions conventions = {
 
 const struct instruction_set x86_64_instructions = {
     .conventions = &conventions,
-    .skid = SKID_ONE_INSTRUCTION,
-    .skid_is_measured = true,
+    .skid = SKID_ONE_INSTRUCTION, /* Measured on real processors. */
     .sampled_registers = PERF_AX_TO_FLAGS | PERF_R8_TO_R15,
     .stack_pointer = X86_SP,
     .thread_pointer = X86_FS_BASE,
