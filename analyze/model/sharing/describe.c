@@ -148,7 +148,7 @@ static struct rows sort_by_use(const struct use_namer *namer, const struct conte
     return entries;
 }
 
-/* The most telling name of a use's bytes. Elements of one array differ only in their offsets. */
+/* The most specific name of a use's bytes. Elements of one array differ only in their offsets. */
 static const char *name_bytes(const struct use_namer *namer, const struct line_use *use)
 {
     if (use->type && use->field)
