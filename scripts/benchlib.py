@@ -64,6 +64,10 @@ def compare(work: str, ours: Measurement, perf: Optional[Measurement],
             f"{ours.peak_mb:.0f}", f"{perf.peak_mb:.0f}"]
 
 
+def number_in(cell: str) -> Optional[float]:
+    return None if cell == "N/A" else float(cell)
+
+
 def cpu_model() -> str:
     found = re.search(r"^(?:model name|cpu)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
     return found.group(1) if found else "unknown processor"

@@ -2,7 +2,7 @@
 import dataclasses
 from pathlib import Path
 
-from benchlib import Bench, Word
+from benchlib import Bench, Word, number_in
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +29,7 @@ def true_waiting(small_ns: float, large_ns: float) -> float:
 
 def estimate(bench: Bench, recording: Path, truth: float, *filters: Word) -> Estimate:
     rows = {row["kind"]: row for row in bench.report(recording, "--waiting", *filters)}
-    waiting, low, high = (sum(float(rows[kind][column] or 0) for kind in ("memory", "contention"))
+    waiting, low, high = (sum(number_in(rows[kind][column]) or 0
+                              for kind in ("memory", "contention"))
                           for column in ("percent", "low", "high"))
     return Estimate(waiting, low, high, float(rows["unknown"]["percent"]), truth)

@@ -62,8 +62,8 @@ class Version:
         if not path.exists():
             execute(self.bench.memrec, "-q", "--no-probe", "--all-user", "--heap", "-o", path, "--",
                     *self.command)
-        return [Finding(row["fix"], float(row["gain_low"] or "nan"),
-                        float(row["gain_high"] or "nan"))
+        return [Finding(row["fix"], *(float(row[column].replace("N/A", "nan"))
+                                      for column in ("gain_low", "gain_high")))
                 for row in self.bench.report(path, "--advise")]
 
 

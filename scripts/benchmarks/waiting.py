@@ -1,13 +1,14 @@
 """`memrep --waiting` on synthetic loops, against 1 - small / large of their own times, and their
 patterns, strides, footprints and bandwidths against their source. The rules were fitted to the set
 `first`; the set `second` was written without sight of them. Cases are named like first-gcc-O2.
+A sparse walk's footprint may be either its lines or the range that they are spread over.
 """
 import dataclasses
 import platform
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
 
-from benchlib import ROOT, Bench, execute, output_of, print_table, share_row, verdict
+from benchlib import ROOT, Bench, execute, number_in, output_of, print_table, share_row, verdict
 
 from benchmarks._estimates import Estimate, estimate, true_waiting
 from benchmarks._loop_facts import LOOPS, MORE_LOOPS, SEQUENTIAL, Facts, stride_of
@@ -42,12 +43,11 @@ class Case:
     def main_figure(self, column: str) -> Optional[float]:
         """A figure of the row that waits most, among those with the loop's main pattern."""
         rows = [row for row in self.rows if row["pattern"] == self.facts.pattern] or self.rows
-        text = max(rows, key=waiting_of)[column] if rows else ""
-        return float(text) if text else None
+        return number_in(max(rows, key=waiting_of)[column]) if rows else None
 
 
 def waiting_of(row: Row) -> float:
-    return float(row["wait"] or 0)
+    return number_in(row["wait"]) or 0
 
 
 def data_sizes() -> dict[str, int]:
@@ -116,11 +116,11 @@ def pattern_rows(cases: list[Case], faults: list[Sequence[object]]) -> Iterator[
         total = sum(waiting_of(row) for row in case.rows)
         for row in filter(waiting_of, case.rows):
             is_right = row["pattern"] in (case.facts.pattern, *case.facts.others)
-            kind = "right" if is_right else "wrong" if row["pattern"] else "none"
+            kind = "right" if is_right else "none" if row["pattern"] == "N/A" else "wrong"
             points = case.estimate.waiting * waiting_of(row) / total
             shares[kind] += points
             if not is_right and points > 10:
-                faults.append([case, "pattern", row["pattern"] or "N/A", case.facts.pattern])
+                faults.append([case, "pattern", row["pattern"], case.facts.pattern])
     right, wrong = (100 * shares[kind] / (sum(shares.values()) or 1) for kind in ("right", "wrong"))
     yield ["Pattern right, by share of waiting", f"{right:.1f}%", verdict("90%", right >= 90)]
     yield ["Pattern wrong", f"{wrong:.1f}%", verdict("2%", wrong < 2)]
@@ -132,10 +132,12 @@ def figures_of(case: Case) -> Iterator[tuple[str, Optional[float], float, bool]]
     if stride := stride_of(case.loop, facts, case.size):
         vectors = {width for width in case.widths if width > stride and facts.pattern == SEQUENTIAL}
         said = case.main_figure("stride")
-        yield "stride", said, max(vectors, default=stride), said in (vectors or {stride})
+        truths = vectors or {stride}
+        yield "stride", said, max(truths), abs(said or 0) in truths
     if facts.touched:
         said, truth = case.main_figure("footprint"), facts.touched * case.size
-        yield "footprint", said, truth, truth / 2 <= (said or 0) <= 2 * truth
+        yield "footprint", said, truth, any(1 / 2 <= (said or 0) / (share * case.size) <= 2
+                                            for share in (facts.touched, facts.span) if share)
     if facts.bytes_each:
         said, truth = case.main_figure("bandwidth"), facts.bytes_each * 1e9 / case.ns_each
         yield "bandwidth", said, truth, abs((said or 0) - truth) <= truth / 5
