@@ -203,6 +203,7 @@ static const struct option_spec report_options[] = {
     {"units", 0, "cycles|ns", set_units, AT(in_ns), "the unit of weights (default cycles)"},
     {"source-dir", 0, "DIR", option_set_directory, AT(source_dir),
      "where the source files are, if they have moved"},
+    {"unfold", 0, NULL, option_set_flag, AT(unfold), "with --annotate, show cold instructions too"},
     {"cpu-mhz", 0, "MHZ", set_mhz, AT(cpu_mhz), "for --units ns, in place of the recorded average"},
     {"type", 't', REPEATABLE("load,store"), set_types, AT(types),
      "take perf's default keys for that type; --op filters"},
@@ -365,7 +366,8 @@ void command_line_release(struct command_line *line)
 void command_line_print_usage(struct option_group more)
 {
     puts("Usage: memrep [-i FILE] [--sort KEYS] [OPTION...]\n"
-         "Says which code waits for which data, from a memrec recording or a perf.data file.\n"
+         "Says how much time waits for memory, where and why, from a recording or a perf.data "
+         "file.\n"
          "\n"
          "  memrep                                     an overview\n"
          "  memrep --sort=sym,dso -F +mean,p99         functions, with their latencies\n"

@@ -5,13 +5,14 @@
 #include "util/error.h"
 
 /* If options select several, the first is checked against the rest. */
-#define VIEWS(X)                                                                                  \
-    X(diff)                                                                                       \
-    X(tables)                                                                                     \
-    X(html)                                                                                       \
-    X(layout)                                                                                     \
-    X(annotate) X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) X(dump) X(waiting) \
-        X(advise) X(overview)
+#define VIEWS(X)                                                                                \
+    X(diff)                                                                                     \
+    X(tables)                                                                                   \
+    X(html)                                                                                     \
+    X(layout)                                                                                   \
+    X(annotate)                                                                                 \
+    X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) X(dump) X(waiting) X(advise) \
+        X(overview)
 
 #define DECLARE(name) extern const struct view view_##name;
 #define LIST(name) &view_##name,
@@ -48,6 +49,7 @@ static const char *find_given(const struct command_line *line, unsigned among)
         {OPTION_FILTER, settings->filters->len || settings->time || settings->where, "a filter"},
         {OPTION_FILTER, settings->percentage, "--percentage"},
         {OPTION_SOURCE_DIR, settings->source_dir, "--source-dir"},
+        {OPTION_UNFOLD, settings->unfold, "--unfold"},
         {OPTION_UNITS, settings->in_ns, "--units ns"},
     };
     for (size_t at = 0; at < G_N_ELEMENTS(options); at++)

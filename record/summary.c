@@ -77,7 +77,7 @@ GPtrArray *summary_lines(sqlite3 *db, const char *path)
     g_autofree char *word = text_shell_word(path);
     bool is_default = !strcmp(path, DEFAULT_RECORDING);
     if (totals)
-        add_line(lines, g_strdup_printf("%s, in %s. Next: memrep%s%s", totals, path,
+        add_line(lines, g_strdup_printf("%s, in %s. Next: memrep --overview%s%s", totals, path,
                                         is_default ? "" : " -i ", is_default ? "" : word));
     return lines;
 }

@@ -1,5 +1,6 @@
 /* A struct's layout and a function's instructions, as text for people. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "analyze/output/text.h"
 #include "analyze/views/annotate.h"
@@ -10,7 +11,14 @@ enum {
     BAR_WIDTH = 10,
     WIDEST_NAME = 40,
     INSTRUCTION_WIDTH = 36,
+    COST_WIDTH = 30,
+    TIME_WIDTH = 9,
+    CONTEXT_ROWS = 4, /* Shown on each side of a hot instruction. */
+    SHORTEST_FOLD = 4,
 };
+
+/* An instruction is hot from this share of its function's time or cost. */
+static const double HOT_SHARE = 0.005;
 
 /* Blank if there are no samples. */
 static void cost_append(GString *line, struct cost cost)
@@ -110,30 +118,107 @@ static void append_data(GString *line, const char *const *data)
         g_string_append_printf(line, "(%s)", data[DATA_REGION]);
 }
 
+static bool is_hot(const struct annotation *function, const struct instruction_row *row)
+{
+    return row->cost.overhead > HOT_SHARE * function->cost.overhead ||
+           row->time.cpu_time > HOT_SHARE * function->time.cpu_time;
+}
+
+/* How many rows from `row` on are far from any hot one. */
+static size_t count_cold(const struct annotation *function, const struct instruction_row *rows,
+                         const struct instruction_row *row, const struct instruction_row *end)
+{
+    const struct instruction_row *hot = row - MIN(row - rows, CONTEXT_ROWS);
+    while (hot < end && !is_hot(function, hot))
+        hot++;
+    return hot == end ? (size_t)(end - row) : (size_t)MAX(hot - row - CONTEXT_ROWS, 0);
+}
+
+/* Has no column for what the recording cannot tell, and a blank for no time. */
+static void append_times(GString *line, struct row_time time)
+{
+    const double percents[] = {time.cpu_time, time.wait};
+    for (size_t at = 0; at < G_N_ELEMENTS(percents); at++) {
+        if (percents[at] >= 0.005)
+            g_string_append_printf(line, "%7.2f%% ", percents[at]);
+        else if (!isnan(percents[at]))
+            g_string_append_printf(line, "%*s", TIME_WIDTH, "");
+    }
+}
+
+static void write_fold(const struct instruction_row *rows, size_t count,
+                       struct report_output *output)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    struct row_time time = {0};
+    for (const struct instruction_row *row = rows; row < rows + count; row++) {
+        time.wait += row->time.wait;
+        time.cpu_time += row->time.cpu_time;
+    }
+    append_times(line, time);
+    output_line(output, "%s%*s  ... %zu cold instructions (--unfold shows them)", line->str,
+                COST_WIDTH, "", count);
+}
+
+/* Returns the width of the columns before the address. */
+static int write_function_header(const struct annotation *function,
+                                 const struct instruction_row *first, int address_width,
+                                 struct report_output *output)
+{
+    g_autoptr(GString) shares = g_string_new(NULL);
+    g_autoptr(GString) headers = g_string_new(NULL);
+    if (!isnan(function->time.cpu_time)) {
+        g_string_append_printf(shares, "; %.2f%% of the CPU time", function->time.cpu_time);
+        g_string_append(headers, "CPU time ");
+    }
+    if (!isnan(function->time.wait)) {
+        g_string_append_printf(shares, "; %.2f%% of the CPU time waits here", function->time.wait);
+        g_string_append(headers, "    Wait ");
+    }
+    output_line(output, "%s", "");
+    output_line(output, "%s (%s): %.2f%% of the cost%s", first->symbol, first->binary ?: "N/A",
+                function->cost.overhead, shares->str);
+    output_line(output, "%s%s  %*s  %-*s  Data", headers->str, cost_headers(function->summary),
+                address_width, first->instruction ? "Address" : "Offset", INSTRUCTION_WIDTH,
+                "Instruction");
+    return (int)headers->len + COST_WIDTH + 2;
+}
+
 void write_annotation(const struct annotation *function, struct report_output *output)
 {
     const struct instruction_row *rows =
         &g_array_index(function->rows, struct instruction_row, function->first);
-    const struct instruction_row *end = rows + (function->end - function->first);
+    const struct instruction_row *end = rows + (function->end - function->first), *last = NULL;
     int width = snprintf(NULL, 0, "%" PRIx64, end[-1].address);
     width = MAX(width, (int)strlen("Address"));
-    output_line(output, "%s", "");
-    output_line(output, "%s (%s): %.2f%% of the cost", rows->symbol, rows->binary ?: "N/A",
-                function->cost.overhead);
-    output_line(output, "%s  %*s  %-*s  Data", cost_headers(function->summary), width,
-                rows->instruction ? "Address" : "Offset", INSTRUCTION_WIDTH, "Instruction");
+    int indent = write_function_header(function, rows, width, output);
+    const struct access_profile *described = NULL;
     for (const struct instruction_row *row = rows; row < end; row++) {
+        size_t cold = function->folds ? count_cold(function, rows, row, end) : 0;
+        if (cold >= SHORTEST_FOLD) {
+            write_fold(row, cold, output);
+            row += cold - 1;
+            last = NULL;
+            continue;
+        }
         g_autoptr(GString) line = g_string_new(NULL);
-        if (row->srcline && (row == rows || row->srcline != row[-1].srcline)) {
+        if (row->srcline && (!last || row->srcline != last->srcline)) {
             g_string_append(output->buffer, output->colour ? COLOUR_BOLD : "");
-            output_line(output, "%32s%s%s%s", "", row->srcline, row->source ? "  " : "",
+            output_line(output, "%*s%s%s%s", indent, "", row->srcline, row->source ? "  " : "",
                         row->source ?: "");
             g_string_append(output->buffer, output->colour ? COLOUR_OFF : "");
         }
+        append_times(line, row->time);
         cost_append(line, row->cost);
         g_string_append_printf(line, "  %*" PRIx64 "  %-*s  ", width, row->address,
                                INSTRUCTION_WIDTH, row->instruction ?: "N/A");
         append_data(line, row->data);
         output_line(output, "%s", g_strchomp(line->str));
+        /* The copies in an unrolled loop are one access, described once. */
+        if (row->description && is_hot(function, row) && row->time.access != described) {
+            output_line(output, "%*s^ %s", indent + width + 2, "", row->description);
+            described = row->time.access;
+        }
+        last = row;
     }
 }

@@ -104,17 +104,19 @@ static void write_findings(const struct screen *screen, const GPtrArray *finding
 static void write_ranking(const struct screen *screen, const struct overview_ranking *ranking)
 {
     const struct summary *summary = screen->overview->summary;
-    write_title(screen, ranking->title,
-                !summary->weighted ? ""
-                : summary->in_ns   ? "    Mean ns"
-                                   : "Mean cycles");
+    const char *mean = summary->in_ns ? "    Mean ns" : "Mean cycles";
+    g_autofree char *columns =
+        g_strconcat(ranking->has_cpu_time ? "CPU time  " : "", ranking->has_mean ? mean : "", NULL);
+    write_title(screen, ranking->title, g_strchomp(columns));
     for (guint at = 0; at < ranking->rows->len; at++) {
         const struct ranked_row *row = &g_array_index(ranking->rows, struct ranked_row, at);
         g_autoptr(GString) text = g_string_new(NULL);
-        if (row->mean.kind != CELL_NONE)
-            g_string_printf(text, "%11.1f  ", row->mean.real);
-        else if (summary->weighted)
-            g_string_printf(text, "%11s  ", "N/A");
+        if (ranking->has_cpu_time)
+            g_string_printf(text, "%7.1f%%  ", row->cpu_time);
+        if (ranking->has_mean && row->mean.kind != CELL_NONE)
+            g_string_append_printf(text, "%11.1f  ", row->mean.real);
+        else if (ranking->has_mean)
+            g_string_append_printf(text, "%11s  ", "N/A");
         g_string_append(text, row->name);
         if (*row->detail)
             g_string_append_printf(text, "  (%s)", row->detail);
@@ -150,6 +152,9 @@ static void write_histogram(const struct screen *screen)
         write_title(screen, "Latency, by share of accesses",
                     in_ns ? "         ns  Share of cost" : "     Cycles  Share of cost");
     for (size_t bucket = lowest; bucket <= highest; bucket++) {
+        if (100 * fmax(accesses[bucket] / all_accesses, costs[bucket] / all_costs) <
+            OVERVIEW_LEAST_PERCENT)
+            continue;
         unsigned end = 1u << (first_bits + bucket * step);
         g_autofree char *range =
             bucket == last ? g_strdup_printf("%u+", end >> step)
@@ -188,6 +193,10 @@ void write_overview(const struct overview *overview, struct report_output *outpu
     const struct recording *recording = overview->summary->recording;
     g_autofree char *title =
         g_strjoin(": ", recording->reader->name, summary_subject(recording), NULL);
+    write_findings(&screen, overview->verdict);
+    write_findings(&screen, overview->advice);
+    if (!screen.cramped)
+        output_line(output, "%s", "");
     size_t start = output->buffer->len;
     text_append_printable(output->buffer, title);
     end_line(&screen, start);
@@ -203,7 +212,8 @@ void write_overview(const struct overview *overview, struct report_output *outpu
     if (!screen.cramped)
         output_line(output, "%s", "");
     write_findings(&screen, overview->closing);
-    output_line(output, "More: memrep --sort=sym,srcline, --sort=data_sym,mem, --stdio or --help");
+    output_line(output,
+                "More: memrep --waiting, --sort=srcline,pattern -F +wait, --stdio or --help");
     if (!overview->has_limit)
         fit_screen(&screen);
 }

@@ -2,8 +2,10 @@
 #include "analyze/model/source_text.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "analyze/engine/attributes.h"
+#include "analyze/findings/verdict.h"
 #include "analyze/views/subject.h"
 #include "arch/disassemble.h"
 #include "util/order.h"
@@ -24,6 +26,8 @@ struct annotator {
     struct costs by_symbol; /* Grouped by the symbol's id, its name and its binary's. */
     struct costs by_offset; /* Grouped by the instruction's offset and its source line too. */
     struct costs by_data;
+    struct time_ranking by_time; /* By the attributes of `by_offset`. */
+    bool folds;
     struct disassembler *disassembler;
     struct source_text *sources;
     GStringChunk *texts;
@@ -39,6 +43,39 @@ static int compare_offsets(const void *left, const void *right)
 {
     const struct instruction_row *a = left, *b = right;
     return COMPARE(a->offset, b->offset);
+}
+
+/* Gives the rows their time, and adds a row for each instruction that has ticks but no samples. */
+static void add_times(struct annotator *annotator, uint64_t symbol, struct instruction_row blank,
+                      GArray *rows)
+{
+    const struct groups *groups = annotator->by_time.groups;
+    guint sampled = rows->len;
+    for (size_t at = 0; at < annotator->by_time.count; at++) {
+        const uint64_t *timed = groups_row(groups, at);
+        if (groups_part(groups, timed, SYMBOL, 0).number != symbol)
+            continue;
+        struct row_time time = time_ranking_row(&annotator->by_time, at);
+        blank.address = blank.offset = groups_part(groups, timed, OFFSET, 0).number;
+        blank.srcline = groups_part(groups, timed, OFFSET + 1, 0).text;
+        struct instruction_row *row =
+            sampled ? bsearch(&blank, rows->data, sampled, sizeof(blank), compare_offsets) : NULL;
+        if (!row && !(time.cpu_time > 0))
+            continue;
+        if (!row) {
+            g_array_append_val(rows, blank);
+            row = &g_array_index(rows, struct instruction_row, rows->len - 1);
+        }
+        row->time.wait += time.wait;
+        row->time.cpu_time += time.cpu_time;
+        row->time.access = row->time.access ?: time.access;
+        g_autofree char *words =
+            time.access
+                ? describe_access(time.access, annotator->summary->recording->cache_line_size)
+                : NULL;
+        row->description = row->description ?: keep(annotator, words);
+    }
+    g_array_sort(rows, compare_offsets);
 }
 
 /* The function's sampled instructions, by offset. */
@@ -75,6 +112,7 @@ static bool add_instructions(struct annotator *annotator, uint64_t symbol,
                              struct instruction_row blank, GError **error)
 {
     g_autoptr(GArray) sampled = collect_sampled(annotator, symbol, blank);
+    add_times(annotator, symbol, blank, sampled);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(sqlite3_stmt) code =
         reader_prepare(annotator->summary->recording->connection, SQL_ON_TABLES,
@@ -147,6 +185,9 @@ static bool fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED
             sink_put(sink, cells[column]);
         for (size_t part = 0; part < DATA_NAMES; part++)
             sink_put(sink, cell_text(row->data[part]));
+        sink_put(sink, cell_real(CELL_PERCENT, 2, row->time.wait));
+        sink_put(sink, cell_real(CELL_PERCENT, 2, row->time.cpu_time));
+        sink_put(sink, cell_text(row->description));
     }
     return true;
 }
@@ -163,15 +204,41 @@ static bool note_skid(const struct annotator *annotator, struct report *report, 
     return ranked;
 }
 
+/* What an instruction without ticks has: 0, or NaN where the recording cannot tell. */
+static struct row_time no_time(const struct time_ranking *ranking)
+{
+    struct row_time any =
+        ranking->count ? time_ranking_row(ranking, 0) : (struct row_time){NAN, NAN, NULL};
+    return (struct row_time){isnan(any.wait) ? NAN : 0, isnan(any.cpu_time) ? NAN : 0, NULL};
+}
+
+static struct annotation describe_function(const struct annotator *annotator, size_t number,
+                                           guint first)
+{
+    struct annotation function = {annotator->summary,
+                                  annotator->rows,
+                                  first,
+                                  annotator->rows->len,
+                                  costs_of(&annotator->by_symbol, number),
+                                  .folds = annotator->folds};
+    for (guint at = first; at < function.end; at++) {
+        struct row_time time = g_array_index(annotator->rows, struct instruction_row, at).time;
+        function.time.wait += time.wait;
+        function.time.cpu_time += time.cpu_time;
+    }
+    return function;
+}
+
 static bool add_functions(struct annotator *annotator, GHashTable *wanted, struct report *report,
                           GError **error)
 {
     bool as_text = report->shape == SHAPE_ALIGNED;
     for (size_t at = 0; at < annotator->by_symbol.count; at++) {
         uint64_t symbol = costs_value(&annotator->by_symbol, at, SYMBOL).number;
-        struct instruction_row blank = {
-            costs_value(&annotator->by_symbol, at, SYMBOL + 1).text,
-            .binary = costs_value(&annotator->by_symbol, at, SYMBOL + 2).text};
+        struct instruction_row blank = {costs_value(&annotator->by_symbol, at, SYMBOL + 1).text,
+                                        .binary =
+                                            costs_value(&annotator->by_symbol, at, SYMBOL + 2).text,
+                                        .time = no_time(&annotator->by_time)};
         guint first = annotator->rows->len;
         if (!blank.symbol || !g_hash_table_contains(wanted, blank.symbol))
             continue;
@@ -180,8 +247,7 @@ static bool add_functions(struct annotator *annotator, GHashTable *wanted, struc
             return false;
         if (first == annotator->rows->len)
             continue;
-        struct annotation function = {annotator->summary, annotator->rows, first,
-                                      annotator->rows->len, costs_of(&annotator->by_symbol, at)};
+        struct annotation function = describe_function(annotator, at, first);
         if (as_text)
             report_add(report, (struct report_item){ITEM_ANNOTATION,
                                                     .annotation = report_copy(report, &function)});
@@ -197,7 +263,7 @@ static bool add_functions(struct annotator *annotator, GHashTable *wanted, struc
     if (!as_text)
         subject_add_table(report,
                           "sym,dso,offset,address,instruction,srcline,source,overhead,samples,"
-                          "weight_mean," DATA_NAME_KEYS,
+                          "weight_mean," DATA_NAME_KEYS ",wait,cpu_time,description",
                           fill, annotator->rows);
     return true;
 }
@@ -222,7 +288,8 @@ static bool build(struct recording *recording, const struct request *request, st
     struct annotator annotator = {
         summary, .texts = report_own(report, g_string_chunk_new(1 << 14), g_string_chunk_free),
         .sources = source_text_create(recording, request->settings->source_dir),
-        .rows = report_new_array(report, struct instruction_row)};
+        .rows = report_new_array(report, struct instruction_row),
+        .folds = !request->settings->unfold};
     bool shown =
         summary &&
         (wanted = subject_choose(summary, &attribute_symbol, request->settings->view_argument,
@@ -232,9 +299,12 @@ static bool build(struct recording *recording, const struct request *request, st
                    error) &&
         costs_init(&annotator.by_offset, summary,
                    BY(&offset_in_symbol, LOOK_UP(instruction, "srcline")), error) &&
+        time_ranking_init(&annotator.by_time, recording, summary->selection,
+                          annotator.by_offset.key_list, BY_WAITING, NULL, error) &&
         rank_by_data(&annotator, error) && add_functions(&annotator, wanted, report, error);
     source_text_destroy(annotator.sources);
     disassembler_destroy(annotator.disassembler);
+    time_ranking_deinit(&annotator.by_time);
     costs_deinit(&annotator.by_data);
     costs_deinit(&annotator.by_offset);
     costs_deinit(&annotator.by_symbol);
@@ -250,8 +320,8 @@ static struct needs needs(const struct request *request G_GNUC_UNUSED)
 const struct view view_annotate = {
     .option = "annotate",
     .value = "FUNCTION",
-    .help = "its source and instructions, with each access's cost and data",
-    .takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS | OPTION_SOURCE_DIR,
+    .help = "its source and instructions, with their time, waiting and data",
+    .takes = OPTIONS_FORMAT | OPTION_FILTER | OPTION_UNITS | OPTION_SOURCE_DIR | OPTION_UNFOLD,
     .build = build,
     .needs = needs,
 };

@@ -3,6 +3,7 @@
 
 #include "analyze/engine/data_names.h"
 #include "analyze/model/costs.h"
+#include "analyze/model/waiting/ranking.h"
 
 struct instruction_row {
     const char *symbol;
@@ -14,6 +15,8 @@ struct instruction_row {
     const char *source;
     struct cost cost;
     const char *data[DATA_NAMES];
+    struct row_time time;
+    const char *description; /* Of its access; NULL if nothing is known. */
 };
 
 /* One function. */
@@ -23,4 +26,6 @@ struct annotation {
     guint first;
     guint end;
     struct cost cost;
+    struct row_time time;
+    bool folds; /* Cold stretches take one line each. */
 };

@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include "analyze/findings/notes.h"
+#include "analyze/findings/verdict.h"
 #include "analyze/model/compare/stable_keys.h"
+#include "analyze/model/waiting/columns.h"
 #include "analyze/views/view.h"
 #include "util/error.h"
 
@@ -38,6 +40,13 @@ static const struct table_column fixed_columns[FIRST_KEY] = {
     [UNIT] = {.name = "unit"},
     [OLD_SAMPLES] = {.name = "old_samples"},
     [NEW_SAMPLES] = {.name = "new_samples"},
+};
+
+static const struct table_column waiting_columns[FIRST_KEY] = {
+    [OLD_COST] = {"old_cost", "Old Wait", .right_aligned = true},
+    [NEW_COST] = {"new_cost", "New Wait", .right_aligned = true},
+    [OLD_SHARE] = {"old_wait", "Of Old CPU", .right_aligned = true},
+    [NEW_SHARE] = {"new_wait", "Of New CPU", .right_aligned = true},
 };
 
 struct diff_listing {
@@ -129,7 +138,9 @@ static void add_table(struct diff_listing *listing)
     size_t count = 0;
     for (enum diff_column column = 0; column < FIRST_KEY; column++)
         if (is_shown(listing, column))
-            columns[count++] = fixed_columns[column];
+            columns[count++] = listing->settings->of_waiting && waiting_columns[column].name
+                                   ? waiting_columns[column]
+                                   : fixed_columns[column];
     for (guint at = 0; at < keys->len; at++) {
         const struct key *key = keys->pdata[at];
         columns[count++] =
@@ -158,13 +169,27 @@ static void note_runs(const struct diff_listing *listing, enum side side, GPtrAr
                     lost);
 }
 
+/* The comparison has analysed each run already, with the same filters. */
+static void note_verdicts(const struct diff_listing *listing, enum side side, GPtrArray *notes)
+{
+    const GPtrArray *runs = listing->settings->runs[side];
+    for (guint at = 0; listing->settings->of_waiting && at < runs->len; at++) {
+        struct time_split split;
+        if (waiting_split(runs->pdata[at], listing->settings->selection, &split, NULL))
+            g_string_prepend(
+                find_verdict(waiting_of(runs->pdata[at], NULL), &split, notes)->statement, "  ");
+    }
+}
+
 static void add_preamble(const struct diff_listing *listing, const struct diff *diff)
 {
     static const char *const conditions[][2] = {{"cpu_model", "on different processors"},
                                                 {"types", "with different -t"}};
     g_autoptr(GPtrArray) notes = findings_new();
-    note_runs(listing, OLD, notes);
-    note_runs(listing, NEW, notes);
+    for (enum side side = OLD; side < SIDES; side++) {
+        note_runs(listing, side, notes);
+        note_verdicts(listing, side, notes);
+    }
     for (size_t at = 0; at < G_N_ELEMENTS(conditions); at++) {
         const char *old = recording_meta(listing->settings->runs[OLD]->pdata[0], conditions[at][0]);
         const char *new = recording_meta(listing->settings->runs[NEW]->pdata[0], conditions[at][0]);
@@ -189,10 +214,12 @@ static void note_total(const struct diff_listing *listing, const struct diff *di
         total->cost[OLD] > 0
             ? g_strdup_printf("%+.1f%%, ", 100 * diff_change(total) / total->cost[OLD])
             : g_strdup("");
-    report_add_caption(listing->report, "Total cost of event '%s': %.*f -> %.*f %s (%s%s)",
-                       table->event->name, unit.decimals, total->cost[OLD] / unit.size,
-                       unit.decimals, total->cost[NEW] / unit.size, unit.name, change,
-                       judge(total));
+    g_autofree char *what = listing->settings->of_waiting
+                                ? g_strdup("waiting")
+                                : g_strdup_printf("cost of event '%s'", table->event->name);
+    report_add_caption(listing->report, "Total %s: %.*f -> %.*f %s (%s%s)", what, unit.decimals,
+                       total->cost[OLD] / unit.size, unit.decimals, total->cost[NEW] / unit.size,
+                       unit.name, change, judge(total));
     g_autofree char *assumed =
         g_strdup_printf("%g%% between runs (--noise)", table->allowed_percent);
     report_add_caption(listing->report, "Noise is up to %.*f %s of that: sampling error, and %s",
@@ -273,6 +300,7 @@ static bool build(struct recording *recording G_GNUC_UNUSED, const struct reques
     struct diff_settings settings = {{request->old_runs, request->new_runs},
                                      keys,
                                      &request->selection,
+                                     g_ptr_array_find(request->measures, &measure_wait, NULL),
                                      request->settings->noise};
     const struct diff *diff = report_own(report, diff_create(&settings, error), diff_destroy);
     struct diff_listing listing = {report_copy(report, &settings), request, report,
@@ -303,8 +331,8 @@ static bool build(struct recording *recording G_GNUC_UNUSED, const struct reques
 
 const struct view view_diff = {
     .selected_by = OPTION_DIFF,
-    .takes = OPTION_SORT | OPTION_TYPE_PROFILE | OPTION_PERCENT_LIMIT | OPTION_PAGE_COLUMNS |
-             OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+    .takes = OPTION_SORT | OPTION_FIELDS | OPTION_TYPE_PROFILE | OPTION_PERCENT_LIMIT |
+             OPTION_PAGE_COLUMNS | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
     .build = build,
     .needs = needs_samples,
 };

@@ -183,7 +183,7 @@ static bool include_list(struct request *request, const char *list, bool as_fiel
         struct key_or_measure named;
         if (!find_name(request, *name, &named, error))
             return false;
-        if (named.measure && request->settings->old_inputs->len)
+        if (named.measure && named.measure != &measure_wait && request->settings->old_inputs->len)
             return set_error(error, "--diff compares costs by keys, and %s is none; leave it out",
                              named.measure->name);
         /* In perf's -F these two are the means. */

@@ -18,6 +18,7 @@ struct settings {
     uint64_t time_quantum_ns; /* 0 for the default. */
     bool in_ns;
     const char *source_dir;
+    bool unfold;
     double cpu_mhz; /* 0 if not given. */
     unsigned types; /* enum access_op; 0 if not given. */
     bool hierarchy;

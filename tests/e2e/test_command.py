@@ -156,4 +156,4 @@ def test_closing_line_says_what_to_type_next():
     lost = meta("my file.db")["lost_samples"]
     assert result.stderr.splitlines()[-1] == (
         f"memrec: {count:,} samples, {lost} lost, source timer, in my file.db. "
-        "Next: memrep -i 'my file.db'")
+        "Next: memrep --overview -i 'my file.db'")

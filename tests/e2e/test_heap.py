@@ -263,7 +263,7 @@ def test_running_process_is_explained_and_recorded():
         finally:
             process.kill()
     assert "running process" in result.stderr and committed_samples("memrec.db") > 0
-    assert memrep("--overview").stdout.splitlines()[0].endswith(f"memrec.db: pid {process.pid}")
+    assert f"memrec.db: pid {process.pid}\n" in memrep("--overview").stdout
 
 
 def test_file_size_limit_does_not_kill_the_program():

@@ -93,14 +93,14 @@ def test_the_findings_are_the_overviews(show, recording):
     edit(recording, "update raw_sample set context_id = 1, addr = 0x600048 where id % 2")
     overview = memrep("-i", recording, "--overview").stdout
     page = show(recording)
-    assert page.text(".headline") == re.search(r"^\d+% of the waiting.*", overview, re.M)[0] + "."
+    assert page.text(".headline") == re.search(r"^\d+% of the .* on .*", overview, re.M)[0] + "."
     findings = [line for line in page.texts("#findings li") if "sharing" not in line]
-    for title, sentence in zip(["Code, by", "Data ", "Memory level"], findings):
+    for title, sentence in zip(["Code, by", "Data, by", "Memory level"], findings):
         share, mean, name = re.search(
             rf"^{title}.*\n(?:.*(?:unknown|not measured)\n)? *(\S+%) #* +(\S+)  (.*?)(?:  \(|$)",
             overview, re.M).groups()
         assert share in sentence and name in sentence
-        assert title == "Data " or f"mean of {mean} cycles" in sentence
+        assert title == "Data, by" or f"mean of {mean} cycles" in sentence
 
 
 @pytest.mark.parametrize("timer", [False, True])
@@ -301,7 +301,7 @@ def test_it_has_the_texts_notes_and_warnings(show, recording):
         insert into raw_skipped values (1, 'lost', 900, null), (1, 'throttled', 2, null);
         update raw_instruction set symbol_id = null where id < 9;""")
     text = memrep("-i", recording, "--overview")
-    head = text.stdout.split("\n\n")[0].split("\n", 1)[1]
+    head = text.stdout.split("\n\n")[1].split("\n", 1)[1]
     page = show(recording)
     assert len(page.texts("#warnings li")) >= 5
     assert (sorted(page.text("#warnings li, #notes li").lower().split())

@@ -71,7 +71,7 @@ def test_a_filter_on_part_of_a_name_is_told_the_whole(shop):
 
 
 def test_headline(shop):
-    assert "60% of the waiting is on struct order.next, in orders\n" in memrep(
+    assert "60% of the latency is on struct order.next, in orders\n" in memrep(
         "-i", shop, "--overview").stdout
 
 

@@ -4,6 +4,7 @@
 
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/groups.h"
+#include "analyze/model/waiting/ranking.h"
 #include "analyze/store/comparable.h"
 #include "util/error.h"
 #include "util/intern.h"
@@ -69,7 +70,7 @@ static const struct key key_magnitude = {.parts = {{&attribute_magnitude, AFTER_
 static uint32_t find_row(struct diff *diff, struct builder *builder, const struct groups *groups,
                          const uint64_t *row, GString *scratch)
 {
-    uint32_t key_count = groups->query.keys->len - 1;
+    uint32_t key_count = builder->names.width / 2;
     struct cell *cells = builder->cells;
     uint64_t *words = builder->words;
     for (uint32_t at = 0; at < key_count; at++) {
@@ -95,12 +96,12 @@ static uint32_t find_row(struct diff *diff, struct builder *builder, const struc
 }
 
 static void add_samples(struct diff_row *row, struct moments *moments, enum side side,
-                        const struct sums *sums)
+                        const struct sums *sums, double cost_of_one)
 {
     row->cost[side] += sums->est_cost;
     row->samples[side] += sums->samples;
     moments->run_cost += sums->est_cost;
-    moments->squared_samples[side] += sums->est_cost * sums->est_cost / (double)sums->samples;
+    moments->squared_samples[side] += sums->est_cost * cost_of_one;
 }
 
 static void end_run(struct moments *moments, enum side side)
@@ -109,29 +110,55 @@ static void end_run(struct moments *moments, enum side side)
     moments->run_cost = 0;
 }
 
+/* With `tick_ns`, the groups are a time ranking's, and a row's cost is its waiting. */
 static void add_table(struct diff *diff, struct builder *builder, enum side side,
-                      const struct groups *groups, const struct group_table *from)
+                      const struct groups *groups, const struct group_table *from, double tick_ns)
 {
     struct diff_table *table = builder->table;
     g_autoptr(GString) scratch = g_string_new(NULL);
     for (size_t at = from->first; at < from->first + from->count; at++) {
         const uint64_t *row = rows_at(&groups->rows, at);
         struct sums sums = groups_sums(groups, row);
+        if (tick_ns && !(sums.est_cost = groups_spread(groups, row, BY_WAITING))) {
+            table->total.samples[side] += sums.samples;
+            continue;
+        }
+        double cost_of_one = tick_ns ?: sums.est_cost / (double)sums.samples;
         uint32_t index = find_row(diff, builder, groups, row, scratch);
         add_samples(&g_array_index(table->rows, struct diff_row, index),
-                    &g_array_index(builder->moments, struct moments, index), side, &sums);
-        add_samples(&table->total, &builder->total, side, &sums);
+                    &g_array_index(builder->moments, struct moments, index), side, &sums,
+                    cost_of_one);
+        add_samples(&table->total, &builder->total, side, &sums, cost_of_one);
     }
     for (guint at = 0; at < builder->moments->len; at++)
         end_run(&g_array_index(builder->moments, struct moments, at), side);
     end_run(&builder->total, side);
-    table->whole[side] += from->total.est_cost;
+    table->whole[side] += tick_ns ? groups->wholes[BY_WAITING] : from->total.est_cost;
+}
+
+static bool add_waiting(struct diff *diff, struct builder *builder,
+                        const struct diff_settings *settings, enum side side, struct recording *run,
+                        GError **error)
+{
+    g_auto(time_ranking_t) ranking;
+    if (!time_ranking_init(&ranking, run, settings->selection, settings->keys, BY_WAITING, NULL,
+                           error))
+        return false;
+    const struct time_split *whole = &ranking.waiting->whole;
+    if (!ranking.waiting->has_time || !(whole->total > 0))
+        return set_error(error, "%s has no clock ticks, so its waiting is unknown; leave out -F",
+                         run->reader->name);
+    add_table(diff, builder, side, ranking.groups, ranking.groups->tables,
+              whole->total / MAX(whole->ticks, 1));
+    return true;
 }
 
 static bool add_run(struct diff *diff, struct builder *builders,
                     const struct diff_settings *settings, enum side side, struct recording *run,
                     GError **error)
 {
+    if (settings->of_waiting)
+        return add_waiting(diff, builders, settings, side, run, error);
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     g_autoptr(GPtrArray) measures = measures_named("est_cost");
     g_ptr_array_extend(keys, (GPtrArray *)settings->keys, NULL, NULL);
@@ -141,7 +168,7 @@ static bool add_run(struct diff *diff, struct builder *builders,
     for (guint at = 0; groups && at < diff->tables->len; at++) {
         const struct event *event =
             find_counterpart(settings->runs[NEW]->pdata[0], builders[at].table->event, run);
-        add_table(diff, &builders[at], side, groups, &groups->tables[event - run->events]);
+        add_table(diff, &builders[at], side, groups, &groups->tables[event - run->events], 0);
     }
     return groups;
 }
@@ -230,6 +257,13 @@ static bool is_in_all(const struct diff_settings *settings, const struct recordi
     return in_all;
 }
 
+static void start_table(struct diff *diff, const struct event *event)
+{
+    struct diff_table table = {event, .rows = g_array_new(false, false, sizeof(struct diff_row))};
+    g_array_set_clear_func(table.rows, clear_row);
+    g_array_append_val(diff->tables, table);
+}
+
 static void match_events(struct diff *diff, const struct diff_settings *settings)
 {
     for (enum side side = OLD; side < SIDES; side++) {
@@ -239,12 +273,8 @@ static void match_events(struct diff *diff, const struct diff_settings *settings
             bool in_all = is_in_all(settings, first, &first->events[at], &samples);
             if (samples && !in_all)
                 g_ptr_array_add(diff->unmatched, &first->events[at]);
-            if (!samples || !in_all || side == OLD)
-                continue;
-            struct diff_table table = {&first->events[at],
-                                       .rows = g_array_new(false, false, sizeof(struct diff_row))};
-            g_array_set_clear_func(table.rows, clear_row);
-            g_array_append_val(diff->tables, table);
+            if (samples && in_all && side == NEW)
+                start_table(diff, &first->events[at]);
         }
     }
 }
@@ -257,7 +287,12 @@ struct diff *diff_create(const struct diff_settings *settings, GError **error)
                           runs[OLD]->len + runs[NEW]->len - 2 >= ENOUGH_DEGREES_OF_FREEDOM,
                           g_string_chunk_new(1 << 14)};
     g_array_set_clear_func(diff->tables, clear_table);
-    match_events(diff, settings);
+    /* Waiting is time, whatever the source. */
+    static const struct event waiting = {.name = "waiting", .source = SOURCE_TIMER};
+    if (settings->of_waiting)
+        start_table(diff, &waiting);
+    else
+        match_events(diff, settings);
     if (!diff->tables->len) {
         set_error(error, "%s and %s have no sampled event in common; record both in the same way",
                   ((struct recording *)runs[OLD]->pdata[0])->reader->name,

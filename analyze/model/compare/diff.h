@@ -16,6 +16,7 @@ struct diff_settings {
     const GPtrArray *runs[SIDES]; /* struct recording */
     const GPtrArray *keys;
     const struct selection *selection;
+    bool of_waiting; /* Compares nanoseconds of waiting, in one table, and shares of CPU time. */
     double noise_percent; /* The variation between runs to allow for; negative for the default. */
 };
 
