@@ -169,6 +169,8 @@ static bool add_analysis(struct overview *overview, const struct settings *setti
     const struct summary *summary = overview->summary;
     bool has_time = summary->first->source != SOURCE_OTHER && split->ticks >= FEWEST_TICKS_TO_RANK;
     bool waits = has_time && is_worth_ranking_by_waiting(split);
+    /* On a small screen the rankings by waiting need the histogram's lines. */
+    bool shows_latencies = summary->weighted && !(waits && settings->small_screen);
     if (!summary->weighted)
         note_no_latency(summary, overview->closing);
     note_untimed(summary->recording, summary->first, overview->closing);
@@ -179,7 +181,7 @@ static bool add_analysis(struct overview *overview, const struct settings *setti
                   : add_cost_rankings(overview, settings, has_time, report, error)) &&
            add_ranking(overview, "Memory level, by cost", &ranking_levels, MOST_LEVELS, report,
                        error) &&
-           (!summary->weighted || add_latencies(overview, error));
+           (!shows_latencies || add_latencies(overview, error));
 }
 
 static bool add_verdict(struct overview *overview, struct time_split *split, GError **error)
