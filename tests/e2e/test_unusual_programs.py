@@ -154,6 +154,8 @@ def test_memrecs_own_code_and_channel_count_as_overhead(source, flags, arguments
     memrec(*TIMER, "--heap", workload(source, "-O2", "-g", *flags), *arguments)
     assert query("memrec.db", "select distinct dso, sym, data_map from samples where dso glob "
                  "'*libmemrec*' or sym glob 'memrec_*_' or data_map glob '*memfd:memrec*'") == []
+    assert query("memrec.db", "select distinct skipped from ticks where dso glob '*libmemrec*' or "
+                 "sym glob 'memrec_*_'") == [("memrec",)]
     own = scalar("memrec.db", "select sum(cost) from raw_skipped where reason = 'memrec'")
     rest = scalar("memrec.db", "select (select total(cost) from samples) + total(cost) "
                                "from raw_skipped where reason != 'memrec'")

@@ -172,6 +172,11 @@ void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner)
     g_ptr_array_add(pipeline->refiners, refiner);
 }
 
+void pipeline_prepend_refiner(struct pipeline *pipeline, struct refiner *refiner)
+{
+    g_ptr_array_insert(pipeline->refiners, 0, refiner);
+}
+
 void pipeline_adopt_refiner(struct pipeline *pipeline, struct refiner *refiner,
                             void (*destroy)(struct refiner *self))
 {

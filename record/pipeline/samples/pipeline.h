@@ -106,7 +106,10 @@ void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scal
 /* Refiners run in the order added, after arch->interpret and before the event's filters. */
 void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner);
 
-/* The same, for a refiner that the pipeline is to destroy with itself. */
+/* For a filter that must see a tick before the timer drops it for another reason. */
+void pipeline_prepend_refiner(struct pipeline *pipeline, struct refiner *refiner);
+
+/* pipeline_add_refiner, for a refiner that the pipeline is to destroy with itself. */
 void pipeline_adopt_refiner(struct pipeline *pipeline, struct refiner *refiner,
                             void (*destroy)(struct refiner *self));
 

@@ -391,7 +391,7 @@ static void started(struct companion *self, struct pipeline *pipeline,
         programs->refiner.find_object = find_object;
     }
     pipeline_add_refiner(pipeline, &programs->refiner);
-    pipeline_add_refiner(pipeline, &programs->own_code_filter);
+    pipeline_prepend_refiner(pipeline, &programs->own_code_filter);
     /* The processes that were running have been described by now. */
     g_autoptr(GList) running = process_table_list(pipeline_processes(pipeline));
     for (const GList *link = running; link; link = link->next) {
