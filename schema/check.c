@@ -7,6 +7,7 @@
 
 #include "schema/format.h"
 #include "schema/format1.h"
+#include "schema/page_format.h"
 #include "util/error.h"
 
 enum {
@@ -21,7 +22,9 @@ static bool refuse_foreign(const char *name, GError **error)
 
 bool recording_refuse_damaged(const char *name, const char *cause, GError **error)
 {
-    return set_error(error, "%s is damaged (%s); copy it again, or record again", name, cause);
+    return set_error(
+        error, "%s is damaged (%s); copy it again, with any -wal file beside it, or record again",
+        name, cause);
 }
 
 bool recording_read_error(sqlite3 *db, const char *name, GError **error)
@@ -276,6 +279,34 @@ static bool check_pages(sqlite3 *db, const char *name, GError **error)
            (intact || recording_refuse_damaged(name, "it fails PRAGMA quick_check", error));
 }
 
+bool recording_lacks_log(sqlite3 *db)
+{
+    sqlite3_file *file = NULL;
+    uint8_t version = 0;
+    struct stat log;
+    /* Closing a descriptor of our own would drop SQLite's locks. */
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    return !file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) &&
+           version == VERSION_WITH_LOG &&
+           (stat(sqlite3_filename_wal(sqlite3_db_filename(db, "main")), &log) || !log.st_size);
+}
+
+bool recording_check_without_log(sqlite3 *db, const char *name, GError **error)
+{
+    /* The first commit stores `arch`. A recorder that was killed before it had nothing to lose. */
+    static const char sql[] = "SELECT NOT EXISTS (SELECT 1 FROM raw_sample) AND "
+                              "(SELECT count(*) FROM meta WHERE key = 'complete' AND NOT value OR "
+                              "key = 'arch' AND value NOT NULL) = 2";
+    int64_t is_empty = 0;
+    if (!check_pages(db, name, error) || !read_integer(db, name, sql, &is_empty, error))
+        return false;
+    return !is_empty ||
+           set_error(error,
+                     "%s is unfinished and holds no samples; if it is a copy, they are in the "
+                     "original's -wal file, so copy both",
+                     name);
+}
+
 bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error)
 {
     uint64_t size = 0;
@@ -285,7 +316,8 @@ bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error)
                check_entries(db, name, check_for_writing, NULL, error) &&
                recording_size(db, name, &size, error);
     steps_left += STEPS_A_BYTE * size;
-    fit = fit && check_pages(db, name, error);
+    fit = fit && (recording_lacks_log(db) ? recording_check_without_log(db, name, error)
+                                          : check_pages(db, name, error));
     sqlite3_progress_handler(db, 0, NULL, NULL);
     return fit;
 }

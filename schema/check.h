@@ -33,6 +33,15 @@ bool recording_check_format(sqlite3 *db, const char *name, GHashTable *roots, GE
 /* Also refuses a damaged file, and one whose schema would run code when we write to it. */
 bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error);
 
+/*
+ * Whether the database is in WAL mode with nothing in its log, as a copy of a killed recording is.
+ * Its first page must have been read.
+ */
+bool recording_lacks_log(sqlite3 *db);
+
+/* Refuses such a copy if the kill tore it, or if all its samples were left behind in the log. */
+bool recording_check_without_log(sqlite3 *db, const char *name, GError **error);
+
 /* These set `error` and return false. The first explains the connection's last failure. */
 bool recording_read_error(sqlite3 *db, const char *name, GError **error);
 bool recording_refuse_damaged(const char *name, const char *cause, GError **error);

@@ -38,7 +38,7 @@ static void restrict_connection(struct connection *connection)
  * A copy of an unfinished recording asks for a log that it does not have, and SQLite cannot create
  * one in a read-only folder. If nothing writes the file, it can be read without.
  */
-static bool lacks_log(const char *path)
+static bool cannot_have_log(const char *path)
 {
     g_autofree char *log = g_strconcat(path, "-wal", NULL);
     g_autofree char *folder = g_path_get_dirname(path);
@@ -74,7 +74,7 @@ struct reader *reader_open(const char *path, const char *name, GError **error)
 
     g_autofree char *escaped = g_uri_escape_string(real, "/", false);
     g_autofree char *uri =
-        g_strconcat("file:", escaped, lacks_log(real) ? "?immutable=1" : "", NULL);
+        g_strconcat("file:", escaped, cannot_have_log(real) ? "?immutable=1" : "", NULL);
     struct reader *reader = g_new0(struct reader, 1);
     reader->name = g_strdup(name);
     reader->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -130,8 +130,12 @@ bool reader_begin(struct reader *reader, GError **error)
     g_autofree char *views = views_sql("CREATE TEMP VIEW");
     g_free(reader->views);
     reader->views = g_strconcat(views, adapter, NULL);
-    return define_views(&reader->connections[0], error) &&
-           recording_size(db, reader->name, &reader->size, error);
+    if (!recording_size(db, reader->name, &reader->size, error))
+        return false;
+    reader->lacks_log = recording_lacks_log(db);
+    reader->connections[0].steps_left += reader->lacks_log ? STEPS_A_BYTE * reader->size : 0;
+    return (!reader->lacks_log || recording_check_without_log(db, reader->name, error)) &&
+           define_views(&reader->connections[0], error);
 }
 
 bool reader_fail(const struct connection *connection, enum sql_kind kind, GError **error)

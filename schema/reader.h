@@ -31,6 +31,7 @@ struct reader {
     char *name;        /* For messages. */
     uint64_t size;     /* In bytes, with what is still in the log; known from reader_begin. */
     GHashTable *roots; /* See recording_check_format; filled by reader_begin. */
+    bool lacks_log;    /* See recording_lacks_log; known from reader_begin. */
     char *views; /* SQL for our views, and for those that make an older format look current. */
     /* Shared with a thread that watches or stops the running query. */
     atomic_bool cancelled;

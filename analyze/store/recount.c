@@ -51,8 +51,12 @@ static bool visit(struct recording *recording, const char *table, const char *co
 
 bool recount_if_edited(struct recording *recording, GError **error)
 {
-    /* Format 1 has no triggers, and ours miss the row that a REPLACE removes. */
-    if (!recording_meta(recording, META_EDITED) && !is_format1(recording->connection->db))
+    /*
+     * Format 1 has no triggers, and ours miss the row that a REPLACE removes. Without its log, a
+     * killed recording may have the totals of one commit and the samples of another.
+     */
+    if (!recording_meta(recording, META_EDITED) && !is_format1(recording->connection->db) &&
+        !recording->reader->lacks_log)
         return true;
     uint64_t checksum = 0;
     return visit(recording, "raw_sample", "site_id, latency_id, period", add_sample, &checksum,

@@ -72,6 +72,41 @@ def test_killed_predecessor_keeps_its_last_commits():
     assert committed_samples("memrec.db.old") == committed > 0
 
 
+def test_a_copy_whose_samples_a_reader_held_back_is_refused():
+    recorder = start_memrec("--control=fifo:ctl", "-D", "-1", workload("family.c"), "spin", 60000,
+                            preexec_fn=lambda: os.mkfifo("ctl"))
+    try:
+        wait_until(lambda: committed_samples("memrec.db") == 0)
+        with contextlib.closing(sqlite3.connect("memrec.db", isolation_level=None)) as reader:
+            reader.executescript("begin; select * from meta")
+            Path("ctl").write_text("enable\n")
+            wait_until(lambda: committed_samples("memrec.db") > 0)
+            run("cp", "memrec.db", "copy.db")
+    finally:
+        os.killpg(recorder.pid, signal.SIGKILL)
+        recorder.communicate()
+    for command in [MEMREP, "-i"], [MEMREP, "-i"], [MEMREC, "--resolve"]:
+        assert "-wal file, so copy both" in run(*command, "copy.db", status=1).stderr
+
+
+def test_a_copy_that_a_kill_tore_is_refused_or_adds_up(in_folder):
+    """A checkpoint writes pages in order, so a kill leaves new ones followed by old ones."""
+    with recording_in_progress("-o", "memrec.db"):
+        count, old = committed_samples("memrec.db"), Path("memrec.db").read_bytes()
+        wait_until(lambda: committed_samples("memrec.db") > count + 100)
+    with contextlib.closing(sqlite3.connect("memrec.db")) as db:
+        db.execute("pragma wal_checkpoint")
+    new, refused = Path("memrec.db").read_bytes(), 0
+    for cut in random.Random(1).sample(range(8192, len(new), 8192), 12):
+        (in_folder / f"{cut}.db").write_bytes(new[:cut] + old[cut:])
+        result = memrep("-i", f"{cut}.db", "--format=csv", "--sql", "select count(*) = "
+                        "(select total(samples) from by_symbol) from samples", status=None)
+        refused += result.returncode
+        assert "-wal" in result.stderr if result.returncode else (
+            "incomplete" in result.stderr and result.stdout.split()[-1] == "1")
+    assert refused or len(new) == len(old)
+
+
 @pytest.mark.parametrize("path, cause", [("no/folder/x.db", "No such file"), (".", "not a regular"),
                                          ("/dev/null", "not a regular")])
 def test_unwritable_output_stops_before_the_command(path, cause):

@@ -184,6 +184,8 @@ static bool start_writing(struct recorder *recorder, GError **error)
     recorder->feed = feed_create(&sampler->descriptors, &sampler->rings, &sampler->target,
                                  recorder->pipeline, recorder->stream);
     TELL_COMPANIONS(recorder, started, recorder->pipeline, recorder->stream)
+    /* Before a reader can hold it back in the log: see recording_check_without_log. */
+    pipeline_commit(recorder->pipeline);
     return true;
 }
 
