@@ -118,6 +118,7 @@ struct memrec_channel_ {
     int64_t clock_offset;   /* What the process's time namespace adds to its times. */
     uint32_t child_gave_up; /* A forked child could not make a channel of its own. */
     uint32_t misses_new;    /* The allocator has an operator new that does not call malloc. */
+    uint32_t recorder_lock; /* A robust futex, which the kernel marks if memrec is killed. */
 };
 
 /*
@@ -196,6 +197,7 @@ enum {
     MEMREC_MAP_PRIVATE_ANONYMOUS_ = 2 | 0x20,
     MEMREC_MADV_DONTDUMP_ = 16,
     MEMREC_MADV_WIPEONFORK_ = 18,
+    MEMREC_FUTEX_OWNER_DIED_ = 0x40000000,
     MEMREC_PR_SET_SECCOMP_ = 22,
     MEMREC_SECCOMP_MODE_STRICT_ = 1,
     MEMREC_PR_GET_TSC_ = 25,
@@ -242,7 +244,7 @@ MEMREC_ONE_PER_BINARY_ __attribute__((
     section(MEMREC_SECTION_))) struct memrec_switch_ memrec_switch_1_ = {MEMREC_MAGIC_, -1, 0};
 MEMREC_ONE_PER_BINARY_ struct memrec_process_ memrec_process_1_ = {NULL, NULL, 0, 0};
 MEMREC_ONE_PER_BINARY_
-    __attribute__((section(MEMREC_STATE_SECTION_))) struct memrec_state_ memrec_state_1_ = {0, 0};
+__attribute__((section(MEMREC_STATE_SECTION_))) struct memrec_state_ memrec_state_1_ = {0, 0};
 MEMREC_ONE_PER_BINARY_ __thread struct memrec_thread_ memrec_thread_1_ = {NULL, 0, 0, 0, 0, 0};
 
 #ifndef MEMREC_USES_TICKS_
@@ -596,7 +598,10 @@ MEMREC_SLOW_ int memrec_claim_(struct memrec_channel_ *channel, struct memrec_th
         MEMREC_STORE_(thread->chunk->used, thread->used | MEMREC_SEALED_);
     }
     thread->chunk = NULL;
-    if (MEMREC_LOAD_(channel->claimed_count) >= channel->chunk_count)
+    if (MEMREC_LOAD_(channel->recorder_lock) & MEMREC_FUTEX_OWNER_DIED_)
+        MEMREC_STORE_(channel->closed, 1);
+    if (MEMREC_LOAD_(channel->closed) ||
+        MEMREC_LOAD_(channel->claimed_count) >= channel->chunk_count)
         return 0;
     for (at = 0; at < channel->chunk_count / 64; at++) {
         uint64_t bits = MEMREC_LOAD_(channel->claimed[at]);
@@ -709,27 +714,54 @@ static __attribute__((constructor)) void memrec_start_(void)
 
 #ifdef __x86_64__
 /*
- * Nothing but a system call tells whether the clock may still be read. So this binary's own calls
- * of prctl pass through here, and the markers stop before it is taken away.
+ * Nothing but a system call tells whether the clock may still be read. So the markers stop before a
+ * call of prctl in this file takes it away. As with _FORTIFY_SOURCE, the wrapper is only ever
+ * inlined and defines no symbol: the call goes where it would have gone.
  */
-extern int memrec_prctl_(int option, ...) __asm__("prctl");
-MEMREC_ONE_PER_BINARY_ int memrec_prctl_(int option, ...)
+extern void memrec_before_prctl_(int option, ...);
+MEMREC_ONE_PER_BINARY_ void memrec_before_prctl_(int option, ...)
 {
-    long values[4];
-    int at;
+    int value;
     va_list arguments;
     va_start(arguments, option);
-    for (at = 0; at < 4; at++)
-        values[at] = va_arg(arguments, long);
+    value = va_arg(arguments, int);
     va_end(arguments);
-    if (memrec_takes_clock_(option, (int)values[0])) {
-        MEMREC_STORE_(memrec_state_1_.is_restricted, 1);
-        if (memrec_is_on_())
-            memrec_write_(MEMREC_MARKERS_OFF_);
-        MEMREC_STORE_(memrec_switch_1_.recorder, 0);
-    }
-    return (int)MEMREC_CALL_(prctl, option, values[0], values[1], values[2], values[3]);
+    if (!memrec_takes_clock_(option, value))
+        return;
+    MEMREC_STORE_(memrec_state_1_.is_restricted, 1);
+    if (memrec_is_on_())
+        memrec_write_(MEMREC_MARKERS_OFF_);
+    MEMREC_STORE_(memrec_switch_1_.recorder, 0);
 }
+
+extern int memrec_libc_prctl_(int option, ...) __asm__("prctl");
+#ifdef __clang__
+#ifdef __cplusplus
+extern "C++" {
+#endif
+MEMREC_FAST_ int prctl(int option, unsigned long value, ...)
+    __attribute__((overloadable,
+                   enable_if(option == MEMREC_PR_SET_TSC_ || (option == MEMREC_PR_SET_SECCOMP_ &&
+                                                              value == MEMREC_SECCOMP_MODE_STRICT_),
+                             "")))
+{
+    memrec_before_prctl_(option, value);
+    return memrec_libc_prctl_(option, value, 0L, 0L, 0L);
+}
+#ifdef __cplusplus
+}
+#endif
+#else
+extern __inline__ __attribute__((always_inline, gnu_inline)) int prctl(int option, ...)
+#if defined(__cplusplus) && defined(__THROW)
+    __THROW
+#endif
+{
+    if (option == MEMREC_PR_SET_TSC_ || option == MEMREC_PR_SET_SECCOMP_)
+        memrec_before_prctl_(option, __builtin_va_arg_pack());
+    return memrec_libc_prctl_(option, __builtin_va_arg_pack());
+}
+#endif
 #endif
 
 MEMREC_FAST_ void memrec_begin(const char *name)

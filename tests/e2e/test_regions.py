@@ -2,6 +2,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,19 @@ USE = """#include "memrec.h"
 int main(void)
 { MEMREC_REGION("a"); MEMREC_REGION("b"); memrec_begin("c"); memrec_end(); return 0; }
 """
+OWN_PRCTL = """#include "memrec.h"
+#include <sys/prctl.h>
+int prctl(int option, ...) { return option; }
+int main(void) { MEMREC_REGION("a"); return prctl(PR_GET_DUMPABLE); }
+"""
+CALLS_PRCTL = """#include %s
+#include %s
+int main(void)
+{ MEMREC_REGION("a"); prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+  memrec_begin("b"); return prctl(PR_GET_DUMPABLE); }
+"""
+PEAK_KIB = ("import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); "
+            "print(os.wait4(pid, 0)[2].ru_maxrss)")
 
 
 def setup_module():
@@ -76,6 +90,29 @@ def test_header_stands_alone_under_strict_options(in_folder, compiler, flags):
     run("./use")
     memrec(*TIMER, "./use")
     assert counts() == ({} if "DISABLE" in flags else {"a": 1, "a/b": 1, "a/b/c": 1})
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_program_may_define_prctl(in_folder, compiler):
+    (in_folder / "own.c").write_text(OWN_PRCTL)
+    run(need_program(compiler), "-O2", f"-I{ROOT}/include", "own.c", "-o", "own")
+    memrec(*TIMER, "./own", status=3)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2 -flto -static", "clang", "g++ -xc++",
+                                      "clang++ -xc++", "musl-gcc"])
+def test_calls_of_prctl_go_where_they_would_without_the_header(in_folder, compiler, order):
+    (in_folder / "calls.c").write_text(CALLS_PRCTL % ("<memrec.h>", "<sys/prctl.h>")[::order])
+    (in_folder / "mock.c").write_text('#ifdef __cplusplus\nextern "C"\n#endif\n'
+                                      "int __wrap_prctl(int option, ...) { return option; }\n")
+    name, *flags = compiler.split()
+    build = [need_program(name), *flags, "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include",
+             "calls.c", "-o", "calls"]
+    run(*build)
+    memrec(*TIMER, "./calls", status=1)
+    run(*build, "mock.c", "-fno-lto", "-Wl,--wrap=prctl")
+    run("./calls", status=3)
 
 
 def test_the_markers_cost_is_taken_out():
@@ -160,6 +197,17 @@ def test_lost_markers_are_reported_and_give_no_wrong_times():
     assert "region markers came too fast" in recorder.communicate(timeout=60)[1]
     lost = meta("memrec.db")["region_lost_markers"]
     assert counts()["all"] == 0 and abs(counts()["all/empty"] + lost / 2 - 4000001) <= 1
+
+
+def test_the_channel_does_not_fill_once_memrec_is_killed():
+    """The most memory that the program ever had shows in its parent's wait."""
+    recorder = start_memrec("python3", "-c", PEAK_KIB, workload("regions.c"), "pairs", 4000000,
+                            stdin=subprocess.PIPE)
+    maps = Path(f"/proc/{recorder.pid}/maps")
+    wait_until(lambda: "memfd:memrec" in maps.read_text() and committed_samples("memrec.db") > 0)
+    recorder.kill()
+    recorder.wait()
+    assert int(recorder.communicate("\n", timeout=60)[0].split()[-1]) < 32 << 10
 
 
 def test_regions_after_the_duration_are_not_counted():

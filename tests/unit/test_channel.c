@@ -63,7 +63,7 @@ TEST(threads_events_come_in_order_and_their_chunks_are_reused)
     struct memrec_channel_ *memory = make_memory();
     struct memrec_chunk_ *chunks[THREADS] = {0};
     memory->pid = 1;
-    merger_add(merger, &(struct offer){1, CHUNKS, memory});
+    merger_add(merger, &(struct offer){1, CHUNKS, memory, NULL});
 
     uint64_t time = 0;
     for (int round = 0; round < 300; round++) {
@@ -91,7 +91,7 @@ TEST(a_channel_that_the_program_scribbled_on_is_read_within_its_bounds)
     struct seen seen = {.limit = UINT64_MAX};
     struct channel_merger *merger = merger_create(take, &seen);
     struct memrec_channel_ *memory = make_memory();
-    merger_add(merger, &(struct offer){1, CHUNKS, memory});
+    merger_add(merger, &(struct offer){1, CHUNKS, memory, NULL});
     for (int round = 0; round < 10; round++) {
         for (size_t at = 0; at < memrec_channel_size_(CHUNKS) / sizeof(uint32_t); at++)
             ((uint32_t *)memory)[at] = g_rand_int(chance);

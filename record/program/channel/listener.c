@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "record/program/channel/lifeline.h"
 #include "util/error.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
 
 struct listener {
     int fd;
+    struct lifeline *lifeline;
     GQueue waiting; /* Connections that have yet to send their file. */
 };
 
@@ -35,7 +37,8 @@ struct listener *listener_create(GError **error)
     }
     /* A program looks for this name among its ancestors, whatever our file is called. */
     prctl(PR_SET_NAME, "memrec");
-    return g_memdup2(&(struct listener){.fd = fd}, sizeof(struct listener));
+    return g_memdup2(&(struct listener){.fd = fd, .lifeline = lifeline_create()},
+                     sizeof(struct listener));
 }
 
 void listener_destroy(struct listener *listener)
@@ -45,6 +48,7 @@ void listener_destroy(struct listener *listener)
     while (listener->waiting.length)
         close(GPOINTER_TO_INT(g_queue_pop_head(&listener->waiting)));
     close(listener->fd);
+    lifeline_destroy(listener->lifeline);
     g_free(listener);
 }
 
@@ -65,7 +69,7 @@ static bool receive_file(int connection, int *fd)
     return got >= 0 || errno != EAGAIN;
 }
 
-static bool map_file(int connection, int fd, struct offer *offer)
+static bool map_file(struct lifeline *lifeline, int connection, int fd, struct offer *offer)
 {
     struct ucred peer;
     struct stat status;
@@ -76,10 +80,10 @@ static bool map_file(int connection, int fd, struct offer *offer)
     uint64_t count = (uint64_t)status.st_size / sizeof(struct memrec_chunk_) - 1;
     if (peer.pid <= 0 || !count || count > MEMREC_MOST_CHUNKS_ || count % 64)
         return false;
-    void *memory = mmap(NULL, memrec_channel_size_((uint32_t)count), PROT_READ | PROT_WRITE,
-                        MAP_SHARED, fd, 0);
-    *offer = (struct offer){(uint32_t)peer.pid, (uint32_t)count, memory};
-    return memory != MAP_FAILED;
+    *offer =
+        (struct offer){(uint32_t)peer.pid, (uint32_t)count,
+                       lifeline_map(lifeline, fd, memrec_channel_size_((uint32_t)count)), lifeline};
+    return offer->memory;
 }
 
 bool listener_take(struct listener *listener, struct offer *offer)
@@ -96,7 +100,7 @@ bool listener_take(struct listener *listener, struct offer *offer)
             g_queue_push_tail(&listener->waiting, GINT_TO_POINTER(connection));
             continue;
         }
-        bool mapped = fd >= 0 && map_file(connection, fd, offer);
+        bool mapped = fd >= 0 && map_file(listener->lifeline, connection, fd, offer);
         if (fd >= 0)
             close(fd);
         close(connection);
@@ -111,5 +115,5 @@ void offer_close(const struct offer *offer)
     size_t kept = MAX(sizeof(struct memrec_chunk_), (size_t)sysconf(_SC_PAGESIZE));
     __atomic_store_n(&offer->memory->closed, 1, __ATOMIC_SEQ_CST);
     madvise((char *)offer->memory + kept, size - kept, MADV_REMOVE);
-    munmap(offer->memory, size);
+    lifeline_unmap(offer->lifeline, offer->memory, size);
 }

@@ -13,6 +13,7 @@ struct offer {
     uint32_t pid; /* From the kernel. */
     uint32_t chunk_count;
     struct memrec_channel_ *memory; /* Mapped here; it cannot shrink. */
+    struct lifeline *lifeline;      /* What mapped it. */
 };
 
 struct listener *listener_create(GError **error);
