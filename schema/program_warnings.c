@@ -6,6 +6,9 @@
 const struct program_warning program_warnings[] = {
     {"damaged_sections",
      "these sections of the perf.data file are damaged, and were left out: ", ""},
+    {"empty_pebs_samples", "all ",
+     " PEBS samples lack an address and a latency, which KVM hides from its guests; record with "
+     "memrec, which uses the timer there"},
     {"heap_lost_events", "",
      " allocations and frees came too fast and were lost; the objects that they may concern have "
      "no alloc_site"},

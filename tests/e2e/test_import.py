@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import perfdata_writer as w
-from harness import MEMREC, memrec, meta, query, run, scalar
+from harness import MEMREC, memrec, memrep, meta, query, run, scalar
 from perfdata_writer import PerfData
 
 COLUMNS = "time_ns, cpu, pid, tid, ip, addr, period, weight, ins_lat, data_src"
@@ -424,3 +424,15 @@ def test_memory_is_bounded_without_rounds(tmp_path):
     assert process.returncode == 0
     assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 500_000
     assert rows(tmp_path / "out.db", "time_ns") == [(1000 * n,) for n in range(1, 15001)]
+
+
+@pytest.mark.parametrize("last_address, warns", [(0, True), (0x1000, False)])
+def test_the_empty_pebs_samples_of_a_kvm_guest_are_pointed_out(tmp_path, last_address, warns):
+    data = PerfData()
+    event = data.add_event("cpu/mem-stores/P", config=0x82D0)
+    for address in 0, 0, last_address:
+        data.sample(event, ip=0x400000, addr=address, weight=0, data_src=0x5080021)
+    source, db = data.write(tmp_path / "perf.data"), tmp_path / "out.db"
+    for result in (memrec("--import", source, "-o", db), memrep("-i", db, "--sort=sym"),
+                   memrep("-i", source, "--sort=sym")):
+        assert ("all 3 PEBS samples lack an address" in result.stdout + result.stderr) == warns
