@@ -69,7 +69,7 @@ FROM raw_sample s;
 
 -- All of the target's CPU time: the samples that are ticks, and the ticks that are no samples.
 CREATE VIEW ticks AS SELECT k.time_ns, k.cpu, t.pid, t.tid, t.comm, y.name AS sym, b.name AS dso,
-    i.srcline, i.offset + c.code_bias AS ip, k.period AS ns, x.skipped
+    i.srcline, i.offset + c.code_bias AS ip, k.period AS ns, x.skipped, x.faulted
 FROM (SELECT site_id, context_id, period, cpu, time_ns FROM raw_sample
       UNION ALL SELECT site_id, context_id, period, cpu, time_ns FROM raw_tick) k
 JOIN raw_site x ON x.id = k.site_id

@@ -24,6 +24,7 @@ def test_kernel_ticks_are_faulted_in_faults_and_not_in_system_calls():
     calls = dict(query("memrec.db", KERNEL_TICKS, last + 10**6, 2**62))
     assert faults[1] > faults.get(0, 0)
     assert calls[0] > 10 * calls.get(1, 0)
+    assert scalar("memrec.db", "select count(duration_ns) from faults") == 0
 
 
 def test_only_restarted_instructions_are_faulted():
@@ -51,7 +52,7 @@ def test_an_ordinary_user_gets_the_count_place_and_duration_of_faults():
 
 def test_some_faults_are_still_timed_after_a_major_fault():
     need_timer()
-    printed = memrec("--source=timer", workload("first_touch.c"), "100", "file").stdout
+    printed = memrec("--source=timer", "-U", workload("first_touch.c"), "100", "file").stdout
     if printed.split()[2] == "0":
         pytest.skip("needs a file system that can drop a page")
     assert scalar("memrec.db", "select count(duration_ns) from faults where sym = 'touch'") >= 3

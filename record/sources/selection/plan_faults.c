@@ -18,6 +18,16 @@ static const struct {
     {"fault ends", PERF_COUNT_SW_PAGE_FAULTS_MIN, 59, FAULT_ENDS, true},
 };
 
+static bool has_kernel_ticks(const struct plan *plan)
+{
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        if (source_abilities[event->spec.traits.source].ticks && !event->attr.exclude_kernel)
+            return true;
+    }
+    return false;
+}
+
 void plan_faults(struct planner *planner)
 {
     if (planner->request->kernel_only)
@@ -27,7 +37,9 @@ void plan_faults(struct planner *planner)
     event.attr.exclude_kernel = event.attr.exclude_hv = true;
     /* With PERF_SAMPLE_PERIOD, a software event would sample every occurrence. */
     event.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ADDR;
-    for (size_t at = 0; at < G_N_ELEMENTS(fault_events); at++) {
+    /* Ticks in the kernel measure the faults' time, and then the ends are not worth their cost. */
+    size_t count = has_kernel_ticks(planner->plan) ? 1 : G_N_ELEMENTS(fault_events);
+    for (size_t at = 0; at < count; at++) {
         event.attr.config = fault_events[at].config;
         event.attr.sample_period = fault_events[at].period;
         event.spec.name = fault_events[at].name;
