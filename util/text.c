@@ -128,3 +128,17 @@ bool text_matches(const char *pattern, const char *text)
     g_autofree char *valid_text = g_utf8_make_valid(text, -1);
     return g_pattern_match_simple(valid_pattern, valid_text);
 }
+
+size_t display_width(const char *text, size_t length)
+{
+    size_t width = 0;
+    while (width < length && !(text[width] & 0x80))
+        width++;
+    for (const char *at = text + width; at < text + length; at = g_utf8_next_char(at)) {
+        gunichar character = *at & 0x80 ? g_utf8_get_char(at) : ' ';
+        width += character == ' '                   ? 1
+                 : g_unichar_iszerowidth(character) ? 0
+                                                    : 1 + g_unichar_iswide(character);
+    }
+    return width;
+}

@@ -28,3 +28,6 @@ char *text_shell_word(const char *word);
 
 /* Orders an array of strings, for g_ptr_array_sort. */
 int text_compare_pointed(const void *left, const void *right);
+
+/* The columns of a terminal that escaped text fills. */
+size_t display_width(const char *text, size_t length);

@@ -86,17 +86,3 @@ void escape_cell(GString *out, struct cell cell, const struct output_settings *s
         break;
     }
 }
-
-size_t display_width(const char *text, size_t length)
-{
-    size_t width = 0;
-    while (width < length && !(text[width] & 0x80))
-        width++;
-    for (const char *at = text + width; at < text + length; at = g_utf8_next_char(at)) {
-        gunichar character = *at & 0x80 ? g_utf8_get_char(at) : ' ';
-        width += character == ' '                   ? 1
-                 : g_unichar_iszerowidth(character) ? 0
-                                                    : 1 + g_unichar_iswide(character);
-    }
-    return width;
-}

@@ -3,8 +3,6 @@
 
 #include "analyze/engine/cell.h"
 #include "analyze/output/output.h"
+#include "util/text.h"
 
 void escape_cell(GString *out, struct cell cell, const struct output_settings *settings);
-
-/* The columns of a terminal that escaped text fills. */
-size_t display_width(const char *text, size_t length);

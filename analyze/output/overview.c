@@ -5,11 +5,13 @@
 
 #include "analyze/output/escape.h"
 #include "analyze/output/text.h"
+#include "util/short_names.h"
 #include "util/text.h"
 
 enum {
     BAR_WIDTH = 20,
     NARROWEST_SCREEN = 60,
+    NARROWEST_NAME = 16,
 
     LINES_FOR_NARROW_BUCKETS = 50,
     SPARE_LINES = 2, /* With fewer, the pager `less` would wait for a key. */
@@ -101,6 +103,29 @@ static void write_findings(const struct screen *screen, const GPtrArray *finding
     }
 }
 
+/* Each row's name and detail, in the room that its figures leave. */
+static GPtrArray *label_rows(const struct screen *screen, const struct overview_ranking *ranking)
+{
+    size_t figures = strlen("  100.0% ") + BAR_WIDTH + 1 +
+                     ranking->has_cpu_time * strlen("CPU time  ") +
+                     ranking->has_mean * strlen("Mean cycles  ");
+    size_t columns = MAX(screen->output->columns, NARROWEST_SCREEN);
+    size_t room = MAX(columns - figures, NARROWEST_NAME);
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    for (guint at = 0; at < ranking->rows->len; at++) {
+        const struct ranked_row *row = &g_array_index(ranking->rows, struct ranked_row, at);
+        /* A detail gives way to a long name, unless another row has that name too. */
+        bool has_detail = *row->detail && strlen(row->name) + strlen(row->detail) + 4 <= room;
+        for (guint other = 0; *row->detail && other < ranking->rows->len; other++)
+            has_detail |=
+                other != at &&
+                g_str_equal(row->name, g_array_index(ranking->rows, struct ranked_row, other).name);
+        g_ptr_array_add(labels, has_detail ? g_strdup_printf("%s  (%s)", row->name, row->detail)
+                                           : g_strdup(row->name));
+    }
+    return names_shorten(labels, room, "...");
+}
+
 static void write_ranking(const struct screen *screen, const struct overview_ranking *ranking)
 {
     const struct summary *summary = screen->overview->summary;
@@ -108,6 +133,7 @@ static void write_ranking(const struct screen *screen, const struct overview_ran
     g_autofree char *columns =
         g_strconcat(ranking->has_cpu_time ? "CPU time  " : "", ranking->has_mean ? mean : "", NULL);
     write_title(screen, ranking->title, g_strchomp(columns));
+    g_autoptr(GPtrArray) labels = label_rows(screen, ranking);
     for (guint at = 0; at < ranking->rows->len; at++) {
         const struct ranked_row *row = &g_array_index(ranking->rows, struct ranked_row, at);
         g_autoptr(GString) text = g_string_new(NULL);
@@ -117,9 +143,7 @@ static void write_ranking(const struct screen *screen, const struct overview_ran
             g_string_append_printf(text, "%11.1f  ", row->mean.real);
         else if (ranking->has_mean)
             g_string_append_printf(text, "%11s  ", "N/A");
-        g_string_append(text, row->name);
-        if (*row->detail)
-            g_string_append_printf(text, "  (%s)", row->detail);
+        g_string_append(text, labels->pdata[at]);
         struct ranked_line line = {.start = screen->output->buffer->len, .rank = at};
         write_bar(screen, row->percent, text->str);
         line.length = screen->output->buffer->len - line.start;

@@ -6,8 +6,8 @@
 #include "util/intern.h"
 
 enum {
-    /* Longer cells push the rest of their line along, and do not widen every other line. */
     WIDEST_COLUMN = 256,
+    USUAL_WIDTH = 60,
     WIDEST_ON_SMALL_TERMINAL = 40,
     MOST_REMEMBERED = 1 << 16,
     /* As perf colours its percentages. */
@@ -18,6 +18,7 @@ enum {
 struct column_state {
     char *before; /* What precedes each cell: a gap, a comma, or JSON's name for it. */
     size_t width;
+    uint32_t cells_by_width[WIDEST_COLUMN + 2]; /* The last counts all wider ones. */
     struct interner identities;
     GString *remembered; /* Whole cells, with `before` and padding. */
     GArray *ends;        /* size_t: 0, and then where each remembered cell ends. */
@@ -106,10 +107,24 @@ static size_t format_cell(struct table_writer *writer, struct cell cell)
                : writer->formatted->len;
 }
 
-/* One long C++ name overruns its own row, and does not push every other row off the screen. */
-static size_t widest_column(const struct report_output *output)
+/*
+ * A cell that is far wider than most, such as one long C++ name, pushes the rest of its own line
+ * along and pads no other.
+ */
+static void choose_width(struct column_state *state, const struct report_output *output)
 {
-    return output->is_terminal ? MAX(output->columns / 3, WIDEST_ON_SMALL_TERMINAL) : WIDEST_COLUMN;
+    uint64_t cells = 0, narrower = 0;
+    for (size_t width = 0; width < G_N_ELEMENTS(state->cells_by_width); width++)
+        cells += state->cells_by_width[width];
+    size_t median = 0;
+    while (2 * (narrower += state->cells_by_width[median]) < cells)
+        median++;
+    size_t widest = MIN(MAX(2 * median, USUAL_WIDTH), WIDEST_COLUMN);
+    if (output->is_terminal)
+        widest = MIN(widest, MAX(output->columns / 3, WIDEST_ON_SMALL_TERMINAL));
+    while (widest > state->width && !state->cells_by_width[widest])
+        widest--;
+    state->width = MAX(state->width, widest);
 }
 
 static void put_cell(struct row_sink *sink, struct cell cell)
@@ -118,7 +133,7 @@ static void put_cell(struct row_sink *sink, struct cell cell)
     struct column_state *state = &writer->states[writer->next_column];
     size_t width = format_cell(writer, cell);
     if (writer->measuring) {
-        state->width = MAX(state->width, MIN(width, widest_column(writer->output)));
+        state->cells_by_width[MIN(width, WIDEST_COLUMN + 1)]++;
     } else {
         GString *out = start_cell(writer);
         size_t start = out->len;
@@ -217,6 +232,8 @@ static bool write_all(struct table_writer *writer, const struct view_table *tabl
         if (!table->fill(&writer->sink, table->data, error))
             return false;
         writer->measuring = false;
+        for (size_t at = 0; at < writer->column_count; at++)
+            choose_width(&writer->states[at], writer->output);
         forget_cells(&writer->sink);
     }
     write_head(writer, table->style);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analyze/findings/advice/rules.h"
+#include "util/short_names.h"
 #include "util/order.h"
 
 enum {
@@ -186,7 +187,10 @@ char *advice_title(const struct finding *finding)
 char *advice_place(const struct finding *finding)
 {
     const struct finding_subject *subject = &finding->subject;
-    return g_strjoin("  ", subject->sym ?: subject->srcline ?: "", subject->sym ? subject->srcline : NULL, NULL);
+    const size_t widest = 48;
+    g_autofree char *function = subject->sym ? name_shorten(subject->sym, widest) : NULL;
+    return function ? g_strjoin("  ", function, subject->srcline, NULL)
+                    : g_strdup(subject->srcline ?: "");
 }
 
 char *advice_text(const struct finding *finding)
