@@ -36,6 +36,7 @@ add_layer(analyze arch PkgConfig::JANSSON)
 
 include(cmake/probe.cmake)
 include(cmake/html.cmake)
+include(cmake/pprof.cmake)
 
 embed_file(schema schema_tables_sql ${PROJECT_SOURCE_DIR}/schema/tables.sql)
 embed_file(schema format1_tables_sql ${PROJECT_SOURCE_DIR}/schema/format1.sql)

@@ -4,13 +4,9 @@
 #include "analyze/engine/program_attributes.h"
 #include "util/intern.h"
 
-enum {
-    MOST_DEPTH = 1024, /* More than memrec writes. */
-};
-
 struct call {
     uint32_t caller;
-    uint32_t function;
+    uint32_t instruction;
 };
 
 struct loader {
@@ -45,9 +41,9 @@ static void add_instruction(sqlite3_context *context, int count G_GNUC_UNUSED,
             loader, (struct function){keep_text(paths, values[1]), keep_text(paths, values[2])});
 }
 
-static uint32_t function_of(const struct paths *paths, uint64_t instruction)
+static uint32_t known_instruction(const struct paths *paths, uint64_t id)
 {
-    return instruction < paths->instruction_limit ? paths->instruction_functions[instruction] : 0;
+    return id < paths->instruction_limit ? (uint32_t)id : 0;
 }
 
 static void add_frame(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
@@ -58,7 +54,7 @@ static void add_frame(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3
     if (id < paths->frame_limit)
         paths->frames[id] =
             (struct call){caller < id ? (uint32_t)caller : 0,
-                          function_of(paths, (uint64_t)sqlite3_value_int64(values[2]))};
+                          known_instruction(paths, (uint64_t)sqlite3_value_int64(values[2]))};
 }
 
 static bool load_frames(struct paths *paths, struct recording *recording, GError **error)
@@ -67,7 +63,7 @@ static bool load_frames(struct paths *paths, struct recording *recording, GError
                          error) ||
         !reader_id_limit(recording->reader, "raw_frame", "id", &paths->frame_limit, error))
         return false;
-    paths->instruction_functions = g_new0(uint32_t, paths->instruction_limit);
+    paths->instruction_functions = g_new0(uint32_t, paths->instruction_limit + 1UL);
     paths->frames = g_new0(struct call, paths->frame_limit);
 
     struct loader loader = {.paths = paths};
@@ -87,6 +83,13 @@ static bool load_frames(struct paths *paths, struct recording *recording, GError
 bool paths_init(struct paths *paths, struct recording *recording, const struct selection *selection,
                 const GPtrArray *keys, GError **error)
 {
+    return paths_init_with(paths, recording, selection, keys, NULL, error);
+}
+
+bool paths_init_with(struct paths *paths, struct recording *recording,
+                     const struct selection *selection, const GPtrArray *keys,
+                     const struct measure *measure, GError **error)
+{
     static const struct attribute instruction = {&table_site, .sql = "instruction_id"};
     static const struct key path = {.parts = {{&attribute_frame_id, 0}, {&instruction, 0}}};
     static const struct order_term by_overhead = {.ascending = false};
@@ -97,6 +100,8 @@ bool paths_init(struct paths *paths, struct recording *recording, const struct s
     g_ptr_array_add(paths->keys, (void *)&path);
     if (keys)
         g_ptr_array_extend(paths->keys, (GPtrArray *)keys, NULL, NULL);
+    if (measure)
+        g_ptr_array_add(paths->measures, (void *)measure);
     struct query query = {paths->keys, paths->measures, &by_overhead, 1, .selection = selection};
     paths->groups = groups_create(recording, &query, error);
     return paths->groups && load_frames(paths, recording, error);
@@ -113,13 +118,22 @@ void paths_deinit(struct paths *paths)
     g_free(paths->frames);
 }
 
+void paths_instructions(const struct paths *paths, const uint64_t *row, GArray *instructions)
+{
+    uint32_t path[PATH_MOST_DEPTH], depth = 0;
+    uint64_t frame = groups_part(paths->groups, row, 0, 0).number;
+    path[depth++] = known_instruction(paths, groups_part(paths->groups, row, 0, 1).number);
+    for (; frame && frame < paths->frame_limit && depth < PATH_MOST_DEPTH;
+         frame = paths->frames[frame].caller)
+        path[depth++] = paths->frames[frame].instruction;
+    g_array_append_vals(instructions, path, depth);
+}
+
 void paths_expand(const struct paths *paths, const uint64_t *row, GArray *functions)
 {
-    uint32_t path[MOST_DEPTH], depth = 0;
-    uint64_t frame = groups_part(paths->groups, row, 0, 0).number;
-    path[depth++] = function_of(paths, groups_part(paths->groups, row, 0, 1).number);
-    for (; frame && frame < paths->frame_limit && depth < MOST_DEPTH;
-         frame = paths->frames[frame].caller)
-        path[depth++] = paths->frames[frame].function;
-    g_array_append_vals(functions, path, depth);
+    guint first = functions->len;
+    paths_instructions(paths, row, functions);
+    for (uint32_t *entry = &g_array_index(functions, uint32_t, first); first++ < functions->len;
+         entry++)
+        *entry = paths->instruction_functions[*entry];
 }

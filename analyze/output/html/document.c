@@ -1,14 +1,5 @@
 #include "analyze/output/html/document.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-
-#include "util/error.h"
-#include "util/links.h"
-
 /* cmake/html.cmake embeds these. The scripts share one scope, and run in this order. */
 #define SCRIPTS(X) \
     X(elements)    \
@@ -74,68 +65,10 @@ void document_compose(GString *out, const json_t *data)
     }
 }
 
-static bool holds_samples(const char *path)
+static bool is_own_page(const char *text, size_t length)
 {
-    /* A database, its write-ahead log, and perf.data in either byte order. */
-    static const char *const magics[] = {"SQLite format 3", "\x37\x7f\x06", "PERFILE2", "2ELIFREP"};
-    char start[16] = {0};
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    bool read = fread(start, 1, sizeof(start) - 1, file) > 0;
-    fclose(file);
-    for (size_t at = 0; read && at < G_N_ELEMENTS(magics); at++)
-        if (g_str_has_prefix(start, magics[at]))
-            return true;
-    return false;
+    return g_strstr_len(text, (gssize)length, "<!DOCTYPE html>") == text &&
+           g_strstr_len(text, (gssize)length, "Written by memrep ");
 }
 
-static bool is_own_page(const char *path)
-{
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, NULL);
-    const char *text = file ? g_mapped_file_get_contents(file) : NULL;
-    gssize length = text ? (gssize)g_mapped_file_get_length(file) : 0;
-    return text && g_strstr_len(text, length, "<!DOCTYPE html>") == text &&
-           g_strstr_len(text, length, "Written by memrep ");
-}
-
-bool document_check_path(const char *path, GError **error)
-{
-    g_autofree char *target = follow_trusted_links(path, error);
-    if (!target)
-        return false;
-    struct stat status;
-    if (stat(path, &status)) {
-        int cause = errno;
-        g_autofree char *folder = g_path_get_dirname(path);
-        return (cause == ENOENT && g_file_test(folder, G_FILE_TEST_IS_DIR)) ||
-               set_error(error, "cannot write '%s': %s; name a file in a folder that exists", path,
-                         g_strerror(cause));
-    }
-    if (!S_ISREG(status.st_mode))
-        return set_error(error, "%s is not a plain file; name one, or - for standard output", path);
-    if (holds_samples(path))
-        return set_error(
-            error,
-            "%s is a recording or a database; --html names the page to write, and -i the "
-            "recording to read",
-            path);
-    return !status.st_size || is_own_page(path) ||
-           set_error(error,
-                     "%s exists, and is no page from memrep; remove it, or name another file",
-                     path);
-}
-
-bool document_save(const char *path, const GString *document, GError **error)
-{
-    /* The file that a link leads to is replaced, not the link. */
-    g_autofree char *target = follow_trusted_links(path, error);
-    if (!target)
-        return false;
-    if (g_file_set_contents_full(target, document->str, (gssize)document->len,
-                                 G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
-                                 0600, error))
-        return true;
-    g_prefix_error(error, "cannot write %s, which is left as it was: ", path);
-    return false;
-}
+const struct file_kind document_kind = {"--html", "page", is_own_page};

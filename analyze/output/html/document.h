@@ -1,14 +1,10 @@
-/* Joins the files under page/ and the data into one HTML document, and saves it. */
+/* Joins the files under page/ and the data into one HTML document. */
 #pragma once
 
-#include <glib.h>
 #include <jansson.h>
-#include <stdbool.h>
+
+#include "analyze/output/saved_file.h"
+
+extern const struct file_kind document_kind;
 
 void document_compose(GString *out, const json_t *data);
-
-/* Refuses a path whose file must not be replaced by a page. */
-bool document_check_path(const char *path, GError **error);
-
-/* The file gets mode 0600, and appears whole or not at all. */
-bool document_save(const char *path, const GString *document, GError **error);

@@ -104,27 +104,15 @@ static bool build(struct recording *recording, const struct request *request, st
                   GError **error)
 {
     const char *path = request->settings->view_argument;
-    bool piped = g_str_equal(path, "-");
-    if (!piped && !document_check_path(path, error))
+    if (!saved_file_check(&document_kind, path, error))
         return false;
     json_auto_t *page = describe_page(recording, request, error);
     if (!page)
         return false;
     GString *document = report_new_string(report);
     document_compose(document, page);
-    if (piped) {
-        report_add(report, (struct report_item){ITEM_DOCUMENT, .document = document});
-        return true;
-    }
-    if (!document_save(path, document, error))
-        return false;
-    g_autofree char *size = g_format_size(document->len);
-    g_autoptr(GPtrArray) alerts = findings_new();
-    if (!request->settings->quiet)
-        finding_add(alerts, SEVERITY_INFO, "saved", "wrote %s (%s); open it in a browser", path,
-                    size);
-    report_add_findings(report, ITEM_ALERT, alerts);
-    return true;
+    return saved_file_write(
+        path, document, request->settings->quiet ? NULL : "open it in a browser", report, error);
 }
 
 const struct view view_html = {

@@ -1,0 +1,90 @@
+#include "analyze/output/pprof/encoder.h"
+
+#include "util/container.h"
+#include "util/text.h"
+
+enum {
+    BLOCK_BYTES = 1 << 16,
+    GZIP_WINDOW = MAX_WBITS + 16, /* zlib's way to ask for a gzip header. */
+    GZIP_HEADER_BYTES = 10,
+    USUAL_MEMORY_LEVEL = 8,
+};
+
+/* The gzip comment, which follows the header. */
+static const char SIGNATURE[] = "pprof profile written by memrep";
+
+static void compress_pending(struct profile_encoder *encoder, int flush)
+{
+    z_stream *stream = &encoder->stream;
+    stream->next_in = (Bytef *)encoder->pending->str;
+    stream->avail_in = (uInt)encoder->pending->len;
+    do {
+        Bytef block[BLOCK_BYTES];
+        stream->next_out = block;
+        stream->avail_out = sizeof(block);
+        deflate(stream, flush);
+        g_string_append_len(encoder->out, (char *)block, stream->next_out - block);
+    } while (!stream->avail_out);
+    g_string_truncate(encoder->pending, 0);
+}
+
+static void take_bytes(ProtobufCBuffer *buffer, size_t length, const uint8_t *bytes)
+{
+    struct profile_encoder *encoder = CONTAINER_OF(buffer, struct profile_encoder, buffer);
+    if (g_string_append_len(encoder->pending, (const char *)bytes, (gssize)length)->len >=
+        BLOCK_BYTES)
+        compress_pending(encoder, Z_NO_FLUSH);
+}
+
+void profile_encoder_init(struct profile_encoder *encoder, GString *out)
+{
+    *encoder = (struct profile_encoder){
+        .buffer.append = take_bytes,
+        .header.comment = (Bytef *)SIGNATURE,
+        .pending = g_string_new(NULL),
+        .out = out,
+        .strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    if (deflateInit2(&encoder->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, USUAL_MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        g_error("out of memory");
+    deflateSetHeader(&encoder->stream, &encoder->header);
+    profile_encoder_string(encoder, "");
+}
+
+void profile_encoder_deinit(struct profile_encoder *encoder)
+{
+    compress_pending(encoder, Z_FINISH);
+    deflateEnd(&encoder->stream);
+    g_string_free(encoder->pending, true);
+    g_hash_table_unref(encoder->strings);
+}
+
+void profile_encoder_add(struct profile_encoder *encoder, const Pprof__Profile *piece)
+{
+    pprof__profile__pack_to_buffer(piece, &encoder->buffer);
+}
+
+int64_t profile_encoder_string(struct profile_encoder *encoder, const char *text)
+{
+    void *index;
+    if (g_hash_table_lookup_extended(encoder->strings, text ?: "", NULL, &index))
+        return GPOINTER_TO_UINT(index);
+    guint next = g_hash_table_size(encoder->strings);
+    g_hash_table_insert(encoder->strings, g_strdup(text ?: ""), GUINT_TO_POINTER(next));
+
+    /* The format wants UTF-8, and pprof prints names to a terminal as they are. */
+    g_autoptr(GString) printable = g_string_new(NULL);
+    text_append_printable(printable, text ?: "");
+    Pprof__Profile piece = PPROF__PROFILE__INIT;
+    piece.string_table = &(ProtobufCBinaryData){printable->len, (uint8_t *)printable->str};
+    piece.n_string_table = 1;
+    profile_encoder_add(encoder, &piece);
+    return next;
+}
+
+bool profile_is_own(const char *contents, size_t length)
+{
+    return length > GZIP_HEADER_BYTES + sizeof(SIGNATURE) &&
+           !memcmp(contents + GZIP_HEADER_BYTES, SIGNATURE, sizeof(SIGNATURE));
+}

@@ -1,0 +1,31 @@
+/*
+ * Builds a gzipped profile piece by piece. Protobuf messages that follow each other are read as
+ * one, with their lists joined, so no more than one piece is ever held unpacked.
+ */
+#pragma once /* Private to this folder. */
+
+#include <glib.h>
+#include <profile.pb-c.h>
+#include <stdbool.h>
+#include <zlib.h>
+
+struct profile_encoder {
+    ProtobufCBuffer buffer;
+    z_stream stream;
+    gz_header header;
+    GString *pending; /* Not yet compressed. */
+    GString *out;
+    GHashTable *strings; /* To their indices. */
+};
+
+void profile_encoder_init(struct profile_encoder *encoder, GString *out);
+/* Completes `out`. */
+void profile_encoder_deinit(struct profile_encoder *encoder);
+
+void profile_encoder_add(struct profile_encoder *encoder, const Pprof__Profile *piece);
+
+/* The index of `text` in the string table, which gains it if it must. NULL is the empty text. */
+int64_t profile_encoder_string(struct profile_encoder *encoder, const char *text);
+
+/* Whether a file's contents are from this encoder. */
+bool profile_is_own(const char *contents, size_t length);
