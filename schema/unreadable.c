@@ -10,33 +10,60 @@ enum {
     MOST_BINARIES_NAMED = 3,
 };
 
-/* Ticks in the kernel are left out of both sides, if their code is unreadable: that is usual. */
+/* The ticks that were skipped for the reason %s, and their binaries as `b`. */
+#define SKIPPED_TICKS                                         \
+    " FROM raw_tick t JOIN raw_site s ON s.id = t.site_id"    \
+    " LEFT JOIN raw_instruction i ON i.id = s.instruction_id" \
+    " LEFT JOIN raw_binary b ON b.id = i.binary_id WHERE s.skipped = '%s'"
+#define IS_GENERATED "b.name GLOB '[[]JIT]*'"
+#define IS_STRIPPED "b.problem GLOB 'stripped*'"
+
+#define FOR_GENERATED \
+    "generated code needs its runtime to write that file, as node does with --perf-basic-prof"
+#define FOR_STRIPPED "record a build that is not stripped"
+#define FOR_OUT_OF_REACH                                                                      \
+    "record as root or as the owner of the program, and do not touch, replace or delete its " \
+    "files meanwhile"
+
+/* That of the binary which lost most. */
+static char *find_remedy(sqlite3 *db)
+{
+    g_autofree char *sql =
+        g_strdup_printf("SELECT CASE WHEN " IS_GENERATED " THEN '" FOR_GENERATED
+                        "' WHEN " IS_STRIPPED " THEN '" FOR_STRIPPED "' END" SKIPPED_TICKS
+                        " GROUP BY b.path ORDER BY sum(t.period) DESC LIMIT 1",
+                        skip_reason_name(SKIP_UNREADABLE_CODE));
+    return sql_ask(db, sql) ?: g_strdup(FOR_OUT_OF_REACH);
+}
+
+/*
+ * The share is of time, since the first ticks come faster. Ticks in the kernel are left out of both
+ * sides, if their code is unreadable: that is usual.
+ */
 char *describe_unreadable_ticks(sqlite3 *db)
 {
     const char *reason = skip_reason_name(SKIP_UNREADABLE_CODE);
     g_autofree char *share_sql = g_strdup_printf(
-        "SELECT CAST(round(percent) AS INTEGER) FROM (SELECT 100.0 * sum(samples * (reason = "
-        "'%s')) /"
-        " (sum(samples) + (SELECT total(samples) FROM raw_latency)) AS percent"
-        " FROM raw_skipped WHERE reason IN ('%s', '%s', '%s', '%s')) WHERE percent >= %d",
+        "SELECT CAST(round(percent) AS INTEGER) FROM ("
+        "SELECT 100.0 * total(cost * (reason = '%s')) / (total(cost) + (SELECT total(period)"
+        " FROM raw_latency WHERE event_id IN (SELECT event_id FROM raw_skipped WHERE cost)))"
+        " AS percent FROM raw_skipped WHERE reason IN ('%s', '%s', '%s', '%s')) WHERE percent >= "
+        "%d",
         reason, reason, skip_reason_name(SKIP_NO_ACCESS), skip_reason_name(SKIP_UNKNOWN_ACCESS),
         skip_reason_name(SKIP_FILTERED), MISLEADING_PERCENT);
     g_autofree char *percent = sql_ask(db, share_sql);
     if (!percent)
         return NULL;
     g_autofree char *binaries_sql = g_strdup_printf(
-        "SELECT group_concat(name, ', ') FROM (SELECT coalesce(b.path, 'no known mapping') AS name"
-        " FROM raw_tick t JOIN raw_site s ON s.id = t.site_id"
-        " LEFT JOIN raw_instruction i ON i.id = s.instruction_id"
-        " LEFT JOIN raw_binary b ON b.id = i.binary_id"
-        " WHERE s.skipped = '%s' GROUP BY 1 ORDER BY count(*) DESC LIMIT %d)",
+        "SELECT group_concat(name, ', ') FROM (SELECT coalesce(b.path, 'no known mapping') AS "
+        "name" SKIPPED_TICKS " GROUP BY 1 ORDER BY sum(t.period) DESC LIMIT %d)",
         reason, MOST_BINARIES_NAMED);
     g_autofree char *binaries = sql_ask(db, binaries_sql);
+    g_autofree char *remedy = find_remedy(db);
     return g_strdup_printf(
         "%s%% of the program's ticks are missing, because their code could not be read%s%s%s, "
-        "and shares are of the rest alone; record as root or as the program's owner, and do not "
-        "touch, replace or delete its files meanwhile",
-        percent, binaries ? " (in " : "", binaries ?: "", binaries ? ")" : "");
+        "and shares are of the rest alone; %s",
+        percent, binaries ? " (in " : "", binaries ?: "", binaries ? ")" : "", remedy);
 }
 
 char *describe_ticks_of_missing_files(sqlite3 *db)
@@ -46,11 +73,9 @@ char *describe_ticks_of_missing_files(sqlite3 *db)
         "reach"
         " while it ran (' || group_concat(iif(rank <= %d, path, NULL), ', ') || iif(count(*) > %d, "
         "', ...', '') || ')'"
-        " FROM (SELECT b.path, count(*) AS n, rank() OVER (ORDER BY count(*) DESC, b.path) AS rank"
-        " FROM raw_tick t JOIN raw_site s ON s.id = t.site_id"
-        " JOIN raw_instruction i ON i.id = s.instruction_id JOIN raw_binary b ON b.id = i.binary_id"
-        " WHERE s.skipped = '%s' AND b.path GLOB '/*' AND b.problem NOT GLOB 'stripped*' GROUP BY "
-        "1)",
+        " FROM (SELECT b.path, count(*) AS n, rank() OVER (ORDER BY count(*) DESC, b.path) AS "
+        "rank" SKIPPED_TICKS " AND b.path GLOB '/*' AND NOT (" IS_STRIPPED " OR " IS_GENERATED
+        ") GROUP BY 1)",
         MOST_BINARIES_NAMED, MOST_BINARIES_NAMED, skip_reason_name(SKIP_UNREADABLE_CODE));
     return sql_ask(db, sql);
 }

@@ -53,5 +53,5 @@ def test_html_replaces_only_its_own_page(recording, in_folder):
 def test_unreadable_code_is_said_first(recording):
     edit(recording, "delete from raw_skipped; insert into raw_skipped (event_id, reason, samples,"
                     " cost) select min(event_id), 'unreadable code',"
-                    " 3 * sum(samples), 1 from raw_latency")
+                    " 1, 3 * sum(period) from raw_latency where event_id = 1")
     assert memrep().stderr.startswith("memrep: warning: 75% of the program's ticks are missing")
