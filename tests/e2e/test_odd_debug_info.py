@@ -27,6 +27,15 @@ def across(program, function, columns):
     return set(imported(sampling(program, range(start, start + size), machine=HERE), columns))
 
 
+@pytest.mark.parametrize("way", ["zlib", "zlib-gnu"])
+def test_compressed_sections_give_the_same_names(way):
+    app = build("gcc", {"app.c": "struct pair { long a, b; } pairs[9];\nint main(int n, char **w) {\n"
+                                 + "*(volatile long *)&pairs[n].b += 1;\n" * 50 + "}"})
+    plain = across(app, "main", "srcline, data_field")
+    run("objcopy", f"--compress-debug-sections={way}", app)
+    assert across(app, "main", "srcline, data_field") == plain and len(plain) > 50
+
+
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_nameless_struct_in_split_dwarf(compiler, version):

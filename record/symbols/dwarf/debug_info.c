@@ -42,7 +42,7 @@ static void survey_sections(struct debug_info *info)
             info->code_start = MIN(info->code_start, header.sh_addr);
             info->code_end = MAX(info->code_end, header.sh_addr + header.sh_size);
         }
-        if (!g_strcmp0(elf_strptr(info->elf, names, header.sh_name), ".debug_line"))
+        if (elf_section_is_named(elf_strptr(info->elf, names, header.sh_name), ".debug_line"))
             info->line_section = elf_getdata(section, NULL);
     }
 }

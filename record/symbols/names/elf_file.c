@@ -63,6 +63,12 @@ uint32_t elf_file_crc32(const struct elf_file *file)
     return crc;
 }
 
+bool elf_section_is_named(const char *name, const char *wanted)
+{
+    return name && (g_str_has_prefix(name, ".zdebug_") ? !strcmp(name + 2, wanted + 1)
+                                                       : !strcmp(name, wanted));
+}
+
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
     size_t names;
@@ -72,7 +78,7 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
     header = header ? header : &unwanted;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
         if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
-            !g_strcmp0(elf_strptr(file->elf, names, header->sh_name), name))
+            elf_section_is_named(elf_strptr(file->elf, names, header->sh_name), name))
             return section;
     return NULL;
 }

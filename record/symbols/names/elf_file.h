@@ -32,6 +32,9 @@ bool elf_file_has_changed(const struct elf_file *file);
 /* Of the whole file, as .gnu_debuglink has it. */
 uint32_t elf_file_crc32(const struct elf_file *file);
 
+/* Whether a section's `name` is `wanted`, which for DWARF may be compressed as .zdebug_*. */
+bool elf_section_is_named(const char *name, const char *wanted);
+
 /* The section of this name, if it has contents. `header` may be NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 
