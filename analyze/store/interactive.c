@@ -11,6 +11,7 @@ bool recording_refresh(struct recording *recording, GError **error)
     /* An import or a merge is a temporary file without a name, which never changes. */
     if (recording_meta_number(recording, "complete") || access(path, F_OK))
         return true;
+    reader_release_log(recording->reader);
     struct reader *reader = reader_open(path, recording->reader->name, error);
     struct recording *fresh = reader ? recording_open(reader, error) : NULL;
     if (!fresh)

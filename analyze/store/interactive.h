@@ -9,7 +9,7 @@
 /*
  * Moves on to what the file holds now, unless it was complete already. Everything made from the
  * recording must be destroyed first, and no other thread may be using it. After an error the
- * recording is as it was.
+ * recording can still be used.
  */
 bool recording_refresh(struct recording *recording, GError **error);
 
