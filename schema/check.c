@@ -133,6 +133,8 @@ struct schema_entry {
     const char *definition; /* Ours, of the table of that name; may be NULL. */
 };
 
+static const char REDEFINED[] = "is not defined as memrec defines it";
+
 /* Returns what is wrong with an entry, or NULL. */
 typedef const char *entry_check(sqlite3 *db, const struct schema_entry *entry);
 
@@ -199,6 +201,11 @@ static bool check_entries(sqlite3 *db, const char *name, entry_check *check, GHa
             g_hash_table_insert(roots, g_strdup(entry.name),
                                 GINT_TO_POINTER(sqlite3_column_int(row, 3)));
         const char *problem = is_ours ? NULL : check(db, &entry);
+        if (problem == REDEFINED)
+            return set_error(error,
+                             "cannot change %s: its table %s %s; undo that change, or keep your "
+                             "own columns in a table of your own",
+                             name, entry.name, problem);
         if (problem) {
             g_autofree char *cause = g_strdup_printf("%s %s", entry.name, problem);
             return recording_refuse_damaged(name, cause, error);
@@ -265,7 +272,7 @@ static const char *check_for_writing(sqlite3 *db G_GNUC_UNUSED, const struct sch
 {
     bool is_written =
         has_type(entry, "table") && entry->definition && strcmp(entry->name, "raw_registers") != 0;
-    return is_written ? "is not defined as memrec defines it" : NULL;
+    return is_written ? REDEFINED : NULL;
 }
 
 /* Pages that are used twice could make a table of a small file endless. */
