@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "analyze/explore.h"
 #include "analyze/findings/notes.h"
 #include "analyze/options.h"
 #include "analyze/store/comparable.h"
@@ -176,6 +177,30 @@ static bool check_request(const struct request *request, const GPtrArray *record
     return true;
 }
 
+/* Leaves one recording in `inputs`, unless there are `old` ones to compare them with. */
+static bool open_all(struct opener *opener, GPtrArray *inputs, GPtrArray *old, GError **error)
+{
+    return open_inputs(opener, inputs, old, error) &&
+           (old->len || inputs->len == 1 || merge(opener, inputs, error)) &&
+           check_request(opener->request, inputs, error) &&
+           check_request(opener->request, old, error);
+}
+
+static int run_terminal_view(const struct command_line *line, const struct view *view,
+                             const struct request *request, struct option_group names,
+                             GError **error)
+{
+    struct opener opener = {request, names.settings, {DETAIL_ALL, LATE_CODE}, .any_import = false};
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    if (!explore_check(line, view, error))
+        return EXIT_USAGE;
+    if (!line->top_output && !open_all(&opener, inputs, none, error))
+        return EXIT_FAILURE;
+    struct recording *recording = inputs->len ? g_ptr_array_steal_index(inputs, 0) : NULL;
+    return explore(line, view, names, recording, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int run(const struct view *view, struct request *request,
                const struct output_settings *output_settings, const struct name_settings *names,
                GError **error)
@@ -183,9 +208,7 @@ static int run(const struct view *view, struct request *request,
     struct opener opener = {request, names, view_needs(view, request), .any_import = false};
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
     g_autoptr(GPtrArray) old = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
-    if (!open_inputs(&opener, inputs, old, error) ||
-        (!old->len && inputs->len > 1 && !merge(&opener, inputs, error)) ||
-        !check_request(request, inputs, error) || !check_request(request, old, error))
+    if (!open_all(&opener, inputs, old, error))
         return EXIT_FAILURE;
 
     struct report_output output;
@@ -220,9 +243,11 @@ static int dispatch(struct command_line *line, struct option_group name_group, G
     if (!view)
         return EXIT_USAGE;
     struct request request;
-    int status = request_init(&request, &line->settings, error)
-                     ? run(view, &request, &line->output, name_group.settings, error)
-                     : EXIT_USAGE;
+    int status = EXIT_USAGE;
+    if (request_init(&request, &line->settings, error))
+        status = explore_is_wanted(line, view)
+                     ? run_terminal_view(line, view, &request, name_group, error)
+                     : run(view, &request, &line->output, name_group.settings, error);
     request_deinit(&request);
     return status;
 }

@@ -252,6 +252,9 @@ static const struct option_spec filter_options[] = {
 };
 
 static const struct option_spec output_options[] = {
+    {"tui", 0, NULL, option_set_flag, IN_LINE(tui),
+     "explore in the terminal view (the default on a terminal)"},
+    {"top-output", 0, "FILE", option_set_text, IN_LINE(top_output), NULL},
     {"stdio", 0, NULL, option_set_flag, IN_LINE(stdio),
      "perf's default table (the default in a pipe)"},
     {"children", 0, NULL, option_set_flag, AT(calls.children),
@@ -369,7 +372,7 @@ void command_line_print_usage(struct option_group more)
          "Says how much time waits for memory, where and why, from a recording or a perf.data "
          "file.\n"
          "\n"
-         "  memrep                                     an overview\n"
+         "  memrep                                     explore, or with --overview one screen\n"
          "  memrep --sort=sym,dso -F +mean,p99         functions, with their latencies\n"
          "  memrep --sort=data_sym,mem --op=load       variables, and what served them\n"
          "  memrep --sql 'select * from by_symbol'");

@@ -14,6 +14,8 @@ struct command_line {
     struct output_settings output;
     const char *view_options[MOST_VIEWS]; /* In step with `views`: the value, "" or NULL. */
     bool stdio;
+    bool tui;
+    const char *top_output; /* From memrec --top: where to keep the recording, if asked to. */
     bool ignored;
     bool list_keys;
     bool help;

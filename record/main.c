@@ -9,6 +9,7 @@
 #include "record/run/import/import.h"
 #include "record/run/inspect/inspect.h"
 #include "record/run/recorder/recorder.h"
+#include "record/run/top/top.h"
 #include "record/sources/events/list.h"
 #include "record/summary.h"
 #include "record/symbols/resolve/resolve.h"
@@ -113,29 +114,44 @@ static bool fork_command(struct child *child, const struct recorder_settings *se
     return !*error && child_fork(child, settings->command, environment, error);
 }
 
+/* The view of --top adds names to its own copy, and needs no summary. */
+static void finish_live(const struct recorder_settings *settings, struct output *output,
+                        struct binaries *binaries, GError **error)
+{
+    /* Finish the file even if resolving names fails, so that the samples are kept. */
+    bool named = settings->top || names_finish(output_db(output), binaries, LATE_CODE, error);
+    GError **first_error = named ? error : NULL;
+    if (recording_execute(output_db(output), "REPLACE INTO meta VALUES ('complete', 1)",
+                          first_error) &&
+        !settings->top)
+        finish(settings, output, first_error);
+}
+
 /* Returns the exit status: the command's own, unless that is 0 and the recording failed. */
 static int record(const struct recorder_settings *settings)
 {
     g_autoptr(GError) error = NULL;
     struct child child = {0};
-    if (settings->command && !fork_command(&child, settings, &error))
+    struct top *top = settings->top ? top_create(settings, &error) : NULL;
+    if (error || (settings->command && !fork_command(&child, settings, &error))) {
+        top_destroy(top);
         return fail(error);
+    }
+    if (top)
+        top_hold_messages(top);
 
     struct signals signals;
     signals_init(&signals, &child);
-    struct output *output = output_create(settings->output, &error);
+    struct output *output = output_create(top ? top_path(top) : settings->output, &error);
     struct binaries *binaries = NULL;
-    if (output && record_live(settings, &child, &signals, output, &binaries, &error)) {
-        /* Finish the file even if resolving names fails, so that the samples are kept. */
-        bool named = names_finish(output_db(output), binaries, LATE_CODE, &error);
-        GError **first_error = named ? &error : NULL;
-        if (recording_execute(output_db(output), "REPLACE INTO meta VALUES ('complete', 1)",
-                              first_error))
-            finish(settings, output, first_error);
-    }
+    if (output && record_live(settings, &child, &signals, output, top ? top_companion(top) : NULL,
+                              &binaries, &error))
+        finish_live(settings, output, binaries, &error);
     binaries_destroy(binaries);
+    bool was_shown = !top || top_finish(top, &signals, &child, error);
     output_destroy(output);
-    int status = error ? fail(error) : EXIT_SUCCESS;
+    top_destroy(top);
+    int status = error ? fail(error) : was_shown ? EXIT_SUCCESS : EXIT_FAILURE;
     wait_for_command(&child, &signals);
     signals_deinit(&signals);
     return child.wait_status ? signals_imitate(child.wait_status) : status;

@@ -42,6 +42,7 @@ struct writer {
     GStringChunk *kept_sql; /* Likewise. */
     unsigned batch_count;   /* Likewise. */
     atomic_bool failed;
+    atomic_bool committed;
     atomic_bool locked_out;
 
     /* The thread's. */
@@ -146,7 +147,7 @@ static bool write_batch(struct writer *writer, const struct batch *batch)
         return false;
     writer->locked_out = false;
     return run_statements(writer, batch) && insert_samples(writer, batch) &&
-           (!batch->commit || recording_commit(writer->db, &writer->error));
+           (!batch->commit || (writer->committed = recording_commit(writer->db, &writer->error)));
 }
 
 static void *write_batches(void *pointer)
@@ -274,6 +275,11 @@ void writer_commit(struct writer *writer)
         return; /* A later commit covers this one, with fuller batches. */
     writer->current->commit = true;
     hand_over(writer);
+}
+
+bool writer_has_committed(const struct writer *writer)
+{
+    return writer->committed;
 }
 
 bool writer_has_failed(const struct writer *writer)

@@ -37,4 +37,7 @@ struct sample_row *writer_add_sample(struct writer *writer);
 
 void writer_commit(struct writer *writer);
 
+/* Whether readers can see a commit yet. */
+bool writer_has_committed(const struct writer *writer);
+
 bool writer_has_failed(const struct writer *writer);

@@ -222,6 +222,17 @@ int options_parse(const struct option_group *groups, int argc, char **argv, GErr
     }
 }
 
+void options_spell_texts(struct option_group group, GPtrArray *words)
+{
+    for (const struct option_spec *spec = group.specs; spec->name; spec++) {
+        bool is_text = spec->set == option_set_text || spec->set == option_set_file ||
+                       spec->set == option_set_directory;
+        const char *text = is_text ? G_STRUCT_MEMBER(char *, group.settings, spec->offset) : NULL;
+        if (text)
+            g_ptr_array_add(words, g_strdup_printf("--%s=%s", spec->name, text));
+    }
+}
+
 static void print_spec(const struct option_spec *spec, FILE *out)
 {
     int width = spec->letter ? fprintf(out, "  -%c, --%s", spec->letter, spec->name)

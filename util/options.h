@@ -53,4 +53,7 @@ int option_choose(const char *value, const char *const *choices, GError **error)
  */
 int options_parse(const struct option_group *groups, int argc, char **argv, GError **error);
 
+/* Appends a word, to be freed, for each of the group's options that holds a text or a path. */
+void options_spell_texts(struct option_group group, GPtrArray *words);
+
 void options_print_help(const struct option_group *groups, FILE *out);

@@ -1,10 +1,10 @@
 /* A struct's layout and a function's instructions, as text for people. */
+#include "analyze/output/listings.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "analyze/output/text.h"
-#include "analyze/views/annotate.h"
-#include "analyze/views/layout.h"
 #include <stdio.h>
 
 enum {
@@ -38,7 +38,7 @@ static const char *cost_headers(const struct summary *summary)
     return summary->in_ns ? "Overhead  Samples      Mean ns" : "Overhead  Samples  Mean cycles";
 }
 
-static char *label_of(const struct layout_row *row)
+char *layout_row_label(const struct layout_row *row)
 {
     if (row->kind == ROW_MEMBER && (row->member->bits | row->member->bit_offset) % 8)
         return g_strdup_printf("  %s:%" PRIu64, row->name, row->member->bits);
@@ -53,7 +53,7 @@ static char *label_of(const struct layout_row *row)
 static void write_row(const struct layout_row *row, int name_width, struct report_output *output)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree char *label = label_of(row);
+    g_autofree char *label = layout_row_label(row);
     g_autofree char *bar =
         g_strnfill((gsize)(CLAMP(row->share, 0, 100) * BAR_WIDTH / 100 + 0.5), '#');
     cost_append(line, row->cost);
@@ -71,39 +71,54 @@ static void write_row(const struct layout_row *row, int name_width, struct repor
     output_line(output, "%s", g_strchomp(line->str));
 }
 
+char *layout_heading(const struct layout_listing *layout)
+{
+    const struct layout_row *rows = (const struct layout_row *)layout->rows->data;
+    uint64_t line_size = layout->summary->recording->cache_line_size, size = rows->type->size;
+    uint64_t unused = 0, lines = (size + line_size - 1) / line_size;
+    for (const struct layout_row *row = rows; row < rows + layout->rows->len; row++)
+        unused += row->kind == ROW_HOLE ? row->size : 0;
+    return g_strdup_printf("%s: %.2f%% of the cost; %" PRIu64 " bytes, %" PRIu64
+                           " of them unused, in %" PRIu64 " cache line%s of %" PRIu64,
+                           rows->type->name, layout->cost.overhead, size, unused, lines,
+                           lines == 1 ? "" : "s", line_size);
+}
+
+char *layout_line_start(const struct layout_listing *layout, const struct layout_row *row,
+                        uint64_t *line)
+{
+    uint64_t line_size = layout->summary->recording->cache_line_size;
+    if (row->kind == ROW_MEMBER || row->offset / line_size <= *line)
+        return NULL;
+    *line = row->offset / line_size;
+    return g_strdup_printf("-- cache line %" PRIu64 " starts at %" PRIu64 "%s --", *line,
+                           *line * line_size, row->offset % line_size ? ", in the row above" : "");
+}
+
 void write_layout(const struct layout_listing *layout, struct report_output *output)
 {
-    const struct summary *summary = layout->summary;
     const struct layout_row *rows = (const struct layout_row *)layout->rows->data;
-    size_t count = layout->rows->len;
-    uint64_t line_size = summary->recording->cache_line_size, size = rows->type->size;
-    uint64_t unused = 0, line = 0, lines = (size + line_size - 1) / line_size;
+    const struct layout_row *end = rows + layout->rows->len;
+    uint64_t line = 0;
     int name_width = (int)strlen("Field");
-    for (const struct layout_row *row = rows; row < rows + count; row++) {
-        g_autofree char *label = label_of(row);
+    for (const struct layout_row *row = rows; row < end; row++) {
+        g_autofree char *label = layout_row_label(row);
         name_width = MAX(name_width, (int)MIN(strlen(label), WIDEST_NAME));
-        unused += row->kind == ROW_HOLE ? row->size : 0;
     }
+    g_autofree char *heading = layout_heading(layout);
     output_line(output, "%s", "");
-    output_line(output,
-                "%s: %.2f%% of the cost; %" PRIu64 " bytes, %" PRIu64 " of them unused, in %" PRIu64
-                " cache line%s of %" PRIu64,
-                rows->type->name, layout->cost.overhead, size, unused, lines, lines == 1 ? "" : "s",
-                line_size);
-    output_line(output, "%s  Of type %*s  Offset   Size  %-*s  Type", cost_headers(summary),
+    output_line(output, "%s", heading);
+    output_line(output, "%s  Of type %*s  Offset   Size  %-*s  Type", cost_headers(layout->summary),
                 BAR_WIDTH, "", name_width, "Field");
-    for (const struct layout_row *row = rows; row < rows + count; row++) {
-        if (row->kind != ROW_MEMBER && row->offset / line_size > line) {
-            line = row->offset / line_size;
-            output_line(output, "%52s-- cache line %" PRIu64 " starts at %" PRIu64 "%s --", "",
-                        line, line * line_size,
-                        row->offset % line_size ? ", in the row above" : "");
-        }
+    for (const struct layout_row *row = rows; row < end; row++) {
+        g_autofree char *start = layout_line_start(layout, row, &line);
+        if (start)
+            output_line(output, "%52s%s", "", start);
         write_row(row, name_width, output);
     }
 }
 
-static void append_data(GString *line, const char *const *data)
+void append_data_name(GString *line, const char *const *data)
 {
     const char *owner = data[DATA_RANGE] ?: data[DATA_VARIABLE];
     if (data[DATA_TYPE])
@@ -118,20 +133,21 @@ static void append_data(GString *line, const char *const *data)
         g_string_append_printf(line, "(%s)", data[DATA_REGION]);
 }
 
-static bool is_hot(const struct annotation *function, const struct instruction_row *row)
+bool instruction_is_hot(const struct annotation *function, const struct instruction_row *row)
 {
     return row->cost.overhead > HOT_SHARE * function->cost.overhead ||
            row->time.cpu_time > HOT_SHARE * function->time.cpu_time;
 }
 
-/* How many rows from `row` on are far from any hot one. */
-static size_t count_cold(const struct annotation *function, const struct instruction_row *rows,
-                         const struct instruction_row *row, const struct instruction_row *end)
+size_t annotation_fold_length(const struct annotation *function, const struct instruction_row *row)
 {
-    const struct instruction_row *hot = row - MIN(row - rows, CONTEXT_ROWS);
-    while (hot < end && !is_hot(function, hot))
+    const struct instruction_row *all = (const struct instruction_row *)function->rows->data;
+    const struct instruction_row *end = all + function->end;
+    const struct instruction_row *hot = row - MIN(row - (all + function->first), CONTEXT_ROWS);
+    while (function->folds && hot < end && !instruction_is_hot(function, hot))
         hot++;
-    return hot == end ? (size_t)(end - row) : (size_t)MAX(hot - row - CONTEXT_ROWS, 0);
+    ptrdiff_t cold = hot == end ? end - row : hot - row - CONTEXT_ROWS;
+    return cold >= SHORTEST_FOLD ? (size_t)cold : 0;
 }
 
 /* Has no column for what the recording cannot tell, and a blank for no time. */
@@ -194,8 +210,8 @@ void write_annotation(const struct annotation *function, struct report_output *o
     int indent = write_function_header(function, rows, width, output);
     const struct access_profile *described = NULL;
     for (const struct instruction_row *row = rows; row < end; row++) {
-        size_t cold = function->folds ? count_cold(function, rows, row, end) : 0;
-        if (cold >= SHORTEST_FOLD) {
+        size_t cold = annotation_fold_length(function, row);
+        if (cold) {
             write_fold(row, cold, output);
             row += cold - 1;
             last = NULL;
@@ -212,10 +228,10 @@ void write_annotation(const struct annotation *function, struct report_output *o
         cost_append(line, row->cost);
         g_string_append_printf(line, "  %*" PRIx64 "  %-*s  ", width, row->address,
                                INSTRUCTION_WIDTH, row->instruction ?: "N/A");
-        append_data(line, row->data);
+        append_data_name(line, row->data);
         output_line(output, "%s", g_strchomp(line->str));
         /* The copies in an unrolled loop are one access, described once. */
-        if (row->description && is_hot(function, row) && row->time.access != described) {
+        if (row->description && instruction_is_hot(function, row) && row->time.access != described) {
             output_line(output, "%*s^ %s", indent + width + 2, "", row->description);
             described = row->time.access;
         }

@@ -68,6 +68,7 @@ static void add_item(struct report *report, const struct finding *finding, guint
 {
     g_autofree char *title = advice_title(finding), *place = advice_place(finding);
     report_add_break(report);
+    guint first = report->items->len;
     report_add_line(report, "%u. %s%s%s", rank, title, *place ? "    in " : "", place);
     add_sentence(report, finding->statement->str);
     add_sentence(report, finding->advice);
@@ -77,6 +78,8 @@ static void add_item(struct report *report, const struct finding *finding, guint
         report_add_line(report,
                         "   This is for the same waiting as %u, so the gains do not add up.",
                         finding->overlaps);
+    for (guint at = first; at < report->items->len; at++)
+        g_array_index(report->items, struct report_item, at).about = finding;
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,

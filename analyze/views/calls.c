@@ -311,7 +311,7 @@ static bool build(struct recording *recording, const struct request *request, st
         .recording = recording,
         .settings = request->settings,
         .wanted = wanted,
-        .goes_up = settings->order ? settings->order == ORDER_CALLEE : settings->no_children,
+        .goes_up = call_settings_go_up(settings),
         .as_text = report->shape != SHAPE_DATA,
         .lines = report_new_array(report, struct call_row),
         .pool = pool,

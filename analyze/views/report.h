@@ -36,6 +36,7 @@ struct report_item {
         const struct annotation *annotation;
         const GString *document;
     };
+    const struct finding *about; /* For a line: the finding that it tells of, or NULL. */
 };
 
 struct report {

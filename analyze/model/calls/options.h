@@ -19,5 +19,11 @@ struct call_settings {
     double threshold; /* The smallest branch, in percent. */
 };
 
+/* Whether a tree shows a function's callers. */
+static inline bool call_settings_go_up(const struct call_settings *settings)
+{
+    return settings->order ? settings->order == ORDER_CALLEE : settings->no_children;
+}
+
 /* Takes a struct call_settings. */
 option_setter call_graph_set_view;

@@ -75,6 +75,7 @@ bool signals_relay(struct signals *signals, const struct child *child)
     while (read(signals->fd, &signal, sizeof(signal)) == sizeof(signal)) {
         if (signal.ssi_signo == SIGCHLD)
             continue;
+        signals->has_asked_to_end |= signal.ssi_signo == SIGINT || signal.ssi_signo == SIGTERM;
         if (!child->pid && sigismember(&stopping, (int)signal.ssi_signo))
             job_control_stop_self((int)signal.ssi_signo);
         else if (!child->pid)

@@ -12,6 +12,7 @@
 struct signals {
     int fd; /* Readable when a signal waits. */
     struct group_signals group;
+    bool has_asked_to_end; /* SIGINT or SIGTERM has come, with or without a command. */
 };
 
 /* Call it after the child is forked and before any thread starts. */

@@ -130,6 +130,15 @@ static bool expects_kernel_list(const struct recorder_settings *settings)
            (!geteuid() || perf_sysctl("paranoid", 2) < 2);
 }
 
+static bool check_top(const struct recorder *recorder, GError **error)
+{
+    const struct plan *plan = recorder->sampler.plan;
+    for (guint at = 0; recorder->settings->top && at < plan->events->len; at++)
+        if (plan_event(plan, at)->attr.type == PERF_TYPE_TRACEPOINT)
+            return set_error(error, "--top shows no tracepoints; leave them out, and --context too");
+    return true;
+}
+
 static bool start_sampling(struct recorder *recorder, GError **error)
 {
     struct sampler *sampler = &recorder->sampler;
@@ -139,7 +148,7 @@ static bool start_sampling(struct recorder *recorder, GError **error)
     recorder->control = control_create(&recorder->settings->control, error);
     if (!recorder->control ||
         !sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
-        !sampler_open(sampler, error))
+        !check_top(recorder, error) || !sampler_open(sampler, error))
         return false;
     for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
         text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
@@ -329,7 +338,7 @@ const char *recorder_heap_command(const struct recorder_settings *settings)
 }
 
 bool record_live(const struct recorder_settings *settings, struct child *child,
-                 struct signals *signals, struct output *output, struct binaries **binaries,
+                 struct signals *signals, struct output *output, struct companion *viewer, struct binaries **binaries,
                  GError **error)
 {
     g_autoptr(GPtrArray) companions = g_ptr_array_new();
@@ -338,6 +347,7 @@ bool record_live(const struct recorder_settings *settings, struct child *child,
                                 .signals = signals,
                                 .output = output,
                                 .companions = companions};
+    add_companion(&recorder, viewer);
     bool recorded = start_sampling(&recorder, error) && start_writing(&recorder, error) &&
                     run(&recorder, error) && finish_sampling(&recorder, error);
 

@@ -19,6 +19,8 @@ static const struct option_spec general_options[] = {
      "store the source lines of hot functions in the recording"},
     {"heap", 0, NULL, option_set_flag, FIELD(heap),
      "name the allocation that each address is in (alloc_site)"},
+    {"top", 0, NULL, option_set_flag, FIELD(top),
+     "show the last seconds as they pass; K keeps them as the output"},
     {"check", 0, NULL, option_set_flag, FIELD(check),
      "say what this machine can measure, and what is in the way"},
     {"dry-run", 0, NULL, option_set_flag, FIELD(dry_run),
@@ -104,6 +106,11 @@ static bool check_job(const struct recorder_settings *settings, GError **error)
     if (settings->control.switches && !settings->control.switches->len &&
         !settings->control.channel)
         return set_error(error, "--delay -1 waits for an enable command; give --control too");
+    if (settings->top && (settings->import || settings->resolve))
+        return set_error(error, "--top shows a running target; for a file, run memrep -i FILE");
+    if (settings->top && settings->names.keep_source)
+        return set_error(error, "--keep-source does not go with --top; give it to memrec --resolve "
+                                "for the recording that you keep");
     if (settings_only_inspect(settings))
         return !(settings->import || settings->resolve) ||
                set_error(error,
@@ -167,6 +174,7 @@ void settings_print_help(FILE *out)
     fputs(
         "Usage: memrec [OPTION...] [--] COMMAND [ARGUMENT...]\n"
         "       memrec [OPTION...] --pid LIST | -G CGROUP | -a | -C LIST  [COMMAND...]\n"
+        "       memrec --top [OPTION...] [COMMAND...]\n"
         "       memrec --import perf.data [-o FILE]\n"
         "       memrec --resolve FILE\n"
         "       memrec --list [PATTERN] [--arch NAME]\n\n"

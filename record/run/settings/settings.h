@@ -14,6 +14,7 @@ struct recorder_settings {
     const char *output;
     const char *import;
     const char *resolve;
+    bool top;
     bool check;
     bool dry_run;
     bool no_probe;
