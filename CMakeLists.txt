@@ -32,7 +32,7 @@ add_layer(arch schema ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(arch SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR})
 add_layer(record arch PkgConfig::DW PkgConfig::ZSTD PkgConfig::JANSSON PkgConfig::TRACEEVENT
   ${IBERTY_LIBRARY})
-add_layer(analyze arch PkgConfig::JANSSON)
+add_layer(analyze arch PkgConfig::JANSSON PkgConfig::NCURSES)
 
 include(cmake/probe.cmake)
 include(cmake/html.cmake)

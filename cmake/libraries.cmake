@@ -9,6 +9,7 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(PPROF REQUIRED IMPORTED_TARGET libprotobuf-c zlib)
 find_program(PROTOBUF_COMPILER protoc-c REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 pkg_check_modules(TRACEEVENT REQUIRED IMPORTED_TARGET libtraceevent>=1.3)
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 # Loaded when it is needed, and so not linked.
