@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import (BUILD, MEMREC, committed_samples, memrec, memrep, meta, need_program,
-                     need_root, need_timer, ordinary_user, query, report, run, scalar,
+                     need_root, need_timer, ordinary_user, query, report, run,
                      start_memrec, wait_until, workload)
 from stretches import TIMER, marked_lines, sampled, stretches
 
@@ -132,19 +132,17 @@ def test_without_debug_information_or_symbols():
 
 
 def test_probed_addresses_keep_the_object_of_their_time():
-    output = memrec("--source=timer", "--heap", workload("allocations.c"), "reuse").stdout
-    if not scalar("memrec.db", "select count(*) from samples where addr_origin = 'probe'"):
+    output = memrec("--source=timer", "--heap", workload("allocations.c"), "hidden").stdout
+    if meta("memrec.db").get("weight_note"):
         pytest.skip("needs the latency probe")
-    lines, named = marked_lines("allocations.c"), 0
-    probed = query("memrec.db", "select time_ns, addr, alloc_site from samples "
-                                "where addr_origin = 'probe' and sym glob 'read_for*'")
-    for time, addr, site in probed:
-        marks = {s.mark for s in stretches(output)
-                 if 0 <= addr - s.start < s.size and s.begin < time}
-        sites_there = {lines.get(mark) and f"reuse {lines[mark]}" for mark in marks}
-        assert not marks or site in sites_there
-        named += site is not None
-    assert named > 50
+    lines = marked_lines("allocations.c")
+    probed = query("memrec.db", "select time_ns - 1000 * coalesce(age_us, 0), alloc_site "
+                                "from samples left join raw_address_age on sample_id = id "
+                                "where addr_origin = 'probe' and sym glob 'look_up_twice*'")
+    for time, site in probed:
+        mark = [stretch.mark for stretch in stretches(output) if stretch.end < time][-1]
+        assert site == f"hidden_addresses {lines[mark]}"
+    assert len(probed) > 50
 
 
 @pytest.mark.parametrize("options", [TIMER, ["--source=timer"]], ids=["ticks", "probe"])

@@ -29,8 +29,9 @@ def across(program, function, columns):
 
 @pytest.mark.parametrize("way", ["zlib", "zlib-gnu"])
 def test_compressed_sections_give_the_same_names(way):
-    app = build("gcc", {"app.c": "struct pair { long a, b; } pairs[9];\nint main(int n, char **w) {\n"
-                                 + "*(volatile long *)&pairs[n].b += 1;\n" * 50 + "}"})
+    body = "pairs[n].b += 1;\n" * 60
+    app = build("gcc", {"app.c": "volatile struct pair { long a, b; } pairs[9];\n"
+                                 "int main(int n, char **w) {\n" + body + "}"})
     plain = across(app, "main", "srcline, data_field")
     run("objcopy", f"--compress-debug-sections={way}", app)
     assert across(app, "main", "srcline, data_field") == plain and len(plain) > 50

@@ -64,6 +64,28 @@ static void reuse(void)
     read_object("none", freed, 400); /* The allocator keeps so small a block mapped. */
 }
 
+/* The second load's address comes from the first, and both are overwritten: no tick can tell it. */
+static __attribute__((noinline)) void look_up_twice(const volatile size_t *table)
+{
+    size_t at = 0;
+    for (size_t step = 0; step < 10000000; step++)
+        at = table[(table[at] + step) & 31];
+}
+
+static void hidden_addresses(void)
+{
+    for (int round = 0; round < 2; round++) {
+        size_t *first = calloc(1, 6000); /* earlier */
+        read_object("earlier", first, 6000);
+        look_up_twice(first);
+        free(first);
+        size_t *second = calloc(1, 5990); /* later */
+        read_object("later", second, 5990);
+        look_up_twice(second);
+        free(second);
+    }
+}
+
 static void maps(void)
 {
     size_t page = (size_t)getpagesize();
@@ -207,6 +229,8 @@ int main(int argc, char **argv)
         family();
     else if (!strcmp(name, "reuse"))
         reuse();
+    else if (!strcmp(name, "hidden"))
+        hidden_addresses();
     else if (!strcmp(name, "maps"))
         maps();
     else if (!strcmp(name, "threads"))
