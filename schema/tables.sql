@@ -311,7 +311,8 @@ CREATE TABLE raw_loop_tick (
     id INTEGER PRIMARY KEY,
     instruction_id INTEGER NOT NULL,
     stride INTEGER,             -- from one round's address to the next, if that is constant
-    rounds_left INTEGER,        -- at least; NULL if data decides when the loop ends
+    rounds_left INTEGER,        -- NULL if data decides when the loop ends
+    goes_on INTEGER,            -- whether it has more left than that, and was followed no further
     rounds INTEGER,             -- since the thread's previous tick; negative if the loop began again
     period INTEGER NOT NULL     -- the nanoseconds since that tick
 );

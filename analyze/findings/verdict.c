@@ -6,6 +6,7 @@ enum {
     /* Percentages of CPU time. */
     BOUND_FROM = 40,
     NOT_BOUND_BELOW = 15,
+    DOUBTFUL_FROM = 25,
     NOTABLE = 5,
     FEWEST_TICKS = 50,
 };
@@ -35,22 +36,27 @@ static void append_shares(GString *text, const struct time_split *split)
 }
 
 /* A word is said only if it holds whatever the unknown time was spent on. */
-static const char *name_verdict(const struct time_split *split)
+static void append_word(GString *text, const struct time_split *split)
 {
     double waiting = 100 * time_split_waiting(split) / split->total;
     double faults = time_split_percent(split, TIME_FAULTS);
     double unknown = time_split_percent(split, TIME_UNKNOWN);
-    if (waiting >= BOUND_FROM && waiting >= faults)
-        return split->kinds[TIME_CONTENTION] > split->kinds[TIME_MEMORY] ? "Bound by contention"
-                                                                         : "Bound by memory";
-    if (faults >= BOUND_FROM)
-        return "Bound by page faults";
-    if (waiting >= NOT_BOUND_BELOW)
-        return unknown >= BOUND_FROM - waiting ? "At least partly bound by memory"
-                                               : "Partly bound by memory";
-    if (waiting + unknown < BOUND_FROM)
-        return "Not bound by memory";
-    return "Cannot tell whether memory is the limit";
+    double kernel = 100 * split->gaps[GAP_KERNEL] / split->total;
+    const char *cause = faults > waiting                                            ? "page faults"
+                        : split->kinds[TIME_CONTENTION] > split->kinds[TIME_MEMORY] ? "contention"
+                                                                                    : "memory";
+    if (MAX(waiting, faults) >= BOUND_FROM)
+        g_string_append_printf(text, "Bound by %s", cause);
+    else if (MAX(waiting, faults) >= NOT_BOUND_BELOW)
+        g_string_append_printf(text, "%s bound by %s",
+                               waiting + unknown >= BOUND_FROM ? "At least partly" : "Partly",
+                               cause);
+    else if (waiting + unknown < DOUBTFUL_FROM)
+        g_string_append(text, "Not bound by memory");
+    else if (100 * (waiting + unknown - kernel) < DOUBTFUL_FROM * (100 - kernel))
+        g_string_append(text, "Not bound by memory outside the kernel");
+    else
+        g_string_append(text, "Cannot tell whether memory is the limit");
 }
 
 struct finding *find_verdict(const struct waiting *waiting, const struct time_split *split,
@@ -69,7 +75,8 @@ struct finding *find_verdict(const struct waiting *waiting, const struct time_sp
         finding_advise(finding, "record for longer, or raise -F");
         return finding;
     }
-    append_shares(g_string_assign(text, name_verdict(split)), split);
+    append_word(text, split);
+    append_shares(text, split);
     finding->wait_percent = 100 * time_split_waiting(split) / split->total;
     finding_add_evidence(finding, "ticks", split->ticks);
     return finding;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/engine/units.h"
+#include "analyze/findings/advice/advice.h"
 #include "analyze/findings/context_notes.h"
 #include "analyze/findings/headline.h"
 #include "analyze/findings/untimed.h"
@@ -11,6 +12,7 @@
 #include "analyze/views/subject.h"
 
 enum {
+    MOST_ADVISED = 3,
     MOST_FIELDS = 5,
     MOST_LEVELS = 6,
     MOST_EXPLAINED = 3,
@@ -163,6 +165,24 @@ static bool add_cost_rankings(struct overview *overview, const struct settings *
                        error);
 }
 
+/* A line for each of the first findings that have a gain. */
+static bool add_advice(struct overview *overview, const struct settings *settings, GError **error)
+{
+    const struct summary *summary = overview->summary;
+    g_autoptr(GPtrArray) advice = find_advice(summary->recording, summary->selection, error);
+    guint most = settings->small_screen ? 2 : MOST_ADVISED;
+    for (guint at = 0; advice && at < MIN(advice->len, most); at++) {
+        const struct finding *finding = advice->pdata[at];
+        g_autofree char *title = advice_title(finding), *place = advice_place(finding);
+        if (!g_str_equal(finding->fix, "none"))
+            finding_add(overview->advice, SEVERITY_INFO, "advice", "%u. %s%s%s", at + 1, title,
+                        *place ? "    in " : "", place);
+    }
+    if (overview->advice->len)
+        finding_add(overview->advice, SEVERITY_DETAIL, "advice", "memrep --advise has the details");
+    return advice;
+}
+
 static bool add_analysis(struct overview *overview, const struct settings *settings,
                          const struct time_split *split, struct report *report, GError **error)
 {
@@ -174,7 +194,8 @@ static bool add_analysis(struct overview *overview, const struct settings *setti
     if (!summary->weighted)
         note_no_latency(summary, overview->closing);
     note_untimed(summary->recording, summary->first, overview->closing);
-    return (!waits || explain_top_accesses(summary, settings->small_screen ? 1 : MOST_EXPLAINED,
+    return add_advice(overview, settings, error) &&
+           (!waits || explain_top_accesses(summary, settings->small_screen ? 1 : MOST_EXPLAINED,
                                            overview->advice, error)) &&
            find_headline(summary, overview->headline, error) &&
            (waits ? add_waiting_rankings(overview, settings, report, error)
@@ -192,7 +213,6 @@ static bool add_verdict(struct overview *overview, struct time_split *split, GEr
     const struct waiting *waiting = waiting_of(recording, error);
     find_verdict(waiting, split, overview->verdict);
     note_verdict_limits(waiting, split, overview->verdict);
-    /* The advice's first rows go here, into overview->advice. */
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "analyze/views/sql_tables.h"
 
-extern const struct view view_waiting;
+extern const struct view view_advise, view_waiting;
 
 /* Each holds what the view gives as CSV. */
 static const struct {
@@ -9,6 +9,7 @@ static const struct {
 } tables[] = {
     {"waiting", &view_waiting},
     {"patterns", &view_patterns},
+    {"findings", &view_advise},
 };
 
 static void bind_cell(sqlite3_stmt *insert, int at, struct cell cell)

@@ -1,4 +1,5 @@
 """The commands of docs/guide/tutorial.md run, and point at each problem of examples/bank.c."""
+import os
 import re
 import sys
 
@@ -8,6 +9,9 @@ from harness import BUILD, ROOT, need_program, need_timer
 
 sys.path.append(str(ROOT / "scripts"))
 import tutorial  # noqa: E402
+
+# The auditors contend only if they run at once.
+pytestmark = pytest.mark.alone
 
 
 @pytest.fixture(scope="module")
@@ -28,29 +32,30 @@ def output(tmp_path_factory):
     return find
 
 
-def test_the_three_jobs_lead_the_profile(output):
-    assert set(re.findall(r"\[\.\] (\w+) +(\w+)", output("--sort=sym,data_sym"))) == {
-        ("settle_payments", "accounts"), ("audit", "auditors"), ("sum_turnover", "turnover")}
+def test_the_first_line_says_that_the_program_waits(output):
+    assert re.match(r"(Bound|Partly bound|At least partly bound) by", output("slow.db --advise"))
 
 
-def test_the_layout_shows_the_scattered_fields(output):
-    assert re.search(r"hot fields \(balance.*would fit in 1", output("--layout"))
+def test_the_struct_is_split_into_the_fields_of_the_patch(output):
+    text = output("slow.db --advise")
+    declaration = re.search(r"struct account \{(.*)\}", text)[1]
+    assert sorted(re.findall(r"(\w+);", declaration)) == ["balance", "fees", "limit", "payments"]
+    assert "struct account {" not in output("fast.db --advise")
 
 
 def test_the_auditors_share_a_line_falsely_until_the_fix(output):
-    assert "No contended cache lines" in output("fast.db --sharing")
-    text = output("slow.db --sharing")
-    if "No contended" in text and "never at once" in text:
-        pytest.skip("needs two CPUs that are free enough to run the auditors at once")
-    assert re.search(r"^1\. .*false sharing  auditors", text, re.M)
-    assert re.search(r"Move apart: struct auditor.checked .*\| struct auditor.checked", text)
+    assert "pad auditors" not in output("fast.db --advise")
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs, to run the auditors at once")
+    assert re.search(r"pad auditors .* audit  bank.c", output("slow.db --advise"))
 
 
 def test_the_column_walk_is_found_and_its_fix_is_seen(output):
-    line = int(re.search(r"bank.c:(\d+) +turnover", output("--sort=srcline"))[1])
+    line = int(re.search(r"swap two loops .* bank.c:(\d+)", output("slow.db --advise"))[1])
     source = (ROOT / "examples" / "bank.c").read_text().splitlines()
     assert "+= turnover[day][branch]" in source[line - 1]
     assert re.search(r"better .* sum_turnover", output("--diff"))
+    assert "swap two loops" not in output("fast.db --advise")
 
 
 def test_the_fixes_keep_the_results(output):

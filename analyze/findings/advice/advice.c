@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "analyze/findings/advice/rules.h"
-#include "util/short_names.h"
 #include "util/order.h"
+#include "util/short_names.h"
 
 enum {
     /* Percentages of CPU time. */
@@ -29,11 +29,15 @@ const char *advisor_bytes(struct advisor *advisor, double bytes)
     return g_string_chunk_insert(advisor->texts, text);
 }
 
+static bool site_has_line(const char *site)
+{
+    return g_regex_match_simple(" [^ ]+:[0-9]+$", site, G_REGEX_RAW, 0);
+}
+
 const char *advisor_site(struct advisor *advisor, const char *site)
 {
-    bool has_line = g_regex_match_simple(" [^ ]+:[0-9]+$", site, G_REGEX_RAW, 0);
-    return has_line ? advisor_text(advisor, "at%s", strrchr(site, ' '))
-                    : advisor_text(advisor, "in %s", site);
+    return site_has_line(site) ? advisor_text(advisor, "at%s", strrchr(site, ' '))
+                               : advisor_text(advisor, "in %s", site);
 }
 
 const char *advisor_allocation(struct advisor *advisor, const char *site)
@@ -49,6 +53,25 @@ const char *advisor_reach(struct advisor *advisor, const struct hot_access *acce
     return profile->footprint ? advisor_text(advisor, "over %s from %s",
                                              advisor_bytes(advisor, profile->footprint), level)
                               : advisor_text(advisor, "from %s", level);
+}
+
+/* A system library is no place to make a change, but its caller or its data's allocation may be. */
+static void give_place(struct finding *finding, const struct hot_access *access)
+{
+    struct finding_subject *subject = &finding->subject;
+    const char *site = access->is_in_library && !access->caller ? access->alloc_site : NULL;
+    const char *line = site && site_has_line(site) ? strrchr(site, ' ') : NULL;
+    subject->data = g_strdup(access->data);
+    if (line) {
+        subject->sym = g_strndup(site, line - site);
+        subject->srcline = g_strdup(line + 1);
+    } else if (access->is_in_library && access->caller) {
+        subject->sym = g_strdup(access->caller);
+    } else {
+        subject->sym = g_strdup(access->sym);
+        subject->dso = g_strdup(access->dso);
+        subject->srcline = g_strdup(access->srcline);
+    }
 }
 
 struct finding *advisor_add(struct advisor *advisor, const struct cause *cause,
@@ -70,14 +93,8 @@ struct finding *advisor_add(struct advisor *advisor, const struct cause *cause,
     if (access && access->profile)
         g_hash_table_add(g_hash_table_lookup(advisor->of_finding, finding),
                          (void *)access->profile);
-    if (access && is_new) {
-        /* A library's function is no place to make a change, but its caller may be. */
-        finding->subject.sym =
-            g_strdup(access->srcline || !access->caller ? access->sym : access->caller);
-        finding->subject.dso = g_strdup(access->srcline || !access->caller ? access->dso : NULL);
-        finding->subject.srcline = g_strdup(access->srcline);
-        finding->subject.data = g_strdup(access->data);
-    }
+    if (access && is_new)
+        give_place(finding, access);
     return is_new ? finding : NULL;
 }
 

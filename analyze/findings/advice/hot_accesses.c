@@ -159,15 +159,15 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
 #define LINE_AT(offset)                                                                      \
     "(SELECT srcline FROM raw_code_line WHERE symbol_id = i.symbol_id AND offset <= " offset \
     " ORDER BY offset DESC LIMIT 1)"
-    g_autoptr(sqlite3_stmt) row =
-        reader_prepare(advisor->recording->connection, SQL_ON_TABLES,
-                       "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
-                       "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
-                           "?3") " FROM raw_instruction i "
-                                 "LEFT JOIN raw_symbol y ON y.id = symbol_id LEFT JOIN raw_binary "
-                                 "b ON b.id = i.binary_id "
-                                 "WHERE i.id = ?1",
-                       error);
+    g_autoptr(sqlite3_stmt) row = reader_prepare(
+        advisor->recording->connection, SQL_ON_TABLES,
+        "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
+        "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
+            "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*' FROM raw_instruction i "
+                  "LEFT JOIN raw_symbol y ON y.id = symbol_id LEFT JOIN raw_binary "
+                  "b ON b.id = i.binary_id "
+                  "WHERE i.id = ?1",
+        error);
     if (!row)
         return false;
     const struct access_code *code = access->profile ? access->profile->code : NULL;
@@ -181,6 +181,8 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
                                 &access->outer_line};
         for (int at = 0; at < (int)G_N_ELEMENTS(names); at++)
             *names[at] = column_text(advisor, row, at);
+        access->is_in_library = sqlite3_column_int(row, G_N_ELEMENTS(names));
+        access->srcline = access->is_in_library ? NULL : access->srcline;
     }
     return true;
 }

@@ -7,7 +7,7 @@ enum {
     /* With more misses than this in flight, a prefetch has little left to overlap. */
     MOST_OVERLAP_FOR_PREFETCH = 4,
     /* About as many as a core can have in flight, with their walks of the page tables. */
-    BEST_OVERLAP = 12,
+    BEST_OVERLAP = 20,
     /* A round this long leaves room for few more in the processor's window. */
     LONG_ROUND_INSTRUCTIONS = 100,
     SHORTEST_DISTANCE = 8,
@@ -35,20 +35,41 @@ static unsigned tile_side(const struct cache_model *caches, const struct access_
     return profile->crowding > 1 ? MIN(side, 16) : side;
 }
 
+/* The loop's streams wait behind its strided misses, so the same change ends much of their wait. */
+static void add_rest_of_loop(struct advisor *advisor, const struct hot_access *strided,
+                             struct cause cause)
+{
+    FOR_HOT_ACCESSES(advisor, access)
+    {
+        if (access->is_explained || access->profile->pattern != PATTERN_SEQUENTIAL ||
+            !g_str_equal(loop_name(advisor, access), cause.object))
+            continue;
+        double part = access->percent / strided->percent;
+        struct cause more = cause;
+        more.wait_percent = access->percent;
+        more.gain = (struct gain){cause.gain.low * part, cause.gain.high * part};
+        access->is_explained = true;
+        advisor_add(advisor, &more, access);
+    }
+}
+
 void advise_on_loop_order(struct advisor *advisor)
 {
     FOR_HOT_ACCESSES(advisor, access)
     {
         const struct access_profile *profile = access->profile;
-        if (!profile->sweep_bytes || access->is_explained)
+        /* A column that fits in the first cache is short, or is a tile's already. */
+        if (profile->sweep_bytes * profile->crowding <= advisor->caches->bytes[LEVEL_L1] * 0.75 ||
+            access->is_explained)
             continue;
         bool tiles = profile->code->swap_would_stride;
         /* What is left is a stream. In the new order the compiler may vectorise the loop, too. */
         struct cause cause = {"long stride", "interchange", loop_name(advisor, access),
                               access->percent,
-                              tiles ? gain_of(access, 0.5, 0.85) : gain_of(access, 0.8, 1.05)};
+                              tiles ? gain_of(access, 0.5, 0.9) : gain_of(access, 0.75, 1.1)};
         access->is_explained = true;
         struct finding *finding = advisor_add(advisor, &cause, access);
+        add_rest_of_loop(advisor, access, cause);
         if (!finding)
             continue;
         if (!tiles)
@@ -75,17 +96,40 @@ void advise_on_loop_order(struct advisor *advisor)
     }
 }
 
-/* How many of the access's misses are in flight at once; 0 if that cannot be told. */
-static double overlap_of(const struct hot_access *access)
+/* The cycles that the loop waits for each of the access's misses; 0 if its speed is not known. */
+static double stall_of(const struct hot_access *access)
+{
+    const struct access_profile *profile = access->profile;
+    return profile->is_short_run ? 0
+                                 : profile->round_cycles / profile->code->copies * access->percent /
+                                       access->loop_percent;
+}
+
+/* What keeps the processor from starting later misses by itself; NULL if nothing is known to. */
+static const char *find_obstacle(struct advisor *advisor, const struct hot_access *access)
 {
     const struct access_profile *profile = access->profile;
     const struct access_code *code = profile->code;
-    if (profile->round_cycles && !profile->is_short_run)
-        return MAX(1, profile->latency * code->copies * access->loop_percent / access->percent /
-                          profile->round_cycles);
-    bool is_held_back = code->loop == NO_LOOP || code->calls ||
-                        code->instructions > LONG_ROUND_INSTRUCTIONS * code->copies;
-    return is_held_back && profile->pattern == PATTERN_COMPUTED ? 1.5 : 0;
+    double stall = stall_of(access);
+    /* The next address of a search is not known before the comparison. */
+    if (profile->pattern == PATTERN_COMPUTED && !code->motion.hashes && !code->outer.hashes)
+        return NULL;
+    if (stall && profile->latency / stall > BEST_OVERLAP / 1.5)
+        return NULL;
+    if (stall && profile->latency / stall <= MOST_OVERLAP_FOR_PREFETCH)
+        return advisor_text(advisor, "only about %.0f of the misses overlap",
+                            MAX(profile->latency / stall, 1));
+    if (code->loop == NO_LOOP)
+        return profile->pattern == PATTERN_COMPUTED ? "each call waits for its own miss" : NULL;
+    if (profile->is_short_run)
+        return code->outer_branch == NO_LOOP && profile->pattern != PATTERN_COMPUTED
+                   ? NULL
+                   : "the inner loop holds back the next miss";
+    return code->data_branches ? "branches that depend on the data hold back the next misses"
+           : code->calls       ? "calls hold back the next misses"
+           : code->instructions > LONG_ROUND_INSTRUCTIONS * code->copies
+               ? "a round is too long for many misses to overlap"
+               : NULL;
 }
 
 void advise_on_prefetching(struct advisor *advisor)
@@ -97,31 +141,29 @@ void advise_on_prefetching(struct advisor *advisor)
             (profile->pattern != PATTERN_INDIRECT && profile->pattern != PATTERN_COMPUTED) ||
             profile->code->is_prefetched)
             continue;
-        double overlap = overlap_of(access);
-        if (!overlap || overlap > MOST_OVERLAP_FOR_PREFETCH)
+        const char *obstacle = find_obstacle(advisor, access);
+        if (!obstacle)
             continue;
-        /* While it waits for one miss, the loop does other work, which the prefetch leaves. */
-        double most = 1 - overlap / BEST_OVERLAP;
-        struct cause cause = {"misses that do not overlap", "prefetch", loop_name(advisor, access),
-                              access->percent, gain_of(access, 0.55 * most, 0.95 * most)};
+        /* The time of wrong guesses stays, and was partly hidden behind the misses. */
+        bool is_guessing = profile->code->data_branches || profile->code->calls;
+        struct cause cause = {
+            "misses that do not overlap", "prefetch",
+            advisor_text(advisor, "%s %s", access->sym, data_name(access)), access->percent,
+            is_guessing ? gain_of(access, 0.45, 0.95) : gain_of(access, 0.65, 1.1)};
         access->is_explained = true;
         struct finding *finding = advisor_add(advisor, &cause, access);
         if (!finding)
             continue;
-        double work = profile->round_cycles / profile->code->copies *
-                      (1 - access->percent / access->loop_percent);
-        double distance =
-            CLAMP(exp2(ceil(log2(profile->latency / MAX(work, 1)))), SHORTEST_DISTANCE,
-                  profile->round_cycles ? LONGEST_DISTANCE : 2 * SHORTEST_DISTANCE);
+        /* Far enough ahead for the line to arrive while the rounds between do their other work. */
+        double work = stall_of(access) * (access->loop_percent / access->percent - 1);
+        double distance = work > 0 ? CLAMP(exp2(ceil(log2(profile->latency / work))),
+                                           SHORTEST_DISTANCE, LONGEST_DISTANCE)
+                                   : 2 * SHORTEST_DISTANCE;
         finding->title = g_strdup_printf("prefetch %s", data_name(access));
-        g_string_printf(
-            finding->statement, "%s addresses go %s, %s",
-            profile->pattern == PATTERN_INDIRECT ? "Indirect" : "Computed",
-            advisor_reach(advisor, access),
-            profile->round_cycles && !profile->is_short_run
-                ? advisor_text(advisor, "with only about %.0f in flight at once", overlap)
-                : "and the code around them lets few be in flight at once");
-        finding_add_evidence(finding, "misses_in_flight", overlap);
+        g_string_printf(finding->statement, "%s addresses go %s, and %s",
+                        profile->pattern == PATTERN_INDIRECT ? "Indirect" : "Computed",
+                        advisor_reach(advisor, access), obstacle);
+        finding_add_evidence(finding, "footprint_bytes", profile->footprint);
         finding_advise(
             finding,
             "In the loop that makes these accesses, work out the address that will be used "

@@ -142,16 +142,16 @@ static bool advise_on_fault_place(struct advisor *advisor, sqlite3_stmt *row, GE
     bool repeats = faults * page >= FEWEST_REPEATS * span;
     struct cause cause = {"repeated page faults",
                           "reuse",
-                          site ?: "",
+                          "",
                           percent,
-                          {0.85 * percent + 0.5 * more, 1.1 * percent + 1.2 * more}};
+                          {0.75 * percent + 0.4 * more, 1.1 * percent + 1.2 * more}};
     /* Huge pages take fewer faults, but as many bytes must be cleared. */
     if (!repeats)
         cause = (struct cause){"first-touch page faults",
                                "huge-pages",
                                "",
                                percent,
-                               {0.4 * (percent + more), 0.85 * (percent + more)}};
+                               {0.3 * (percent + more), 0.75 * (percent + more)}};
     bool can_be_huge = span >= 16 << 20 && faults * page > span / 4;
     struct finding *finding = repeats || can_be_huge ? advisor_add(advisor, &cause, &place) : NULL;
     if (!finding)

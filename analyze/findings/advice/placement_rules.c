@@ -56,7 +56,7 @@ void advise_on_cache_sets(struct advisor *advisor)
     FOR_HOT_ACCESSES(advisor, access)
     {
         const struct access_profile *profile = access->profile;
-        if (profile->crowding < NOTABLE_CROWDING || !profile->footprint)
+        if (profile->crowding < NOTABLE_CROWDING || !profile->footprint || access->is_in_library)
             continue;
         double bytes =
             profile->sweep_bytes ? profile->sweep_bytes : profile->footprint / profile->crowding;
@@ -66,7 +66,7 @@ void advise_on_cache_sets(struct advisor *advisor)
         /* The pages are as many as before, and so are the TLB's misses. */
         bool keeps_misses = spread > LEVEL_L1 || profile->footprint > caches->tlb_bytes[1];
         struct cause cause = {"lines in one cache set", "pad", (profile->sweep_bytes ? access->sym : access->data) ?: access->sym ?: "", access->percent,
-                              keeps_misses ? gain_of(access, 0.5, 0.9) : gain_of(access, 0.7, 1.02)};
+                              keeps_misses ? gain_of(access, 0.5, 0.9) : gain_of(access, 0.75, 1.15)};
         access->is_explained = true;
         struct finding *finding = advisor_add(advisor, &cause, access);
         if (!finding)
@@ -101,7 +101,7 @@ static const struct {
     double high;
 } WALKS[] = {
     {"Each node's address comes from the one before, and they lie scattered",
-     "Keep the nodes in an array or an arena, in the order of the walk", 0.75, 1},
+     "Keep the nodes in an array or an arena, in the order of the walk", 0.85, 1.25},
     {"A search goes from node to node, and they lie scattered",
      "Keep several keys in each node, as a B-tree does, or use a sorted array or an "
      "open-addressing table",
@@ -109,7 +109,7 @@ static const struct {
     {"The loop follows a pointer to each object, and they lie scattered",
      "Keep the objects themselves in the array, or allocate them from an arena in the order of the "
      "walk",
-     0.6, 0.95},
+     0.7, 1.15},
 };
 
 void advise_on_chases(struct advisor *advisor)

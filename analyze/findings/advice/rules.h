@@ -31,7 +31,8 @@ struct hot_access {
     double tlb_miss_share;
     struct datum data_node;
     struct datum cpu_node;
-    bool is_explained; /* A rule has found the main cause of its waiting. */
+    bool is_in_library; /* Of the system, where the user changes nothing. */
+    bool is_explained;  /* A rule has found the main cause of its waiting. */
 };
 
 struct advisor {

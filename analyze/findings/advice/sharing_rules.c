@@ -109,7 +109,8 @@ static bool advise_on_line(struct advisor *advisor, const struct contended_line 
                            double percent, GError **error)
 {
     const struct line_use *use = main_use(line);
-    struct hot_access place = {.caller = use->caller, .data = line->data};
+    struct hot_access place = {
+        .caller = use->caller, .alloc_site = use->alloc_site, .data = line->data};
     if (use->alloc_site && !g_strcmp0(line->data, use->alloc_site))
         place.data = advisor_allocation(advisor, use->alloc_site);
     if (!name_instruction(advisor, use->instruction, &place, error))
@@ -129,7 +130,7 @@ static bool advise_on_line(struct advisor *advisor, const struct contended_line 
     /* Threads that find a lock taken sleep and are woken, which the kernel spends time on. */
     if (!is_false && advisor->waiting->has_time && is_lock(line)) {
         double kernel = part * 100 * advisor->split.gaps[GAP_KERNEL] / advisor->split.total;
-        cause.gain = (struct gain){cause.gain.low + 0.7 * kernel, cause.gain.high + kernel};
+        cause.gain = (struct gain){cause.gain.low + 0.7 * kernel, 1.1 * (cause.gain.high + kernel)};
     }
     struct finding *finding = advisor_add(advisor, &cause, &place);
     if (finding) {

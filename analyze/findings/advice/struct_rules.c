@@ -178,29 +178,37 @@ static void word_reordering(struct advisor *advisor, struct finding *finding,
                 advisor_text(advisor, "the first %" G_GUINT64_FORMAT " bytes are hot", use->size)));
 }
 
+/* Whether that part of the data would be served by a nearer level than the whole is. */
+static bool fits_nearer(const struct advisor *advisor, const struct access_profile *profile,
+                        double part)
+{
+    const struct cache_model *caches = advisor->caches;
+    double bytes = profile->footprint * part;
+    /* Other data and other cores use the last cache too. */
+    enum memory_level level = bytes <= caches->bytes[LEVEL_L2]         ? LEVEL_L2
+                              : bytes <= caches->bytes[LEVEL_L3] * 0.6 ? LEVEL_L3
+                                                                       : LEVEL_RAM;
+    return bytes && level < profile->level;
+}
+
 /* The gain follows the lines fetched, and a denser stream is fetched faster, too. */
 static struct gain gain_of_dense_stream(const struct advisor *advisor,
                                         const struct hot_access *access, double bytes)
 {
-    double left = MIN(bytes / advisor->caches->line_size / access->profile->lines, 1);
-    return left > 0.6 ? (struct gain){0}
-                      : gain_of(access, 0.85 * (1 - left), MIN(1.05 * (1 - left * left), 1.02));
+    const struct access_profile *profile = access->profile;
+    double left = MIN(bytes / advisor->caches->line_size / profile->lines, 1);
+    if (left > 0.6)
+        return (struct gain){0};
+    left /= fits_nearer(advisor, profile, bytes / (double)llabs(profile->stride)) ? 3 : 1;
+    return gain_of(access, 0.85 * (1 - left), 1.2 * (1 - left * left));
 }
 
-/* Scattered accesses gain only if the smaller array fits in a nearer cache, or has fewer pages. */
+/* Scattered accesses gain only if the smaller array fits in a nearer cache. */
 static struct gain gain_of_smaller_array(const struct advisor *advisor,
                                          const struct hot_access *access, double part)
 {
-    const struct access_profile *profile = access->profile;
-    const struct cache_model *caches = advisor->caches;
-    double bytes = profile->footprint * part;
-    /* Other data and other cores use the last cache too. */
-    enum memory_level level = bytes <= caches->bytes[LEVEL_L2]       ? LEVEL_L2
-                              : bytes <= caches->bytes[LEVEL_L3] / 2 ? LEVEL_L3
-                                                                     : LEVEL_RAM;
-    return profile->footprint && part <= 0.25 && level < profile->level
-               ? gain_of(access, 0.65, 0.95)
-               : (struct gain){0};
+    return part <= 0.25 && fits_nearer(advisor, access->profile, part) ? gain_of(access, 0.65, 1.05)
+                                                                       : (struct gain){0};
 }
 
 static void advise_on_struct(struct advisor *advisor, struct hot_access *access,

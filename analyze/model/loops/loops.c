@@ -141,7 +141,6 @@ static void find_neighbours(const struct function_loops *function, const struct 
     for (guint at = 0; at < round->accesses->len; at++) {
         const struct round_access *other = round_access(round, at);
         int64_t distance = (int64_t)((uint64_t)other->address.constant - own->address.constant);
-        code->is_prefetched |= !other->size;
         if (!linear_same_terms(&other->address, &own->address) || !other->size != !own->size ||
             distance > FURTHEST_NEIGHBOUR || distance < -FURTHEST_NEIGHBOUR)
             continue;
@@ -192,6 +191,7 @@ bool function_describe_access(struct function_loops *function, uint32_t offset,
         .copies = 1,
         .is_straight = round->is_straight,
         .calls = round->calls,
+        .is_prefetched = round->prefetches,
         .link = link_of(round, &own->address),
         .instructions = round->instructions->len,
         .round = round,
@@ -210,6 +210,7 @@ bool function_describe_access(struct function_loops *function, uint32_t offset,
     const struct loop_round *outer =
         round->repeats ? find_round(function, graph->blocks[loop].outer_loop, offset) : NULL;
     if (outer) {
+        code->is_prefetched |= outer->prefetches;
         code->outer = motion_of(outer, &round_access_at(outer, graph->address + offset)->address);
         code->outer_branch = closing_branch(function, outer);
         code->swap_would_stride =

@@ -22,6 +22,7 @@ struct motion {
     enum motion_kind kind;
     int64_t step;        /* In bytes a round; 0 if it is a variable, */
     int64_t step_factor; /* which is then multiplied by this. */
+    bool hashes;         /* Its arithmetic scrambles bits, unlike that of a binary search. */
     bool pauses;         /* It does not step in every round. */
 };
 

@@ -20,6 +20,7 @@ struct slicer {
     uint8_t *marks;         /* enum progress_mark, by unknown. */
     struct motion *motions; /* Of those that are done. */
     uint32_t *reached;      /* By unknown: the goal of the last search that met it, + 1. */
+    bool hashes;
 };
 
 static struct motion follow(struct slicer *slicer, const struct linear *value);
@@ -143,6 +144,7 @@ static struct motion follow_result(struct slicer *slicer, const struct unknown *
     }
     if (kind == MOTION_STILL || kind == MOTION_CHASE)
         return of_kind(kind);
+    slicer->hashes |= scrambles(result->code);
     if (kind != MOTION_STEPS)
         return of_kind(scrambles(result->code) ? MOTION_COMPUTED : kind);
 
@@ -185,8 +187,10 @@ static struct motion follow(struct slicer *slicer, const struct linear *value)
     for (uint32_t term = 0; term < value->count; term++) {
         struct motion part = follow_unknown(slicer, value->unknowns[term]);
         int64_t factor = value->factors[term];
-        if (part.kind != MOTION_STILL && (is_huge(factor) || is_huge(part.step)))
+        if (part.kind != MOTION_STILL && (is_huge(factor) || is_huge(part.step))) {
             part = of_kind(MAX(part.kind, MOTION_COMPUTED));
+            slicer->hashes = true;
+        }
         sum.kind = MAX(sum.kind, part.kind);
         if (part.kind != MOTION_STEPS)
             continue;
@@ -206,7 +210,10 @@ struct motion motion_of(const struct loop_round *round, const struct linear *add
     g_autofree uint8_t *marks = g_new0(uint8_t, round->unknowns->len);
     g_autofree struct motion *motions = g_new(struct motion, round->unknowns->len);
     g_autofree uint32_t *reached = g_new0(uint32_t, round->unknowns->len);
-    return follow(&(struct slicer){round, marks, motions, reached}, address);
+    struct slicer slicer = {round, marks, motions, .reached = reached};
+    struct motion motion = follow(&slicer, address);
+    motion.hashes = slicer.hashes;
+    return motion;
 }
 
 static struct motion motion_of_term(const struct loop_round *round, uint32_t index)

@@ -99,6 +99,33 @@ static struct linear load(struct loop_round *round, const struct linear *address
     return add_unknown(round, &(struct unknown){UNKNOWN_LOADED, .operands = {*address}});
 }
 
+/* Shifts right, if that loses nothing. Arm makes a left shift or a widening of two shifts. */
+static bool divide_exactly(struct linear *value, int64_t bits)
+{
+    uint64_t all = (uint64_t)value->constant;
+    for (uint32_t term = 0; term < value->count; term++)
+        all |= (uint64_t)value->factors[term];
+    if (all & ((UINT64_C(1) << (bits & 63)) - 1))
+        return false;
+    value->constant >>= bits & 63;
+    for (uint32_t term = 0; term < value->count; term++)
+        value->factors[term] >>= bits & 63;
+    return true;
+}
+
+/* POWER makes a left shift of a rotation, and a mask that clears what came round. */
+static bool undo_rotation(struct loop_round *round, struct linear *value, int64_t mask)
+{
+    if (value->count != 1 || value->factors[0] != 1 || value->constant || !mask)
+        return false;
+    struct unknown rotation = *round_unknown(round, value->unknowns[0]);
+    if (rotation.kind != UNKNOWN_RESULT || rotation.code != UOP_ROTATE_LEFT ||
+        rotation.operands[1].count || rotation.operands[1].constant != __builtin_ctzll(mask))
+        return false;
+    *value = multiple(round, &rotation.operands[0], UINT64_C(1) << __builtin_ctzll(mask));
+    return true;
+}
+
 static struct linear compute(struct symbolic_run *run, const struct uop *op)
 {
     struct loop_round *round = run->round;
@@ -116,7 +143,10 @@ static struct linear compute(struct symbolic_run *run, const struct uop *op)
 
     if (op->code == UOP_ADD || op->code == UOP_SUB)
         return add_multiple(round, &a, &b, op->code == UOP_ADD ? 1 : UINT64_MAX);
-    if (op->code == UOP_SIGN_EXTEND)
+    bool shifts_right = op->code == UOP_SHIFT_RIGHT || op->code == UOP_SHIFT_RIGHT_SIGNED;
+    if (op->code == UOP_SIGN_EXTEND ||
+        (shifts_right && !b.count && divide_exactly(&a, b.constant)) ||
+        (op->code == UOP_AND && !b.count && undo_rotation(round, &a, b.constant)))
         return a;
     if (op->code == UOP_SHIFT_LEFT && !b.count)
         return multiple(round, &a, UINT64_C(1) << (b.constant & 63));
@@ -144,6 +174,7 @@ static void list_accesses(struct symbolic_run *run, const struct lifted *lifted)
     struct loop_round *round = run->round;
     struct round_access listed = {.instruction = run->instruction};
     if (lifted_prefetch(lifted)) {
+        round->prefetches = true;
         listed.address = address_of(round, lifted_prefetch(lifted));
         g_array_append_val(round->accesses, listed);
     }
@@ -213,6 +244,7 @@ static void note_changes_elsewhere(struct loop_round *round, const struct conven
                                    const struct lifted *lifted, bool is_in_inner_loop)
 {
     uint64_t changed = lifted_written_registers(lifted);
+    round->prefetches |= lifted_prefetch(lifted) != NULL;
     if (lifted->flow == FLOW_CALL)
         changed = ~(uint64_t)conventions->preserved;
     const struct uop *op = lifted->uops;

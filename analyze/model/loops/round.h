@@ -47,6 +47,7 @@ struct loop_round {
     bool repeats;     /* False for the way through a function to an access in no loop. */
     bool is_straight; /* The loop has no other way round, and calls nothing. */
     bool calls;
+    bool prefetches;                        /* Anywhere in the loop. */
     GArray *instructions;                   /* struct lifted */
     GArray *accesses;                       /* struct round_access, in order. */
     GArray *stores;                         /* struct round_store, in order. */

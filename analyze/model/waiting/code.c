@@ -1,4 +1,5 @@
 /* Joins instructions into accesses, by what the code of the costly functions says of them. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "analyze/model/waiting/state.h"
@@ -169,7 +170,8 @@ static void add_loop_tick(sqlite3_context *context, int count G_GNUC_UNUSED, sql
         access->strides = g_array_new(false, false, sizeof(double));
         access->rounds_left = g_array_new(false, false, sizeof(double));
     }
-    double stride = sqlite3_value_double(row[1]), left = sqlite3_value_double(row[2]);
+    double stride = sqlite3_value_double(row[1]),
+           left = sqlite3_value_int(row[5]) ? INFINITY : sqlite3_value_double(row[2]);
     double period = MAX(sqlite3_value_double(row[4]), 1);
     double speed =
         sqlite3_value_double(row[3]) / (period - MIN(waiting->state->tick_ns, period / 5));
@@ -208,8 +210,9 @@ bool waiting_study_code(struct waiting *waiting, GError **error)
     waiting->access_count = study.profiles->len;
     waiting->accesses = (struct access_profile *)g_array_free(study.profiles, false);
     state->accesses = (struct access_state *)g_array_free(study.states, false);
-    return reader_visit(connection, SQL_ON_TABLES,
-                        "SELECT visit(instruction_id, stride, rounds_left, rounds, period) "
-                        "FROM raw_loop_tick",
-                        add_loop_tick, waiting, error);
+    return reader_visit(
+        connection, SQL_ON_TABLES,
+        "SELECT visit(instruction_id, stride, rounds_left, rounds, period, goes_on) "
+        "FROM raw_loop_tick",
+        add_loop_tick, waiting, error);
 }

@@ -157,16 +157,14 @@ static int64_t find_stride(const struct access_profile *profile, const struct ac
     return is_sure ? (access->speed > 0 ? 1 : -1) * (int64_t)divisor : 0;
 }
 
-/* How many rounds the loop makes; 0 if that is unknown or more than the recorder follows. */
+/* How many rounds the loop makes; 0 if that is unknown, and infinite if it is many. */
 static double find_trip_count(const struct access_state *access)
 {
     GArray *left = access->rounds_left;
     if (!left || left->len < 3)
         return 0;
     g_array_sort(left, compare_reals);
-    double median = quantile(left, 0.5);
-    bool is_limit = median == quantile(left, 0.99) && median > 4;
-    return is_limit ? INFINITY : MIN(2 * median, quantile(left, 0.99));
+    return MIN(2 * quantile(left, 0.5), quantile(left, 0.95));
 }
 
 /*
@@ -204,25 +202,47 @@ static enum access_pattern pattern_of(enum motion_kind kind)
                                      : PATTERN_UNKNOWN;
 }
 
+/* How fast a walk down columns moves from column to column, in bytes a nanosecond; or 0. */
+static double speed_along_rows(const struct access_state *access, int64_t stride)
+{
+    g_autoptr(GArray) speeds = g_array_new(false, false, sizeof(double));
+    for (const struct observation *seen = access->observations;
+         seen < access->observations + access->observation_count; seen++) {
+        int64_t along = (seen->step % stride + stride + stride / 2) % stride - stride / 2;
+        if (seen->step)
+            g_array_append_vals(speeds, &(double){seen->speed * (double)along / (double)seen->step},
+                                1);
+    }
+    return steady_speed(speeds);
+}
+
 /* The stream's address comes back to the same lines in the outer loop's next round. */
 static void find_sweep(struct access_profile *profile, struct access_state *access, double trips,
                        uint32_t line_size)
 {
-    const struct motion *outer = &profile->code->outer;
+    const struct access_code *code = profile->code;
     uint64_t stride = llabs(profile->stride);
-    int64_t step = outer->kind == MOTION_STEPS ? outer->step : 0;
-    uint32_t size = profile->code->neighbours[0].size;
+    uint32_t size = code->neighbours[0].size;
+    bool is_known = code->outer.step && llabs(code->outer.step) < line_size;
     /* Where the code does not tell, more places in the line than the loop has accesses do. */
-    uint64_t places = 0, period = common_divisor(stride, MIN(line_size, 64));
+    uint64_t places = 0, own_places = 0, period = common_divisor(stride, MIN(line_size, 64));
     for (uint32_t at = 0; at < access->observation_count; at++)
         places |= UINT64_C(1) << access->observations[at].address % period;
-    if (!step && (uint32_t)__builtin_popcountll(places) > (profile->used_bytes + size - 1) / size)
-        step = size;
-    if (!step || llabs(step) >= line_size || !profile->footprint)
+    for (uint32_t at = 0; at < code->neighbour_count; at++)
+        own_places |= UINT64_C(1) << (uint32_t)code->neighbours[at].distance % period;
+    if (!profile->footprint ||
+        (!is_known && __builtin_popcountll(places) <= __builtin_popcountll(own_places) + 1))
         return;
     double rows = profile->footprint / (double)stride;
-    profile->sweep_bytes = (trips ? MIN(rows, trips) : rows) * profile->lines * line_size;
+    rows = trips ? MIN(rows, trips) : rows;
+    int64_t step = is_known ? code->outer.step : size;
     access->first_touch = find_first_touch(access, step, size, line_size);
+    /* If the next loop out strides too, a line is not met again until that one has ended. */
+    bool is_plane = code->outer.kind == MOTION_STEPS && !is_known;
+    profile->sweep_bytes =
+        MIN((is_plane ? rows * rows : rows) * profile->lines * line_size, profile->footprint);
+    double along = is_plane ? 0 : fabs(speed_along_rows(access, stride));
+    access->elements_a_ns = along / (double)llabs(step) * rows;
 }
 
 static void describe_stream(struct access_profile *profile, struct access_state *access,
@@ -235,6 +255,7 @@ static void describe_stream(struct access_profile *profile, struct access_state 
     profile->pattern = element && profile->used_bytes >= element ? PATTERN_SEQUENTIAL
                        : element || code->motion.step_factor     ? PATTERN_STRIDED
                                                                  : PATTERN_UNKNOWN;
+    access->elements_a_round = copies;
     access->lines_a_round = profile->lines * (code->copies > 1 ? 1 : copies);
     if (element)
         profile->crowding = MAX(1, (double)common_divisor(element, SMALL_PAGE) / line_size);
@@ -350,6 +371,9 @@ static void time_loop(const struct waiting *waiting, struct studied_loop *loop)
         if (motion->kind == MOTION_STEPS && motion->step && !motion->pauses &&
             !waiting->accesses[index].sweep_bytes)
             rounds = waiting->state->accesses[index].speed / (double)motion->step;
+        if (waiting->state->accesses[index].elements_a_ns)
+            rounds = waiting->state->accesses[index].elements_a_ns /
+                     waiting->state->accesses[index].elements_a_round;
         /* Objects that lie in the order of the walk are a stream, whose step is their size. */
         const struct access_state *access = &waiting->state->accesses[index];
         if (waiting->accesses[index].code->link && common_step(access) >= waiting->caches.line_size)

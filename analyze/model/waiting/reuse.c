@@ -24,6 +24,7 @@ enum {
     FEWEST_TICKS_LOG2 = 4,
     FEWEST_IN_POOL = 12,
     FEWEST_TIMINGS = 2,
+    WALKS_IN_FLIGHT = 6,
 };
 
 /* Most data lies densely on its pages. */
@@ -249,7 +250,7 @@ static struct tier serve(const struct cache_model *caches, struct rank lines, st
             caches->costs[LEVEL_L1].latency +
                 (1 - share_within(pages, caches->tlb_bytes[0])) * caches->tlb_miss[0]);
     served.cost.latency += served.tlb_misses * caches->tlb_miss[1];
-    served.cost.random += served.tlb_misses * caches->costs[LEVEL_L3].random;
+    served.cost.random += served.tlb_misses * caches->tlb_miss[1] / WALKS_IN_FLIGHT;
     return served;
 }
 
@@ -325,7 +326,11 @@ static void tiers_by_recurrence(struct reuse_fit *fit, uint32_t index)
             sum += weights[evidence] = posteriors[evidence][class];
         if (sum < 1e-3)
             continue;
-        struct tier served = serve(caches, lines[line_rate(class)], pages[page_rate(class)]);
+        /* The few ways of one set go to whichever lines came last, not to the slightly more
+         * frequent. */
+        unsigned rate =
+            MIN(line_rate(class) + (profile->crowding >= HEAVY_CROWDING ? 2 : 0), LINE_RATES - 1);
+        struct tier served = serve(caches, lines[rate], pages[page_rate(class)]);
         add_to_tier(caches, access, &served, weights, unswept);
         if (unswept < 1)
             add_to_tier(caches, access, &swept, weights, 1 - unswept);

@@ -9,8 +9,7 @@
 enum {
     /* The instructions this near to an access, some twenty, run about as often as it does. */
     NEARBY_BYTES = 40,
-    /* From here on, misses in one set leave so few ways that they hardly overlap. */
-    HEAVY_CROWDING = 16,
+    /* Misses in one set have so few ways to fill that they hardly overlap. */
     OVERLAP_IN_ONE_SET = 4,
 };
 
@@ -19,6 +18,9 @@ static const double HIT_OVER_NEARBY = 0.3;
 
 /* Besides its latency, an access that is waited for pays for the start after a wrong guess. */
 static const double RESTART_CYCLES = 6;
+
+/* A line that a stream brings in keeps loads out of the first cache for a part of that time. */
+static const double FILL_IN_THE_WAY = 0.3;
 
 /* A real miss may take this many times as long as the model says. */
 static const double LATENCY_ERROR = 3;
@@ -126,7 +128,10 @@ static struct loop_totals add_up_loop(const struct waiting *waiting,
                 slowest = MAX(slowest, access->tiers[level].cost.latency);
         totals.stalled_ns += missing_ns(access) + contended_ns(access);
         totals.fetch_cycles += usual_fetch_cycles(waiting, index);
-        totals.slowest_cycles += LATENCY_ERROR * slowest * access->lines_a_round;
+        /* Addresses that agree in their low bits also hold each other up in the store buffer. */
+        double error =
+            LATENCY_ERROR * (waiting->accesses[index].crowding >= HEAVY_CROWDING ? 3 : 1);
+        totals.slowest_cycles += error * slowest * access->lines_a_round;
     }
     return totals;
 }
@@ -142,7 +147,9 @@ static void judge_in_loop(const struct waiting *waiting, uint32_t index,
     struct access_profile *profile = &waiting->accesses[index];
     struct access_state *access = &waiting->state->accesses[index];
     double hit = profile->hit_cycles = access_round_cycles(profile->code, costs, costs->load);
-    double measured = profile->round_cycles = totals->round_cycles;
+    /* A round that seems much faster than it can be was measured across a restart. */
+    double measured = profile->round_cycles =
+        totals->round_cycles > hit / 2 ? totals->round_cycles : 0;
     profile->loop_ns = access->loop->ns;
     const struct access_code *code = profile->code;
     bool is_modelled = code->is_straight && !profile->is_short_run &&
@@ -160,7 +167,11 @@ static void judge_in_loop(const struct waiting *waiting, uint32_t index,
             double fetching = totals->fetch_cycles - usual_fetch_cycles(waiting, index) +
                               fetch_cycles(waiting, index, tier);
             double chain = access_round_cycles(profile->code, costs, tier->cost.latency);
-            share = 1 - hit / MAX(MAX(chain, hit), fetching);
+            double in_the_way = profile->pattern == PATTERN_SEQUENTIAL ||
+                                        llabs(profile->stride) == waiting->caches.line_size
+                                    ? FILL_IN_THE_WAY * MIN(hit, fetching)
+                                    : 0;
+            share = 1 - hit / (MAX(MAX(chain, hit), fetching) + in_the_way);
         }
         double waits = first_touch * MIN(share * spread, 1);
         if (code->data_branches && tier->cost.latency)
@@ -174,8 +185,26 @@ static void judge_in_loop(const struct waiting *waiting, uint32_t index,
     }
 }
 
+/*
+ * Stores wait in a buffer, so the ticks of a stream of them do not pile on a line's first. Where it
+ * goes nearly as fast as memory can, the loop's speed alone says how much is waiting.
+ */
+static void judge_fast_stores(const struct waiting *waiting, uint32_t index)
+{
+    const struct access_profile *profile = &waiting->accesses[index];
+    struct access_state *access = &waiting->state->accesses[index];
+    double fastest =
+        waiting->caches.line_size * waiting->caches.ghz / waiting->caches.costs[LEVEL_RAM].stream;
+    if (access->follows_lines && profile->writes && access->loop && access->loop->round_ns &&
+        profile->code->is_straight && !profile->code->data_branches &&
+        fabs(access->speed) > fastest / 2)
+        access->first_touch = 1;
+}
+
 void waiting_find_stalls(struct waiting *waiting)
 {
+    for (uint32_t index = 0; index < waiting->access_count; index++)
+        judge_fast_stores(waiting, index);
     for (uint32_t index = 0; index < waiting->access_count; index++)
         judge_alone(waiting, index);
     for (guint at = 0; at < waiting->state->loops->len; at++) {

@@ -19,6 +19,7 @@ enum {
     GAP_BUCKETS = 13,
     /* Below GAP_BUCKETS: log2 of the ticks since the last. Else, of those that had none. */
     GAP_CODES = 2 * GAP_BUCKETS + 1,
+    HEAVY_CROWDING = 16,
 };
 
 struct site_time {
@@ -77,7 +78,9 @@ struct access_state {
     GArray *rounds_left; /* double */
     struct studied_loop *loop;
 
-    double speed; /* Bytes a nanosecond, if it moves steadily one way. */
+    double speed;         /* Bytes a nanosecond, if it moves steadily one way. */
+    double elements_a_ns; /* Of a walk down columns, if that is steady. */
+    double elements_a_round;
     double lines_a_round;
     double first_touch; /* The share of its time that is at a line's first access; 1 if unknown. */
     bool follows_lines; /* It goes through each line in small steps. */

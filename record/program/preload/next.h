@@ -10,6 +10,12 @@ struct next {
 /* After a look-up of ours, whose failure is not the program's. */
 void forget_dlerror(void);
 
+/*
+ * Wipes what our start left on the stack. With glibc.malloc.hugetlb=1, glibc 2.36's first malloc
+ * compares a string that it did not end, and asks for huge pages only if the next byte is zero.
+ */
+void wipe_stack(void);
+
 __attribute__((cold)) void *find_next(struct next *next);
 
 /*

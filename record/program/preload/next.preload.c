@@ -9,6 +9,13 @@ void forget_dlerror(void)
     dlerror();
 }
 
+__attribute__((noinline)) void wipe_stack(void)
+{
+    volatile uint64_t words[256];
+    for (size_t at = 0; at < sizeof(words) / sizeof(*words); at++)
+        words[at] = 0;
+}
+
 void *find_next(struct next *next)
 {
     int saved = errno;
@@ -19,6 +26,7 @@ void *find_next(struct next *next)
         forget_dlerror();
     preload_thread.resolving = false;
     errno = saved;
+    wipe_stack();
     return found;
 }
 

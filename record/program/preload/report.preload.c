@@ -253,6 +253,7 @@ static __attribute__((constructor)) void start(void)
     greet_after_forks();
     greet();
     find_operator_new();
+    wipe_stack();
 }
 
 /* AddressSanitizer would refuse to start behind another library. */

@@ -8,8 +8,8 @@ enum {
     REMEMBERED_THREADS = 256,
     FIRST_MEASURED_TICK = 3,
     RAREST_ONE_IN = 64,
-    MOST_ROUNDS = 32,
-    MOST_INSTRUCTIONS = 600,
+    MOST_ROUNDS = 200,
+    MOST_INSTRUCTIONS = 1000,
     /* A step is constant if three visits show it twice. */
     VISITS = 3,
 };
@@ -167,6 +167,7 @@ bool loop_meter_measure(struct loop_meter *meter, const struct code *code, const
     run_loop(code, tick, &loop, found, machine, &run);
     *result = (struct loop_measurement){
         .rounds_left = run.data_decides_exit ? 0 : run.visit_count + 1,
+        .goes_on = loop_contains(&loop, machine->ip),
     };
     if (run.visit_count < VISITS)
         return result->rounds_left;

@@ -10,7 +10,8 @@
 struct loop_measurement {
     int64_t stride;
     int64_t rounds;       /* Since the thread's previous tick; negative if the loop began again. */
-    uint32_t rounds_left; /* This one included; a lower bound for a long loop. */
+    uint32_t rounds_left; /* This one included. */
+    bool goes_on;         /* The loop is too long to follow, so it has more left than that. */
 };
 
 struct loop_meter *loop_meter_create(void);

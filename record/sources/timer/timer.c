@@ -157,12 +157,13 @@ static void measure_loop(struct timer *timer, const struct record *record, struc
         return;
     struct code_location access = names_locate_address(pipeline_names(timer->pipeline),
                                                        thread->process, record->mode, found->ip);
-    WRITER_RUN(pipeline_writer(timer->pipeline),
-               "INSERT INTO raw_loop_tick (instruction_id, stride, rounds_left, rounds, period) "
-               "VALUES (?, ?, ?, ?, ?)",
-               sql_int(access.instruction_id), sql_nonzero(loop.stride),
-               sql_nonzero(loop.rounds_left), sql_nonzero(loop.rounds),
-               sql_int(record->sample.period));
+    WRITER_RUN(
+        pipeline_writer(timer->pipeline),
+        "INSERT INTO raw_loop_tick (instruction_id, stride, rounds_left, goes_on, rounds, period) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        sql_int(access.instruction_id), sql_nonzero(loop.stride), sql_nonzero(loop.rounds_left),
+        sql_int_if(loop.rounds_left, loop.goes_on), sql_nonzero(loop.rounds),
+        sql_int(record->sample.period));
 }
 
 static enum skip_reason refine(struct refiner *self, const struct event_spec *event,

@@ -1,0 +1,104 @@
+"""memrep --advise, on programs with a known fix. `scripts/bench advice` times the fixes."""
+import os
+import random
+import re
+
+import perfdata_writer as writer
+import pytest
+from harness import memrec, memrep, need_program, need_timer, report, run, workload
+
+
+def record(folder, source, *flags, command=()):
+    need_timer()
+    program = workload(f"advice/{source}", "-O2", *flags, "-lm",
+                       compiler="g++" if source.endswith(".cpp") else "gcc")
+    path = folder / f"{len(list(folder.iterdir()))}.db"
+    memrec("--source=timer", "--no-probe", "--all-user", "--heap", "-o", path, *command, program)
+    return path
+
+
+def finding(path, fix):
+    found = [row for row in report(path, "--advise")[:2] if row["fix"] == fix]
+    assert found, memrep("-i", path, "--advise").stdout
+    assert 0 < float(found[0]["gain_high"]) <= float(found[0]["gain_low"]) + 30
+    return found[0]
+
+
+def fixes(path):
+    return {row["fix"] for row in report(path, "--advise")}
+
+
+@pytest.mark.parametrize("source, fix, words", [
+    ("split_particles.c", "split", r"Move history .* struct particle \{ float x;.* 24 bytes"),
+    ("interchange_means.c", "interchange", r"Swap the inner loop \(interchange_means.c:\d+\)"),
+    ("interchange_rotate.c", "interchange", r"in tiles of \d+ by \d+"),
+    ("pad_slabs.c", "pad", r"Add 64 bytes to each"),
+    ("prefetch_rows.c", "prefetch", r"\d+ rounds later"),
+    ("compact_tasks.c", "compact", r"allocated at \S+:\d+"),
+    ("reuse_frames.c", "reuse", r"GLIBC_TUNABLES=\S+ /"),
+    pytest.param("pad_statistics.c", "pad", r"alignas\(64\)", marks=pytest.mark.alone),
+    pytest.param("shard_counter.c", "shard", r"its own copy", marks=pytest.mark.alone),
+])
+def test_the_known_fix_is_advised_until_it_is_made(tmp_path, source, fix, words):
+    if source.startswith(("pad_st", "shard")) and len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    row = finding(record(tmp_path, source, "-g"), fix)
+    assert re.search(words, row["advice"]) and row["srcline"].startswith(source)
+    assert fix not in fixes(record(tmp_path, source, "-g", "-DFIXED"))
+
+
+@pytest.mark.parametrize("source", ["healthy_small_list.c", "healthy_small_product.c",
+                                    "healthy_bodies.c"])
+def test_a_healthy_program_has_nothing_worth_changing(tmp_path, source):
+    path = record(tmp_path, source, "-g")
+    assert not fixes(path)
+    assert "nothing worth changing" in memrep("-i", path, "--advise").stdout
+
+
+def test_the_advised_command_for_reuse_ends_the_faults(tmp_path):
+    advice = finding(record(tmp_path, "reuse_frames.c", "-g"), "reuse")["advice"]
+    setting = re.search(r"GLIBC_TUNABLES=\S+", advice)[0]
+    assert "reuse" not in fixes(record(tmp_path, "reuse_frames.c", "-g", command=["env", setting]))
+
+
+def test_huge_pages_are_advised_until_the_advised_command_is_used(tmp_path):
+    with open("/sys/kernel/mm/transparent_hugepage/enabled") as mode:
+        if "[madvise]" not in mode.read() or os.confstr("CS_GNU_LIBC_VERSION") < "glibc 2.35":
+            pytest.skip("needs transparent huge pages on request, and glibc 2.35")
+    advice = finding(record(tmp_path, "huge_pages_automaton.c", "-g"), "huge-pages")["advice"]
+    setting = re.search(r"GLIBC_TUNABLES=\S+", advice)[0]
+    assert "huge-pages" not in fixes(record(tmp_path, "huge_pages_automaton.c", "-g",
+                                            command=["env", setting]))
+
+
+def test_a_split_is_in_every_output_and_its_declaration_compiles(tmp_path):
+    path = record(tmp_path, "split_particles.c", "-g")
+    rows = report(path, "--advise")
+    assert list(rows[0]) == ["rank", "cause", "fix", "sym", "srcline", "data", "wait_percent",
+                             "gain_low", "gain_high", "evidence", "advice"]
+    assert [row["fix"] for row in report(path, "--sql", "select fix from findings")] == [
+        row["fix"] for row in rows]
+    assert "split struct particle" in memrep("-i", path, "--overview").stdout
+    declaration = re.search(r"struct particle \{.*", finding(path, "split")["advice"])[0]
+    run(need_program("gcc"), "-fsyntax-only", "-xc", "-",
+        input=f'{declaration}\n_Static_assert(sizeof(struct particle) == 24, "");')
+
+
+def test_without_dwarf_a_split_has_its_sizes(tmp_path):
+    row = finding(record(tmp_path, "split_particles.c"), "split")
+    assert "24 of each element's 192 bytes" in row["evidence"] and row["srcline"] == "N/A"
+
+
+def test_an_import_gets_its_remote_memory_placed_and_no_gain(tmp_path):
+    remote_ram = 0x02 | (0x02 | 0x100) << 5  # A load that hit RAM one hop away.
+    file, chance = writer.PerfData(), random.Random(15)
+    event = file.add_event()
+    file.comm("solver")
+    file.mmap(0x400000, 0x1000, "/opt/solver")
+    for at in range(400):
+        file.sample(event, 0x400100, (1 << 40) + chance.randrange(1 << 24) * 64, weight=600,
+                    data_src=remote_ram, time=1000 * (at + 1))
+    file.write(tmp_path / "perf.data")
+    row, = report(tmp_path / "perf.data", "--advise")
+    assert (row["fix"], row["gain_low"], row["gain_high"]) == ("place", "N/A", "N/A")
+    assert "numactl" in row["advice"]
