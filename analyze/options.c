@@ -203,6 +203,8 @@ static const struct option_spec report_options[] = {
     {"units", 0, "cycles|ns", set_units, AT(in_ns), "the unit of weights (default cycles)"},
     {"source-dir", 0, "DIR", option_set_directory, AT(source_dir),
      "where the source files are, if they have moved"},
+    {"keep-source", 0, NULL, option_set_flag, AT(keep_source),
+     "with --html, put the hot functions' source text in the page"},
     {"unfold", 0, NULL, option_set_flag, AT(unfold), "with --annotate, show cold instructions too"},
     {"cpu-mhz", 0, "MHZ", set_mhz, AT(cpu_mhz), "for --units ns, in place of the recorded average"},
     {"type", 't', REPEATABLE("load,store"), set_types, AT(types),

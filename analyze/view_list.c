@@ -5,12 +5,13 @@
 #include "util/error.h"
 
 /* If options select several, the first is checked against the rest. */
-#define VIEWS(X)                                                                                  \
-    X(diff)                                                                                       \
-    X(tables)                                                                                     \
-    X(html)                                                                                       \
-    X(pprof) X(layout) X(annotate) X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) \
-        X(dump) X(waiting) X(advise) X(overview)
+#define VIEWS(X)                                                                                 \
+    X(diff)                                                                                      \
+    X(tables)                                                                                    \
+    X(html)                                                                                      \
+    X(pprof)                                                                                     \
+    X(layout) X(annotate) X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) X(dump) \
+        X(waiting) X(advise) X(overview)
 
 #define DECLARE(name) extern const struct view view_##name;
 #define LIST(name) &view_##name,
@@ -47,6 +48,7 @@ static const char *find_given(const struct command_line *line, unsigned among)
         {OPTION_FILTER, settings->filters->len || settings->time || settings->where, "a filter"},
         {OPTION_FILTER, settings->percentage, "--percentage"},
         {OPTION_SOURCE_DIR, settings->source_dir, "--source-dir"},
+        {OPTION_KEEP_SOURCE, settings->keep_source, "--keep-source"},
         {OPTION_UNFOLD, settings->unfold, "--unfold"},
         {OPTION_UNITS, settings->in_ns, "--units ns"},
     };

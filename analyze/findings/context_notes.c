@@ -160,7 +160,7 @@ bool note_summary(const struct summary *summary, const char *unranked, GPtrArray
                     summary->first ? "Only" : "No sample has", filters);
     note_unmatched_names(summary->miss, notes);
     return note_context(summary->recording, notes, error) &&
-           note_missing_names(summary->recording, notes, error);
+           note_missing_names(summary->recording, summary, notes, error);
 }
 
 struct finding *note_no_latency(const struct summary *summary, GPtrArray *notes)

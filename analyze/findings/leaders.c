@@ -33,8 +33,18 @@ static struct finding *add_costliest(GPtrArray *findings, const char *kind,
 {
     struct finding *finding = finding_add(findings, SEVERITY_INFO, kind, "The %s is ", kind);
     mention(finding, top);
-    APPEND(finding, ", with %.1f%%", top->percent);
+    APPEND(finding, ", with %.1f%% of the cost", top->percent);
     finding_add_evidence(finding, "cost_percent", top->percent);
+    return finding;
+}
+
+static struct finding *add_most_awaited(GPtrArray *findings, const struct leader *top)
+{
+    struct finding *finding =
+        finding_add(findings, SEVERITY_INFO, "awaited data", "The data waited for most is ");
+    mention(finding, top);
+    APPEND(finding, ", with %.1f%% of CPU time", top->percent);
+    finding->wait_percent = top->percent;
     return finding;
 }
 
@@ -47,13 +57,18 @@ static void find_code(const struct summary *summary, const struct leaders *leade
     finding->subject = (struct finding_subject){.sym = g_strdup(leaders->code.name),
                                                 .srcline = g_strdup(line->name),
                                                 .data = g_strdup(data->name)};
-    finding_add_evidence(finding, "cost_percent", leaders->code.percent);
     mention(finding, &leaders->code);
-    APPEND(finding, " has %.1f%% of the %s", leaders->code.percent,
-           source_abilities[source].ticks ? "time at memory accesses"
-           : summary->weighted            ? "total latency"
-           : source != SOURCE_OTHER       ? "accesses"
-                                          : "events");
+    if (leaders->by_waiting) {
+        APPEND(finding, " waits most, for %.1f%% of CPU time", leaders->code.percent);
+        finding->wait_percent = leaders->code.percent;
+    } else {
+        APPEND(finding, " has %.1f%% of the %s", leaders->code.percent,
+               source_abilities[source].ticks ? "time at memory accesses"
+               : summary->weighted            ? "total latency"
+               : source != SOURCE_OTHER       ? "accesses"
+                                              : "events");
+        finding_add_evidence(finding, "cost_percent", leaders->code.percent);
+    }
     append_mean(finding, summary, leaders->code.mean);
     if (data->name) {
         APPEND(finding, ". Of that, %.1f%% is on ", data->percent);
@@ -73,14 +88,17 @@ static void find_data(const struct leaders *leaders, GPtrArray *findings)
                     "No sample has a data address in a known mapping");
         return;
     }
-    struct finding *finding = add_costliest(findings, "costliest data", top);
+    struct finding *finding = leaders->by_waiting ? add_most_awaited(findings, top)
+                                                  : add_costliest(findings, "costliest data", top);
     finding->subject.data = g_strdup(top->name);
     if (!leaders->has_allocations &&
         (g_str_equal(top->name, "anon") || g_str_equal(top->name, "[heap]")) &&
         !g_str_equal(top->detail, "stack"))
         APPEND(finding, ". Record with --heap to name the allocations there");
     if (field->name) {
-        APPEND(finding, ". The costliest %s is ", *field->detail ? "field" : "type");
+        APPEND(finding,
+               leaders->by_waiting ? ". The %s waited for most is " : ". The costliest %s is ",
+               *field->detail ? "field" : "type");
         mention(finding, field);
         if (*field->detail) {
             APPEND(finding, " of ");

@@ -25,6 +25,8 @@ struct latency_tail {
 };
 
 struct leaders {
+    /* Code, data and fields are ranked by waiting, and their percentages are of CPU time. */
+    bool by_waiting;
     struct leader code, data, field, level, region;
     struct leader code_data, code_line; /* Within the leading code, and as shares of it. */
     double unknown_data_percent;

@@ -113,28 +113,38 @@ void note_event(const struct event *event, GPtrArray *notes)
     note_sampling_rate(event, notes);
 }
 
-bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **error)
+/* The share of a row of note_missing_names' groups; 0 for code that has a name. */
+static double unnamed_percent(const struct groups *groups, size_t number)
 {
-    const struct key binary = {
-        .parts = {{&attribute_binary, ASCENDING}, {LOOK_UP(binary, "problem"), ASCENDING}}};
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    g_autoptr(GPtrArray) measures = measures_named("overhead");
-    g_autoptr(GPtrArray) filters = g_ptr_array_new_with_free_func(filter_destroy);
-    g_ptr_array_add(keys, (void *)&binary);
-    g_ptr_array_add(filters, filter_create(key_find("sym", false), "=N/A", NULL));
+    const uint64_t *row = groups_row(groups, number);
+    struct cell share = groups_cell(groups, row, (struct column_ref){0}, NULL);
+    return share.kind != CELL_NONE && !groups_part(groups, row, 0, 2).number ? share.real : 0;
+}
 
-    /* The event with the largest unnamed share is the one that is reported. */
-    struct selection unnamed = {.filters = filters};
+bool note_missing_names(struct recording *recording, const struct summary *summary,
+                        GPtrArray *notes, GError **error)
+{
+    const struct key binary = {.parts = {{&attribute_binary, ASCENDING},
+                                         {LOOK_UP(binary, "problem"), ASCENDING},
+                                         {LOOK_UP(symbol, "name NOT NULL"), ASCENDING}}};
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    g_autoptr(GPtrArray) measures = measures_named(summary ? summary_share(summary) : "overhead");
+    g_autoptr(GPtrArray) no_filters = g_ptr_array_new();
+    g_ptr_array_add(keys, (void *)&binary);
+    struct selection everything = {.filters = no_filters};
     struct query query = {keys, measures, &(struct order_term){.ascending = false}, 1,
-                          .selection = &unnamed};
-    g_autoptr(groups_t) groups = groups_create(recording, &query, error);
+                          .selection = &everything};
+    g_autoptr(groups_t) groups = summary ? summary_rank(summary, keys, measures, error)
+                                         : groups_create(recording, &query, error);
     if (!groups)
         return false;
     const struct group_table *worst = NULL;
     double most = MISLEADING_PERCENT;
     for (const struct group_table *table = groups->tables;
          table < groups->tables + groups->table_count; table++) {
-        double percent = 100 * (double)table->shown.cost / (double)MAX(table->total.cost, 1);
+        double percent = 0;
+        for (size_t at = 0; at < table->count; at++)
+            percent += unnamed_percent(groups, table->first + at);
         if (percent >= most) {
             worst = table;
             most = percent;
@@ -150,9 +160,9 @@ bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **
                    recording_meta(recording, "imported_from")
                        ? "--symfs, --buildid-dir and --kallsyms say where they are"
                        : "install debug symbols, then run memrec --resolve");
-    for (size_t at = 0; at < MIN(worst->count, MOST_BINARIES_NAMED); at++) {
+    for (size_t at = 0; at < worst->count && finding->details->len < MOST_BINARIES_NAMED; at++) {
         const uint64_t *row = groups_row(groups, worst->first + at);
-        double percent = groups_cell(groups, row, (struct column_ref){0}, NULL).real;
+        double percent = unnamed_percent(groups, worst->first + at);
         const char *problem = groups_part(groups, row, 0, 1).text;
         if (percent >= 1)
             g_ptr_array_add(finding->details,

@@ -3,6 +3,7 @@
 
 #include "analyze/engine/groups.h"
 #include "analyze/findings/finding.h"
+#include "analyze/model/summary.h"
 
 uint64_t count_lost_samples(const struct recording *recording);
 
@@ -14,8 +15,12 @@ void note_incomplete(const struct recording *recording, GPtrArray *notes);
 /* Skipped ticks, throttling, a latency threshold, too few samples. */
 void note_event(const struct event *event, GPtrArray *notes);
 
-/* The binaries whose unnamed code holds enough of the cost to mislead. */
-bool note_missing_names(struct recording *recording, GPtrArray *notes, GError **error);
+/*
+ * The binaries whose unnamed code holds enough of the cost to mislead. The shares are those of
+ * `summary`'s rankings or, if that is NULL, of the event in which most is unnamed.
+ */
+bool note_missing_names(struct recording *recording, const struct summary *summary,
+                        GPtrArray *notes, GError **error);
 
 /* Why a column is N/A in every row of an event's table. */
 void note_empty_columns(const struct recording *recording, const struct groups *groups,

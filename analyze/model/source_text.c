@@ -125,6 +125,33 @@ GArray *source_text_of_function(struct source_text *sources, uint64_t symbol_id,
     return stretches;
 }
 
+/*
+ * In the columns of LINES: the line's own text, or else its file. That is the one of its name
+ * among the function's files or, failing that, among all; two of one name give none.
+ */
+static const char LINE[] =
+    "WITH own AS (SELECT * FROM raw_code_line WHERE symbol_id = ?1),"
+    " named AS (SELECT *, id IN (SELECT source_id FROM own) AS is_own FROM raw_source"
+    "           WHERE substr('/' || path, -length(?3) - 1) = '/' || ?3)"
+    " SELECT 0, ?2, (SELECT text FROM own WHERE srcline = ?2 AND text NOT NULL), ?4,"
+    "        iif(count(DISTINCT checksum) = 1, min(path), NULL), min(checksum)"
+    " FROM named WHERE is_own = (SELECT max(is_own) FROM named)";
+
+const char *source_text_of_line(struct source_text *sources, uint64_t symbol_id,
+                                const char *srcline)
+{
+    const char *colon = strrchr(srcline, ':');
+    g_autoptr(sqlite3_stmt) row =
+        colon ? reader_prepare(sources->recording->connection, SQL_ON_TABLES, LINE, NULL) : NULL;
+    if (!row)
+        return NULL;
+    sqlite3_bind_int64(row, 1, (int64_t)symbol_id);
+    sqlite3_bind_text(row, 2, srcline, -1, SQLITE_STATIC);
+    sqlite3_bind_text(row, 3, srcline, (int)(colon - srcline), SQLITE_STATIC);
+    sqlite3_bind_int64(row, 4, g_ascii_strtoll(colon + 1, NULL, 10));
+    return sqlite3_step(row) == SQLITE_ROW ? text_of_row(sources, row) : NULL;
+}
+
 const char *source_text_problem(const struct source_text *sources)
 {
     return sources->problem;

@@ -21,5 +21,12 @@ void source_text_destroy(struct source_text *sources);
 /* A function's stretches by offset, to be freed; NULL on failure. */
 GArray *source_text_of_function(struct source_text *sources, uint64_t symbol_id, GError **error);
 
+/*
+ * The text of any line, as file.c:12, of a file that a function has code from: also of one that has
+ * no stretch, such as a call that was inlined. NULL if it is not at hand.
+ */
+const char *source_text_of_line(struct source_text *sources, uint64_t symbol_id,
+                                const char *srcline);
+
 /* Says which file was not found so far, and what to do; NULL if all were. */
 const char *source_text_problem(const struct source_text *sources);

@@ -19,6 +19,7 @@ struct settings {
     bool in_ns;
     const char *source_dir;
     bool unfold;
+    bool keep_source;
     double cpu_mhz; /* 0 if not given. */
     unsigned types; /* enum access_op; 0 if not given. */
     bool hierarchy;

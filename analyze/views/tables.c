@@ -39,7 +39,7 @@ static bool add_preamble(const struct perf_tables *tables, GError **error)
         return true;
     if (lost || text)
         report_add_caption(tables->report, "Total Lost Samples: %" PRIu64, lost);
-    if (names_code(tables->request) && !note_missing_names(recording, notes, error))
+    if (names_code(tables->request) && !note_missing_names(recording, NULL, notes, error))
         return false;
     for (uint32_t at = 0; at < recording->event_count; at++) {
         const struct event *event = &recording->events[at];

@@ -3,38 +3,15 @@ import re
 
 import pytest
 
-import browser
+import html_page
 import perfdata_writer
 from crowded import SYMBOLS, write_crowded
 from harness import memrec, memrep, need_timer, query, report, scalar, workload
-from html_page import DOWN, ENTER, ESCAPE, RIGHT, SHIFT, TAB, Page, number, write_page
+from html_page import (DOWN, ENTER, ESCAPE, NAMES, RIGHT, SHIFT, TAB, Page, check_table, number,
+                       write_page)
 from report_inputs import edit, write_recording
 
-# What each table's rows are called, in SQL.
-NAMES = {
-    "code": "sym",
-    "data": "coalesce(data_range, data_sym, data_map, 'address or mapping unknown')",
-    "line": "coalesce(srcline, 'no line information')",
-    "level": "coalesce(mem, 'not measured')",
-    "thread": "tid",
-}
-
-
-@pytest.fixture(scope="module")
-def driver():
-    try:
-        with browser.chromium() as started:
-            yield started
-    except browser.NoBrowser as reason:
-        pytest.skip(str(reason))
-
-
-@pytest.fixture
-def show(driver):
-    """Opens a recording's page. Whatever a test does, the console must stay empty."""
-    yield lambda recording, *options, **screen: Page(driver, write_page(recording, *options),
-                                                     **screen)
-    assert driver.get_log("browser") == []
+driver, show = html_page.driver, html_page.show
 
 
 @pytest.fixture
@@ -44,19 +21,6 @@ def recording(tmp_path):
     edit(path, """update raw_instruction set symbol_id = 1, binary_id = 1, mode = 2
                   where symbol_id is null""")
     return path
-
-
-def check_table(page, card, recording, where="1", whole=None):
-    total = scalar(recording, f"select sum(est_cost) from samples where {whole or where}")
-    expected = query(recording, f"""
-        select {NAMES[card]}, 100 * sum(est_cost) / ?, count(*),
-               sum(accesses * weight) / sum(iif(weight is null, 0, accesses))
-        from samples where {where} group by 1{", dso" * (card == "code")} order by 2 desc""", total)
-    shown = [(name.split(":")[0] if card == "thread" else name, *figures)
-             for (name, _), figures in page.table(card).items()]
-    assert [row[0] for row in shown] == [str(row[0]) for row in expected]
-    for ours, theirs in zip(shown, expected):
-        assert ours[1:] == pytest.approx(theirs[1:], abs=0.056)
 
 
 @pytest.mark.parametrize("options, where, whole", [
@@ -81,10 +45,11 @@ def test_every_table_drills_into_every_other(show, recording):
         for other in NAMES:
             check_table(page, other, recording,
                         "1" if other == card else f"{NAMES[card]} = {value}")
+        page.press(ESCAPE)
     page.driver.back()
     page.settle()
-    assert "11:worker" in page.text(".focus")
-    page.click(".focus button")
+    assert "a.c:22" in page.text(".focus")
+    page.click(".focus .all")
     assert not page.all(".focus")
     check_table(page, "data", recording)
 
@@ -93,8 +58,8 @@ def test_the_findings_are_the_overviews(show, recording):
     edit(recording, "update raw_sample set context_id = 1, addr = 0x600048 where id % 2")
     overview = memrep("-i", recording, "--overview").stdout
     page = show(recording)
-    assert page.text(".headline") == re.search(r"^\d+% of the .* on .*", overview, re.M)[0] + "."
-    findings = [line for line in page.texts("#findings li") if "sharing" not in line]
+    assert page.text(".headline") in " ".join(overview.split())
+    findings = [line for line in page.texts(".leader, #findings li") if "sharing" not in line]
     for title, sentence in zip(["Code, by", "Data, by", "Memory level"], findings):
         share, mean, name = re.search(
             rf"^{title}.*\n(?:.*(?:unknown|not measured)\n)? *(\S+%) #* +(\S+)  (.*?)(?:  \(|$)",
@@ -247,7 +212,6 @@ def test_other_has_the_rest(show, tmp_path):
     shown = {name: row[1] for (name, _), row in page.table("data").items()}
     assert shown and shown.items() <= counts.items()
     assert number(page.cells("data")[-1][2]) == sum(counts.values()) - sum(shown.values())
-    assert "shows all samples" in page.text("#latency")
 
 
 def test_events_that_do_not_compare_are_ranked_apart(show, tmp_path):
@@ -257,7 +221,9 @@ def test_events_that_do_not_compare_are_ranked_apart(show, tmp_path):
     for event in ["stores", "loads"]:
         page.click("nav button", event)
         check_table(page, "level", recording, f"event = '{event}'")
-    assert "time at memory accesses" in page.text("#findings")
+    assert "waits most" in page.text("#verdict")
+    page.click("nav button", "stores")
+    assert "of the total latency" in page.text("#verdict")
 
 
 def test_perf_data_of_a_hybrid_processor(show, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import perfdata_writer
 from crowded import write_crowded
 from harness import memrep, query
-from html_page import data_of, write_page
+from html_page import COST, SAMPLES, add_up, data_of, write_page
 from report_inputs import edit, write_recording
 
 
@@ -69,7 +69,8 @@ def test_paths_that_cannot_be_written(recording, target, words):
 
 @pytest.mark.parametrize("option", ["--sort=sym", "--format=csv", "--sharing", "--overview", "-D",
                                     "--stdio", "--sql=select 1", "--regions", "--tracepoints",
-                                    "--layout=x", "--annotate=x", "--diff=memrec.db"])
+                                    "--layout=x", "--annotate=x", "--diff=memrec.db",
+                                    "--pprof=x"])
 def test_options_that_it_would_ignore(recording, in_folder, option):
     assert "does not go with" in memrep("--html=out.html", option, status=2).stderr
     assert not (in_folder / "out.html").exists()
@@ -90,7 +91,7 @@ def test_a_crowded_recording_stays_small(tmp_path, events, name_length):
     assert len(data["sections"]) + data["foldedEvents"] == events
     for section in data["sections"]:
         for facet in section["facets"]:
-            assert sum(row[3] for row in facet["rows"]) + facet["other"][0] == 100000 // events
+            assert sum(add_up(section, SAMPLES, facet["id"]).values()) == 100000 // events
 
 
 @pytest.mark.parametrize("seed, samples", [(1, 300), (2, 5000), (3, 70000)])
@@ -109,18 +110,11 @@ def test_heat_cells_equal_sql(tmp_path, seed, samples):
     expected = collections.Counter()
     for pid, name, addr, time, cost in query(recording, """select pid, data_map, addr,
             time_ns - (select min(time_ns) from samples), est_cost from samples"""):
-        row = len(section["heat"]["rows"]) - 1
+        row = section["heat"]["rows"] - 1
         if addr is not None:
             first, starts, shift = lanes[None if addr < 0 else pid, name]
             at = bisect.bisect_right(starts, addr % 2**64) - 1
             assert 0 <= addr % 2**64 - starts[at] < 1 << shift
             row = first + at
         expected[row, time // step] += cost
-    total = sum(expected.values())
-    cells = {(row, column): parts for row, columns in enumerate(section["heat"]["rows"])
-             for column, parts in enumerate(columns) if parts}
-    assert cells == pytest.approx({cell: 1e6 * cost / total for cell, cost in expected.items()},
-                                  abs=1)
-    assert section["heat"]["costs"] == pytest.approx([
-        sum(cost for cell, cost in expected.items() if cell[0] == row)
-        for row in range(len(section["heat"]["rows"]))])
+    assert add_up(section, COST, "address", "time") == pytest.approx(expected, rel=1e-6)

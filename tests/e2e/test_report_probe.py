@@ -3,8 +3,8 @@ import re
 
 import pytest
 from harness import memrep, query, report, scalar
+from html_page import HEAT, add_up, data_of, write_page
 from report_inputs import edit, write_recording
-from test_html_file import data_of, write_page
 
 
 def with_timings(path, timings):
@@ -57,7 +57,9 @@ def test_the_drop_in_the_timer_s_rate_is_no_phase_in_the_heat_map(tmp_path):
                        addr + raw_sample.id * raw_sample.id * 7919 % 4093 * 64
                 from raw_sample first where addr > 0 order by first.id desc limit 1)""")
     data = data_of(write_page(path))
-    columns = list(zip(*data["sections"][0]["heat"]["rows"]))
+    cells = add_up(data["sections"][0], HEAT, "time", "address")
+    columns = [[heat for (at, _), heat in cells.items() if at == column]
+               for column in range(data["time"]["columns"])]
     second = int(1e9 / data["time"]["step"])
     early, late = columns[1:second - 1], columns[second + 1:2 * second - 1]
     for measure in (sum, lambda cells: sum(map(bool, cells))):

@@ -1,12 +1,21 @@
 #include "analyze/output/html/crosstab.h"
 
+#include <math.h>
+
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/scan.h"
 #include "analyze/engine/units.h"
+#include "analyze/model/waiting/columns.h"
 
 enum {
     /* Each has its own copy of every count. */
-    MOST_COUNTERS = 4
+    MOST_COUNTERS = 4,
+    MOST_CELLS = 1 << 16,
+    /* The page's room for the cube of all dimensions. */
+    COMPLETE_BYTES = 3000000,
+    /* Without that: for the drawn samples, and for the exact cubes of several tables. */
+    DRAWN_BYTES = 1400000,
+    COMBINED_BYTES = 700000,
 };
 
 struct counter {
@@ -14,7 +23,8 @@ struct counter {
     const struct crosstab_plan *plan;
     const struct matcher *matcher;
     const struct field *weight;
-    uint64_t steps_in_a_unit; /* Of that field. */
+    const struct field *waiting; /* NULL if shares of time are unknown. */
+    double draws;                /* How many samples the last cube should get. */
 };
 
 uint64_t latency_bucket_start(unsigned bucket)
@@ -22,140 +32,122 @@ uint64_t latency_bucket_start(unsigned bucket)
     return bucket < 2 ? bucket : (uint64_t)(2 + bucket % 2) << (bucket / 2 - 1);
 }
 
-static unsigned latency_bucket(uint64_t latency)
+static uint16_t latency_bucket(uint64_t latency)
 {
     if (latency < 2)
-        return (unsigned)latency;
+        return (uint16_t)latency;
     unsigned top = 63 - (unsigned)__builtin_clzll(latency);
-    return MIN(2 * top + (latency >> (top - 1) & 1), LATENCY_BUCKETS - 1);
+    return (uint16_t)MIN(2 * top + (latency >> (top - 1) & 1), LATENCY_BUCKETS - 1);
 }
 
-static size_t profile_length(const struct crosstab_plan *plan)
+const struct facet *crosstab_facet(const struct crosstab_plan *plan, const char *id)
 {
-    return plan->times->columns + 1 + plan->addresses.rows +
-           (size_t)crosstab_level_count(plan) * LATENCY_BUCKETS * 2;
+    for (uint32_t at = 0; at < plan->facet_count; at++)
+        if (g_str_equal(plan->facets[at].kind->id, id))
+            return &plan->facets[at];
+    return NULL;
 }
 
-static size_t profile_count(const struct crosstab_plan *plan)
+static unsigned facet_bit(const struct crosstab_plan *plan, const char *id)
 {
-    return 1 + (size_t)plan->facet_count * plan->profiled_rows;
+    const struct facet *facet = crosstab_facet(plan, id);
+    return facet ? DIMENSION_BIT(crosstab_dimension(plan, facet)) : 0;
 }
 
-static size_t heat_length(const struct crosstab_plan *plan)
+static unsigned count_figures(const struct crosstab_plan *plan)
 {
-    return (size_t)plan->addresses.rows * (plan->times->columns + 1);
+    return FIGURE_FIRST_STAGE + 2 * plan->stage_count;
 }
 
-static inline struct profile profile_at(const struct crosstab *crosstab,
-                                        const struct crosstab_plan *plan, size_t index)
+static unsigned all_dimensions(const struct crosstab_plan *plan)
 {
-    struct profile profile = {.by_column = crosstab->profiles + index * profile_length(plan)};
-    profile.by_address = profile.by_column + plan->times->columns + 1;
-    profile.by_latency = profile.by_address + plan->addresses.rows;
-    profile.accesses = profile.by_latency + (size_t)crosstab_level_count(plan) * LATENCY_BUCKETS;
-    return profile;
+    return DIMENSION_BIT(DIMENSION_FIRST_FACET + plan->facet_count) - 1;
 }
 
-struct profile crosstab_whole_profile(const struct crosstab *crosstab,
-                                      const struct crosstab_plan *plan)
+static void add_cube(struct crosstab *crosstab, const struct crosstab_plan *plan,
+                     unsigned dimensions)
 {
-    return profile_at(crosstab, plan, 0);
+    cube_init(&crosstab->cubes[crosstab->count++],
+              (struct cube_shape){dimensions, count_figures(plan), MOST_CELLS / plan->portions,
+                                  .is_estimate = false});
 }
 
-struct profile crosstab_profile(const struct crosstab *crosstab, const struct crosstab_plan *plan,
-                                uint32_t facet, uint32_t row)
+static void crosstab_init(struct crosstab *crosstab, const struct crosstab_plan *plan)
 {
-    return profile_at(crosstab, plan, 1 + (size_t)facet * plan->profiled_rows + row);
+    unsigned time = DIMENSION_BIT(DIMENSION_TIME), all = all_dimensions(plan);
+    crosstab->count = 0;
+    add_cube(crosstab, plan, time);
+    add_cube(crosstab, plan, DIMENSION_BIT(DIMENSION_LATENCY) | facet_bit(plan, "level"));
+    for (uint32_t at = 0; at < plan->facet_count; at++)
+        add_cube(crosstab, plan, DIMENSION_BIT(DIMENSION_FIRST_FACET + at));
+    cube_init(&crosstab->cubes[crosstab->count++],
+              (struct cube_shape){time | DIMENSION_BIT(DIMENSION_ADDRESS), FIGURE_HEAT + 1,
+                                  UINT32_MAX, .is_estimate = false});
+    add_cube(crosstab, plan,
+             facet_bit(plan, "code") | facet_bit(plan, "line") | facet_bit(plan, "instruction"));
+    add_cube(crosstab, plan, facet_bit(plan, "code") | facet_bit(plan, "data"));
+    add_cube(crosstab, plan, all & ~(DIMENSION_BIT(DIMENSION_FIRST_FACET) - 1));
+    add_cube(crosstab, plan, all);
+    cube_init(&crosstab->cubes[crosstab->count++],
+              (struct cube_shape){all, count_figures(plan), UINT32_MAX, .is_estimate = true});
 }
 
-struct pair crosstab_pair(const struct crosstab *crosstab, uint32_t index)
+void crosstab_deinit(struct crosstab *crosstab)
 {
-    struct pair pair;
-    memcpy(&pair, interner_key(&crosstab->pairs, index), sizeof(pair));
-    return pair;
+    for (uint32_t at = 0; at < crosstab->count; at++)
+        cube_deinit(&crosstab->cubes[at]);
 }
 
-static inline void figures_add(struct figures *figures, const struct figures *more)
+/*
+ * A sample is drawn with a chance that grows with its cost and its waiting, and then stands for
+ * those that were not, so every total is unbiased. Its id decides, so a page is always the same.
+ */
+static void draw(struct counter *counter, uint64_t id, const union cube_place *place,
+                 double *figures)
 {
-    figures->samples += more->samples;
-    figures->cost += more->cost;
-    figures->accesses += more->accesses;
-    figures->latency += more->latency;
-    figures->probed += more->probed;
-    figures->timings += more->timings;
-}
-
-static inline void count_pair(struct crosstab *crosstab, uint64_t key,
-                              const struct figures *figures)
-{
-    bool added;
-    uint32_t index = interner_add(&crosstab->pairs, &key, 1, &added);
-    if (added)
-        g_array_append_val(crosstab->pair_figures, *figures);
-    else
-        figures_add(&g_array_index(crosstab->pair_figures, struct figures, index), figures);
-}
-
-static uint64_t key_of(struct pair pair)
-{
-    uint64_t key;
-    G_STATIC_ASSERT(sizeof(pair) == sizeof(key));
-    memcpy(&key, &pair, sizeof(key));
-    return key;
-}
-
-/* In passes, so that the look-ups wait for memory side by side. */
-static void count_pairs(struct crosstab *crosstab, const uint64_t *keys, size_t count,
-                        const struct figures *figures)
-{
-    for (size_t at = 0; at < count && crosstab->pairs.count; at++)
-        __builtin_prefetch(&g_array_index(crosstab->pair_figures, struct figures,
-                                          interner_guess(&crosstab->pairs, &keys[at], 1)));
-    for (size_t at = 0; at < count; at++)
-        count_pair(crosstab, keys[at], figures);
-}
-
-/* Where a sample lies in a profile. */
-struct spot {
-    uint32_t column;
-    uint32_t address;
-    uint32_t latency;
-};
-
-static inline void count_in_profile(struct profile profile, struct spot spot,
-                                    const struct figures *figures)
-{
-    profile.by_column[spot.column] += figures->cost;
-    profile.by_address[spot.address] += figures->cost;
-    if (figures->accesses > 0) {
-        profile.by_latency[spot.latency] += figures->cost;
-        profile.accesses[spot.latency] += figures->accesses;
+    const struct facet *any = counter->plan->facets;
+    const double shares[] = {figures[FIGURE_SAMPLES] / (double)any->shown.samples,
+                             figures[FIGURE_COST] /
+                                 ranked_cost(counter->plan->basis.summary, &any->shown),
+                             figures[FIGURE_WAIT] / any->waiting_ns};
+    double sum = 0, count = 0;
+    for (size_t at = 0; at < G_N_ELEMENTS(shares); at++) {
+        sum += isfinite(shares[at]) ? shares[at] : 0;
+        count += isfinite(shares[at]) != 0;
     }
+    double chance = fmin(counter->draws * sum / count, 1);
+    if (interner_hash(&id, 1) >= chance * 0x1p32)
+        return;
+    /* The timings stay as they are: they say what a mean rests on. */
+    for (enum figure figure = 0; figure < FIGURES; figure++)
+        if (figure != FIGURE_PROBED && figure != FIGURE_TIMINGS)
+            figures[figure] /= chance;
+    cube_add(&counter->crosstab.cubes[counter->crosstab.count - 1], place, figures);
 }
 
-static void count_in_facets(struct counter *counter, const struct sample *sample, struct spot spot,
-                            const struct figures *figures)
+static void count_figures_of(struct counter *counter, const struct sample *sample, uint16_t bucket,
+                             double *figures)
 {
     const struct crosstab_plan *plan = counter->plan;
-    struct crosstab *crosstab = &counter->crosstab;
-    uint16_t rows[MOST_FACETS];
-    uint64_t pairs[MOST_FACETS * MOST_FACETS / 2];
-    size_t pair_count = 0;
-    for (uint16_t facet = 0; facet < plan->facet_count; facet++) {
-        uint16_t row = rows[facet] = (uint16_t)facet_row(&plan->facets[facet], sample);
-        figures_add(&crosstab->rows[facet][row], figures);
-        if (row == plan->facets[facet].count)
-            continue;
-        if (row < plan->profiled_rows)
-            count_in_profile(crosstab_profile(crosstab, plan, facet, row), spot, figures);
-        for (uint16_t earlier = 0; earlier < facet; earlier++) {
-            if (rows[earlier] < plan->facets[earlier].count) {
-                pairs[pair_count] = key_of((struct pair){{earlier, facet}, {rows[earlier], row}});
-                interner_prefetch(&crosstab->pairs, &pairs[pair_count++], 1);
-            }
-        }
-    }
-    count_pairs(crosstab, pairs, pair_count, figures);
+    union cube_place place = {{
+        [DIMENSION_TIME] = (uint16_t)time_axis_column(plan->times, sample->inputs[INPUT_TIME]),
+        [DIMENSION_ADDRESS] = (uint16_t)address_axis_row(&plan->addresses, sample),
+        [DIMENSION_LATENCY] = bucket,
+    }};
+    for (uint32_t at = 0; at < plan->facet_count; at++)
+        place.along[DIMENSION_FIRST_FACET + at] = (uint16_t)facet_row(&plan->facets[at], sample);
+    for (uint32_t at = 0; at + 1 < counter->crosstab.count; at++)
+        cube_add(&counter->crosstab.cubes[at], &place, figures);
+    draw(counter, sample->inputs[INPUT_ID].value, &place, figures);
+}
+
+static double waiting_ns_of(const struct counter *counter, const struct sample *sample,
+                            struct sums sums)
+{
+    if (!counter->waiting)
+        return 0;
+    struct share share = {field_datum(counter->waiting, sample), sums};
+    return measure_wait.model->spread(counter->waiting, &share, 1);
 }
 
 /*
@@ -178,7 +170,7 @@ static void count_sample(void *worker, const struct sample *sample)
 {
     struct counter *counter = worker;
     const struct crosstab_plan *plan = counter->plan;
-    const struct summary *summary = plan->summary;
+    const struct summary *summary = plan->basis.summary;
     uint32_t event;
     struct sums sums;
     if (!sample_sums(summary->recording, sample, &event, &sums) || !summary->ranked[event] ||
@@ -186,99 +178,134 @@ static void count_sample(void *worker, const struct sample *sample)
         return;
 
     struct datum weight = field_datum(counter->weight, sample);
-    double accesses = !weight.known ? 0 : summary->estimated ? sums.accesses : 1;
-    struct figures figures = {
-        1,           ranked_cost(summary, &sums),
-        accesses,    accesses * (double)weight.number / (double)counter->steps_in_a_unit,
-        sums.probed, sums.timings};
-    struct spot spot = {time_axis_column(plan->times, sample->inputs[INPUT_TIME]),
-                        address_axis_row(&plan->addresses, sample),
-                        (plan->levels ? facet_row(plan->levels, sample) : 0) * LATENCY_BUCKETS +
-                            latency_bucket(weight.number / counter->steps_in_a_unit)};
-
-    struct crosstab *crosstab = &counter->crosstab;
-    figures_add(&crosstab->whole, &figures);
-    crosstab->heat[(size_t)spot.address * (plan->times->columns + 1) + spot.column] +=
-        figures.cost * heat_factor(plan->times, &summary->recording->events[event], sample);
-    count_in_profile(crosstab_whole_profile(crosstab, plan), spot, &figures);
-    count_in_facets(counter, sample, spot, &figures);
-}
-
-static void crosstab_init(struct crosstab *crosstab, const struct crosstab_plan *plan)
-{
-    *crosstab = (struct crosstab){
-        .heat = g_new0(double, heat_length(plan)),
-        .pair_figures = g_array_new(false, false, sizeof(struct figures)),
-        .profiles = g_new0(double, profile_count(plan) * profile_length(plan)),
+    uint64_t steps_in_a_unit = summary->in_ns ? STEPS_IN_A_NS : 1;
+    double cost = ranked_cost(summary, &sums), accesses = summary->estimated ? sums.accesses : 1;
+    double figures[FIGURES] = {
+        [FIGURE_COST] = cost,
+        [FIGURE_HEAT] = cost * heat_factor(plan->times, &summary->recording->events[event], sample),
+        [FIGURE_WAIT] = waiting_ns_of(counter, sample, sums),
+        [FIGURE_SAMPLES] = 1,
+        [FIGURE_ACCESSES] = weight.known ? accesses : 0,
+        [FIGURE_LATENCY] = accesses * (double)weight.number / (double)steps_in_a_unit,
+        [FIGURE_PROBED] = (double)sums.probed,
+        [FIGURE_TIMINGS] = (double)sums.timings,
     };
-    interner_init(&crosstab->pairs, 1);
-    for (uint32_t facet = 0; facet < plan->facet_count; facet++)
-        crosstab->rows[facet] = g_new0(struct figures, plan->facets[facet].count + 1UL);
+    for (uint32_t at = 0; at < plan->stage_count; at++) {
+        struct datum cycles = field_datum(plan->stages[at], sample);
+        figures[FIGURE_FIRST_STAGE + 2 * at] = cycles.known ? accesses : 0;
+        figures[FIGURE_FIRST_STAGE + 2 * at + 1] = accesses * (double)cycles.number;
+    }
+    count_figures_of(
+        counter, sample,
+        weight.known ? latency_bucket(weight.number / steps_in_a_unit) : LATENCY_BUCKETS, figures);
 }
 
-void crosstab_deinit(struct crosstab *crosstab)
+static void count_tick(void *worker, const struct sample *tick)
 {
-    for (uint32_t facet = 0; facet < MOST_FACETS; facet++)
-        g_free(crosstab->rows[facet]);
-    g_free(crosstab->heat);
-    interner_deinit(&crosstab->pairs);
-    g_array_unref(crosstab->pair_figures);
-    g_free(crosstab->profiles);
-}
-
-static void crosstab_merge(struct crosstab *crosstab, const struct crosstab *more,
-                           const struct crosstab_plan *plan)
-{
-    figures_add(&crosstab->whole, &more->whole);
-    for (uint32_t facet = 0; facet < plan->facet_count; facet++)
-        for (uint32_t row = 0; row <= plan->facets[facet].count; row++)
-            figures_add(&crosstab->rows[facet][row], &more->rows[facet][row]);
-    for (size_t at = 0; at < heat_length(plan); at++)
-        crosstab->heat[at] += more->heat[at];
-    for (size_t at = 0; at < profile_count(plan) * profile_length(plan); at++)
-        crosstab->profiles[at] += more->profiles[at];
-    for (uint32_t at = 0; at < more->pairs.count; at++)
-        count_pair(crosstab, *interner_key(&more->pairs, at),
-                   &g_array_index(more->pair_figures, struct figures, at));
+    struct counter *counter = worker;
+    struct sums sums = {.cost = tick->inputs[INPUT_PERIOD].value};
+    double figures[FIGURES] = {[FIGURE_WAIT] = waiting_ns_of(counter, tick, sums)};
+    if (figures[FIGURE_WAIT] > 0 && matcher_judge(counter->matcher, tick) == VERDICT_SHOWN)
+        count_figures_of(counter, tick, LATENCY_BUCKETS, figures);
 }
 
 static unsigned find_inputs(const struct counter *counter)
 {
-    unsigned inputs = INPUT_BIT(INPUT_LATENCY) | INPUT_BIT(INPUT_PERIOD) | INPUT_BIT(INPUT_TIME) |
-                      counter->matcher->inputs | counter->weight->inputs |
+    unsigned inputs = INPUT_BIT(INPUT_ID) | INPUT_BIT(INPUT_LATENCY) | INPUT_BIT(INPUT_PERIOD) |
+                      INPUT_BIT(INPUT_TIME) | counter->matcher->inputs | counter->weight->inputs |
                       counter->plan->addresses.inputs;
-    for (uint32_t facet = 0; facet < counter->plan->facet_count; facet++)
-        inputs |= counter->plan->facets[facet].inputs;
-    return inputs;
+    for (uint32_t at = 0; at < counter->plan->facet_count; at++)
+        inputs |= counter->plan->facets[at].inputs;
+    return inputs | (counter->waiting ? counter->waiting->inputs : 0);
+}
+
+/* As many as fit if each makes a cell of its own. Base 64 takes 4 bytes for 3. */
+static double count_draws(const struct crosstab_plan *plan)
+{
+    size_t bytes = sizeof(float) * count_figures(plan) + sizeof(uint16_t) * DIMENSION_FIRST_FACET;
+    for (uint32_t at = 0; at < plan->facet_count; at++)
+        bytes += plan->facets[at].count > UINT8_MAX ? sizeof(uint16_t) : sizeof(uint8_t);
+    return 3.0 / 4 * DRAWN_BYTES / plan->portions / (double)bytes;
+}
+
+static bool find_counted_fields(struct counter *counter, GError **error)
+{
+    const struct summary *summary = counter->plan->basis.summary;
+    counter->weight = field_get(summary->recording,
+                                summary->in_ns ? &attribute_weight_ns : &attribute_weight, error);
+    return counter->weight &&
+           (!counter->plan->basis.has_waiting ||
+            (counter->waiting = field_get(summary->recording, measure_wait.attribute, error)));
 }
 
 bool crosstab_count(struct crosstab *crosstab, const struct crosstab_plan *plan, GError **error)
 {
-    struct recording *recording = plan->summary->recording;
-    const struct selection *selection = plan->summary->selection;
-    bool in_ns = plan->summary->in_ns;
+    struct recording *recording = plan->basis.summary->recording;
+    const struct selection *selection = plan->basis.summary->selection;
     struct matcher matcher;
-    const struct field *weight =
-        matcher_init(&matcher, recording, selection, error)
-            ? field_get(recording, in_ns ? &attribute_weight_ns : &attribute_weight, error)
-            : NULL;
-
-    struct counter counters[MOST_COUNTERS];
+    struct counter counters[MOST_COUNTERS] = {
+        {.plan = plan, .matcher = &matcher, .draws = count_draws(plan)}};
+    bool counted =
+        matcher_init(&matcher, recording, selection, error) && find_counted_fields(counters, error);
     unsigned count = CLAMP(recording->reader->connection_count, 1, MOST_COUNTERS);
     for (unsigned at = 0; at < count; at++) {
-        counters[at] = (struct counter){.plan = plan, &matcher, weight, in_ns ? STEPS_IN_A_NS : 1};
+        counters[at] = counters[0];
         crosstab_init(&counters[at].crosstab, plan);
     }
-    bool taken = weight && scan_samples(recording,
-                                        &(struct scan){find_inputs(counters), selection->condition,
-                                                       count_sample, .workers = counters,
-                                                       sizeof(*counters), count},
-                                        error);
+    counted = counted &&
+              scan_samples(recording,
+                           &(struct scan){find_inputs(counters), selection->condition, count_sample,
+                                          .workers = counters, sizeof(*counters), count},
+                           error);
+    /* A condition in SQL is on the `samples` view, which holds none of these ticks. */
+    if (counted && plan->takes_ticks && plan->basis.has_waiting && !selection->condition)
+        counted = scan_ticks(recording, count_tick, counters, error);
     *crosstab = counters[0].crosstab;
     for (unsigned at = 1; at < count; at++) {
-        crosstab_merge(crosstab, &counters[at].crosstab, plan);
+        for (uint32_t cube = 0; cube < crosstab->count; cube++)
+            cube_merge(&crosstab->cubes[cube], &counters[at].crosstab.cubes[cube]);
         crosstab_deinit(&counters[at].crosstab);
     }
     matcher_deinit(&matcher);
-    return taken;
+    return counted;
+}
+
+const struct cube *crosstab_find(const struct crosstab *crosstab, unsigned dimensions)
+{
+    for (const struct cube *cube = crosstab->cubes; cube < crosstab->cubes + crosstab->count;
+         cube++)
+        if (!(dimensions & ~cube->shape.dimensions) && !cube->overflowed &&
+            !cube->shape.is_estimate && cube->shape.figure_count >= FIGURE_FIRST_STAGE)
+            return cube;
+    return NULL;
+}
+
+/* Takes the cube's size from `room`, or leaves the cube out. */
+static bool append_if_it_fits(json_t *list, const struct cube *cube, size_t *room)
+{
+    json_auto_t *description = cube && !cube->overflowed ? cube_describe(cube) : NULL;
+    size_t size = description ? value_size(description) : 0;
+    if (!description || size > *room)
+        return false;
+    *room -= size;
+    return !json_array_append(list, description);
+}
+
+json_t *crosstab_describe(const struct crosstab *crosstab, const struct crosstab_plan *plan)
+{
+    json_t *list = json_array();
+    size_t room = COMPLETE_BYTES / plan->portions;
+    if (append_if_it_fits(list, crosstab_find(crosstab, all_dimensions(plan)), &room))
+        return list;
+    room = COMBINED_BYTES / plan->portions;
+    for (uint32_t at = 0; at < crosstab->count; at++) {
+        const struct cube *cube = &crosstab->cubes[at];
+        /* The limits on tables and axes bound the others. */
+        if (__builtin_popcount(cube->shape.dimensions >> DIMENSION_FIRST_FACET) > 1 &&
+            !cube->shape.is_estimate)
+            append_if_it_fits(list, cube, &room);
+        else if (!cube->overflowed)
+            json_array_append_new(list, cube_describe(cube));
+    }
+    return list;
 }

@@ -1,13 +1,11 @@
 #include "analyze/output/html/document.h"
 
 /* cmake/html.cmake embeds these. The scripts share one scope, and run in this order. */
-#define SCRIPTS(X) \
-    X(elements)    \
-    X(formats)     \
-    X(model)       \
-    X(charts)      \
-    X(tables)      \
-    X(findings) X(heat_map) X(timeline) X(latency) X(layouts) X(contention) X(omissions) X(main)
+// clang-format off
+#define SCRIPTS(X)                                                                                 \
+    X(elements) X(formats) X(cubes) X(model) X(charts) X(tables) X(verdict) X(findings) X(source)  \
+    X(heat_map) X(timeline) X(latency) X(layouts) X(contention) X(omissions) X(choices) X(main)
+// clang-format on
 #define DECLARE(name) extern const char page_##name##_js[];
 #define LIST(name) page_##name##_js,
 

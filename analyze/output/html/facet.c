@@ -1,5 +1,34 @@
 #include "analyze/output/html/facet.h"
 
+#include "analyze/engine/column_keys.h"
+#include "analyze/model/waiting/columns.h"
+#include "util/order.h"
+#include "util/short_names.h"
+#include "util/text.h"
+
+enum {
+    NAME_WIDTH = 60,
+    WAIT_MEASURE = 1,
+    COLUMNS_IN_A_NAME = 3,
+    MOST_DETAILS = 3,
+};
+
+/* The members of an entry of `names`. */
+enum {
+    NAME,
+    DETAIL,
+    IS_NAMED,
+};
+
+/* A row that the facet may get. It stands for one or more of the groups' rows. */
+struct facet_candidate {
+    size_t first;
+    size_t last;
+    double cost;
+    double waiting_ns;
+    double importance;
+};
+
 /* Where the ranking's rows hold one of the facet's fields. */
 struct key_position {
     uint32_t key;
@@ -20,8 +49,10 @@ static uint32_t find_row(const struct facet *facet, const struct sample *sample)
     key[0] = 0;
     for (uint32_t at = 0; at < facet->field_count; at++)
         put_fact(key, at, field_datum(facet->fields[at], sample));
-    uint32_t row;
-    return interner_find(&facet->rows, key, 1 + facet->field_count, &row) ? row : facet->count;
+    uint32_t index;
+    return interner_find(&facet->facts, key, 1 + facet->field_count, &index)
+               ? g_array_index(facet->rows, uint32_t, index)
+               : facet->count;
 }
 
 uint32_t facet_row(const struct facet *facet, const struct sample *sample)
@@ -67,47 +98,217 @@ static void tabulate_rows(struct facet *facet)
     }
 }
 
-/* Returns the bytes that the names take. */
-static size_t name_row(struct facet *facet, const struct ranking *ranking,
-                       const struct groups *groups, const uint64_t *row)
+/* An allocation site or a range is one thing, in however many mappings it lies. NULL otherwise. */
+static const char *name_across_mappings(const struct groups *groups, const uint64_t *row)
 {
-    g_autoptr(GString) name = g_string_new(NULL);
-    g_autoptr(GString) detail = g_string_new(NULL);
-    ranking_name_row(ranking, groups, row, name, detail);
-    json_t *names = json_pack("[oob]", value_name(name->str), value_name(detail->str),
-                              !g_str_equal(name->str, ranking->nameless));
-    json_array_append_new(facet->names, names);
-    return value_size(names);
+    for (uint32_t at = 0; at < groups->query.keys->len; at++) {
+        const struct key *key = groups->query.keys->pdata[at];
+        struct datum value = groups_part(groups, row, at, key->main_part);
+        if (value.known)
+            return g_str_equal(key->name, "alloc_site") || g_str_equal(key->name, "data_range")
+                       ? value.text
+                       : NULL;
+    }
+    return NULL;
 }
 
-bool facet_init(struct facet *facet, const char *id, const struct ranking *ranking,
-                const struct summary *summary, struct facet_limits limits, GError **error)
+/* `next` links the rows of a candidate; 0 ends them. */
+static GArray *find_candidates(struct facet *facet, const struct facet_basis *basis,
+                               const struct groups *groups, size_t *next)
 {
-    *facet = (struct facet){id, ranking, .names = json_array()};
+    GArray *candidates = g_array_new(false, false, sizeof(struct facet_candidate));
+    g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL); /* To an index + 1. */
+    for (size_t at = 0; at < groups->tables[0].count; at++) {
+        const uint64_t *row = groups_row(groups, at);
+        const char *name = name_across_mappings(groups, row);
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(by_name, name));
+        if (!number) {
+            number =
+                g_array_append_vals(candidates, &(struct facet_candidate){.first = at}, 1)->len;
+            if (name)
+                g_hash_table_insert(by_name, (char *)name, GUINT_TO_POINTER(number));
+        }
+        struct facet_candidate *candidate =
+            &g_array_index(candidates, struct facet_candidate, number - 1);
+        if (candidate->first != at)
+            next[candidate->last] = at;
+        candidate->last = at;
+        struct sums sums = groups_sums(groups, row);
+        double waiting_ns = basis->has_waiting ? groups_spread(groups, row, WAIT_MEASURE) : 0;
+        candidate->cost += ranked_cost(basis->summary, &sums);
+        candidate->waiting_ns += waiting_ns;
+        facet->waiting_ns += waiting_ns;
+    }
+    return candidates;
+}
+
+static int most_important_first(const void *left, const void *right)
+{
+    const struct facet_candidate *a = left, *b = right;
+    return COMPARE(b->importance, a->importance);
+}
+
+/* A row earns its place by its waiting or by its cost, since the reader can sort by either. */
+static void rank_candidates(const struct facet *facet, const struct facet_basis *basis,
+                            GArray *candidates)
+{
+    double cost = ranked_cost(basis->summary, &facet->shown) ?: 1;
+    for (guint at = 0; at < candidates->len; at++) {
+        struct facet_candidate *candidate = &g_array_index(candidates, struct facet_candidate, at);
+        candidate->importance = candidate->cost / cost;
+        if (basis->ranks_by_waiting)
+            candidate->importance += candidate->waiting_ns / (facet->waiting_ns ?: 1);
+    }
+    g_array_sort(candidates, most_important_first);
+}
+
+static void name_columns(const struct groups *groups, const uint64_t *row, GString *name,
+                         GString *detail)
+{
+    for (uint32_t at = 0; at < groups->query.keys->len; at++) {
+        const struct key *key = groups->query.keys->pdata[at];
+        struct datum value = groups_part(groups, row, at, 0);
+        GString *text = at < COLUMNS_IN_A_NAME ? name : detail;
+        if (value.known)
+            g_string_append_printf(text, "%s%s %" G_GUINT64_FORMAT, text->len ? ", " : "",
+                                   strchr(key->name, '_') + 1, value.number);
+    }
+}
+
+/* Appends to `names` and `details`. */
+static void name_candidate(const struct facet_kind *kind, const struct groups *groups, size_t first,
+                           const size_t *next, GPtrArray *names, GPtrArray *details)
+{
+    GString *name = g_string_new(NULL), *detail = g_string_new(NULL);
+    if (kind->lists_columns)
+        name_columns(groups, groups_row(groups, first), name, detail);
+    if (!name->len)
+        ranking_name_row(kind->ranking, groups, groups_row(groups, first), name, detail);
+    for (size_t at = next[first], count = 1; at && count < MOST_DETAILS; at = next[at], count++) {
+        g_autoptr(GString) same = g_string_new(NULL), more = g_string_new(NULL);
+        ranking_name_row(kind->ranking, groups, groups_row(groups, at), same, more);
+        if (!strstr(detail->str, more->str))
+            g_string_append_printf(detail, "%s%s", detail->len ? ", " : "", more->str);
+    }
+    g_ptr_array_add(names, g_string_free(name, false));
+    g_ptr_array_add(details, g_string_free(detail, false));
+}
+
+/* Null if it is the same. */
+static json_t *value_short_name(const char *shortened, const json_t *whole)
+{
+    return g_str_equal(shortened, json_string_value(whole)) ? json_null() : value_name(shortened);
+}
+
+/* Keeps as many rows as their names have room for. */
+static void name_rows(struct facet *facet, const struct facet_basis *basis, const GPtrArray *names,
+                      const GPtrArray *details)
+{
+    g_autoptr(GPtrArray) short_names =
+        names_shorten(names, facet->kind->name_width ?: NAME_WIDTH, "…");
+    g_autoptr(GPtrArray) short_details = names_shorten(details, NAME_WIDTH, "…");
+    for (size_t bytes = 0; facet->count < names->len && bytes < basis->most_name_bytes;) {
+        uint32_t row = facet->count++;
+        json_t *name = value_name(names->pdata[row]), *detail = value_name(details->pdata[row]);
+        json_t *entry = json_pack("[ooboo]", name, detail,
+                                  !g_str_equal(names->pdata[row], facet->kind->ranking->nameless),
+                                  value_short_name(short_names->pdata[row], name),
+                                  value_short_name(short_details->pdata[row], detail));
+        json_array_append_new(facet->names, entry);
+        bytes += value_size(entry);
+    }
+}
+
+static void add_facts(struct facet *facet, const struct groups *groups, size_t number,
+                      const struct key_position *places, uint32_t row)
+{
+    uint64_t key[1 + MOST_FACET_FIELDS] = {0};
+    for (uint32_t at = 0; at < facet->field_count; at++)
+        put_fact(key, at,
+                 groups_part(groups, groups_row(groups, number), places[at].key, places[at].part));
+    bool added;
+    interner_add(&facet->facts, key, 1 + facet->field_count, &added);
+    if (added)
+        g_array_append_val(facet->rows, row);
+}
+
+static void choose_rows(struct facet *facet, const struct facet_basis *basis,
+                        const struct groups *groups, const struct key_position *places)
+{
+    g_autofree size_t *next = g_new0(size_t, groups->tables[0].count + 1);
+    g_autoptr(GArray) found = find_candidates(facet, basis, groups, next);
+    rank_candidates(facet, basis, found);
+    const struct facet_candidate *candidates = (const void *)found->data;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) details = g_ptr_array_new_with_free_func(g_free);
+    for (guint at = 0; at < MIN(found->len, facet->kind->most_rows ?: basis->most_rows); at++)
+        name_candidate(facet->kind, groups, candidates[at].first, next, names, details);
+    name_rows(facet, basis, names, details);
+    facet->folded = found->len - facet->count;
+
+    interner_init(&facet->facts, 1 + facet->field_count);
+    for (uint32_t row = 0; row < facet->count; row++) {
+        add_facts(facet, groups, candidates[row].first, places, row);
+        for (size_t at = next[candidates[row].first]; at; at = next[at])
+            add_facts(facet, groups, at, places, row);
+    }
+}
+
+/* Empty if the recording lacks them. */
+static GPtrArray *find_keys(const struct facet_kind *kind, struct recording *recording)
+{
+    if (!kind->key && !kind->lists_columns)
+        return keys_named(kind->ranking->keys);
+    GPtrArray *keys = g_ptr_array_new_with_free_func(kind->key ? NULL : g_free);
+    if (kind->key) {
+        g_ptr_array_add(keys, (void *)kind->key);
+        return keys;
+    }
+    g_auto(GStrv) columns = text_split_list(kind->ranking->keys);
+    for (GStrv column = columns; *column && recording->arch->register_view; column++) {
+        g_autofree struct key *key = column_key_create(*column);
+        if (column_key_check(key, recording, NULL))
+            g_ptr_array_add(keys, g_steal_pointer(&key));
+    }
+    return keys;
+}
+
+/* Saves a pass over the samples for a ranking that would be left out. */
+static bool lacks_names(const struct facet *facet, const GPtrArray *keys,
+                        struct recording *recording)
+{
+    if (!keys->len || facet->field_count || !facet->kind->ranking->needs_name)
+        return !keys->len;
+    const struct key *key = keys->pdata[0];
+    struct sample any;
+    sample_init(&any);
+    return !field_read(field_get(recording, key->parts[key->main_part].attribute, NULL), &any)
+                .known;
+}
+
+bool facet_init(struct facet *facet, const struct facet_kind *kind, const struct facet_basis *basis,
+                GError **error)
+{
+    *facet = (struct facet){kind, .names = json_array(),
+                            .rows = g_array_new(false, false, sizeof(uint32_t))};
+    struct recording *recording = basis->summary->recording;
     struct key_position places[MOST_FACET_FIELDS] = {0};
-    g_autoptr(GPtrArray) keys = keys_named(ranking->keys);
-    g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
-    g_autoptr(groups_t) groups = summary_rank(summary, keys, measures, error);
-    if (!groups || !find_fields(facet, summary->recording, keys, places, error))
+    g_autoptr(GPtrArray) keys = find_keys(kind, recording);
+    if (!find_fields(facet, recording, keys, places, error))
         return false;
-    if (ranking_is_left_out(ranking, groups))
+    if (lacks_names(facet, keys, recording))
         return true;
 
-    interner_init(&facet->rows, 1 + facet->field_count);
-    size_t count = MIN(groups->tables[0].count, limits.rows), name_bytes = 0;
-    for (size_t at = 0; at < count && name_bytes < limits.name_bytes; at++) {
-        const uint64_t *row = groups_row(groups, at);
-        uint64_t key[1 + MOST_FACET_FIELDS] = {0};
-        for (uint32_t field = 0; field < facet->field_count; field++)
-            put_fact(key, field, groups_part(groups, row, places[field].key, places[field].part));
-        bool added;
-        interner_add(&facet->rows, key, 1 + facet->field_count, &added);
-        if (added)
-            name_bytes += name_row(facet, ranking, groups, row);
-    }
-    facet->count = facet->rows.count;
-    facet->folded = groups->tables[0].count - facet->count;
+    g_autoptr(GPtrArray) measures = measures_named(summary_share(basis->summary));
+    if (basis->has_waiting)
+        g_ptr_array_add(measures, (void *)&measure_wait);
+    g_autoptr(groups_t) groups = summary_rank(basis->summary, keys, measures, error);
+    if (!groups || ranking_is_left_out(kind->ranking, groups))
+        return groups;
+    facet->shown = groups->tables[0].shown;
     facet->all = groups->tables[0].total;
+    facet->cpu_ns = basis->has_waiting ? groups->wholes[WAIT_MEASURE] : 0;
+    choose_rows(facet, basis, groups, places);
     tabulate_rows(facet);
     return true;
 }
@@ -115,8 +316,22 @@ bool facet_init(struct facet *facet, const char *id, const struct ranking *ranki
 void facet_deinit(struct facet *facet)
 {
     json_decref(facet->names);
-    interner_deinit(&facet->rows);
+    interner_deinit(&facet->facts);
+    g_array_unref(facet->rows);
     g_free(facet->row_by_id);
+}
+
+const char *facet_name(const struct facet *facet, uint32_t row)
+{
+    const json_t *entry = json_array_get(facet->names, row);
+    return json_is_true(json_array_get(entry, IS_NAMED))
+               ? json_string_value(json_array_get(entry, NAME))
+               : NULL;
+}
+
+const char *facet_detail(const struct facet *facet, uint32_t row)
+{
+    return json_string_value(json_array_get(json_array_get(facet->names, row), DETAIL));
 }
 
 static void append_piece(json_t *pieces, const char *text, size_t length)
@@ -137,7 +352,7 @@ json_t *value_finding(const struct finding *finding, const struct facet *facets,
         struct mention mention = g_array_index(finding->mentions, struct mention, at);
         append_piece(pieces, text + done, mention.start - done);
         uint32_t facet = 0;
-        while (facet < facet_count && facets[facet].ranking != mention.ranking)
+        while (facet < facet_count && facets[facet].kind->ranking != mention.ranking)
             facet++;
         g_autofree char *name = g_strndup(text + mention.start, mention.length);
         json_array_append_new(

@@ -11,35 +11,57 @@ enum {
     MOST_FACET_FIELDS = 24
 };
 
-struct facet {
+struct facet_kind {
     const char *id;
     const struct ranking *ranking;
-    uint32_t count;  /* Of rows; also the index of "other". */
-    size_t folded;   /* How many rows "other" stands for. */
-    json_t *names;   /* [name, detail, whether it is a real name] for each row. */
-    struct sums all; /* What shares are of, which under some filters is more than the rows. */
+    const struct key *key; /* If not NULL, it takes the place of the ranking's keys. */
+    /* The ranking's keys are columns of `power_samples`, and a row is named for all of them. */
+    bool lists_columns;
+    uint32_t most_rows; /* 0 for the page's usual limit. */
+    size_t name_width;  /* Likewise. */
+};
+
+/* What the facets of one section share. */
+struct facet_basis {
+    const struct summary *summary;
+    bool has_waiting;
+    bool ranks_by_waiting;
+    uint32_t most_rows;
+    size_t most_name_bytes;
+};
+
+struct facet {
+    const struct facet_kind *kind;
+    uint32_t count; /* Of rows; also the index of "other". */
+    size_t folded;  /* How many rows "other" stands for. */
+    /* For each row: its name and detail, whether that is a real name, and the two made shorter. */
+    json_t *names;
+    struct sums shown; /* Of all rows. */
+    struct sums all;   /* What shares are of, which under some filters is more. */
+    double waiting_ns; /* Of all rows. */
+    double cpu_ns;     /* What waiting is a share of. */
 
     unsigned inputs;
     const struct field *fields[MOST_FACET_FIELDS]; /* Those that differ between samples. */
     uint32_t field_count;
-    struct interner rows; /* Keyed by those fields' facts. */
+    struct interner facts; /* The combinations of those fields' facts that have a row. */
+    GArray *rows;          /* uint32_t, in step with them. */
 
     /* If one id of a sample decides its row, as for code, the answers are worked out beforehand. */
     uint32_t *row_by_id;
     uint32_t id_limit;
 };
 
-struct facet_limits {
-    uint32_t rows;
-    size_t name_bytes;
-};
-
 /* A ranking that is left out gives no rows. Call facet_deinit also after a failure. */
-bool facet_init(struct facet *facet, const char *id, const struct ranking *ranking,
-                const struct summary *summary, struct facet_limits limits, GError **error);
+bool facet_init(struct facet *facet, const struct facet_kind *kind, const struct facet_basis *basis,
+                GError **error);
 void facet_deinit(struct facet *facet);
 
 uint32_t facet_row(const struct facet *facet, const struct sample *sample);
+
+/* NULL for "other", and for the row of the samples that have no such name. */
+const char *facet_name(const struct facet *facet, uint32_t row);
+const char *facet_detail(const struct facet *facet, uint32_t row);
 
 /* The statement in pieces: text, {name}, or {facet, row} for a row of one of `facets`. NULL gives
  * null. */

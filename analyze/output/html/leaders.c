@@ -1,97 +1,123 @@
 #include "analyze/output/html/leaders.h"
 
+#include <math.h>
+
 #include "analyze/findings/leaders.h"
 
-/* `facet_count` if the page lacks that table. */
-static uint32_t find_facet(const struct crosstab_plan *plan, const char *id)
+/* What the leading rows are chosen by. */
+struct contest {
+    const struct crosstab *crosstab;
+    const struct crosstab_plan *plan;
+    enum figure figure;
+    double total;              /* Of that figure. */
+    const struct leader *code; /* If not NULL, only the samples of this function take part. */
+};
+
+/* NaN if there is no latency, or too few timings. */
+static double mean_latency(const double *figures)
 {
-    uint32_t at = 0;
-    while (at < plan->facet_count && !g_str_equal(plan->facets[at].id, id))
-        at++;
-    return at;
+    const struct sums sums = {.probed = (uint64_t)figures[FIGURE_PROBED],
+                              .timings = (uint64_t)figures[FIGURE_TIMINGS]};
+    return sums_rest_on(&sums, LEAST_TIMINGS_FOR_A_MEAN)
+               ? figures[FIGURE_LATENCY] / figures[FIGURE_ACCESSES]
+               : NAN;
 }
 
-static bool is_named(const struct facet *facet, uint32_t row)
+typedef double figure_row[FIGURE_FIRST_STAGE];
+
+/* The figures at each of `count` places along a dimension, to be freed; 0 if none are known. */
+static figure_row *add_up(const struct contest *contest, enum dimension along, uint32_t count)
 {
-    return row < facet->count && json_is_true(json_array_get(json_array_get(facet->names, row), 2));
+    figure_row *rows = g_new0(figure_row, count);
+    const struct cube *cube = crosstab_find(
+        contest->crosstab,
+        DIMENSION_BIT(along) | (contest->code ? DIMENSION_BIT(DIMENSION_FIRST_FACET) : 0));
+    for (uint32_t cell = 0; cube && cell < cube->places.count; cell++) {
+        union cube_place place = cube_place_at(cube, cell);
+        if (contest->code && place.along[DIMENSION_FIRST_FACET] != contest->code->row)
+            continue;
+        for (enum figure figure = 0; figure < FIGURE_FIRST_STAGE; figure++)
+            rows[place.along[along]][figure] += cube_figures_at(cube, cell)[figure];
+    }
+    return rows;
 }
 
-static void consider_row(struct leader *leader, const struct facet *facet, uint32_t row,
-                         const struct figures *figures, double total)
-{
-    const json_t *names = json_array_get(facet->names, row);
-    if (is_named(facet, row) && 100 * figures->cost / total > leader->percent)
-        *leader = (struct leader){json_string_value(json_array_get(names, 0)),
-                                  json_string_value(json_array_get(names, 1)),
-                                  facet->ranking,
-                                  row,
-                                  100 * figures->cost / total,
-                                  figures_mean(figures)};
-}
-
-static struct leader find_leader(const struct crosstab *crosstab, const struct crosstab_plan *plan,
-                                 const char *id, double total)
+/* Adds the share of the row that has no name to `nameless_percent`, unless that is NULL. */
+static struct leader find_leader(const struct contest *contest, const char *id,
+                                 double *nameless_percent)
 {
     struct leader leader = {0};
-    uint32_t facet = find_facet(plan, id);
-    for (uint32_t row = 0; facet < plan->facet_count && row < plan->facets[facet].count; row++)
-        consider_row(&leader, &plan->facets[facet], row, &crosstab->rows[facet][row], total);
-    return leader;
-}
-
-/* Code is the first facet, so it is the first of each of its pairs. */
-static struct leader find_leader_in_code(const struct crosstab *crosstab,
-                                         const struct crosstab_plan *plan, const char *id,
-                                         const struct leader *code)
-{
-    struct leader leader = {0};
-    uint32_t facet = find_facet(plan, id);
-    for (uint32_t at = 0; code->name && at < crosstab->pairs.count; at++) {
-        struct pair pair = crosstab_pair(crosstab, at);
-        if (!pair.facets[0] && pair.rows[0] == code->row && pair.facets[1] == facet)
-            consider_row(&leader, &plan->facets[facet], pair.rows[1],
-                         &g_array_index(crosstab->pair_figures, struct figures, at),
-                         crosstab->rows[0][code->row].cost);
+    const struct facet *facet = crosstab_facet(contest->plan, id);
+    g_autofree figure_row *rows =
+        facet ? add_up(contest, crosstab_dimension(contest->plan, facet), facet->count + 1) : NULL;
+    for (uint32_t row = 0; facet && row < facet->count; row++) {
+        double percent = 100 * rows[row][contest->figure] / contest->total;
+        if (!facet_name(facet, row) && nameless_percent)
+            *nameless_percent += percent;
+        if (facet_name(facet, row) && percent > leader.percent)
+            leader = (struct leader){facet_name(facet, row),
+                                     facet_detail(facet, row),
+                                     facet->kind->ranking,
+                                     row,
+                                     percent,
+                                     mean_latency(rows[row])};
     }
     return leader;
 }
 
-json_t *leaders_describe(const struct crosstab *crosstab, const struct crosstab_plan *plan,
-                         double total, bool has_headline)
+/* Returns the mean latency. */
+static double find_tails(const struct contest *by_cost, struct latency_tail *tails)
 {
-    struct latency_tail tails[LATENCY_BUCKETS] = {0};
-    struct profile profile = crosstab_whole_profile(crosstab, plan);
-    for (uint32_t cell = 0; cell < crosstab_level_count(plan) * LATENCY_BUCKETS; cell++) {
-        for (unsigned bucket = 0; bucket <= cell % LATENCY_BUCKETS; bucket++) {
-            tails[bucket].start = latency_bucket_start(bucket);
-            tails[bucket].access_percent += 100 * profile.accesses[cell] / crosstab->whole.accesses;
-            tails[bucket].cost_percent += 100 * profile.by_latency[cell] / total;
-        }
-    }
+    g_autofree figure_row *buckets = add_up(by_cost, DIMENSION_LATENCY, LATENCY_BUCKETS + 1);
+    /* Each bucket takes in the slower ones. */
+    for (unsigned bucket = LATENCY_BUCKETS - 1; bucket > 0; bucket--)
+        for (enum figure figure = 0; figure < FIGURE_FIRST_STAGE; figure++)
+            buckets[bucket - 1][figure] += buckets[bucket][figure];
+    for (unsigned bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
+        tails[bucket] = (struct latency_tail){latency_bucket_start(bucket),
+                                              100 * buckets[bucket][FIGURE_ACCESSES] /
+                                                  buckets[0][FIGURE_ACCESSES],
+                                              100 * buckets[bucket][FIGURE_COST] / by_cost->total};
+    return mean_latency(buckets[0]);
+}
+
+json_t *leaders_describe(const struct crosstab *crosstab, const struct crosstab_plan *plan)
+{
+    const struct summary *summary = plan->basis.summary;
+    const struct facet *code = plan->facets;
+    struct contest by_cost = {crosstab, plan, FIGURE_COST,
+                              .total = ranked_cost(summary, &code->all)};
+    struct contest by_waiting = {crosstab, plan, FIGURE_WAIT, .total = code->cpu_ns};
+    bool waits = plan->basis.ranks_by_waiting && code->waiting_ns > 0;
+    struct contest ranked = waits ? by_waiting : by_cost;
+    struct latency_tail tails[LATENCY_BUCKETS];
     uint32_t object_limit = 0;
-    reader_id_limit(plan->summary->recording->reader, "raw_object", "id", &object_limit, NULL);
+    reader_id_limit(summary->recording->reader, "raw_object", "id", &object_limit, NULL);
     struct leaders leaders = {
-        .code = find_leader(crosstab, plan, "code", total),
-        .data = find_leader(crosstab, plan, "data", total),
-        .field = has_headline ? (struct leader){0} : find_leader(crosstab, plan, "field", total),
-        .level = find_leader(crosstab, plan, "level", total),
-        .region = find_leader(crosstab, plan, "region", total),
+        .by_waiting = waits,
+        .code = find_leader(&ranked, "code", NULL),
+        .field = find_leader(&ranked, "field", NULL),
+        .level = find_leader(&by_cost, "level", NULL),
+        .region = find_leader(&by_cost, "region", NULL),
         .has_allocations = object_limit > 1,
-        .has_levels = plan->levels,
-        .mean = figures_mean(&crosstab->whole),
+        .has_levels = crosstab_facet(plan, "level"),
+        .mean = find_tails(&by_cost, tails),
         .tails = tails,
         .tail_count = LATENCY_BUCKETS,
     };
-    leaders.code_data = find_leader_in_code(crosstab, plan, "data", &leaders.code);
-    leaders.code_line = find_leader_in_code(crosstab, plan, "line", &leaders.code);
-    uint32_t data = find_facet(plan, "data");
-    for (uint32_t row = 0; data < plan->facet_count && row < plan->facets[data].count; row++)
-        if (!is_named(&plan->facets[data], row))
-            leaders.unknown_data_percent += 100 * crosstab->rows[data][row].cost / total;
+    leaders.data = find_leader(&ranked, "data", &leaders.unknown_data_percent);
+    if (leaders.code.name) {
+        ranked.code = &leaders.code;
+        ranked.total *= leaders.code.percent / 100;
+        leaders.code_data = find_leader(&ranked, "data", NULL);
+        leaders.code_line = find_leader(&ranked, "line", NULL);
+    }
 
     g_autoptr(GPtrArray) findings = findings_new();
-    find_leaders(plan->summary, &leaders, findings);
+    find_leaders(summary, &leaders, findings);
     json_t *list = json_array();
+    if (!leaders.code.name)
+        json_array_append_new(list, json_array());
     for (guint at = 0; at < findings->len; at++)
         json_array_append_new(list,
                               value_finding(findings->pdata[at], plan->facets, plan->facet_count));

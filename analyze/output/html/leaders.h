@@ -3,6 +3,6 @@
 
 #include "analyze/output/html/crosstab.h"
 
-/* `total` is what shares are of. A headline names the costliest field already. */
-json_t *leaders_describe(const struct crosstab *crosstab, const struct crosstab_plan *plan,
-                         double total, bool has_headline);
+/* Each finding in pieces, as value_finding gives them. The first is about code, and may be empty.
+ */
+json_t *leaders_describe(const struct crosstab *crosstab, const struct crosstab_plan *plan);

@@ -1,6 +1,6 @@
 // The cache lines that threads contend for, with the verdicts of --sharing.
 /* global html, card, code, muted, page, findRow, rowLink, sortableTable, disclosure, byteRow,
-   shareColumn, formatCount, formatPercent, plural, sum, largest */
+   shareColumn, formatCount, formatPercent, plural, sum, largest, unnarrowed */
 /* exported contentionCard */
 "use strict";
 
@@ -48,6 +48,7 @@ function contentionCard(view) {
         useTable(view, line, `line ${at}`),
         line.folded > 0 && muted(`And ${plural(line.folded, "cheaper use")}; see --sharing.`),
     ]));
-    return card("sharing", "Contended cache lines", null, blocks,
-        muted(judged ? notes.map(note => `${note.sentence}. `) : "N/A: no sample could be judged."));
+    return card("sharing", "Contended cache lines", unnarrowed(view), blocks,
+        muted(judged ? notes.map(note => `${note.sentence}. `)
+            : "N/A: no sample could be judged."));
 }

@@ -1,5 +1,6 @@
 // Builds the document. Strings only ever become text nodes, so no name can become markup.
-/* exported html, svg, card, disclosure, muted, code, showTip, hideTip */
+/* exported html, svg, card, disclosure, muted, code, showTip, hideTip, narrowedNote,
+   unnarrowed, estimateNote */
 "use strict";
 
 // `properties` are attributes, listeners (onclick) and `style`. Null and false are left out.
@@ -30,7 +31,7 @@ function svg(tag, properties, ...children) {
 }
 
 function card(id, title, extras, ...children) {
-    return html("section.card", {id, "aria-label": title},
+    return html("section.card", {id, "aria-label": title, tabindex: -1},
                 html("header", {}, html("h2", {}, title), extras), children);
 }
 
@@ -39,13 +40,13 @@ const disclosed = new Map();
 
 // A summary that opens. Its content is made only then.
 function disclosure(id, openAtFirst, summary, makeContent) {
-    const details = html("details", {}, html("summary", {}, summary));
+    const details = html("details", {}, html("summary", {"data-key": `summary ${id}`}, summary));
     function update() {
-        disclosed.set(id, details.open);
         if (details.open && details.children.length === 1)
             details.append(html("div", {}, makeContent()));
     }
     details.open = disclosed.has(id) ? disclosed.get(id) : openAtFirst;
+    details.firstChild.onclick = () => void disclosed.set(id, !details.open);
     details.ontoggle = update;
     update();
     return details;
@@ -53,6 +54,12 @@ function disclosure(id, openAtFirst, summary, makeContent) {
 
 const muted = (...children) => html("p.muted", {}, children);
 const code = text => html("code", {}, text);
+
+// For a card's header: how its figures relate to the reader's choices.
+const narrowedNote = choices => choices.length > 0 && html("span.badge", {}, "narrowed");
+const unnarrowed = view => view.choices.length > 0 &&
+    html("span.badge.whole", {title: "Your choices do not apply to this"}, "not narrowed");
+const estimateNote = ({estimate}) => estimate && html("span.badge.estimate", {}, "≈ estimated");
 
 // Shows lines of text beside a point of the window, on the side that has more room.
 function showTip(x, y, [title, ...lines]) {
@@ -62,7 +69,8 @@ function showTip(x, y, [title, ...lines]) {
                         ...lines.filter(Boolean).map(line => html("div", {}, line)));
     const left = x > innerWidth / 2 ? x - GAP - tip.offsetWidth : x + GAP;
     const top = y > innerHeight / 2 ? y - GAP - tip.offsetHeight : y + GAP;
-    tip.style.transform = `translate(${Math.max(left, 0)}px, ${top}px)`;
+    tip.style.transform =
+        `translate(${Math.max(Math.min(left, innerWidth - tip.offsetWidth), 0)}px, ${top}px)`;
 }
 
 function hideTip() {

@@ -1,6 +1,6 @@
 // Shows the findings that memrep made, with their names as links.
-/* global html, card, code, page, rowLink, plural, layoutFinding */
-/* exported findingsCard */
+/* global html, card, code, page, figuresBy, rowLink, plural, layoutFinding, unnarrowed */
+/* exported findingsCard, showPieces */
 "use strict";
 
 function showPiece(view, piece, key) {
@@ -11,14 +11,16 @@ function showPiece(view, piece, key) {
     return rowLink(view, view.section.facets[piece.facet].rows[piece.row], key);
 }
 
+const showPieces = (view, pieces, key) =>
+    [pieces.filter(Boolean).map(piece => showPiece(view, piece, key)), "."];
+
+// The verdict has the first.
 function findingsCard(view) {
-    const {findings: [first, second, ...rest], whole, headline} = view.section;
-    const findings = [first, second, layoutFinding(view), page.sharing.finding, ...rest];
-    const items = findings.filter(Boolean).map((pieces, at) => html("li", {},
-        pieces.filter(Boolean).map(piece => showPiece(view, piece, `finding ${at}`)), "."));
+    const [, second, ...rest] = view.section.findings;
+    const items = [second, layoutFinding(view), page.sharing.finding, ...rest].filter(Boolean)
+        .map((pieces, at) => html("li", {}, showPieces(view, pieces, `finding ${at}`)));
     return card("findings", "Findings",
-                html("span.muted", {}, plural(whole.samples, "sample"),
-                     ". Click any name to narrow the page to it."),
-                headline && html("p.headline", {}, `${headline}.`),
+                [html("span.muted", {}, plural(figuresBy(view.section, [])().samples, "sample"),
+                      ". Click any name to narrow the page to it."), unnarrowed(view)],
                 html("ul", {}, items));
 }

@@ -1,6 +1,6 @@
 // How numbers are written. What was not measured is null, and reads N/A.
 /* exported formatCount, formatPercent, formatLatency, formatBytes, formatDuration, formatMoment,
-   plural, sum, largest */
+   plural, sum, largest, describeFigures */
 "use strict";
 
 const orAbsent = format => (value, ...rest) =>
@@ -31,6 +31,13 @@ function formatMoment(ns, step) {
 
 const plural = (count, noun, nouns = `${noun}s`) =>
     `${formatCount(count)} ${count === 1 ? noun : nouns}`;
+
+// Phrases about what figuresBy gives.
+function describeFigures({estimate, share, wait, samples}) {
+    const about = estimate ? "about " : "";
+    return [`${about}${formatPercent(share)} of the cost`, about + plural(samples, "sample"),
+            ...wait === null ? [] : [`waits for ${about}${formatPercent(wait)} of all CPU time`]];
+}
 
 const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 const largest = numbers => numbers.reduce((most, number) => Math.max(most, number), 0);

@@ -1,7 +1,7 @@
 // Cost by address and time: a lane for each mapping, with the timeline under it.
-/* global html, card, muted, page, profileOf, drillInto, heatColour, track, inspectable,
-   unprofiledNote, formatPercent, formatBytes, formatDuration, plural, sum, largest, describeColumn,
-   costTrack, contextTracks, timeRuler */
+/* global html, card, muted, page, FIGURE, addUp, go, toggled, choicesBut, mainRow, heatColour,
+   track, inspectable, narrowedNote, estimateNote, formatPercent, formatBytes, formatDuration,
+   plural, sum, describeColumns, costTracks, contextTracks, timeRuler */
 /* exported heatCard */
 "use strict";
 
@@ -33,28 +33,31 @@ function lanesOf({heat}) {
          rows: lesser.flatMap(lane => lane.rows), place: at => places[at]},
         {name: plural(heat.folded, "other mapping"), rows: [next], place: () => null},
         {name: "no address", rows: [next + 1], place: () => null},
-    ].filter(lane => lane.rows.some(row => heat.rows[row].some(Boolean)));
+    ];
 }
 
-// The row of a facet with the most cost at these addresses, if it has more than half.
-function mainRowAt(section, id, row) {
-    const half = section.heat.costs[row] / 2;
-    return (section.facet[id] ? section.facet[id].rows : []).find(candidate =>
-        candidate.named && candidate.profile &&
-        candidate.cost * candidate.profile.address[row] > half) || null;
+// For each row, the sums of its cells. The last has the samples without a time.
+function readCells(section, choices) {
+    const totals = addUp(section.cubes, choices, ["address", "time"], FIGURE.heat);
+    const rows = Array.from({length: section.heat.rows}, (_, row) =>
+        Array.from({length: page.time.columns + 1}, (__, column) => totals.at(row, column)));
+    const costOf = lane => sum(lane.rows.flatMap(row => rows[row].map(cell => cell[FIGURE.cost])));
+    return {rows, costOf, estimate: totals.estimate};
 }
 
-// Cells in rows or columns where the focus has no sample are faded.
-function paint(view, lane, heatOf) {
-    const FADED = 36, OPAQUE = 255;
-    const {columns} = page.time, {profile} = profileOf(view);
+// The cells that pass the choices are drawn over a faded copy of them all.
+function paint({all, own, heatOf}, lane) {
+    const FADED = 36, OPAQUE = 255, {columns} = page.time;
     const image = new ImageData(columns, lane.rows.length);
-    const cellsOf = row => view.section.heat.rows[row].slice(0, columns);
-    lane.rows.forEach((row, y) => cellsOf(row).forEach((parts, x) => {
-        const opacity = profile.address[row] && profile.time[x] ? OPAQUE : FADED;
-        if (parts)
-            image.data.set([...heatColour(heatOf(parts)), opacity], 4 * (y * columns + x));
-    }));
+    lane.rows.forEach((row, y) => {
+        for (let x = 0; x < columns; x++) {
+            const chosen = own.rows[row][x][FIGURE.heat];
+            const drawn = chosen || all.rows[row][x][FIGURE.heat];
+            if (drawn)
+                image.data.set([...heatColour(heatOf(drawn)), chosen ? OPAQUE : FADED],
+                               4 * (y * columns + x));
+        }
+    });
     const canvas = html("canvas", {width: columns, height: lane.rows.length});
     canvas.getContext("2d").putImageData(image, 0, 0);
     return canvas;
@@ -68,18 +71,18 @@ function gapMarks({starts = [], size}, height) {
 }
 
 // Brackets beside the runs of rows that belong to one data object.
-function dataBrackets(view, lane, height) {
+function dataBrackets({dataAt}, lane, height) {
     const runs = [];
     lane.rows.forEach((row, at) => {
-        const data = mainRowAt(view.section, "data", row), last = runs[runs.length - 1];
+        const data = dataAt(row), last = runs[runs.length - 1];
         if (last && last.data === data)
             last.end = at + 1;
         else if (data)
             runs.push({data, first: at, end: at + 1});
     });
-    // Where two names would collide, the costlier stays.
+    // Where two names would collide, the one that ranks higher stays.
     const middle = run => (run.first + run.end) / 2 / lane.rows.length * height, kept = [];
-    for (const run of runs.sort((a, b) => b.data.cost - a.data.cost))
+    for (const run of runs.sort((a, b) => a.data.index - b.data.index))
         if (run.data.name !== lane.name &&
             kept.every(other => Math.abs(middle(other) - middle(run)) >= LINE_HEIGHT))
             kept.push(run);
@@ -87,35 +90,50 @@ function dataBrackets(view, lane, height) {
         title: data.name,
         style: {top: `${100 * first / lane.rows.length}%`,
                 height: `${100 * (end - first) / lane.rows.length}%`},
-    }, html("span", {}, data.name)));
+    }, html("span", {}, data.label)));
 }
 
-function describeCell({section}, lane, shareOf, column, at) {
-    const row = lane.rows[at], parts = section.heat.rows[row][column];
-    const mostly = ["data", "code"].map(id => mainRowAt(section, id, row)).filter(Boolean);
-    return [parts ? `${formatPercent(shareOf(parts))} of the cost` : "No sample",
-            describeColumn(column), lane.place(at),
-            mostly.length && `Mostly ${mostly.map(({name}) => name).join(", in ")}`];
+// The data or the code that has most of one cell's cost, or null.
+function mainRowInCell({section, choices}, id, row, column) {
+    const time = {dimension: "time", first: column, last: column};
+    return mainRow(section, [...choices, time], id, "address")(row);
 }
 
-function laneTrack(view, lane, heatOf, shareOf) {
+function describeCell(map, lane, column, at) {
+    const row = lane.rows[at], cost = map.own.rows[row][column][FIGURE.cost];
+    const mostly = ["data", "code"].map(id => cost && mainRowInCell(map, id, row, column))
+        .filter(Boolean);
+    const isDrawn = map.section.cubes.some(cube => cube.estimate);
+    return [cost ? `${formatPercent(cost / map.section.total)} of the cost` : "No sample",
+            describeColumns(column), lane.place(at),
+            mostly.length && `${isDrawn ? "Probably mostly" : "Mostly"} ` +
+                             mostly.map(({label}) => label).join(", in ")];
+}
+
+function laneTrack(view, map, lane) {
     const {section} = view;
-    const rowHeight = Math.round(Math.min(MAP_HEIGHT / section.heat.rows.length, TALLEST_ROW));
+    const rowHeight = Math.round(Math.min(MAP_HEIGHT / section.heat.rows, TALLEST_ROW));
     const height = Math.max(lane.rows.length * Math.max(rowHeight, 2),
                             (lane.owner ? 2 : 1) * LINE_HEIGHT);
-    const share = formatPercent(sum(lane.rows.map(row => section.heat.costs[row])) / section.total);
+    const share = formatPercent(map.inRange.costOf(lane) / section.total);
     const plot = inspectable({
         label: `Heat map of ${lane.name}, lane ${lane.rows[0]}`,
         columns: page.time.columns,
         rows: lane.rows.length,
-        describe: (column, at) => describeCell(view, lane, shareOf, column, at),
-        choose: (column, at) => drillInto(view, mainRowAt(section, "data", lane.rows[at])),
-    }, paint(view, lane, heatOf), gapMarks(lane, height));
+        axis: {view, dimension: "time"},
+        describe: (column, at) => describeCell(map, lane, column, at),
+        choose(column, at) {
+            const data = mainRowInCell(map, "data", lane.rows[at], column) ||
+                         map.dataAt(lane.rows[at]);
+            if (data)
+                go(toggled(view, data));
+        },
+    }, paint(map, lane), gapMarks(lane, height));
     plot.style.height = `${height}px`;
     const scale = lane.starts && height >= 4 * LINE_HEIGHT
         ? [`from ${hex(lane.starts[0])}`, `${formatBytes(Number(lane.size))} a row`] : [];
     const element = track(lane.name, [lane.owner, ...scale], plot,
-                          lane.starts ? dataBrackets(view, lane, height) : null);
+                          lane.starts ? dataBrackets(map, lane, height) : null);
     element.classList.add("lane");
     element.firstChild.prepend(html("i", {}, share));
     return element;
@@ -129,25 +147,36 @@ function legend(coldest, hottest) {
                 `${percent(hottest)} or more`);
 }
 
+// The scale is logarithmic, and spans at least a power of ten. The last two rows gather so much
+// that they would leave all others pale.
+function findScale({heat}, all) {
+    const cells = all.rows.slice(0, heat.lanes.length ? -2 : heat.rows)
+        .flatMap(row => row.slice(0, -1).map(cell => cell[FIGURE.heat]).filter(Boolean));
+    const coldest = cells.reduce((least, cost) => Math.min(least, cost), Infinity);
+    return {coldest, hottest: cells.reduce((most, cost) => Math.max(most, cost), 10 * coldest)};
+}
+
 function heatCard(view) {
-    const {section} = view, TITLE = "Addresses over time";
+    const {section} = view, TITLE = "Addresses over time", choices = choicesBut(view, "time");
     if (!page.time.columns)
         return card("heat", TITLE, null, muted("N/A: these samples have no times."));
-    const shareOf = parts => parts / section.steps.fine * section.whole.cost / section.total;
-
-    // The scale is logarithmic, and spans at least a power of ten. The last two rows gather so much
-    // that they would leave all others pale.
-    const {rows, lanes} = section.heat;
-    const cells = rows.slice(0, lanes.length ? -2 : rows.length)
-        .flatMap(row => row.slice(0, -1).filter(Boolean));
-    const coldest = cells.reduce((least, parts) => Math.min(least, parts), section.steps.fine);
-    const hottest = Math.max(largest(cells), 10 * coldest);
-    const heatOf = parts => Math.log(parts / coldest) / Math.log(hottest / coldest);
-
+    const all = readCells(section, []), own = choices.length ? readCells(section, choices) : all;
+    const {coldest, hottest} = findScale(section, all);
+    const map = {
+        section, choices, all, own,
+        inRange: choices.length < view.choices.length ? readCells(section, view.choices) : own,
+        heatOf: cost => Math.log(cost / coldest) / Math.log(hottest / coldest),
+        dataAt: mainRow(section, [], "data", "address"),
+    };
+    const hasWholeTracks = page.tracepoints.length > 0 || page.frequency.some(Boolean);
     return card("heat", TITLE,
-                [html("span.muted", {}, `${formatDuration(page.time.step)} a column`),
-                 cells.length > 0 && legend(shareOf(coldest), shareOf(hottest))],
-                unprofiledNote(view), costTrack(view),
-                lanesOf(section).map(lane => laneTrack(view, lane, heatOf, shareOf)),
-                contextTracks(view), timeRuler());
+                [html("span.muted", {}, `${formatDuration(page.time.step)} a column. `,
+                      "Drag across a chart to choose a time."),
+                 narrowedNote(view.choices), estimateNote(map.inRange),
+                 coldest < Infinity && legend(coldest / section.total, hottest / section.total)],
+                costTracks(view),
+                lanesOf(section).filter(all.costOf).map(lane => laneTrack(view, map, lane)),
+                contextTracks(view), timeRuler(),
+                hasWholeTracks && view.choices.length > 0 &&
+                    muted("Tracepoints and CPU frequency are not narrowed."));
 }

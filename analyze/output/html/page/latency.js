@@ -1,27 +1,28 @@
 // A histogram of latency for each memory level. Each counts accesses, not samples.
-/* global html, card, muted, page, profileOf, bars, track, inspectable, unprofiledNote,
-   formatPercent, sum, largest */
-/* exported latencyCard */
+/* global html, card, muted, page, choicesBut, figuresBy, bars, track, inspectable, estimateNote,
+   narrowedNote, formatPercent, sum */
+/* exported latencyCard, describeBuckets */
 "use strict";
 
-function describeBucket(starts, bucket) {
-    const first = starts[bucket], last = starts[bucket + 1] - 1;
-    if (bucket === starts.length - 1)
+function describeBuckets(starts, firstBucket, lastBucket = firstBucket) {
+    const first = starts[firstBucket], last = starts[lastBucket + 1] - 1;
+    if (lastBucket === starts.length - 1)
         return `${first} ${page.unit} or more`;
     return `${first}${last > first ? ` to ${last}` : ""} ${page.unit}`;
 }
 
 // Each level has its own scale, or the rare and slow ones would not show.
-function histogram({buckets: starts}, name, cells, buckets) {
-    const shares = of => buckets.map(bucket =>
-        sum(cells.filter(cell => cell.bucket === bucket).map(cell => cell[of])));
-    const accesses = shares("accesses"), costs = shares("cost");
+function histogram(view, {name, cells}, buckets, allAccesses) {
+    const accesses = cells.map(cell => cell.accesses / allAccesses);
+    const costs = cells.map(cell => cell.share);
     const summary = (some, cost) =>
         [`${formatPercent(some)} of the accesses`, `${formatPercent(cost)} of the cost`];
     return track(name, summary(sum(accesses), sum(costs)), inspectable({
         label: `Latencies of ${name}`,
         columns: buckets.length,
-        describe: at => [describeBucket(starts, buckets[at]), ...summary(accesses[at], costs[at])],
+        axis: {view, dimension: "latency", start: buckets[0]},
+        describe: at => [describeBuckets(view.section.buckets, buckets[at]),
+                         ...summary(accesses[at], costs[at])],
     }, bars([["solid", accesses]], 0.14)));
 }
 
@@ -32,29 +33,35 @@ function latencyRuler(starts, buckets) {
                                      starts[bucket]))));
 }
 
+// The levels that have latencies, the fastest first, each with the figures of its buckets.
+function levelsOf(section, choices, buckets) {
+    const {level} = section.facet;
+    const whole = choices.length ? figuresBy(section, choices)().cost : section.total;
+    const figuresAt =
+        figuresBy(section, choices, level ? ["latency", "level"] : ["latency"], whole);
+    const accessesOf = cells => sum(cells.map(cell => cell.accesses));
+    const speed = ({cells}) => sum(cells.map((cell, at) => at * cell.accesses)) / accessesOf(cells);
+    return (level ? [...level.rows.map(row => row.name), "other"] : ["any level"])
+        .map((name, at) => ({name, cells: buckets.map(bucket => figuresAt(bucket, at))}))
+        .filter(({cells}) => accessesOf(cells) > 0).sort((a, b) => speed(a) - speed(b));
+}
+
 function latencyCard(view) {
-    const {section} = view, shown = profileOf(view), cells = shown.profile.latency;
-    const TITLE = "Latency by level";
-    if (!cells.length)
+    const {section} = view, TITLE = "Latency by level", choices = choicesBut(view, "latency");
+    // The axis is that of all samples, so that it stays put from one choice to the next.
+    const all = figuresBy(section, [], ["latency"]);
+    const used = [...section.buckets.keys()].filter(bucket => all(bucket).accesses > 0);
+    const buckets = [...section.buckets.keys()].slice(used[0], used[used.length - 1] + 1);
+    const levels = used.length ? levelsOf(section, choices, buckets) : [];
+    if (!levels.length)
         return card("latency", TITLE, null,
                     muted(`${section.noLatency || "Latency is N/A: these samples have none"}.`));
 
-    // The axis is that of all samples, so that it stays put from one focus to the next.
-    const used = section.whole.profile.latency.map(cell => cell.bucket);
-    const buckets = [...section.buckets.keys()].slice(Math.min(...used), largest(used) + 1);
-    const levels = section.facet.level ? section.facet.level.rows : [];
-    const nameOf = level =>
-        levels[level] ? levels[level].name : levels.length ? "other" : "any level";
-    const speed = own => sum(own.map(cell => cell.bucket * cell.accesses)) /
-                         sum(own.map(cell => cell.accesses));
-    const fastestFirst = [...new Set(cells.map(cell => cell.level))]
-        .map(level => cells.filter(cell => cell.level === level))
-        .sort((a, b) => speed(a) - speed(b));
+    const accesses = sum(levels.flatMap(({cells}) => cells.map(cell => cell.accesses)));
     const counted = section.estimated ? "accesses" : "samples";
     return card("latency", TITLE,
-                html("span.muted", {}, `${counted} by ${page.unit}`,
-                     shown === view.focus && `, within ${shown.name}`),
-                unprofiledNote(view),
-                fastestFirst.map(own => histogram(section, nameOf(own[0].level), own, buckets)),
+                [html("span.muted", {}, `${counted} by ${page.unit}`), narrowedNote(choices),
+                 estimateNote(levels[0].cells[0])],
+                levels.map(level => histogram(view, level, buckets, accesses)),
                 latencyRuler(section.buckets, buckets));
 }

@@ -1,6 +1,7 @@
 // Structs, drawn as rows of a cache line each, with their fields coloured by cost.
 /* global html, card, code, muted, page, findRow, rowLink, sortableTable, disclosure, byteRow,
-   shareColumn, samplesColumn, meanColumn, formatCount, formatPercent, plural, largest */
+   shareColumn, samplesColumn, meanColumn, formatCount, formatPercent, plural, largest,
+   unnarrowed */
 /* exported layoutsCard, layoutFinding */
 "use strict";
 
@@ -79,8 +80,8 @@ function layoutsCard(view) {
         ], () => [type.advice && html("p", {}, type.advice), drawType(type, entries),
                   fieldTable(view, type, entries, id)]);
     });
-    return blocks.length > 0 && card("layouts", "Struct layouts", null, blocks,
-        muted(`Over all samples. Each bar is ${page.lineSize} bytes: one cache line, if the ` +
+    return blocks.length > 0 && card("layouts", "Struct layouts", unnarrowed(view), blocks,
+        muted(`Each bar is ${page.lineSize} bytes: one cache line, if the ` +
               "object starts on one. A field's cost is its share of the type's."));
 }
 

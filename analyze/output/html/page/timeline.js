@@ -1,55 +1,62 @@
 // The tracks over time: cost, regions, tracepoints and CPU frequency; and the regions' own times.
-/* global html, svg, card, muted, page, profileOf, drillInto, bars, track, inspectable,
-   sortableTable, formatPercent, formatCount, formatDuration, formatMoment, plural, sum, largest */
-/* exported describeColumn, costTrack, contextTracks, timeRuler, regionTimesCard */
+/* global html, svg, card, muted, page, go, toggled, rowChoice, choicesBut, figuresBy, bars, track,
+   inspectable, sortableTable, unnarrowed, formatPercent, formatCount, formatDuration, formatMoment,
+   plural, sum, largest */
+/* exported describeColumns, costTracks, contextTracks, timeRuler, regionTimesCard */
 "use strict";
 
 const MOST_REGION_TRACKS = 6;
 
-function describeColumn(column) {
+function describeColumns(first, last = first) {
     const {start, step} = page.time;
-    return [column, column + 1].map(edge => formatMoment(start + edge * step, step)).join(" to ");
+    return [first, last + 1].map(edge => formatMoment(start + edge * step, step)).join(" to ");
 }
 
-function timeTrack({kind, label, aside, describe, choose}, drawing) {
+function timeTrack(view, {kind, label, aside, describe, choose}, drawing) {
     const element = track(label, [], inspectable({
-        label, choose, columns: page.time.columns,
-        describe: column => [describe(column), describeColumn(column)],
+        label, choose, columns: page.time.columns, axis: {view, dimension: "time"},
+        describe: column => [describe(column), describeColumns(column)],
     }, drawing), aside ? html("span", {}, aside) : null);
     element.classList.add("strip", kind);
     return element;
 }
 
-const sharesOverTime = ({total}, {cost, profile}) => profile.time.map(part => part * cost / total);
+function overTime(section, choices) {
+    const figuresAt = figuresBy(section, choices, ["time"]);
+    return Array.from({length: page.time.columns}, (_, column) => figuresAt(column));
+}
 
-function costTrack(view) {
-    const {section} = view, shown = profileOf(view);
-    const all = sharesOverTime(section, section.whole), own = sharesOverTime(section, shown);
-    return timeTrack({
-        kind: "cost", label: "Cost over time",
-        describe: column => `${formatPercent(own[column])} of the cost`,
-    }, bars([["faint", all], ["solid", own]]));
+// What passes the choices is drawn over the whole.
+function costTracks(view) {
+    const {section} = view;
+    const all = overTime(section, []), own = overTime(section, choicesBut(view, "time"));
+    const figureTrack = (kind, label, figure, whole) => timeTrack(view, {
+        kind, label, describe: column => `${formatPercent(own[column][figure])} of ${whole}`,
+    }, bars([["faint", all.map(cell => cell[figure])], ["solid", own.map(cell => cell[figure])]]));
+    return [section.byWaiting &&
+                figureTrack("waiting", "Waiting over time", "wait", "all CPU time"),
+            figureTrack("cost", "Cost over time", "share", "the cost")];
 }
 
 function regionTrack(view, row) {
-    const shares = sharesOverTime(view.section, row);
-    return timeTrack({
-        kind: "region", label: row.name,
-        aside: `region, ${formatPercent(row.cost / view.section.total)}`,
+    const choices = [...choicesBut(view, "time", "region"), rowChoice(row)];
+    const shares = overTime(view.section, choices).map(cell => cell.share);
+    return timeTrack(view, {
+        kind: "region", label: row.label, aside: `region, ${formatPercent(sum(shares))}`,
         describe: column => `${formatPercent(shares[column])} of the cost`,
-        choose: () => drillInto(view, row),
+        choose: () => go(toggled(view, row)),
     }, bars([["solid", shares]]));
 }
 
-function tracepointTrack({name, hits}) {
-    return timeTrack({
+function tracepointTrack(view, {name, hits}) {
+    return timeTrack(view, {
         kind: "tracepoint", label: name, aside: plural(sum(hits), "hit"),
         describe: column => plural(hits[column], "hit"),
     }, bars([["solid", hits]]));
 }
 
 // The mean over the CPUs, in a band from the slowest to the fastest.
-function frequencyTrack(columns) {
+function frequencyTrack(view, columns) {
     const known = [...columns.keys()].filter(at => columns[at]);
     const top = largest(known.map(at => columns[at][2]));
     const bottom = Math.min(...known.map(at => columns[at][0]));
@@ -57,7 +64,7 @@ function frequencyTrack(columns) {
     const steps = figure => known.flatMap(at => [at, at + 1].map(x => [x, y(columns[at][figure])]));
     const describe = ([lowest, mean, highest]) =>
         `${mean} MHz` + (lowest < highest ? ` on average; ${lowest} to ${highest}` : "");
-    return timeTrack({
+    return timeTrack(view, {
         kind: "frequency", label: "CPU frequency",
         aside: `${top > bottom ? `${bottom} to ` : ""}${top} MHz`,
         describe: column => columns[column] ? describe(columns[column]) : "N/A",
@@ -68,10 +75,10 @@ function frequencyTrack(columns) {
 
 function contextTracks(view) {
     const {facet = {}} = view.section;
-    const regions = facet.region ? facet.region.rows.filter(row => row.named && row.profile) : [];
+    const regions = facet.region ? facet.region.rows.filter(row => row.named) : [];
     return [...regions.slice(0, MOST_REGION_TRACKS).map(row => regionTrack(view, row)),
-            ...page.tracepoints.map(tracepointTrack),
-            ...page.frequency.some(Boolean) ? [frequencyTrack(page.frequency)] : []];
+            ...page.tracepoints.map(tracepoint => tracepointTrack(view, tracepoint)),
+            ...page.frequency.some(Boolean) ? [frequencyTrack(view, page.frequency)] : []];
 }
 
 function timeRuler() {
@@ -87,7 +94,7 @@ function timeRuler() {
     return track("", [], html("div.ruler", {}, ticks));
 }
 
-function regionTimesCard() {
+function regionTimesCard(view) {
     if (!page.regions.length)
         return null;
     const rows = page.regions.map(([path, count, elapsed, least, most]) => ({
@@ -98,7 +105,7 @@ function regionTimesCard() {
                      {header: "Count", value: row => row.count, format: formatCount},
                      time("Total", "elapsed"), time("Mean", "mean"), time("Least", "least"),
                      time("Most", "most")];
-    return card("region-times", "Region times", null,
+    return card("region-times", "Region times", unnarrowed(view),
                 sortableTable({id: "region-times", columns, rows, given: 2}).element,
                 muted("From the markers, over the whole recording. Times include inner regions."));
 }

@@ -1,0 +1,117 @@
+#include "analyze/output/html/cube.h"
+
+#include <math.h>
+
+enum {
+    PLACE_WORDS = sizeof(union cube_place) / sizeof(uint64_t)
+};
+
+void cube_init(struct cube *cube, struct cube_shape shape)
+{
+    *cube = (struct cube){
+        shape, .figures = g_array_new(false, false, shape.figure_count * sizeof(double))};
+    for (enum dimension dimension = 0; dimension < DIMENSIONS; dimension++)
+        cube->mask.along[dimension] = shape.dimensions & DIMENSION_BIT(dimension) ? UINT16_MAX : 0;
+    interner_init(&cube->places, PLACE_WORDS);
+}
+
+void cube_deinit(struct cube *cube)
+{
+    interner_deinit(&cube->places);
+    g_array_unref(cube->figures);
+}
+
+static void overflow(struct cube *cube)
+{
+    cube_deinit(cube);
+    cube_init(cube, cube->shape);
+    cube->overflowed = true;
+}
+
+void cube_add(struct cube *cube, const union cube_place *place, const double *figures)
+{
+    if (cube->overflowed)
+        return;
+    uint64_t key[PLACE_WORDS];
+    for (size_t word = 0; word < PLACE_WORDS; word++)
+        key[word] = place->words[word] & cube->mask.words[word];
+    bool added;
+    uint32_t cell = interner_add(&cube->places, key, PLACE_WORDS, &added);
+    if (cell == cube->shape.most_cells) {
+        overflow(cube);
+    } else if (added) {
+        g_array_append_vals(cube->figures, figures, 1);
+    } else {
+        double *sums = cube_figures_at(cube, cell);
+        for (unsigned figure = 0; figure < cube->shape.figure_count; figure++)
+            sums[figure] += figures[figure];
+    }
+}
+
+void cube_merge(struct cube *cube, const struct cube *more)
+{
+    if (more->overflowed)
+        overflow(cube);
+    for (uint32_t cell = 0; cell < more->places.count; cell++) {
+        union cube_place place = cube_place_at(more, cell);
+        cube_add(cube, &place, cube_figures_at(more, cell));
+    }
+}
+
+/* 0 if all are 0; 1 or 2 for small whole numbers; 4 for floats; 8 for counts beyond a float. */
+static size_t choose_width(const double *values, uint32_t count, bool are_counts)
+{
+    double largest = 0;
+    bool are_whole = true;
+    for (uint32_t at = 0; at < count; at++) {
+        largest = fmax(largest, values[at]);
+        are_whole &= values[at] >= 0 && values[at] == floor(values[at]);
+    }
+    if (are_whole && largest <= UINT16_MAX)
+        return (size_t)(largest > 0) + (largest > UINT8_MAX);
+    return are_counts && largest > 0x1p24 ? sizeof(double) : sizeof(float);
+}
+
+/* Little-endian, in base 64: half the size of JSON's numbers, and read at once. */
+static json_t *describe_column(const double *values, uint32_t count, bool are_counts)
+{
+    size_t width = choose_width(values, count, are_counts);
+    g_autofree guchar *bytes = g_malloc(width * count + 1);
+    for (uint32_t at = 0; width && at < count; at++) {
+        union {
+            float real;
+            uint32_t bits;
+        } single = {(float)values[at]};
+        union {
+            double real;
+            uint64_t bits;
+        } full = {values[at]};
+        uint64_t bits = GUINT64_TO_LE(width == sizeof(double)  ? full.bits
+                                      : width == sizeof(float) ? single.bits
+                                                               : (uint64_t)values[at]);
+        memcpy(bytes + at * width, &bits, width);
+    }
+    g_autofree char *text = g_base64_encode(bytes, width * count);
+    return json_string(text);
+}
+
+json_t *cube_describe(const struct cube *cube)
+{
+    uint32_t count = cube->places.count;
+    g_autofree double *values = g_new(double, count + 1UL);
+    json_t *places = json_array(), *figures = json_array();
+    for (enum dimension dimension = 0; dimension < DIMENSIONS; dimension++) {
+        for (uint32_t cell = 0; cell < count; cell++)
+            values[cell] = cube_place_at(cube, cell).along[dimension];
+        json_array_append_new(places, cube->mask.along[dimension]
+                                          ? describe_column(values, count, false)
+                                          : json_null());
+    }
+    for (enum figure figure = 0; figure < cube->shape.figure_count; figure++) {
+        for (uint32_t cell = 0; cell < count; cell++)
+            values[cell] = cube_figures_at(cube, cell)[figure];
+        json_array_append_new(figures, describe_column(values, count, figure == FIGURE_SAMPLES));
+    }
+    return json_pack("{sIsbsoso}", "cells", (json_int_t)count, "estimate", cube->shape.is_estimate,
+                     "places", places, "figures", figures);
+}
