@@ -5,7 +5,7 @@
 void forget_dlerror(void)
 {
     /* A look-up that succeeds frees glibc's message. dlerror alone would allocate another. */
-    dlsym(RTLD_NEXT, "malloc");
+    (void)dlsym(RTLD_NEXT, "malloc");
     dlerror();
 }
 
