@@ -53,12 +53,14 @@ CREATE TABLE raw_binary (
 );
 
 -- Functions. Code is placed by offset: in its file or, where there is no file, by address.
+-- A span is code with bounds and no symbol, and is named by its start: postgres+0x1a2b30.
 CREATE TABLE raw_symbol (
     id INTEGER PRIMARY KEY,
     binary_id INTEGER NOT NULL,
     name TEXT NOT NULL,
     offset INTEGER NOT NULL,
-    size INTEGER NOT NULL
+    size INTEGER NOT NULL,
+    replaced INTEGER NOT NULL DEFAULT 0 -- for a span of compiled code: other code took its place
 );
 
 CREATE TABLE raw_instruction (
@@ -75,7 +77,8 @@ CREATE TABLE raw_instruction (
     user_inlined TEXT,
     user_srcline TEXT,
     access_size INTEGER,        -- in bytes
-    updates INTEGER             -- whether it, or one just after it, stores where it loads
+    updates INTEGER,            -- whether it, or one just after it, stores where it loads
+    span_id INTEGER             -- in raw_symbol: the code around it, if no symbol had named that
 );
 
 CREATE TABLE raw_mapping (

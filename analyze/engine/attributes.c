@@ -28,6 +28,9 @@ const struct attribute attribute_op = {&table_site,
                                        .sql = "CASE op WHEN 1 THEN 'load' WHEN 2 THEN 'store' END"};
 const struct attribute attribute_mode = {&table_instruction, .sql = "mode"};
 const struct attribute attribute_symbol = {&table_symbol, .sql = "name"};
+const struct attribute attribute_function = {
+    &table_instruction,
+    .sql = "(SELECT name FROM raw_symbol WHERE id = ifnull(t.symbol_id, t.span_id))"};
 const struct attribute attribute_binary = {&table_binary, .sql = "name"};
 const struct attribute attribute_pid = {&table_thread, .sql = "pid"};
 const struct attribute attribute_tid = {&table_thread, .sql = "tid"};

@@ -10,9 +10,10 @@ extern const struct table table_site, table_event, table_instruction, table_symb
 #define LOOK_UP(name, expression) (&(const struct attribute){&table_##name, .sql = (expression)})
 
 extern const struct attribute attribute_event, attribute_op, attribute_mode, attribute_symbol,
-    attribute_binary, attribute_pid, attribute_tid, attribute_comm, attribute_weight,
-    attribute_ins_lat, attribute_p_stage_cyc, attribute_issue_lat, attribute_translation_lat,
-    attribute_data_src, attribute_data_page_size, attribute_data_region, attribute_data_map;
+    attribute_function, attribute_binary, attribute_pid, attribute_tid, attribute_comm,
+    attribute_weight, attribute_ins_lat, attribute_p_stage_cyc, attribute_issue_lat,
+    attribute_translation_lat, attribute_data_src, attribute_data_page_size, attribute_data_region,
+    attribute_data_map;
 
 /* Computed for each sample. */
 extern const struct attribute attribute_ip, attribute_addr, attribute_phys_addr, attribute_cpu,

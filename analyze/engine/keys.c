@@ -183,6 +183,7 @@ static const struct key keys[] = {
                 .absence = ABSENT_HARDWARE),
     LATENCY_KEY("translation_lat", "Translation Latency", attribute_translation_lat,
                 .absence = ABSENT_HARDWARE, .times_samples = true),
+    {"function", "Function", {NAME(&attribute_function)}, .absence = ABSENT_NAME},
 };
 // clang-format on
 

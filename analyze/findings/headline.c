@@ -162,7 +162,7 @@ static GArray *join_lines(const struct time_ranking *ranking)
 bool explain_top_accesses(const struct summary *summary, unsigned most, GPtrArray *findings,
                           GError **error)
 {
-    g_autoptr(GPtrArray) keys = keys_named("sym,srcline");
+    g_autoptr(GPtrArray) keys = keys_named("function,srcline");
     /* Two accesses of one line, or of a function without lines, are two rows. */
     g_ptr_array_add(keys, (void *)&key_access);
     g_auto(time_ranking_t) ranking;

@@ -2,7 +2,7 @@
 
 #include "analyze/engine/units.h"
 
-const struct ranking ranking_code = {"sym,dso", "unknown code", false};
+const struct ranking ranking_code = {"function,dso", "unknown code", false};
 const struct ranking ranking_data = {"data_range,data_sym,alloc_site,data_map,data_region",
                                      "address or mapping unknown", false};
 const struct ranking ranking_levels = {"mem", "not measured", true};

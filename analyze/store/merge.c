@@ -45,7 +45,7 @@ static const struct rule rules[] = {
     {"raw_binary", .identity = "name,path,build_id,inode,modified_ns"},
     {"raw_symbol", .identity = "binary_id,name,offset"},
     /* Only a run that sampled the instruction exactly has decoded it. */
-    {"raw_instruction", "binary_id,offset,mode,symbol_id",
+    {"raw_instruction", "binary_id,offset,mode,symbol_id,span_id",
      .on_conflict = "(id) DO UPDATE SET access_size = excluded.access_size, "
                     "updates = excluded.updates WHERE access_size IS NULL"},
     {"raw_type", .identity = "digest"},
@@ -71,6 +71,7 @@ static const struct {
 } links[] = {
     {"build_id", NULL},         {"caller_id", "raw_frame"},   {"parent_id", "raw_region"},
     {"element_id", "raw_type"}, {"tracepoint_id", "raw_hit"}, {"address_space", "address_space"},
+    {"span_id", "raw_symbol"},
 };
 
 /* How one table's ids are renumbered: by `base`, by `known` and `current`, or by `runs`. */

@@ -17,9 +17,10 @@ enum {
     FIRST_DATA_NAME,
 };
 
-static const struct attribute symbol_id = {&table_instruction, .sql = "symbol_id"};
+static const struct attribute symbol_id = {&table_instruction, .sql = "ifnull(span_id, symbol_id)"};
 static const struct attribute offset_in_symbol = {
-    &table_instruction, .sql = "offset - (SELECT offset FROM raw_symbol WHERE id = t.symbol_id)"};
+    &table_instruction,
+    .sql = "offset - (SELECT offset FROM raw_symbol WHERE id = ifnull(t.span_id, t.symbol_id))"};
 
 struct annotator {
     struct summary *summary;
@@ -292,10 +293,10 @@ static bool build(struct recording *recording, const struct request *request, st
         .folds = !request->settings->unfold};
     bool shown =
         summary &&
-        (wanted = subject_choose(summary, &attribute_symbol, request->settings->view_argument,
+        (wanted = subject_choose(summary, &attribute_function, request->settings->view_argument,
                                  "function", report, error)) &&
         note_skid(&annotator, report, error) &&
-        costs_init(&annotator.by_symbol, summary, BY(&attribute_symbol, &attribute_binary),
+        costs_init(&annotator.by_symbol, summary, BY(&attribute_function, &attribute_binary),
                    error) &&
         costs_init(&annotator.by_offset, summary,
                    BY(&offset_in_symbol, LOOK_UP(instruction, "srcline")), error) &&

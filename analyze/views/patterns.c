@@ -54,7 +54,7 @@ static bool fill(struct row_sink *sink, void *data, GError **error)
         reader_prepare(connection, SQL_ON_TABLES,
                        "SELECT y.name, b.name, i.srcline FROM (SELECT ? AS id) wanted "
                        "LEFT JOIN raw_instruction i ON i.id = wanted.id "
-                       "LEFT JOIN raw_symbol y ON y.id = i.symbol_id "
+                       "LEFT JOIN raw_symbol y ON y.id = ifnull(i.symbol_id, i.span_id) "
                        "LEFT JOIN raw_binary b ON b.id = i.binary_id",
                        error);
     for (guint at = 0; names && at < listing->accesses->len && !sink->stopped; at++) {

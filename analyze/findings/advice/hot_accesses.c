@@ -164,7 +164,8 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
         "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
         "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
             "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*' FROM raw_instruction i "
-                  "LEFT JOIN raw_symbol y ON y.id = symbol_id LEFT JOIN raw_binary "
+                  "LEFT JOIN raw_symbol y ON y.id = ifnull(symbol_id, span_id) LEFT JOIN "
+                  "raw_binary "
                   "b ON b.id = i.binary_id "
                   "WHERE i.id = ?1",
         error);

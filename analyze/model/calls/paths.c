@@ -71,7 +71,7 @@ static bool load_frames(struct paths *paths, struct recording *recording, GError
     number_function(&loader, (struct function){0});
     bool loaded = reader_visit(recording->connection, SQL_ON_TABLES,
                                "SELECT visit(i.id, y.name, b.name) FROM raw_instruction i "
-                               "LEFT JOIN raw_symbol y ON y.id = i.symbol_id "
+                               "LEFT JOIN raw_symbol y ON y.id = ifnull(i.symbol_id, i.span_id) "
                                "LEFT JOIN raw_binary b ON b.id = i.binary_id",
                                add_instruction, &loader, error);
     interner_deinit(&loader.numbers);

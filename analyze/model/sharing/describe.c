@@ -241,7 +241,7 @@ bool sharing_describe(struct sharing *sharing, size_t count, GError **error)
     g_autoptr(sqlite3_stmt) statement = namer.statement = reader_prepare(
         recording->connection, SQL_ON_VIEWS,
         "SELECT addr, (SELECT context_id FROM raw_sample WHERE id = ?1), data_sym, data_type, "
-        "data_field, alloc_site, sym, srcline, dso, coalesce(data_range, data_map), "
+        "data_field, alloc_site, function, srcline, dso, coalesce(data_range, data_map), "
         "data_type_id, data_type_offset, caller, (SELECT instruction_id FROM raw_sample s "
         "JOIN raw_site x ON x.id = site_id WHERE s.id = ?1) FROM samples WHERE id = ?1",
         error);

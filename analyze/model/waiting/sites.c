@@ -118,10 +118,11 @@ bool waiting_load_sites(struct waiting *waiting, GError **error)
         return false;
     state->sites = g_new0(struct site_time, state->site_limit);
     waiting->instructions = g_new0(struct instruction_time, MAX(waiting->instruction_limit, 1));
-    if (!reader_visit(recording->connection, SQL_ON_TABLES,
-                      "SELECT visit(id, binary_id, offset, symbol_id, mode, access_size) "
-                      "FROM raw_instruction",
-                      add_instruction, waiting, error) ||
+    if (!reader_visit(
+            recording->connection, SQL_ON_TABLES,
+            "SELECT visit(id, binary_id, offset, ifnull(span_id, symbol_id), mode, access_size) "
+            "FROM raw_instruction",
+            add_instruction, waiting, error) ||
         !reader_visit(recording->connection, SQL_ON_TABLES, SITES, add_site, waiting, error) ||
         !scan_ticks(recording, count_tick, waiting, error))
         return false;

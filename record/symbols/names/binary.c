@@ -1,5 +1,6 @@
 #include "record/symbols/names/binary.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -300,6 +301,12 @@ bool binary_find_bounds(struct binaries *binaries, struct binary *binary, uint64
         elf_file_forget_sections(binary->file);
     }
     return (binary->unwind && find_in_file(binary, binary->unwind, offset, function)) || named;
+}
+
+char *binary_function_name(const struct binary *binary, const struct symbol *function)
+{
+    return function->name ? symbol_function_name(function->name)
+                          : g_strdup_printf("%s+0x%" PRIx64, binary->name, function->start);
 }
 
 static void *read_code(struct binaries *binaries, struct binary *binary,

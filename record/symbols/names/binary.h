@@ -89,6 +89,9 @@ bool binary_find_function(struct binaries *binaries, struct binary *binary, uint
 bool binary_find_bounds(struct binaries *binaries, struct binary *binary, uint64_t offset,
                         struct symbol *function);
 
+/* What a function is called in reports: `postgres+0x1a2b30` if it has only bounds. */
+char *binary_function_name(const struct binary *binary, const struct symbol *function);
+
 /* A function's bytes, which last until `code_era` changes; NULL if they cannot be read. */
 const uint8_t *binary_code(struct binaries *binaries, struct binary *binary,
                            const struct symbol *function);

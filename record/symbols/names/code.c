@@ -4,12 +4,12 @@
 static uint32_t symbol_id(struct names *names, struct binary *binary, const struct symbol *function)
 {
     const uint64_t key[SYMBOL_WORDS] = {binary->serial, function->start,
-                                        function->serial ^ (uint64_t)g_str_hash(function->name)
-                                                               << 32};
+                                        function->serial ^
+                                            (uint64_t)g_str_hash(function->name ?: "") << 32};
     bool added;
     uint32_t id = row_ids_add(&names->symbols, key, SYMBOL_WORDS, &added);
     if (added) {
-        g_autofree char *name = symbol_function_name(function->name);
+        g_autofree char *name = binary_function_name(binary, function);
         WRITER_RUN(names->writer,
                    "INSERT INTO raw_symbol (id, binary_id, name, offset, size) "
                    "VALUES (?, ?, ?, ?, ?)",
@@ -45,17 +45,21 @@ static void add_instruction(struct names *names, uint32_t id, struct binary *bin
                             uint64_t offset, enum cpu_mode mode)
 {
     struct symbol function;
-    uint32_t function_id = 0;
+    uint32_t function_id = 0, span_id = 0;
     if (binary && (binary_find_function(names->binaries, binary, offset, &function) ||
-                   find_bpf_program(names, binary, offset, &function)))
+                   find_bpf_program(names, binary, offset, &function))) {
         function_id = symbol_id(names, binary, &function);
-    else if (binary)
+    } else if (binary) {
         explain(names, binary);
+        if (binary->kind == BINARY_FILE &&
+            binary_find_bounds(names->binaries, binary, offset, &function))
+            span_id = symbol_id(names, binary, &function);
+    }
     WRITER_RUN(names->writer,
-               "INSERT INTO raw_instruction (id, binary_id, offset, mode, symbol_id) "
-               "VALUES (?, ?, ?, ?, ?)",
+               "INSERT INTO raw_instruction (id, binary_id, offset, mode, symbol_id, span_id) "
+               "VALUES (?, ?, ?, ?, ?, ?)",
                sql_int(id), sql_nonzero(binary ? names_binary_id(names, binary) : 0),
-               sql_int(offset), sql_int(mode), sql_nonzero(function_id));
+               sql_int(offset), sql_int(mode), sql_nonzero(function_id), sql_nonzero(span_id));
 }
 
 /* Imports have the kernel's maps; live recordings have none, and go by kallsyms. */

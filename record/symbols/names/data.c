@@ -15,6 +15,14 @@ enum {
     DISCOVERY_CREDIT_US = 1000000,
 };
 
+/* The kernel backs shared anonymous memory with a deleted /dev/zero. Imports keep perf's name. */
+static const char *mapping_name(const struct names *names, const char *path)
+{
+    if (names->binaries->live && !strcmp(path, "/dev/zero (deleted)"))
+        return "shared anon";
+    return *path ? path_last_part(path) : "anon";
+}
+
 static uint32_t mapping_id(struct names *names, const struct mapping *mapping)
 {
     uint64_t key[MAPPING_WORDS];
@@ -30,10 +38,10 @@ static uint32_t mapping_id(struct names *names, const struct mapping *mapping)
         "INSERT INTO raw_mapping (id, name, path, region, start, size, offset, device, inode, "
         "shared, binary_id, bias, code_start, code_offset) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        sql_int(id), sql_text(*mapping->path ? path_last_part(mapping->path) : "anon"),
-        sql_text(mapping->path), sql_text(mapping->region), sql_int(mapping->start),
-        sql_int(mapping->size), sql_int(mapping->offset), sql_nonzero(mapping->device),
-        sql_nonzero(mapping->inode), sql_int(mapping->shared),
+        sql_int(id), sql_text(mapping_name(names, mapping->path)), sql_text(mapping->path),
+        sql_text(mapping->region), sql_int(mapping->start), sql_int(mapping->size),
+        sql_int(mapping->offset), sql_nonzero(mapping->device), sql_nonzero(mapping->inode),
+        sql_int(mapping->shared),
         sql_nonzero(mapping->binary ? names_binary_id(names, mapping->binary) : 0),
         sql_int_if(mapping->has_bias, mapping->bias), sql_int_if(has_code, mapping->code_start),
         sql_int_if(has_code, mapping->code_offset));

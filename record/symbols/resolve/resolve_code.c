@@ -36,7 +36,7 @@ static uint32_t symbol_id(struct naming *naming, const struct binary *binary,
                                            (const char *)sqlite3_column_text(row, 3)),
                                 GINT_TO_POINTER(sqlite3_column_int(row, 0)));
     }
-    g_autofree char *name = symbol_function_name(function->name);
+    g_autofree char *name = binary_function_name(binary, function);
     g_autofree char *key = symbol_key(binary->id, function->start, name);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(naming->symbol_ids, key));
     if (!id) {
@@ -58,12 +58,18 @@ static void name_functions(struct naming *naming, struct binary *binary,
         struct symbol function;
         if (instructions[i].is_named)
             continue;
-        if (binary_find_function(resolver->binaries, binary, instructions[i].offset, &function))
-            RESOLVER_RUN(resolver, "UPDATE raw_instruction SET symbol_id = ? WHERE id = ?",
+        if (binary_find_function(resolver->binaries, binary, instructions[i].offset, &function)) {
+            RESOLVER_RUN(
+                resolver, "UPDATE raw_instruction SET symbol_id = ?, span_id = NULL WHERE id = ?",
+                sql_int(symbol_id(naming, binary, &function)), sql_int(instructions[i].id));
+            continue;
+        }
+        all_named = false;
+        if (binary->kind == BINARY_FILE &&
+            binary_find_bounds(resolver->binaries, binary, instructions[i].offset, &function))
+            RESOLVER_RUN(resolver, "UPDATE raw_instruction SET span_id = ? WHERE id = ?",
                          sql_int(symbol_id(naming, binary, &function)),
                          sql_int(instructions[i].id));
-        else
-            all_named = false;
     }
     RESOLVER_RUN(resolver, "UPDATE raw_binary SET problem = ? WHERE id = ?",
                  sql_text(all_named ? NULL : binary_problem(resolver->binaries, binary)),

@@ -111,7 +111,8 @@ static const char FUNCTIONS[] =
     "SELECT y.id, y.offset, y.size, sum(share), "
     "EXISTS (SELECT 1 FROM raw_code_line WHERE symbol_id = y.id AND text NOT NULL) "
     "FROM sampled x JOIN raw_instruction i ON i.id = x.instruction_id "
-    "JOIN raw_symbol y ON y.id = i.symbol_id WHERE x.binary_id = ? GROUP BY y.id ORDER BY 4 DESC";
+    "JOIN raw_symbol y ON y.id = ifnull(i.span_id, i.symbol_id) "
+    "WHERE x.binary_id = ? GROUP BY y.id ORDER BY 4 DESC";
 
 /* Returns how many bytes it stored. */
 static uint64_t store_function_code(struct resolver *resolver, struct binary *binary,
