@@ -56,9 +56,10 @@ struct lifted {
     uint8_t flow; /* enum lifted_flow */
     uint8_t access_count;
     uint8_t uop_count;
-    bool understood; /* If not, the micro-ops only make its results unknown. */
-    bool is_padding; /* Does nothing, and is used to fill gaps. */
-    bool fences;     /* The processor starts no later load before this has finished. */
+    bool understood;     /* If not, the micro-ops only make its results unknown. */
+    bool is_padding;     /* Does nothing, and is used to fill gaps. */
+    bool fences;         /* The processor starts no later load before this has finished. */
+    bool divides_floats; /* Or takes a square root. */
     /* Masks of the vector registers that it uses, where the lifter knows them; else 0. */
     uint32_t vectors_read;
     uint32_t vectors_written;

@@ -235,6 +235,10 @@ static void describe_vectors(const struct lifter *lifter)
         lifter->out->vectors_written |=
             operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? bit : 0;
     }
+    const char *name =
+        lifter->out->vectors_written ? ZydisMnemonicGetString(lifter->instruction.mnemonic) : "";
+    lifter->out->divides_floats =
+        strstr(name, "div") || (strstr(name, "sqrt") && !strstr(name, "rsqrt"));
 }
 
 static bool compares_floats(ZydisMnemonic mnemonic)

@@ -10,6 +10,8 @@ enum {
     MULTIPLY_CYCLES = 3,
     DIVIDE_CYCLES = 14,
     VECTOR_CYCLES = 2,
+    FLOAT_DIVIDE_CYCLES = 11,
+    CYCLES_BETWEEN_DIVIDES = 4,
     FORWARDING_CYCLES = 4,
     ACCESSES_A_CYCLE = 3,
     BYTES_A_CYCLE = 64,
@@ -65,7 +67,9 @@ static void schedule_vectors(struct ready_times *ready, const struct lifted *lif
                   lifted->vectors_read == lifted->vectors_written;
     for (uint32_t read = clears ? 0 : lifted->vectors_read; read; read &= read - 1)
         start = MAX(start, ready->vectors[__builtin_ctz(read)]);
-    double end = start + (lifted->understood ? 1 : VECTOR_CYCLES);
+    double end = start + (lifted->divides_floats ? FLOAT_DIVIDE_CYCLES
+                          : lifted->understood   ? 1
+                                                 : VECTOR_CYCLES);
     for (uint32_t written = lifted->vectors_written; written; written &= written - 1)
         ready->vectors[__builtin_ctz(written)] = end;
 }
@@ -112,16 +116,17 @@ static void schedule_round(const struct loop_round *round, const double *latenci
 
 static double issue_cycles(const struct loop_round *round, const struct instruction_costs *costs)
 {
-    double instructions = 0, atomics = 0, cache_cycles = 0;
+    double instructions = 0, atomics = 0, divider = 0, cache_cycles = 0;
     for (guint at = 0; at < round->accesses->len; at++)
         cache_cycles +=
             MAX(1.0 / ACCESSES_A_CYCLE, (double)round_access(round, at)->size / BYTES_A_CYCLE);
     for (guint at = 0; at < round->instructions->len; at++) {
         const struct lifted *lifted = round_instruction(round, at);
         instructions += lifted->flow != FLOW_BRANCH; /* It goes with its comparison. */
+        divider += lifted->divides_floats ? CYCLES_BETWEEN_DIVIDES : 0;
         atomics += lifted->access_count && lifted->accesses[0].locked;
     }
-    return MAX(MAX(instructions / costs->issue_width, 1),
+    return MAX(MAX(instructions / costs->issue_width, MAX(divider, 1)),
                MAX(cache_cycles, atomics * costs->atomic));
 }
 

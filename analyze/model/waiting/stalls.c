@@ -22,6 +22,9 @@ static const double RESTART_CYCLES = 6;
 /* A line that a stream brings in keeps loads out of the first cache for a part of that time. */
 static const double FILL_IN_THE_WAY = 0.3;
 
+/* A line that was written must also go back, which partly overlaps the next fetch. */
+static const double WRITE_BACK = 1.4;
+
 /* A real miss may take this many times as long as the model says. */
 static const double LATENCY_ERROR = 3;
 
@@ -92,7 +95,8 @@ static double fetch_cycles(const struct waiting *waiting, uint32_t index, const 
     const struct access_profile *profile = &waiting->accesses[index];
     const struct access_state *access = &waiting->state->accesses[index];
     bool is_stream = profile->stride && llabs(profile->stride) <= waiting->caches.line_size;
-    double each = is_stream ? tier->cost.stream : tier->cost.random;
+    double each =
+        is_stream ? tier->cost.stream : tier->cost.random * (profile->writes ? WRITE_BACK : 1);
     if (profile->crowding >= HEAVY_CROWDING)
         each = MAX(each, tier->cost.latency / OVERLAP_IN_ONE_SET);
     return access->lines_a_round * each;

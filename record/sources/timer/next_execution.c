@@ -19,6 +19,15 @@ static bool is_hop(const struct lifted *lifted, const struct lifted_access *mode
            (UOP_BIT(access->base) | UOP_BIT(access->index)) & pointers;
 }
 
+/* Whether it moves or widens one of the registers. */
+static bool copies_from(const struct lifted *lifted, uint64_t registers)
+{
+    const struct uop *op = lifted->uops;
+    return lifted->uop_count == 1 && UOP_BIT(op->a) & registers &&
+           (op->code == UOP_SIGN_EXTEND ||
+            (op->code == UOP_ADDRESS && op->b == UOP_ZERO && !op->imm));
+}
+
 /*
  * An unrolled pointer chase is a cycle of similar loads, each through the result of the last.
  * Returns the load that follows the arrival's in such a cycle, or else the arrival's own.
@@ -38,6 +47,8 @@ static uint64_t next_unrolled_copy(const struct code *code, const struct loop *l
             if (ip == arrival->access_ip)
                 return first_hop;
             pointers = lifted_written_registers(lifted);
+        } else if (copies_from(lifted, pointers)) {
+            pointers |= lifted_written_registers(lifted);
         } else {
             pointers &= ~lifted_written_registers(lifted);
         }
