@@ -4,8 +4,9 @@
 
 enum {
     MOST_DEPTH_KEPT = 3,
-    /* Of a name, before the place where it differs. */
-    MOST_CONTEXT = 12,
+    /* Of a name that looks like others: the stretches shown, and what precedes each difference. */
+    MOST_STRETCHES = 3,
+    FEWEST_IN_A_STRETCH = 8,
 };
 
 static size_t width_of(const char *text)
@@ -61,19 +62,24 @@ static char *shorten(const char *name, size_t width, const char *ellipsis)
                            ellipsis, start_of_tail(folded, strchr(folded, 0), room - room / 3));
 }
 
-/* Keeps the start, the end and, between them, the stretch around `place`. */
-static char *shorten_around(const char *name, const char *place, size_t width, const char *ellipsis)
+/* Keeps the start, the end and, between them, a stretch around each of the rising `places`. */
+static char *shorten_around(const char *name, const char *const *places, size_t count, size_t width,
+                            const char *ellipsis)
 {
-    size_t room = width - MIN(width, 2 * width_of(ellipsis)), side = room / 4;
-    const char *head_end = end_of_head(name, side);
-    const char *tail = start_of_tail(name, strchr(name, 0), side);
-    const char *start = start_of_tail(name, place, MIN(side / 2, MOST_CONTEXT));
-    start = MAX(start, head_end);
-    const char *end = end_of_head(start, room - 2 * side);
-    tail = MAX(tail, end);
-    return g_strdup_printf("%.*s%s%.*s%s%s", (int)(head_end - name), name,
-                           start > head_end ? ellipsis : "", (int)(end - start), start,
-                           tail > end ? ellipsis : "", tail);
+    size_t room = width - MIN(width, (count + 1) * width_of(ellipsis));
+    size_t side = room / (count + 3), stretch = (room - 2 * side) / count;
+    const char *done = end_of_head(name, side);
+    GString *out = g_string_new_len(name, done - name);
+    for (size_t at = 0; at <= count; at++) {
+        const char *start = at < count ? start_of_tail(name, places[at], stretch / 4)
+                                       : start_of_tail(name, strchr(name, 0), side);
+        if (start > done)
+            g_string_append(out, ellipsis);
+        start = MAX(start, done);
+        done = end_of_head(start, at < count ? stretch : side);
+        g_string_append_len(out, start, done - start);
+    }
+    return g_string_free(out, false);
 }
 
 static size_t common_length(const char *left, const char *right)
@@ -86,16 +92,24 @@ static size_t common_length(const char *left, const char *right)
     return length;
 }
 
-/* Where `name` parts from the most similar of `others`; NULL if all are the same. */
-static const char *find_difference(const char *name, const GPtrArray *others)
+/* Gives the last `most` of the places at which `name` parts from `others`, and their number. */
+static size_t find_differences(const char *name, const GPtrArray *others, size_t most,
+                               const char **places)
 {
-    const char *place = NULL;
+    size_t length = strlen(name), count = 0;
+    g_autofree bool *parts = g_new0(bool, length + 1);
     for (guint at = 0; at < others->len; at++) {
-        const char *end = name + common_length(name, others->pdata[at]);
-        if (!g_str_equal(name, others->pdata[at]) && (!place || end > place))
-            place = end;
+        const char *other = others->pdata[at];
+        size_t common = common_length(name, other);
+        parts[common] |= name[common] || other[common];
     }
-    return place;
+    for (size_t at = 0; at <= length; at++) {
+        if (parts[at] && count == most)
+            memmove(places, places + 1, --count * sizeof(*places));
+        if (parts[at])
+            places[count++] = name + at;
+    }
+    return count;
 }
 
 GPtrArray *names_shorten(const GPtrArray *names, size_t width, const char *ellipsis)
@@ -116,13 +130,15 @@ GPtrArray *names_shorten(const GPtrArray *names, size_t width, const char *ellip
     }
     for (guint at = 0; at < names->len; at++) {
         const char *name = whole->pdata[at];
-        const char *place =
-            width_of(name) > width
-                ? find_difference(name, g_hash_table_lookup(alike, shown->pdata[at]))
-                : NULL;
-        if (place) {
+        if (width_of(name) <= width)
+            continue;
+        const char *places[MOST_STRETCHES];
+        size_t count = find_differences(name, g_hash_table_lookup(alike, shown->pdata[at]),
+                                        CLAMP(width / 2 / FEWEST_IN_A_STRETCH, 1, MOST_STRETCHES),
+                                        places);
+        if (count) {
             g_free(shown->pdata[at]);
-            shown->pdata[at] = shorten_around(name, place, width, ellipsis);
+            shown->pdata[at] = shorten_around(name, places, count, width, ellipsis);
         }
     }
     return shown;

@@ -45,10 +45,27 @@ static void names_that_differ_anywhere_stay_apart(void **state G_GNUC_UNUSED)
     }
 }
 
+static void names_that_differ_in_two_places_stay_apart(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *gap = g_strnfill(70, 'x');
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (int at = 0; at < 4; at++)
+        g_ptr_array_add(names, g_strdup_printf("map<%s, %s, %s, %s, %s>::find", gap,
+                                               at & 1 ? "int" : "long", gap,
+                                               at & 2 ? "Order" : "Item", gap));
+    g_autoptr(GPtrArray) shown = names_shorten(names, 50, "...");
+    for (guint at = 0; at < shown->len; at++) {
+        assert_non_null(strstr(shown->pdata[at], at & 1 ? "int" : "long"));
+        assert_non_null(strstr(shown->pdata[at], at & 2 ? "Order" : "Item"));
+        assert_in_range(strlen(shown->pdata[at]), 1, 50);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(template_arguments_go_first),
+        cmocka_unit_test(names_that_differ_in_two_places_stay_apart),
         cmocka_unit_test(names_that_differ_anywhere_stay_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

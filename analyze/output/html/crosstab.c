@@ -11,11 +11,9 @@ enum {
     /* Each has its own copy of every count. */
     MOST_COUNTERS = 4,
     MOST_CELLS = 1 << 16,
-    /* The page's room for the cube of all dimensions. */
-    COMPLETE_BYTES = 3000000,
-    /* Without that: for the drawn samples, and for the exact cubes of several tables. */
+    /* The page's room for cubes, and how much of that drawn samples may take. */
+    CUBE_BYTES = 3200000,
     DRAWN_BYTES = 1400000,
-    COMBINED_BYTES = 700000,
 };
 
 struct counter {
@@ -291,21 +289,31 @@ static bool append_if_it_fits(json_t *list, const struct cube *cube, size_t *roo
     return !json_array_append(list, description);
 }
 
+/* The page cannot do without these. The limits on tables, axes and draws bound their sizes. */
+static bool is_essential(const struct cube *cube)
+{
+    return cube->shape.is_estimate ||
+           __builtin_popcount(cube->shape.dimensions >> DIMENSION_FIRST_FACET) <= 1;
+}
+
 json_t *crosstab_describe(const struct crosstab *crosstab, const struct crosstab_plan *plan)
 {
     json_t *list = json_array();
-    size_t room = COMPLETE_BYTES / plan->portions;
+    size_t room = CUBE_BYTES / plan->portions;
     if (append_if_it_fits(list, crosstab_find(crosstab, all_dimensions(plan)), &room))
         return list;
-    room = COMBINED_BYTES / plan->portions;
+    json_t *essential[MOST_CUBES] = {0};
     for (uint32_t at = 0; at < crosstab->count; at++) {
-        const struct cube *cube = &crosstab->cubes[at];
-        /* The limits on tables and axes bound the others. */
-        if (__builtin_popcount(cube->shape.dimensions >> DIMENSION_FIRST_FACET) > 1 &&
-            !cube->shape.is_estimate)
-            append_if_it_fits(list, cube, &room);
-        else if (!cube->overflowed)
-            json_array_append_new(list, cube_describe(cube));
+        if (is_essential(&crosstab->cubes[at]) && !crosstab->cubes[at].overflowed) {
+            essential[at] = cube_describe(&crosstab->cubes[at]);
+            room -= MIN(room, value_size(essential[at]));
+        }
+    }
+    for (uint32_t at = 0; at < crosstab->count; at++) {
+        if (essential[at])
+            json_array_append_new(list, essential[at]);
+        else
+            append_if_it_fits(list, &crosstab->cubes[at], &room);
     }
     return list;
 }

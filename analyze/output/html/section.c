@@ -152,8 +152,8 @@ bool section_describe(json_t *section, const struct summary *summary,
         .portions = portions,
         .takes_ticks = settings->is_first,
     };
-    double heat_rows = CLAMP(sqrt((double)settings->times->samples), FEWEST_HEAT_ROWS,
-                             MOST_HEAT_ROWS / sqrt(portions));
+    double heat_rows = fmin(fmax(sqrt((double)settings->times->samples), FEWEST_HEAT_ROWS),
+                            (double)MOST_HEAT_ROWS / portions);
     bool described = add_facets(section, &plan, error) && add_stages(section, &plan, error) &&
                      address_axis_init(&plan.addresses, summary, (uint32_t)heat_rows, error) &&
                      add_counts(section, &plan, error) &&
