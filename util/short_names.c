@@ -133,9 +133,9 @@ GPtrArray *names_shorten(const GPtrArray *names, size_t width, const char *ellip
         if (width_of(name) <= width)
             continue;
         const char *places[MOST_STRETCHES];
-        size_t count = find_differences(name, g_hash_table_lookup(alike, shown->pdata[at]),
-                                        CLAMP(width / 2 / FEWEST_IN_A_STRETCH, 1, MOST_STRETCHES),
-                                        places);
+        size_t count =
+            find_differences(name, g_hash_table_lookup(alike, shown->pdata[at]),
+                             CLAMP(width / 2 / FEWEST_IN_A_STRETCH, 1, MOST_STRETCHES), places);
         if (count) {
             g_free(shown->pdata[at]);
             shown->pdata[at] = shorten_around(name, places, count, width, ellipsis);

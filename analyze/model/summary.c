@@ -1,10 +1,12 @@
 #include "analyze/model/summary.h"
 
+#include "analyze/engine/attributes.h"
+#include "analyze/engine/program_attributes.h"
 #include "analyze/engine/units.h"
 
 const struct ranking ranking_code = {"function,dso", "unknown code", false};
-const struct ranking ranking_data = {"data_range,data_sym,alloc_site,data_map,data_region",
-                                     "address or mapping unknown", false};
+const struct ranking ranking_data = {"data_range,data_sym,alloc_site", "address or mapping unknown",
+                                     false};
 const struct ranking ranking_levels = {"mem", "not measured", true};
 const struct ranking ranking_regions = {"region_path", "in no region", true};
 
@@ -146,4 +148,42 @@ void ranking_name_row(const struct ranking *ranking, const struct groups *groups
     }
     if (!count)
         g_string_append(name, ranking->nameless);
+}
+
+/* An allocation site or a range is one row, in however many mappings it lies. */
+static struct maybe compute_mapping(const struct field *field, const struct sample *sample)
+{
+    bool is_held = field_read(field->operands[1], sample).known ||
+                   field_read(field->operands[2], sample).known;
+    return is_held ? (struct maybe){0} : field_read(field->operands[0], sample);
+}
+
+static bool copy_dictionary(struct field *field, struct recording *recording G_GNUC_UNUSED,
+                            GError **error G_GNUC_UNUSED)
+{
+    const struct field *names = field->operands[0];
+    field->dictionary = g_memdup2(names->dictionary, names->dictionary_size * sizeof(struct datum));
+    field->dictionary_size = names->dictionary_size;
+    field->largest = names->largest;
+    return true;
+}
+
+GPtrArray *ranking_keys(const struct ranking *ranking)
+{
+    static const struct attribute mappings[] = {
+        {.compute = compute_mapping,
+         .operands = {&attribute_data_map, &attribute_alloc_site, &attribute_range},
+         .prepare = copy_dictionary},
+        {.compute = compute_mapping,
+         .operands = {&attribute_data_region, &attribute_alloc_site, &attribute_range},
+         .prepare = copy_dictionary},
+    };
+    static const struct key mapping_keys[] = {
+        {"data_map", .parts = {{&mappings[0], NULL_IS_LARGEST}}},
+        {"data_region", .parts = {{&mappings[1], NULL_IS_LARGEST}}},
+    };
+    GPtrArray *keys = keys_named(ranking->keys);
+    for (size_t at = 0; ranking == &ranking_data && at < G_N_ELEMENTS(mapping_keys); at++)
+        g_ptr_array_add(keys, (void *)&mapping_keys[at]);
+    return keys;
 }

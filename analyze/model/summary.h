@@ -39,6 +39,9 @@ struct ranking {
 
 extern const struct ranking ranking_code, ranking_data, ranking_levels, ranking_regions;
 
+/* Its keys. The data's are followed by the mapping, of data that is in no allocation or range. */
+GPtrArray *ranking_keys(const struct ranking *ranking);
+
 /* The name of the measure that ranks. */
 const char *summary_share(const struct summary *summary);
 

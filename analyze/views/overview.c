@@ -48,7 +48,7 @@ static bool add_time_ranking(struct overview *overview, const char *title,
                              struct report *report, GError **error)
 {
     const struct summary *summary = overview->summary;
-    g_autoptr(GPtrArray) keys = keys_named(ranking->keys);
+    g_autoptr(GPtrArray) keys = ranking_keys(ranking);
     g_autoptr(GPtrArray) mean = g_ptr_array_new();
     if (has_one_mean(summary))
         g_ptr_array_add(mean, (void *)summary_mean(summary));
@@ -83,7 +83,7 @@ static bool add_ranking(struct overview *overview, const char *title, const stru
                         size_t most_rows, struct report *report, GError **error)
 {
     const struct summary *summary = overview->summary;
-    g_autoptr(GPtrArray) keys = keys_named(ranking->keys);
+    g_autoptr(GPtrArray) keys = ranking_keys(ranking);
     g_autoptr(GPtrArray) measures = measures_named(summary_share(summary));
     if (summary->weighted)
         g_ptr_array_add(measures, (void *)summary_mean(summary));

@@ -151,6 +151,7 @@ def test_an_allocation_site_is_one_row(show, recording):
         count(distinct data_map) from samples where alloc_site not null group by 1""")
     rows = [row for (name, _), row in show(recording).table("data").items() if name == site]
     assert mappings > 1 and [row[1] for row in rows] == [samples]
+    assert memrep("-i", recording, "--overview").stdout.split("Data, by")[1].count(site) == 1
 
 
 def test_every_card_says_whether_it_narrows(show, live):

@@ -10,7 +10,6 @@ enum {
     NAME_WIDTH = 60,
     WAIT_MEASURE = 1,
     COLUMNS_IN_A_NAME = 3,
-    MOST_DETAILS = 3,
 };
 
 /* The members of an entry of `names`. */
@@ -20,12 +19,9 @@ enum {
     IS_NAMED,
 };
 
-/* A row that the facet may get. It stands for one or more of the groups' rows. */
+/* A row of the groups, which the facet may get. */
 struct facet_candidate {
-    size_t first;
-    size_t last;
-    double cost;
-    double waiting_ns;
+    const uint64_t *row;
     double importance;
 };
 
@@ -49,10 +45,9 @@ static uint32_t find_row(const struct facet *facet, const struct sample *sample)
     key[0] = 0;
     for (uint32_t at = 0; at < facet->field_count; at++)
         put_fact(key, at, field_datum(facet->fields[at], sample));
-    uint32_t index;
-    return interner_find(&facet->facts, key, 1 + facet->field_count, &index)
-               ? g_array_index(facet->rows, uint32_t, index)
-               : facet->count;
+    uint32_t row;
+    return interner_find(&facet->rows, key, 1 + facet->field_count, &row) ? MIN(row, facet->count)
+                                                                          : facet->count;
 }
 
 uint32_t facet_row(const struct facet *facet, const struct sample *sample)
@@ -98,50 +93,6 @@ static void tabulate_rows(struct facet *facet)
     }
 }
 
-/* An allocation site or a range is one thing, in however many mappings it lies. NULL otherwise. */
-static const char *name_across_mappings(const struct groups *groups, const uint64_t *row)
-{
-    for (uint32_t at = 0; at < groups->query.keys->len; at++) {
-        const struct key *key = groups->query.keys->pdata[at];
-        struct datum value = groups_part(groups, row, at, key->main_part);
-        if (value.known)
-            return g_str_equal(key->name, "alloc_site") || g_str_equal(key->name, "data_range")
-                       ? value.text
-                       : NULL;
-    }
-    return NULL;
-}
-
-/* `next` links the rows of a candidate; 0 ends them. */
-static GArray *find_candidates(struct facet *facet, const struct facet_basis *basis,
-                               const struct groups *groups, size_t *next)
-{
-    GArray *candidates = g_array_new(false, false, sizeof(struct facet_candidate));
-    g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL); /* To an index + 1. */
-    for (size_t at = 0; at < groups->tables[0].count; at++) {
-        const uint64_t *row = groups_row(groups, at);
-        const char *name = name_across_mappings(groups, row);
-        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(by_name, name));
-        if (!number) {
-            number =
-                g_array_append_vals(candidates, &(struct facet_candidate){.first = at}, 1)->len;
-            if (name)
-                g_hash_table_insert(by_name, (char *)name, GUINT_TO_POINTER(number));
-        }
-        struct facet_candidate *candidate =
-            &g_array_index(candidates, struct facet_candidate, number - 1);
-        if (candidate->first != at)
-            next[candidate->last] = at;
-        candidate->last = at;
-        struct sums sums = groups_sums(groups, row);
-        double waiting_ns = basis->has_waiting ? groups_spread(groups, row, WAIT_MEASURE) : 0;
-        candidate->cost += ranked_cost(basis->summary, &sums);
-        candidate->waiting_ns += waiting_ns;
-        facet->waiting_ns += waiting_ns;
-    }
-    return candidates;
-}
-
 static int most_important_first(const void *left, const void *right)
 {
     const struct facet_candidate *a = left, *b = right;
@@ -149,17 +100,23 @@ static int most_important_first(const void *left, const void *right)
 }
 
 /* A row earns its place by its waiting or by its cost, since the reader can sort by either. */
-static void rank_candidates(const struct facet *facet, const struct facet_basis *basis,
-                            GArray *candidates)
+static GArray *rank_candidates(struct facet *facet, const struct facet_basis *basis,
+                               const struct groups *groups)
 {
+    for (size_t at = 0; basis->has_waiting && at < groups->tables[0].count; at++)
+        facet->waiting_ns += groups_spread(groups, groups_row(groups, at), WAIT_MEASURE);
+    GArray *candidates = g_array_new(false, false, sizeof(struct facet_candidate));
     double cost = ranked_cost(basis->summary, &facet->shown) ?: 1;
-    for (guint at = 0; at < candidates->len; at++) {
-        struct facet_candidate *candidate = &g_array_index(candidates, struct facet_candidate, at);
-        candidate->importance = candidate->cost / cost;
-        if (basis->ranks_by_waiting)
-            candidate->importance += candidate->waiting_ns / (facet->waiting_ns ?: 1);
+    for (size_t at = 0; at < groups->tables[0].count; at++) {
+        const uint64_t *row = groups_row(groups, at);
+        struct sums sums = groups_sums(groups, row);
+        struct facet_candidate candidate = {row, ranked_cost(basis->summary, &sums) / cost};
+        if (basis->ranks_by_waiting && facet->waiting_ns > 0)
+            candidate.importance += groups_spread(groups, row, WAIT_MEASURE) / facet->waiting_ns;
+        g_array_append_val(candidates, candidate);
     }
     g_array_sort(candidates, most_important_first);
+    return candidates;
 }
 
 static void name_columns(const struct groups *groups, const uint64_t *row, GString *name,
@@ -176,20 +133,14 @@ static void name_columns(const struct groups *groups, const uint64_t *row, GStri
 }
 
 /* Appends to `names` and `details`. */
-static void name_candidate(const struct facet_kind *kind, const struct groups *groups, size_t first,
-                           const size_t *next, GPtrArray *names, GPtrArray *details)
+static void name_candidate(const struct facet_kind *kind, const struct groups *groups,
+                           const uint64_t *row, GPtrArray *names, GPtrArray *details)
 {
     GString *name = g_string_new(NULL), *detail = g_string_new(NULL);
     if (kind->lists_columns)
-        name_columns(groups, groups_row(groups, first), name, detail);
+        name_columns(groups, row, name, detail);
     if (!name->len)
-        ranking_name_row(kind->ranking, groups, groups_row(groups, first), name, detail);
-    for (size_t at = next[first], count = 1; at && count < MOST_DETAILS; at = next[at], count++) {
-        g_autoptr(GString) same = g_string_new(NULL), more = g_string_new(NULL);
-        ranking_name_row(kind->ranking, groups, groups_row(groups, at), same, more);
-        if (!strstr(detail->str, more->str))
-            g_string_append_printf(detail, "%s%s", detail->len ? ", " : "", more->str);
-    }
+        ranking_name_row(kind->ranking, groups, row, name, detail);
     g_ptr_array_add(names, g_string_free(name, false));
     g_ptr_array_add(details, g_string_free(detail, false));
 }
@@ -219,46 +170,34 @@ static void name_rows(struct facet *facet, const struct facet_basis *basis, cons
     }
 }
 
-static void add_facts(struct facet *facet, const struct groups *groups, size_t number,
-                      const struct key_position *places, uint32_t row)
-{
-    uint64_t key[1 + MOST_FACET_FIELDS] = {0};
-    for (uint32_t at = 0; at < facet->field_count; at++)
-        put_fact(key, at,
-                 groups_part(groups, groups_row(groups, number), places[at].key, places[at].part));
-    bool added;
-    interner_add(&facet->facts, key, 1 + facet->field_count, &added);
-    if (added)
-        g_array_append_val(facet->rows, row);
-}
-
 static void choose_rows(struct facet *facet, const struct facet_basis *basis,
                         const struct groups *groups, const struct key_position *places)
 {
-    g_autofree size_t *next = g_new0(size_t, groups->tables[0].count + 1);
-    g_autoptr(GArray) found = find_candidates(facet, basis, groups, next);
-    rank_candidates(facet, basis, found);
+    g_autoptr(GArray) found = rank_candidates(facet, basis, groups);
     const struct facet_candidate *candidates = (const void *)found->data;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) details = g_ptr_array_new_with_free_func(g_free);
-    for (guint at = 0; at < MIN(found->len, facet->kind->most_rows ?: basis->most_rows); at++)
-        name_candidate(facet->kind, groups, candidates[at].first, next, names, details);
+    interner_init(&facet->rows, 1 + facet->field_count);
+    for (guint at = 0; at < MIN(found->len, facet->kind->most_rows ?: basis->most_rows); at++) {
+        uint64_t key[1 + MOST_FACET_FIELDS] = {0};
+        for (uint32_t field = 0; field < facet->field_count; field++)
+            put_fact(
+                key, field,
+                groups_part(groups, candidates[at].row, places[field].key, places[field].part));
+        bool added;
+        interner_add(&facet->rows, key, 1 + facet->field_count, &added);
+        if (added)
+            name_candidate(facet->kind, groups, candidates[at].row, names, details);
+    }
     name_rows(facet, basis, names, details);
     facet->folded = found->len - facet->count;
-
-    interner_init(&facet->facts, 1 + facet->field_count);
-    for (uint32_t row = 0; row < facet->count; row++) {
-        add_facts(facet, groups, candidates[row].first, places, row);
-        for (size_t at = next[candidates[row].first]; at; at = next[at])
-            add_facts(facet, groups, at, places, row);
-    }
 }
 
 /* Empty if the recording lacks them. */
 static GPtrArray *find_keys(const struct facet_kind *kind, struct recording *recording)
 {
     if (!kind->key && !kind->lists_columns)
-        return keys_named(kind->ranking->keys);
+        return ranking_keys(kind->ranking);
     GPtrArray *keys = g_ptr_array_new_with_free_func(kind->key ? NULL : g_free);
     if (kind->key) {
         g_ptr_array_add(keys, (void *)kind->key);
@@ -289,8 +228,7 @@ static bool lacks_names(const struct facet *facet, const GPtrArray *keys,
 bool facet_init(struct facet *facet, const struct facet_kind *kind, const struct facet_basis *basis,
                 GError **error)
 {
-    *facet = (struct facet){kind, .names = json_array(),
-                            .rows = g_array_new(false, false, sizeof(uint32_t))};
+    *facet = (struct facet){kind, .names = json_array()};
     struct recording *recording = basis->summary->recording;
     struct key_position places[MOST_FACET_FIELDS] = {0};
     g_autoptr(GPtrArray) keys = find_keys(kind, recording);
@@ -316,8 +254,7 @@ bool facet_init(struct facet *facet, const struct facet_kind *kind, const struct
 void facet_deinit(struct facet *facet)
 {
     json_decref(facet->names);
-    interner_deinit(&facet->facts);
-    g_array_unref(facet->rows);
+    interner_deinit(&facet->rows);
     g_free(facet->row_by_id);
 }
 

@@ -44,8 +44,7 @@ struct facet {
     unsigned inputs;
     const struct field *fields[MOST_FACET_FIELDS]; /* Those that differ between samples. */
     uint32_t field_count;
-    struct interner facts; /* The combinations of those fields' facts that have a row. */
-    GArray *rows;          /* uint32_t, in step with them. */
+    struct interner rows; /* Keyed by those fields' facts. */
 
     /* If one id of a sample decides its row, as for code, the answers are worked out beforehand. */
     uint32_t *row_by_id;
