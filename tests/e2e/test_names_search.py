@@ -236,18 +236,20 @@ def jit():
     for offset in (0, 0x20, 0x40):
         data.sample(event, ip=BASE + offset, pid=pid)
     Path("list").write_text(f"{BASE:x} 30 old\nnonsense\n"
-                            f"{BASE + 0x20:#x} 0x10 LazyCompile:*f a.js:1\n{BASE:x} 10 new\n")
+                            f"{BASE + 0x20:#x} 0x10 LazyCompile:*f a.js:1\n"
+                            f"{BASE + 0x40:x} 10 new:*g a.js:2\n")
     path = Path(f"/tmp/perf-{pid}.map")
     yield data, path
     path.unlink(missing_ok=True)
 
 
 def test_jit_map(jit):
+    """The list has no times, so a place that two functions held gets neither name."""
     data, path = jit
     assert imported(data, "sym") == [None] * 3
     place("list", path)
     memrec("--resolve", "memrec.db")
-    assert stored("sym") == imported(data, "sym") == ["new", "LazyCompile:*f a.js:1", None]
+    assert stored("sym") == imported(data, "sym") == [None, None, "new:*g a.js:2"]
     assert query("memrec.db", "select dso from binaries") == [(f"[JIT] tid {path.stem[5:]}",)]
 
 

@@ -49,6 +49,14 @@ def test_the_dynamic_loader_and_the_c_library():
     assert wrong <= 0.001 * counts["samples"]
 
 
+@on_x86
+def test_code_without_known_bounds():
+    counts = check("guess", 30000, need_program("sort"), __file__)
+    assert counts["samples"] > 3000
+    wrong = counts["wrong_instruction"] + counts["wrong_sampled"] + counts["wrong_next_execution"]
+    assert wrong <= 0.001 * counts["samples"]
+
+
 def aarch64_steps(log):
     for step in log.split(" PC=")[1:]:
         yield [step[:16], *re.findall(r"(?:X\d\d|SP)=(\w{16})", step)]

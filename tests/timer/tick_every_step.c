@@ -3,6 +3,8 @@
  * what really ran, and with which registers. Prints counts in JSON, and each fault on stderr.
  *
  *     tick_every_step run STEPS COMMAND...            single-steps it (x86-64 only)
+ *     tick_every_step guess STEPS COMMAND...          the same, as code without known bounds
+ *     tick_every_step attach STEPS TID                so too, for a thread that is running
  *     tick_every_step ARCHITECTURE MAPS-LINE < TRACE  takes an emulator's trace
  *
  * A trace has a line for each step: the ip, then the instruction set's sampled registers, in hex.
@@ -21,7 +23,8 @@
 #include "record/sources/timer/attribute.h"
 
 enum {
-    PID = 1,
+    /* Spans are forgotten this often, so that they are found from anywhere, as ticks find them. */
+    STEPS_PER_GUESS = 37,
     STACK_COPY_BYTES = 256,
 };
 
@@ -41,6 +44,9 @@ struct counts {
 };
 
 struct checker {
+    uint32_t pid;
+    bool guesses; /* All code is taken for anonymous memory. */
+    struct writer *writer;
     const struct instruction_set *set;
     struct process_table *processes;
     struct names *names;
@@ -57,18 +63,34 @@ static void fault(uint64_t *count, const char *kind, uint64_t ip)
         fprintf(stderr, "%s at %#" PRIx64 "\n", kind, ip);
 }
 
+static void forget_code(struct checker *checker)
+{
+    static const struct name_settings settings;
+    code_cache_clear(checker->cache);
+    names_destroy(checker->names);
+    g_clear_pointer(&checker->processes, process_table_destroy);
+    checker->processes = process_table_create();
+    checker->names = names_create(&settings, checker->guesses, checker->processes, checker->writer);
+}
+
+static struct process *process_of(const struct checker *checker)
+{
+    return process_table_thread(checker->processes, checker->pid, checker->pid)->process;
+}
+
 static void add_map(struct checker *checker, const char *line)
 {
-    struct record record = {.kind = RECORD_MAP, .mode = MODE_USER, .pid = PID, .tid = PID};
+    struct record record = {
+        .kind = RECORD_MAP, .mode = MODE_USER, .pid = checker->pid, .tid = checker->pid};
     uint64_t end;
-    char permissions[5], path[4096];
+    char permissions[5], path[4096] = "//anon";
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %4095[^\n]",
-               &record.map.start, &end, permissions, &record.map.offset, path) != 5 ||
+               &record.map.start, &end, permissions, &record.map.offset, path) < 4 ||
         permissions[2] != 'x')
         return;
     record.map.size = end - record.map.start;
     record.map.protection = PROT_READ | PROT_EXEC;
-    record.map.path = path;
+    record.map.path = checker->guesses ? "//anon" : path;
     names_observe(checker->names, &record, process_table_apply(checker->processes, &record));
 }
 
@@ -131,11 +153,10 @@ static void predict(struct checker *checker, const struct tick *tick, const stru
 /* Returns false if the code is not known. */
 static bool check_step(struct checker *checker, const struct tick *tick)
 {
-    struct process *process = process_table_thread(checker->processes, PID, PID)->process;
     struct code_span span;
     struct code code;
-    if (!names_find_function(checker->names, process, MODE_USER, tick->ip, &span) || !span.bytes ||
-        !code_open(checker->cache, &span, tick->registers.is_32_bit, &code)) {
+    if (!names_find_code(checker->names, process_of(checker), MODE_USER, tick->ip, 0, &span) ||
+        !span.bytes || !code_open(checker->cache, &span, tick->registers.is_32_bit, &code)) {
         checker->last = checker->before_last = (struct executed){0};
         return false;
     }
@@ -214,14 +235,20 @@ static void check_stopped_process(struct checker *checker, pid_t pid)
                         .thread_pointer = r.fs_base,
                         .stack = stack,
                         .stack_size = MAX(copied, 0)};
-    if (!process_find_map(process_table_thread(checker->processes, PID, PID)->process, r.rip))
+    if (checker->guesses && checker->counts.steps % STEPS_PER_GUESS == 0)
+        forget_code(checker);
+    if (!process_find_map(process_of(checker), r.rip))
         read_maps(checker, pid);
     check_step(checker, &tick);
 }
 
-static void run_command(struct checker *checker, uint64_t steps, char **command)
+static void run_command(struct checker *checker, uint64_t steps, bool attaches, char **command)
 {
-    pid_t pid = fork();
+    pid_t pid = attaches ? (pid_t)strtol(command[0], NULL, 10) : fork();
+    checker->pid = pid;
+    if (attaches &&
+        (ptrace(PTRACE_SEIZE, pid, NULL, NULL) || ptrace(PTRACE_INTERRUPT, pid, NULL, NULL)))
+        g_error("cannot attach to %d", pid);
     if (!pid) {
         dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
@@ -229,7 +256,7 @@ static void run_command(struct checker *checker, uint64_t steps, char **command)
         _exit(127);
     }
     int status;
-    while (waitpid(pid, &status, 0) == pid && WIFSTOPPED(status)) {
+    while (waitpid(pid, &status, __WALL) == pid && WIFSTOPPED(status)) {
         if (!steps-- || WSTOPSIG(status) != SIGTRAP) {
             kill(pid, SIGKILL);
             continue;
@@ -240,7 +267,7 @@ static void run_command(struct checker *checker, uint64_t steps, char **command)
 }
 #else
 static void run_command(struct checker *checker G_GNUC_UNUSED, uint64_t steps G_GNUC_UNUSED,
-                        char **command)
+                        bool attaches G_GNUC_UNUSED, char **command)
 {
     g_error("%s can be single-stepped only on x86-64", command[0]);
 }
@@ -264,21 +291,22 @@ static void print_counts(const struct counts *counts)
 
 int main(int argc, char **argv)
 {
-    bool runs = argc > 3 && strcmp(argv[1], "run") == 0;
+    bool runs = argc > 3;
     sqlite3 *db;
     if ((!runs && argc != 3) || sqlite3_open(":memory:", &db) != SQLITE_OK)
         return 2;
     struct writer *writer = writer_create(db, NULL);
-    const struct name_settings settings = {0};
     g_autofree struct checker *checker = g_new0(struct checker, 1);
     checker->set = (runs ? arch_host() : arch_find(argv[1]))->instructions;
-    checker->processes = process_table_create();
-    checker->names = names_create(&settings, false, checker->processes, writer);
+    checker->pid = 1;
+    checker->guesses = runs && strcmp(argv[1], "run") != 0;
+    checker->writer = writer;
     checker->cache = code_cache_create(checker->set);
+    forget_code(checker);
     checker->promised = g_hash_table_new(NULL, NULL);
 
     if (runs) {
-        run_command(checker, strtoull(argv[2], NULL, 10), argv + 3);
+        run_command(checker, strtoull(argv[2], NULL, 10), !strcmp(argv[1], "attach"), argv + 3);
     } else {
         names_learn(checker->names, "arch", argv[1]);
         add_map(checker, argv[2]);

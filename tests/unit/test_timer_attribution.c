@@ -61,7 +61,7 @@ static struct outcome play(struct scene scene)
                               .in_kernel = scene.in_kernel};
     struct code_cache *cache = code_cache_create(scene.set);
     struct code code;
-    assert_true(code_open(cache, &(struct code_span){START, bytes->len, bytes->data},
+    assert_true(code_open(cache, &(struct code_span){START, bytes->len, .bytes = bytes->data},
                           scene.is_32_bit, &code));
     if (scene.earlier_tick)
         code_note_tick(&code, START + scene.earlier_tick);
@@ -353,7 +353,8 @@ TEST(ppc64le_ticks_from_a_kernel)
     assert_true(g_file_get_contents(GUEST "work.ppc64le", &program, NULL, NULL));
     assert_true(g_file_get_contents(GUEST "cpu-clock-hot-uregs.script.txt", &script, NULL, NULL));
     struct code_cache *cache = code_cache_create(&ppc64le_instructions);
-    struct code_span span = {LOAD_ADDRESS + HOT_OFFSET, HOT_SIZE, (uint8_t *)program + HOT_OFFSET};
+    struct code_span span = {LOAD_ADDRESS + HOT_OFFSET, HOT_SIZE,
+                             .bytes = (uint8_t *)program + HOT_OFFSET};
     struct code code;
     assert_true(code_open(cache, &span, false, &code));
     g_autofree struct uop_machine *machine = g_new(struct uop_machine, 1);
@@ -396,13 +397,15 @@ TEST(a_function_is_outlined_once_wherever_it_is_mapped)
     static const uint8_t bytes[] = {0x8b, 0x05, 0, 0, 0, 0, 0xc3}; /* mov 0(%rip),%eax; ret */
     struct code_cache *cache = code_cache_create(&x86_64_instructions);
     struct code first, second;
-    assert_true(code_open(cache, &(struct code_span){0x1000, sizeof bytes, bytes}, false, &first));
+    assert_true(
+        code_open(cache, &(struct code_span){0x1000, sizeof bytes, .bytes = bytes}, false, &first));
     assert_int_equal(code_lift(&first, 0x1000)->accesses[0].displacement, 0x1006);
-    assert_true(code_open(cache, &(struct code_span){0x5000, sizeof bytes, bytes}, false, &second));
+    assert_true(code_open(cache, &(struct code_span){0x5000, sizeof bytes, .bytes = bytes}, false,
+                          &second));
     assert_int_equal(code_lift(&second, 0x5000)->accesses[0].displacement, 0x5006);
     assert_ptr_equal(first.outline, second.outline);
-    assert_false(
-        code_open(cache, &(struct code_span){0, CODE_LARGEST_FUNCTION + 1, bytes}, false, &first));
+    assert_false(code_open(cache, &(struct code_span){0, CODE_LARGEST_FUNCTION + 1, .bytes = bytes},
+                           false, &first));
     code_cache_destroy(cache);
 }
 
@@ -420,7 +423,8 @@ TEST(random_code_is_survived)
             uint64_t words[64];
             for (size_t word = 0; word < G_N_ELEMENTS(words); word++)
                 words[word] = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
-            struct code_span span = {START, g_rand_int_range(random, 1, sizeof words), NULL};
+            struct code_span span = {START, g_rand_int_range(random, 1, sizeof words),
+                                     .bytes = NULL};
             g_autofree uint8_t *bytes = g_memdup2(words, span.size);
             span.bytes = bytes;
             struct tick tick = {.registers = {sets[i]->sampled_registers, words, round % 8 == 7},

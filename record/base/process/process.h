@@ -30,6 +30,7 @@ struct map {
     /* Kept here by record/symbols/names, so that it need not look a map up twice. Zero at first. */
     struct binary *binary;
     uint32_t mapping_id;
+    bool has_run;             /* It was compared with the file whose code it may be a copy of. */
     uint64_t reserved_end;    /* Where an inaccessible map ended before it was cut. */
     struct sighting sighting; /* Of other memory in its place. */
 };

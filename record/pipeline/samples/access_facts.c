@@ -30,7 +30,9 @@ static void describe_instruction(const struct access_facts *facts,
     /* Only the timer can read the kernel's code. */
     unsigned size = record->sample.measurement.size;
     bool updates = false;
-    if (set && names_find_function(facts->names, process, record->mode, record->sample.ip, &span) &&
+    if (set &&
+        names_find_code(facts->names, process, record->mode, record->sample.ip, record->time,
+                        &span) &&
         span.bytes && lift_in_function(set, &span, record->sample.ip, &lifted) &&
         lifted.access_count) {
         size = size ?: lifted.accesses[0].size;

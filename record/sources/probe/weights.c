@@ -114,8 +114,8 @@ static bool timer_saw_other_code(struct weights *weights, const struct record *r
     const struct probe_block *block = &weights->program->blocks[(serial - 1) % PROBE_BLOCKS];
     struct code_span span;
     if (block->serial != serial ||
-        !names_find_function(pipeline_names(weights->pipeline), thread->process, record->mode,
-                             record->sample.ip, &span) ||
+        !names_find_code(pipeline_names(weights->pipeline), thread->process, record->mode,
+                         record->sample.ip, record->time, &span) ||
         !span.bytes)
         return false;
     uint64_t start = MAX(span.start, block->address);

@@ -83,8 +83,9 @@ bool code_open(struct code_cache *cache, const struct code_span *span, bool is_3
             code_cache_clear(cache);
         function = g_memdup2(&key, sizeof key);
         outline_init(&function->outline, cache->set, key.bytes, key.size, is_32_bit);
-        saved_arguments_find(&function->arguments, &function->outline, cache->set, key.bytes,
-                             key.size, is_32_bit);
+        if (!span->is_guess)
+            saved_arguments_find(&function->arguments, &function->outline, cache->set, key.bytes,
+                                 key.size, is_32_bit);
         g_hash_table_add(cache->functions, function);
         cache->outline_bytes +=
             sizeof key + key.size + function->outline.edge_count * sizeof(struct edge);

@@ -242,7 +242,7 @@ const struct elf_file *binary_debug_file(struct binaries *binaries, struct binar
 static const struct jit_function *find_compiled(struct binaries *binaries, struct binary *binary,
                                                 uint64_t address)
 {
-    const struct jit_function *found = jit_map_find(binary->jit, address);
+    const struct jit_function *found = jit_map_find(binary->jit, address, binaries->sample_time);
     mark_used(binaries, binary);
     if (binary->jit_read_us &&
         (!binaries->live || g_get_monotonic_time() - binary->jit_read_us <
@@ -250,7 +250,7 @@ static const struct jit_function *find_compiled(struct binaries *binaries, struc
         return found;
     binary->jit_read_us = g_get_monotonic_time();
     jit_map_update(binary->jit);
-    return jit_map_find(binary->jit, address);
+    return jit_map_find(binary->jit, address, binaries->sample_time);
 }
 
 /* Copies out the entry of `table` that covers the code at `offset`, placed by offset. */
@@ -317,7 +317,7 @@ static void *read_code(struct binaries *binaries, struct binary *binary,
         return binaries->live &&
                        process_memory_read(binary->pid, function->start, bytes, function->size)
                    ? g_steal_pointer(&bytes)
-                   : NULL;
+                   : jit_map_read_code(binary->jit, function->start, function->size);
     }
     if (binary->kind != BINARY_FILE)
         return kernel_read(&binaries->kernel, function->start, function->size);

@@ -1,5 +1,14 @@
 /* Gives each distinct instruction its row and its function. */
+#include "record/base/kernel/sample_clock.h"
+#include "record/symbols/names/spans.h"
 #include "record/symbols/names/state.h"
+#include "util/files.h"
+
+enum {
+    /* A span of compiled code is stored once it has this many samples, while the budget lasts. */
+    SAMPLES_FOR_STORING = 4,
+    STORED_SPAN_BUDGET = 16 << 20,
+};
 
 static uint32_t symbol_id(struct names *names, struct binary *binary, const struct symbol *function)
 {
@@ -19,8 +28,13 @@ static uint32_t symbol_id(struct names *names, struct binary *binary, const stru
     return id;
 }
 
-static void explain(struct names *names, struct binary *binary)
+static void explain(struct names *names, const struct process *process, struct binary *binary)
 {
+    if (binary->jit && !binary->explained && jit_map_problem(binary->jit))
+        for (GTreeNode *node = g_tree_node_first(process->maps); node;
+             node = g_tree_node_next(node))
+            jit_map_note_file(binary->jit,
+                              path_last_part(((struct map *)g_tree_node_value(node))->path));
     const char *problem = binary->explained ? NULL : binary_problem(names->binaries, binary);
     if (!problem)
         return;
@@ -41,8 +55,17 @@ static bool find_bpf_program(struct names *names, const struct binary *binary, u
     return map;
 }
 
-static void add_instruction(struct names *names, uint32_t id, struct binary *binary,
-                            uint64_t offset, enum cpu_mode mode)
+static void add_compiled_line(struct names *names, uint32_t id, const struct jit_line *line)
+{
+    if (line)
+        WRITER_RUN(names->writer, STORE_JIT_LINE, sql_text(line->file),
+                   sql_text(path_last_part(line->file)), sql_int(line->line), sql_int(id));
+}
+
+/* `span` may be NULL. */
+static void add_instruction(struct names *names, uint32_t id, const struct process *process,
+                            struct binary *binary, uint64_t offset, enum cpu_mode mode,
+                            struct guessed_span *span)
 {
     struct symbol function;
     uint32_t function_id = 0, span_id = 0;
@@ -50,16 +73,20 @@ static void add_instruction(struct names *names, uint32_t id, struct binary *bin
                    find_bpf_program(names, binary, offset, &function))) {
         function_id = symbol_id(names, binary, &function);
     } else if (binary) {
-        explain(names, binary);
+        explain(names, process, binary);
         if (binary->kind == BINARY_FILE &&
             binary_find_bounds(names->binaries, binary, offset, &function))
             span_id = symbol_id(names, binary, &function);
     }
+    if (span)
+        span_id = span->symbol_id = symbol_id(names, binary, &span->bounds);
     WRITER_RUN(names->writer,
                "INSERT INTO raw_instruction (id, binary_id, offset, mode, symbol_id, span_id) "
                "VALUES (?, ?, ?, ?, ?, ?)",
                sql_int(id), sql_nonzero(binary ? names_binary_id(names, binary) : 0),
                sql_int(offset), sql_int(mode), sql_nonzero(function_id), sql_nonzero(span_id));
+    if (function_id && binary->jit)
+        add_compiled_line(names, id, jit_map_line(binary->jit, offset));
 }
 
 /* Imports have the kernel's maps; live recordings have none, and go by kallsyms. */
@@ -82,6 +109,11 @@ static inline struct binary *user_binary_at(struct names *names, struct process 
     struct binary *binary = !map          ? NULL
                             : map->binary ? map->binary
                                           : names_map_binary(names, process, map);
+    if (G_UNLIKELY(binary && binary->kind == BINARY_JIT && !map->has_run)) {
+        map->has_run = true;
+        names_recognise_copy(names, process, map, ip);
+        binary = map->binary;
+    }
     if (!binary || binary->kind != BINARY_FILE)
         return binary;
     /* The vDSO's record may have its address as its offset. */
@@ -93,33 +125,90 @@ static inline struct binary *user_binary_at(struct names *names, struct process 
     return binary;
 }
 
-struct code_location names_locate_address(struct names *names, struct process *process,
-                                          enum cpu_mode mode, uint64_t ip)
+/* With `is_start`, an instruction is known to start there, so a span can be made for it. */
+static struct guessed_span *find_span(struct names *names, struct process *process,
+                                      struct binary *binary, uint64_t offset, uint64_t ip,
+                                      bool is_start)
+{
+    struct guessed_span *span = span_table_find(names->spans, binary, offset);
+    return span || !is_start ? span
+                             : span_table_add(names->spans, binary, offset, process,
+                                              process_find_map(process, ip), ip);
+}
+
+/* A file's code is stored at the end. A process's may be gone by then. */
+static void store_when_hot(struct names *names, struct guessed_span *span)
+{
+    if (++span->samples != SAMPLES_FOR_STORING || names->span_bytes_stored > STORED_SPAN_BUDGET)
+        return;
+    names->span_bytes_stored += span->bounds.size;
+    WRITER_RUN(names->writer,
+               "INSERT INTO raw_code (symbol_id, address, is_32_bit, bytes) VALUES (?, ?, ?, ?)",
+               sql_int(span->symbol_id), sql_int(span->bounds.start), sql_int(span->is_32_bit),
+               sql_blob(span->bytes, span->bounds.size));
+}
+
+/* One address has a row for each function or span that it has been in. */
+static uint32_t locate_compiled(struct names *names, struct process *process, struct binary *binary,
+                                enum cpu_mode mode, uint64_t ip, bool is_start)
+{
+    struct symbol function = {0};
+    bool is_named = binary_find_function(names->binaries, binary, ip, &function);
+    struct guessed_span *span = find_span(names, process, binary, ip, ip, is_start && !is_named);
+    const uint64_t key[INSTRUCTION_WORDS] = {ip, binary->serial,
+                                             (uint64_t)(span ? span->bounds.serial : 0) << 36 ^
+                                                 (uint64_t)function.serial << 8 ^ mode};
+    bool added;
+    uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
+    if (added)
+        add_instruction(names, id, process, binary, ip, mode, span);
+    if (span && is_start)
+        store_when_hot(names, span);
+    return id;
+}
+
+static struct code_location locate(struct names *names, struct process *process, enum cpu_mode mode,
+                                   uint64_t ip, bool is_start)
 {
     uint64_t offset = ip;
     struct binary *binary = mode == MODE_USER || mode == MODE_UNKNOWN
                                 ? user_binary_at(names, process, ip, &offset)
                                 : NULL;
-    struct symbol compiled;
-    uint64_t serial = G_UNLIKELY(binary && binary->kind == BINARY_JIT) &&
-                              binary_find_function(names->binaries, binary, ip, &compiled)
-                          ? compiled.serial
-                          : 0;
-    const uint64_t key[INSTRUCTION_WORDS] = {offset, binary ? binary->serial : 0,
-                                             serial << 8 | mode};
+    if (G_UNLIKELY(binary && binary->kind == BINARY_JIT))
+        return (struct code_location){locate_compiled(names, process, binary, mode, ip, is_start),
+                                      0};
+    const uint64_t key[INSTRUCTION_WORDS] = {offset, binary ? binary->serial : 0, mode};
     bool added;
     uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
-    if (G_UNLIKELY(added))
-        add_instruction(names, id, mode == MODE_KERNEL ? kernel_binary_at(names, ip) : binary,
-                        offset, mode);
+    if (G_UNLIKELY(added)) {
+        struct symbol function;
+        bool lacks_bounds = binary && binary->kind == BINARY_FILE &&
+                            !binary_find_bounds(names->binaries, binary, offset, &function);
+        add_instruction(
+            names, id, process, mode == MODE_KERNEL ? kernel_binary_at(names, ip) : binary, offset,
+            mode, lacks_bounds ? find_span(names, process, binary, offset, ip, is_start) : NULL);
+    }
     return (struct code_location){id, ip - offset};
+}
+
+struct code_location names_locate_address(struct names *names, struct process *process,
+                                          enum cpu_mode mode, uint64_t ip)
+{
+    return locate(names, process, mode, ip, false);
+}
+
+static void set_sample_time(struct names *names, uint64_t time)
+{
+    bool is_comparable = !names->binaries->live || names->has_monotonic_times;
+    names->binaries->sample_time = is_comparable ? time : sample_clock_ns();
 }
 
 struct code_location names_locate_code(struct names *names, struct thread *thread,
                                        const struct record *record)
 {
+    set_sample_time(names, record->time);
     if (G_LIKELY(record->sample.has_ip))
-        return names_locate_address(names, thread->process, record->mode, record->sample.ip);
+        return locate(names, thread->process, record->mode, record->sample.ip, true);
     const uint64_t key[INSTRUCTION_WORDS] = {0, UINT64_MAX, record->mode};
     bool added;
     uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
@@ -165,8 +254,25 @@ bool names_find_function(struct names *names, struct process *process, enum cpu_
     if (!binary || !binary_find_bounds(names->binaries, binary, offset, &function))
         return false;
     *span = (struct code_span){ip - (offset - function.start), function.size,
-                               binary_code(names->binaries, binary, &function)};
+                               binary_code(names->binaries, binary, &function), false};
     return true;
+}
+
+bool names_find_code(struct names *names, struct process *process, enum cpu_mode mode, uint64_t ip,
+                     uint64_t time, struct code_span *span)
+{
+    set_sample_time(names, time);
+    bool has_bounds = names_find_function(names, process, mode, ip, span);
+    if ((has_bounds && span->bytes) || mode != MODE_USER)
+        return has_bounds;
+    uint64_t offset = ip;
+    struct binary *binary = user_binary_at(names, process, ip, &offset);
+    const struct guessed_span *guess =
+        binary ? find_span(names, process, binary, offset, ip, !has_bounds) : NULL;
+    if (guess)
+        *span = (struct code_span){ip - (offset - guess->bounds.start), guess->bounds.size,
+                                   guess->bytes, true};
+    return guess || has_bounds;
 }
 
 uint32_t names_code_era(const struct names *names)

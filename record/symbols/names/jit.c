@@ -5,14 +5,21 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "record/base/kernel/sample_clock.h"
 #include "record/base/process/procfs.h"
+#include "record/symbols/names/jitdump.h"
 #include "util/files.h"
+#include "util/order.h"
 #include "util/text.h"
 
 enum {
     LONGEST_LINE = 1 << 16,
     START_TIME_FIELD = 20, /* Of /proc/PID/stat, counting from 1 after the name. */
+    /* A runtime maps its jitdump file as it writes the header. Times this close share a clock. */
+    SAME_CLOCK_NS = 5000000,
 };
+
+static const char NOT_FOUND[] = "not found";
 
 struct jit_map {
     char *paths[2]; /* To try in this order; either may be NULL. */
@@ -22,7 +29,16 @@ struct jit_map {
     uint64_t position;
     uint32_t serial;
     GTree *functions;
+    GQueue pending; /* Functions that were read, and wait for their time. */
     const char *problem;
+    const char *not_found; /* The same, with what makes this runtime write the file. */
+    uint32_t pid;
+    const char *symfs;
+    bool is_live;
+    uint64_t read_ns; /* When the last update began. */
+    bool is_dump;
+    uint64_t dump_mapped_ns;
+    struct jitdump dump;
 };
 
 /* Overlapping functions compare as equal. */
@@ -64,8 +80,11 @@ struct jit_map *jit_map_create(const struct file_search *search, uint32_t pid, b
 {
     struct jit_map *map = g_new0(struct jit_map, 1);
     map->fd = -1;
-    map->functions = g_tree_new_full(compare_functions, NULL, g_free, NULL);
-    map->problem = "not found";
+    map->functions = g_tree_new_full(compare_functions, NULL, jit_function_destroy, NULL);
+    map->problem = map->not_found = NOT_FOUND;
+    map->pid = pid;
+    map->symfs = search->settings->symfs;
+    map->is_live = live;
     if (live)
         learn_from_process(map, pid);
     else if (search->settings->symfs)
@@ -80,9 +99,27 @@ void jit_map_close(struct jit_map *map)
     if (map->fd >= 0)
         close(map->fd);
     map->fd = -1;
-    map->position = map->serial = 0;
+    map->position = map->serial = map->read_ns = 0;
+    map->dump = (struct jitdump){0};
     g_tree_unref(map->functions);
-    map->functions = g_tree_new_full(compare_functions, NULL, g_free, NULL);
+    map->functions = g_tree_new_full(compare_functions, NULL, jit_function_destroy, NULL);
+    g_queue_clear_full(&map->pending, jit_function_destroy);
+}
+
+void jit_map_use_dump(struct jit_map *map, const char *path, uint64_t time)
+{
+    if (map->is_dump)
+        return;
+    jit_map_close(map);
+    map->is_dump = true;
+    map->dump_mapped_ns = time;
+    map->problem = map->not_found = "its jitdump file was not found";
+    g_free(map->paths[0]);
+    g_free(map->paths[1]);
+    map->paths[0] = map->is_live ? g_strdup_printf("/proc/%u/root%s", map->pid, path)
+                    : map->symfs ? g_strconcat(map->symfs, path, NULL)
+                                 : NULL;
+    map->paths[1] = g_strdup(path);
 }
 
 void jit_map_destroy(struct jit_map *map)
@@ -125,29 +162,18 @@ static void add_line(struct jit_map *map, char *line)
     char *after_start, *name;
     uint64_t start = g_ascii_strtoull(line, &after_start, 16);
     uint64_t size = g_ascii_strtoull(after_start, &name, 16);
-    if (!size || size > UINT32_MAX || start > INT64_MAX || !g_ascii_isspace(*name) ||
-        !*g_strstrip(name))
+    if (!jit_bounds_are_valid(start, size) || !g_ascii_isspace(*name) || !*g_strstrip(name))
         return;
-    size_t length = strlen(name) + 1;
-    struct jit_function *function = g_malloc(sizeof *function + length);
-    function->start = start;
-    function->size = size;
-    function->serial = ++map->serial;
-    memcpy(function->name, name, length);
-    while (g_tree_remove(map->functions, function))
-        continue;
-    g_tree_insert(map->functions, function, function);
+    const struct jit_function function = {start, size, .earliest_ns = map->read_ns,
+                                          .latest_ns = sample_clock_ns(), .name = g_strdup(name)};
+    g_queue_push_tail(&map->pending, g_memdup2(&function, sizeof function));
 }
 
-void jit_map_update(struct jit_map *map)
+static void read_lines(struct jit_map *map)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(map->paths) && map->fd < 0; i++)
-        if (map->paths[i])
-            try_path(map, map->paths[i]);
-
     char block[LONGEST_LINE];
     ssize_t size;
-    while (map->fd >= 0 && (size = pread(map->fd, block, sizeof block, map->position)) > 0) {
+    while ((size = pread(map->fd, block, sizeof block, map->position)) > 0) {
         char *line = block;
         for (char *end; (end = memchr(line, '\n', block + size - line)); line = end + 1) {
             *end = '\0';
@@ -159,12 +185,107 @@ void jit_map_update(struct jit_map *map)
     }
 }
 
-const struct jit_function *jit_map_find(const struct jit_map *map, uint64_t address)
+void jit_map_update(struct jit_map *map)
+{
+    uint64_t began_ns = sample_clock_ns();
+    for (size_t i = 0; i < G_N_ELEMENTS(map->paths) && map->fd < 0; i++)
+        if (map->paths[i])
+            try_path(map, map->paths[i]);
+    if (map->fd >= 0 && !map->is_dump)
+        read_lines(map);
+    else if (map->fd >= 0 && !jitdump_read(&map->dump, map->fd, &map->pending))
+        map->problem = "its jitdump file is damaged";
+    map->read_ns = began_ns;
+}
+
+/* Whether the functions' times can be compared with those of samples. */
+static bool has_times(const struct jit_map *map)
+{
+    if (!map->is_dump)
+        return map->is_live;
+    return map->dump.has_times &&
+           (map->is_live ||
+            map->dump.created_ns - map->dump_mapped_ns + SAME_CLOCK_NS < 2UL * SAME_CLOCK_NS);
+}
+
+static struct jit_function *function_at(const struct jit_map *map, uint64_t address)
 {
     return g_tree_lookup(map->functions, &(struct jit_function){address, .size = 1});
 }
 
+/* Takes `function`, which replaces those that it overlaps. */
+static void place_function(struct jit_map *map, struct jit_function *function)
+{
+    struct jit_function *old = function->moved_from ? function_at(map, function->moved_from) : NULL;
+    if (old && old->start == function->moved_from) {
+        function->name = g_steal_pointer(&old->name);
+        function->lines = g_steal_pointer(&old->lines);
+        function->code_position = old->size == function->size ? old->code_position : 0;
+    }
+    /* The place that a function has left stays, without a name, so that a successor is known. */
+    while ((old = g_tree_lookup(map->functions, function))) {
+        function->is_successor |= old->is_successor || g_strcmp0(old->name, function->name) != 0;
+        g_tree_remove(map->functions, old);
+    }
+    function->serial = ++map->serial;
+    g_tree_insert(map->functions, function, function);
+}
+
+const struct jit_function *jit_map_find(struct jit_map *map, uint64_t address, uint64_t time)
+{
+    if (!has_times(map) && time != JIT_LAST_TIME)
+        time = JIT_ANY_TIME;
+    for (const struct jit_function *next; (next = g_queue_peek_head(&map->pending));) {
+        if (time && time < next->earliest_ns &&
+            (next->moved_from || g_tree_lookup(map->functions, next)))
+            break;
+        place_function(map, g_queue_pop_head(&map->pending));
+    }
+    /* A running V8 holds records back, so later code may have replaced any that is listed. */
+    if (map->is_dump && map->is_live && time != JIT_LAST_TIME && time > map->dump.newest_ns)
+        return NULL;
+    const struct jit_function *found = function_at(map, address);
+    return found && found->name && (!found->is_successor || (time && time >= found->latest_ns))
+               ? found
+               : NULL;
+}
+
+void *jit_map_read_code(const struct jit_map *map, uint64_t start, uint64_t size)
+{
+    const struct jit_function *function = function_at(map, start);
+    return function && function->code_position && function->start == start && function->size == size
+               ? file_read_at(map->fd, function->code_position, size)
+               : NULL;
+}
+
+const struct jit_line *jit_map_line(const struct jit_map *map, uint64_t address)
+{
+    const struct jit_function *function = function_at(map, address);
+    if (!function || !function->lines)
+        return NULL;
+    const struct jit_line *lines = (const void *)function->lines->data;
+    size_t before =
+        COUNT_LEADING(at, function->lines->len, lines[at].offset <= address - function->start);
+    return before && lines[before - 1].file && lines[before - 1].line > 0 ? &lines[before - 1]
+                                                                          : NULL;
+}
+
+void jit_map_note_file(struct jit_map *map, const char *name)
+{
+#define WRITTEN_BY(remedy) "not found; " remedy " writes it"
+    static const char *const runtimes[][2] = {
+        {"libjvm.so", WRITTEN_BY("java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit")},
+        {"node", WRITTEN_BY("node --perf-basic-prof")},
+        {"libnode.so*", WRITTEN_BY("node --perf-basic-prof")},
+        {"libcoreclr.so", WRITTEN_BY("DOTNET_PerfMapEnabled=1")},
+        {"beam.smp", WRITTEN_BY("erl +JPperf map")},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes) && !map->is_dump; i++)
+        if (g_pattern_match_simple(runtimes[i][0], name))
+            map->not_found = runtimes[i][1];
+}
+
 const char *jit_map_problem(const struct jit_map *map)
 {
-    return map->problem;
+    return map->problem == NOT_FOUND ? map->not_found : map->problem;
 }

@@ -6,10 +6,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "record/symbols/names/spans.h"
 #include "record/symbols/names/state.h"
+#include "util/files.h"
 
 enum {
     BINARIES_BETWEEN_SWEEPS = 4096,
+    MOST_COPIED_PARTS = 8,
+    COMPARED_CODE_BYTES = 64,
 };
 
 struct names *names_create(const struct name_settings *settings, bool live,
@@ -19,6 +23,7 @@ struct names *names_create(const struct name_settings *settings, bool live,
     names->binaries = binaries_create(settings, live);
     names->processes = processes;
     names->writer = writer;
+    names->spans = span_table_create(names->binaries, writer);
     names->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     names->expected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     interner_init(&names->symbols.interner, SYMBOL_WORDS);
@@ -34,6 +39,7 @@ void names_destroy(struct names *names)
 {
     if (!names)
         return;
+    span_table_destroy(names->spans);
     binaries_destroy(names->binaries);
     g_hash_table_unref(names->by_identity);
     g_hash_table_unref(names->expected);
@@ -110,20 +116,67 @@ struct binary *names_kernel_binary(struct names *names, const char *path)
     return names->kernel;
 }
 
+static struct binary *compiled_binary(struct names *names, const struct process *process)
+{
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", process->pid);
+    return find_or_add(names, (struct file_identity){.path = path}, process->id);
+}
+
 struct binary *names_map_binary(struct names *names, const struct process *process, struct map *map)
 {
     if (map->binary)
         return map->binary;
     struct file_identity identity = {(char *)map->path, map->build_id, .inode = map->inode};
     if (is_for_compiled_code(map)) {
-        g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", process->pid);
         if (map->protection & PROT_EXEC)
-            map->binary = find_or_add(names, (struct file_identity){.path = path}, process->id);
+            map->binary = compiled_binary(names, process);
         return map->binary;
     }
     if (!strcmp(map->path, "[vdso]") && map->end <= UINT32_MAX && names->binaries->live)
         identity.path = "[vdso32]"; /* Not the one that we have ourselves. */
     return map->binary = find_or_add(names, identity, map->device);
+}
+
+/* The nearest map of a file below `map`, past a few anonymous ones; its code map, if it has one. */
+static struct map *file_map_below(struct process *process, struct map *map)
+{
+    for (int step = 0; map && path_is_anonymous(map->path) && step < MOST_COPIED_PARTS; step++)
+        map = process_map_below(process, map->start);
+    return map && map->inode && map->path[0] == '/' && !is_for_compiled_code(map)
+               ? region_code_map(process, map) ?: map
+               : NULL;
+}
+
+void names_recognise_copy(struct names *names, struct process *process, struct map *map,
+                          uint64_t ip)
+{
+    struct map *loaded = names->binaries->live ? file_map_below(process, map) : NULL;
+    struct binary *binary = loaded ? names_map_binary(names, process, loaded) : NULL;
+    const struct elf_file *file = binary ? binary_file(names->binaries, binary) : NULL;
+    const GElf_Phdr *text = file ? elf_file_segment(file, PT_LOAD, PF_X) : NULL;
+    uint64_t address, bias;
+    if (!text)
+        return;
+    if (loaded->protection & PROT_EXEC) {
+        if (!elf_file_load_bias(file, loaded->start, loaded->offset, &bias))
+            return;
+    } else if (elf_file_address_of(file, loaded->offset, &address)) {
+        bias = loaded->start - address;
+    } else {
+        return;
+    }
+    address = ip - bias;
+    if (address - text->p_vaddr >= text->p_filesz)
+        return;
+    uint64_t offset = address - text->p_vaddr + text->p_offset;
+    uint8_t running[COMPARED_CODE_BYTES];
+    size_t size = MIN(sizeof running, MIN(map->end - ip, text->p_vaddr + text->p_filesz - address));
+    g_autofree uint8_t *linked = file_read_at(file->fd, offset, size);
+    if (!linked || (process_memory_read(process->pid, ip, running, size) &&
+                    memcmp(running, linked, size) != 0))
+        return;
+    map->binary = binary;
+    map->offset = offset - (ip - map->start);
 }
 
 uint32_t names_binary_id(struct names *names, struct binary *binary)
@@ -220,6 +273,12 @@ void names_observe(struct names *names, const struct record *record, struct proc
         return;
     if (map->protection == PROT_NONE)
         map->reserved_end = map->end;
+    if (g_pattern_match_simple("/*jit-*.dump", map->path)) {
+        struct binary *compiled = compiled_binary(names, process);
+        jit_map_use_dump(compiled->jit, map->path, record->time);
+        compiled->jit_read_us = 0;
+        return;
+    }
     if (!names->binaries->live || !(map->protection & PROT_EXEC))
         return;
     bound_binaries(names);

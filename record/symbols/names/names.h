@@ -78,6 +78,7 @@ struct code_span {
     uint64_t start; /* A run-time address. */
     uint64_t size;
     const uint8_t *bytes; /* The same pointer in every process, until names_code_era changes. */
+    bool is_guess;        /* Its function's bounds are unknown, so it may start anywhere in one. */
 };
 
 uint32_t names_code_era(const struct names *names);
@@ -88,6 +89,13 @@ uint32_t names_code_era(const struct names *names);
  */
 bool names_find_function(struct names *names, struct process *process, enum cpu_mode mode,
                          uint64_t ip, struct code_span *span);
+
+/*
+ * The same for a sample's own instruction, or else a stretch of code around it. `ip` must be the
+ * start of an instruction that ran at `time`.
+ */
+bool names_find_code(struct names *names, struct process *process, enum cpu_mode mode, uint64_t ip,
+                     uint64_t time, struct code_span *span);
 
 /* Says that records have CLOCK_MONOTONIC times, which can be compared with a look at /proc. */
 void names_trust_times(struct names *names);

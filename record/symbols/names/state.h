@@ -46,6 +46,8 @@ struct names {
     struct binary *kernel;   /* NULL until it is needed. */
     uint32_t binary_rows;
     unsigned binaries_kept; /* How many the last sweep_binaries kept. */
+    struct span_table *spans;
+    size_t span_bytes_stored;
     struct row_ids symbols;
     struct row_ids instructions;
     struct row_ids mappings;
@@ -61,6 +63,13 @@ struct names {
 /* The binary whose code an executable map holds; NULL if there is none. It may have no row yet. */
 struct binary *names_map_binary(struct names *names, const struct process *process,
                                 struct map *map);
+
+/*
+ * If an anonymous executable map stands where a file's code was loaded, as when a program moves its
+ * text to huge pages, gives it that file's binary and offset. `ip` is code that has run in it.
+ */
+void names_recognise_copy(struct names *names, struct process *process, struct map *map,
+                          uint64_t ip);
 
 /* The kernel, or a module by its name or path. */
 struct binary *names_kernel_binary(struct names *names, const char *path);

@@ -1,6 +1,7 @@
 /* The resolve pass over instructions, one binary at a time. */
 #include "record/symbols/dwarf/folded.h"
 #include "record/symbols/resolve/steps.h"
+#include "util/files.h"
 #include "util/order.h"
 #include "util/progress.h"
 
@@ -9,6 +10,8 @@ struct stored_instruction {
     uint32_t id;
     uint32_t binary_id;
     bool is_named;
+    bool has_span;
+    bool was_replaced; /* Other compiled code took its place. */
 };
 
 /* A function's row by its binary and offset, so that a second attempt adds no second row. */
@@ -49,6 +52,30 @@ static uint32_t symbol_id(struct naming *naming, const struct binary *binary,
     return id;
 }
 
+/*
+ * A list that is read late describes the last code at each address. A span that was watched until
+ * now held that code. Of any other instruction, the time is not known.
+ */
+static bool name_compiled(struct naming *naming, struct binary *binary,
+                          const struct stored_instruction *instruction)
+{
+    struct resolver *resolver = naming->resolver;
+    struct binaries *binaries = resolver->binaries;
+    binaries->sample_time = instruction->has_span && binaries->live ? JIT_LAST_TIME : JIT_ANY_TIME;
+    struct symbol function;
+    if (instruction->was_replaced ||
+        !binary_find_function(binaries, binary, instruction->offset, &function))
+        return false;
+    RESOLVER_RUN(resolver, "UPDATE raw_instruction SET symbol_id = ? WHERE id = ?",
+                 sql_int(symbol_id(naming, binary, &function)), sql_int(instruction->id));
+    const struct jit_line *line = jit_map_line(binary->jit, instruction->offset);
+    if (line)
+        RESOLVER_RUN(resolver, STORE_JIT_LINE, sql_text(line->file),
+                     sql_text(path_last_part(line->file)), sql_int(line->line),
+                     sql_int(instruction->id));
+    return true;
+}
+
 static void name_functions(struct naming *naming, struct binary *binary,
                            const struct stored_instruction *instructions, size_t count)
 {
@@ -58,6 +85,10 @@ static void name_functions(struct naming *naming, struct binary *binary,
         struct symbol function;
         if (instructions[i].is_named)
             continue;
+        if (binary->kind == BINARY_JIT) {
+            all_named &= name_compiled(naming, binary, &instructions[i]);
+            continue;
+        }
         if (binary_find_function(resolver->binaries, binary, instructions[i].offset, &function)) {
             RESOLVER_RUN(
                 resolver, "UPDATE raw_instruction SET symbol_id = ?, span_id = NULL WHERE id = ?",
@@ -166,15 +197,21 @@ static void read_debug_info(struct resolver *resolver, struct binary *binary,
 static GArray *read_instructions(struct resolver *resolver)
 {
     GArray *instructions = g_array_new(false, false, sizeof(struct stored_instruction));
-    sqlite3_stmt *row =
-        resolver_query(resolver,
-                       "SELECT offset, id, binary_id, symbol_id IS NOT NULL FROM raw_instruction "
-                       "WHERE binary_id IS NOT NULL ORDER BY binary_id",
-                       NULL, 0);
+    sqlite3_stmt *row = resolver_query(
+        resolver,
+        "WITH replaced AS (SELECT binary_id, offset, size FROM raw_symbol WHERE replaced "
+        "LIMIT -1) SELECT offset, id, binary_id, symbol_id IS NOT NULL, span_id IS NOT NULL, "
+        "iif(span_id, (SELECT replaced FROM raw_symbol WHERE id = span_id), "
+        "symbol_id IS NULL AND EXISTS (SELECT 1 FROM replaced y WHERE y.binary_id = i.binary_id "
+        "AND "
+        "i.offset - y.offset BETWEEN 0 AND size - 1)) "
+        "FROM raw_instruction i "
+        "WHERE binary_id IS NOT NULL ORDER BY binary_id",
+        NULL, 0);
     while (resolver_step(resolver, row)) {
         struct stored_instruction instruction = {
             sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
-            sqlite3_column_int(row, 3)};
+            sqlite3_column_int(row, 3),   sqlite3_column_int(row, 4), sqlite3_column_int(row, 5)};
         g_array_append_val(instructions, instruction);
     }
     return instructions;

@@ -122,6 +122,7 @@ static uint64_t store_function_code(struct resolver *resolver, struct binary *bi
     struct symbol now;
     /* A compiler at run time may have put another function there since. */
     if (binary->kind == BINARY_JIT) {
+        binaries->sample_time = JIT_LAST_TIME;
         if (!binary_find_function(binaries, binary, function.start, &now) ||
             now.start != function.start || now.size != function.size)
             return 0;
