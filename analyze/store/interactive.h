@@ -1,17 +1,7 @@
-/*
- * What a long-lived reader needs of an open recording: to follow a file that is still being
- * written, and to stop a query that runs on another thread.
- */
+/* Watches and stops a query that runs on another thread. */
 #pragma once
 
 #include "analyze/store/recording.h"
-
-/*
- * Moves on to what the file holds now, unless it was complete already. Everything made from the
- * recording must be destroyed first, and no other thread may be using it. After an error the
- * recording can still be used.
- */
-bool recording_refresh(struct recording *recording, GError **error);
 
 /* These two may be called from any thread. */
 

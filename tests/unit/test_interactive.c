@@ -1,4 +1,4 @@
-/* Refreshing a recording that is still being written, cancelling queries, and reading tables. */
+/* Cancelling queries, and reading tables. */
 #include <errno.h>
 #include <glib/gstdio.h>
 
@@ -77,32 +77,6 @@ static uint64_t count_samples(struct live_file *file, GError **error)
     return file->visited;
 }
 
-static void new_samples_appear_only_after_a_refresh(void **state)
-{
-    struct live_file *file = *state;
-    add_samples(file);
-    assert_int_equal(count_samples(file, NULL), BATCH_SAMPLES);
-    assert_true(recording_refresh(file->recording, NULL));
-    assert_int_equal(count_samples(file, NULL), 2 * BATCH_SAMPLES);
-}
-
-static void the_log_stays_short_under_a_reader_that_refreshes(void **state)
-{
-    struct live_file *file = *state;
-    g_autofree char *log = g_strconcat(file->path, "-wal", NULL);
-    for (int round = 0; round < 32; round++) {
-        assert_int_equal(sqlite3_exec(file->db,
-                                      "REPLACE INTO meta VALUES ('filler', randomblob(1000000))",
-                                      NULL, NULL, NULL),
-                         SQLITE_OK);
-        assert_true(recording_refresh(file->recording, NULL));
-    }
-    GStatBuf status;
-    assert_int_equal(g_stat(log, &status), 0);
-    assert_in_range(status.st_size, 1, 16 << 20);
-    assert_int_equal(count_samples(file, NULL), BATCH_SAMPLES);
-}
-
 static void a_cancelled_scan_stops_early_and_can_run_again(void **state)
 {
     struct live_file *file = *state;
@@ -127,7 +101,8 @@ static void a_cancelled_scan_of_ticks_stops_early(void **state)
             "INSERT INTO raw_tick (site_id, context_id, period) SELECT 1, 1, 1 FROM raw_sample",
             NULL, NULL, NULL),
         SQLITE_OK);
-    assert_true(recording_refresh(file->recording, NULL));
+    recording_close(file->recording);
+    file->recording = recording_open(reader_open(file->path, file->path, NULL), NULL);
     file->cancel_at = BATCH_SAMPLES / 2;
     assert_false(scan_ticks(file->recording, visit, file, &error));
     assert_int_equal(error->code, ECANCELED);
@@ -182,9 +157,6 @@ static void a_window_of_an_endless_table_is_read(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(new_samples_appear_only_after_a_refresh, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(the_log_stays_short_under_a_reader_that_refreshes, set_up,
-                                        tear_down),
         cmocka_unit_test_setup_teardown(a_cancelled_scan_stops_early_and_can_run_again, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_cancelled_scan_of_ticks_stops_early, set_up, tear_down),

@@ -10,7 +10,7 @@ enum {
 };
 
 /* Returns a copy of the screen that will take its place, to be changed before it is loaded. */
-static struct tui_screen *change(struct tui_session *session, enum arrival arrival)
+static struct tui_screen *change(struct tui_session *session, enum screen_arrival arrival)
 {
     struct tui_screen *screen = screen_copy(session_screen(session));
     screen->has_moved &= arrival == ARRIVAL_RELOAD;
@@ -211,6 +211,5 @@ void act_freeze(struct tui_session *session, int unused G_GNUC_UNUSED)
         return;
     }
     session->is_frozen ^= true;
-    /* What is on the screen stays the source of what follows, so a refresh under way is shown. */
-    session->next_refresh_us = 0;
+    /* A refresh under way is left to arrive, since later screens will read its copy. */
 }

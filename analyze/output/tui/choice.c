@@ -98,6 +98,25 @@ void choice_set(GArray *choice, struct key_value value)
     g_array_append_val(choice, value);
 }
 
+char *choice_label(const GArray *choice)
+{
+    const struct key_value *first = (const void *)choice->data, *named = first;
+    while (named < first + choice->len && !named->value.known)
+        named++;
+    named = named < first + choice->len ? named : first;
+    const char *text = named->value.text, *field = choice_text(choice, "data_field");
+    if (is_among(named->key, "code_offset"))
+        return g_strdup_printf("%s+0x%" PRIx64, choice_text(choice, "dso") ?: "",
+                               named->value.number);
+    if (!text)
+        return filter_spell(named->key, named->value);
+    if (is_among(named->key, TIME_KEY) && g_ascii_isdigit(*text) && strchr(text, ','))
+        return g_strdup_printf("%.12g to %.12g s", g_ascii_strtod(text, NULL),
+                               g_ascii_strtod(strchr(text, ',') + 1, NULL));
+    bool has_field = field && field != text && is_among(named->key, TYPE_KEYS);
+    return g_strjoin(".", text, has_field ? field : NULL, NULL);
+}
+
 void choice_spell(const GArray *choice, GPtrArray *options)
 {
     for (guint at = 0; at < choice->len; at++) {

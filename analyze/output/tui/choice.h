@@ -6,8 +6,9 @@
 /* With this key, the text is a value of --time. Without a key, it is one of --filter. */
 #define TIME_KEY "time"
 
-/* The keys that place a sample in the code, and those that place it in a type. */
-#define CODE_KEYS "sym,dso,srcline,srcfile,outer_srcline,inlined,code_offset,addr"
+/* The keys that place a sample in a function, in any code, and in a type. */
+#define FUNCTION_KEYS "sym,srcline,user_srcline,srcfile,outer_srcline,inlined,code_offset,addr"
+#define CODE_KEYS FUNCTION_KEYS ",dso"
 #define TYPE_KEYS "type,typeoff,typecln,data_type,data_field,data_type_offset,data_type_id"
 
 struct key_value {
@@ -35,6 +36,9 @@ const char *choice_text(const GArray *choice, const char *key);
 /* `keys` is a comma-separated list. */
 bool is_among(const char *key, const char *keys);
 void choice_remove(GArray *choice, const char *keys);
+
+/* A choice that is not empty, by its most telling value; to be freed. */
+char *choice_label(const GArray *choice);
 
 /* Appends memrep's options for the choice, to be freed. */
 void choice_spell(const GArray *choice, GPtrArray *options);

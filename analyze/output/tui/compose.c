@@ -77,9 +77,12 @@ static bool find_costliest(const struct composer *composer, const struct tui_scr
                            const char *key, GString *values, GError **error)
 {
     struct tui_screen *table = screen_derive(screen, SCREEN_KEYS);
-    g_autofree char *has_value = g_strconcat(key, "!=N/A", NULL);
+    /* A type without fields has no layout to speak of. */
+    g_autofree char *has_value =
+        g_strconcat(screen->kind == SCREEN_LAYOUT ? "data_field" : key, "!=N/A", NULL);
     choice_add_text(table->choice, NULL, has_value);
     table->keys = key;
+    table->fields = NULL;
     table->percent_limit = 0;
     table->most_rows = screen->kind == SCREEN_LINE_USES ? MOST_LINES_OF_A_ROW : 1;
     table->sheet = sheet_create();
@@ -97,6 +100,17 @@ static bool find_costliest(const struct composer *composer, const struct tui_scr
     return found;
 }
 
+/* The user's own line may stand for code that was inlined from elsewhere. */
+static bool find_focus(const struct composer *composer, struct tui_screen *screen, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(choice_text(screen->choice, "srcline"));
+    if (!line->len && choice_text(screen->choice, "user_srcline") &&
+        !find_costliest(composer, screen, "srcline", line, error))
+        return false;
+    screen->focus = line->len ? g_intern_string(line->str) : NULL;
+    return true;
+}
+
 static bool find_subject(const struct composer *composer, struct tui_screen *screen, GError **error)
 {
     const struct screen_type *type = &screen_types[screen->kind];
@@ -107,9 +121,10 @@ static bool find_subject(const struct composer *composer, struct tui_screen *scr
         return set_error(error, "none of these samples has %s",
                          screen->kind == SCREEN_LINE_USES ? "a data address"
                          : screen->kind == SCREEN_LAYOUT
-                             ? "a known type; types come from a program's debug information"
+                             ? "a known struct; types come from a program's debug information"
                              : "a function's name; names come from a program's symbols");
-    screen->focus = choice_text(screen->choice, "srcline");
+    if (screen->kind == SCREEN_ANNOTATE && !find_focus(composer, screen, error))
+        return false;
     if (type->lifted_keys)
         choice_remove(screen->choice, type->lifted_keys);
     if (screen->kind == SCREEN_LINE_USES) {

@@ -2,6 +2,7 @@
 
 #include "analyze/output/escape.h"
 #include "analyze/output/tui/terminal.h"
+#include "util/short_names.h"
 #include "util/text.h"
 
 enum {
@@ -46,18 +47,6 @@ GPtrArray *wrap_text(const char *text, int width)
     return lines;
 }
 
-/* Keeps both ends, since either may tell the name from its neighbours. */
-static char *cut_to_width(const char *text, int width)
-{
-    if (text_width(text) <= width)
-        return g_strdup(text);
-    const char *head = fitting_end(text, (width - 2) / 2), *tail = head;
-    int excess = text_width(text) - (width - 2);
-    for (; *tail && excess > 0; tail = g_utf8_next_char(tail))
-        excess -= (int)display_width(tail, 1);
-    return g_strdup_printf("%.*s..%s", (int)(head - text), text, tail);
-}
-
 static int table_width(const GArray *columns, int widest_name)
 {
     int width = -GAP;
@@ -98,7 +87,7 @@ static void draw_cells(const struct tui_screen *screen, const struct sheet_row *
         if (column->is_hidden)
             continue;
         int width = column->has_names ? MIN(column->width, widest) : column->width;
-        g_autofree char *text = cut_to_width(row->cells[at], width);
+        const char *text = sheet_shorten(screen->sheet, row, at, width);
         int padding = column->right_aligned ? width - text_width(text) : 0;
         unsigned colour = ink || !column->right_aligned
                               ? 0
@@ -216,9 +205,9 @@ static void draw_title(const struct tui_screen *screen, const char *state)
     append_part(tail, "  ", shows_event ? screen->sheet->event : NULL, "");
     append_part(tail, "  ", screen->percentage == PERCENTAGE_RELATIVE ? "relative" : NULL, "");
     append_part(tail, "  [", state, "]");
-    g_autofree char *right = cut_to_width(tail->str, MAX(terminal_width() / 2, 4));
-    int room = MAX(terminal_width() - text_width(right), 4);
-    g_autofree char *left = cut_to_width(title->str, room);
+    g_autofree char *right = name_shorten(tail->str, (size_t)MAX(terminal_width() / 2, NARROWEST_NAME));
+    int room = MAX(terminal_width() - text_width(right), NARROWEST_NAME);
+    g_autofree char *left = name_shorten(title->str, (size_t)room);
     terminal_put(1, 0, room, INK_BOLD, left);
     terminal_put(1, room, text_width(right), 0, right);
 }

@@ -65,7 +65,7 @@ struct screen_load *load_start(struct tui_host *host, struct tui_screen *screen,
     load->host = host;
     load->screen = screen;
     load->needs = (newest ? SNAPSHOT_NEWEST : 0) |
-                  (screen_types[screen->kind].needs_late_names ? SNAPSHOT_LATE_NAMES : 0);
+                  (screen_needs_late_names(screen) ? SNAPSHOT_LATE_NAMES : 0);
     load->fd = eventfd(0, EFD_CLOEXEC);
     g_mutex_init(&load->lock);
     load->thread = g_thread_new("load", work, load);

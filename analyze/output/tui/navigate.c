@@ -23,7 +23,7 @@ void act_open(struct tui_session *session, int kind)
 }
 
 /* The first screen stays, so that Esc leads back to it. */
-static enum arrival beside_current(const struct tui_session *session)
+static enum screen_arrival beside_current(const struct tui_session *session)
 {
     bool is_tab = session_screen(session)->kind <= SCREEN_KEYS;
     return is_tab && session->stack->len > 1 ? ARRIVAL_REPLACE : ARRIVAL_PUSH;
@@ -55,7 +55,7 @@ static enum screen_kind next_table(const struct tui_screen *screen)
         enum screen_kind kind;
         const char *key;
     } tables[] = {{SCREEN_CODE, "sym"},     {SCREEN_DATA, "data_map"}, {SCREEN_FIELDS, "data_type"},
-                  {SCREEN_LINES, "srcline"}, {SCREEN_LEVELS, "mem"},    {SCREEN_THREADS, "tid"}};
+                  {SCREEN_LINES, "user_srcline"}, {SCREEN_LEVELS, "mem"},    {SCREEN_THREADS, "tid"}};
     for (size_t at = 0; at < G_N_ELEMENTS(tables); at++)
         if (!choice_find(screen->choice, tables[at].key))
             return tables[at].kind;
@@ -142,8 +142,8 @@ void act_zoom(struct tui_session *session, int zoom)
         from, value ? SCREEN_CODE : zoom == ZOOM_THREAD ? SCREEN_THREADS : SCREEN_KEYS);
     if (value) {
         g_autoptr(GArray) choice = g_array_append_vals(choice_new(), value, 1);
-        g_autofree char *test = filter_spell(value->key, value->value);
-        screen_narrow(screen, choice, value->value.text ?: test);
+        g_autofree char *label = choice_label(choice);
+        screen_narrow(screen, choice, label);
     } else if (screen->kind == SCREEN_KEYS) {
         screen->keys = keys[zoom];
     }

@@ -1,8 +1,14 @@
 #include "analyze/output/tui/screen.h"
 
+#include "util/short_names.h"
+
 enum {
-    FIRST_ROWS = 1000
+    FIRST_ROWS = 1000,
+    WIDEST_LABEL = 44,
 };
+
+/* The keys that have their values as soon as a sample is stored. */
+#define EARLY_KEYS "sym,dso,code_offset,data_sym,data_map,data_region,tid,comm,tgid,mem,time"
 
 extern const struct view view_advise, view_tables, view_sharing, view_annotate, view_layout,
     view_calls, view_dump;
@@ -17,7 +23,7 @@ extern const struct view view_advise, view_tables, view_sharing, view_annotate, 
 const struct screen_type screen_types[SCREEN_KINDS] = {
     [SCREEN_ADVICE] = {"Advice", &view_advise, .needs_late_names = true},
     [SCREEN_CODE] = TABLE("Code", "sym,dso"),
-    [SCREEN_LINES] = TABLE("Lines", "srcline,sym", .needs_late_names = true),
+    [SCREEN_LINES] = TABLE("Lines", "user_srcline,sym", .needs_late_names = true),
     [SCREEN_DATA] = TABLE("Data", "data_range,data_sym,alloc_site,data_map,data_region"),
     [SCREEN_FIELDS] = TABLE("Fields", "data_type,data_field", .needs_late_names = true),
     [SCREEN_THREADS] = TABLE("Threads", "tid,comm,tgid"),
@@ -26,7 +32,7 @@ const struct screen_type screen_types[SCREEN_KINDS] = {
     [SCREEN_TIME] = TABLE("Time", TIME_KEY),
     [SCREEN_KEYS] = TABLE("Table", "sym", .needs_late_names = true),
     [SCREEN_ANNOTATE] = {"Source", &view_annotate, .subject_key = "sym",
-                         .lifted_keys = "sym,srcline,srcfile,outer_srcline,inlined,code_offset,addr",
+                         .lifted_keys = FUNCTION_KEYS,
                          .needs_late_names = true},
     [SCREEN_LAYOUT] = {"Layout", &view_layout, .subject_key = "data_type", .lifted_keys = TYPE_KEYS,
                        .needs_late_names = true},
@@ -63,7 +69,8 @@ void screen_narrow_by_text(struct tui_screen *screen, const char *key, const cha
 {
     g_autoptr(GArray) choice = choice_new();
     choice_add_text(choice, key, text);
-    screen_narrow(screen, choice, text);
+    g_autofree char *label = choice_label(choice);
+    screen_narrow(screen, choice, label);
 }
 
 struct tui_screen *screen_create(const struct view *view, const struct settings *settings)
@@ -110,6 +117,7 @@ struct tui_screen *screen_derive(const struct tui_screen *screen, enum screen_ki
         .choice = screen->choice,
         .trail = screen->trail,
         .keys = screen_types[kind].keys,
+        .fields = screen->fields && *screen->fields == '+' ? screen->fields : NULL,
         .order = kind == SCREEN_TIME ? TIME_KEY : NULL,
         .event = screen->event,
         .percentage = screen->percentage,
@@ -132,9 +140,17 @@ void screen_narrow(struct tui_screen *screen, const GArray *choice, const char *
 {
     for (guint at = 0; at < choice->len; at++)
         choice_set(screen->choice, g_array_index(choice, struct key_value, at));
-    g_autofree char *trail = screen->trail ? g_strjoin(" > ", screen->trail, label, NULL) : NULL;
-    if (label)
-        screen->trail = g_intern_string(trail ?: label);
+    g_autofree char *name = name_shorten(label, WIDEST_LABEL);
+    g_autofree char *trail = screen->trail ? g_strjoin(" > ", screen->trail, name, NULL) : NULL;
+    screen->trail = g_intern_string(trail ?: name);
+}
+
+bool screen_needs_late_names(const struct tui_screen *screen)
+{
+    bool needs = screen_types[screen->kind].needs_late_names || screen->fields;
+    for (guint at = 0; at < screen->choice->len; at++)
+        needs |= !is_among(g_array_index(screen->choice, struct key_value, at).key, EARLY_KEYS);
+    return needs;
 }
 
 /* Does nothing if `value` is NULL. */
@@ -160,7 +176,7 @@ static void add_view(const struct tui_screen *screen, GPtrArray *options)
     for (GStrv word = fixed; *word; word++)
         g_ptr_array_add(options, g_strdup(*word));
     add_option(options, "--sort", screen->keys);
-    add_option(options, "-F", screen->fields);
+    add_option(options, "-F", screen_is_table(screen) ? screen->fields : NULL);
     add_option(options, "--order-by", screen->order);
 }
 

@@ -94,5 +94,8 @@ static inline bool screen_search_hides_rows(const struct tui_screen *screen)
     return screen_is_table(screen) || screen->kind == SCREEN_SAMPLES;
 }
 
+/* Whether it uses source lines, types or code, which a recording in progress lacks. */
+bool screen_needs_late_names(const struct tui_screen *screen);
+
 /* `event` is the one to show if the screen has none chosen; it may be NULL. */
 GPtrArray *screen_options(const struct tui_screen *screen, const char *event);

@@ -114,7 +114,7 @@ void session_stop_loading(struct tui_session *session)
         screen_destroy(load_finish(g_steal_pointer(&session->load), NULL));
 }
 
-void session_open(struct tui_session *session, struct tui_screen *screen, enum arrival arrival)
+void session_open(struct tui_session *session, struct tui_screen *screen, enum screen_arrival arrival)
 {
     session_cancel(session);
     session->waiting = screen;

@@ -1,6 +1,7 @@
 #include "analyze/output/tui/sheet.h"
 
 #include "analyze/output/escape.h"
+#include "util/short_names.h"
 #include "util/text.h"
 
 static void clear_row(void *data)
@@ -71,6 +72,11 @@ void sheet_add_break(struct sheet *sheet)
         sheet_add_text(sheet, LOOK_PLAIN, "%s", "");
 }
 
+static void clear_column(void *data)
+{
+    g_clear_pointer(&((struct sheet_column *)data)->short_names, g_hash_table_unref);
+}
+
 const GArray *sheet_add_table(struct sheet *sheet, const struct table_column *columns, size_t count)
 {
     GArray *table = g_array_new(false, false, sizeof(struct sheet_column));
@@ -83,6 +89,7 @@ const GArray *sheet_add_table(struct sheet *sheet, const struct table_column *co
                                       sheet->rows->len, .right_aligned = columns[at].right_aligned};
         g_array_append_val(table, column);
     }
+    g_array_set_clear_func(table, clear_column);
     g_ptr_array_add(sheet->tables, table);
     add_row(sheet, (struct sheet_row){LOOK_HEADER, .columns = table, .cells = headers});
     return table;
@@ -112,18 +119,38 @@ void sheet_row_stands_for(struct sheet *sheet, struct sheet_row *row, GArray *ch
         g_array_unref(choice);
         return;
     }
-    const struct key_value *first = (const void *)choice->data, *named = first;
-    while (named < first + choice->len && !named->value.known)
-        named++;
-    named = named < first + choice->len ? named : first;
-    g_autofree char *test = filter_spell(named->key, named->value);
-    const char *field = choice_text(choice, "data_field");
-    g_autofree char *member = field && named->value.text && is_among(named->key, TYPE_KEYS) &&
-                                      field != named->value.text
-                                  ? g_strjoin(".", named->value.text, field, NULL)
-                                  : NULL;
+    g_autofree char *label = choice_label(choice);
     row->choice = choice;
-    row->label = sheet_keep(sheet, member ?: named->value.text ?: test);
+    row->label = sheet_keep(sheet, label);
+}
+
+static void shorten_column(struct sheet *sheet, const GArray *columns, guint index, int width)
+{
+    struct sheet_column *column = column_at(columns, index);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    clear_column(column);
+    column->short_names = g_hash_table_new(NULL, NULL);
+    column->short_width = width;
+    for (guint at = column->header_row; at < sheet->rows->len; at++) {
+        const struct sheet_row *row = sheet_row(sheet, at);
+        if (row->columns == columns && row->cells &&
+            g_hash_table_add(column->short_names, (char *)row->cells[index]))
+            g_ptr_array_add(names, (char *)row->cells[index]);
+    }
+    g_autoptr(GPtrArray) shortened = names_shorten(names, (size_t)width, "..");
+    for (guint at = 0; at < names->len; at++)
+        g_hash_table_insert(column->short_names, names->pdata[at],
+                            (char *)sheet_keep(sheet, shortened->pdata[at]));
+}
+
+const char *sheet_shorten(struct sheet *sheet, const struct sheet_row *row, guint index, int width)
+{
+    const struct sheet_column *column = column_at(row->columns, index);
+    if (column->width <= width)
+        return row->cells[index];
+    if (column->short_width != width)
+        shorten_column(sheet, row->columns, index, width);
+    return g_hash_table_lookup(column->short_names, row->cells[index]);
 }
 
 bool row_is_selectable(const struct sheet_row *row)

@@ -16,6 +16,8 @@ struct sheet_column {
     bool is_hidden;
     bool has_values;
     bool has_names; /* So it may be cut. */
+    GHashTable *short_names; /* By cell, for `short_width`; NULL until they are needed. */
+    int short_width;
 };
 
 enum row_look {
@@ -82,8 +84,11 @@ void sheet_add_break(struct sheet *sheet);
 const GArray *sheet_add_table(struct sheet *sheet, const struct table_column *columns,
                               size_t count);
 
-/* Takes over `choice`, whose texts must be the sheet's. Its first name is the row's label. */
+/* Takes over `choice`, whose texts must be the sheet's. */
 void sheet_row_stands_for(struct sheet *sheet, struct sheet_row *row, GArray *choice);
+
+/* A cell of that column in at most `width` columns, and unlike the column's other cells. */
+const char *sheet_shorten(struct sheet *sheet, const struct sheet_row *row, guint index, int width);
 
 bool row_is_selectable(const struct sheet_row *row);
 /* In any letter case. */
