@@ -116,8 +116,9 @@ static struct recording *acquire(struct tui_host *host, unsigned needs, GError *
     const char *path = explorer->path, *name = explorer->snapshot ? "the last seconds" : path;
     if (needs & SNAPSHOT_NEWEST)
         explorer->file_state = read_file_state(path);
-    if (explorer->snapshot && !(path = top_snapshot_prepare(explorer->snapshot, needs & SNAPSHOT_NEWEST,
-                                                            needs & SNAPSHOT_LATE_NAMES, error)))
+    if (explorer->snapshot &&
+        !(path = top_snapshot_prepare(explorer->snapshot, needs & SNAPSHOT_NEWEST,
+                                      needs & SNAPSHOT_LATE_NAMES, error)))
         return NULL;
     struct reader *reader = reader_open(path, name, error);
     struct recording *recording = reader ? recording_open(reader, error) : NULL;

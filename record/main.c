@@ -127,6 +127,22 @@ static void finish_live(const struct recorder_settings *settings, struct output 
         finish(settings, output, first_error);
 }
 
+/* Returns whether --top goes on in a new file. */
+static bool record_once(const struct recorder_settings *settings, struct child *child,
+                        struct signals *signals, struct top *top, GError **error)
+{
+    struct output *output = output_create(top ? top_path(top) : settings->output, error);
+    struct binaries *binaries = NULL;
+    bool recorded = output && record_live(settings, child, signals, output,
+                                          top ? top_companion(top) : NULL, &binaries, error);
+    bool again = recorded && top && top_starts_again(top, signals);
+    if (recorded && !again)
+        finish_live(settings, output, binaries, error);
+    binaries_destroy(binaries);
+    output_destroy(output);
+    return again;
+}
+
 /* Returns the exit status: the command's own, unless that is 0 and the recording failed. */
 static int record(const struct recorder_settings *settings)
 {
@@ -142,14 +158,9 @@ static int record(const struct recorder_settings *settings)
 
     struct signals signals;
     signals_init(&signals, &child);
-    struct output *output = output_create(top ? top_path(top) : settings->output, &error);
-    struct binaries *binaries = NULL;
-    if (output && record_live(settings, &child, &signals, output, top ? top_companion(top) : NULL,
-                              &binaries, &error))
-        finish_live(settings, output, binaries, &error);
-    binaries_destroy(binaries);
+    while (record_once(settings, &child, &signals, top, &error))
+        continue;
     bool was_shown = !top || top_finish(top, &signals, &child, error);
-    output_destroy(output);
     top_destroy(top);
     int status = error ? fail(error) : was_shown ? EXIT_SUCCESS : EXIT_FAILURE;
     wait_for_command(&child, &signals);

@@ -231,7 +231,8 @@ void write_annotation(const struct annotation *function, struct report_output *o
         append_data_name(line, row->data);
         output_line(output, "%s", g_strchomp(line->str));
         /* The copies in an unrolled loop are one access, described once. */
-        if (row->description && instruction_is_hot(function, row) && row->time.access != described) {
+        if (row->description && instruction_is_hot(function, row) &&
+            row->time.access != described) {
             output_line(output, "%*s^ %s", indent + width + 2, "", row->description);
             described = row->time.access;
         }

@@ -1,47 +1,62 @@
-"""The terminal view at 80x24 in tmux, on synthetic samples of eight threads (scripts/synthetic.py).
-Each time runs from the key to the finished screen as tmux shows it.
+"""The terminal view at 80x24, on synthetic samples of eight threads (scripts/synthetic.py).
+Each time runs from the key, or from memrep's start, until the terminal has the finished screen.
 """
-import shlex
+import os
+import pty
+import re
+import subprocess
 import time
 from pathlib import Path
 from typing import Iterator, Sequence
 
 from benchlib import Bench, execute, print_table, verdict
-from tmux import PROMPT, Terminal
 
 FIRST_SCREEN, NARROWING, LEAST_LARGE = 0.5, 0.2, 1_000_000
+# The last line says "Working" until it has the hints again.
+FINISHED = re.compile(rb"Working.*q quit", re.S)
 
-# What is measured, its keys, the title that it leads to, and the target.
+# What is measured, its key, and the target.
 STEPS = [
-    ("The first screen", "Enter", "Advice of", FIRST_SCREEN),
-    ("The table of threads", "6", "Threads of", None),
-    ("Narrowing to a thread", "Enter", "Code of", NARROWING),
-    ("Narrowing to a function there", "Enter", "Data of", NARROWING),
-    ("Its table by time", "9", "Time of", None),
-    ("Narrowing to a time", "Enter", "Data of", NARROWING),
-    ("Its source", "a", "Source of", None),
+    ("The table of threads", b"6", None),
+    ("Narrowing to a thread", b"\n", NARROWING),
+    ("Narrowing to a function there", b"\n", NARROWING),
+    ("Its table by time", b"9", None),
+    ("Narrowing to a time", b"\n", NARROWING),
+    ("Its source", b"a", None),
 ]
+OPENING = [("The first screen", b"", FIRST_SCREEN), ("The verdict and the advice on it", b"", None)]
+
+
+def read_until(screen: int, wanted: re.Pattern[bytes], text: bytes = b"") -> bytes:
+    while not wanted.search(text):
+        text += os.read(screen, 1 << 16)
+    return text
 
 
 def walk(bench: Bench, recording: Path) -> Iterator[float]:
-    terminal = Terminal(bench.folder, bench.build)
-    try:
-        terminal.tmux("send-keys", "-l", f"memrep -i {shlex.quote(str(recording))}")
-        terminal.wait(f"{PROMPT} memrep")
-        for _, key, title, _ in STEPS:
+    screen, terminal = pty.openpty()
+    start = time.perf_counter()
+    with subprocess.Popen([bench.memrep, "--tui", "-i", recording], stdin=terminal, stdout=terminal,
+                          env={**os.environ, "TERM": "xterm", "LINES": "24", "COLUMNS": "80"}):
+        os.close(terminal)
+        text = read_until(screen, FINISHED)
+        yield time.perf_counter() - start
+        read_until(screen, re.compile(rb"memory"), text)
+        yield time.perf_counter() - start
+        for _, key, _ in STEPS:
             start = time.perf_counter()
-            terminal.press(key)
-            terminal.wait(f"^{title}")
+            os.write(screen, key)
+            read_until(screen, FINISHED)
             yield time.perf_counter() - start
-    finally:
-        terminal.close()
+        os.write(screen, b"q")
+    os.close(screen)
 
 
 def rows(bench: Bench, samples: int) -> Iterator[Sequence[str]]:
     recording = bench.folder / "threads.db"
     execute(bench.memrec, "--import", bench.perf_data(samples, threaded=True), "-o", recording)
     runs = [list(walk(bench, recording)) for _ in range(bench.runs)]
-    for (name, _, _, target), times in zip(STEPS, zip(*runs)):
+    for (name, _, target), times in zip(OPENING + STEPS, zip(*runs)):
         judged = verdict(f"{target} s", min(times) < target) if target else ""
         yield [name, f"{min(times):.3f}", judged if samples >= LEAST_LARGE else ""]
 

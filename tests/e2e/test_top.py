@@ -31,7 +31,9 @@ def children(pid):
 
 
 def test_old_samples_go_and_a_key_keeps_the_rest(terminal, program, tmp_path):
-    start(terminal, f"{TOP} -I -o kept.db {program} 600", r"Advice of.*\[live\]")
+    start(terminal, f"{TOP} -I -o kept.db {program} 600", r"Code of.*\[live\]")
+    terminal.press("1")
+    terminal.wait("^Advice of.*\n.*memory")
     recorder, = children(terminal.ask("pane_pid"))
     others = children(recorder)
     wait_until(lambda: oldest_sample(tmp_path) > 1)
@@ -57,9 +59,9 @@ def test_old_samples_go_and_a_key_keeps_the_rest(terminal, program, tmp_path):
 
 
 def test_the_view_outlasts_a_command_and_passes_on_its_status(terminal, program, tmp_path):
-    start(terminal, f"{TOP} sh -c '{program} 0.2; echo $((111 * 111)); exit 7'")
+    start(terminal, f"{TOP} sh -c '{program} 0.2; echo $((111 * 111)); exit 7'", "Code of")
     assert "12321" not in terminal.wait(lambda screen: "[live]" not in screen)
-    assert "chase" in go(terminal, "2", "Code of")
+    terminal.wait("chase")
     terminal.press("q")
     assert status(terminal) == 7
     assert os.listdir(tmp_path) == ["tmp"] and not os.listdir(tmp_path / "tmp")
@@ -69,8 +71,7 @@ def test_the_view_outlasts_a_command_and_passes_on_its_status(terminal, program,
 def test_a_process_that_was_attached_to_runs_on(terminal, program, tmp_path, ending):
     with subprocess.Popen([program, "600"]) as target:
         try:
-            start(terminal, f"{TOP} --pid {target.pid}")
-            terminal.press("2")
+            start(terminal, f"{TOP} --pid {target.pid}", "Code of")
             terminal.wait("chase")
             if ending == "SIGTERM":
                 os.kill(children(terminal.ask("pane_pid"))[0], signal.SIGTERM)
@@ -78,6 +79,24 @@ def test_a_process_that_was_attached_to_runs_on(terminal, program, tmp_path, end
                 terminal.press(ending)
             assert status(terminal) == 0 and target.poll() is None
             assert terminal.ask("alternate_on") == "0" and not os.listdir(tmp_path / "tmp")
+        finally:
+            target.kill()
+
+
+def test_a_file_that_has_grown_large_is_replaced(terminal, program, tmp_path):
+    with subprocess.Popen([program, "600"]) as target:
+        try:
+            start(terminal, f"{TOP} --pid {target.pid}", "Code of")
+            live = next(tmp_path.glob("tmp/*/live.db"))
+            first = live.stat().st_ino
+            run("sqlite3", "-cmd", ".timeout 60000", live,
+                "create table filler as select zeroblob(70000000)")
+            wait_until(lambda: Path(f"{live}.old").exists() and oldest_sample(tmp_path))
+            assert live.stat().st_ino != first and live.stat().st_size < 70000000
+            before = counted(terminal.wait(r"\[live\]"))
+            assert "[live]" in terminal.wait(lambda screen: counted(screen) != before)
+            terminal.press("q")
+            assert status(terminal) == 0 and not os.listdir(tmp_path / "tmp")
         finally:
             target.kill()
 

@@ -62,6 +62,11 @@ def test_enter_chooses_just_the_samples_of_a_row(terminal, db, keys):
         terminal.press("Down")
 
 
+def known(table):
+    """A screen leaves out the columns that are N/A throughout."""
+    return [[word for word in row if word != "N/A"] for row in table]
+
+
 @pytest.mark.parametrize("steps", [
     ["2"], ["2", "Tab"], ["2", "Enter", "F"], ["4", "Down", "Enter", "6"], ["9", "Enter", "7"],
     ["7", "o", "Down", "Down", "Enter"], ["2", "/", "WALK", "Enter"], ["s", "cpu", "Enter"],
@@ -76,9 +81,6 @@ def test_the_command_of_a_screen_prints_its_rows(terminal, db, steps):
     terminal.enter(f"({command}) > printed; echo done=$?")
     terminal.wait("^done=0")
     printed = rows((db.parent / "printed").read_text())
-    # The screen leaves out columns that are N/A throughout.
-    def known(table):
-        return [[word for word in row if word != "N/A"] for row in table]
     assert known(rows(screen)) == known(printed)[:20]
 
 
@@ -117,6 +119,14 @@ def test_rows_beyond_the_first_thousand_can_be_reached_and_searched(terminal, db
     answer(terminal, "/", str(sample), "Samples of.*with")
     terminal.press("Enter")
     terminal.wait(f"^ax +{value:#x}$")
+
+
+def test_a_large_recording_shows_its_code_until_the_advice_is_ready(terminal, db):
+    edit(db, "with recursive n(i) as (select 1 union all select i + 1 from n where i < 170) "
+             "insert into raw_sample (site_id, latency_id, context_id, period) "
+             "select site_id, latency_id, context_id, period from raw_sample, n")
+    assert rows(start(terminal))
+    terminal.wait(re.escape(memrep("-i", db, "--advise").stdout[:30]))
 
 
 def test_a_mistake_is_explained_and_the_screen_stays(terminal, db):
@@ -164,8 +174,8 @@ def terminal_state(terminal):
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "QUIT", "USR1", "ABRT", "RTMIN"])
 def test_a_signal_leaves_the_terminal_as_it_was(terminal, db, name):
     # Unlike bash, the `sh` that follows memrep here mends nothing.
-    terminal.enter("ulimit -c 0; sh -c 'echo first; read x; sh -c \"echo \\$\\$ > pid; exec memrep\";"
-                   " echo ended $?; read x'")
+    terminal.enter("ulimit -c 0; sh -c 'echo first; read x; "
+                   "sh -c \"echo \\$\\$ > pid; exec memrep\"; echo ended $?; read x'")
     terminal.wait("^first")
     before = terminal_state(terminal)
     go(terminal, "Enter", "Advice of")
@@ -249,7 +259,6 @@ def test_a_row_leads_to_both_sides_of_its_contended_line(terminal, program):
         pytest.skip("needs two threads that run at once")
     start(terminal, f"memrep --tui -i {program} --sort=sym -S count_reads", "Table of")
     go(terminal, "w", "Contended lines of")
-    terminal.tmux("resize-window", "-x", "200")
     terminal.wait("count_writes")
 
 

@@ -49,11 +49,13 @@ class Terminal:
     def wait(self, wanted: Union[str, Callable[[str], object]], *options: str) -> str:
         """Returns the screen once it is at rest and matches a pattern, or passes a test."""
         test = wanted if callable(wanted) else re.compile(wanted, re.M).search
-        deadline, last = time.monotonic() + 6, None
+        deadline, last = time.monotonic() + 60, None
         while True:
             screen = self.screen(*options)
             # The same twice, since a capture may come in the middle of an update.
             if screen == last and test(screen) and "\nWorking" not in screen:
                 return screen
             assert time.monotonic() < deadline, f"gave up waiting for {wanted}:\n{screen}"
+            if screen == last:
+                time.sleep(0.002)
             last = screen

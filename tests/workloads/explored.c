@@ -1,4 +1,5 @@
-/* Usage: explored SECONDS. Chases pointers, and then has two threads write to one line, in turns. */
+/* Usage: explored SECONDS. Chases pointers, and then has two threads write to one line, in turns.
+ */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -14,15 +14,18 @@ static const struct key_binding {
     const char *name; /* NULL for the key's character. */
     bool is_in_menu;
 } bindings[] = {
-    {PRESSED_ENTER, 0, .act = act_enter, "Narrow to this row; from advice, go to its source", "Enter"},
+    {PRESSED_ENTER, 0, .act = act_enter, "Narrow to this row; from advice, go to its source",
+     "Enter"},
     {PRESSED_ESCAPE, 0, .act = act_back, "Go back, or cancel what is running", "Esc"},
     {PRESSED_BACKSPACE, 0, .act = act_back},
     {'m', 0, .act = show_menu, "A menu of what this row leads to"},
-    {'a', SCREEN_ANNOTATE, .act = act_open, "Annotated source and instructions", .is_in_menu = true},
+    {'a', SCREEN_ANNOTATE, .act = act_open, "Annotated source and instructions",
+     .is_in_menu = true},
     {'c', SCREEN_CALLERS, .act = act_open, "Callers", .is_in_menu = true},
     {'C', SCREEN_CALLEES, .act = act_open, "Callees", .is_in_menu = true},
     {'l', SCREEN_LAYOUT, .act = act_open, "The struct's layout", .is_in_menu = true},
-    {'w', SCREEN_LINE_USES, .act = act_open, "Who contends for its cache lines", .is_in_menu = true},
+    {'w', SCREEN_LINE_USES, .act = act_open, "Who contends for its cache lines",
+     .is_in_menu = true},
     {'r', SCREEN_SAMPLES, .act = act_open, "The samples, with their registers", .is_in_menu = true},
     {'v', 0, .act = act_show_row, "This row in full", .is_in_menu = true},
     {'d', ZOOM_BINARY, .act = act_zoom, "Zoom into the binary", .is_in_menu = true},
@@ -63,9 +66,9 @@ static void show_help(struct tui_session *session G_GNUC_UNUSED, int unused G_GN
     g_ptr_array_add(lines, g_strdup("1 to 9      The screens of the top line, for what is chosen"));
     for (const struct key_binding *at = bindings; at < bindings + G_N_ELEMENTS(bindings); at++)
         if (at->help)
-            g_ptr_array_add(lines, g_strdup_printf("%-10s  %s",
-                                                   at->name ?: (char[]){(char)at->key, '\0'},
-                                                   at->help));
+            g_ptr_array_add(
+                lines,
+                g_strdup_printf("%-10s  %s", at->name ?: (char[]){(char)at->key, '\0'}, at->help));
     dialog_show("Keys", lines);
 }
 
@@ -76,7 +79,8 @@ static void show_menu(struct tui_session *session, int unused G_GNUC_UNUSED)
     for (const struct key_binding *at = bindings; at < bindings + G_N_ELEMENTS(bindings); at++)
         if (at->is_in_menu)
             g_ptr_array_add(items, g_strdup_printf("%c  %s", at->key, at->help));
-    int index = dialog_choose(session_screen(session), row && row->label ? row->label : "All", items, 0);
+    int index =
+        dialog_choose(session_screen(session), row && row->label ? row->label : "All", items, 0);
     if (index >= 0)
         act_on_key(session, *(const char *)items->pdata[index]);
 }

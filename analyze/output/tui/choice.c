@@ -24,8 +24,8 @@ static const char *key_of_part(const struct key *key, size_t part)
     /* Code without a name has a row for each offset. */
     if (!strcmp(key->name, "sym") && part == 1)
         return "code_offset";
-    static const char *const names[] = {"tid", "sym", "dso", "data_type_offset", "data_field",
-                                        "typecln"};
+    static const char *const names[] = {"tid",        "sym",    "dso", "data_type_offset",
+                                        "data_field", "typecln"};
     for (size_t at = 0; at < G_N_ELEMENTS(names); at++)
         if (key_subject(key_find(names[at], false)) == key->parts[part].attribute)
             return names[at];

@@ -11,6 +11,7 @@
 enum {
     MOST_LINES_OF_A_ROW = 16,
     CODE_ROWS_UNDER_ADVICE = 30,
+    MOST_SAMPLES_TO_WAIT_FOR = 500000,
 };
 
 struct composer {
@@ -104,7 +105,7 @@ static bool find_costliest(const struct composer *composer, const struct tui_scr
 static bool find_focus(const struct composer *composer, struct tui_screen *screen, GError **error)
 {
     g_autoptr(GString) line = g_string_new(choice_text(screen->choice, "srcline"));
-    if (!line->len && choice_text(screen->choice, "user_srcline") &&
+    if (!line->len && choice_text(screen->choice, LINE_KEY) &&
         !find_costliest(composer, screen, "srcline", line, error))
         return false;
     screen->focus = line->len ? g_intern_string(line->str) : NULL;
@@ -123,6 +124,9 @@ static bool find_subject(const struct composer *composer, struct tui_screen *scr
                          : screen->kind == SCREEN_LAYOUT
                              ? "a known struct; types come from a program's debug information"
                              : "a function's name; names come from a program's symbols");
+    g_autoptr(GArray) nothing = choice_new();
+    if (screen->kind != SCREEN_LINE_USES && !choice_text(screen->choice, type->subject_key))
+        screen_narrow(screen, nothing, values->str);
     if (screen->kind == SCREEN_ANNOTATE && !find_focus(composer, screen, error))
         return false;
     if (type->lifted_keys)
@@ -141,7 +145,13 @@ static bool compose_advice(const struct composer *composer, const struct tui_scr
                            GError **error)
 {
     struct sheet *sheet = screen->sheet;
-    if (!run(composer, screen, sheet, error))
+    uint64_t samples = 0;
+    for (uint32_t at = 0; at < composer->recording->event_count; at++)
+        samples += composer->recording->events[at].sums.samples;
+    sheet->is_partial = screen->may_be_partial && samples > MOST_SAMPLES_TO_WAIT_FOR;
+    if (sheet->is_partial)
+        sheet_add_text(sheet, LOOK_FAINT, "(Working out the verdict and the advice)");
+    else if (!run(composer, screen, sheet, error))
         return false;
     g_autoptr(GPtrArray) gaps = findings_new();
     note_incomplete(composer->recording, gaps);

@@ -13,8 +13,8 @@ int move_by_key(int key, int place, int count)
 {
     int page = MAX(draw_body_height() - 2, 1);
     const int steps[][2] = {
-        {PRESSED_UP, -1},         {PRESSED_DOWN, 1},         {PRESSED_PAGE_UP, -page},
-        {PRESSED_PAGE_DOWN, page}, {' ', page},               {PRESSED_HOME, -count},
+        {PRESSED_UP, -1},          {PRESSED_DOWN, 1}, {PRESSED_PAGE_UP, -page},
+        {PRESSED_PAGE_DOWN, page}, {' ', page},       {PRESSED_HOME, -count},
         {PRESSED_END, count},
     };
     for (size_t at = 0; at < G_N_ELEMENTS(steps); at++)
@@ -31,8 +31,8 @@ static bool is_dismissal(int key)
 static void edit(GString *line, int key)
 {
     if (key == PRESSED_BACKSPACE && line->len)
-        g_string_truncate(line, (size_t)(g_utf8_find_prev_char(line->str, line->str + line->len) -
-                                         line->str));
+        g_string_truncate(
+            line, (size_t)(g_utf8_find_prev_char(line->str, line->str + line->len) - line->str));
     else if (key == CONTROL('U'))
         g_string_truncate(line, 0);
     else if (key < PRESSED_UP && g_unichar_isprint((gunichar)key))

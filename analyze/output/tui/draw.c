@@ -47,21 +47,28 @@ GPtrArray *wrap_text(const char *text, int width)
     return lines;
 }
 
+/* 0 for a column that is left out. */
+static int column_width(const struct sheet_column *column, int widest_name)
+{
+    if (column->is_hidden || (column->is_minor && widest_name < WIDEST_CELL))
+        return 0;
+    return column->has_names ? MIN(column->width, MAX(widest_name, column->least_width))
+                             : column->width;
+}
+
 static int table_width(const GArray *columns, int widest_name)
 {
     int width = -GAP;
-    for (guint at = 0; at < columns->len; at++) {
-        const struct sheet_column *column = column_at(columns, at);
-        if (!column->is_hidden)
-            width += GAP + (column->has_names ? MIN(column->width, widest_name) : column->width);
-    }
+    for (guint at = 0; at < columns->len; at++)
+        if (column_width(column_at(columns, at), widest_name))
+            width += GAP + column_width(column_at(columns, at), widest_name);
     return width;
 }
 
 /* The width to which names are cut, so that the table fits if it can. */
 static int choose_widest_name(const struct tui_screen *screen, const GArray *columns)
 {
-    if (screen->shift >= 0)
+    if (screen->shift >= 0 || table_width(columns, WIDEST_CELL) <= terminal_width())
         return WIDEST_CELL;
     int widest = terminal_width();
     while (widest > NARROWEST_NAME && table_width(columns, widest) > terminal_width())
@@ -80,22 +87,22 @@ static unsigned percent_ink(const char *cell, double percent)
 static void draw_cells(const struct tui_screen *screen, const struct sheet_row *row, int y,
                        unsigned ink)
 {
-    int widest = choose_widest_name(screen, row->columns), x = -MAX(screen->shift, 0);
+    int widest = choose_widest_name(screen, row->columns), x = -MAX(screen->shift, 0), end = 0;
     terminal_put(y, 0, terminal_width(), ink, "");
     for (guint at = 0; at < row->columns->len; at++) {
         const struct sheet_column *column = column_at(row->columns, at);
-        if (column->is_hidden)
+        int width = column_width(column, widest);
+        if (!width)
             continue;
-        int width = column->has_names ? MIN(column->width, widest) : column->width;
         const char *text = sheet_shorten(screen->sheet, row, at, width);
         int padding = column->right_aligned ? width - text_width(text) : 0;
-        unsigned colour = ink || !column->right_aligned
-                              ? 0
-                              : percent_ink(text, g_ascii_strtod(text, NULL));
+        unsigned colour =
+            ink || !column->right_aligned ? 0 : percent_ink(text, g_ascii_strtod(text, NULL));
         terminal_put(y, x + padding, width - padding, ink | colour, text);
+        end = *text ? x + padding + text_width(text) : end;
         x += width + GAP;
     }
-    if (x - GAP > terminal_width())
+    if (end > terminal_width())
         terminal_put(y, terminal_width() - 1, 1, ink | INK_BOLD, ">");
 }
 
@@ -205,7 +212,8 @@ static void draw_title(const struct tui_screen *screen, const char *state)
     append_part(tail, "  ", shows_event ? screen->sheet->event : NULL, "");
     append_part(tail, "  ", screen->percentage == PERCENTAGE_RELATIVE ? "relative" : NULL, "");
     append_part(tail, "  [", state, "]");
-    g_autofree char *right = name_shorten(tail->str, (size_t)MAX(terminal_width() / 2, NARROWEST_NAME));
+    g_autofree char *right =
+        name_shorten(tail->str, (size_t)MAX(terminal_width() / 2, NARROWEST_NAME));
     int room = MAX(terminal_width() - text_width(right), NARROWEST_NAME);
     g_autofree char *left = name_shorten(title->str, (size_t)room);
     terminal_put(1, 0, room, INK_BOLD, left);

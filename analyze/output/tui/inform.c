@@ -28,9 +28,9 @@ void act_show_row(struct tui_session *session, int unused G_GNUC_UNUSED)
         width = MAX(width, text_width(column_at(row->columns, at)->header));
     for (guint at = 0; row && row->cells && at < row->columns->len; at++)
         if (column_at(row->columns, at)->has_values)
-            g_ptr_array_add(lines, g_strdup_printf("%-*s  %s", width,
-                                                   column_at(row->columns, at)->header,
-                                                   row->cells[at]));
+            g_ptr_array_add(lines,
+                            g_strdup_printf("%-*s  %s", width, column_at(row->columns, at)->header,
+                                            row->cells[at]));
     if (row && row->text)
         g_ptr_array_add(lines, g_strdup(row->text));
     dialog_show("This row in full", lines);

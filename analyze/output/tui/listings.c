@@ -4,6 +4,11 @@
 #include "analyze/output/listings.h"
 #include "analyze/output/tui/reports.h"
 
+enum {
+    /* As a least width: the start of such a text says the most, so it runs off the screen. */
+    UNCUT = 1000
+};
+
 static struct cell percent_or_blank(struct cost cost, double percent)
 {
     return cost.samples ? cell_real(CELL_PERCENT, 2, percent) : cell_text("");
@@ -58,13 +63,13 @@ static void add_instruction(struct sheet *sheet, const GArray *columns,
     g_autofree char *address = g_strdup_printf("%" PRIx64, row->address);
     g_autoptr(GString) data = g_string_new(NULL);
     append_data_name(data, row->data);
-    const struct cell cells[] = {percent_or_blank(row->cost, row->cost.overhead),
-                                 row->time.wait >= 0.005 ? cell_real(CELL_PERCENT, 2, row->time.wait)
-                                                         : cell_text(""),
-                                 mean_or_blank(row->cost),
-                                 {CELL_WORD, .text = address},
-                                 cell_text(row->instruction),
-                                 cell_text(data->str)};
+    const struct cell cells[] = {
+        percent_or_blank(row->cost, row->cost.overhead),
+        row->time.wait >= 0.005 ? cell_real(CELL_PERCENT, 2, row->time.wait) : cell_text(""),
+        mean_or_blank(row->cost),
+        {CELL_WORD, .text = address},
+        cell_text(row->instruction),
+        cell_text(data->str)};
     link_to_code(sheet, sheet_add_cells(sheet, columns, cells), row);
 }
 
@@ -86,9 +91,12 @@ static void consider_opening_at_last(const struct sheet_filler *filler)
 void sheet_read_annotation(const struct sheet_filler *filler, const struct annotation *function)
 {
     const struct table_column headers[] = {
-        {"overhead", "Overhead", 0, true}, {"wait", "Wait", 0, true}, {"mean", mean_header(function->summary), 0, true},
-        {"address", "Address", 0, true},   {"instruction", "Instruction", 0, false},
-        {"data", "Data", 0, false},
+        {"overhead", "Overhead", 0, true},
+        {"wait", "Wait", 0, true},
+        {"mean", mean_header(function->summary), 0, true},
+        {"address", "Address", 0, true},
+        {"instruction", "Instruction", UNCUT, false},
+        {"data", "Data", UNCUT, false},
     };
     struct sheet *sheet = filler->sheet;
     const struct instruction_row *first =
@@ -114,7 +122,8 @@ void sheet_read_annotation(const struct sheet_filler *filler, const struct annot
         srcline = row->srcline;
         add_instruction(sheet, columns, row);
         consider_opening_at_last(filler);
-        if (row->description && instruction_is_hot(function, row) && row->time.access != described) {
+        if (row->description && instruction_is_hot(function, row) &&
+            row->time.access != described) {
             g_autofree char *text = g_strconcat("    ^ ", row->description, NULL);
             link_to_code(sheet, add_within_table(sheet, columns, LOOK_FAINT, text), row);
             described = row->time.access;
@@ -136,8 +145,7 @@ static void add_field(struct sheet *sheet, const GArray *columns, const struct l
                                  cell_text(row->type_name ?: "")};
     GArray *choice = choice_new();
     if (row->kind != ROW_HOLE)
-        choice_add_text(choice, "data_type",
-                        sheet_keep(sheet, (row->element ?: row->type)->name));
+        choice_add_text(choice, "data_type", sheet_keep(sheet, (row->element ?: row->type)->name));
     if (placed && row->kind != ROW_HOLE && !row->element)
         choice_add_text(choice, "data_field", sheet_keep(sheet, row->name));
     sheet_row_stands_for(sheet, sheet_add_cells(sheet, columns, cells), choice);

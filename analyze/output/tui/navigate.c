@@ -55,7 +55,7 @@ static enum screen_kind next_table(const struct tui_screen *screen)
         enum screen_kind kind;
         const char *key;
     } tables[] = {{SCREEN_CODE, "sym"},     {SCREEN_DATA, "data_map"}, {SCREEN_FIELDS, "data_type"},
-                  {SCREEN_LINES, "user_srcline"}, {SCREEN_LEVELS, "mem"},    {SCREEN_THREADS, "tid"}};
+                  {SCREEN_LINES, LINE_KEY}, {SCREEN_LEVELS, "mem"},    {SCREEN_THREADS, "tid"}};
     for (size_t at = 0; at < G_N_ELEMENTS(tables); at++)
         if (!choice_find(screen->choice, tables[at].key))
             return tables[at].kind;
@@ -138,8 +138,9 @@ void act_zoom(struct tui_session *session, int zoom)
                                     : row && row->choice ? choice_find(row->choice, keys[zoom])
                                                          : NULL;
     /* Without one in the row, the user chooses from a table of them. */
-    struct tui_screen *screen = derive_from_screen(
-        from, value ? SCREEN_CODE : zoom == ZOOM_THREAD ? SCREEN_THREADS : SCREEN_KEYS);
+    struct tui_screen *screen = derive_from_screen(from, value                 ? SCREEN_CODE
+                                                         : zoom == ZOOM_THREAD ? SCREEN_THREADS
+                                                                               : SCREEN_KEYS);
     if (value) {
         g_autoptr(GArray) choice = g_array_append_vals(choice_new(), value, 1);
         g_autofree char *label = choice_label(choice);
@@ -204,6 +205,7 @@ void act_ask_time(struct tui_session *session, int unused G_GNUC_UNUSED)
     const char *typed = dialog_ask(screen, "Seconds from the first sample, as START,STOP", NULL);
     if (!typed || !*typed)
         return;
-    g_autofree char *span = g_strdelimit(g_strconcat(*typed == ',' ? "+0" : "+", typed + (*typed == '+'), NULL), "-", ',');
+    g_autofree char *span = g_strdelimit(
+        g_strconcat(*typed == ',' ? "+0" : "+", typed + (*typed == '+'), NULL), "-", ',');
     open_narrowed(session, TIME_KEY, span);
 }

@@ -13,22 +13,28 @@ enum {
 extern const struct view view_advise, view_tables, view_sharing, view_annotate, view_layout,
     view_calls, view_dump;
 
-#define TABLE(name, sort_keys, ...) \
-    {name, &view_tables, sort_keys, .has_one_event = true, __VA_ARGS__}
-#define CALLS(name, order)                                                              \
-    {name, &view_calls, .options = "--call-graph=" order, .subject_key = "sym",         \
-     .lifted_keys = CODE_KEYS, .has_one_event = true}
+#define USE_COLUMNS "overhead,offset,stores,tids,data_field,sym,srcline"
+
+#define TABLE(name, sort_keys, ...)                                       \
+    {                                                                     \
+        name, &view_tables, sort_keys, .has_one_event = true, __VA_ARGS__ \
+    }
+#define CALLS(name, order)                                                         \
+    {                                                                              \
+        name, &view_calls, .options = "--call-graph=" order, .subject_key = "sym", \
+                           .lifted_keys = CODE_KEYS, .has_one_event = true         \
+    }
 
 // clang-format off
 const struct screen_type screen_types[SCREEN_KINDS] = {
     [SCREEN_ADVICE] = {"Advice", &view_advise, .needs_late_names = true},
     [SCREEN_CODE] = TABLE("Code", "sym,dso"),
-    [SCREEN_LINES] = TABLE("Lines", "user_srcline,sym", .needs_late_names = true),
+    [SCREEN_LINES] = TABLE("Lines", LINE_KEY ",sym", .needs_late_names = true),
     [SCREEN_DATA] = TABLE("Data", "data_range,data_sym,alloc_site,data_map,data_region"),
     [SCREEN_FIELDS] = TABLE("Fields", "data_type,data_field", .needs_late_names = true),
     [SCREEN_THREADS] = TABLE("Threads", "tid,comm,tgid"),
     [SCREEN_LEVELS] = TABLE("Levels", "mem"),
-    [SCREEN_SHARING] = {"Sharing", &view_sharing, .needs_late_names = true},
+    [SCREEN_SHARING] = {"Sharing", &view_sharing, .shown = USE_COLUMNS, .needs_late_names = true},
     [SCREEN_TIME] = TABLE("Time", TIME_KEY),
     [SCREEN_KEYS] = TABLE("Table", "sym", .needs_late_names = true),
     [SCREEN_ANNOTATE] = {"Source", &view_annotate, .subject_key = "sym",
@@ -41,7 +47,7 @@ const struct screen_type screen_types[SCREEN_KINDS] = {
     [SCREEN_SAMPLES] = {"Samples", &view_dump, .options = "--format=csv",
                         .shown = "time_ns,tid,op,addr,weight,sym,reg:"},
     [SCREEN_LINE_USES] = {"Contended lines", &view_sharing, .subject_key = "dcacheline",
-                          .needs_late_names = true},
+                          .shown = USE_COLUMNS, .needs_late_names = true},
     [SCREEN_OTHER] = {"Report", .needs_late_names = true},
 };
 // clang-format on
@@ -82,6 +88,7 @@ struct tui_screen *screen_create(const struct view *view, const struct settings 
                               .percent_limit = settings->percent_limit};
     struct tui_screen *screen = screen_derive(&root, kind_of(view, settings));
     screen->view = view ?: screen->view;
+    screen->may_be_partial = true;
     screen->is_unfolded = settings->unfold;
     if (settings->view_argument && *settings->view_argument)
         screen->subject = g_intern_string(settings->view_argument);
@@ -96,6 +103,8 @@ struct tui_screen *screen_create(const struct view *view, const struct settings 
         screen_narrow_by_text(screen, TIME_KEY, settings->time->str);
     if (settings->where)
         screen_narrow(screen, everything, settings->where->str);
+    if (screen->subject)
+        screen_narrow(screen, everything, screen->subject);
     return screen;
 }
 
@@ -104,7 +113,7 @@ struct tui_screen *screen_copy(const struct tui_screen *screen)
     struct tui_screen *copy = g_memdup2(screen, sizeof(*screen));
     copy->choice = g_array_copy(screen->choice);
     copy->sheet = NULL;
-    copy->is_stale = false;
+    copy->is_stale = copy->may_be_partial = false;
     return copy;
 }
 

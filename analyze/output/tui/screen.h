@@ -58,14 +58,15 @@ struct tui_screen {
     enum percentage percentage;
     double percent_limit;
     uint64_t most_rows;
+    bool may_be_partial; /* A large recording shows its code while the advice is worked out. */
     bool is_unfolded;
     bool hides_source;
 
     struct sheet *sheet; /* NULL until it is loaded. */
     guint cursor;
     guint top;
-    bool has_moved; /* The user has moved the cursor. */
-    bool is_stale;  /* The recording may have moved on while another screen was on top. */
+    bool has_moved;        /* The user has moved the cursor. */
+    bool is_stale;         /* The recording may have moved on while another screen was on top. */
     const char *time_mark; /* The span of the row at which a range of times begins. */
     int shift;             /* Sideways; negative while the columns are cut to fit. */
 };

@@ -3,9 +3,7 @@
 #include "analyze/output/tui/draw.h"
 
 enum {
-    REFRESH_US = 1000000,
-    /* A slow refresh is followed by a rest this many times as long. */
-    REST_FACTOR = 2,
+    REFRESH_US = 1000000
 };
 
 struct tui_screen *session_screen(const struct tui_session *session)
@@ -61,7 +59,8 @@ static void place_cursor(struct tui_screen *screen)
 {
     const struct sheet *sheet = screen->sheet;
     guint place = sheet->first_row;
-    for (guint at = MIN(sheet->rows->len, (guint)draw_body_height() / 2); !sheet->first_row && at--;)
+    for (guint at = MIN(sheet->rows->len, (guint)draw_body_height() / 2);
+         !sheet->first_row && at--;)
         place = sheet_row(sheet, at)->choice ? at : place;
     screen->top = 0;
     screen_jump(screen, place);
@@ -75,7 +74,8 @@ static void keep_cursor(struct tui_screen *screen, const struct tui_screen *old)
     for (guint at = 0; was && was->label && old->has_moved && at < screen->sheet->rows->len; at++) {
         const struct sheet_row *row = sheet_row(screen->sheet, at);
         int distance = abs((int)at - (int)old->cursor);
-        if (!g_strcmp0(row->label, was->label) && !row->cells == !was->cells && distance < nearest) {
+        if (!g_strcmp0(row->label, was->label) && !row->cells == !was->cells &&
+            distance < nearest) {
             nearest = distance;
             place = (int)at;
         }
@@ -90,7 +90,8 @@ static void keep_cursor(struct tui_screen *screen, const struct tui_screen *old)
 static void arrive(struct tui_session *session, struct tui_screen *screen)
 {
     const struct tui_screen *old = session_screen(session);
-    if (session->arrival == ARRIVAL_RELOAD || (session->arrival == ARRIVAL_REFRESH && old->has_moved))
+    if (session->arrival == ARRIVAL_RELOAD ||
+        (session->arrival == ARRIVAL_REFRESH && old->has_moved))
         keep_cursor(screen, old);
     else
         place_cursor(screen);
@@ -114,7 +115,8 @@ void session_stop_loading(struct tui_session *session)
         screen_destroy(load_finish(g_steal_pointer(&session->load), NULL));
 }
 
-void session_open(struct tui_session *session, struct tui_screen *screen, enum screen_arrival arrival)
+void session_open(struct tui_session *session, struct tui_screen *screen,
+                  enum screen_arrival arrival)
 {
     session_cancel(session);
     session->waiting = screen;
@@ -142,11 +144,13 @@ static bool take_load(struct tui_session *session, GError **error)
     int64_t now_us = g_get_monotonic_time(), taken_us = now_us - session->load_start_us;
     if (session->load_is_dropped)
         return true;
-    session->next_refresh_us = now_us + MAX(REFRESH_US - taken_us, REST_FACTOR * taken_us);
+    /* Refreshing takes at most half of the time, which the target may need. */
+    session->next_refresh_us = now_us + MAX(REFRESH_US - taken_us, taken_us);
     if (screen) {
         arrive(session, screen);
     } else if (session_screen(session)) {
         session_say(session, "%s", problem->message);
+        session_screen(session)->sheet->is_partial &= session->arrival != ARRIVAL_REFRESH;
     } else {
         g_propagate_error(error, g_steal_pointer(&problem));
         return false;
@@ -157,6 +161,8 @@ static bool take_load(struct tui_session *session, GError **error)
 static bool refresh_is_due(struct tui_session *session)
 {
     const struct tui_screen *screen = session_screen(session);
+    if (screen && screen->sheet->is_partial)
+        return true;
     if (!screen || !screen->sheet->is_live || session->is_frozen ||
         g_get_monotonic_time() < session->next_refresh_us)
         return false;

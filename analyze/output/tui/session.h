@@ -14,9 +14,9 @@ struct tui_session {
     struct tui_host *host;
     GPtrArray *stack; /* struct tui_screen; empty until the first is loaded. */
     struct screen_load *load;
-    enum screen_arrival arrival;       /* Of `load`. */
-    bool load_is_dropped;       /* It has been cancelled, and has yet to return. */
-    struct tui_screen *waiting; /* For `load` to return. */
+    enum screen_arrival arrival; /* Of `load`. */
+    bool load_is_dropped;        /* It has been cancelled, and has yet to return. */
+    struct tui_screen *waiting;  /* For `load` to return. */
     enum screen_arrival waiting_arrival;
     int64_t load_start_us;
     int64_t next_refresh_us;
@@ -31,7 +31,8 @@ struct tui_screen *session_screen(const struct tui_session *session);
 const struct sheet_row *session_row(const struct tui_session *session);
 
 /* Takes over `screen`, which arrives once it is loaded. */
-void session_open(struct tui_session *session, struct tui_screen *screen, enum screen_arrival arrival);
+void session_open(struct tui_session *session, struct tui_screen *screen,
+                  enum screen_arrival arrival);
 void session_go_back(struct tui_session *session);
 
 /* Whether the user is waiting for a screen. */

@@ -63,7 +63,8 @@ struct sheet_row *sheet_add_text(struct sheet *sheet, enum row_look look, const 
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return add_row(sheet, (struct sheet_row){look, sheet_keep_printable(sheet, text), .wraps = true});
+    return add_row(sheet,
+                   (struct sheet_row){look, sheet_keep_printable(sheet, text), .wraps = true});
 }
 
 void sheet_add_break(struct sheet *sheet)
@@ -84,9 +85,12 @@ const GArray *sheet_add_table(struct sheet *sheet, const struct table_column *co
     for (size_t at = 0; at < count; at++) {
         g_autofree char *header = g_strstrip(g_strdup(columns[at].header));
         headers[at] = sheet_keep_printable(sheet, header);
-        struct sheet_column column = {sheet_keep(sheet, columns[at].name), headers[at],
+        struct sheet_column column = {sheet_keep(sheet, columns[at].name),
+                                      headers[at],
                                       (int)display_width(headers[at], strlen(headers[at])),
-                                      sheet->rows->len, .right_aligned = columns[at].right_aligned};
+                                      sheet->rows->len,
+                                      (int)columns[at].least_width,
+                                      .right_aligned = columns[at].right_aligned};
         g_array_append_val(table, column);
     }
     g_array_set_clear_func(table, clear_column);

@@ -12,10 +12,12 @@ struct sheet_column {
     const char *header;
     int width; /* Of its widest cell. */
     guint header_row;
+    int least_width; /* To which it may be cut. */
     bool right_aligned;
     bool is_hidden;
+    bool is_minor; /* Left out while the table is cut to fit. */
     bool has_values;
-    bool has_names; /* So it may be cut. */
+    bool has_names;          /* So it may be cut. */
     GHashTable *short_names; /* By cell, for `short_width`; NULL until they are needed. */
     int short_width;
 };
@@ -32,7 +34,7 @@ struct sheet_row {
     enum row_look look;
     const char *text; /* Unless it has cells. */
     bool wraps;
-    bool is_fold; /* It stands for rows that are left out. */
+    bool is_fold;          /* It stands for rows that are left out. */
     const GArray *columns; /* struct sheet_column: those of the table that it is in, or NULL. */
     const char **cells;
     double percent;    /* Its first percentage, or 0. */
@@ -50,6 +52,7 @@ struct sheet {
     guint first_row;   /* To open at. */
     bool has_more_rows;
     bool is_live;
+    bool is_partial;
     GStringChunk *texts;
     GPtrArray *tables;
 };

@@ -116,7 +116,8 @@ static void hide_empty_columns(const struct table_reader *reader, guint first_ro
     for (guint at = 0; at < reader->columns->len; at++) {
         struct sheet_column *column = column_at(reader->columns, at);
         bool is_empty = may_hide && !column->has_values && strcmp(column->name, "data_map") != 0;
-        column->is_hidden = is_empty || !is_listed(column->name, screen_types[screen->kind].shown);
+        column->is_hidden = is_empty;
+        column->is_minor = !is_listed(column->name, screen_types[screen->kind].shown);
         for (guint row = first_row; is_empty && is_whole && row < sheet->rows->len; row++)
             if (sheet_row(sheet, row)->choice)
                 choice_remove(sheet_row(sheet, row)->choice, column->name);

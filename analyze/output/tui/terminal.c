@@ -53,7 +53,8 @@ static void restore_and_die(int number)
     /* A child that reads DWARF inherits the handler. */
     if (taken.owner == getpid()) {
         tcsetattr(STDIN_FILENO, TCSANOW, &taken.modes);
-        ssize_t ignored G_GNUC_UNUSED = write(STDOUT_FILENO, taken.farewell, strlen(taken.farewell));
+        ssize_t ignored G_GNUC_UNUSED =
+            write(STDOUT_FILENO, taken.farewell, strlen(taken.farewell));
     }
     raise(number);
 }

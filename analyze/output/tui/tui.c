@@ -26,7 +26,8 @@ static char *describe_place(const struct tui_screen *screen)
     if (!screen_search_hides_rows(screen) || !row || !row->cells || row->look == LOOK_HEADER)
         return g_strdup("");
     guint header = column_at(row->columns, 0)->header_row;
-    return g_strdup_printf("%u/%u%s", screen->cursor - header, screen->sheet->rows->len - 1 - header,
+    return g_strdup_printf("%u/%u%s", screen->cursor - header,
+                           screen->sheet->rows->len - 1 - header,
                            screen->sheet->has_more_rows ? "+" : "");
 }
 
@@ -45,6 +46,9 @@ static void draw(struct tui_session *session)
     draw_screen(screen, !is_live ? NULL : session->is_frozen ? "frozen" : "live");
     if (session_is_busy(session)) {
         draw_progress(session);
+    } else if (session->load && screen && screen->sheet->is_partial) {
+        g_autofree char *text = g_strdup_printf("%u%% of a pass", load_progress(session->load));
+        draw_foot(INK_FAINT, key_hints(session), text);
     } else if (session->message) {
         draw_foot(INK_REVERSE, session->message, NULL);
     } else if (screen) {
@@ -105,7 +109,11 @@ bool tui_run(struct tui_host *host, const struct view *view, const struct settin
         return false;
     g_autoptr(GPtrArray) stack = g_ptr_array_new_with_free_func((GDestroyNotify)screen_destroy);
     struct tui_session session = {.host = host, .stack = stack};
-    session_open(&session, screen_create(view, settings), ARRIVAL_PUSH);
+    struct tui_screen *first = screen_create(view, settings);
+    /* Advice needs debug information, which may take longer to read than a refresh has. */
+    session_open(&session, host->keep ? screen_derive(first, SCREEN_CODE) : first, ARRIVAL_PUSH);
+    if (host->keep)
+        screen_destroy(first);
     bool shown = interact(&session, error);
     session_stop_loading(&session);
     terminal_close();

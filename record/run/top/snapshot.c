@@ -24,8 +24,8 @@ struct top_snapshot {
 struct top_snapshot *top_snapshot_create(const char *live_path, const struct name_settings *names)
 {
     struct top_snapshot *snapshot = g_new(struct top_snapshot, 1);
-    *snapshot = (struct top_snapshot){live_path, g_strconcat(live_path, ".shown", NULL),
-                                      .names = names};
+    *snapshot =
+        (struct top_snapshot){live_path, g_strconcat(live_path, ".shown", NULL), .names = names};
     return snapshot;
 }
 
@@ -60,7 +60,8 @@ static bool take(struct top_snapshot *snapshot, GError **error)
     discard(snapshot);
     sqlite3 *live = NULL;
     char *copy = sqlite3_mprintf("VACUUM INTO %Q", snapshot->path);
-    bool taken = open_own(snapshot->live_path, &live, error) && recording_execute(live, copy, error);
+    bool taken =
+        open_own(snapshot->live_path, &live, error) && recording_execute(live, copy, error);
     sqlite3_free(copy);
     sqlite3_close(live);
     taken = taken && open_own(snapshot->path, &snapshot->db, error) &&

@@ -8,8 +8,8 @@ struct top_snapshot *top_snapshot_create(const char *live_path, const struct nam
 void top_snapshot_destroy(struct top_snapshot *snapshot);
 
 /*
- * Returns the path of a complete recording, or NULL. It is copied afresh if `newest`, and has source
- * lines, types and code if `with_late_names`. Nothing may have the earlier one open.
+ * Returns the path of a complete recording, or NULL. It is copied afresh if `newest`, and has
+ * source lines, types and code if `with_late_names`. Nothing may have the earlier one open.
  */
 const char *top_snapshot_prepare(struct top_snapshot *snapshot, bool newest, bool with_late_names,
                                  GError **error);

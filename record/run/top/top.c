@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ enum {
     STEP_US = 1000000,
     /* By then the file has a commit with samples. */
     VIEW_AFTER_US = 400000,
+    LARGEST_FILE = 64 << 20,
 };
 
 struct top {
@@ -33,6 +35,8 @@ struct top {
     int64_t next_step_us;
     struct child view;
     bool was_quit;
+    bool can_start_again;
+    bool is_full;
 };
 
 static void prepare_view_process(void *data)
@@ -62,10 +66,22 @@ static void started(struct companion *self, struct pipeline *pipeline,
                     struct stream *stream G_GNUC_UNUSED)
 {
     struct top *top = CONTAINER_OF(self, struct top, companion);
+    if (!top->writer)
+        top->view_due_us = g_get_monotonic_time() + VIEW_AFTER_US;
     top->writer = pipeline_writer(pipeline);
-    top->view_due_us = g_get_monotonic_time() + VIEW_AFTER_US;
     top->next_step_us = g_get_monotonic_time() + STEP_US;
     window_begin(top->writer);
+}
+
+/* Samples go, but the names of all the code and processes that they were in stay. */
+static void end_if_full(struct top *top)
+{
+    struct stat status;
+    if (!top->can_start_again || top->is_full || stat(top->path, &status) ||
+        status.st_size < LARGEST_FILE)
+        return;
+    top->is_full = true;
+    kill(getpid(), SIGTERM);
 }
 
 static void after_round(struct companion *self, uint64_t settled_time G_GNUC_UNUSED)
@@ -75,6 +91,7 @@ static void after_round(struct companion *self, uint64_t settled_time G_GNUC_UNU
     if (now_us >= top->next_step_us) {
         top->next_step_us = MAX(top->next_step_us + STEP_US, now_us);
         window_advance(top->writer);
+        end_if_full(top);
     }
     if (top->view_due_us && now_us >= top->view_due_us && writer_has_committed(top->writer))
         start_view(top);
@@ -100,6 +117,8 @@ static bool prepare(struct top *top, const struct recorder_settings *settings, G
         g_free(viewer);
         return false;
     }
+    top->can_start_again = !settings->command && !settings->control.duration_us &&
+                           !control_request_pauses(&settings->control);
     top->path = g_build_filename(top->folder, "live.db", NULL);
     g_ptr_array_add(top->view_command, viewer);
     g_ptr_array_add(top->view_command, g_strdup("--tui"));
@@ -148,6 +167,14 @@ struct companion *top_companion(struct top *top)
     return &top->companion;
 }
 
+bool top_starts_again(struct top *top, struct signals *signals)
+{
+    bool again = top->is_full && !top->was_quit;
+    top->is_full = false;
+    signals->has_asked_to_end &= !again;
+    return again;
+}
+
 static bool was_told_to_end(int wait_status)
 {
     int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
@@ -175,7 +202,8 @@ static void release_messages(const struct top *top)
 {
     char buffer[BUFSIZ];
     ssize_t length = 0;
-    for (off_t at = 0; (length = pread(STDERR_FILENO, buffer, sizeof(buffer), at)) > 0; at += length)
+    for (off_t at = 0; (length = pread(STDERR_FILENO, buffer, sizeof(buffer), at)) > 0;
+         at += length)
         if (write(top->standard_error, buffer, (size_t)length) != length)
             break;
     dup2(top->standard_error, STDERR_FILENO);

@@ -20,6 +20,9 @@ const char *top_path(const struct top *top);
 /* Starts the view, keeps the file small, and ends the recording when the view has gone. */
 struct companion *top_companion(struct top *top);
 
+/* Whether the recording was ended because its file is full, so that a new one must follow. */
+bool top_starts_again(struct top *top, struct signals *signals);
+
 /*
  * After a recording that ended by itself, the view stays until the user quits. A command that the
  * user ended by quitting has not failed, and loses its status. Returns false if the view failed.

@@ -8,20 +8,22 @@
 #define MOST_LOOP_TICKS "20000"
 
 /* The counters that run through a recording. Those of `meta` have no event. */
-#define COUNTERS                                                                       \
-    "(SELECT event_id, reason, samples, cost FROM raw_skipped UNION ALL"               \
+#define COUNTERS                                                                           \
+    "(SELECT event_id, reason, samples, cost FROM raw_skipped UNION ALL"                   \
     " SELECT NULL, key, value, NULL FROM meta WHERE key IN ('lost_samples', 'lost_ticks'," \
     " 'throttled'))"
 
-#define START "(SELECT time_ns FROM top_mark WHERE id = (SELECT max(id) - " SECONDS " FROM top_mark))"
+#define START \
+    "(SELECT time_ns FROM top_mark WHERE id = (SELECT max(id) - " SECONDS " FROM top_mark))"
 #define LAST_OLD_SAMPLE "(SELECT max(id) FROM raw_sample WHERE time_ns <= " START ")"
 
 void window_begin(struct writer *writer)
 {
     /* Each second's mark holds the latest time in the file, in whatever clock the samples have. */
-    writer_queue(writer, "CREATE TABLE top_mark (id INTEGER PRIMARY KEY, time_ns INTEGER)", NULL, 0);
-    writer_queue(writer, "CREATE TABLE top_counter (mark_id, event_id, reason, samples, cost)", NULL,
+    writer_queue(writer, "CREATE TABLE top_mark (id INTEGER PRIMARY KEY, time_ns INTEGER)", NULL,
                  0);
+    writer_queue(writer, "CREATE TABLE top_counter (mark_id, event_id, reason, samples, cost)",
+                 NULL, 0);
 }
 
 void window_advance(struct writer *writer)
@@ -47,26 +49,37 @@ void window_advance(struct writer *writer)
         writer_queue(writer, statements[at], NULL, 0);
 }
 
-#define AT_START(column, match)                                                           \
-    "(SELECT total(c." column ") FROM top_counter c WHERE " match                         \
+#define AT_START(column, match)                                   \
+    "(SELECT total(c." column ") FROM top_counter c WHERE " match \
     " AND c.mark_id = (SELECT max(id) - " SECONDS " FROM top_mark))"
 #define OF_SKIPPED "c.event_id = raw_skipped.event_id AND c.reason = raw_skipped.reason"
 
 /* What was measured of the whole run alone is not known of its last seconds. */
-static const char SETTLE_COUNTERS[] =
-    "UPDATE raw_skipped SET samples = samples - " AT_START("samples", OF_SKIPPED) ","
-    "    cost = cost - " AT_START("cost", OF_SKIPPED) ";"
-    "DELETE FROM raw_skipped WHERE samples = 0;"
-    "UPDATE meta SET value = CAST(value - " AT_START("samples", "c.reason = key") " AS INTEGER)"
-    "    WHERE key IN (SELECT reason FROM top_counter WHERE event_id IS NULL);"
-    "DELETE FROM meta WHERE " START " NOT NULL AND key IN ('cpu_ns', 'sampled_ns',"
-    "    'recorder_cpu_ns', 'overhead_percent');"
-    "UPDATE raw_region SET count = 0, elapsed_ns = NULL, min_ns = NULL, max_ns = NULL"
-    "    WHERE " START " NOT NULL;"
-    "REPLACE INTO meta SELECT 'duration_ns', max(time_ns) - min(time_ns) FROM raw_sample"
-    "    WHERE " START " NOT NULL;"
-    "REPLACE INTO meta VALUES ('complete', 1);"
-    "DROP TABLE top_counter; DROP TABLE top_mark;";
+static const char SETTLE_COUNTERS[] = "UPDATE raw_skipped SET samples = samples - " AT_START(
+    "samples",
+    OF_SKIPPED) ","
+                "    cost = cost - " AT_START(
+                    "cost",
+                    OF_SKIPPED) ";"
+                                "DELETE FROM raw_skipped WHERE samples = 0;"
+                                "UPDATE meta SET value = CAST(value - " AT_START(
+                                    "samples",
+                                    "c.reason = key") " AS INTEGER)"
+                                                      "    WHERE key IN (SELECT reason FROM "
+                                                      "top_counter WHERE event_id IS NULL);"
+                                                      "DELETE FROM meta WHERE " START
+                                                      " NOT NULL AND key IN ('cpu_ns', "
+                                                      "'sampled_ns',"
+                                                      "    'recorder_cpu_ns', 'overhead_percent');"
+                                                      "UPDATE raw_region SET count = 0, elapsed_ns "
+                                                      "= NULL, min_ns = NULL, max_ns = NULL"
+                                                      "    WHERE " START " NOT NULL;"
+                                                      "REPLACE INTO meta SELECT 'duration_ns', "
+                                                      "max(time_ns) - min(time_ns) FROM raw_sample"
+                                                      "    WHERE " START " NOT NULL;"
+                                                      "REPLACE INTO meta VALUES ('complete', 1);"
+                                                      "DROP TABLE top_counter; DROP TABLE "
+                                                      "top_mark;";
 
 /* Readers keep arrays by id, so ids must start at 1. The detour avoids clashes on the way. */
 static void append_renumbering(GString *sql, const char *table, const char *id, const char *owner)
