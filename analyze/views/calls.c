@@ -1,9 +1,11 @@
 /* Each function's own cost and that of all that it calls, and the trees of calls under it. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "analyze/engine/attributes.h"
 #include "analyze/findings/notes.h"
 #include "analyze/model/calls/paths.h"
+#include "analyze/model/waiting/columns.h"
 #include "analyze/views/view.h"
 #include "util/error.h"
 #include "util/order.h"
@@ -42,6 +44,7 @@ struct calls {
     bool goes_up;
     bool as_text;
     bool names_events;
+    double cpu_ns; /* If the cost is the waiting, its whole; else 0. */
     GArray *lines;
 
     /* Of the event in hand. */
@@ -52,7 +55,15 @@ struct calls {
 
 static double percent_of(const struct calls *calls, uint32_t event, uint64_t cost)
 {
-    return 100 * (double)cost / (double)MAX(calls->paths.groups->tables[event].total.cost, 1);
+    double whole = calls->cpu_ns ?: (double)calls->paths.groups->tables[event].total.cost;
+    return 100 * (double)cost / MAX(whole, 1);
+}
+
+static uint64_t path_cost(const struct calls *calls, const uint64_t *row)
+{
+    const struct groups *groups = calls->paths.groups;
+    return calls->cpu_ns ? (uint64_t)llround(groups_spread(groups, row, PATH_SECOND_MEASURE))
+                         : groups_sums(groups, row).cost;
 }
 
 static uint32_t function_on(const struct calls *calls, const struct path_cursor *cursor,
@@ -164,7 +175,7 @@ static GArray *total_functions(struct calls *calls)
 
     for (size_t number = 1; number <= table->count; number++) {
         const uint64_t *row = groups_row(groups, table->first + number - 1);
-        struct path_cursor cursor = {groups_sums(groups, row).cost, .first = calls->pool->len};
+        struct path_cursor cursor = {path_cost(calls, row), .first = calls->pool->len};
         paths_expand(&calls->paths, row, calls->pool);
         cursor.length = calls->pool->len - cursor.first;
         for (uint32_t at = 0; at < cursor.length; at++) {
@@ -264,6 +275,8 @@ static void add_notes(const struct calls *calls, struct report *report)
     g_autoptr(GPtrArray) notes = findings_new();
     report_add_caption(report, "Samples: %" G_GUINT64_FORMAT " of event '%s'",
                        calls->paths.groups->tables[calls->event].shown.samples, event->name);
+    if (calls->cpu_ns)
+        report_add_caption(report, "Children and Self are waiting, as shares of the CPU time");
     note_event(event, notes);
     report_add_findings(report, ITEM_FINDING, notes);
 }
@@ -288,6 +301,25 @@ static void add_events(struct calls *calls, struct report *report)
     calls->names_events = shown > 1 && !calls->as_text;
     if (!calls->as_text)
         add_table(calls, report);
+}
+
+/* With -F +wait, the waiting takes the place of the cost. */
+static bool choose_cost(struct calls *calls, struct recording *recording,
+                        const struct request *request, const struct selection *selection,
+                        GError **error)
+{
+    const GString *fields = request->settings->fields;
+    if (!fields)
+        return true;
+    if (!g_ptr_array_find(request->measures, &measure_wait, NULL) || strchr(fields->str, ','))
+        return set_error(error, "-F does not go with -g or --children, except as -F +wait");
+    struct time_split split;
+    if (!waiting_split(recording, selection, &split, error))
+        return false;
+    calls->cpu_ns = MAX(split.total, 1);
+    return waiting_of(recording, error)->has_time ||
+           set_error(error, "%s has no clock ticks, so its waiting is unknown; leave out -F",
+                     recording->reader->name);
 }
 
 static bool build(struct recording *recording, const struct request *request, struct report *report,
@@ -317,8 +349,10 @@ static bool build(struct recording *recording, const struct request *request, st
         .pool = pool,
         .cursors = cursors,
     };
-    bool grouped =
-        paths_init(&calls.paths, recording, report_copy(report, &selection), NULL, error);
+    if (!choose_cost(&calls, recording, request, &selection, error))
+        return false;
+    bool grouped = paths_init_with(&calls.paths, recording, report_copy(report, &selection), NULL,
+                                   calls.cpu_ns ? &measure_wait : NULL, error);
     report_own(report, report_copy(report, &calls.paths), paths_deinit);
     report_unmatched_filters(report, recording, request);
     if (grouped)
@@ -328,7 +362,7 @@ static bool build(struct recording *recording, const struct request *request, st
 
 const struct view view_calls = {
     .selected_by = OPTION_CALLS,
-    .takes = OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
+    .takes = OPTION_FIELDS | OPTION_PERCENT_LIMIT | OPTIONS_FORMAT | OPTION_LIMIT | OPTION_FILTER,
     .build = build,
     .needs = needs_samples,
 };

@@ -8,7 +8,8 @@ import sqlite3
 import elf_facts
 import machines as m
 import pytest
-from harness import FIXTURES, memrec, memrep, need_timer, query, report, run, scalar, workload
+from harness import FIXTURES, MEMREP, memrec, memrep, need_timer, query, report, run, scalar
+from harness import workload
 from machines import line, run_on, sample
 from perfdata_writer import L1_LOAD, RAM_LOAD
 
@@ -90,6 +91,17 @@ def test_rows_add_up_to_the_verdict(source, keys, request):
     path = FORMAT_1 if source == "format 1" else request.getfixturevalue(source)
     rows = report(path, f"--sort={keys}", "-F", "+wait")
     assert total(rows) == pytest.approx(verdict_wait(path), abs=0.005 * len(rows) + 0.001)
+
+
+def test_call_trees_share_out_the_waiting(tmp_path_factory):
+    path = record(tmp_path_factory, f"chase:{LARGE // 4}", f"arithmetic:{SMALL}", options=["-g"])
+    rows = report(path, "--children", "-F", "+wait")
+    assert total(rows, "self") == pytest.approx(verdict_wait(path), abs=0.005 * len(rows) + 0.01)
+    calls = {row["sym"]: row for row in rows}
+    assert number(calls["chase"]["self"]) == pytest.approx(
+        number(by_symbol(path, "-F", "+wait")["chase"]["wait"]), abs=0.02)
+    assert number(calls["main"]["children"]) >= number(calls["chase"]["self"]) > 10
+    assert "-F +wait" in run(MEMREP, "-i", path, "-g", "-F", "+footprint", status=None).stderr
 
 
 def test_the_fields_change_no_other_column(large):

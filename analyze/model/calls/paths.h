@@ -5,6 +5,7 @@
 
 enum {
     PATH_MOST_DEPTH = 1024, /* More than memrec writes. */
+    PATH_SECOND_MEASURE = 1,
 };
 
 struct function {

@@ -12,9 +12,6 @@
 
 struct time_reader {
     const struct waiting *waiting;
-    /* The same, with the ticks' evidence in the place of the samples'. */
-    struct waiting of_ticks;
-    struct waiting_state tick_state;
     bool has_all_ticks; /* Format 1 kept only the number of those at no access. */
 };
 
@@ -24,10 +21,7 @@ static bool start_reader(struct field *field, struct recording *recording, GErro
     if (!waiting)
         return false;
     struct time_reader *reader = field->state = g_new(struct time_reader, 1);
-    *reader = (struct time_reader){waiting, *waiting, *waiting->state, waiting->has_time};
-    reader->of_ticks.state = &reader->tick_state;
-    reader->tick_state.sample_evidence = waiting->state->tick_evidence;
-    reader->tick_state.sample_limit = waiting->state->tick_limit;
+    *reader = (struct time_reader){waiting, waiting->has_time};
     for (uint32_t at = 0; waiting->state->tick_limit <= 1 && at < recording->event_count; at++)
         reader->has_all_ticks &= !recording->events[at].skipped[SKIP_NO_ACCESS].samples;
     return true;
@@ -137,7 +131,7 @@ static struct maybe compute_meaning(const struct field *field, const struct samp
     if (meaning.is_sample)
         meaning.waiting_ns = (float)waiting_of_sample(waiting, sample);
     else if (access && !access->latency_cost)
-        meaning.waiting_ns = (float)waiting_of_sample(&reader->of_ticks, sample);
+        meaning.waiting_ns = (float)waiting_of_tick(waiting, sample);
     return (struct maybe){meaning.word, true};
 }
 

@@ -276,23 +276,36 @@ const struct access_profile *waiting_access_of_site(const struct waiting *waitin
     return access ? &waiting->accesses[access - 1] : NULL;
 }
 
-double waiting_of_sample(const struct waiting *waiting, const struct sample *sample)
+static double waiting_of_row(const struct waiting *waiting, const struct sample *sample,
+                             const uint8_t *evidence, uint32_t id_limit)
 {
     const struct waiting_state *state = waiting->state;
     uint64_t id = sample->inputs[INPUT_ID].value, site_id = sample->inputs[INPUT_SITE].value;
     const struct access_profile *profile = waiting_access_of_site(waiting, site_id);
-    if (!profile || id >= state->sample_limit)
+    if (!profile || id >= id_limit)
         return 0;
     const struct site_time *site = &state->sites[site_id];
     struct time_split split = {0};
     if (site->is_tick) {
-        add_site_time(&split, waiting, site, state->sample_evidence[id], 1);
+        add_site_time(&split, waiting, site, evidence[id], 1);
         return time_split_waiting(&split);
     }
     /* The ticks at an instruction are shared among its hardware samples that missed. */
-    return state->sample_evidence[id] != EVIDENCE_NONE && profile->latency_cost
+    return evidence[id] != EVIDENCE_NONE && profile->latency_cost
                ? time_split_waiting(&profile->time) / profile->latency_cost
                : 0;
+}
+
+double waiting_of_sample(const struct waiting *waiting, const struct sample *sample)
+{
+    const struct waiting_state *state = waiting->state;
+    return waiting_of_row(waiting, sample, state->sample_evidence, state->sample_limit);
+}
+
+double waiting_of_tick(const struct waiting *waiting, const struct sample *tick)
+{
+    const struct waiting_state *state = waiting->state;
+    return waiting_of_row(waiting, tick, state->tick_evidence, state->tick_limit);
 }
 
 double time_split_percent(const struct time_split *split, enum time_kind kind)

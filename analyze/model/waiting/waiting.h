@@ -118,6 +118,8 @@ const struct access_profile *waiting_access_of_site(const struct waiting *waitin
 
 /* The nanoseconds of memory and contention for each unit of the sample's cost. */
 double waiting_of_sample(const struct waiting *waiting, const struct sample *sample);
+/* The same for a tick that is no sample. */
+double waiting_of_tick(const struct waiting *waiting, const struct sample *tick);
 
 static inline double time_split_waiting(const struct time_split *split)
 {

@@ -18,7 +18,6 @@ enum {
     MOST_LABELS = 16,
     /* In the paths' groups, after their own. */
     FIRST_LABEL_KEY = 1,
-    WAIT_MEASURE = 1,
 };
 
 enum profile_value {
@@ -67,7 +66,7 @@ static void add_sample(struct profile_writer *writer, const uint64_t *row, const
     struct sums sums = groups_sums(groups, row);
     /* Rounding the running total keeps the sum right. */
     double before = round(writer->waiting_ns);
-    writer->waiting_ns += writer->has_waiting ? groups_spread(groups, row, WAIT_MEASURE) : 0;
+    writer->waiting_ns += writer->has_waiting ? groups_spread(groups, row, PATH_SECOND_MEASURE) : 0;
 
     uint64_t locations[PATH_MOST_DEPTH];
     Pprof__Label labels[MOST_LABELS], *label_list[MOST_LABELS];
