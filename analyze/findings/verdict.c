@@ -70,8 +70,8 @@ struct finding *find_verdict(const struct waiting *waiting, const struct time_sp
         return finding;
     }
     if (split->ticks < FEWEST_TICKS) {
-        g_string_printf(text, "Cannot tell whether memory is the limit from %.0f ticks",
-                        split->ticks);
+        g_string_printf(text, "Cannot tell whether memory is the limit from %.0f tick%s",
+                        split->ticks, split->ticks == 1 ? "" : "s");
         finding_advise(finding, "record for longer, or raise -F");
         return finding;
     }

@@ -205,5 +205,7 @@ const char *recording_meta(const struct recording *recording, const char *key)
 
 double recording_meta_number(const struct recording *recording, const char *key)
 {
-    return g_ascii_strtod(recording_meta(recording, key) ?: "0", NULL);
+    double number = g_ascii_strtod(recording_meta(recording, key) ?: "0", NULL);
+    /* Nothing that memrec measures is beyond 64 bits, or NaN. */
+    return number > -0x1p64 && number < 0x1p64 ? number : 0;
 }

@@ -1,7 +1,9 @@
 """memrep --advise, on programs with a known fix. `scripts/bench advice` times the fixes."""
+import contextlib
 import os
 import random
 import re
+import sqlite3
 
 import perfdata_writer as writer
 import pytest
@@ -53,6 +55,30 @@ def test_a_healthy_program_has_nothing_worth_changing(tmp_path, source):
     path = record(tmp_path, source, "-g")
     assert not fixes(path)
     assert "nothing worth changing" in memrep("-i", path, "--advise").stdout
+
+
+def record_case(folder, case):
+    need_timer()
+    memrec("--source=timer", "--no-probe", "--all-user", "-o", folder / "case.db",
+           workload("advice_cases.c", "-O2", "-g"), case)
+    return folder / "case.db"
+
+
+def test_a_tiled_product_is_neither_swapped_nor_split(tmp_path):
+    assert not fixes(record_case(tmp_path, "tiles")) & {"interchange", "split"}
+
+
+def test_a_look_up_in_a_called_function_is_prefetched_by_its_caller(tmp_path):
+    row = finding(record_case(tmp_path, "calls"), "prefetch")
+    assert row["sym"] == "weigh" and "the loop that calls this function" in row["advice"]
+
+
+def test_unknown_time_is_not_called_healthy(tmp_path):
+    path = record(tmp_path, "healthy_small_list.c", "-g")
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("update meta set value = value * 3 / 2 where key = 'cpu_ns'")
+        db.execute("insert or replace into meta values ('kernel_sampled', 1)")
+    assert "nothing worth changing" not in memrep("-i", path, "--advise").stdout
 
 
 def test_the_advised_command_for_reuse_ends_the_faults(tmp_path):

@@ -112,6 +112,23 @@ def test_waiting_and_footprint_follow_any_range_of_random_addresses(small, tmp_p
     assert shares == sorted(shares) and shares[0] <= 5 and shares[1] >= 25 and shares[-1] >= 90
 
 
+def test_data_in_a_moving_window_waits_less_than_the_same_data_at_random(small, tmp_path):
+    chance, shares = random.Random(1415), []
+    for shuffles in (False, True):
+        path = shutil.copy(small, tmp_path / f"{shuffles}.db")
+        with contextlib.closing(sqlite3.connect(path)) as db, db:
+            ids = db.execute("select id from samples where sym = 'chase' order by id").fetchall()
+            addresses = [(1 << 40) + (at // 16 << 24) + chance.randrange(8192) * 64
+                         for at in range(len(ids))]
+            if shuffles:
+                addresses = [(1 << 40) + chance.randrange(len(ids) << 14) * 64 for _ in ids]
+            db.executemany("update raw_sample set addr = ? where id = ?",
+                           [(address, id) for address, (id,) in zip(addresses, ids)])
+            db.execute("delete from raw_loop_tick")
+        shares.append(split(path, "-S", "chase")["memory"])
+    assert shares[0] <= shares[1] - 15
+
+
 def test_accesses_without_addresses_are_unknown(large, tmp_path):
     path = shutil.copy(large, tmp_path / "blind.db")
     with contextlib.closing(sqlite3.connect(path)) as db, db:

@@ -7,7 +7,7 @@
 
 enum {
     /* Percentages of CPU time. */
-    LEAST_GAIN = 4,
+    LEAST_GAIN = 5,
     LEAST_WAIT = 10, /* Of a finding without a gain. */
     WIDEST_RANGE = 30,
     LARGEST_GAIN = 98,
@@ -235,6 +235,8 @@ bool note_no_advice(struct recording *recording, const struct selection *selecti
                   time_split_percent(&split, TIME_FAULTS);
     for (guint at = 0; at < advice->len; at++)
         left -= ((const struct finding *)advice->pdata[at])->wait_percent;
+    /* Unknown time in the program's own code may be waiting. */
+    left += 100 * (split.kinds[TIME_UNKNOWN] - split.gaps[GAP_KERNEL]) / split.total;
     bool is_healthy = split.ticks >= FEWEST_TICKS && left < 2 * LEAST_WAIT &&
                       time_split_percent(&split, TIME_UNKNOWN) < 50;
     finding_add(notes, SEVERITY_IMPORTANT, "no advice", "%s",

@@ -120,7 +120,9 @@ static const char *find_obstacle(struct advisor *advisor, const struct hot_acces
         return advisor_text(advisor, "only about %.0f of the misses overlap",
                             MAX(profile->latency / stall, 1));
     if (code->loop == NO_LOOP)
-        return profile->pattern == PATTERN_COMPUTED ? "each call waits for its own miss" : NULL;
+        return profile->pattern == PATTERN_COMPUTED || code->is_looked_up
+                   ? "each call waits for its own miss"
+                   : NULL;
     if (profile->is_short_run)
         return code->outer_branch == NO_LOOP && profile->pattern != PATTERN_COMPUTED
                    ? NULL
@@ -132,24 +134,37 @@ static const char *find_obstacle(struct advisor *advisor, const struct hot_acces
                : NULL;
 }
 
+static bool is_far(const struct cache_model *caches, const struct access_profile *profile)
+{
+    return profile->level == LEVEL_RAM ||
+           (profile->level == LEVEL_L3 && profile->footprint > usable_last_cache(caches));
+}
+
+static struct gain gain_of_prefetch(const struct hot_access *access)
+{
+    const struct access_profile *profile = access->profile;
+    if (profile->level < LEVEL_RAM)
+        return gain_of(access, 0.25, 0.75);
+    /* The time of wrong guesses stays, and was partly hidden behind the misses. */
+    bool is_guessing = profile->code->data_branches || profile->code->calls;
+    return is_guessing ? gain_of(access, 0.45, 0.95) : gain_of(access, 0.65, 1.1);
+}
+
 void advise_on_prefetching(struct advisor *advisor)
 {
     FOR_HOT_ACCESSES(advisor, access)
     {
         const struct access_profile *profile = access->profile;
-        if (access->is_explained || profile->level < LEVEL_RAM || !profile->code ||
+        if (access->is_explained || !is_far(advisor->caches, profile) || !profile->code ||
             (profile->pattern != PATTERN_INDIRECT && profile->pattern != PATTERN_COMPUTED) ||
             profile->code->is_prefetched)
             continue;
         const char *obstacle = find_obstacle(advisor, access);
         if (!obstacle)
             continue;
-        /* The time of wrong guesses stays, and was partly hidden behind the misses. */
-        bool is_guessing = profile->code->data_branches || profile->code->calls;
-        struct cause cause = {
-            "misses that do not overlap", "prefetch",
-            advisor_text(advisor, "%s %s", access->sym, data_name(access)), access->percent,
-            is_guessing ? gain_of(access, 0.45, 0.95) : gain_of(access, 0.65, 1.1)};
+        struct cause cause = {"misses that do not overlap", "prefetch",
+                              advisor_text(advisor, "%s %s", access->sym, data_name(access)),
+                              access->percent, gain_of_prefetch(access)};
         access->is_explained = true;
         struct finding *finding = advisor_add(advisor, &cause, access);
         if (!finding)
@@ -164,11 +179,12 @@ void advise_on_prefetching(struct advisor *advisor)
                         profile->pattern == PATTERN_INDIRECT ? "Indirect" : "Computed",
                         advisor_reach(advisor, access), obstacle);
         finding_add_evidence(finding, "footprint_bytes", profile->footprint);
-        finding_advise(
-            finding,
-            "In the loop that makes these accesses, work out the address that will be used "
-            "%.0f rounds later, and fetch it now:",
-            distance);
+        finding_advise(finding,
+                       "In the loop that %s, work out the address that will be used "
+                       "%.0f rounds later, and fetch it now:",
+                       profile->code->loop == NO_LOOP ? "calls this function"
+                                                      : "makes these accesses",
+                       distance);
         g_ptr_array_add(finding->details,
                         g_strdup_printf("__builtin_prefetch(address_of_round(i + %.0f)%s);",
                                         distance, profile->writes ? ", 1" : ""));

@@ -22,6 +22,41 @@ static const char FAULT_PLACES[] =
     "LEFT JOIN raw_object o ON o.id = object_id WHERE region IN ('heap', 'anon') GROUP BY 1) "
     "ORDER BY 2 DESC";
 
+/* All the data that would gain from huge pages is one finding, which names the costliest. */
+struct huge_pages {
+    struct finding *finding;
+    GHashTable *names; /* Of its data. */
+    double tlb_percent;
+    double fault_percent;
+};
+
+/* As advisor_add. */
+static struct finding *add_huge_pages(struct advisor *advisor, struct huge_pages *huge,
+                                      const struct cause *cause, const struct hot_access *access)
+{
+    struct finding *finding = advisor_add(advisor, cause, access);
+    const char *name = access->variable ?: access->alloc_site;
+    huge->finding = finding ?: huge->finding;
+    if (name && (finding || cause->wait_percent >= 1))
+        g_hash_table_add(huge->names, g_strdup(name));
+    return finding;
+}
+
+static void close_huge_pages(const struct huge_pages *huge)
+{
+    guint count = g_hash_table_size(huge->names);
+    if (!huge->finding)
+        return;
+    if (huge->tlb_percent && huge->fault_percent >= 1)
+        g_string_append_printf(huge->finding->statement,
+                               "; and %.0f%% of the time goes to the faults of small pages",
+                               huge->fault_percent);
+    if (count > 1) {
+        g_autofree char *first = huge->finding->title;
+        huge->finding->title = g_strdup_printf("%s, and %u more", first, count - 1);
+    }
+}
+
 static const char *command_of(const struct advisor *advisor)
 {
     return recording_meta(advisor->recording, "command") ?: "COMMAND";
@@ -74,7 +109,7 @@ static bool is_on_small_pages(const struct advisor *advisor, const struct hot_ac
             recording_meta_number(recording, "huge_bytes_in_use") < footprint / 4);
 }
 
-static void advise_on_tlb(struct advisor *advisor, double faults)
+static void advise_on_tlb(struct advisor *advisor, struct huge_pages *huge, double faults)
 {
     const struct cache_model *caches = advisor->caches;
     FOR_HOT_ACCESSES(advisor, access)
@@ -94,7 +129,8 @@ static void advise_on_tlb(struct advisor *advisor, double faults)
                          !profile->sweep_bytes;
         struct cause cause = {"more pages than the TLB reaches", "huge-pages", "", access->percent,
                               lines_fit ? gain_of(access, 0.2, 0.55) : gain_of(access, 0.1, 0.42)};
-        struct finding *finding = advisor_add(advisor, &cause, access);
+        huge->tlb_percent += access->percent;
+        struct finding *finding = add_huge_pages(advisor, huge, &cause, access);
         if (!finding)
             continue;
         g_string_printf(finding->statement,
@@ -122,7 +158,8 @@ static void word_reuse(struct advisor *advisor, struct finding *finding,
             command_of(advisor)));
 }
 
-static bool advise_on_fault_place(struct advisor *advisor, sqlite3_stmt *row, GError **error)
+static bool advise_on_fault_place(struct advisor *advisor, struct huge_pages *huge,
+                                  sqlite3_stmt *row, GError **error)
 {
     const struct time_split *split = &advisor->split;
     double page = recording_meta_number(advisor->recording, "page_bytes") ?: SMALL_PAGE;
@@ -152,8 +189,11 @@ static bool advise_on_fault_place(struct advisor *advisor, sqlite3_stmt *row, GE
                                "",
                                percent,
                                {0.3 * (percent + more), 0.75 * (percent + more)}};
-    bool can_be_huge = span >= 16 << 20 && faults * page > span / 4;
-    struct finding *finding = repeats || can_be_huge ? advisor_add(advisor, &cause, &place) : NULL;
+    bool can_be_huge = !repeats && span >= 16 << 20 && faults * page > span / 4;
+    huge->fault_percent += can_be_huge ? percent : 0;
+    struct finding *finding = repeats       ? advisor_add(advisor, &cause, &place)
+                              : can_be_huge ? add_huge_pages(advisor, huge, &cause, &place)
+                                            : NULL;
     if (!finding)
         return true;
     g_string_printf(finding->statement, "About %.0f page faults fell on %s%s", faults,
@@ -167,13 +207,13 @@ static bool advise_on_fault_place(struct advisor *advisor, sqlite3_stmt *row, GE
     return true;
 }
 
-bool advise_on_pages(struct advisor *advisor, GError **error)
+static bool run_page_rules(struct advisor *advisor, struct huge_pages *huge, GError **error)
 {
     g_autoptr(sqlite3_stmt) faults = reader_prepare(advisor->recording->connection, SQL_ON_TABLES,
                                                     "SELECT total(period) FROM raw_fault", error);
     if (!faults)
         return false;
-    advise_on_tlb(advisor,
+    advise_on_tlb(advisor, huge,
                   sqlite3_step(faults) == SQLITE_ROW ? sqlite3_column_double(faults, 0) : 0);
     /* Sampled faults cannot be filtered as samples are. */
     if (!(time_split_percent(&advisor->split, TIME_FAULTS) >= 2) ||
@@ -182,7 +222,17 @@ bool advise_on_pages(struct advisor *advisor, GError **error)
     g_autoptr(sqlite3_stmt) row =
         reader_prepare(advisor->recording->connection, SQL_ON_VIEWS, FAULT_PLACES, error);
     for (int at = 0; row && at < MOST_FAULT_PLACES && sqlite3_step(row) == SQLITE_ROW; at++)
-        if (!advise_on_fault_place(advisor, row, error))
+        if (!advise_on_fault_place(advisor, huge, row, error))
             return false;
     return row;
+}
+
+bool advise_on_pages(struct advisor *advisor, GError **error)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct huge_pages huge = {.names = names};
+    if (!run_page_rules(advisor, &huge, error))
+        return false;
+    close_huge_pages(&huge);
+    return true;
 }

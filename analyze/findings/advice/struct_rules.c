@@ -184,10 +184,9 @@ static bool fits_nearer(const struct advisor *advisor, const struct access_profi
 {
     const struct cache_model *caches = advisor->caches;
     double bytes = profile->footprint * part;
-    /* Other data and other cores use the last cache too. */
-    enum memory_level level = bytes <= caches->bytes[LEVEL_L2]         ? LEVEL_L2
-                              : bytes <= caches->bytes[LEVEL_L3] * 0.6 ? LEVEL_L3
-                                                                       : LEVEL_RAM;
+    enum memory_level level = bytes <= caches->bytes[LEVEL_L2]     ? LEVEL_L2
+                              : bytes <= usable_last_cache(caches) ? LEVEL_L3
+                                                                   : LEVEL_RAM;
     return bytes && level < profile->level;
 }
 
@@ -215,7 +214,9 @@ static void advise_on_struct(struct advisor *advisor, struct hot_access *access,
                              const struct struct_use *use)
 {
     const struct access_profile *profile = access->profile;
-    bool is_stream = profile->pattern == PATTERN_STRIDED && profile->stride && profile->used_bytes;
+    /* A walk down columns uses the rest of each line in the next columns. */
+    bool is_stream = profile->pattern == PATTERN_STRIDED && profile->stride &&
+                     profile->used_bytes && !profile->sweep_bytes;
     bool is_scattered = profile->pattern >= PATTERN_INDIRECT && use->hot && profile->code;
     uint64_t size = is_stream ? (uint64_t)llabs(profile->stride) : use->hot ? use->type->size : 0;
     struct cause cause = {"little of each line is used", "split", access->data ?: access->sym ?: "",

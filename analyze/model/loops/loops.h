@@ -56,6 +56,7 @@ struct access_code {
     uint32_t copies;  /* Unless it steps by a constant: how many times the loop was unrolled. */
     bool is_straight; /* The loop has one way round, and calls nothing. */
     bool is_prefetched;
+    bool is_looked_up; /* Its index comes from another array. */
     bool calls;
     bool
         swap_would_stride; /* Another access would stride if this loop and the next were swapped. */

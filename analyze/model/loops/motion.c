@@ -233,6 +233,17 @@ struct linear moving_part(const struct loop_round *round, const struct linear *v
     return part;
 }
 
+bool is_looked_up(const struct loop_round *round, const struct linear *address)
+{
+    for (uint32_t term = 0; term < address->count; term++) {
+        const struct unknown *index = round_unknown(round, address->unknowns[term]);
+        if (address->factors[term] > 1 && index->kind == UNKNOWN_LOADED &&
+            index->operands[0].count > 1)
+            return true;
+    }
+    return false;
+}
+
 /* Follows a value back through copies and choices to the load that gave it. */
 static enum link_kind follow_link(const struct loop_round *round, const struct linear *value,
                                   unsigned depth)

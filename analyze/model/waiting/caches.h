@@ -35,6 +35,12 @@ struct cache_model {
     bool is_typical; /* The recording lacks the sizes, so those of a common server stand in. */
 };
 
+/* In bytes. Other data and other cores use the last cache too. */
+static inline double usable_last_cache(const struct cache_model *caches)
+{
+    return 0.6 * caches->bytes[LEVEL_L3];
+}
+
 void cache_model_init(struct cache_model *caches, const struct recording *recording);
 
 /* The level whose latency is nearest. Anything clearly slower than a hit is at least LEVEL_L2. */

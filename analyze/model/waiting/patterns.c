@@ -175,6 +175,8 @@ static double find_first_touch(const struct access_state *access, int64_t step, 
                                uint32_t line_size)
 {
     uint64_t width = llabs(step), places = line_size / width;
+    if (width >= line_size)
+        return 1;
     g_autoptr(GArray) counts =
         g_array_set_size(g_array_new(false, true, sizeof(double)), places + 1);
     double all = 0;
@@ -202,13 +204,19 @@ static enum access_pattern pattern_of(enum motion_kind kind)
                                      : PATTERN_UNKNOWN;
 }
 
+/* What is left of a step after the nearest whole number of strides. */
+static int64_t nearest_remainder(int64_t step, int64_t stride)
+{
+    return (step % stride + stride + stride / 2) % stride - stride / 2;
+}
+
 /* How fast a walk down columns moves from column to column, in bytes a nanosecond; or 0. */
 static double speed_along_rows(const struct access_state *access, int64_t stride)
 {
     g_autoptr(GArray) speeds = g_array_new(false, false, sizeof(double));
     for (const struct observation *seen = access->observations;
          seen < access->observations + access->observation_count; seen++) {
-        int64_t along = (seen->step % stride + stride + stride / 2) % stride - stride / 2;
+        int64_t along = nearest_remainder(seen->step, stride);
         if (seen->step)
             g_array_append_vals(speeds, &(double){seen->speed * (double)along / (double)seen->step},
                                 1);
@@ -223,7 +231,9 @@ static void find_sweep(struct access_profile *profile, struct access_state *acce
     const struct access_code *code = profile->code;
     uint64_t stride = llabs(profile->stride);
     uint32_t size = code->neighbours[0].size;
-    bool is_known = code->outer.step && llabs(code->outer.step) < line_size;
+    /* Code that winds its pointer back after the inner loop shows a step that is off by rows. */
+    int64_t outer_step = nearest_remainder(code->outer.step, (int64_t)stride);
+    bool is_known = outer_step && llabs(outer_step) < line_size;
     /* Where the code does not tell, more places in the line than the loop has accesses do. */
     uint64_t places = 0, own_places = 0, period = common_divisor(stride, MIN(line_size, 64));
     for (uint32_t at = 0; at < access->observation_count; at++)
@@ -235,7 +245,7 @@ static void find_sweep(struct access_profile *profile, struct access_state *acce
         return;
     double rows = profile->footprint / (double)stride;
     rows = trips ? MIN(rows, trips) : rows;
-    int64_t step = is_known ? code->outer.step : size;
+    int64_t step = is_known ? outer_step : size;
     access->first_touch = find_first_touch(access, step, size, line_size);
     /* If the next loop out strides too, a line is not met again until that one has ended. */
     bool is_plane = code->outer.kind == MOTION_STEPS && !is_known;

@@ -24,6 +24,7 @@ enum {
     FEWEST_TICKS_LOG2 = 4,
     FEWEST_IN_POOL = 12,
     FEWEST_TIMINGS = 2,
+    FEWEST_IN_WINDOW = 8,
     WALKS_IN_FLIGHT = 6,
 };
 
@@ -291,6 +292,38 @@ static void close_tiers(struct access_state *access)
     }
 }
 
+/*
+ * Data that is hot for less than a tick, such as a sort's partition, never recurs. But the access's
+ * addresses then follow each other more closely than chance would have it, and the window that they
+ * move in is held against the caches. Gives, by evidence, the share of the ticks that are in one.
+ */
+static double find_window(const struct cache_model *caches, const struct access_profile *profile,
+                          const struct access_state *access, double *shares)
+{
+    double widest = caches->bytes[LEVEL_L2], chance = 2 * widest / profile->footprint;
+    if (!(chance < 0.5) || access->speed ||
+        (profile->code && profile->code->motion.kind == MOTION_STEPS))
+        return 0;
+    double all[EVIDENCES] = {0}, near[EVIDENCES] = {0}, log_sum = 0;
+    for (const struct observation *seen = access->observations;
+         seen < access->observations + access->observation_count; seen++) {
+        enum address_evidence evidence = evidence_of_gaps(seen->line_gap, seen->page_gap);
+        double distance = fabs((double)seen->step);
+        if (!seen->is_tick || !seen->step || evidence == EVIDENCE_LINE_RECURS)
+            continue;
+        all[evidence]++;
+        near[evidence] += distance < widest;
+        log_sum += distance < widest ? log(distance) : 0;
+    }
+    double near_count = near[EVIDENCE_PAGE_RECURS] + near[EVIDENCE_NEW];
+    if (near_count < FEWEST_IN_WINDOW)
+        return 0;
+    for (enum address_evidence evidence = 0; evidence < EVIDENCES; evidence++)
+        if (all[evidence])
+            shares[evidence] = MAX(near[evidence] / all[evidence] - chance, 0) / (1 - chance);
+    return exp(log_sum / near_count);
+}
+
 static void tiers_by_recurrence(struct reuse_fit *fit, uint32_t index)
 {
     const struct cache_model *caches = &fit->waiting->caches;
@@ -319,6 +352,9 @@ static void tiers_by_recurrence(struct reuse_fit *fit, uint32_t index)
     struct tier swept = serve(caches, (struct rank){sweep_lines / 2, sweep_lines},
                               (struct rank){sweep_pages / 2, sweep_pages});
     double unswept = profile->sweep_bytes ? access->first_touch : 1;
+    double in_window[EVIDENCES] = {0}, window = find_window(caches, profile, access, in_window);
+    struct rank window_rank = {window / 2, window};
+    struct tier windowed = serve(caches, window_rank, window_rank);
 
     for (unsigned class = 0; class < CLASSES; class ++) {
         double weights[EVIDENCES], sum = 0;
@@ -331,6 +367,12 @@ static void tiers_by_recurrence(struct reuse_fit *fit, uint32_t index)
         unsigned rate =
             MIN(line_rate(class) + (profile->crowding >= HEAVY_CROWDING ? 2 : 0), LINE_RATES - 1);
         struct tier served = serve(caches, lines[rate], pages[page_rate(class)]);
+        if (window && windowed.cost.latency < served.cost.latency) {
+            double moved[EVIDENCES];
+            for (enum address_evidence evidence = 0; evidence < EVIDENCES; evidence++)
+                weights[evidence] -= moved[evidence] = weights[evidence] * in_window[evidence];
+            add_to_tier(caches, access, &windowed, moved, 1);
+        }
         add_to_tier(caches, access, &served, weights, unswept);
         if (unswept < 1)
             add_to_tier(caches, access, &swept, weights, 1 - unswept);
