@@ -1,4 +1,5 @@
 #include "analyze/views/annotate.h"
+#include "analyze/model/function_code.h"
 #include "analyze/model/source_text.h"
 
 #include <inttypes.h>
@@ -7,7 +8,6 @@
 #include "analyze/engine/attributes.h"
 #include "analyze/findings/verdict.h"
 #include "analyze/views/subject.h"
-#include "arch/disassemble.h"
 #include "util/order.h"
 
 /* The attributes that samples are grouped by. Those of data are the costliest combination's. */
@@ -29,7 +29,7 @@ struct annotator {
     struct costs by_data;
     struct time_ranking by_time; /* By the attributes of `by_offset`. */
     bool folds;
-    struct disassembler *disassembler;
+    struct code_reader *code;
     struct source_text *sources;
     GStringChunk *texts;
     GArray *rows;
@@ -114,33 +114,22 @@ static bool add_instructions(struct annotator *annotator, uint64_t symbol,
 {
     g_autoptr(GArray) sampled = collect_sampled(annotator, symbol, blank);
     add_times(annotator, symbol, blank, sampled);
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(sqlite3_stmt) code =
-        reader_prepare(annotator->summary->recording->connection, SQL_ON_TABLES,
-                       "SELECT address, is_32_bit, bytes FROM raw_code WHERE symbol_id = ?", error);
+    const struct instruction_row *all = (const struct instruction_row *)sampled->data;
+    g_autoptr(GArray) starts = g_array_new(false, false, sizeof(uint64_t));
+    for (guint at = 0; at < sampled->len; at++)
+        g_array_append_val(starts, all[at].offset);
+    g_autoptr(GArray) code = code_reader_read(annotator->code, symbol, starts, error);
     if (!code)
         return false;
-    sqlite3_bind_int64(code, 1, (int64_t)symbol);
-    bool is_stored = sqlite3_step(code) == SQLITE_ROW;
-    const uint8_t *bytes = is_stored ? sqlite3_column_blob(code, 2) : NULL;
-    uint64_t size = bytes ? (uint64_t)sqlite3_column_bytes(code, 2) : 0;
-    if (size && !annotator->disassembler &&
-        !(annotator->disassembler =
-              disassembler_create(annotator->summary->recording->arch, error)))
-        return false;
 
-    const struct instruction_row *all = (const struct instruction_row *)sampled->data;
     guint next = 0;
-    for (uint64_t offset = 0; offset < size;) {
+    for (guint at = 0; at < code->len; at++) {
+        struct code_line line = g_array_index(code, struct code_line, at);
         struct instruction_row row =
-            next < sampled->len && all[next].offset == offset ? all[next++] : blank;
-        /* A sample marks the start of an instruction, also after data or patched code. */
-        uint64_t end = next < sampled->len ? CLAMP(all[next].offset, offset + 1, size) : size;
-        row.offset = offset;
-        row.address = (uint64_t)sqlite3_column_int64(code, 0) + offset;
-        offset += disassemble(annotator->disassembler, bytes + offset, end - offset, row.address,
-                              sqlite3_column_int(code, 1), text);
-        row.instruction = keep(annotator, text->str);
+            next < sampled->len && all[next].offset == line.offset ? all[next++] : blank;
+        row.offset = line.offset;
+        row.address = line.address;
+        row.instruction = keep(annotator, line.text);
         g_array_append_val(annotator->rows, row);
     }
     if (next < sampled->len)
@@ -287,7 +276,9 @@ static bool build(struct recording *recording, const struct request *request, st
     struct summary *summary = summary_for_report(recording, request, report, error);
     g_autoptr(GHashTable) wanted = NULL;
     struct annotator annotator = {
-        summary, .texts = report_own(report, g_string_chunk_new(1 << 14), g_string_chunk_free),
+        summary,
+        .texts = report_own(report, g_string_chunk_new(1 << 14), g_string_chunk_free),
+        .code = code_reader_create(recording),
         .sources = source_text_create(recording, request->settings->source_dir),
         .rows = report_new_array(report, struct instruction_row),
         .folds = !request->settings->unfold};
@@ -304,7 +295,7 @@ static bool build(struct recording *recording, const struct request *request, st
                           annotator.by_offset.key_list, BY_WAITING, NULL, error) &&
         rank_by_data(&annotator, error) && add_functions(&annotator, wanted, report, error);
     source_text_destroy(annotator.sources);
-    disassembler_destroy(annotator.disassembler);
+    code_reader_destroy(annotator.code);
     time_ranking_deinit(&annotator.by_time);
     costs_deinit(&annotator.by_data);
     costs_deinit(&annotator.by_offset);
