@@ -104,7 +104,8 @@ function describeCell(map, lane, column, at) {
     const mostly = ["data", "code"].map(id => cost && mainRowInCell(map, id, row, column))
         .filter(Boolean);
     const isDrawn = map.section.cubes.some(cube => cube.estimate);
-    return [cost ? `${formatPercent(cost / map.section.total)} of the cost` : "No sample",
+    const [about, none] = map.own.estimate ? ["About ", "No sample was drawn"] : ["", "No sample"];
+    return [cost ? `${about}${formatPercent(cost / map.section.total)} of the cost` : none,
             describeColumns(column), lane.place(at),
             mostly.length && `${isDrawn ? "Probably mostly" : "Mostly"} ` +
                              mostly.map(({label}) => label).join(", in ")];

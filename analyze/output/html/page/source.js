@@ -1,7 +1,7 @@
 // One function's source lines and instructions: the chosen one, or else the one that ranks first.
 /* global html, card, code, muted, page, choicesBut, rowChoice, isChosen, figuresBy, rowsOf,
    mainRow, rowLink, plainTable, figureColumns, narrowedNote, estimateNote, disclosure, plural,
-   sum */
+   formatPercent, sum */
 /* exported sourceCard */
 "use strict";
 
@@ -108,7 +108,11 @@ function instructionTable(view, listing, choices) {
             row ? rowLink(view, row, "source", `+${offset}`) : code(`+${offset}`),
             html("code.text", {}, text), about ? html("small", {}, about) : null),
     };
+    const listed = sum(entries.map(({share}) => share || 0));
     return [listingTable(figureColumns(section, instructionColumn), entries, 3, "instruction"),
+            listed > 0 && listed < 0.999 &&
+                muted(`${formatPercent(1 - listed)} of the function's cost is at instructions ` +
+                      "whose figures the page lacks; memrep --annotate has them."),
             listing.instructions.some(entry => entry.text === null) &&
                 muted("The recording lacks this machine code; memrec --resolve adds that of hot " +
                       "functions, given their binary.")];
