@@ -52,7 +52,7 @@ boot() {
     make_initramfs "$1"
     libraries=lib/$(gcc -print-multiarch)
     LD_LIBRARY_PATH=$qemu/usr/$libraries:$qemu/$libraries \
-        timeout --foreground 900 nice "$qemu/usr/bin/$3" -L "$qemu/usr/share/qemu" "${@:4}" \
+        timeout --foreground 900 "$qemu/usr/bin/$3" -L "$qemu/usr/share/qemu" "${@:4}" \
         -accel tcg -smp 1 -m 2G -nographic -vga none -nic none -no-reboot \
         -kernel "$1"/boot/vmlinu* -initrd "$build/initramfs.cpio" -append "console=$2 quiet panic=-1" \
         -virtfs "local,mount_tag=share,path=$share,security_model=none" \
