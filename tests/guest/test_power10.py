@@ -100,8 +100,9 @@ def test_registers_and_their_fields_are_sort_keys():
 
 def test_check_and_dry_run():
     assert re.search(r"Source to be used +power", output("check"))
-    assert re.findall(r"config +(\S+)", output("dry-run")) == [
-        "0x9", "0x35340401e0", "0x353c0401e0", "0x0"]
+    assert re.findall(r"(?m)^(.+): .*\n +type .*\n +config +(\S+)", output("dry-run")) == [
+        ("dummy", "0x9"), ("cpu/mem-loads/", "0x35340401e0"), ("cpu/mem-stores/", "0x353c0401e0"),
+        ("clock ticks", "0x0"), ("fault starts", "0x2")]
 
 
 def test_an_event_without_samples_is_reported():
