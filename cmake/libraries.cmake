@@ -12,5 +12,6 @@ pkg_check_modules(TRACEEVENT REQUIRED IMPORTED_TARGET libtraceevent>=1.3)
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
-# Loaded when it is needed, and so not linked.
+# Loaded when they are needed, and so not linked.
+find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)

@@ -5,6 +5,7 @@
 
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/units.h"
+#include "schema/problems.h"
 #include "schema/program_warnings.h"
 #include "schema/unreadable.h"
 #include "util/text.h"
@@ -173,6 +174,17 @@ bool note_missing_names(struct recording *recording, const struct summary *summa
     return true;
 }
 
+const char *explain_unusable_dwarf(const struct recording *recording)
+{
+    g_autoptr(sqlite3_stmt) row = reader_prepare(
+        recording->connection, SQL_ON_TABLES,
+        "SELECT name || ': ' || problem FROM raw_binary WHERE problem GLOB '" DWARF_PROBLEM "*'",
+        NULL);
+    return row && sqlite3_step(row) == SQLITE_ROW
+               ? g_intern_string((const char *)sqlite3_column_text(row, 0))
+               : NULL;
+}
+
 const char *explain_absence(const struct recording *recording, const struct event *event,
                             enum absence absence)
 {
@@ -192,11 +204,15 @@ const char *explain_absence(const struct recording *recording, const struct even
     case ABSENT_NAME:
         return "no symbol covers these samples";
     case ABSENT_LINE:
-        return "no debug information covers these samples; build with -g, or install it and run "
-               "memrec --resolve";
+        return explain_unusable_dwarf(recording)
+                   ?: "no debug information covers these samples; build with -g, or install it and "
+                      "run "
+                      "memrec --resolve";
     case ABSENT_TYPE:
-        return "debug information gives these samples no type, or no field; build with -g, or "
-               "install it and run memrec --resolve";
+        return explain_unusable_dwarf(recording)
+                   ?: "debug information gives these samples no type, or no field; build with -g, "
+                      "or "
+                      "install it and run memrec --resolve";
     case ABSENT_PHYS_ADDR:
         return "recorded only with memrec -p, from a hardware source";
     case ABSENT_PAGE_SIZE:

@@ -34,5 +34,8 @@ void note_unmatched_filters(struct recording *recording, const struct selection 
 void note_selection(struct recording *recording, const struct selection *selection,
                     GPtrArray *notes);
 
+/* Why a binary's DWARF could not be used, as an interned text; NULL if that never happened. */
+const char *explain_unusable_dwarf(const struct recording *recording);
+
 const char *explain_absence(const struct recording *recording, const struct event *event,
                             enum absence absence);

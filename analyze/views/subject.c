@@ -146,7 +146,11 @@ GHashTable *subject_choose(struct summary *summary, const struct attribute *name
         }
         g_hash_table_unref(found);
     }
-    refuse(typed, names, noun, error);
+    const char *unusable = names->len ? NULL : explain_unusable_dwarf(summary->recording);
+    if (unusable)
+        set_error(error, "no sample has the name of a %s; %s", noun, unusable);
+    else
+        refuse(typed, names, noun, error);
     return NULL;
 }
 

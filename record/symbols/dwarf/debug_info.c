@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
+#include "record/symbols/dwarf/split_unit.h"
 #include "util/files.h"
 
 /* libdw unpacks every compressed section that it knows at once, wanted or not. */
@@ -142,7 +143,7 @@ bool debug_info_unit_root(const struct debug_info *info, Dwarf_Die *unit, Dwarf_
     g_autofree char *as_compiled = g_build_filename(directory ? directory : ".", name, NULL);
     g_autofree char *first = beside(info->file, name), *second = beside(info->file, as_compiled);
     return !file_is_special(first) && !file_is_special(second) &&
-           !dwarf_cu_info(unit->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) && root->addr;
+           split_unit_find(info, unit, name, (const char *[]){first, second, NULL}, root);
 }
 
 bool debug_info_next_root(const struct debug_info *info, Dwarf_CU **unit, Dwarf_Die *root)

@@ -21,6 +21,7 @@ struct name_settings {
     const char *kallsyms;
     const char *vmlinux;
     const char *ranges;
+    bool debuginfod;  /* Ask its servers for the files that are not here. */
     bool keep_source; /* Store the text of hot functions' lines, beside each file's checksum. */
 };
 

@@ -1,3 +1,4 @@
+#include "record/symbols/names/debuginfod.h"
 #include "record/symbols/names/names.h"
 
 #define FIELD(name) offsetof(struct name_settings, name)
@@ -10,6 +11,8 @@ const struct option_spec name_options[] = {
     {"kallsyms", 0, "FILE", option_set_file, FIELD(kallsyms),
      "the recorded machine's /proc/kallsyms"},
     {"vmlinux", 0, "FILE", option_set_file, FIELD(vmlinux), "the recorded kernel, with symbols"},
+    {"debuginfod", 0, NULL, option_set_debuginfod, FIELD(debuginfod),
+     "fetch missing debug files from the servers in DEBUGINFOD_URLS"},
     {"ranges", 0, "FILE", option_set_text, FIELD(ranges),
      "name address ranges, from lines of START END NAME [TYPE];\n"
      "read when recording ends, so the program may write it"},

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "record/symbols/names/debuginfod.h"
 #include "util/files.h"
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
@@ -97,6 +98,18 @@ static void add_debuginfod_cache(GPtrArray *paths, const struct build_id *id, co
     g_autofree char *hex = build_id_text(id);
     if (hex)
         add_path(paths, "%s/debuginfod_client/%s/%s", g_get_user_cache_dir(), hex, kind);
+}
+
+/* If that is allowed and succeeds, makes the fetched file the only one of `paths`. */
+static bool fetch_instead(const struct file_search *search, GPtrArray *paths,
+                          const struct build_id *id, const char *kind)
+{
+    char *path = search->may_fetch ? debuginfod_fetch(id, kind) : NULL;
+    if (path) {
+        g_ptr_array_set_size(paths, 0);
+        g_ptr_array_add(paths, path);
+    }
+    return path;
 }
 
 static bool suits_architecture(const struct elf_file *file, const struct arch *arch)
@@ -211,6 +224,10 @@ struct elf_file *search_binary(const struct file_search *search, const struct fi
     g_ptr_array_extend_and_steal(paths, search_cache_paths(search, &wanted->build_id, "elf"));
     add_by_id(paths, "", "/usr/lib", &wanted->build_id, "");
     add_debuginfod_cache(paths, &wanted->build_id, "executable");
+    struct elf_file *file = search_among(search, paths, wanted, problem);
+    if (file || !fetch_instead(search, paths, &wanted->build_id, "executable"))
+        return file;
+    g_clear_pointer(problem, g_free);
     return search_among(search, paths, wanted, problem);
 }
 
@@ -226,6 +243,15 @@ static struct elf_file *first_with(const GPtrArray *paths, const struct build_id
             return g_steal_pointer(&file);
     }
     return NULL;
+}
+
+static struct elf_file *find_or_fetch(const struct file_search *search, GPtrArray *paths,
+                                      const struct build_id *id, uint32_t crc, const char *section)
+{
+    struct elf_file *file = first_with(paths, id, crc, section);
+    return file || !fetch_instead(search, paths, id, "debuginfo")
+               ? file
+               : first_with(paths, id, crc, section);
 }
 
 struct elf_file *search_kernel_image(const struct file_search *search, const struct build_id *id,
@@ -256,7 +282,7 @@ struct elf_file *search_kernel_image(const struct file_search *search, const str
         add_path(paths, "%s%s%s%s", symfs ? symfs : "", by_release[i][0], search->release,
                  by_release[i][1]);
 
-    struct elf_file *file = first_with(paths, id, 0, ".symtab");
+    struct elf_file *file = find_or_fetch(search, paths, id, 0, ".symtab");
     if (!file)
         *problem = g_strdup("not known to be the running kernel; give --kallsyms or --vmlinux");
     return file;
@@ -294,7 +320,7 @@ struct elf_file *search_debug_file(const struct file_search *search, const struc
     add_debug_paths(paths, root, file, path, link);
     add_debug_paths(paths, "", file, path, link);
     add_debuginfod_cache(paths, id, "debuginfo");
-    return first_with(paths, id, crc, section);
+    return find_or_fetch(search, paths, id, crc, section);
 }
 
 struct elf_file *search_shared_debug_file(const struct file_search *search, const char *path,
@@ -308,5 +334,5 @@ struct elf_file *search_shared_debug_file(const struct file_search *search, cons
         add_by_id(paths, roots[i], SYSTEM_DEBUG, id, ".debug");
     }
     add_debuginfod_cache(paths, id, "debuginfo");
-    return first_with(paths, id, 0, ".debug_str");
+    return find_or_fetch(search, paths, id, 0, ".debug_str");
 }

@@ -1,4 +1,4 @@
-/* Finds the file that a recorded binary was, and its debug file, on this machine's disks alone. */
+/* Finds the file that a recorded binary was, and its debug file. */
 #pragma once
 
 #include "record/symbols/names/elf_file.h"
@@ -10,6 +10,7 @@ struct file_search {
     bool other_host;         /* The recording says that it was made elsewhere. */
     bool same_host;          /* It says that it was made here. */
     bool same_release;       /* Its kernel release is the running one. */
+    bool may_fetch;          /* Ask debuginfod for what is not on this machine. */
     char release[65];
     int64_t ended_ns; /* When the perf.data file was last written; 0 if unknown. */
 };

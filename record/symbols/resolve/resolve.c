@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "record/symbols/resolve/steps.h"
+#include "schema/problems.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -71,6 +72,17 @@ static void index_binaries(struct resolver *resolver)
     }
 }
 
+/* A download would hold up sampling, so it waits until now. What was missing is sought again. */
+static void allow_fetching(struct binaries *binaries)
+{
+    binaries->search.may_fetch = true;
+    for (unsigned i = 0; i < binaries->all->len; i++) {
+        struct binary *binary = binaries->all->pdata[i];
+        g_clear_pointer(&binary->problem, g_free);
+        binary_unload(binary);
+    }
+}
+
 static void finalize(void *statement)
 {
     sqlite3_finalize(statement);
@@ -87,7 +99,9 @@ static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, enum 
     if (!is_fresh)
         read_meta(&resolver);
     index_binaries(&resolver);
-    if (!is_fresh)
+    if (binaries->search.settings->debuginfod)
+        allow_fetching(binaries);
+    if (!is_fresh || binaries->search.may_fetch)
         resolve_variables(&resolver);
     if (wanted >= LATE_TYPES)
         resolve_types_begin(&resolver);
@@ -167,17 +181,24 @@ static char *describe_missing(sqlite3_stmt *row, bool *is_stripped)
                            which ?: "");
 }
 
+static void list_unusable_dwarf(sqlite3 *db, GPtrArray *lines)
+{
+    sqlite3_stmt *row = NULL;
+    sqlite3_prepare_v2(
+        db,
+        "SELECT group_concat(path, ', '), problem FROM (SELECT DISTINCT path, problem "
+        "FROM raw_binary WHERE problem GLOB '" DWARF_PROBLEM "*' LIMIT 8) GROUP BY 2",
+        -1, &row, NULL);
+    while (sqlite3_step(row) == SQLITE_ROW)
+        g_ptr_array_add(lines, g_strdup_printf("source lines or types are missing for %s: %s",
+                                               text_at(row, 0), text_at(row, 1)));
+    sqlite3_finalize(row);
+}
+
 void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
 {
     list_unknown_range_types(db, lines);
-    g_autofree char *unreadable =
-        sql_ask(db, "SELECT group_concat(path, ', ') FROM (SELECT DISTINCT path FROM raw_binary "
-                    "WHERE problem = '" UNREADABLE_DWARF "' LIMIT 8)");
-    if (unreadable)
-        g_ptr_array_add(
-            lines, g_strdup_printf("source lines or types are missing for %s: " UNREADABLE_DWARF
-                                   "; build it again, or try another kind, such as -gdwarf-4",
-                                   unreadable));
+    list_unusable_dwarf(db, lines);
     sqlite3_stmt *row;
     if (sqlite3_prepare_v2(
             db,

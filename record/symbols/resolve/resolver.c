@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include "record/symbols/dwarf/obstacles.h"
 #include "schema/create.h"
+#include "schema/problems.h"
 
 /* What reading one binary's debug information may take: far more than any sound file needs. */
 enum {
@@ -11,6 +13,11 @@ enum {
     MEMORY_PER_BYTE = 64,
 };
 #define BASE_MEMORY (UINT64_C(2) << 30)
+
+#define UNREADABLE_DWARF \
+    DWARF_PROBLEM "could not be read; build it again, or try another kind, such as -gdwarf-4"
+
+static const char SET_PROBLEM[] = "UPDATE raw_binary SET problem = ? WHERE id = ?";
 
 void resolver_note_failure(struct resolver *resolver)
 {
@@ -78,6 +85,13 @@ static void open_and_read(struct worker *worker, void *input)
 {
     const struct dwarf_task *task = input;
     struct debug_info *info = debug_info_open(task->binaries, task->binary);
+    const struct elf_file *file =
+        info ? info->file : binary_debug_file(task->binaries, task->binary);
+    g_autofree char *obstacle = file ? dwarf_obstacle(file, info) : NULL;
+    if (obstacle) {
+        WORKER_WRITE(worker, SET_PROBLEM, sql_text(obstacle), sql_int(task->binary->id));
+        worker_commit(worker);
+    }
     if (info)
         task->job(&(struct dwarf_reader){worker, task->binaries, info}, task->input);
     debug_info_close(info);
@@ -104,8 +118,7 @@ void resolver_read_dwarf(struct resolver *resolver, struct binary *binary, dwarf
         .memory_bytes = BASE_MEMORY + size * MEMORY_PER_BYTE,
     };
     if (!worker_run(&task))
-        RESOLVER_RUN(resolver, "UPDATE raw_binary SET problem = ? WHERE id = ?",
-                     sql_text(UNREADABLE_DWARF), sql_int(binary->id));
+        RESOLVER_RUN(resolver, SET_PROBLEM, sql_text(UNREADABLE_DWARF), sql_int(binary->id));
 }
 
 void dwarf_reader_commit(const struct dwarf_reader *reader)

@@ -46,8 +46,6 @@ struct dwarf_reader {
 
 typedef void dwarf_job(const struct dwarf_reader *reader, void *input);
 
-#define UNREADABLE_DWARF "its debug information could not be read"
-
 /* Runs the job if the binary has DWARF. If the job dies, that becomes the binary's problem. */
 void resolver_read_dwarf(struct resolver *resolver, struct binary *binary, dwarf_job *job,
                          void *input);
