@@ -23,7 +23,7 @@ static const char NO_SAMPLES[] =
     "        THEN 'the run ended before sampling was enabled; see --delay and --control'"
     "    WHEN (SELECT count(*) FROM raw_skipped WHERE reason = 'filtered')"
     "        THEN 'no sample passed the filters; try without -t, -U, -K and --ldlat'"
-    "    WHEN (SELECT value FROM meta WHERE key = 'source') = 'timer'"
+    "    WHEN (SELECT value FROM meta WHERE key = 'source') IN ('timer', 'ptrace')"
     "        THEN 'no tick fell on a memory access; record for longer, or faster with -F' END"
     " WHERE NOT EXISTS (SELECT 1 FROM raw_latency)";
 
@@ -33,7 +33,7 @@ static const char SILENT_HARDWARE[] =
     "for "
     "longer, or try --source timer: an emulator or hypervisor may accept an event that it never "
     "serves'"
-    " FROM raw_event e WHERE source NOT IN ('timer', 'other')"
+    " FROM raw_event e WHERE source NOT IN ('timer', 'ptrace', 'other')"
     " AND NOT EXISTS (SELECT 1 FROM meta WHERE key IN ('imported_from', 'setuid_unsampled'))"
     " AND NOT EXISTS (SELECT 1 FROM raw_skipped WHERE event_id = e.id AND reason = 'filtered')"
     " AND NOT EXISTS (SELECT 1 FROM raw_event o JOIN raw_latency l ON l.event_id = o.id"

@@ -9,6 +9,7 @@ const struct source_abilities source_abilities[] = {
     [SOURCE_IBS] = {"ibs", "AMD IBS", .is_hardware = true},
     [SOURCE_SPE] = {"spe", "Arm SPE", .is_hardware = true},
     [SOURCE_POWER] = {"power", "POWER marked event", .is_hardware = true},
+    [SOURCE_PTRACE] = {"ptrace", "ptrace", .ticks = true},
 };
 const unsigned source_count = G_N_ELEMENTS(source_abilities);
 
@@ -53,6 +54,7 @@ const char *skip_reason_name(enum skip_reason reason)
         [SKIP_LOST] = "lost",
         [SKIP_LATE] = "late",
         [SKIP_THROTTLED] = "throttled",
+        [SKIP_PAGE_FAULT] = "page fault",
     };
     return names[reason];
 }

@@ -11,6 +11,7 @@ enum sample_source {
     SOURCE_IBS,
     SOURCE_SPE,
     SOURCE_POWER,
+    SOURCE_PTRACE,
 };
 
 /* What a source can measure. Ask this, not which source it is. */
@@ -150,6 +151,7 @@ enum skip_reason {
     SKIP_LOST,     /* A buffer was full, or the PMU dropped it. */
     SKIP_LATE,     /* A tick fell due while the one before it was still being served. */
     SKIP_THROTTLED, /* Counts the times that the kernel paused the event, not samples. */
+    SKIP_PAGE_FAULT, /* A ptrace stop found the thread in a page fault, which is kernel time. */
     SKIP_REASONS,
 };
 

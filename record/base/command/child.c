@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -31,9 +32,14 @@ static bool is_in_path(const char *name)
 
 static G_GNUC_NORETURN void hold_and_exec(int channel, char **command, char **environment)
 {
-    char go = 0;
-    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
-        _exit(STATUS_CANNOT_RUN);
+    for (pid_t tracer;;) {
+        if (TEMP_FAILURE_RETRY(read(channel, &tracer, sizeof(tracer))) != sizeof(tracer))
+            _exit(STATUS_CANNOT_RUN);
+        if (!tracer)
+            break;
+        prctl(PR_SET_PTRACER, (unsigned long)tracer);
+        send(channel, "", 1, MSG_NOSIGNAL);
+    }
     execvpe(command[0], command, environment);
     int cause = errno;
     if (cause == EACCES && !strchr(command[0], '/') && !is_in_path(command[0]))
@@ -83,15 +89,26 @@ static const char *remedy(const char *name, int cause)
     return cause == ENOENT ? "check its name and PATH" : "check that it is a program you may run";
 }
 
-bool child_release(struct child *child, GError **error)
+static ssize_t ask(const struct child *child, pid_t tracer, int *answer)
 {
-    int cause = 0;
     /* Ctrl-Z may stop the child before its exec. memrec must then stop too, and not wait here. */
     sigset_t stopping = job_control_signals(), old;
     pthread_sigmask(SIG_UNBLOCK, &stopping, &old);
-    send(child->channel, "", 1, MSG_NOSIGNAL);
-    ssize_t got = TEMP_FAILURE_RETRY(read(child->channel, &cause, sizeof(cause)));
+    send(child->channel, &tracer, sizeof(tracer), MSG_NOSIGNAL);
+    ssize_t got = TEMP_FAILURE_RETRY(read(child->channel, answer, sizeof(*answer)));
     pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return got;
+}
+
+void child_allow_tracer(const struct child *child, pid_t tracer)
+{
+    ask(child, tracer, &(int){0});
+}
+
+bool child_release(struct child *child, GError **error)
+{
+    int cause = 0;
+    ssize_t got = ask(child, 0, &cause);
     close(child->channel);
     child->channel = -1;
     if (got != sizeof(cause))

@@ -8,7 +8,7 @@
 struct child {
     pid_t pid; /* 0 if there is none, or once it has been waited for. */
     const char *name;
-    int channel;     /* A byte releases the child; its reply is the errno of a failed exec. */
+    int channel;     /* Takes a tracer's pid, or 0 to exec; gives the errno of a failed exec. */
     int wait_status; /* Once it has ended. */
 };
 
@@ -17,6 +17,9 @@ struct child {
  * what memrec was given.
  */
 bool child_fork(struct child *child, char **command, char **environment, GError **error);
+
+/* Before its release. Under Yama, only a process's ancestors may trace it unless it agrees. */
+void child_allow_tracer(const struct child *child, pid_t tracer);
 
 /* Lets it exec. On failure wait_status holds what a shell would give: 126 or 127. */
 bool child_release(struct child *child, GError **error);

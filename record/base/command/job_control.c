@@ -87,7 +87,7 @@ void job_control_follow(pid_t child)
         waitpid(watcher, NULL, 0);
         /* If it has run and stopped again meanwhile, the next call follows that stop. */
         change.si_pid = 0;
-        waitid(P_PID, (id_t)child, &change, WSTOPPED | WNOHANG | WNOWAIT);
+        waitid(P_PID, (id_t)child, &change, WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT);
         if (!change.si_pid && is_stopped(stat_fd))
             continue_child(child);
     }

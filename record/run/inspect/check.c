@@ -143,9 +143,13 @@ static void print_measurements(struct check *check, const struct plan *plan)
     const struct planned_event *event = last_event(plan);
     unsigned has = event->spec.traits.has;
 
-    if (plan->source == SOURCE_TIMER) {
+    if (source_abilities[plan->source].ticks) {
         print_row(check, "Measures",
                   "time at each access, and its address where the registers give it", NULL);
+        if (!source_abilities[plan->source].takes_probe) {
+            print_row(check, "Weights (latency probe)", "no", "it needs the timer source");
+            return;
+        }
         g_autoptr(GError) error = NULL;
         check->has_probe = probe_check(&error);
         print_row(check, "Weights (latency probe)", check->has_probe ? "yes" : "no",
@@ -174,6 +178,7 @@ static bool report(struct check *check, enum source_choice source, GError **erro
     print_row(check, "Machine", machine, NULL);
     check_source(*check, "Hardware sampling", CHOOSE_HARDWARE);
     check_source(*check, "Timer sampling", CHOOSE_TIMER);
+    check_source(*check, "Ptrace sampling", CHOOSE_PTRACE);
 
     check->request.source = source;
     g_autoptr(plan_t) plan = plan_create(&check->request, &check->scope, NULL);
@@ -181,6 +186,10 @@ static bool report(struct check *check, enum source_choice source, GError **erro
     if (!plan)
         return set_error(error, "nothing can be recorded until that is put right");
     print_measurements(check, plan);
+    if (plan->source == SOURCE_PTRACE) {
+        print_row(check, "Kernel code, -a, -G, -e", "no", "they need the timer source");
+        return true;
+    }
 
     /* Pin the source, so that a fall-back to another cannot make a feature look available. */
     check->request.source = plan->source == SOURCE_TIMER ? CHOOSE_TIMER : CHOOSE_HARDWARE;

@@ -52,8 +52,9 @@ static void update(struct companion *self)
 {
     struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
     note_huge_pages(meter);
-    uint64_t total_ns = 0;
-    bool is_known = false;
+    const struct stand_in *stand_in = meter->descriptors->stand_in;
+    uint64_t total_ns = stand_in ? stand_in->cpu_ns : 0;
+    bool is_known = stand_in;
     for (guint at = 0; at < meter->descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(meter->descriptors, at);
         if (times_target(meter, descriptor)) {

@@ -115,7 +115,8 @@ static void add_companions(struct recorder *recorder)
     if (source_abilities[descriptors->plan->source].takes_probe)
         add_companion(recorder, create_probe(recorder));
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
-    add_companion(recorder, overhead_meter_create(descriptors));
+    if (!recorder->sampler.ptracer)
+        add_companion(recorder, overhead_meter_create(descriptors));
     add_companion(recorder, cache_meter_create(recorder->sampler.target.online_cpus));
     add_companion(recorder, cpu_time_meter_create(descriptors, &recorder->sampler.rings,
                                                   &recorder->sampler.target));
@@ -126,7 +127,7 @@ static void add_companions(struct recorder *recorder)
 /* A wrong guess is harmless: kallsyms is then read when the first sample needs it. */
 static bool expects_kernel_list(const struct recorder_settings *settings)
 {
-    return !settings->names.kallsyms && !settings->sampling.user_only &&
+    return !settings->names.kallsyms && !settings->sampling.user_only && settings->sampling.source != CHOOSE_PTRACE &&
            (!geteuid() || perf_sysctl("paranoid", 2) < 2);
 }
 
@@ -139,6 +140,14 @@ static bool check_top(const struct recorder *recorder, GError **error)
     return true;
 }
 
+static bool open_sampler(struct recorder *recorder, GError **error)
+{
+    if (recorder->sampler.plan->source != SOURCE_PTRACE)
+        return sampler_open(&recorder->sampler, error);
+    kernel_list_abandon(g_steal_pointer(&recorder->kernel_list));
+    return sampler_trace(&recorder->sampler, recorder->child, recorder->settings->quiet, error);
+}
+
 static bool start_sampling(struct recorder *recorder, GError **error)
 {
     struct sampler *sampler = &recorder->sampler;
@@ -148,7 +157,7 @@ static bool start_sampling(struct recorder *recorder, GError **error)
     recorder->control = control_create(&recorder->settings->control, error);
     if (!recorder->control ||
         !sampler_plan(sampler, recorder->settings, recorder->child->pid, error) ||
-        !check_top(recorder, error) || !sampler_open(sampler, error))
+        !check_top(recorder, error) || !open_sampler(recorder, error))
         return false;
     for (guint at = 0; at < sampler->plan->notes->len && !recorder->settings->quiet; at++)
         text_say("%s", (const char *)sampler->plan->notes->pdata[at]);
@@ -298,7 +307,7 @@ static bool run(struct recorder *recorder, GError **error)
         if (idle)
             poll(watched, G_N_ELEMENTS(watched), -1);
         handled = handle_round(recorder, &idle, error);
-        if (!idle)
+        if (!idle && !recorder->sampler.ptracer)
             follow_new_cpus(recorder);
         if (shows_progress)
             progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);

@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "record/base/command/child.h"
+#include "record/sources/ptrace/ptracer.h"
 #include "record/sources/rings/aux_area.h"
 #include "record/sources/selection/selection.h"
 
@@ -32,6 +32,8 @@ static bool plan_for_setuid(struct sampler *sampler, const struct recorder_setti
     if (!plan_for_target(sampler, settings, error))
         return false;
     sampler->loses_command = true;
+    if (sampler->plan->source == SOURCE_PTRACE)
+        return true; /* It says so itself, as it lets the program go. */
     g_ptr_array_add(sampler->plan->notes, g_strdup("the kernel stops sampling a setuid or setgid "
                                                    "program as it starts; run memrec as root"));
     return true;
@@ -128,8 +130,17 @@ bool sampler_open(struct sampler *sampler, GError **error)
     }
 }
 
+bool sampler_trace(struct sampler *sampler, const struct child *child, bool quiet, GError **error)
+{
+    allow_all_descriptors();
+    sampler->ptracer = ptracer_start(sampler->plan, &sampler->target, child, quiet, &sampler->rings,
+                                     &sampler->descriptors, error);
+    return sampler->ptracer != NULL;
+}
+
 void sampler_deinit(struct sampler *sampler)
 {
+    g_clear_pointer(&sampler->ptracer, ptracer_destroy);
     descriptors_close(&sampler->descriptors);
     ring_set_deinit(&sampler->rings);
     g_clear_pointer(&sampler->plan, plan_destroy);

@@ -1,6 +1,7 @@
 /* The kernel's side of a live recording: the target's events, open and ready to be enabled. */
 #pragma once
 
+#include "record/base/command/child.h"
 #include "record/run/settings/settings.h"
 #include "record/sources/rings/descriptors.h"
 
@@ -11,6 +12,7 @@ struct sampler {
     struct plan *plan;
     struct ring_set rings;
     struct descriptors descriptors;
+    struct ptracer *ptracer; /* For the ptrace source. */
 };
 
 /* Chooses the target and its events. Call sampler_deinit even after a failure. */
@@ -18,5 +20,8 @@ bool sampler_plan(struct sampler *sampler, const struct recorder_settings *setti
                   GError **error);
 
 bool sampler_open(struct sampler *sampler, GError **error);
+
+/* In place of sampler_open, for the ptrace source. No other thread may be running. */
+bool sampler_trace(struct sampler *sampler, const struct child *child, bool quiet, GError **error);
 
 void sampler_deinit(struct sampler *sampler);

@@ -25,7 +25,7 @@ static bool set_ops(void *field, const char *value, GError **error)
 static bool set_source(void *field, const char *value, GError **error)
 {
     static const char *const names[] = {
-        [CHOOSE_AUTO] = "auto", [CHOOSE_HARDWARE] = "hardware", [CHOOSE_TIMER] = "timer", NULL};
+        [CHOOSE_AUTO] = "auto", [CHOOSE_HARDWARE] = "hardware", [CHOOSE_TIMER] = "timer", [CHOOSE_PTRACE] = "ptrace", NULL};
     int choice = option_choose(value, names, error);
     if (choice >= 0)
         *(enum source_choice *)field = choice;
@@ -66,7 +66,7 @@ const struct option_spec sampling_options[] = {
     {"type", 't', REPEATABLE("LIST"), set_ops, FIELD(ops),
      "load, store, or load,store (the default)"},
     {"source", 0, "NAME", set_source, FIELD(source),
-     "hardware, timer, or auto (the default):\nhardware where there is any, else the timer"},
+     "hardware, timer, ptrace, or auto (the default):\nthe first of them that can be had"},
     {"freq", 'F', "HZ", set_frequency, FIELD(frequency), "samples a second on each CPU, or max"},
     {"count", 'c', "N", option_set_positive, FIELD(period),
      "sample every Nth event (timer: nanosecond)"},

@@ -13,6 +13,7 @@ enum source_choice {
     CHOOSE_AUTO,
     CHOOSE_HARDWARE,
     CHOOSE_TIMER,
+    CHOOSE_PTRACE,
 };
 
 #define FREQUENCY_MAX UINT64_MAX

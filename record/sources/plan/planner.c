@@ -212,13 +212,9 @@ static void probe_features(struct planner *planner)
     planner->weight_field = kernel_has_field(planner, PERF_SAMPLE_WEIGHT_STRUCT)
                                 ? PERF_SAMPLE_WEIGHT_STRUCT
                                 : PERF_SAMPLE_WEIGHT;
-    for (const struct optional_field *entry = optional_fields; entry->field; entry++) {
-        if (!G_STRUCT_MEMBER(bool, planner->request, entry->request_offset))
-            continue;
-        planner->optional_fields |= entry->field;
-        if (!kernel_has_field(planner, entry->field))
+    for (const struct optional_field *entry = optional_fields; entry->field; entry++)
+        if (planner->optional_fields & entry->field && !kernel_has_field(planner, entry->field))
             planner_note_missing(planner, entry->field, "this kernel");
-    }
 }
 
 static void clear_event(void *element)
@@ -227,7 +223,7 @@ static void clear_event(void *element)
     g_clear_pointer(&event->cpus, g_array_unref);
 }
 
-bool planner_init(struct planner *planner, const struct sampling_request *request,
+bool planner_init_without_perf(struct planner *planner, const struct sampling_request *request,
                   const struct sampling_scope *scope, GError **error)
 {
     struct plan *plan = g_new0(struct plan, 1);
@@ -237,8 +233,16 @@ bool planner_init(struct planner *planner, const struct sampling_request *reques
     plan->notes = g_ptr_array_new_with_free_func(g_free);
     g_array_set_clear_func(plan->events, clear_event);
     *planner = (struct planner){request, scope, kernel_arch(), .plan = plan};
+    for (const struct optional_field *entry = optional_fields; entry->field; entry++)
+        if (G_STRUCT_MEMBER(bool, request, entry->request_offset))
+            planner->optional_fields |= entry->field;
+    return check_request(request, error);
+}
 
-    if (!check_request(request, error) || !check_permissions(planner, error))
+bool planner_init(struct planner *planner, const struct sampling_request *request,
+                  const struct sampling_scope *scope, GError **error)
+{
+    if (!planner_init_without_perf(planner, request, scope, error) || !check_permissions(planner, error))
         return false;
     probe_features(planner);
     return true;

@@ -32,6 +32,9 @@ typedef bool source_planner(struct planner *planner, GError **error);
 /* Fails if the kernel does not let this user sample what was asked for. */
 bool planner_init(struct planner *planner, const struct sampling_request *request,
                   const struct sampling_scope *scope, GError **error);
+/* For a source that opens no events. */
+bool planner_init_without_perf(struct planner *planner, const struct sampling_request *request,
+                               const struct sampling_scope *scope, GError **error);
 void planner_deinit(struct planner *planner);
 
 void planner_note(struct planner *planner, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -51,11 +51,11 @@ bool plan_explain_refusal(int code, const struct perf_event_attr *attr, pid_t pi
     switch (code) {
     case EPERM:
         cause = "perf_event_open is blocked, as by a container's seccomp profile; start the "
-                "container with --cap-add SYS_ADMIN (docker, podman), or record from the host";
+                "container with --cap-add PERFMON (docker, podman), or record from the host";
         break;
     case ENOSYS:
         cause = "this kernel, sandbox or emulator has no perf_event_open; in a container, add "
-                "--cap-add SYS_ADMIN, and elsewhere use a kernel with CONFIG_PERF_EVENTS";
+                "--cap-add PERFMON, and elsewhere use a kernel with CONFIG_PERF_EVENTS";
         break;
     case EMFILE:
     case ENFILE:

@@ -106,6 +106,15 @@ static uint64_t registers_supported(const struct planner *planner,
                          wanted & bits_named(planner->arch, NULL));
 }
 
+static bool explain_missing(const struct planner *planner, const struct planned_event *event,
+                            enum register_kind kind, uint64_t mask, GError **error)
+{
+    g_autofree char *missing = registers_names(planner->arch, mask);
+    return set_error_code(
+        error, PLAN_BAD_REQUEST, "%s cannot sample %s; memrec %s? lists the registers that it can",
+        event->spec.name, missing, kind == REGISTERS_AT_INTERRUPT ? "-I" : "--user-regs=");
+}
+
 static bool choose(const struct planner *planner, const struct planned_event *event,
                    enum register_kind kind, const char *list, uint64_t *mask, GError **error)
 {
@@ -125,10 +134,7 @@ static bool choose(const struct planner *planner, const struct planned_event *ev
     sample_registers(&first_register.attr, kind, 1);
     if (!planner_confirm(planner, &first_register, error))
         return false;
-    g_autofree char *missing = registers_names(planner->arch, named & ~*mask);
-    return set_error_code(
-        error, PLAN_BAD_REQUEST, "%s cannot sample %s; memrec %s? lists the registers that it can",
-        event->spec.name, missing, kind == REGISTERS_AT_INTERRUPT ? "-I" : "--user-regs=");
+    return explain_missing(planner, event, kind, named & ~*mask, error);
 }
 
 bool registers_add(struct planner *planner, struct planned_event *event, uint64_t unasked,
@@ -146,4 +152,28 @@ bool registers_add(struct planner *planner, struct planned_event *event, uint64_
     event->spec.stored_intr_regs = at_interrupt;
     event->spec.stored_user_regs = of_user;
     return true;
+}
+
+static bool add_from(const struct planner *planner, struct planned_event *event,
+                     enum register_kind kind, const char *list, uint64_t available, uint64_t *mask,
+                     GError **error)
+{
+    if (!list)
+        return true;
+    if (!parse_names(planner->arch, list, mask, error))
+        return false;
+    if (*mask & ~available)
+        return explain_missing(planner, event, kind, *mask & ~available, error);
+    *mask = *mask ?: available;
+    sample_registers(&event->attr, kind, *mask);
+    return true;
+}
+
+bool registers_add_from(const struct planner *planner, struct planned_event *event,
+                        uint64_t available, GError **error)
+{
+    return add_from(planner, event, REGISTERS_AT_INTERRUPT, planner->request->intr_regs, available,
+                    &event->spec.stored_intr_regs, error) &&
+           add_from(planner, event, REGISTERS_OF_USER, planner->request->user_regs, available,
+                    &event->spec.stored_user_regs, error);
 }

@@ -17,3 +17,7 @@ bool registers_add(struct planner *planner, struct planned_event *event, uint64_
 
 /* The names of the registers in `mask`, joined by spaces. */
 char *registers_names(const struct arch *arch, uint64_t mask);
+
+/* registers_add, for a source that asks no kernel and has the registers in the mask `available`. */
+bool registers_add_from(const struct planner *planner, struct planned_event *event,
+                        uint64_t available, GError **error);

@@ -125,16 +125,21 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
     return true;
 }
 
-bool descriptors_open_for(enum open_occasion occasion, struct descriptors *descriptors,
-                          const struct plan *plan, const struct target *target,
-                          const struct ring_set *rings, GError **error)
+void descriptors_init(struct descriptors *descriptors, const struct plan *plan)
 {
     *descriptors = (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)),
-                                        0, g_new0(bool, plan->events->len), g_new(GMutex, 1)};
+                                        0, g_new0(bool, plan->events->len), g_new(GMutex, 1), NULL};
     g_mutex_init(descriptors->switching);
     for (guint at = 0; at < plan->events->len; at++)
         descriptors->is_paused[at] = waits_for_switch(plan, plan_event(plan, at)) ||
                                      plan_event(plan, at)->phase == PHASE_LATE;
+}
+
+bool descriptors_open_for(enum open_occasion occasion, struct descriptors *descriptors,
+                          const struct plan *plan, const struct target *target,
+                          const struct ring_set *rings, GError **error)
+{
+    descriptors_init(descriptors, plan);
     g_autofree bool *has_cpu_wide = g_new0(bool, rings->count);
     struct opening opening = {occasion, descriptors, target, rings, has_cpu_wide};
     bool cpu_wide = target_scope(target).cpu_wide;
@@ -192,6 +197,8 @@ void descriptors_switch(const struct descriptors *descriptors, const bool *on)
     g_mutex_lock(descriptors->switching);
     for (guint planned = 0; planned < descriptors->plan->events->len; planned++)
         descriptors->is_paused[planned] = !on[planned];
+    if (descriptors->stand_in)
+        descriptors->stand_in->is_on = *on;
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
         const struct planned_event *event = descriptor_event(descriptors, descriptor);
@@ -223,6 +230,8 @@ void descriptors_disable(const struct descriptors *descriptors)
 
 bool descriptors_have_ended(struct descriptors *descriptors)
 {
+    if (descriptors->stand_in)
+        return descriptors->stand_in->has_ended;
     for (; descriptors->first_live < descriptors->all->len; descriptors->first_live++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, descriptors->first_live);
         struct pollfd state = {.fd = descriptor->fd};

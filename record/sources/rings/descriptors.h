@@ -1,6 +1,8 @@
 /* A plan's events, opened for each thread and CPU of a target, and writing to the CPUs' rings. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "record/sources/plan/plan.h"
 #include "record/sources/rings/ring.h"
 #include "record/sources/target/target.h"
@@ -12,13 +14,24 @@ struct descriptor {
     uint64_t id;      /* As its records and those of its inherited copies carry it. */
 };
 
+/* Shared with a process that does the work of the plan's only event, which has no descriptors. */
+struct stand_in {
+    atomic_bool is_on;
+    atomic_bool has_ended;
+    _Atomic uint64_t cpu_ns; /* The target's, while it was on. */
+};
+
 struct descriptors {
     const struct plan *plan;
     GArray *all;       /* struct descriptor, by thread, then CPU, then planned event. */
     guint first_live;  /* The threads of those before it have all ended. */
     bool *is_paused;   /* By planned event: it has been turned off, or waits to be turned on. */
     GMutex *switching; /* Guards is_paused and changes to `all`, and keeps the events in step. */
+    struct stand_in *stand_in; /* Usually NULL. */
 };
+
+/* With none open. */
+void descriptors_init(struct descriptors *descriptors, const struct plan *plan);
 
 /* Opens them disabled; those of a command are enabled by its exec, unless the plan waits. */
 bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,

@@ -1,8 +1,10 @@
 #include "record/sources/selection/selection.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "record/sources/hardware/hardware.h"
+#include "record/sources/ptrace/plan_ptrace.h"
 #include "record/sources/selection/plan_faults.h"
 #include "record/sources/selection/plan_named.h"
 #include "record/sources/timer/plan_timer.h"
@@ -55,7 +57,7 @@ static struct plan *plan_with(source_planner *source, const struct sampling_requ
     return plan;
 }
 
-struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
+static struct plan *plan_with_perf(const struct sampling_request *request, const struct sampling_scope *scope,
                          GError **error)
 {
     bool source_failed = false;
@@ -80,6 +82,47 @@ struct plan *plan_create(const struct sampling_request *request, const struct sa
     if (plan)
         g_ptr_array_insert(plan->notes, 0,
                            g_strconcat("using the timer source: ", reason->message, NULL));
+    return plan;
+}
+
+static struct plan *plan_with_ptrace(const struct sampling_request *request,
+                                     const struct sampling_scope *scope, GError **error)
+{
+    struct planner planner;
+    struct plan *plan = NULL;
+    if (planner_init_without_perf(&planner, request, scope, error) && plan_ptrace(&planner, error))
+        plan = g_steal_pointer(&planner.plan);
+    planner_deinit(&planner);
+    return plan;
+}
+
+/* Where it refuses only an option, the user is better served by hearing how to get that. */
+static bool kernel_refuses_all_events(const struct sampling_scope *scope)
+{
+    struct planner planner;
+    g_autoptr(GError) refusal = NULL;
+    planner_init(&planner, &(struct sampling_request){0}, scope, &refusal);
+    planner_deinit(&planner);
+    return refusal && (refusal->code == EACCES || refusal->code == EPERM || refusal->code == ENOSYS);
+}
+
+struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
+                         GError **error)
+{
+    if (request->source == CHOOSE_PTRACE)
+        return plan_with_ptrace(request, scope, error);
+    g_autoptr(GError) reason = NULL;
+    struct plan *plan = plan_with_perf(request, scope, &reason);
+    if (plan)
+        return plan;
+    if (request->source == CHOOSE_AUTO && ptrace_is_transparent() &&
+        kernel_refuses_all_events(scope))
+        plan = plan_with_ptrace(request, scope, NULL);
+    if (plan)
+        g_ptr_array_insert(plan->notes, 0,
+                           g_strconcat("using the ptrace source: ", reason->message, NULL));
+    else
+        g_propagate_error(error, g_steal_pointer(&reason));
     return plan;
 }
 

@@ -1,4 +1,4 @@
-/* Makes a whole plan: chooses hardware or the timer, and adds named events and process tracking. */
+/* Makes a whole plan: chooses the source, and adds named events and process tracking. */
 #pragma once
 
 #include "record/sources/plan/plan.h"

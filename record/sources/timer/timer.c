@@ -170,8 +170,13 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
                                struct record *record, struct thread *thread)
 {
     struct timer *timer = (struct timer *)self;
-    if (event->traits.source != SOURCE_TIMER)
+    if (!source_abilities[event->traits.source].ticks)
         return SKIP_NONE;
+    /* Only a fault stops a thread exactly at an instruction that it has begun. */
+    if (event->traits.source == SOURCE_PTRACE && record->sample.exact_ip) {
+        record->sample.faulted = true;
+        return SKIP_PAGE_FAULT;
+    }
     if (record->mode != MODE_USER && record->mode != MODE_KERNEL)
         return SKIP_UNREADABLE_CODE;
 

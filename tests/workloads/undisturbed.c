@@ -1,0 +1,144 @@
+/* undisturbed CASE: exits with 0 if its system calls behave as they do in a program left alone. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define EXPECT(condition) \
+    ((condition) ? (void)0 : (fprintf(stderr, "%s: %m\n", #condition), exit(1)))
+
+enum { BYTES = 4 << 20, RUN_MS = 300 };
+
+static uint32_t sent[BYTES / 4], received[BYTES / 4];
+static volatile sig_atomic_t handled;
+
+static long clock_us(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static int has_time(void)
+{
+    return clock_us(CLOCK_PROCESS_CPUTIME_ID) < RUN_MS * 1000L;
+}
+
+static void handle(int number)
+{
+    handled = number;
+}
+
+static void waits(void)
+{
+    int poller = epoll_create1(0);
+    sigset_t none;
+    sigemptyset(&none);
+    while (has_time()) {
+        for (volatile int round = 0; round < 20000; round++)
+            continue;
+        EXPECT(sigtimedwait(&none, NULL, &(struct timespec){0, 1000}) < 0 && errno == EAGAIN);
+        if (random() % 16 == 0)
+            EXPECT(epoll_wait(poller, &(struct epoll_event){0}, 1, 1) == 0);
+    }
+}
+
+/* Sends the signal every few milliseconds, for as long as its parent lives. */
+static void start_sender(int number)
+{
+    pid_t parent = getpid();
+    if (fork())
+        return;
+    while (getppid() == parent && kill(parent, number) == 0)
+        usleep(5000);
+    _exit(0);
+}
+
+static void signals(void)
+{
+    int poller = epoll_create1(0);
+    start_sender(SIGWINCH);
+    long start_us = clock_us(CLOCK_MONOTONIC);
+    EXPECT(epoll_wait(poller, &(struct epoll_event){0}, 1, 200) == 0);
+    EXPECT(clock_us(CLOCK_MONOTONIC) - start_us >= 200000);
+    signal(SIGWINCH, handle);
+    EXPECT(epoll_wait(poller, &(struct epoll_event){0}, 1, 60000) < 0 && errno == EINTR);
+    EXPECT(handled == SIGWINCH);
+}
+
+static void devices(void)
+{
+    int zero = open("/dev/zero", O_RDONLY);
+    while (has_time()) {
+        memset(received, 1, BYTES);
+        EXPECT(read(zero, received, BYTES) == BYTES && !memcmp(received, sent, BYTES));
+        EXPECT(getrandom(received, BYTES / 8, 0) == BYTES / 8);
+    }
+}
+
+static void send_until_done(int fd, int is_socket)
+{
+    struct iovec parts[] = {{sent, BYTES / 4}, {sent + BYTES / 16, BYTES - BYTES / 4}};
+    while (has_time()) {
+        EXPECT(write(fd, sent, BYTES) == BYTES);
+        EXPECT(writev(fd, parts, 2) == BYTES);
+        if (is_socket)
+            EXPECT(sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0) == BYTES);
+    }
+}
+
+static void transfers(int is_socket)
+{
+    int ends[2], status;
+    EXPECT((is_socket ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends)) == 0);
+    for (uint32_t at = 0; at < BYTES / 4; at++)
+        sent[at] = at;
+    if (!fork()) {
+        start_sender(SIGURG);
+        send_until_done(ends[1], is_socket);
+        _exit(0);
+    }
+    close(ends[1]);
+    FILE *input = fdopen(ends[0], "r");
+    for (size_t got; (got = is_socket ? (size_t)recv(ends[0], received, BYTES, MSG_WAITALL)
+                                      : fread(received, 1, BYTES, input));)
+        EXPECT(got == BYTES && !memcmp(received, sent, BYTES));
+    EXPECT(wait(&status) > 0 && status == 0);
+}
+
+static void *exec_true(void *unused)
+{
+    execlp("true", "true", unused);
+    exit(1);
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    if (!strcmp(name, "waits")) {
+        waits();
+    } else if (!strcmp(name, "signals")) {
+        signals();
+    } else if (!strcmp(name, "devices")) {
+        devices();
+    } else if (!strcmp(name, "pipe") || !strcmp(name, "socket")) {
+        transfers(*name == 's');
+    } else if (!strcmp(name, "thread-execs")) {
+        pthread_create(&(pthread_t){0}, NULL, exec_true, NULL);
+        pause();
+    } else {
+        return 2;
+    }
+    return 0;
+}
