@@ -150,7 +150,7 @@ enum skip_reason {
     SKIP_OWN,      /* In what memrec put into the program: its library, the markers or a channel. */
     SKIP_LOST,     /* A buffer was full, or the PMU dropped it. */
     SKIP_LATE,     /* A tick fell due while the one before it was still being served. */
-    SKIP_THROTTLED, /* Counts the times that the kernel paused the event, not samples. */
+    SKIP_THROTTLED,  /* Counts the times that the kernel paused the event, not samples. */
     SKIP_PAGE_FAULT, /* A ptrace stop found the thread in a page fault, which is kernel time. */
     SKIP_REASONS,
 };

@@ -18,7 +18,10 @@
 #define EXPECT(condition) \
     ((condition) ? (void)0 : (fprintf(stderr, "%s: %m\n", #condition), exit(1)))
 
-enum { BYTES = 4 << 20, RUN_MS = 300 };
+enum {
+    BYTES = 4 << 20,
+    RUN_MS = 300
+};
 
 static uint32_t sent[BYTES / 4], received[BYTES / 4];
 static volatile sig_atomic_t handled;

@@ -127,7 +127,8 @@ static void add_companions(struct recorder *recorder)
 /* A wrong guess is harmless: kallsyms is then read when the first sample needs it. */
 static bool expects_kernel_list(const struct recorder_settings *settings)
 {
-    return !settings->names.kallsyms && !settings->sampling.user_only && settings->sampling.source != CHOOSE_PTRACE &&
+    return !settings->names.kallsyms && !settings->sampling.user_only &&
+           settings->sampling.source != CHOOSE_PTRACE &&
            (!geteuid() || perf_sysctl("paranoid", 2) < 2);
 }
 
@@ -136,7 +137,8 @@ static bool check_top(const struct recorder *recorder, GError **error)
     const struct plan *plan = recorder->sampler.plan;
     for (guint at = 0; recorder->settings->top && at < plan->events->len; at++)
         if (plan_event(plan, at)->attr.type == PERF_TYPE_TRACEPOINT)
-            return set_error(error, "--top shows no tracepoints; leave them out, and --context too");
+            return set_error(error,
+                             "--top shows no tracepoints; leave them out, and --context too");
     return true;
 }
 
@@ -347,8 +349,8 @@ const char *recorder_heap_command(const struct recorder_settings *settings)
 }
 
 bool record_live(const struct recorder_settings *settings, struct child *child,
-                 struct signals *signals, struct output *output, struct companion *viewer, struct binaries **binaries,
-                 GError **error)
+                 struct signals *signals, struct output *output, struct companion *viewer,
+                 struct binaries **binaries, GError **error)
 {
     g_autoptr(GPtrArray) companions = g_ptr_array_new();
     struct recorder recorder = {.settings = settings,

@@ -24,8 +24,11 @@ static bool set_ops(void *field, const char *value, GError **error)
 
 static bool set_source(void *field, const char *value, GError **error)
 {
-    static const char *const names[] = {
-        [CHOOSE_AUTO] = "auto", [CHOOSE_HARDWARE] = "hardware", [CHOOSE_TIMER] = "timer", [CHOOSE_PTRACE] = "ptrace", NULL};
+    static const char *const names[] = {[CHOOSE_AUTO] = "auto",
+                                        [CHOOSE_HARDWARE] = "hardware",
+                                        [CHOOSE_TIMER] = "timer",
+                                        [CHOOSE_PTRACE] = "ptrace",
+                                        NULL};
     int choice = option_choose(value, names, error);
     if (choice >= 0)
         *(enum source_choice *)field = choice;

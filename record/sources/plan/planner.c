@@ -224,7 +224,7 @@ static void clear_event(void *element)
 }
 
 bool planner_init_without_perf(struct planner *planner, const struct sampling_request *request,
-                  const struct sampling_scope *scope, GError **error)
+                               const struct sampling_scope *scope, GError **error)
 {
     struct plan *plan = g_new0(struct plan, 1);
     plan->events = g_array_new(false, false, sizeof(struct planned_event));
@@ -242,7 +242,8 @@ bool planner_init_without_perf(struct planner *planner, const struct sampling_re
 bool planner_init(struct planner *planner, const struct sampling_request *request,
                   const struct sampling_scope *scope, GError **error)
 {
-    if (!planner_init_without_perf(planner, request, scope, error) || !check_permissions(planner, error))
+    if (!planner_init_without_perf(planner, request, scope, error) ||
+        !check_permissions(planner, error))
         return false;
     probe_features(planner);
     return true;

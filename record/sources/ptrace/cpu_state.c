@@ -28,8 +28,8 @@ bool cpu_state_read(pid_t tid, struct cpu_state *state)
     if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0)
         return false;
     *state = (struct cpu_state){
-        {r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags, r.cs, r.ss,
-         [16] = r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
+        {r.rax, r.rbx, r.rcx,       r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags,
+         r.cs,  r.ss,  [16] = r.r8, r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
         .is_32_bit = r.cs == CODE_SEGMENT_32,
         .in_system_call = (int64_t)r.orig_rax >= 0,
         .may_be_in_fault = r.eflags & RESUME_FLAG,

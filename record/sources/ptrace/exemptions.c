@@ -29,11 +29,10 @@ static bool was_denied_privileges(pid_t pid, const char *program)
     struct statvfs mount;
     if (stat(program, &file) != 0)
         return false;
-    bool lacks_them =
-        (file.st_mode & S_ISUID && !has_effective_id(pid, "Uid", file.st_uid)) ||
-        (file.st_mode & S_ISGID && file.st_mode & S_IXGRP &&
-         !has_effective_id(pid, "Gid", file.st_gid)) ||
-        (geteuid() && getxattr(program, "security.capability", NULL, 0) > 0);
+    bool lacks_them = (file.st_mode & S_ISUID && !has_effective_id(pid, "Uid", file.st_uid)) ||
+                      (file.st_mode & S_ISGID && file.st_mode & S_IXGRP &&
+                       !has_effective_id(pid, "Gid", file.st_gid)) ||
+                      (geteuid() && getxattr(program, "security.capability", NULL, 0) > 0);
     if (!lacks_them || statvfs(program, &mount) != 0 || mount.f_flag & ST_NOSUID)
         return false;
     g_autofree char *renounced = procfs_status((uint32_t)pid, "NoNewPrivs");
@@ -105,6 +104,7 @@ char *exemption_prepare(pid_t pid)
                                "ASAN_OPTIONS=detect_leaks=0",
                                path);
     if (signs.calls_ptrace && !signs.has_leak_sanitizer)
-        return g_strdup_printf("%s and what it starts are not sampled: it uses ptrace itself", path);
+        return g_strdup_printf("%s and what it starts are not sampled: it uses ptrace itself",
+                               path);
     return NULL;
 }

@@ -16,13 +16,13 @@ enum {
     FIRST_READINGS = 16,
 };
 
-struct code_range {
+struct executable_range {
     uint64_t start, end;
 };
 
 struct map_watch {
     GHashTable *lines; /* Of the last reading. */
-    GArray *code;      /* struct code_range, ascending. */
+    GArray *code;      /* struct executable_range, ascending. */
     uint64_t mapped_bytes;
     uint64_t read_time;
     uint64_t reading_ns;
@@ -37,7 +37,8 @@ static GHashTable *new_line_set(void)
 
 struct map_watch *map_watch_create(uint64_t time)
 {
-    struct map_watch watch = {new_line_set(), g_array_new(false, false, sizeof(struct code_range)),
+    struct map_watch watch = {new_line_set(),
+                              g_array_new(false, false, sizeof(struct executable_range)),
                               .last_tick_time = time};
     return g_rc_box_dup(sizeof(watch), &watch);
 }
@@ -55,7 +56,7 @@ void map_watch_release(struct map_watch *watch)
 
 static int compare_with_range(const void *range, const void *address)
 {
-    const struct code_range *code = range;
+    const struct executable_range *code = range;
     return (code->start > *(const uint64_t *)address) - (code->end <= *(const uint64_t *)address);
 }
 
@@ -72,8 +73,8 @@ static void read_maps(struct map_watch *watch, struct ring_writer *writer,
             continue;
         g_hash_table_add(watch->lines, g_strdup(line));
         if (map.protection & PROT_EXEC)
-            g_array_append_vals(watch->code, &(struct code_range){map.start, map.start + map.size},
-                                1);
+            g_array_append_vals(watch->code,
+                                &(struct executable_range){map.start, map.start + map.size}, 1);
         if (!g_hash_table_contains(known, line))
             ring_write_map(writer, origin, &map);
     }

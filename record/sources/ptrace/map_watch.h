@@ -1,4 +1,5 @@
-/* Keeps a recording told of one address space's maps, by reading /proc when they may have changed. */
+/* Keeps a recording told of one address space's maps, by reading /proc when they may have changed.
+ */
 #pragma once /* Private to this folder. */
 
 #include "record/sources/ptrace/ring_writer.h"

@@ -99,16 +99,17 @@ bool plan_ptrace(struct planner *planner, GError **error)
     planner->has_clock_choice = true;
     planner_note_missing(planner, planner->optional_fields, "the ptrace source");
     if (!system_calls_are_resumed)
-        planner_note(planner, "warning: on %s a stop can make a system call fail with EINTR, or "
-                              "transfer less than was asked", planner->arch->name);
+        planner_note(planner,
+                     "warning: on %s a stop can make a system call fail with EINTR, or "
+                     "transfer less than was asked",
+                     planner->arch->name);
 
     struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
     struct perf_event_attr *attr = &event.attr;
     attr->sample_type = RING_WRITER_IDENTITY | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD;
     attr->sample_period = choose_period(planner);
-    event.spec = (struct event_spec){.name = "cpu-clock",
-                                     .traits = {.source = SOURCE_PTRACE},
-                                     .keep_ops = request->ops};
+    event.spec = (struct event_spec){
+        .name = "cpu-clock", .traits = {.source = SOURCE_PTRACE}, .keep_ops = request->ops};
     if (!registers_add_from(planner, &event, cpu_state_mask, error))
         return false;
     timer_configure(planner->arch, attr);

@@ -140,11 +140,12 @@ struct ptracer *ptracer_start(const struct plan *plan, const struct target *targ
         if (!ptracer->pid) {
             const struct perf_event_attr *attr = &plan_event(plan, 0)->attr;
             become_independent(ends[1]);
-            trace((struct ticker){{&ring, attr, NULL, 0},
-                                  ptracer->stand_in,
-                                  target->cpus->len < target->online_cpus->len ? target->cpus : NULL,
-                                  .period_ns = attr->sample_period},
-                  target, child->pid, quiet);
+            trace(
+                (struct ticker){{&ring, attr, NULL, 0},
+                                ptracer->stand_in,
+                                target->cpus->len < target->online_cpus->len ? target->cpus : NULL,
+                                .period_ns = attr->sample_period},
+                target, child->pid, quiet);
         }
     }
     if (ptracer->pid <= 0)

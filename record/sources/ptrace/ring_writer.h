@@ -1,4 +1,5 @@
-/* Writes records into a ring as the kernel does, so that memrec reads them as it does any others. */
+/* Writes records into a ring as the kernel does, so that memrec reads them as it does any others.
+ */
 #pragma once /* Private to this folder. */
 
 #include "record/sources/ptrace/cpu_state.h"

@@ -24,7 +24,7 @@ enum {
     SYSCALL_LENGTH = 2,
     CODE_SEGMENT_64 = 0x33,
     CLOSE_32 = 6,
-    MEMORY_DEVICES = 1,        /* The major number of /dev/zero and /dev/urandom. */
+    MEMORY_DEVICES = 1,            /* The major number of /dev/zero and /dev/urandom. */
     LONGEST_TRANSFER = 0x7ffff000, /* Of one call. */
     RED_ZONE = 128,
 };
@@ -35,7 +35,11 @@ struct resumed_call {
     struct user_regs_struct original; /* As the program is to find them, with the result so far. */
     uint64_t piece;                   /* The bytes that the present call is to transfer. */
     int64_t deadline_us;              /* Of a wait; 0 for a transfer. */
-    enum { CALL_PREPARED, CALL_ENTERED, CALL_CUT_SHORT } stage;
+    enum {
+        CALL_PREPARED,
+        CALL_ENTERED,
+        CALL_CUT_SHORT
+    } stage;
 };
 
 static void set_registers(pid_t tid, const struct user_regs_struct *registers)
@@ -66,14 +70,14 @@ static bool is_ignored(pid_t tid, int signal)
 }
 
 /* The kinds of file whose transfers a signal cuts short, each in its own way. */
-enum file_kind {
+enum transfer_medium {
     FILE_OTHER,
     FILE_PIPE_OR_TERMINAL,
     FILE_STREAM_SOCKET,
     FILE_MEMORY_DEVICE,
 };
 
-static enum file_kind kind_of_file(pid_t tid, int fd)
+static enum transfer_medium kind_of_file(pid_t tid, int fd)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
     struct stat file;
@@ -132,9 +136,9 @@ static uint64_t plan_buffer_transfer(pid_t tid, struct user_regs_struct *call)
     struct iovec rest = rest_of_buffers(tid, call);
     if (!rest.iov_len)
         return 0;
-    enum file_kind kind = kind_of_file(tid, (int)call->rdi);
+    enum transfer_medium kind = kind_of_file(tid, (int)call->rdi);
     uint64_t number = call->orig_rax;
-    uint64_t flags = number == SYS_sendto || number == SYS_recvfrom  ? call->r10
+    uint64_t flags = number == SYS_sendto || number == SYS_recvfrom   ? call->r10
                      : number == SYS_sendmsg || number == SYS_recvmsg ? call->rdx
                                                                       : 0;
     if (number == SYS_read || number == SYS_pread64 || number == SYS_readv) {
@@ -279,9 +283,17 @@ static bool write_memory(pid_t tid, uint64_t address, const void *bytes, size_t 
 bool system_call_repeat_exec(pid_t tid, const char *path)
 {
     static const uint8_t code[] = {
-        0xb8, SYS_execve,     0, 0, 0, 0x0f, 0x05, /* mov eax; syscall */
-        0xbf, 126,            0, 0, 0,             /* mov edi: a shell's status for this failure */
-        0xb8, SYS_exit_group, 0, 0, 0, 0x0f, 0x05,
+        0xb8, SYS_execve,
+        0,    0,
+        0,    0x0f,
+        0x05, /* mov eax; syscall */
+        0xbf, 126,
+        0,    0,
+        0, /* mov edi: a shell's status for this failure */
+        0xb8, SYS_exit_group,
+        0,    0,
+        0,    0x0f,
+        0x05,
     };
     struct user_regs_struct registers;
     uint64_t argument_count;

@@ -63,8 +63,9 @@ bool ticker_wants_stop(struct ticker *ticker, struct tracee *tracee, uint64_t no
 }
 
 /*
- * A thread that has woken and waits for a CPU also stops in a system call, and an interrupted string
- * instruction looks like a fault. So the kernel gets no more time than it has counted for itself.
+ * A thread that has woken and waits for a CPU also stops in a system call, and an interrupted
+ * string instruction looks like a fault. So the kernel gets no more time than it has counted for
+ * itself.
  */
 static bool charge_kernel(struct tracee *tracee, uint64_t ns)
 {

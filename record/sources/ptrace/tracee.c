@@ -26,7 +26,7 @@ static int open_file(pid_t pid, pid_t tid, const char *name)
 struct tracee *tracee_create(pid_t pid, pid_t tid, struct map_watch *maps)
 {
     struct tracee tracee = {pid, tid, open_file(pid, tid, "stat"), open_file(pid, tid, "schedstat"),
- .maps = maps};
+                            .maps = maps};
     return g_memdup2(&tracee, sizeof(tracee));
 }
 

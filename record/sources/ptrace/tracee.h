@@ -42,7 +42,7 @@ struct tracee {
 
 /* It takes over the reference to `maps`. */
 struct tracee *tracee_create(pid_t pid, pid_t tid, struct map_watch *maps);
-void tracee_destroy(void *tracee);
+void tracee_destroy(void *pointer);
 
 /* Updates `status`. Fails once the thread has gone. */
 bool tracee_read_status(struct tracee *tracee);

@@ -127,8 +127,12 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
 
 void descriptors_init(struct descriptors *descriptors, const struct plan *plan)
 {
-    *descriptors = (struct descriptors){plan, g_array_new(false, false, sizeof(struct descriptor)),
-                                        0, g_new0(bool, plan->events->len), g_new(GMutex, 1), NULL};
+    *descriptors = (struct descriptors){plan,
+                                        g_array_new(false, false, sizeof(struct descriptor)),
+                                        0,
+                                        g_new0(bool, plan->events->len),
+                                        g_new(GMutex, 1),
+                                        NULL};
     g_mutex_init(descriptors->switching);
     for (guint at = 0; at < plan->events->len; at++)
         descriptors->is_paused[at] = waits_for_switch(plan, plan_event(plan, at)) ||

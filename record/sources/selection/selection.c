@@ -57,8 +57,8 @@ static struct plan *plan_with(source_planner *source, const struct sampling_requ
     return plan;
 }
 
-static struct plan *plan_with_perf(const struct sampling_request *request, const struct sampling_scope *scope,
-                         GError **error)
+static struct plan *plan_with_perf(const struct sampling_request *request,
+                                   const struct sampling_scope *scope, GError **error)
 {
     bool source_failed = false;
     if (request->only_named)
@@ -103,7 +103,8 @@ static bool kernel_refuses_all_events(const struct sampling_scope *scope)
     g_autoptr(GError) refusal = NULL;
     planner_init(&planner, &(struct sampling_request){0}, scope, &refusal);
     planner_deinit(&planner);
-    return refusal && (refusal->code == EACCES || refusal->code == EPERM || refusal->code == ENOSYS);
+    return refusal &&
+           (refusal->code == EACCES || refusal->code == EPERM || refusal->code == ENOSYS);
 }
 
 struct plan *plan_create(const struct sampling_request *request, const struct sampling_scope *scope,
