@@ -267,7 +267,8 @@ def test_check_offers_no_remedy_that_would_not_help(tmp_path):
 
 
 def test_check_fails_where_nothing_works(tmp_path):
-    outcome = run_on(m.SKYLAKE.but(privileged=0, paranoid=3), tmp_path, "--check", status=1)
+    outcome = run_on(m.SKYLAKE.but(privileged=0, paranoid=3), tmp_path, "--check",
+                     "--source=timer", status=1)
     assert check_rows(outcome.stdout)["Timer sampling"].endswith("perf_event_paranoid=2")
 
 
