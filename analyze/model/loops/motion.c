@@ -233,15 +233,24 @@ struct linear moving_part(const struct loop_round *round, const struct linear *v
     return part;
 }
 
-bool is_looked_up(const struct loop_round *round, const struct linear *address)
+static bool holds_index(const struct loop_round *round, const struct linear *address, unsigned depth)
 {
     for (uint32_t term = 0; term < address->count; term++) {
         const struct unknown *index = round_unknown(round, address->unknowns[term]);
         if (address->factors[term] > 1 && index->kind == UNKNOWN_LOADED &&
             index->operands[0].count > 1)
             return true;
+        /* An index is often kept within bounds by a choice. */
+        if (depth < MOST_LINK_STEPS && index->kind == UNKNOWN_RESULT && index->code == UOP_SELECT &&
+            holds_index(round, &index->operands[0], depth + 1))
+            return true;
     }
     return false;
+}
+
+bool is_looked_up(const struct loop_round *round, const struct linear *address)
+{
+    return holds_index(round, address, 0);
 }
 
 /* Follows a value back through copies and choices to the load that gave it. */

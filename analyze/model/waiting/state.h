@@ -33,6 +33,7 @@ struct site_time {
     bool writes;
     bool is_overhead; /* The time is memrec's own. */
     double ns[EVIDENCES];
+    float waits[EVIDENCES]; /* The share of that time that is memory or contention. */
 };
 
 /* One of a bounded number of samples that are kept, evenly over each access's. */

@@ -71,16 +71,19 @@ static void add_split(struct time_split *sum, const struct time_split *more)
 static void add_up_sites(struct waiting *waiting)
 {
     struct waiting_state *state = waiting->state;
-    for (const struct site_time *site = state->sites; site < state->sites + state->site_limit;
-         site++) {
+    for (struct site_time *site = state->sites; site < state->sites + state->site_limit; site++) {
         if (site->is_overhead)
             state->overhead_ns += site->ns[EVIDENCE_NONE];
         if (!site->is_tick || site->is_overhead)
             continue;
         struct time_split split = {.ticks = site->rows};
-        for (enum address_evidence evidence = 0; evidence < EVIDENCES; evidence++)
-            if (site->ns[evidence])
-                add_site_time(&split, waiting, site, evidence, site->ns[evidence]);
+        for (enum address_evidence evidence = 0; evidence < EVIDENCES; evidence++) {
+            if (!site->ns[evidence])
+                continue;
+            double before = time_split_waiting(&split);
+            add_site_time(&split, waiting, site, evidence, site->ns[evidence]);
+            site->waits[evidence] = (float)((time_split_waiting(&split) - before) / site->ns[evidence]);
+        }
         struct instruction_time *instruction = &waiting->instructions[site->instruction];
         instruction->memory_ns += split.kinds[TIME_MEMORY];
         instruction->contention_ns += split.kinds[TIME_CONTENTION];
@@ -285,11 +288,8 @@ static double waiting_of_row(const struct waiting *waiting, const struct sample 
     if (!profile || id >= id_limit)
         return 0;
     const struct site_time *site = &state->sites[site_id];
-    struct time_split split = {0};
-    if (site->is_tick) {
-        add_site_time(&split, waiting, site, evidence[id], 1);
-        return time_split_waiting(&split);
-    }
+    if (site->is_tick)
+        return site->waits[evidence[id]];
     /* The ticks at an instruction are shared among its hardware samples that missed. */
     return evidence[id] != EVIDENCE_NONE && profile->latency_cost
                ? time_split_waiting(&profile->time) / profile->latency_cost
