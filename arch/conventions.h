@@ -13,6 +13,7 @@ struct conventions {
     const uint8_t *from_dwarf; /* NULL if the numbers are the same. */
     uint8_t result;            /* Where a function returns a pointer. */
     uint8_t second_result;
+    uint8_t first_argument;
     uint8_t pushed_by_call; /* How far a call leaves the stack pointer below the frame address. */
     uint8_t own_address;    /* Holds a function's address on entry; else UOP_SINK. */
     uint8_t table_pointer;  /* Is the same throughout a binary; else UOP_SINK. */

@@ -73,12 +73,13 @@ CREATE TABLE raw_instruction (
     srcline TEXT,               -- file.c:12
     inlined TEXT,               -- the innermost inlined function, whose line srcline is
     outer_srcline TEXT,         -- the line of the symbol's own function: srcline unless inlined
-    -- Only for code inlined from a system header: the innermost place that is not in one.
+    -- Only for code inlined from a standard library: the innermost place that is not in one.
     user_inlined TEXT,
     user_srcline TEXT,
     access_size INTEGER,        -- in bytes
     updates INTEGER,            -- whether it, or one just after it, stores where it loads
-    span_id INTEGER             -- in raw_symbol: the code around it, if no symbol had named that
+    span_id INTEGER,            -- in raw_symbol: the code around it, if no symbol had named that
+    has_own_line INTEGER        -- whether srcline or user_srcline is outside standard libraries
 );
 
 CREATE TABLE raw_mapping (
@@ -188,8 +189,22 @@ CREATE TABLE raw_object (
     id INTEGER PRIMARY KEY,
     instruction_id INTEGER NOT NULL,
     start INTEGER NOT NULL,
-    size INTEGER NOT NULL
+    size INTEGER NOT NULL,
+    alloc_stack_id INTEGER
 );
+
+-- The stacks of calls that made those allocations. An object's instruction is one of its calls.
+CREATE TABLE raw_alloc_stack (
+    id INTEGER PRIMARY KEY
+);
+
+CREATE TABLE raw_alloc_call (
+    alloc_stack_id INTEGER NOT NULL,
+    depth INTEGER NOT NULL,     -- 1 for the call of the allocator
+    instruction_id INTEGER NOT NULL,
+    may_be_site INTEGER NOT NULL, -- it is in a library's function, perhaps in inlined code
+    PRIMARY KEY (alloc_stack_id, depth)
+) WITHOUT ROWID;
 
 -- The calls that led to samples, as a tree. A caller's id is lower than its callees'.
 CREATE TABLE raw_frame (

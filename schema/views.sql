@@ -14,6 +14,13 @@ LEFT JOIN ( -- Without what a compiler appends to a piece or a copy of a functio
     FROM raw_symbol) y ON y.id = i.symbol_id
 LEFT JOIN raw_binary b ON b.id = i.binary_id;
 
+-- The calls that made an allocation, the innermost first.
+CREATE VIEW raw_alloc_path AS SELECT s.id, (
+    SELECT group_concat(place, ' < ') FROM (
+        SELECT (SELECT place FROM raw_call WHERE id = c.instruction_id) AS place
+        FROM raw_alloc_call c WHERE c.alloc_stack_id = s.id ORDER BY depth)) AS path
+FROM raw_alloc_stack s;
+
 -- Where a sample's address lies in the type of its range or variable.
 CREATE VIEW raw_placed AS SELECT s.id, s.site_id, t.id AS type_id,
     iif(r.type_id, s.addr - r.start, s.addr - m.bias - v.address) % t.size AS offset

@@ -169,6 +169,7 @@ static const struct key keys[] = {
     {"data_offset", "Data Offset", {UP(&attribute_data_offset)}, label_hex,
      .absence = ABSENT_ADDRESS},
     {"alloc_site", "Allocation Site", {NAME(&attribute_alloc_site)}, .absence = ABSENT_ALLOCATION},
+    {"alloc_stack", "Allocation Stack", {NAME(&attribute_alloc_stack)}, .absence = ABSENT_ALLOCATION},
     {"alloc_size", "Object Size", {UP(&attribute_alloc_size)}, .absence = ABSENT_ALLOCATION},
     {"alloc_offset", "Object Offset", {UP(&attribute_alloc_offset)}, .absence = ABSENT_ALLOCATION},
     {"region", "Region", {NAME(&attribute_region)}, .absence = ABSENT_REGION},

@@ -8,6 +8,9 @@ static const struct table table_region = {"raw_region", "id", INPUT_CONTEXT, &ta
                                           .link = "region_id"};
 static const struct table table_allocating_call = {
     "raw_call", "id", INPUT_OBJECT, &table_object, "instruction_id", .ids_of = "raw_instruction"};
+static const struct table table_allocating_path = {"raw_alloc_path", "id",
+                                                   INPUT_OBJECT,     &table_object,
+                                                   "alloc_stack_id", .ids_of = "raw_alloc_stack"};
 static const struct table table_call = {"raw_instruction", "id", INPUT_FRAME, &table_frame,
                                         .link = "instruction_id"};
 static const struct table table_caller = {"raw_symbol", "id", INPUT_FRAME, &table_call,
@@ -17,6 +20,8 @@ const struct attribute attribute_alloc_site = {
     &table_allocating_call,
     .sql = "CASE WHEN id IN (SELECT instruction_id FROM raw_object) THEN place END",
     .found_late = LATE_LINES};
+const struct attribute attribute_alloc_stack = {&table_allocating_path, .sql = "path",
+                                                .found_late = LATE_LINES};
 const struct attribute attribute_alloc_size = {&table_object, .sql = "size"};
 const struct attribute attribute_region = {&table_region, .sql = "name"};
 const struct attribute attribute_region_path = {&table_region, .sql = "path"};

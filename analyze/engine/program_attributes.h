@@ -3,5 +3,6 @@
 
 #include "analyze/engine/field.h"
 
-extern const struct attribute attribute_alloc_site, attribute_alloc_size, attribute_alloc_offset,
-    attribute_region, attribute_region_path, attribute_caller, attribute_frame_id;
+extern const struct attribute attribute_alloc_site, attribute_alloc_stack, attribute_alloc_size,
+    attribute_alloc_offset, attribute_region, attribute_region_path, attribute_caller,
+    attribute_frame_id;

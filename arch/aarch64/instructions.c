@@ -151,6 +151,7 @@ static const struct conventions conventions = {
     .general_registers = 32,
     .result = 0,
     .second_result = 1,
+    .first_argument = 0,
     .own_address = UOP_SINK,
     .table_pointer = UOP_SINK,
     .preserved = 0x7ffu << 19 | 1u << 31,

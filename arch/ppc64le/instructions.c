@@ -168,6 +168,7 @@ static const struct conventions conventions = {
     .general_registers = 32,
     .result = 3,
     .second_result = 4,
+    .first_argument = 3,
     .own_address = 12,
     .table_pointer = 2,
     .preserved = 1 << 1 | 1 << 2 | ~0u << 13,

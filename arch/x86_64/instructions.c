@@ -64,6 +64,7 @@ static const struct conventions conventions = {
     .from_dwarf = in_dwarf_order,
     .result = X86_AX,
     .second_result = X86_DX,
+    .first_argument = X86_DI,
     .pushed_by_call = 8,
     .own_address = UOP_SINK,
     .table_pointer = UOP_SINK,

@@ -153,6 +153,12 @@ static const char *column_text(struct advisor *advisor, sqlite3_stmt *row, int c
     return text ? g_string_chunk_insert_const(advisor->texts, text) : NULL;
 }
 
+const char *advisor_words(struct advisor *advisor, const char *text, double number)
+{
+    g_autofree char *filled = language_fill(text, number, advisor->recording);
+    return advisor_text(advisor, "%s", filled);
+}
+
 bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_access *access,
                       GError **error)
 {
@@ -185,6 +191,7 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
         access->is_in_library = sqlite3_column_int(row, G_N_ELEMENTS(names));
         access->srcline = access->is_in_library ? NULL : access->srcline;
     }
+    access->language = language_of_line(access->srcline) ?: advisor->language;
     return true;
 }
 
@@ -210,8 +217,10 @@ static void name_data(struct advisor *advisor, const struct election *election,
     access->tlb_miss_share = candidate->selected ? candidate->missing_tlb / candidate->selected : 0;
 
     const char *type = access->type ? access->type->name : NULL;
+    const char *array = type ? strstr(type, " :: ") : NULL; /* Fortran's real(kind=8) :: u */
     access->data = type && access->type->field_count ? type
-                   : access->variable                ? access->variable
+                   : array ? advisor_text(advisor, "the array %s", array + strlen(" :: "))
+                   : access->variable ? access->variable
                                       : advisor_allocation(advisor, access->alloc_site);
 }
 
@@ -251,6 +260,7 @@ static bool add_winners(struct advisor *advisor, const struct election *election
 
 bool find_hot_accesses(struct advisor *advisor, GError **error)
 {
+    advisor->language = language_of_program(advisor->recording);
     const struct waiting *waiting = advisor->waiting;
     g_autoptr(GArray) candidates = g_array_new(false, true, sizeof(struct candidate));
     double all = 0;

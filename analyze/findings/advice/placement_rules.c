@@ -101,13 +101,13 @@ static const struct {
     double high;
 } WALKS[] = {
     {"Each node's address comes from the one before, and they lie scattered",
-     "Keep the nodes in an array or an arena, in the order of the walk", 0.85, 1.25},
+     "Keep the nodes in $P, in the order of the walk", 0.85, 1.25},
     {"A search goes from node to node, and they lie scattered",
      "Keep several keys in each node, as a B-tree does, or use a sorted array or an "
      "open-addressing table",
      0.3, 0.7},
     {"The loop follows a pointer to each object, and they lie scattered",
-     "Keep the objects themselves in the array, or allocate them from an arena in the order of the "
+     "Keep the objects themselves in the array, or take them from $P in the order of the "
      "walk",
      0.7, 1.15},
 };
@@ -139,10 +139,13 @@ void advise_on_chases(struct advisor *advisor)
         g_string_printf(finding->statement, "%s %s", WALKS[walk].evidence,
                         advisor_reach(advisor, access));
         finding_add_evidence(finding, "footprint_bytes", profile->footprint);
-        finding_advise(finding, "%s%s", WALKS[walk].advice,
+        g_autoptr(GString) advice = g_string_new(WALKS[walk].advice);
+        g_string_replace(advice, "$P", access->language->pools, 1);
+        finding_advise(finding, "%s%s", advice->str,
                        access->alloc_site ? advisor_text(advisor, ". They are allocated %s",
                                                          advisor_site(advisor, access->alloc_site))
-                       : access->variable ? ""
-                                          : ". Record with --heap to see where they are allocated");
+                       : access->variable || !access->language->uses_malloc
+                           ? ""
+                           : ". Record with --heap to see where they are allocated");
     }
 }

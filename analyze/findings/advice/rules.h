@@ -3,6 +3,7 @@
 
 #include "analyze/engine/types.h"
 #include "analyze/findings/advice/advice.h"
+#include "analyze/findings/advice/language.h"
 #include "analyze/findings/verdict.h"
 
 /* A costly access, with its names. Any of them may be NULL. */
@@ -18,6 +19,7 @@ struct hot_access {
     const char *caller;  /* The usual one, if call chains were recorded. */
     const char *loop_line;
     const char *outer_line;
+    const struct language *language; /* Never NULL, once the instruction is named. */
 
     const struct data_type *type;
     uint64_t type_offset;
@@ -40,6 +42,7 @@ struct advisor {
     const struct selection *selection;
     const struct waiting *waiting;
     const struct cache_model *caches;
+    const struct language *language; /* For code without a source line. */
     struct time_split split;
     GArray *accesses; /* struct hot_access, the costliest first. */
     GStringChunk *texts;
@@ -83,6 +86,9 @@ struct finding *advisor_add(struct advisor *advisor, const struct cause *cause,
 /* These texts last as long as the advisor. */
 const char *advisor_text(struct advisor *advisor, const char *format, ...) G_GNUC_PRINTF(2, 3);
 const char *advisor_bytes(struct advisor *advisor, double bytes);
+
+/* One of a language's texts, with `number` and the command filled in. */
+const char *advisor_words(struct advisor *advisor, const char *text, double number);
 
 /* "the data allocated at main.c:12", from the site "main main.c:12". */
 const char *advisor_allocation(struct advisor *advisor, const char *site);

@@ -61,16 +61,19 @@ static uint32_t distance_between_uses(const struct contended_line *line)
 }
 
 static void word_padding(struct advisor *advisor, struct finding *finding,
-                         const struct contended_line *line, const char *data)
+                         const struct contended_line *line, const char *data,
+                         const struct language *language)
 {
     uint32_t size = advisor->caches->line_size, distance = distance_between_uses(line);
     finding->title = g_strdup_printf("pad %s", data);
     g_string_printf(finding->statement, "%u threads use different bytes of one %u-byte line%s",
                     line->thread_count, size, list_writers(advisor, line));
-    finding_advise(finding,
-                   "Give each thread's part a line of its own: align it with alignas(%u), or add "
-                   "%u bytes after it%s",
-                   size, size - MIN(distance, size - 1),
+    const char *align = language->align
+                            ? advisor_text(advisor, "align it with %s, or ",
+                                           advisor_words(advisor, language->align, size))
+                            : "";
+    finding_advise(finding, "Give each thread's part a line of its own: %sadd %u bytes after it%s",
+                   align, size - MIN(distance, size - 1),
                    line->move_apart ? ". Move these apart:" : "");
     if (line->move_apart)
         g_ptr_array_add(finding->details, g_strdup(line->move_apart));
@@ -135,7 +138,10 @@ static bool advise_on_line(struct advisor *advisor, const struct contended_line 
     struct finding *finding = advisor_add(advisor, &cause, &place);
     if (finding) {
         finding_add_evidence(finding, "threads", line->thread_count);
-        (is_false ? word_padding : word_sharding)(advisor, finding, line, data);
+        if (is_false)
+            word_padding(advisor, finding, line, data, place.language);
+        else
+            word_sharding(advisor, finding, line, data);
     }
     return true;
 }

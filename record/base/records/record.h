@@ -36,7 +36,7 @@ struct build_id {
 struct object {
     uint64_t start;
     uint64_t size;
-    uint32_t site; /* The call that made it, in raw_instruction; 0 if this is no object. */
+    uint32_t site; /* The calls that made it, in raw_alloc_stack; 0 if this is no object. */
 };
 
 struct sample_record {

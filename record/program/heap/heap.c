@@ -22,7 +22,7 @@ struct heaps {
     struct sites sites;
 };
 
-/* In `objects` and `mappings`, an object's site is its number in `sites`. */
+/* In `objects` and `mappings`, an object's site is its stack's number in `sites`. */
 struct heap {
     struct heaps *heaps;
     struct process *process;
@@ -46,7 +46,7 @@ struct heap {
 struct heaps *heaps_create(struct pipeline *pipeline)
 {
     struct heaps *heaps = g_new0(struct heaps, 1);
-    sites_init(&heaps->sites, pipeline_names(pipeline));
+    sites_init(&heaps->sites, pipeline_names(pipeline), pipeline_writer(pipeline));
     heaps->writer = pipeline_writer(pipeline);
     heaps->budget.limit = TABLE_BYTES;
     interner_init(&heaps->rows.interner, OBJECT_WORDS);
@@ -123,8 +123,9 @@ static inline struct object describe(struct heap *heap, const struct channel_sou
                                      const struct channel_event *event)
 {
     return (struct object){event->words[0], event->words[1],
-                           sites_choose(&heap->heaps->sites, heap->process, heap->code_version,
-                                        source->memory, event->words + 2, event->count - 2)};
+                           sites_add_stack(&heap->heaps->sites, heap->process, heap->code_version,
+                                           source->memory, event->words + 2, event->count - 2,
+                                           event->words[1] >= HEAP_LARGE_OBJECT)};
 }
 
 static inline void add_object(struct heap *heap, struct object object, uint64_t time)
@@ -222,7 +223,6 @@ struct object heap_find(const struct heap *heap, uint64_t address, uint64_t time
                                        mappings_find(heap->mappings, address, &object));
     if (!found || !object.site || may_be_newer(heap, object.start, time))
         return (struct object){0};
-    object.site = sites_instruction(&heap->heaps->sites, object.site);
     return object;
 }
 
@@ -233,8 +233,10 @@ uint32_t heaps_store(struct heaps *heaps, struct object object)
     const uint64_t key[OBJECT_WORDS] = {object.start, object.size, object.site};
     bool added;
     uint32_t id = row_ids_add(&heaps->rows, key, OBJECT_WORDS, &added);
-    if (added)
-        WRITER_RUN(heaps->writer, "INSERT INTO raw_object VALUES (?, ?, ?, ?)", sql_int(id),
-                   sql_int(object.site), sql_int(object.start), sql_int(object.size));
+    if (!added)
+        return id;
+    uint32_t site = sites_store(&heaps->sites, object.site);
+    WRITER_RUN(heaps->writer, "INSERT INTO raw_object VALUES (?, ?, ?, ?, ?)", sql_int(id),
+               sql_int(site), sql_int(object.start), sql_int(object.size), sql_int(object.site));
     return id;
 }

@@ -7,7 +7,7 @@
 #include "record/base/command/child.h"
 #include "record/program/channel/ticks.h"
 #include "record/program/heap/protocol.h"
-#include "record/symbols/names/elf_file.h"
+#include "record/symbols/names/go_table.h"
 #include "util/error.h"
 #include "util/own_library.h"
 
@@ -74,6 +74,10 @@ char *heap_obstacle(const char *command)
     g_autoptr(elf_file) file = elf_file_create(open(path, O_RDONLY | O_CLOEXEC), path);
     if (file && file->header.e_ident[EI_CLASS] != ELFCLASS64)
         return g_strdup_printf("%s is a 32-bit program; build it for 64 bits", command);
+    if (file && elf_file_is_go(file) && !elf_file_segment(file, PT_INTERP, 0))
+        return g_strdup_printf("%s is a Go program, and Go's allocator cannot be watched; "
+                               "`memrep --sort=data_type` says what its objects are",
+                               command);
     if (file && !elf_file_segment(file, PT_INTERP, 0))
         return g_strdup_printf("%s is statically linked, so it ignores LD_PRELOAD; link it "
                                "dynamically",

@@ -29,9 +29,10 @@ enum {
 };
 
 /*
- * Only memrec has the symbols that tell the program's functions from the C++ library's. It leaves a
- * hint for each return address that it takes as a site, and the library unwinds no further there.
- * A hint is the address's low half. Without one, unwinding takes longer and has the same result.
+ * Only memrec has the symbols that tell the program's functions from libraries' and wrappers. It
+ * leaves a hint for each return address that it takes as a site, and the library unwinds no further
+ * there for a small object. A hint is the address's low half. Without one, unwinding takes longer
+ * and has the same result.
  */
 static inline uint32_t *heap_hint_at(void *channel, uint64_t return_address)
 {

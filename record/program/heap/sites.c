@@ -1,57 +1,89 @@
 #include "record/program/heap/sites.h"
 
+#include "record/program/heap/wrappers.h"
+#include "record/symbols/names/library.h"
+#include "record/symbols/names/symbols.h"
+
 G_STATIC_ASSERT(sizeof(struct memrec_channel_) <= HEAP_HINTS_OFFSET &&
                 HEAP_HINTS_OFFSET + (sizeof(uint32_t) << HEAP_HINT_BITS) <=
                     sizeof(struct memrec_chunk_));
 
-void sites_init(struct sites *sites, struct names *names)
+enum stack_word {
+    STACK_INNER,
+    STACK_INSTRUCTION,
+    STACK_ROLE,
+    STACK_WORDS
+};
+
+void sites_init(struct sites *sites, struct names *names, struct writer *writer)
 {
     sites->names = names;
-    interner_init(&sites->instructions, 1);
+    sites->writer = writer;
+    interner_init(&sites->stacks, STACK_WORDS);
+    sites->written = g_hash_table_new(NULL, NULL);
     memset(sites->cache, 0, sizeof(sites->cache));
 }
 
 void sites_deinit(struct sites *sites)
 {
-    interner_deinit(&sites->instructions);
+    interner_deinit(&sites->stacks);
+    g_hash_table_unref(sites->written);
 }
 
-uint32_t sites_instruction(const struct sites *sites, uint32_t site)
+void sites_extend(struct sites *sites, struct caller *caller, uint32_t inner)
 {
-    return (uint32_t)*interner_key(&sites->instructions, site - 1);
+    const uint64_t key[STACK_WORDS] = {inner, caller->instruction_id, caller->role};
+    caller->inner = inner;
+    caller->stack = interner_add(&sites->stacks, key, STACK_WORDS, &(bool){0}) + 1;
 }
 
-/* The shared library's internal functions have no symbols. */
-static bool is_library_file(const struct map *map)
+/* Without a caller of the program's own, the outermost is the site. */
+uint32_t sites_store(struct sites *sites, uint32_t stack)
 {
-    return map && (strstr(map->path, "/libstdc++.so") || strstr(map->path, "/libc++.so") ||
-                   strstr(map->path, "/libc++abi.so") || strstr(map->path, "/" HEAP_NEW_LIBRARY));
+    uint32_t site = GPOINTER_TO_UINT(g_hash_table_lookup(sites->written, GUINT_TO_POINTER(stack)));
+    if (site)
+        return site;
+    const uint64_t *calls[MEMREC_MOST_WORDS_]; /* The outermost first. */
+    unsigned count = 0, site_index = 0;
+    for (uint64_t at = stack; at && count < G_N_ELEMENTS(calls); at = calls[count++][STACK_INNER]) {
+        calls[count] = interner_key(&sites->stacks, (uint32_t)at - 1);
+        if (!count || calls[count][STACK_ROLE] == CALLER_OWN) {
+            site_index = count;
+            site = (uint32_t)calls[count][STACK_INSTRUCTION];
+        }
+    }
+    WRITER_RUN(sites->writer, "INSERT INTO raw_alloc_stack VALUES (?)", sql_int(stack));
+    for (unsigned at = 0; at < count; at++)
+        WRITER_RUN(sites->writer, "INSERT INTO raw_alloc_call VALUES (?, ?, ?, ?)", sql_int(stack),
+                   sql_int(count - at), sql_int(calls[at][STACK_INSTRUCTION]),
+                   sql_int(at > site_index && calls[at][STACK_ROLE] == CALLER_TEMPLATE));
+    g_hash_table_insert(sites->written, GUINT_TO_POINTER(stack), GUINT_TO_POINTER(site));
+    return site;
 }
 
-/* Those that run a callback may have the program's own code inlined in them. */
-static bool is_library_function(const char *mangled)
+static enum caller_role role_of(struct names *names, struct process *process,
+                                uint64_t return_address)
 {
-    /* Namespace std, its abbreviated classes, its const members, and the operators. */
-    static const char *const prefixes[] = {"_ZSt",          "_ZNS", "_ZNKS",
-                                           "_ZN9__gnu_cxx", "_Znw", "_Zna"};
-    if (!mangled || strstr(mangled, "invoke") || strstr(mangled, "6_M_run") ||
-        strstr(mangled, "__thread_proxy"))
-        return false;
-    for (size_t at = 0; at < G_N_ELEMENTS(prefixes); at++)
-        if (g_str_has_prefix(mangled, prefixes[at]))
-            return true;
-    return false;
+    uint64_t call = return_address - 1;
+    const struct map *map = process_find_map(process, call);
+    if (map && (binary_is_library(map->path) || strstr(map->path, "/" HEAP_NEW_LIBRARY)))
+        return CALLER_WRAPPER;
+    const char *symbol = names_function_at(names, process, call);
+    if (symbol_is_library(symbol))
+        return CALLER_TEMPLATE;
+    g_autofree char *name = symbol ? symbol_function_name(symbol) : NULL;
+    struct code_span function;
+    bool is_wrapper = function_is_allocator(name) ||
+                      (names_find_function(names, process, MODE_USER, call, &function) &&
+                       function_only_passes_on(&function, return_address));
+    return is_wrapper ? CALLER_WRAPPER : CALLER_OWN;
 }
 
 struct caller sites_describe(struct sites *sites, struct process *process, uint32_t code_version,
                              uint64_t return_address)
 {
-    uint64_t call = return_address - 1;
-    uint64_t id = names_locate_address(sites->names, process, MODE_USER, call).instruction_id;
     return (struct caller){
-        .address = return_address,
-        .code_version = code_version,
-        .site = id ? interner_add(&sites->instructions, &id, 1, &(bool){0}) + 1 : 0,
-        .is_library = is_library_file(process_find_map(process, call)) ||
-                      is_library_function(names_function_at(sites->names, process, call))};
+        return_address, code_version,
+        names_locate_address(sites->names, process, MODE_USER, return_address - 1).instruction_id,
+        .role = role_of(sites->names, process, return_address)};
 }

@@ -52,7 +52,7 @@ static struct frame_rule rule_at(uintptr_t code)
     return word.rule;
 }
 
-uint32_t find_callers(struct memrec_channel_ *channel, uintptr_t *callers)
+uint32_t find_callers(struct memrec_channel_ *channel, uintptr_t *callers, bool is_whole)
 {
     uintptr_t first = callers[0];
     uint32_t count = !code_range_holds(&preload_operator_new, first);
@@ -69,7 +69,7 @@ uint32_t find_callers(struct memrec_channel_ *channel, uintptr_t *callers)
         if (!is_outside || (count && frame.code == callers[count - 1]))
             continue;
         callers[count++] = frame.code;
-        if (heap_has_hint(channel, frame.code))
+        if (!is_whole && heap_has_hint(channel, frame.code))
             break;
     }
     return count ?: 1;

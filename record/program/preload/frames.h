@@ -24,9 +24,6 @@ struct frame_rule {
 /* For the frame that `return_address` returns to. */
 struct frame_rule frame_rule_at(uintptr_t return_address);
 
-/* Whether the binary that holds `address` may have its own routine for handling exceptions. */
-bool may_hold_cxx_library(uintptr_t address);
-
 struct frame {
     uintptr_t code;
     uintptr_t stack_pointer;

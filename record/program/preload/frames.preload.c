@@ -298,30 +298,6 @@ static bool is_usable(const struct index *index)
            index->table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4) && index->count;
 }
 
-/* The routine that handles exceptions. 0 if the CIE, which begins "zP", names it in another way. */
-static uintptr_t personality_of(const uint8_t *cie)
-{
-    struct machine machine;
-    read_factors(&machine, cie);
-    take_unsigned(&machine);
-    uint64_t encoding = take_fixed(&machine, 1);
-    if (encoding >> 4 != (DW_EH_PE_indirect | DW_EH_PE_pcrel) >> 4)
-        return 0;
-    const uint8_t *field = machine.at;
-    return *(const uintptr_t *)(field + (int32_t)take_fixed(&machine, 4));
-}
-
-bool may_hold_cxx_library(uintptr_t address)
-{
-    const struct index *index = find_index(address);
-    for (uint32_t at = 0, count = is_usable(index) ? index->count : 0; at < count; at++) {
-        const uint8_t *cie = cie_of((const uint8_t *)index + index->table[at].fde);
-        if (!strncmp(letters_of(cie), "zP", 2))
-            return !personality_of(cie) || find_index(personality_of(cie)) == index;
-    }
-    return false;
-}
-
 struct frame_rule frame_rule_at(uintptr_t return_address)
 {
     uintptr_t call = return_address - 1;

@@ -103,7 +103,7 @@ static void *reallocate(void *old, size_t size, uintptr_t caller)
     void *address = NEXT_OF(realloc)(old, size);
     if (!address && old && size)
         report(MEMREC_RESTORE_, (uint64_t[]){(uintptr_t)old}, 1);
-    return report_allocation(address, size, caller);
+    return report_malloc(address, size, caller);
 }
 
 EXPORT void *realloc(void *old, size_t size)
@@ -143,12 +143,12 @@ EXPORT void *memalign(size_t alignment, size_t size)
 
 EXPORT void *valloc(size_t size)
 {
-    return report_allocation(NEXT_OF(valloc)(size), size, CALLER);
+    return report_malloc(NEXT_OF(valloc)(size), size, CALLER);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-    return report_allocation(NEXT_OF(pvalloc)(size), size, CALLER);
+    return report_malloc(NEXT_OF(pvalloc)(size), size, CALLER);
 }
 
 /*
@@ -175,7 +175,7 @@ FREE_WITH(sdallocx, (void *address, size_t size, int flags), size, flags)
 static char *copied(char *text, bool was_wrapped, uintptr_t caller)
 {
     preload_thread.is_wrapped = was_wrapped;
-    return report_allocation(text, text ? strlen(text) + 1 : 0, caller);
+    return report_malloc(text, text ? strlen(text) + 1 : 0, caller);
 }
 
 EXPORT char *strdup(const char *text)

@@ -112,16 +112,14 @@ MEMREC_FAST_ bool code_range_holds(const struct code_range *range, uintptr_t add
     return address - range->start < range->size;
 }
 
-/* The executable's code, if it holds no operator new. A caller there is the site itself. */
-extern struct code_range preload_plain_code __attribute__((visibility("hidden")));
-
 /* The global operator new, which is never a site. */
 extern struct code_range preload_operator_new __attribute__((visibility("hidden")));
 
-/* For the functions that an operator new calls. */
+/* Unwinds, unless the object is small and memrec has said that `caller` is a site. */
 MEMREC_FAST_ void *report_malloc(void *address, size_t size, uintptr_t caller)
 {
-    if (code_range_holds(&preload_plain_code, caller))
+    struct memrec_channel_ *channel = quick_channel();
+    if (channel && size < HEAP_LARGE_OBJECT && heap_has_hint(channel, caller))
         return report_allocation(address, size, caller);
     return report_with_callers(address, size, caller);
 }
@@ -157,10 +155,10 @@ static inline bool wrapper_begin(void)
 }
 
 /*
- * Adds to callers[0] those outside it, up to a site or MOST_CALLERS. Returns how many there are.
- * A callers[0] in the global operator new is left out.
+ * Adds to callers[0] those outside it, up to MOST_CALLERS or, unless `is_whole`, a site. Returns
+ * how many there are. A callers[0] in the global operator new is left out.
  */
-uint32_t find_callers(struct memrec_channel_ *channel, uintptr_t *callers);
+uint32_t find_callers(struct memrec_channel_ *channel, uintptr_t *callers, bool is_whole);
 
 /* Whether the code at `address` belongs to the allocator, whose own mappings are no objects. */
 bool is_in_allocator(uintptr_t address);

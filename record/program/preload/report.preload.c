@@ -18,7 +18,7 @@ enum {
 
 __thread struct preload_thread preload_thread;
 bool preload_uses_ticks;
-struct code_range preload_plain_code, preload_operator_new;
+struct code_range preload_operator_new;
 
 /* Written before there are threads: by the constructor at the latest. */
 static struct {
@@ -179,17 +179,20 @@ void *report_allocation(void *address, size_t size, uintptr_t caller)
     return report_allocation_slowly(address, size, caller);
 }
 
-/* The caller may be an operator new, and its caller a container: memrec looks past those. */
+/* The caller may be a wrapper or an operator new, and its caller a container: memrec looks past
+ * those. */
 void *report_with_callers(void *address, size_t size, uintptr_t caller)
 {
     struct memrec_channel_ *channel = quick_channel() ?: get_channel();
-    if (preload_thread.is_wrapped || !address || !channel || heap_has_hint(channel, caller))
+    bool is_large = size >= HEAP_LARGE_OBJECT;
+    if (preload_thread.is_wrapped || !address || !channel ||
+        (!is_large && heap_has_hint(channel, caller)))
         return report_allocation(address, size, caller);
     uint64_t values[MEMREC_MOST_WORDS_];
     values[0] = (uintptr_t)address;
     values[1] = size;
     values[2] = caller;
-    uint32_t count = 2 + find_callers(channel, values + 2);
+    uint32_t count = 2 + find_callers(channel, values + 2, is_large);
     if (!report_quickly(MEMREC_ALLOCATE_, values, count))
         report(MEMREC_ALLOCATE_, values, count);
     return address;
@@ -229,15 +232,10 @@ static bool executable_uses_new(void)
     return memmem((const void *)headers.start, headers.size, "_Znwm", sizeof("_Znwm"));
 }
 
-/* An executable exports its own operator new if a library uses one. With -static-libstdc++ none
- * may. */
 static void find_operator_new(void)
 {
-    uintptr_t entry = getauxval(AT_ENTRY), found = (uintptr_t)dlsym(RTLD_DEFAULT, "_Znwm");
-    struct code_range executable = code_range_around(entry);
+    uintptr_t found = (uintptr_t)dlsym(RTLD_DEFAULT, "_Znwm");
     forget_dlerror();
-    if (!code_range_holds(&executable, found) && !may_hold_cxx_library(entry))
-        preload_plain_code = executable;
     preload_operator_new = function_range(found);
     struct memrec_channel_ *channel = get_channel();
     if (channel && is_in_allocator(found) && executable_uses_new())

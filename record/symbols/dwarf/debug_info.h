@@ -48,10 +48,11 @@ struct located_instruction {
     const char *outer_file;
     int line;
     int outer_line;
-    /* Of inlined code: the innermost call that is not in a system header, else the outermost. */
+    /* Of inlined code: the innermost call that is in no library, else the outermost. */
     const char *user_inlined;
     const char *user_file;
     int user_line;
+    const char *first_own; /* The outermost inlined function that is in no library. */
 };
 
 /* file.c:12, to be freed. NULL for line 0, which compilers give to code that is of no one line. */
@@ -63,7 +64,8 @@ const char *unit_file_name(Dwarf_Die *unit, uint64_t number);
 /* In place of dwarf_decl_file, which aborts on an entry of a split unit. */
 const char *entry_declaring_file(Dwarf_Die *entry);
 
-bool path_is_system_header(const char *path);
+/* Whether its innermost line is in a standard library, or in an inlined wrapper such as xmalloc. */
+bool instruction_is_in_library(const struct located_instruction *instruction);
 
 /* Fills in an array of struct located_instruction, which is in address order. */
 void debug_info_locate(const struct debug_info *info, GArray *instructions, GStringChunk *strings);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "record/symbols/dwarf/line_table.h"
+#include "record/symbols/names/library.h"
 #include "util/order.h"
 
 enum {
@@ -75,9 +76,9 @@ static const char *function_name(const struct unit_walk *walk, Dwarf_Die *die)
     return name ? g_string_chunk_insert_const(walk->strings, name) : NULL;
 }
 
-bool path_is_system_header(const char *path)
+bool instruction_is_in_library(const struct located_instruction *instruction)
 {
-    return path && (g_str_has_prefix(path, "/usr/include/") || strstr(path, "/include/c++/"));
+    return source_is_library(instruction->file) || function_is_allocator(instruction->inlined);
 }
 
 /* Before `instruction->inlined` becomes the function that is called. */
@@ -88,8 +89,6 @@ static void note_call_site(struct unit_walk *walk, Dwarf_Die *call, bool is_oute
     Dwarf_Word file, line;
     if (is_outermost)
         instruction->outer_file = NULL;
-    else if (!path_is_system_header(instruction->file))
-        return;
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) ||
         dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line))
         return;
@@ -98,7 +97,10 @@ static void note_call_site(struct unit_walk *walk, Dwarf_Die *call, bool is_oute
         instruction->outer_file = path;
         instruction->outer_line = (int)line;
     }
-    if (is_outermost || !path_is_system_header(path)) {
+    bool is_own = !source_is_library(path) && !function_is_allocator(instruction->inlined);
+    if (is_own && !instruction->first_own)
+        instruction->first_own = instruction->inlined;
+    if (is_outermost || is_own) {
         instruction->user_inlined = instruction->inlined;
         instruction->user_file = path;
         instruction->user_line = (int)line;
@@ -200,4 +202,7 @@ void debug_info_locate(const struct debug_info *info, GArray *instructions, GStr
          left && !dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &walk.unit, NULL);)
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             left -= visit_unit(&walk);
+    for (size_t at = 0; at < walk.count; at++)
+        if (!walk.instructions[at].first_own && !instruction_is_in_library(&walk.instructions[at]))
+            walk.instructions[at].first_own = walk.instructions[at].inlined;
 }

@@ -3,6 +3,7 @@
 #include <lzma.h>
 #include <string.h>
 
+#include "record/symbols/names/go_table.h"
 #include "util/files.h"
 
 enum {
@@ -89,6 +90,9 @@ struct elf_symbols *elf_symbols_read(const struct elf_file *file, const struct e
     if (!add_table(symbols, file, ".symtab") && !add_table(symbols, debug, ".symtab")) {
         g_autoptr(elf_file) mini = open_mini_debug_info(file);
         add_table(symbols, mini, ".symtab");
+        g_autoptr(go_table) go = go_table_create(file);
+        if (go)
+            go_table_add_functions(go, symbols->functions, symbols->names);
         symbols->stripped = true;
     }
     add_table(symbols, file, ".dynsym");

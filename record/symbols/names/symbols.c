@@ -100,11 +100,20 @@ char *symbol_without_version(const char *name)
     return g_strndup(name, strcspn(name, "@"));
 }
 
+/* gfortran's __grid_MOD_relax is grid::relax, as debuggers write it. NULL for any other name. */
+static char *demangle_fortran(const char *name)
+{
+    const char *mark = g_str_has_prefix(name, "__") ? strstr(name, "_MOD_") : NULL;
+    if (!mark || !g_ascii_islower(name[2]))
+        return NULL;
+    return g_strdup_printf("%.*s::%s", (int)(mark - name - 2), name + 2, mark + strlen("_MOD_"));
+}
+
 char *symbol_function_name(const char *name)
 {
     const char *suffix = strchrnul(name, '@');
     g_autofree char *mangled = symbol_without_version(name);
-    g_autofree char *plain = cplus_demangle(mangled, DMGL_AUTO);
+    g_autofree char *plain = cplus_demangle(mangled, DMGL_AUTO) ?: demangle_fortran(mangled);
     if (!plain)
         return g_strdup(name);
     return g_strconcat(plain, strcmp(suffix, "@plt") ? "" : suffix, NULL);

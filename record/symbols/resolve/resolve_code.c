@@ -1,5 +1,7 @@
 /* The resolve pass over instructions, one binary at a time. */
 #include "record/symbols/dwarf/folded.h"
+#include "record/symbols/names/go_table.h"
+#include "record/symbols/names/library.h"
 #include "record/symbols/resolve/steps.h"
 #include "util/files.h"
 #include "util/order.h"
@@ -117,15 +119,17 @@ static void store_lines(struct worker *worker, const GArray *located)
         g_autofree char *line = source_line_name(instruction->file, instruction->line);
         g_autofree char *outer = source_line_name(instruction->outer_file, instruction->outer_line);
         g_autofree char *user =
-            path_is_system_header(instruction->file)
+            instruction_is_in_library(instruction)
                 ? source_line_name(instruction->user_file, instruction->user_line)
                 : NULL;
-        WORKER_WRITE(worker,
-                     "UPDATE raw_instruction SET srcfile = ?, srcline = ?, inlined = ?, "
-                     "outer_srcline = ?, user_inlined = ?, user_srcline = ? WHERE id = ?",
-                     sql_text(instruction->file), sql_text(line), sql_text(instruction->inlined),
-                     sql_text(outer), sql_text(user ? instruction->user_inlined : NULL),
-                     sql_text(user), sql_int(instruction->id));
+        WORKER_WRITE(
+            worker,
+            "UPDATE raw_instruction SET srcfile = ?, srcline = ?, inlined = ?, "
+            "outer_srcline = ?, user_inlined = ?, user_srcline = ?, has_own_line = ? WHERE id = ?",
+            sql_text(instruction->file), sql_text(line), sql_text(instruction->inlined),
+            sql_text(outer), sql_text(user ? instruction->user_inlined : NULL), sql_text(user),
+            sql_int(!source_is_library(user ? instruction->user_file : instruction->file)),
+            sql_int(instruction->id));
     }
 }
 
@@ -165,6 +169,7 @@ static void read_binary(const struct dwarf_reader *reader, void *input)
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1 << 16);
     debug_info_locate(reader->info, requests->located, strings);
     store_lines(reader->worker, requests->located);
+    name_closures(reader, requests->located);
     if (requests->hot_functions)
         store_code_lines(reader, requests->hot_functions, requests->located);
     dwarf_reader_commit(reader);
@@ -172,13 +177,35 @@ static void read_binary(const struct dwarf_reader *reader, void *input)
         resolve_types(reader, &requests->types, requests->located);
 }
 
+/* For a Go program without DWARF. */
+static void store_go_lines(struct resolver *resolver, struct binary *binary,
+                           const struct stored_instruction *instructions, size_t count)
+{
+    const struct elf_file *file = binary_file(resolver->binaries, binary);
+    g_autoptr(go_table) table = file ? go_table_create(file) : NULL;
+    for (size_t i = 0; table && i < count; i++) {
+        uint64_t address;
+        int line;
+        const char *path = elf_file_address_of(file, instructions[i].offset, &address)
+                               ? go_table_find_line(table, address, &line)
+                               : NULL;
+        g_autofree char *name = path ? source_line_name(path, line) : NULL;
+        if (name)
+            RESOLVER_RUN(resolver,
+                         "UPDATE raw_instruction SET srcfile = ?, srcline = ? WHERE id = ?",
+                         sql_text(path), sql_text(name), sql_int(instructions[i].id));
+    }
+}
+
 static void read_debug_info(struct resolver *resolver, struct binary *binary,
                             const struct stored_instruction *instructions, size_t count)
 {
     g_autoptr(GArray) hot =
         resolver->wanted >= LATE_CODE ? store_machine_code(resolver, binary) : NULL;
-    if (!binary_debug_file(resolver->binaries, binary))
+    if (!binary_debug_file(resolver->binaries, binary)) {
+        store_go_lines(resolver, binary, instructions, count);
         return;
+    }
     g_autoptr(GArray) located = g_array_new(false, false, sizeof(struct located_instruction));
     for (size_t i = 0; i < count; i++) {
         struct located_instruction instruction = {.id = instructions[i].id};
@@ -236,5 +263,6 @@ void resolve_code(struct resolver *resolver)
         progress_update(&progress, end, instructions->len);
     }
     progress_end(&progress);
+    resolve_allocation_sites(resolver);
     g_clear_pointer(&naming.symbol_ids, g_hash_table_unref);
 }

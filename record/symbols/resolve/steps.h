@@ -6,6 +6,12 @@
 /* Names the functions that have no name yet, and finds source lines. */
 void resolve_code(struct resolver *resolver);
 
+/* Gives a library's function that only runs a closure the name of that closure. */
+void name_closures(const struct dwarf_reader *reader, const GArray *located);
+
+/* Moves an allocation's site inwards, to the program's code that is inlined in a library's. */
+void resolve_allocation_sites(struct resolver *resolver);
+
 /* Names the variables of binaries that were missing or stripped when the samples were written. */
 void resolve_variables(struct resolver *resolver);
 

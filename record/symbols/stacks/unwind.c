@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "record/symbols/names/elf_file.h"
+#include "record/symbols/names/go_table.h"
 #include "util/intern.h"
 
 enum {
@@ -48,12 +48,14 @@ struct unwinder {
 struct frame_tables {
     struct elf_file *file;
     Dwarf_CFI *cfi;
+    struct go_table *go;
 };
 
 static void frame_tables_destroy(void *pointer)
 {
     struct frame_tables *tables = pointer;
     dwarf_cfi_end(tables->cfi);
+    go_table_destroy(tables->go);
     elf_file_destroy(tables->file);
     g_free(tables);
 }
@@ -91,6 +93,7 @@ static const struct frame_tables *tables_of(const struct unwinding *unwinding, u
     tables = g_new0(struct frame_tables, 1);
     tables->file = file ? elf_file_create(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path) : NULL;
     tables->cfi = tables->file ? dwarf_getcfi_elf(tables->file->elf) : NULL;
+    tables->go = tables->file ? go_table_create(tables->file) : NULL;
     g_hash_table_insert(unwinder->tables, GSIZE_TO_POINTER(serial), tables);
     return tables;
 }
@@ -109,6 +112,26 @@ static struct saved_register place_of(Dwarf_Frame *frame, int number)
     return (struct saved_register){PLACE_ABOVE_CFA, count == 2 ? (int32_t)ops[1].number : 0};
 }
 
+/*
+ * Go writes no .eh_frame. A function that has a frame keeps the frame pointer just below the return
+ * address, which is at the frame's top or, where calls use a link register, at its bottom.
+ */
+static struct unwind_rule go_rule(const struct frame_registers *registers, int32_t frame_size)
+{
+    const int32_t word = sizeof(uint64_t);
+    int32_t return_offset = registers->has_link ? -frame_size : -word;
+    struct unwind_rule rule = {.exists = frame_size <= INT32_MAX - word,
+                               .fp = {PLACE_UNCHANGED, 0},
+                               .return_address = {PLACE_ABOVE_CFA, return_offset}};
+    if (rule.exists)
+        rule.cfa_offset = frame_size + (registers->has_link ? 0 : word);
+    if (frame_size && registers->chains_frame_pointers)
+        rule.fp = (struct saved_register){PLACE_ABOVE_CFA, return_offset - word};
+    if (!frame_size && registers->has_link)
+        rule.return_address.kind = PLACE_UNCHANGED;
+    return rule;
+}
+
 static struct unwind_rule read_rule(const struct unwinding *unwinding, struct code_file code)
 {
     const struct frame_registers *registers = unwinding->registers;
@@ -116,8 +139,12 @@ static struct unwind_rule read_rule(const struct unwinding *unwinding, struct co
     struct unwind_rule rule = {0};
     uint64_t address;
     Dwarf_Frame *frame;
-    if (!tables->cfi || !elf_file_address_of(tables->file, code.offset, &address) ||
-        dwarf_cfi_addrframe(tables->cfi, address, &frame) != 0)
+    int32_t frame_size;
+    if (!tables->file || !elf_file_address_of(tables->file, code.offset, &address))
+        return rule;
+    if (tables->go && go_table_find_frame_size(tables->go, address, &frame_size))
+        return go_rule(registers, frame_size);
+    if (!tables->cfi || dwarf_cfi_addrframe(tables->cfi, address, &frame) != 0)
         return rule;
 
     Dwarf_Op *cfa;

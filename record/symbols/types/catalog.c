@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "record/symbols/names/go_table.h"
 #include "record/symbols/types/entries.h"
 #include "util/order.h"
 
@@ -117,10 +118,15 @@ bool catalog_add_variable(struct catalog *catalog, Dwarf_Die *variable)
     return false;
 }
 
-bool entry_is_in_c(Dwarf_Die *entry)
+int entry_language(Dwarf_Die *entry)
 {
     Dwarf_Die unit;
-    int language = dwarf_diecu(entry, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    return dwarf_diecu(entry, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+}
+
+bool entry_is_in_c(Dwarf_Die *entry)
+{
+    int language = entry_language(entry);
     return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
            language == DW_LANG_C11;
 }
@@ -142,7 +148,8 @@ static void read_scope(struct catalog *catalog, Dwarf_Die *scope, bool nests_typ
             list(catalog, catalog->types, name, &entry);
         if (tag == DW_TAG_variable)
             catalog_add_variable(catalog, &entry);
-        else if (tag == DW_TAG_namespace || (nests_types && tag_has_members(tag)))
+        else if (tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                 (nests_types && tag_has_members(tag)))
             read_scope(catalog, &entry, nests_types, depth + 1);
         else if (tag == DW_TAG_imported_unit && entry_follow(&entry, DW_AT_import, &imported))
             read_unit(catalog, &imported, depth + 1);
@@ -179,7 +186,8 @@ static void read_static_variables(struct catalog *catalog, Dwarf_Die *scope, uns
         int tag = dwarf_tag(&entry);
         if (tag == DW_TAG_variable && depth)
             catalog_add_variable(catalog, &entry);
-        else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace)
+        else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+                 tag == DW_TAG_namespace || tag == DW_TAG_module)
             read_static_variables(catalog, &entry, depth + 1);
     }
 }
@@ -224,10 +232,11 @@ static bool is_made_by_compiler(const char *symbol)
     return false;
 }
 
-/* gcc writes counter.0 or _ZZ..., and clang function.counter. */
-static bool is_within_a_function(const char *symbol)
+/* gcc writes counter.0 or _ZZ..., and clang function.counter. Go writes package.counter. */
+static bool is_within_a_function(const struct catalog *catalog, const char *symbol)
 {
-    return g_str_has_prefix(symbol, "_ZZ") || strchr(symbol, '.');
+    return g_str_has_prefix(symbol, "_ZZ") ||
+           (strchr(symbol, '.') && !elf_file_is_go(catalog->info->file));
 }
 
 static unsigned find_variable(struct catalog *catalog, uint64_t address, const char *symbol)
@@ -244,7 +253,7 @@ bool catalog_find_variable(struct catalog *catalog, uint64_t address, const char
         return false;
 
     unsigned found = find_variable(catalog, address, bare);
-    bool is_local = is_within_a_function(bare);
+    bool is_local = is_within_a_function(catalog, bare);
     bool is_renamed = strstr(bare, ".lto_priv") || strstr(bare, ".llvm.");
     while (!found &&
            read_another_unit(catalog, &catalog->outer, in_all_units && (!is_local || is_renamed)))

@@ -72,6 +72,7 @@ struct instruction {
     uint32_t target; /* The index that it may jump to, plus 1; else 0. */
     bool starts_block;
     bool falls_through;
+    bool returns_one_word; /* Of a call: so the register of a second one may keep its value. */
 };
 
 struct lifted_function {

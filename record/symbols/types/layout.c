@@ -93,17 +93,38 @@ static bool is_reserved(const char *name)
     return g_str_has_prefix(name, "_M_") || g_str_has_prefix(name, "__");
 }
 
+/* Whether it is a type of Rust's standard library whose path starts so. */
+static bool is_rust_type(struct type *type, const char *path)
+{
+    if (!type->own_name || entry_language(&type->entry) != DW_LANG_Rust)
+        return false;
+    g_autoptr(GString) name = g_string_new(NULL);
+    catalog_append_scope(type->types->catalog, &type->entry, name);
+    return g_str_has_prefix(g_string_append(name, type->own_name)->str, path);
+}
+
+static bool is_in_rust_library(struct type *type)
+{
+    return is_rust_type(type, "core::") || is_rust_type(type, "alloc::") ||
+           is_rust_type(type, "std::");
+}
+
+static struct type *first_parameter(struct type *type)
+{
+    Dwarf_Die parameter;
+    FOR_EACH_CHILD (&parameter, &type->entry)
+        if (dwarf_tag(&parameter) == DW_TAG_template_type_parameter)
+            return types_read_of(type->types, &parameter);
+    return NULL;
+}
+
 /* libstdc++ keeps the value in a container's node as bytes. Returns that value's type, or NULL. */
 static struct type *stored_value(struct type *storage)
 {
-    Dwarf_Die parameter;
     if (!storage->own_name || (!g_str_has_prefix(storage->own_name, "__aligned_membuf<") &&
                                !g_str_has_prefix(storage->own_name, "__aligned_buffer<")))
         return NULL;
-    FOR_EACH_CHILD (&parameter, &storage->entry)
-        if (dwarf_tag(&parameter) == DW_TAG_template_type_parameter)
-            return types_read_of(storage->types, &parameter);
-    return NULL;
+    return first_parameter(storage);
 }
 
 static void add_members(struct layout_builder *builder, struct type *type, uint64_t start,
@@ -119,22 +140,54 @@ static void add_nested(struct layout_builder *builder, struct type *type, uint64
     add_part(builder, type, offset, type->size);
     add_members(builder, type, offset, depth + 1);
     if (length && layout->leaves->len == first + 1 && leaf_at(layout, first)->name[length] == '.' &&
-        is_reserved(leaf_at(layout, first)->name + length + 1))
+        (is_reserved(leaf_at(layout, first)->name + length + 1) || is_in_rust_library(type)))
         leaf_at(layout, first)->name =
             g_string_chunk_insert_const(builder->types->texts, builder->path->str);
 }
 
+static void add_entries(struct layout_builder *builder, Dwarf_Die *parent, uint64_t start,
+                        unsigned depth);
+
+/*
+ * A Rust enum's variants overlap, as a union's members do. Its tag has bytes of its own, unless it
+ * is kept in values that a variant's field cannot take, as in an Option of a reference.
+ */
+static void add_variants(struct layout_builder *builder, Dwarf_Die *part, uint64_t start,
+                         unsigned depth)
+{
+    const struct field_layout *layout = builder->layout;
+    unsigned first = layout->leaves->len;
+    Dwarf_Die variant, tag;
+    Dwarf_Word offset;
+    FOR_EACH_CHILD (&variant, part)
+        if (dwarf_tag(&variant) == DW_TAG_variant)
+            add_entries(builder, &variant, start, depth + 1);
+    struct type *type =
+        entry_follow(part, DW_AT_discr, &tag) ? types_read_of(builder->types, &tag) : NULL;
+    if (!type || !member_offset(&tag, &offset) || offset > builder->size - start)
+        return;
+    for (unsigned at = first; at < layout->leaves->len; at++)
+        if ((start + offset) * 8 - leaf_at(layout, at)->bit_offset < leaf_at(layout, at)->bits)
+            return;
+    size_t length = builder->path->len;
+    g_string_append(builder->path, length ? ".(tag)" : "(tag)");
+    add_leaf(builder, &tag, type, start + offset);
+    g_string_truncate(builder->path, length);
+}
+
 /* What a base class or an anonymous member holds goes by its own name, as in the source. */
-static void add_members(struct layout_builder *builder, struct type *type, uint64_t start,
+static void add_entries(struct layout_builder *builder, Dwarf_Die *parent, uint64_t start,
                         unsigned depth)
 {
     Dwarf_Die member;
     size_t length = builder->path->len;
     if (depth > DEEPEST_NESTING)
         return;
-    FOR_EACH_CHILD (&member, &type->entry) {
+    FOR_EACH_CHILD (&member, parent) {
         int tag = dwarf_tag(&member);
         Dwarf_Word offset;
+        if (tag == DW_TAG_variant_part)
+            add_variants(builder, &member, start, depth);
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
             !member_offset(&member, &offset) || offset > builder->size - start)
             continue;
@@ -152,6 +205,23 @@ static void add_members(struct layout_builder *builder, struct type *type, uint6
         else if (inner && name)
             add_leaf(builder, &member, inner, start + offset);
         g_string_truncate(builder->path, length);
+    }
+}
+
+/* The buffer of a Rust vector is declared as bytes, and cast to the elements when it is used. */
+static void add_members(struct layout_builder *builder, struct type *type, uint64_t start,
+                        unsigned depth)
+{
+    const struct field_layout *layout = builder->layout;
+    unsigned first = layout->leaves->len;
+    add_entries(builder, &type->entry, start, depth);
+    struct type *element =
+        is_rust_type(type, "alloc::raw_vec::RawVec<") ? first_parameter(type) : NULL;
+    for (unsigned at = first; element && at < layout->leaves->len; at++) {
+        if (leaf_at(layout, at)->type->kind == TYPE_POINTER) {
+            leaf_at(layout, at)->type = types_pointer_to(builder->types, element);
+            break;
+        }
     }
 }
 

@@ -329,7 +329,8 @@ void walker_execute(struct flow_walker *walker)
         struct value result = value_pointer(call->result, 0);
         result.call = call->result ? 0 : (uint32_t)(call - walker->function->instructions) + 1;
         write_register(walker, conventions->result, result);
-        write_register(walker, conventions->second_result, value_unknown());
+        if (!call->returns_one_word)
+            write_register(walker, conventions->second_result, value_unknown());
         return;
     }
     for (unsigned at = 0; at < lifted->uop_count; at++)

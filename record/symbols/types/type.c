@@ -21,6 +21,15 @@ struct type *types_invent(struct types *types, const char *name, uint64_t size)
         types, (struct type){.size = size, .own_name = g_string_chunk_insert(types->texts, name)});
 }
 
+struct type *types_pointer_to(struct types *types, struct type *target)
+{
+    return add_type(types,
+                    (struct type){.kind = TYPE_POINTER,
+                                  .size = 8,
+                                  .inner = target->kind == TYPE_ARRAY ? target->inner : target,
+                                  .inner_is_read = true});
+}
+
 static void destroy_type(void *type)
 {
     layout_destroy(((struct type *)type)->layout);
@@ -33,12 +42,10 @@ struct types *types_create(const struct debug_info *info)
     types->info = info;
     types->catalog = catalog_create(info);
     types->by_entry = g_hash_table_new(NULL, NULL);
+    types->named_arrays = g_hash_table_new(NULL, NULL);
     types->all = g_ptr_array_new_with_free_func(destroy_type);
     types->texts = g_string_chunk_new(1 << 14);
-    struct type *slot = types_invent(types, "(virtual table)", 8);
-    types->virtual_table = add_type(
-        types,
-        (struct type){.kind = TYPE_POINTER, .size = 8, .inner = slot, .inner_is_read = true});
+    types->virtual_table = types_pointer_to(types, types_invent(types, "(virtual table)", 8));
     types->jump_table = types_invent(types, "(jump table)", 4);
     return types;
 }
@@ -47,6 +54,7 @@ void types_destroy(struct types *types)
 {
     catalog_destroy(types->catalog);
     g_hash_table_unref(types->by_entry);
+    g_hash_table_unref(types->named_arrays);
     g_ptr_array_unref(types->all);
     g_string_chunk_free(types->texts);
     g_free(types);
@@ -55,12 +63,38 @@ void types_destroy(struct types *types)
 /* 0 if the dimension has no constant bound. */
 static uint64_t dimension_length(Dwarf_Die *dimension)
 {
-    Dwarf_Word count = 0, upper, lower = 0;
-    entry_number(dimension, DW_AT_lower_bound, &lower);
+    Dwarf_Word count = 0, upper;
+    Dwarf_Sword first = 0;
+    dwarf_default_lower_bound(entry_language(dimension), &first);
+    Dwarf_Word lower = (Dwarf_Word)first;
+    if (dwarf_hasattr(dimension, DW_AT_lower_bound) &&
+        !entry_number(dimension, DW_AT_lower_bound, &lower))
+        return 0;
     if (!entry_number(dimension, DW_AT_count, &count) &&
         entry_number(dimension, DW_AT_upper_bound, &upper))
         count = upper + 1 - lower;
     return count < LARGEST_TYPE ? count : 0;
+}
+
+static bool is_descriptor(Dwarf_Die *entry)
+{
+    return dwarf_tag(entry) == DW_TAG_array_type && dwarf_hasattr(entry, DW_AT_data_location);
+}
+
+/* DWARF gives a descriptor no size. It ends with the last word that the bounds are read from. */
+static uint64_t descriptor_size(Dwarf_Die *entry)
+{
+    Dwarf_Die dimension;
+    Dwarf_Attribute bound;
+    Dwarf_Op *ops;
+    size_t count;
+    uint64_t last_word = 0;
+    FOR_EACH_CHILD (&dimension, entry)
+        if (!dwarf_getlocation(dwarf_attr(&dimension, DW_AT_upper_bound, &bound), &ops, &count) &&
+            count > 1 && ops[0].atom == DW_OP_push_object_address &&
+            ops[1].atom == DW_OP_plus_uconst && ops[1].number < LARGEST_TYPE)
+            last_word = MAX(last_word, ops[1].number);
+    return last_word + sizeof(uint64_t);
 }
 
 static struct type *read_type(struct types *types, Dwarf_Die entry, unsigned depth);
@@ -103,6 +137,10 @@ static struct type *read_definition(struct types *types, Dwarf_Die *declaration,
 static struct type *read_bare_type(struct types *types, Dwarf_Die *entry, unsigned depth)
 {
     int tag = dwarf_tag(entry);
+    if (is_descriptor(entry))
+        return add_type(
+            types,
+            (struct type){.kind = TYPE_POINTER, .entry = *entry, .size = descriptor_size(entry)});
     if (tag == DW_TAG_array_type)
         return read_array(types, entry, depth);
     if (tag_has_members(tag) && dwarf_hasattr(entry, DW_AT_declaration))
@@ -154,10 +192,36 @@ struct type *types_read(struct types *types, Dwarf_Die *entry)
     return read_type(types, *entry, 0);
 }
 
+/*
+ * Most of a Fortran program's data is in arrays of one scalar type, which would make one row. So
+ * the elements of each array that has a descriptor get a type of their own: real(kind=8) :: u.
+ */
+static struct type *name_elements(struct type *descriptor, Dwarf_Die *variable)
+{
+    struct types *types = descriptor->types;
+    struct type *named = g_hash_table_lookup(types->named_arrays, variable->addr);
+    const char *name = dwarf_diename(variable);
+    Dwarf_Die entry;
+    struct type *element =
+        entry_follow(&descriptor->entry, DW_AT_type, &entry) ? read_type(types, entry, 0) : NULL;
+    if (named || !name || !element || element->kind != TYPE_SCALAR || !element->own_name)
+        return named ?: descriptor;
+    g_autofree char *text = g_strdup_printf("%s :: %s", element->own_name, name);
+    named = add_type(types, *descriptor);
+    named->inner = types_invent(types, text, element->size);
+    named->inner_is_read = true;
+    g_hash_table_insert(types->named_arrays, variable->addr, named);
+    return named;
+}
+
 struct type *types_read_of(struct types *types, Dwarf_Die *entry)
 {
-    Dwarf_Die type;
-    return entry_follow(entry, DW_AT_type, &type) ? read_type(types, type, 0) : NULL;
+    Dwarf_Die declared;
+    struct type *type =
+        entry_follow(entry, DW_AT_type, &declared) ? read_type(types, declared, 0) : NULL;
+    return type && type->kind == TYPE_POINTER && is_descriptor(&type->entry)
+               ? name_elements(type, entry)
+               : type;
 }
 
 struct type *type_pointee(struct type *type)
@@ -233,6 +297,15 @@ static void append_declaration(struct types *types, Dwarf_Die *entry, GString *t
                                tag == DW_TAG_pointer_type ? '*' : '&');
     if (tag != DW_TAG_array_type)
         return;
+    if (is_descriptor(entry)) {
+        const char *before = ", dimension(";
+        FOR_EACH_CHILD (&dimension, entry) {
+            g_string_append_printf(text, "%s:", before);
+            before = ",";
+        }
+        g_string_append(text, ")");
+        return;
+    }
     FOR_EACH_CHILD (&dimension, entry) /* A precision of 0 prints nothing for 0. */
         g_string_append_printf(text, "[%.0" G_GUINT64_FORMAT "]", dimension_length(&dimension));
 }

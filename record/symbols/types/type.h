@@ -5,7 +5,7 @@
 
 enum type_kind {
     TYPE_SCALAR,
-    TYPE_POINTER,
+    TYPE_POINTER, /* Also the descriptor of a Fortran array, which starts with its address. */
     TYPE_ARRAY,
     TYPE_STRUCT, /* Also a class or a union. */
 };
@@ -61,6 +61,7 @@ struct types {
     const struct debug_info *info;
     struct catalog *catalog;
     GHashTable *by_entry;
+    GHashTable *named_arrays; /* Descriptors, by the entry of their variable or member. */
     GPtrArray *all;
     GStringChunk *texts;
     struct type *virtual_table; /* What an object's _vptr points to. */
@@ -78,6 +79,9 @@ struct type *types_read_of(struct types *types, Dwarf_Die *entry);
 
 /* A scalar that DWARF does not describe. */
 struct type *types_invent(struct types *types, const char *name, uint64_t size);
+
+/* A pointer that DWARF does not describe. */
+struct type *types_pointer_to(struct types *types, struct type *target);
 
 /* What a pointer, or a struct that only wraps one, points to; NULL if that is unknown. */
 struct type *type_pointee(struct type *type);

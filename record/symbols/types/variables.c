@@ -112,8 +112,13 @@ static void add_piece(const struct variable_reader *reader, struct type *type,
     struct lifted_function *function = reader->function;
     struct simple_location simple;
     struct type_place place;
-    if (!simplify(reader, location->ops, location->count, &simple))
+    /* Fortran passes arguments by reference, and the reference may be kept in the frame. */
+    bool is_indirect = !location->is_piece && location->count > 1 &&
+                       location->ops[location->count - 1].atom == DW_OP_deref;
+    if (!simplify(reader, location->ops, location->count - is_indirect, &simple))
         return;
+    if (is_indirect)
+        type = types_pointer_to(reader->types, type);
     if (simple.is_value) {
         struct type *pointee =
             type->size >= 8 &&
@@ -127,8 +132,12 @@ static void add_piece(const struct variable_reader *reader, struct type *type,
         struct local local = {location->start, location->end, type, simple.offset, simple.reg};
         g_array_append_val(function->locals, local);
         /* Such as a struct that is returned, or passed, in the caller's memory. */
-        if (type->kind == TYPE_STRUCT && location->ops->atom != DW_OP_fbreg && !simple.offset)
-            declare(function, location, (struct declaration){type, .reg = simple.reg});
+        bool is_compound =
+            type->kind >= TYPE_ARRAY || (type->kind == TYPE_POINTER && type->size > 8);
+        if (is_compound && location->ops->atom != DW_OP_fbreg && !simple.offset)
+            declare(function, location,
+                    (struct declaration){type->kind == TYPE_ARRAY ? type->inner : type,
+                                         .reg = simple.reg});
     }
 }
 
@@ -298,6 +307,9 @@ static void read_call(const struct variable_reader *reader, Dwarf_Die *site)
     struct type *result = types_read_of(reader->types, &callee);
     if (result && result->kind == TYPE_POINTER)
         call->result = type_pointee(result);
+    call->returns_one_word = result ? result->size <= 8
+                                    : !dwarf_hasattr_integrate(&callee, DW_AT_type) &&
+                                          dwarf_hasattr_integrate(&callee, DW_AT_decl_line);
 }
 
 static struct scope enter_inlined_call(struct variable_reader *reader, Dwarf_Die *call)

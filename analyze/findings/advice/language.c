@@ -1,0 +1,71 @@
+#include "analyze/findings/advice/language.h"
+
+#include <string.h>
+
+#include "schema/reader.h"
+
+#define WITH_MALLOC                                                                           \
+    .huge_pages_trial = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $C",                           \
+    .keeping_trial =                                                                          \
+        "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x1000000000 $C", \
+    .uses_malloc = true
+
+static const struct language languages[] = {
+    {" c h cc cpp cxx hpp hh tcc ", DECLARE_AS_C, .align = "alignas($N)",
+     .prefetch = "__builtin_prefetch(address_of_round(i + $N));",
+     .write_prefetch = "__builtin_prefetch(address_of_round(i + $N), 1);",
+     .huge_pages = "madvise(MADV_HUGEPAGE)", .debug_option = "-g", .pools = "an array or an arena",
+     WITH_MALLOC},
+    {" rs ", DECLARE_AS_RUST, .align = "#[repr(align($N))]",
+     .prefetch = "unsafe { _mm_prefetch(address_of_round(i + $N) as *const i8, _MM_HINT_T0) };",
+     .huge_pages = "libc::madvise(MADV_HUGEPAGE)",
+     .debug_option = "debug = true in Cargo's profile", .pools = "one Vec", WITH_MALLOC},
+    {" go ", DECLARE_AS_GO, .huge_pages = "syscall.Madvise(MADV_HUGEPAGE)",
+     .keeping_trial = "GOGC=400 $C", .debug_option = "no -s or -w in -ldflags",
+     .pools = "one slice"},
+    {" f for f77 f90 f95 f03 f08 ", DECLARE_AS_FORTRAN, .debug_option = "-g",
+     .pools = "one allocatable array", WITH_MALLOC},
+    {" java kt scala ", .align = "@Contended and -XX:-RestrictContended",
+     .huge_pages_trial = "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages $C",
+     .keeping_trial = "JAVA_TOOL_OPTIONS=-XX:MaxHeapFreeRatio=100 $C",
+     .pools = "arrays of primitives"},
+};
+
+const struct language *language_of_line(const char *srcline)
+{
+    const char *dot = srcline ? strrchr(srcline, '.') : NULL;
+    if (!dot)
+        return NULL;
+    g_autofree char *suffix = g_ascii_strdown(dot + 1, (gssize)strcspn(dot + 1, ":"));
+    g_autofree char *word = g_strconcat(" ", suffix, " ", NULL);
+    for (size_t at = 0; at < G_N_ELEMENTS(languages); at++)
+        if (strstr(languages[at].suffixes, word))
+            return &languages[at];
+    return NULL;
+}
+
+/* Compiled Java has no lines as a rule, and a system library's lines say nothing of the program. */
+static const char COSTLIEST_FILE[] =
+    "SELECT iif(EXISTS (SELECT 1 FROM raw_binary WHERE name = 'libjvm.so'), '.java', "
+    "(SELECT coalesce(user_srcline, srcline) FROM raw_site x "
+    "JOIN raw_instruction i ON i.id = x.instruction_id JOIN raw_binary b ON b.id = i.binary_id "
+    "WHERE srcline NOT NULL AND b.name NOT GLOB 'lib*.so*' "
+    "GROUP BY srcfile ORDER BY sum(cost) DESC LIMIT 1))";
+
+const struct language *language_of_program(const struct recording *recording)
+{
+    g_autoptr(sqlite3_stmt) row =
+        reader_prepare(recording->connection, SQL_ON_TABLES, COSTLIEST_FILE, NULL);
+    bool has_row = row && sqlite3_step(row) == SQLITE_ROW;
+    return language_of_line(has_row ? (const char *)sqlite3_column_text(row, 0) : NULL)
+               ?: languages;
+}
+
+char *language_fill(const char *text, double number, const struct recording *recording)
+{
+    GString *filled = g_string_new(text);
+    g_autofree char *digits = g_strdup_printf("%.0f", number);
+    g_string_replace(filled, "$N", digits, 0);
+    g_string_replace(filled, "$C", recording_meta(recording, "command") ?: "COMMAND", 1);
+    return g_string_free(filled, false);
+}

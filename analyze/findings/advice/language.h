@@ -1,0 +1,35 @@
+/* How each language says the changes that the advice asks for. NULL where it has no way to. */
+#pragma once /* Private to this folder. */
+
+#include "analyze/store/recording.h"
+
+enum declaration_style {
+    DECLARE_AS_C,
+    DECLARE_AS_RUST,
+    DECLARE_AS_GO,
+    DECLARE_AS_FORTRAN,
+};
+
+/* In the texts, $N stands for a number, and $C for the recorded command. */
+struct language {
+    const char *suffixes; /* Of its source files, each between spaces. */
+    enum declaration_style declarations;
+    const char *align;          /* To $N bytes. */
+    const char *prefetch;       /* For the round that is $N ahead. */
+    const char *write_prefetch; /* If it differs. */
+    const char *huge_pages;     /* The call that asks for them. */
+    const char *huge_pages_trial;
+    const char *keeping_trial; /* Makes the allocator keep what is freed. */
+    const char *debug_option;
+    const char *pools; /* What keeps objects together. */
+    bool uses_malloc;  /* So --heap finds its allocations. */
+};
+
+/* That of `file.c:12`. NULL if `srcline` is, or its suffix is no known one. */
+const struct language *language_of_line(const char *srcline);
+
+/* That of most of a recording's samples; C's if they do not tell. */
+const struct language *language_of_program(const struct recording *recording);
+
+/* One of a language's texts, filled in. To be freed. */
+char *language_fill(const char *text, double number, const struct recording *recording);
