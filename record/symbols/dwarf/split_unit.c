@@ -89,7 +89,7 @@ static int repack(const char *const *paths)
     return -1;
 }
 
-static Elf_Data *data_holding(Elf *elf, const char *text)
+static Elf_Scn *section_holding(Elf *elf, const char *text)
 {
     size_t names;
     GElf_Shdr header;
@@ -97,10 +97,10 @@ static Elf_Data *data_holding(Elf *elf, const char *text)
          !elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section));) {
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        Elf_Data *data =
+        const Elf_Data *data =
             name && g_str_has_suffix(name, "debug_str") ? elf_getdata(section, NULL) : NULL;
         if (data && (uintptr_t)text - (uintptr_t)data->d_buf < data->d_size)
-            return data;
+            return section;
     }
     return NULL;
 }
@@ -117,19 +117,22 @@ static bool ask_libdw(Dwarf_Die *skeleton, Dwarf_Die *root)
 bool split_unit_find(const struct debug_info *info, Dwarf_Die *skeleton, const char *name,
                      const char *const *paths, Dwarf_Die *root)
 {
-    Elf_Data *strings = data_holding(info->elf, name);
-    int fd = strings ? repack(paths) : -1;
+    Elf_Scn *section = section_holding(info->elf, name);
+    int fd = section ? repack(paths) : -1;
     if (fd < 0)
         return ask_libdw(skeleton, root);
-    const Elf_Data original = *strings;
+    /* Which of the two libdw reads depends on its version. */
+    Elf_Data *strings = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL) ?: strings;
+    const Elf_Data original = *strings, original_raw = *raw;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autoptr(GString) copy = g_string_new_len(original.d_buf, (gssize)original.d_size);
     g_string_overwrite_len(copy, name - (const char *)original.d_buf, path,
                            (gssize)strlen(path) + 1);
-    strings->d_buf = copy->str;
-    strings->d_size = copy->len;
+    strings->d_buf = raw->d_buf = copy->str;
+    strings->d_size = raw->d_size = copy->len;
     bool found = ask_libdw(skeleton, root);
     *strings = original;
+    *raw = original_raw;
     close(fd);
     return found;
 }
