@@ -147,30 +147,28 @@ static struct map *file_map_below(struct process *process, struct map *map)
                : NULL;
 }
 
+static bool find_bias(const struct elf_file *file, const struct map *loaded, uint64_t *bias)
+{
+    uint64_t address;
+    if (loaded->protection & PROT_EXEC)
+        return elf_file_load_bias(file, loaded->start, loaded->offset, bias);
+    if (!elf_file_address_of(file, loaded->offset, &address))
+        return false;
+    *bias = loaded->start - address;
+    return true;
+}
+
 void names_recognise_copy(struct names *names, struct process *process, struct map *map,
                           uint64_t ip)
 {
     struct map *loaded = names->binaries->live ? file_map_below(process, map) : NULL;
     struct binary *binary = loaded ? names_map_binary(names, process, loaded) : NULL;
     const struct elf_file *file = binary ? binary_file(names->binaries, binary) : NULL;
-    const GElf_Phdr *text = file ? elf_file_segment(file, PT_LOAD, PF_X) : NULL;
-    uint64_t address, bias;
-    if (!text)
+    uint64_t bias, offset;
+    if (!file || !find_bias(file, loaded, &bias) || !elf_file_offset_of(file, ip - bias, &offset))
         return;
-    if (loaded->protection & PROT_EXEC) {
-        if (!elf_file_load_bias(file, loaded->start, loaded->offset, &bias))
-            return;
-    } else if (elf_file_address_of(file, loaded->offset, &address)) {
-        bias = loaded->start - address;
-    } else {
-        return;
-    }
-    address = ip - bias;
-    if (address - text->p_vaddr >= text->p_filesz)
-        return;
-    uint64_t offset = address - text->p_vaddr + text->p_offset;
     uint8_t running[COMPARED_CODE_BYTES];
-    size_t size = MIN(sizeof running, MIN(map->end - ip, text->p_vaddr + text->p_filesz - address));
+    size_t size = MIN(sizeof running, map->end - ip);
     g_autofree uint8_t *linked = file_read_at(file->fd, offset, size);
     if (!linked || (process_memory_read(process->pid, ip, running, size) &&
                     memcmp(running, linked, size) != 0))

@@ -208,10 +208,11 @@ void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
             -1, &row, NULL))
         return;
     unsigned count = 0;
-    bool all_stripped = true, is_stripped;
+    bool all_stripped = true, all_compiled = true, is_stripped;
     while (sqlite3_step(row) == SQLITE_ROW) {
         g_autofree char *line = describe_missing(row, &is_stripped);
         all_stripped &= is_stripped;
+        all_compiled &= g_str_has_prefix(text_at(row, 1), "/tmp/perf-");
         if (++count <= MOST_MISSING_LINES)
             g_ptr_array_add(lines, g_steal_pointer(&line));
     }
@@ -227,7 +228,7 @@ void names_list_missing(sqlite3 *db, const char *recording, GPtrArray *lines)
         g_ptr_array_add(
             lines,
             g_strdup_printf("%s; install debug symbols, then: memrec --resolve %s", last, word));
-    } else {
+    } else if (!all_compiled) {
         g_ptr_array_add(lines, g_strdup_printf("once the files or their debug packages are here: "
                                                "memrec --resolve %s [--symfs DIR]",
                                                word));
