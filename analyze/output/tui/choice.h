@@ -6,11 +6,8 @@
 /* With this key, the text is a value of --time. Without a key, it is one of --filter. */
 #define TIME_KEY "time"
 
-/* The line that advice names. */
-#define LINE_KEY "srcline"
-
 /* The keys that place a sample in a function, in any code, and in a type. */
-#define FUNCTION_KEYS "sym,srcline,user_srcline,srcfile,outer_srcline,inlined,code_offset,addr"
+#define FUNCTION_KEYS "sym,srcline,srcfile,outer_srcline,inlined,code_offset,addr"
 #define CODE_KEYS FUNCTION_KEYS ",dso"
 #define TYPE_KEYS "type,typeoff,typecln,data_type,data_field,data_type_offset,data_type_id"
 

@@ -101,17 +101,6 @@ static bool find_costliest(const struct composer *composer, const struct tui_scr
     return found;
 }
 
-/* The user's own line may stand for code that was inlined from elsewhere. */
-static bool find_focus(const struct composer *composer, struct tui_screen *screen, GError **error)
-{
-    g_autoptr(GString) line = g_string_new(choice_text(screen->choice, "srcline"));
-    if (!line->len && choice_text(screen->choice, LINE_KEY) &&
-        !find_costliest(composer, screen, "srcline", line, error))
-        return false;
-    screen->focus = line->len ? g_intern_string(line->str) : NULL;
-    return true;
-}
-
 static bool find_subject(const struct composer *composer, struct tui_screen *screen, GError **error)
 {
     const struct screen_type *type = &screen_types[screen->kind];
@@ -127,8 +116,7 @@ static bool find_subject(const struct composer *composer, struct tui_screen *scr
     g_autoptr(GArray) nothing = choice_new();
     if (screen->kind != SCREEN_LINE_USES && !choice_text(screen->choice, type->subject_key))
         screen_narrow(screen, nothing, values->str);
-    if (screen->kind == SCREEN_ANNOTATE && !find_focus(composer, screen, error))
-        return false;
+    screen->focus = choice_text(screen->choice, "srcline");
     if (type->lifted_keys)
         choice_remove(screen->choice, type->lifted_keys);
     if (screen->kind == SCREEN_LINE_USES) {

@@ -14,6 +14,9 @@ static struct tui_screen *derive_from_row(const struct tui_session *session, enu
         screen_narrow(screen, row->choice, row->label);
     else if (from->view == screen_types[SCREEN_CALLERS].view || from->kind == SCREEN_ANNOTATE)
         choice_set(screen->choice, (struct key_value){"sym", {from->subject, .known = true}});
+    /* Advice names the user's own line, and its samples may be in a header inlined there. */
+    if (row && row->choice && !row->columns && kind != SCREEN_ANNOTATE)
+        choice_remove(screen->choice, "srcline");
     return screen;
 }
 
@@ -54,8 +57,9 @@ static enum screen_kind next_table(const struct tui_screen *screen)
     static const struct {
         enum screen_kind kind;
         const char *key;
-    } tables[] = {{SCREEN_CODE, "sym"},     {SCREEN_DATA, "data_map"}, {SCREEN_FIELDS, "data_type"},
-                  {SCREEN_LINES, LINE_KEY}, {SCREEN_LEVELS, "mem"},    {SCREEN_THREADS, "tid"}};
+    } tables[] = {{SCREEN_CODE, "sym"},         {SCREEN_DATA, "data_map"},
+                  {SCREEN_FIELDS, "data_type"}, {SCREEN_LINES, "srcline"},
+                  {SCREEN_LEVELS, "mem"},       {SCREEN_THREADS, "tid"}};
     for (size_t at = 0; at < G_N_ELEMENTS(tables); at++)
         if (!choice_find(screen->choice, tables[at].key))
             return tables[at].kind;

@@ -29,7 +29,7 @@ extern const struct view view_advise, view_tables, view_sharing, view_annotate, 
 const struct screen_type screen_types[SCREEN_KINDS] = {
     [SCREEN_ADVICE] = {"Advice", &view_advise, .needs_late_names = true},
     [SCREEN_CODE] = TABLE("Code", "sym,dso"),
-    [SCREEN_LINES] = TABLE("Lines", LINE_KEY ",sym", .needs_late_names = true),
+    [SCREEN_LINES] = TABLE("Lines", "srcline,sym", .needs_late_names = true),
     [SCREEN_DATA] = TABLE("Data", "data_range,data_sym,alloc_site,data_map,data_region"),
     [SCREEN_FIELDS] = TABLE("Fields", "data_type,data_field", .needs_late_names = true),
     [SCREEN_THREADS] = TABLE("Threads", "tid,comm,tgid"),
