@@ -16,25 +16,10 @@ enum {
     " LEFT JOIN raw_instruction i ON i.id = s.instruction_id" \
     " LEFT JOIN raw_binary b ON b.id = i.binary_id WHERE s.skipped = '%s'"
 #define IS_GENERATED "b.name GLOB '[[]JIT]*'"
-#define IS_STRIPPED "b.problem GLOB 'stripped*'"
 
-#define FOR_GENERATED \
-    "generated code needs its runtime to write that file, as node does with --perf-basic-prof"
-#define FOR_STRIPPED "record a build that is not stripped"
-#define FOR_OUT_OF_REACH                                                                      \
+#define REMEDY                                                                                \
     "record as root or as the owner of the program, and do not touch, replace or delete its " \
     "files meanwhile"
-
-/* That of the binary which lost most. */
-static char *find_remedy(sqlite3 *db)
-{
-    g_autofree char *sql =
-        g_strdup_printf("SELECT CASE WHEN " IS_GENERATED " THEN '" FOR_GENERATED
-                        "' WHEN " IS_STRIPPED " THEN '" FOR_STRIPPED "' END" SKIPPED_TICKS
-                        " GROUP BY b.path ORDER BY sum(t.period) DESC LIMIT 1",
-                        skip_reason_name(SKIP_UNREADABLE_CODE));
-    return sql_ask(db, sql) ?: g_strdup(FOR_OUT_OF_REACH);
-}
 
 /*
  * The share is of time, since the first ticks come faster. Ticks in the kernel are left out of both
@@ -59,11 +44,10 @@ char *describe_unreadable_ticks(sqlite3 *db)
         "name" SKIPPED_TICKS " GROUP BY 1 ORDER BY sum(t.period) DESC LIMIT %d)",
         reason, MOST_BINARIES_NAMED);
     g_autofree char *binaries = sql_ask(db, binaries_sql);
-    g_autofree char *remedy = find_remedy(db);
     return g_strdup_printf(
         "%s%% of the program's ticks are missing, because their code could not be read%s%s%s, "
-        "and shares are of the rest alone; %s",
-        percent, binaries ? " (in " : "", binaries ?: "", binaries ? ")" : "", remedy);
+        "and shares are of the rest alone; " REMEDY,
+        percent, binaries ? " (in " : "", binaries ?: "", binaries ? ")" : "");
 }
 
 char *describe_ticks_of_missing_files(sqlite3 *db)
@@ -74,8 +58,7 @@ char *describe_ticks_of_missing_files(sqlite3 *db)
         " while it ran (' || group_concat(iif(rank <= %d, path, NULL), ', ') || iif(count(*) > %d, "
         "', ...', '') || ')'"
         " FROM (SELECT b.path, count(*) AS n, rank() OVER (ORDER BY count(*) DESC, b.path) AS "
-        "rank" SKIPPED_TICKS " AND b.path GLOB '/*' AND NOT (" IS_STRIPPED " OR " IS_GENERATED
-        ") GROUP BY 1)",
+        "rank" SKIPPED_TICKS " AND b.path GLOB '/*' AND NOT (" IS_GENERATED ") GROUP BY 1)",
         MOST_BINARIES_NAMED, MOST_BINARIES_NAMED, skip_reason_name(SKIP_UNREADABLE_CODE));
     return sql_ask(db, sql);
 }

@@ -1,9 +1,11 @@
 """Each form of DWARF gives what the plain one gives, from disk or from a debuginfod server."""
 import ctypes
+import glob
 import http.server
 import os
 import re
 import shlex
+import shutil
 import threading
 from pathlib import Path
 
@@ -18,7 +20,8 @@ struct node { long key; struct node *next; long rest[6]; };
 static inline struct node *step(struct node *node) { return node->next; }
 __attribute__((noinline)) struct node *follow(struct node *node)
 { for (long round = 0; round < 30000000; round++) node = step(node); return node; }
-long counts[64];
+extern long counts[64];
+__asm__(".pushsection .bss; .globl counts; .balign 64; counts: .zero 512; .popsection");
 int main(void)
 {
     struct node *nodes = calloc(64, sizeof *nodes);
@@ -59,9 +62,10 @@ def record(*options, **settings):
     return memrec("--source=timer", "--no-probe", "-U", *options, "./app", **settings).stderr
 
 
-def hottest_names():
+def hottest_names(function="follow"):
     return query("memrec.db", "select srcline, inlined, data_type, data_field from samples where "
-                              "sym = 'follow' group by 1, 2, 3, 4 order by count(*) desc limit 1")
+                              "sym glob ? group by 1, 2, 3, 4 order by count(*) desc limit 1",
+                 function)
 
 
 def has_named_global():
@@ -80,6 +84,18 @@ def test_form(form):
         report = memrep("--sort=type")
         for text in (said, report.stdout + report.stderr, memrep("--layout=node", status=1).stderr):
             assert f"needs libdw 0.{needed}" in text and "-g" not in text.split()
+
+
+def test_the_parts_that_bolt_splits_off():
+    bolt = shutil.which("llvm-bolt") or next(iter(glob.glob("/usr/bin/llvm-bolt-*")), None)
+    if not bolt:
+        pytest.skip("needs llvm-bolt")
+    Path("profile").write_text("no_lbr\n1 follow 0 1000\n")
+    build(CLANG + "; gcc app.o -Wl,-q -o whole")
+    run(bolt, "whole", "-o", "app", "--data=profile", "--split-functions", "--split-strategy=all",
+        "--update-debug-sections", "--lite=0")
+    record()
+    assert hottest_names("follow.cold*") == NAMED and has_named_global()
 
 
 def test_a_missing_dwo_file_is_named_as_the_cause():

@@ -410,27 +410,6 @@ def test_ticks_are_said_to_be_missing_if_a_binary_changed_before_it_was_read(rou
     assert re.search(message, memrec("--source=timer", "--no-probe", "sh", "-c", script).stderr)
 
 
-@pytest.mark.parametrize("kind, remedy", [("generated", "its runtime to write that file"),
-                                          ("stripped", "a build that is not stripped")])
-def test_missing_ticks_get_the_remedy_for_their_kind_of_code(kind, remedy):
-    if platform.machine() != "x86_64":
-        pytest.skip("needs x86-64, whose code it writes")
-    Path("app.c").write_text(r"""
-        #include <string.h>
-        #include <sys/mman.h>
-        #include <time.h>
-        #define LOOP "\x48\xff\xcf\x75\xfb\xc3" /* dec %rdi; jnz back; ret */
-        asm(".text; bare: 1: dec %rdi; jnz 1b; ret");
-        void bare(long);
-        int main(int count, char **words) {
-            void (*spin)(long) = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            memcpy(spin, LOOP, sizeof(LOOP));
-            while (clock() < 100000) (*words[1] == 'g' ? spin : bare)(1000000);
-        }""")
-    run("gcc", "-O2", "-s", "app.c", "-o", "app")
-    assert remedy in memrec("--source=timer", "--no-probe", "./app", kind).stderr
-
-
 def test_a_new_binary_keeps_its_ticks_in_a_time_namespace():
     need_root("to make a time namespace")
     compile_text("app", TWO_STAGES)

@@ -92,12 +92,12 @@ static void observe(struct refiner *self, const struct record *record,
 }
 
 static bool open_code(struct timer *timer, struct thread *thread, const struct tick *tick,
-                      struct code *code)
+                      uint64_t time, struct code *code)
 {
     const struct instruction_set *set = pipeline_arch(timer->pipeline)->instructions;
     struct code_span span;
-    if (!set || !names_find_function(pipeline_names(timer->pipeline), thread->process,
-                                     tick->in_kernel ? MODE_KERNEL : MODE_USER, tick->ip, &span))
+    if (!set || !names_find_code(pipeline_names(timer->pipeline), thread->process,
+                                 tick->in_kernel ? MODE_KERNEL : MODE_USER, tick->ip, time, &span))
         return false;
     if (!timer->code)
         timer->code = code_cache_create(set);
@@ -128,16 +128,18 @@ static struct tick describe_tick(const struct record *record)
 }
 
 /* For a tick in the kernel. */
-static bool handles_user_fault(struct timer *timer, const struct register_set *user,
+static bool handles_user_fault(struct timer *timer, const struct record *record,
                                struct thread *thread)
 {
     const struct instruction_set *set = pipeline_arch(timer->pipeline)->instructions;
+    const struct register_set *user = &record->sample.user_regs;
     if (!set || set->was_interrupted)
         return set && set->was_interrupted(user);
     struct tick entry = {.registers = *user};
     struct code code;
     return register_set_get(user, set->fault_register, &entry.ip) &&
-           open_code(timer, thread, &entry, &code) && may_have_faulted_at(&code, entry.ip);
+           open_code(timer, thread, &entry, record->time, &code) &&
+           may_have_faulted_at(&code, entry.ip);
 }
 
 /* Finding it can take system calls, so it is asked for only when an address needs it. */
@@ -183,8 +185,8 @@ static enum skip_reason refine(struct refiner *self, const struct event_spec *ev
     struct tick tick = describe_tick(record);
     struct code code;
     if (tick.in_kernel)
-        record->sample.faulted = handles_user_fault(timer, &record->sample.user_regs, thread);
-    if (!open_code(timer, thread, &tick, &code))
+        record->sample.faulted = handles_user_fault(timer, record, thread);
+    if (!open_code(timer, thread, &tick, record->time, &code))
         return tick.in_kernel ? SKIP_UNREADABLE_KERNEL : SKIP_UNREADABLE_CODE;
     if (!tick.in_kernel)
         record->sample.faulted = restarts_after_fault(&code, &tick);

@@ -168,7 +168,11 @@ static void visit_children(struct unit_walk *walk, Dwarf_Die *parent, unsigned d
 /* Returns how many instructions the unit holds that no earlier one did. */
 static size_t visit_unit(struct unit_walk *walk)
 {
-    struct range_cursor cursor = {.die = &walk->unit};
+    /* `perf inject --jit` gives its one unit lines, and no addresses. */
+    bool is_unbounded = !dwarf_hasattr(&walk->unit, DW_AT_low_pc) &&
+                        !dwarf_hasattr(&walk->unit, DW_AT_ranges) &&
+                        !dwarf_hasattr(&walk->unit, DW_AT_name);
+    struct range_cursor cursor = {.die = &walk->unit, .end = is_unbounded ? UINT64_MAX : 0};
     size_t found = 0;
     for (struct located_instruction *instruction; (instruction = next_within(walk, &cursor));) {
         if (instruction->unit.addr)

@@ -28,6 +28,7 @@ struct binaries *binaries_create(const struct name_settings *settings, bool live
     binaries->live = live;
     binaries->all = g_ptr_array_new();
     binaries->roots = g_array_new(false, false, sizeof(int));
+    binaries->span_times = g_hash_table_new(NULL, NULL);
     binaries->code =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     /* Each holds up to two descriptors, and events need the rest. */
@@ -98,6 +99,7 @@ void binaries_destroy(struct binaries *binaries)
     for (unsigned i = 0; i < binaries->all->len; i++)
         binary_destroy(binaries, binaries->all->pdata[i]);
     g_hash_table_unref(binaries->code);
+    g_hash_table_unref(binaries->span_times);
     for (unsigned i = 0; i < binaries->roots->len; i++)
         close(g_array_index(binaries->roots, int, i));
     g_array_unref(binaries->roots);

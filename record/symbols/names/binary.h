@@ -55,8 +55,9 @@ struct binaries {
     size_t symbols_read; /* Since binaries_unload_idle last acted. */
     GHashTable *code;    /* The bytes of functions, by their binary and place. */
     size_t code_bytes;
-    uint32_t code_era;    /* How many times `code`, or the table of spans, has been emptied. */
-    uint64_t sample_time; /* When compiled code is to be looked up, as jit_map_find takes it. */
+    GHashTable *span_times; /* From a compiled span's row to its first sample's time. */
+    uint32_t code_era;      /* How many times `code`, or the table of spans, has been emptied. */
+    uint64_t sample_time;   /* When compiled code is to be looked up, as jit_map_find takes it. */
 };
 
 struct binaries *binaries_create(const struct name_settings *settings, bool live);

@@ -162,6 +162,9 @@ static uint32_t locate_compiled(struct names *names, struct process *process, st
     uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
     if (added)
         add_instruction(names, id, process, binary, ip, mode, span);
+    if (span && is_start && !span->samples)
+        g_hash_table_insert(names->binaries->span_times, GUINT_TO_POINTER(span->symbol_id),
+                            GSIZE_TO_POINTER(names->binaries->sample_time));
     if (span && is_start)
         store_when_hot(names, span);
     return id;

@@ -16,8 +16,21 @@ static bool is_a_name(const char *name, unsigned type)
     return name && *name && (type != STT_NOTYPE || (*name != '$' && *name != '.'));
 }
 
+/*
+ * An assembler gives a variable no size unless told to. It is taken to reach the next symbol. The
+ * marks of linkers and start files, such as __bss_start, are no variables.
+ */
+static bool is_unsized_variable(const GElf_Sym *entry, const char *name)
+{
+    static const char *const marks[] = {"data_start", "edata", "end", "etext", NULL};
+    unsigned type = GELF_ST_TYPE(entry->st_info);
+    return (type == STT_OBJECT || type == STT_NOTYPE) &&
+           GELF_ST_BIND(entry->st_info) != STB_LOCAL && *name != '_' &&
+           !g_strv_contains(marks, name);
+}
+
 static void add_symbol(struct elf_symbols *symbols, const struct elf_file *file,
-                       const GElf_Sym *entry, const char *name)
+                       const GElf_Sym *entry, const char *name, bool is_whole_table)
 {
     unsigned type = GELF_ST_TYPE(entry->st_info);
     GElf_Shdr section;
@@ -35,6 +48,11 @@ static void add_symbol(struct elf_symbols *symbols, const struct elf_file *file,
         table = symbols->functions;
         if (file->header.e_machine == EM_ARM)
             symbol.start &= ~UINT64_C(1); /* The Thumb bit. */
+        uint64_t position = symbol.start - section.sh_addr;
+        if (position >= section.sh_size)
+            return;
+        symbol.reach = MIN(section.sh_size - position, UINT32_MAX);
+    } else if (!symbol.size && is_whole_table && is_unsized_variable(entry, name)) {
         uint64_t position = symbol.start - section.sh_addr;
         if (position >= section.sh_size)
             return;
@@ -58,7 +76,8 @@ static bool add_table(struct elf_symbols *symbols, const struct elf_file *file, 
         return false;
     GElf_Sym entry;
     for (int i = 1; gelf_getsym(data, i, &entry); i++)
-        add_symbol(symbols, file, &entry, elf_strptr(file->elf, header.sh_link, entry.st_name));
+        add_symbol(symbols, file, &entry, elf_strptr(file->elf, header.sh_link, entry.st_name),
+                   header.sh_type == SHT_SYMTAB);
     return true;
 }
 

@@ -37,6 +37,7 @@ struct jit_map {
     bool is_live;
     uint64_t read_ns; /* When the last update began. */
     bool is_dump;
+    bool is_complete; /* Sampling has ended. */
     uint64_t dump_mapped_ns;
     struct jitdump dump;
 };
@@ -94,16 +95,21 @@ struct jit_map *jit_map_create(const struct file_search *search, uint32_t pid, b
     return map;
 }
 
-void jit_map_close(struct jit_map *map)
+static void forget_functions(struct jit_map *map)
 {
-    if (map->fd >= 0)
-        close(map->fd);
-    map->fd = -1;
     map->position = map->serial = map->read_ns = 0;
     map->dump = (struct jitdump){0};
     g_tree_unref(map->functions);
     map->functions = g_tree_new_full(compare_functions, NULL, jit_function_destroy, NULL);
     g_queue_clear_full(&map->pending, jit_function_destroy);
+}
+
+void jit_map_close(struct jit_map *map)
+{
+    if (map->fd >= 0)
+        close(map->fd);
+    map->fd = -1;
+    forget_functions(map);
 }
 
 void jit_map_use_dump(struct jit_map *map, const char *path, uint64_t time)
@@ -208,6 +214,17 @@ static bool has_times(const struct jit_map *map)
             map->dump.created_ns - map->dump_mapped_ns + SAME_CLOCK_NS < 2UL * SAME_CLOCK_NS);
 }
 
+bool jit_map_rewind(struct jit_map *map)
+{
+    jit_map_update(map);
+    if (!map->is_dump || !map->is_live || !has_times(map))
+        return false;
+    forget_functions(map);
+    map->is_complete = true;
+    jit_map_update(map);
+    return true;
+}
+
 static struct jit_function *function_at(const struct jit_map *map, uint64_t address)
 {
     return g_tree_lookup(map->functions, &(struct jit_function){address, .size = 1});
@@ -242,7 +259,8 @@ const struct jit_function *jit_map_find(struct jit_map *map, uint64_t address, u
         place_function(map, g_queue_pop_head(&map->pending));
     }
     /* A running V8 holds records back, so later code may have replaced any that is listed. */
-    if (map->is_dump && map->is_live && time != JIT_LAST_TIME && time > map->dump.newest_ns)
+    if (map->is_dump && map->is_live && !map->is_complete && time != JIT_LAST_TIME &&
+        time > map->dump.newest_ns)
         return NULL;
     const struct jit_function *found = function_at(map, address);
     return found && found->name && (!found->is_successor || (time && time >= found->latest_ns))

@@ -18,6 +18,12 @@ void jit_map_destroy(struct jit_map *map);
 /* Reads the jitdump file that the process mapped at `time`, and not the list in /tmp. */
 void jit_map_use_dump(struct jit_map *map, const char *path, uint64_t time);
 
+/*
+ * For a jitdump file of a live recording that has ended: goes back to its start, so that earlier
+ * times can be looked up. Returns false, and does nothing, for any other.
+ */
+bool jit_map_rewind(struct jit_map *map);
+
 /* Reads what was appended since the last call. */
 void jit_map_update(struct jit_map *map);
 

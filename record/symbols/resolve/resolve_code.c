@@ -12,7 +12,7 @@ struct stored_instruction {
     uint32_t id;
     uint32_t binary_id;
     bool is_named;
-    bool has_span;
+    uint32_t span_id;
     bool was_replaced; /* Other compiled code took its place. */
 };
 
@@ -56,16 +56,19 @@ static uint32_t symbol_id(struct naming *naming, const struct binary *binary,
 
 /*
  * A list that is read late describes the last code at each address. A span that was watched until
- * now held that code. Of any other instruction, the time is not known.
+ * now held that code. Of any other instruction, the time is not known. With `by_time`, the list
+ * says when each function came, and spans must be named in the order of their rows.
  */
 static bool name_compiled(struct naming *naming, struct binary *binary,
-                          const struct stored_instruction *instruction)
+                          const struct stored_instruction *instruction, bool by_time)
 {
     struct resolver *resolver = naming->resolver;
     struct binaries *binaries = resolver->binaries;
-    binaries->sample_time = instruction->has_span && binaries->live ? JIT_LAST_TIME : JIT_ANY_TIME;
+    uint64_t time = GPOINTER_TO_SIZE(
+        g_hash_table_lookup(binaries->span_times, GUINT_TO_POINTER(instruction->span_id)));
+    binaries->sample_time = !time ? JIT_ANY_TIME : by_time ? time : JIT_LAST_TIME;
     struct symbol function;
-    if (instruction->was_replaced ||
+    if ((instruction->was_replaced && !(by_time && time)) ||
         !binary_find_function(binaries, binary, instruction->offset, &function))
         return false;
     RESOLVER_RUN(resolver, "UPDATE raw_instruction SET symbol_id = ? WHERE id = ?",
@@ -82,13 +85,13 @@ static void name_functions(struct naming *naming, struct binary *binary,
                            const struct stored_instruction *instructions, size_t count)
 {
     struct resolver *resolver = naming->resolver;
-    bool all_named = true;
+    bool all_named = true, by_time = binary->jit && jit_map_rewind(binary->jit);
     for (size_t i = 0; i < count; i++) {
         struct symbol function;
         if (instructions[i].is_named)
             continue;
         if (binary->kind == BINARY_JIT) {
-            all_named &= name_compiled(naming, binary, &instructions[i]);
+            all_named &= name_compiled(naming, binary, &instructions[i], by_time);
             continue;
         }
         if (binary_find_function(resolver->binaries, binary, instructions[i].offset, &function)) {
@@ -227,13 +230,13 @@ static GArray *read_instructions(struct resolver *resolver)
     sqlite3_stmt *row = resolver_query(
         resolver,
         "WITH replaced AS (SELECT binary_id, offset, size FROM raw_symbol WHERE replaced "
-        "LIMIT -1) SELECT offset, id, binary_id, symbol_id IS NOT NULL, span_id IS NOT NULL, "
+        "LIMIT -1) SELECT offset, id, binary_id, symbol_id IS NOT NULL, span_id, "
         "iif(span_id, (SELECT replaced FROM raw_symbol WHERE id = span_id), "
         "symbol_id IS NULL AND EXISTS (SELECT 1 FROM replaced y WHERE y.binary_id = i.binary_id "
         "AND "
         "i.offset - y.offset BETWEEN 0 AND size - 1)) "
         "FROM raw_instruction i "
-        "WHERE binary_id IS NOT NULL ORDER BY binary_id",
+        "WHERE binary_id IS NOT NULL ORDER BY binary_id, span_id NULLS LAST",
         NULL, 0);
     while (resolver_step(resolver, row)) {
         struct stored_instruction instruction = {

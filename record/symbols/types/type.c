@@ -134,6 +134,19 @@ static struct type *read_definition(struct types *types, Dwarf_Die *declaration,
                : NULL;
 }
 
+/* BOLT turns the sizes of gcc's pointers to 0. */
+static bool find_size(Dwarf_Die *entry, Dwarf_Word *size)
+{
+    Dwarf_Die unit;
+    uint8_t address_size;
+    if (dwarf_aggregate_size(entry, size))
+        return false;
+    if (!*size && tag_is_pointer(dwarf_tag(entry)) &&
+        dwarf_diecu(entry, &unit, &address_size, NULL))
+        *size = address_size;
+    return *size;
+}
+
 static struct type *read_bare_type(struct types *types, Dwarf_Die *entry, unsigned depth)
 {
     int tag = dwarf_tag(entry);
@@ -146,8 +159,7 @@ static struct type *read_bare_type(struct types *types, Dwarf_Die *entry, unsign
     if (tag_has_members(tag) && dwarf_hasattr(entry, DW_AT_declaration))
         return read_definition(types, entry, depth);
     Dwarf_Word size = 0;
-    if (tag == DW_TAG_subroutine_type || dwarf_aggregate_size(entry, &size) || !size ||
-        size > LARGEST_TYPE)
+    if (tag == DW_TAG_subroutine_type || !find_size(entry, &size) || size > LARGEST_TYPE)
         return NULL;
     return add_type(types, (struct type){.kind = tag_has_members(tag)  ? TYPE_STRUCT
                                                  : tag_is_pointer(tag) ? TYPE_POINTER
