@@ -120,3 +120,18 @@ def test_an_import_has_the_lines_of_a_jitdump_file_and_of_perf_inject():
                    report(path, "--sort=sym,srcline", "--sym=first,second"))
             for path in ("perf.data", "injected.data")]
     assert set(rows[0]) == set(rows[1]) == {("first", "script.x:10"), ("second", "script.x:20")}
+
+
+@on_x86
+def test_a_fence_on_the_stack_is_charged_to_its_store():
+    """Java writes a volatile field so."""
+    need_timer()
+    Path("app.c").write_text("""long field;
+        int main(void) {
+            for (long at = 0; at < 100000000; at++)
+                asm volatile("mov %1, %0; lock addl $0, -64(%%rsp)" : "=m"(field) : "r"(at));
+        }""")
+    run("gcc", "-O2", "app.c", "-o", "app")
+    memrec("--source=timer", "--no-probe", "./app")
+    assert query("memrec.db", "select distinct data_sym, op from samples where sym = 'main'") == [
+        ("field", "store")]

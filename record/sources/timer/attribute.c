@@ -4,6 +4,10 @@
 #include "record/sources/timer/next_execution.h"
 #include "record/sources/timer/replay.h"
 
+enum {
+    MOST_BEFORE_FENCE = 4, /* Instructions between a store and the fence that waits for it. */
+};
+
 struct tick_context {
     const struct code *code;
     const struct tick *tick;
@@ -147,6 +151,45 @@ static enum addr_origin recover_address(const struct tick_context *context,
     return ADDR_UNKNOWN;
 }
 
+/* A locked addition of 0 to the stack, which Java and gcc use as a fence on x86. */
+static bool is_fence(const struct code *code, const struct arrival *arrival)
+{
+    if (!arrival->access.locked || arrival->access.base != code->set->stack_pointer)
+        return false;
+    const struct lifted *lifted = code_lift(code, arrival->access_ip);
+    for (const struct uop *op = lifted->uops; op < lifted->uops + lifted->uop_count; op++)
+        if ((op->code == UOP_ADD || op->code == UOP_OR) && op->b == UOP_ZERO && !op->imm)
+            return true;
+    return false;
+}
+
+/* A fence waits for the store before it. Together they do what a locked exchange does. */
+static bool blame_fenced_store(const struct tick_context *context, uint64_t fence,
+                               struct attribution *result)
+{
+    uint64_t written = 0, at = fence;
+    for (unsigned count = 0;
+         count < MOST_BEFORE_FENCE && code_only_predecessor(context->code, at, &at); count++) {
+        const struct lifted *lifted = code_lift(context->code, at);
+        if (!lifted || lifted->flow != FLOW_NEXT)
+            return false;
+        written |= lifted_written_registers(lifted);
+        const struct lifted_access *store = &lifted->accesses[0];
+        if (!lifted->access_count || store->op != OP_STORE)
+            continue;
+        tick_load(context->tick, context->code->set, context->machine);
+        if (written & (UOP_BIT(store->base) | UOP_BIT(store->index)) ||
+            !lifted_access_address(store, context->machine, &result->address))
+            return false;
+        result->ip = at;
+        result->access = *store;
+        result->access.locked = true;
+        result->origin = ADDR_SAMPLED;
+        return true;
+    }
+    return false;
+}
+
 static enum skip_reason blame_predecessor(const struct tick_context *context,
                                           struct attribution *result)
 {
@@ -156,6 +199,8 @@ static enum skip_reason blame_predecessor(const struct tick_context *context,
         return reason;
     if (context->tick->in_kernel && follows_unmasking(context->code, arrival.access_ip))
         return SKIP_UNKNOWN_ACCESS;
+    if (is_fence(context->code, &arrival) && blame_fenced_store(context, arrival.access_ip, result))
+        return SKIP_NONE;
     result->ip = arrival.access_ip;
     result->access = arrival.access;
     result->origin = recover_address(context, &arrival, result);
