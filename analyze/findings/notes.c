@@ -51,6 +51,7 @@ static void note_skipped_ticks(const struct event *event, GPtrArray *notes)
         [SKIP_UNREADABLE_KERNEL] = "in unreadable kernel code",
         [SKIP_FILTERED] = "at accesses that were not asked for",
         [SKIP_OWN] = "in memrec's own code",
+        [SKIP_PAGE_FAULT] = "in page faults",
     };
     bool timer = source_abilities[event->source].ticks;
     double all = (double)(timer ? event->sums.cost : event->sums.samples), parts[SKIP_REASONS];

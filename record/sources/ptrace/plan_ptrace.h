@@ -4,7 +4,7 @@
 #include "record/sources/plan/planner.h"
 
 enum {
-    PTRACE_DEFAULT_PERIOD_NS = 2500000
+    PTRACE_DEFAULT_PERIOD_NS = 4000000
 };
 
 source_planner plan_ptrace;

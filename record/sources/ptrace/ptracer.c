@@ -62,7 +62,7 @@ static void become_independent(int channel)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
-    setsid();
+    setpgid(0, 0);
     prctl(PR_SET_NAME, "memrec-ptrace");
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     dup2(channel, STDIN_FILENO);
