@@ -25,7 +25,7 @@ _memrec_complete() {
         ;;
     *:-t | *:--type | memrep:--op) _memrec_offer "$word" load store ;;
     memrep:--format) _memrec_offer "$word" table csv json folded ;;
-    memrec:--source) _memrec_offer "$word" auto hardware timer ;;
+    memrec:--source) _memrec_offer "$word" auto hardware timer ptrace ;;
     *)
         if [[ $word == -* ]]; then
             _memrec_offer "$word" $("$command" --help | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p')

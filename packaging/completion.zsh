@@ -12,7 +12,7 @@ for line in ${(f)"$($command --help)"}; do
         action="_sequence compadd - ${(j: :)${(f)"$($command --list-keys)"}//:/\\:}" ;;
     *:type | memrep:op) action='_sequence compadd - load store' ;;
     memrep:format) action='(table csv json folded)' ;;
-    memrec:source) action='(auto hardware timer)' ;;
+    memrec:source) action='(auto hardware timer ptrace)' ;;
     *) action=_files ;;
     esac
     specs+=("--$long${value:+=}${value:+:$long:$action}")

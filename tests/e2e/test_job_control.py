@@ -54,7 +54,8 @@ def python(code):
     return f"{shlex.quote(sys.executable)} job.py\n"
 
 
-@pytest.mark.parametrize("prefix", ["", RECORD], ids=["alone", "recorded"])
+@pytest.mark.parametrize("prefix", ["", RECORD, RECORD.replace("timer", "ptrace")],
+                         ids=["alone", "recorded", "traced"])
 class TestStops:
     @pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
     def test_a_command_that_stops_itself(self, shell, prefix, number):

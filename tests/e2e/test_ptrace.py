@@ -83,6 +83,14 @@ def test_call_chains(method):
     assert sorted(callers) == [("descend",), ("shared",)]
 
 
+def test_allocation_sites_and_pauses():
+    record("--heap", workload("allocations.c"), "forks")
+    assert scalar(DB, "select count(distinct pid) from samples "
+                      "where alloc_site glob '*allocations.c:*'") > 1
+    record("--delay", 60000, workload("family.c"), "spin", 50)
+    assert scalar(DB, "select count(*) from ticks") == meta(DB)["cpu_ns"] == 0
+
+
 @pytest.mark.parametrize("case", ["waits", "signals", "devices", "pipe", "socket", "thread-execs"])
 def test_system_calls_are_undisturbed(case):
     record(workload("undisturbed.c"), case, timeout=60)

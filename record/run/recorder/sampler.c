@@ -1,6 +1,7 @@
 #include "record/run/recorder/sampler.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "record/sources/ptrace/ptracer.h"
 #include "record/sources/rings/aux_area.h"
@@ -31,9 +32,9 @@ static bool plan_for_setuid(struct sampler *sampler, const struct recorder_setti
     target_follow_command(&sampler->target, command);
     if (!plan_for_target(sampler, settings, error))
         return false;
-    sampler->loses_command = true;
+    sampler->loses_command = sampler->plan->source != SOURCE_PTRACE || geteuid();
     if (sampler->plan->source == SOURCE_PTRACE)
-        return true; /* It says so itself, as it lets the program go. */
+        return true; /* It says so itself if it lets the program go. */
     g_ptr_array_add(sampler->plan->notes, g_strdup("the kernel stops sampling a setuid or setgid "
                                                    "program as it starts; run memrec as root"));
     return true;
