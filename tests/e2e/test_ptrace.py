@@ -10,6 +10,7 @@ import pytest
 from harness import (MEMREC, committed_samples, memrec, meta, need_program, need_root,
                      ordinary_user, query, report, run, scalar, wait_until, workload)
 from known_answers import MISSING, score, worst_share_error
+from stretches import marked_lines, stretches
 
 pytestmark = [pytest.mark.usefixtures("in_folder"),
               pytest.mark.skipif(platform.machine() != "x86_64",
@@ -83,10 +84,20 @@ def test_call_chains(method):
     assert sorted(callers) == [("descend",), ("shared",)]
 
 
-def test_allocation_sites_and_pauses():
-    record("--heap", workload("allocations.c"), "forks")
-    assert scalar(DB, "select count(distinct pid) from samples "
-                      "where alloc_site glob '*allocations.c:*'") > 1
+@pytest.mark.parametrize("case", ["family", "forks"])
+def test_allocation_sites(case):
+    lines = marked_lines("allocations.c")
+    output = record("--heap", workload("allocations.c"), case).stdout
+    # On a crowded CPU a stretch may pass without a stop.
+    found = {(lines.get(stretch.mark), site and site.rsplit(" ", 1)[-1])
+             for stretch in stretches(output)
+             for (site,) in query(DB, "select distinct alloc_site from samples where pid = ? and "
+                                  "time_ns between ? and ? and addr - ? between 0 and ? - 1",
+                                  *stretch[1:])}
+    assert found and all(expected == site for expected, site in found)
+
+
+def test_nothing_is_sampled_before_the_delay_is_over():
     record("--delay", 60000, workload("family.c"), "spin", 50)
     assert scalar(DB, "select count(*) from ticks") == meta(DB)["cpu_ns"] == 0
 

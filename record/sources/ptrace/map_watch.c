@@ -83,14 +83,15 @@ static void read_maps(struct map_watch *watch, struct ring_writer *writer,
 void map_watch_update(struct map_watch *watch, struct ring_writer *writer,
                       struct record_origin tick, uint64_t ip, uint64_t mapped_bytes)
 {
-    uint64_t share = !g_array_binary_search(watch->code, &ip, compare_with_range, NULL)
+    uint64_t share = ip && !g_array_binary_search(watch->code, &ip, compare_with_range, NULL)
                          ? SHARE_FOR_NEW_CODE
                      : mapped_bytes != watch->mapped_bytes ? SHARE_FOR_NEW_SIZE
                                                            : SHARE_FOR_NO_SIGN;
     /* New maps are dated as early as can be, for what the program has reported since. */
     struct record_origin origin = tick;
     origin.time = watch->last_tick_time;
-    watch->last_tick_time = tick.time;
+    if (ip)
+        watch->last_tick_time = tick.time;
     if (tick.time - watch->read_time < share * watch->reading_ns &&
         (share == SHARE_FOR_NO_SIGN || watch->readings >= FIRST_READINGS))
         return;

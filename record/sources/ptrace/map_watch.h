@@ -8,6 +8,7 @@
 struct map_watch *map_watch_create(uint64_t time);
 void map_watch_release(struct map_watch *watch);
 
-/* Call it before writing a tick at `ip`. `mapped_bytes` is the size of the address space. */
+/* Call it before writing a tick at `ip`, or with an `ip` of 0 at another time.
+ * `mapped_bytes` is the size of the address space. */
 void map_watch_update(struct map_watch *watch, struct ring_writer *writer,
                       struct record_origin tick, uint64_t ip, uint64_t mapped_bytes);

@@ -123,6 +123,7 @@ static void follow_exec(struct supervisor *supervisor, pid_t pid)
     ring_write_name(&supervisor->ticker.writer, origin, tracee->status.name, true);
     map_watch_release(tracee->maps);
     tracee->maps = map_watch_create(origin.time);
+    ticker_check_maps(&supervisor->ticker, tracee);
     ptrace(PTRACE_CONT, pid, NULL, NULL);
 }
 
@@ -160,6 +161,7 @@ static void handle_stop(struct supervisor *supervisor, pid_t tid, int event, int
         follow_exit(supervisor, tracee);
     } else if (event) {
         pid_t child = event_message(tid);
+        ticker_check_maps(&supervisor->ticker, tracee);
         if (!find(supervisor, child) && status_id(child, "TracerPid") == getpid())
             welcome(supervisor, child, tracee);
     } else if (signal == SYSTEM_CALL_STOP) {

@@ -39,6 +39,13 @@ void ticker_count_time(struct ticker *ticker, struct tracee *tracee)
     tracee->counted_ns = cpu_ns;
 }
 
+void ticker_check_maps(struct ticker *ticker, struct tracee *tracee)
+{
+    if (tracee_read_status(tracee))
+        map_watch_update(tracee->maps, &ticker->writer, tracee_origin(tracee), 0,
+                         tracee->status.mapped_bytes);
+}
+
 /* A busy thread's CPU time is not asked for, since it may be a whole scheduler tick behind. */
 bool ticker_wants_stop(struct ticker *ticker, struct tracee *tracee, uint64_t now)
 {
@@ -53,6 +60,8 @@ bool ticker_wants_stop(struct ticker *ticker, struct tracee *tracee, uint64_t no
         tracee->look_time = tracee->look_interval = 0;
         return true;
     }
+    if (has_run)
+        ticker_check_maps(ticker, tracee);
     uint64_t longest =
         MAX(IDLE_INTERVAL_NS, (uint64_t)IDLE_INTERVAL_NS_PER_THREAD * ticker->thread_count);
     tracee->is_busy = false;
@@ -85,6 +94,8 @@ void ticker_take(struct ticker *ticker, struct tracee *tracee)
     uint64_t ns = tracee->counted_ns - tracee->charged_ns;
     tracee->is_busy = 2 * ns >= origin.time - tracee->stop_time;
     tracee->stop_time = origin.time;
+    if (state.in_system_call)
+        ticker_check_maps(ticker, tracee);
     if (!ns || (state.in_system_call && !charge_kernel(tracee, ns)))
         return;
     tracee->charged_ns = tracee->counted_ns;

@@ -21,6 +21,9 @@ void ticker_reset(struct tracee *tracee);
 /* Adds the CPU time that the thread has used since the last call to the recording's total. */
 void ticker_count_time(struct ticker *ticker, struct tracee *tracee);
 
+/* For times without a tick: the callers of an allocation are named from the maps too. */
+void ticker_check_maps(struct ticker *ticker, struct tracee *tracee);
+
 /* Whether to stop the thread now. Otherwise its look_time says when to ask again. */
 bool ticker_wants_stop(struct ticker *ticker, struct tracee *tracee, uint64_t now);
 

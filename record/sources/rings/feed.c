@@ -11,6 +11,8 @@
 enum {
     REREAD_INTERVAL_US = 250000,
     SPARE_START_INTERVAL_US = 10000000,
+    /* It learns of a map only after the fact. */
+    STAND_IN_LAG_NS = 50000000,
 };
 
 struct lost_record {
@@ -280,7 +282,7 @@ uint64_t feed_end_round(struct feed *feed)
         feed->maps_are_stale = false;
         feed->next_reread_us = g_get_monotonic_time() + REREAD_INTERVAL_US;
     }
-    return aux_feed_end_round(feed->aux);
+    return feed->descriptors->stand_in ? STAND_IN_LAG_NS : aux_feed_end_round(feed->aux);
 }
 
 struct event_times {
