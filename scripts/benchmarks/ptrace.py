@@ -3,18 +3,19 @@ import os
 import statistics
 from typing import Iterator, Sequence
 
-from benchlib import Bench, output_of, print_table, verdict
+from benchlib import Bench, Word, output_of, print_table, verdict
 
 MOST_PERCENT = 5
 
 
 def rows(bench: Bench) -> Iterator[Sequence[object]]:
     program, cpus = bench.workload("parallel_work.c"), len(os.sched_getaffinity(0))
-    record = [bench.memrec, "-q", "--source=ptrace", "-o", bench.folder / "ptrace.db"]
+    record: list[Word] = [bench.memrec, "-q", "--source=ptrace", "-o",
+                          bench.folder / "ptrace.db"]
     for name, threads in ("one thread", 1), ("every CPU busy", cpus), ("64 threads", 64):
         if not bench.wants(name):
             continue
-        work = [program, str(threads), str(600 * min(threads, cpus))]
+        work: list[Word] = [program, str(threads), str(600 * min(threads, cpus))]
         slowdown = statistics.median(
             100 * int(output_of(*record, *work)) / int(output_of(*work)) - 100
             for _ in range(bench.runs))
