@@ -315,11 +315,15 @@ static void *read_code(struct binaries *binaries, struct binary *binary,
                        const struct symbol *function)
 {
     if (binary->kind == BINARY_JIT) {
-        g_autofree void *bytes = g_malloc(function->size);
+        /* The process may have other code there by now. */
+        g_autofree void *bytes = jit_map_read_code(binary->jit, function->start, function->size);
+        if (bytes)
+            return g_steal_pointer(&bytes);
+        bytes = g_malloc(function->size);
         return binaries->live &&
                        process_memory_read(binary->pid, function->start, bytes, function->size)
                    ? g_steal_pointer(&bytes)
-                   : jit_map_read_code(binary->jit, function->start, function->size);
+                   : NULL;
     }
     if (binary->kind != BINARY_FILE)
         return kernel_read(&binaries->kernel, function->start, function->size);
