@@ -38,7 +38,9 @@ static bool refuse(const struct output *output, int cause, GError **error)
 
 static bool refuse_busy(const struct output *output, GError **error)
 {
-    return set_error(error, "another memrec is writing %s; wait for it or choose another file",
+    return set_error(error,
+                     "another memrec is writing %s; wait for it or choose another file, "
+                     "such as one with %%p in its name",
                      output->shown);
 }
 
@@ -152,6 +154,9 @@ static bool start_draft(struct output *output, GError **error)
         return false;
     if (is_locked(output->path))
         return refuse_busy(output, error);
+    /* From the start, so that it can be read meanwhile or after a kill. SQLite's logs follow suit.
+     */
+    give_to_the_user(output->fd);
     return open_database(
                output->draft,
                "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
@@ -236,6 +241,24 @@ const char *output_draft_path(const struct output *output)
     return output->draft;
 }
 
+const char *output_name(const struct output *output)
+{
+    return output->shown;
+}
+
+uint64_t output_size(const struct output *output)
+{
+    struct stat status;
+    return fstat(output->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+void output_exchange(struct output *one, struct output *other)
+{
+    struct output first = *one;
+    *one = *other;
+    *other = first;
+}
+
 static void remove_side_files(const char *path)
 {
     for (size_t at = 0; at < G_N_ELEMENTS(SIDE_FILES); at++) {
@@ -244,12 +267,18 @@ static void remove_side_files(const char *path)
     }
 }
 
+void output_delete(const char *path)
+{
+    unlink(path);
+    remove_side_files(path);
+}
+
 /* A killed recorder leaves its last commits in the log. */
 static void fold_log_in(const char *path)
 {
     g_autofree char *log = g_strconcat(path, "-wal", NULL);
     struct stat status;
-    if (lstat(log, &status) != 0 || status.st_uid != geteuid())
+    if (lstat(log, &status) != 0 || !is_the_user(status.st_uid))
         return;
     sqlite3 *db = NULL;
     if (open_untrusted(path, &db, NULL))
@@ -332,6 +361,9 @@ static bool replace_by_copy(struct output *output, GError **error)
     bool copied = recording_execute(output->db, vacuum, error);
     sqlite3_free(vacuum);
     close_database(output);
+    struct stat original;
+    if (fstat(output->fd, &original) == 0 && original.st_uid != geteuid())
+        give_to_the_user(fd);
     close(output->fd);
     output->fd = fd;
     if (!copied || !sync_file(output, error))

@@ -9,8 +9,9 @@
 #include <glib.h>
 #include <sqlite3.h>
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Creates the draft, as an empty recording of mode 0600. */
+/* Creates the draft, as an empty recording of mode 0600 that belongs to the user. */
 struct output *output_create(const char *path, GError **error);
 void output_destroy(struct output *output);
 
@@ -18,6 +19,16 @@ void output_destroy(struct output *output);
 sqlite3 *output_db(const struct output *output);
 
 const char *output_draft_path(const struct output *output);
+
+/* The path as it was given, and the bytes written so far. */
+const char *output_name(const struct output *output);
+uint64_t output_size(const struct output *output);
+
+/* Makes each stand for the other's file. */
+void output_exchange(struct output *one, struct output *other);
+
+/* Deletes a recording, with any log beside it. */
+void output_delete(const char *path);
 
 /* Publishes now and goes on in WAL mode: each commit survives a kill and can be read at once. */
 bool output_publish_live(struct output *output, GError **error);

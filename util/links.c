@@ -1,6 +1,7 @@
 #include "util/links.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,11 +12,24 @@ enum {
     MOST_LINKS = 40 /* As in the kernel. */
 };
 
+/* The id that sudo left in `variable`; -1, which chown ignores, unless we are root through it. */
+static id_t sudo_id(const char *variable)
+{
+    guint64 id = 0;
+    bool known = geteuid() == 0 &&
+                 g_ascii_string_to_unsigned(g_getenv(variable) ?: "", 10, 0, UINT32_MAX, &id, NULL);
+    return known ? (id_t)id : (id_t)-1;
+}
+
 bool is_the_user(uid_t owner)
 {
-    const char *invoker = g_getenv("SUDO_UID");
-    return owner == geteuid() ||
-           (geteuid() == 0 && invoker && g_ascii_strtoull(invoker, NULL, 10) == owner);
+    return owner == geteuid() || owner == sudo_id("SUDO_UID");
+}
+
+bool give_to_the_user(int fd)
+{
+    uid_t user = sudo_id("SUDO_UID");
+    return user == (uid_t)-1 || fchown(fd, user, sudo_id("SUDO_GID")) == 0;
 }
 
 /* Users often share folders through links, so only root distrusts a link to a folder. */

@@ -14,5 +14,11 @@ char *follow_trusted_links(const char *path, GError **error);
 /* Whether that is who runs this command, or who ran it with sudo. */
 bool is_the_user(uid_t owner);
 
+/*
+ * Under sudo, gives a file that we have just created to whoever ran sudo. It takes a descriptor
+ * because a path could be made to lead elsewhere. Fails on file systems without owners.
+ */
+bool give_to_the_user(int fd);
+
 /* Whether both paths lead to one file that exists. */
 bool is_same_file(const char *one, const char *other);

@@ -1,8 +1,10 @@
 #include "analyze/output/saved_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "util/error.h"
 #include "util/links.h"
@@ -57,6 +59,24 @@ bool saved_file_check(const struct file_kind *kind, const char *path, GError **e
                      path, kind->noun);
 }
 
+/* Returns 0 or an errno value. */
+static int replace_file(const char *path, const GString *contents)
+{
+    g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
+    int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return errno;
+    give_to_the_user(fd);
+    FILE *file = fdopen(fd, "w");
+    bool written = fwrite(contents->str, 1, contents->len, file) == contents->len &&
+                   !fflush(file) && (!fsync(fd) || errno == EINVAL) && !rename(draft, path);
+    int cause = written ? 0 : errno;
+    fclose(file);
+    if (!written)
+        unlink(draft);
+    return cause;
+}
+
 bool saved_file_write(const char *path, const GString *contents, const char *next_step,
                       struct report *report, GError **error)
 {
@@ -68,12 +88,10 @@ bool saved_file_write(const char *path, const GString *contents, const char *nex
     g_autofree char *target = follow_trusted_links(path, error);
     if (!target)
         return false;
-    if (!g_file_set_contents_full(
-            target, contents->str, (gssize)contents->len,
-            G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600, error)) {
-        g_prefix_error(error, "cannot write %s, which is left as it was: ", path);
-        return false;
-    }
+    int cause = replace_file(target, contents);
+    if (cause)
+        return set_error(error, "cannot write %s, which is left as it was: %s", path,
+                         g_strerror(cause));
     g_autofree char *size = g_format_size(contents->len);
     g_autoptr(GPtrArray) alerts = findings_new();
     if (next_step)
