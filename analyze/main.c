@@ -5,14 +5,13 @@
 
 #include "analyze/explore.h"
 #include "analyze/findings/notes.h"
+#include "analyze/input_paths.h"
 #include "analyze/options.h"
 #include "analyze/store/comparable.h"
 #include "analyze/store/merge.h"
 #include "record/run/import/import.h"
 #include "schema/create.h"
-#include "schema/format.h"
 #include "util/error.h"
-#include "util/links.h"
 #include "util/text.h"
 
 enum {
@@ -80,6 +79,7 @@ struct opener {
     const struct name_settings *names;
     struct needs needs;
     bool any_import;
+    GPtrArray *methods; /* Of the recordings opened so far. */
 };
 
 static struct recording *take_reader(const struct opener *opener, struct reader *reader,
@@ -94,8 +94,7 @@ static struct recording *take_reader(const struct opener *opener, struct reader 
     return recording;
 }
 
-static bool add_input(struct opener *opener, const char *path, GPtrArray *recordings,
-                      GError **error)
+static struct recording *open_input(struct opener *opener, const char *path, GError **error)
 {
     bool is_import = perfdata_recognise(path);
     struct import_settings settings = {.names = opener->names,
@@ -104,68 +103,74 @@ static bool add_input(struct opener *opener, const char *path, GPtrArray *record
     struct recording *recording = take_reader(
         opener, is_import ? import(path, &settings, error) : reader_open(path, path, error), error);
     if (!recording)
-        return false;
+        return NULL;
     opener->any_import |= is_import;
     g_autoptr(GPtrArray) gaps = findings_new();
     note_incomplete(recording, gaps);
     for (guint at = 0; at < gaps->len; at++)
         output_alert(gaps->pdata[at]);
-    g_ptr_array_add(recordings, recording);
+    const char *action = opener->request->settings->old_inputs->len ? "compare" : "merge";
+    if (!check_comparable(opener->methods, recording, action, error))
+        g_clear_pointer(&recording, recording_close);
+    return recording;
+}
+
+static bool open_each(struct opener *opener, const GPtrArray *paths, GPtrArray *recordings,
+                      GError **error)
+{
+    for (guint at = 0; at < paths->len; at++) {
+        struct recording *recording = open_input(opener, paths->pdata[at], error);
+        if (!recording)
+            return false;
+        g_ptr_array_add(recordings, recording);
+    }
     return true;
 }
 
-static bool add_inputs(struct opener *opener, const GPtrArray *paths, GPtrArray *recordings,
-                       GError **error)
+/* One input is open at a time, so their number is not limited by descriptors or memory. */
+static bool merge_into(sqlite3 *db, struct opener *opener, const GPtrArray *paths, GError **error)
 {
-    for (guint at = 0; at < paths->len; at++) {
-        guint first = 0;
-        while (first < at && !is_same_file(paths->pdata[first], paths->pdata[at]))
-            first++;
-        if (first < at)
-            text_say("%s was given already, and counts once", (const char *)paths->pdata[at]);
-        else if (!add_input(opener, paths->pdata[at], recordings, error))
-            return false;
+    struct merger *merger = merge_create(db, opener->needs.detail != DETAIL_TOTALS, error);
+    if (!merger)
+        return false;
+    bool added = true;
+    for (guint at = 0; added && at < paths->len; at++) {
+        struct recording *recording = open_input(opener, paths->pdata[at], error);
+        added = recording && merge_add(merger, recording, error);
+        recording_close(recording);
     }
-    return true;
+    return merge_finish(merger, added ? error : NULL) && added;
+}
+
+static bool open_merged(struct opener *opener, const GPtrArray *paths, GPtrArray *recordings,
+                        GError **error)
+{
+    g_autofree char *name = input_paths_name(paths);
+    sqlite3 *db = NULL;
+    struct reader *reader = open_temporary(name, &db, error);
+    bool written = reader && merge_into(db, opener, paths, error);
+    g_ptr_array_add(recordings,
+                    take_reader(opener, finish_temporary(reader, db, written, error), error));
+    return recordings->pdata[0];
 }
 
 /* Opens the files of -i, and those of --diff. */
 static bool open_inputs(struct opener *opener, GPtrArray *inputs, GPtrArray *old, GError **error)
 {
     const struct settings *settings = opener->request->settings;
-    if (!settings->inputs->len && access(DEFAULT_RECORDING, F_OK))
-        return set_error(error, "there is no " DEFAULT_RECORDING " here; %s",
-                         access("perf.data", F_OK)
-                             ? "record with memrec COMMAND, or name a file with -i"
-                             : "to read perf's file, run memrep -i perf.data");
-    if (!settings->inputs->len && !add_input(opener, DEFAULT_RECORDING, inputs, error))
-        return false;
-    if (!add_inputs(opener, settings->inputs, inputs, error) ||
-        !add_inputs(opener, settings->old_inputs, old, error))
+    g_autoptr(GPtrArray) paths = input_paths_distinct(settings->inputs);
+    g_autoptr(GPtrArray) old_paths = input_paths_distinct(settings->old_inputs);
+    g_autoptr(GPtrArray) methods = opener->methods = sampling_methods_new();
+    if ((!paths->len && !input_paths_add_default(paths, error)) ||
+        !open_each(opener, old_paths, old, error) ||
+        !(old->len || paths->len == 1 ? open_each : open_merged)(opener, paths, inputs, error))
         return false;
     if (!opener->any_import &&
         memcmp(opener->names, &(struct name_settings){0}, sizeof(*opener->names)) != 0)
         return set_error(
             error, "%s has its names already; to add more, give that option to memrec --resolve",
-            ((struct recording *)inputs->pdata[0])->reader->name);
-    return check_comparable(old, inputs, error);
-}
-
-/* Replaces the recordings with one that holds them all. */
-static bool merge(const struct opener *opener, GPtrArray *recordings, GError **error)
-{
-    g_autoptr(GString) name = g_string_new(NULL);
-    for (guint at = 0; at < recordings->len; at++)
-        g_string_append_printf(name, "%s%s", at ? " + " : "",
-                               ((struct recording *)recordings->pdata[at])->reader->name);
-    sqlite3 *db = NULL;
-    struct reader *reader = open_temporary(name->str, &db, error);
-    bool written =
-        reader && merge_recordings(recordings, opener->needs.detail != DETAIL_TOTALS, db, error);
-    reader = finish_temporary(reader, db, written, error);
-    g_ptr_array_set_size(recordings, 0);
-    g_ptr_array_add(recordings, take_reader(opener, reader, error));
-    return recordings->pdata[0];
+            (const char *)paths->pdata[0]);
+    return true;
 }
 
 static bool check_request(const struct request *request, const GPtrArray *recordings,
@@ -181,7 +186,6 @@ static bool check_request(const struct request *request, const GPtrArray *record
 static bool open_all(struct opener *opener, GPtrArray *inputs, GPtrArray *old, GError **error)
 {
     return open_inputs(opener, inputs, old, error) &&
-           (old->len || inputs->len == 1 || merge(opener, inputs, error)) &&
            check_request(opener->request, inputs, error) &&
            check_request(opener->request, old, error);
 }

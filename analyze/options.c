@@ -306,6 +306,19 @@ static void list_view_options(struct option_spec specs[MOST_VIEWS])
         }                                                                          \
     }
 
+/* A word that is no option is a file, or the optional value of -g, as in perf. */
+static bool take_word(void *context, const char *previous, char *word, GError **error)
+{
+    struct settings *settings = context;
+    if ((!strcmp(previous, "-g") || !strcmp(previous, "--call-graph")) &&
+        !g_file_test(word, G_FILE_TEST_IS_REGULAR))
+        return call_graph_set_view(&settings->calls, word, error);
+    g_ptr_array_add(settings->inputs, word);
+    return g_file_test(word, G_FILE_TEST_EXISTS) ||
+           set_error(error, "'%s' is neither a file nor an option's value; see memrep --help",
+                     word);
+}
+
 bool command_line_read(struct command_line *line, struct option_group more, int argc, char **argv,
                        GError **error)
 {
@@ -319,20 +332,9 @@ bool command_line_read(struct command_line *line, struct option_group more, int 
     struct settings *settings = &line->settings;
     struct option_spec view_specs[MOST_VIEWS];
     list_view_options(view_specs);
-    int next = options_parse(OPTION_GROUPS(line, view_specs, more), argc, argv, error);
-    /* As in perf, -g's optional value may be a word of its own. */
-    while (next > 0 && next < argc &&
-           (!strcmp(argv[next - 1], "-g") || !strcmp(argv[next - 1], "--call-graph"))) {
-        argc -= next;
-        argv += next;
-        next = call_graph_set_view(&settings->calls, *argv, error)
-                   ? options_parse(OPTION_GROUPS(line, view_specs, more), argc, argv, error)
-                   : -1;
-    }
-    if (next < 0)
+    if (!options_parse_mixed(OPTION_GROUPS(line, view_specs, more), argc, argv, take_word, settings,
+                             error))
         return false;
-    if (next < argc)
-        return set_error(error, "unexpected word '%s'; name a file with -i FILE", argv[next]);
     if (line->output.separator && line->output.format != FORMAT_TABLE)
         return set_error(error, "-x is for text tables; leave out -x or --format");
     if (!settings->old_inputs->len && (settings->fail_above >= 0 || settings->noise >= 0))
@@ -370,7 +372,7 @@ void command_line_release(struct command_line *line)
 
 void command_line_print_usage(struct option_group more)
 {
-    puts("Usage: memrep [-i FILE] [--sort KEYS] [OPTION...]\n"
+    puts("Usage: memrep [FILE...] [--sort KEYS] [OPTION...]\n"
          "Says how much time waits for memory, where and why, from a recording or a perf.data "
          "file.\n"
          "\n"

@@ -9,6 +9,7 @@
 #include "record/run/import/import.h"
 #include "record/run/inspect/inspect.h"
 #include "record/run/recorder/recorder.h"
+#include "record/run/rotation/rotation.h"
 #include "record/run/top/top.h"
 #include "record/sources/events/list.h"
 #include "record/summary.h"
@@ -33,7 +34,7 @@ static int fail(const GError *error)
 
 static bool finish(const struct recorder_settings *settings, struct output *output, GError **error)
 {
-    g_autoptr(GPtrArray) lines = summary_lines(output_db(output), settings->output);
+    g_autoptr(GPtrArray) lines = summary_lines(output_db(output), output_name(output));
     if (!output_finish(output, error))
         return false;
     for (guint at = 0; at < lines->len && !settings->quiet; at++)
@@ -131,10 +132,15 @@ static void finish_live(const struct recorder_settings *settings, struct output 
 static bool record_once(const struct recorder_settings *settings, struct child *child,
                         struct signals *signals, struct top *top, GError **error)
 {
-    struct output *output = output_create(top ? top_path(top) : settings->output, error);
+    struct output *output = NULL;
+    struct companion *keeper = top ? top_companion(top) : NULL;
+    if (switch_request_is_given(&settings->switching))
+        keeper = rotation_create(settings, &output, error);
+    else
+        output = output_create(top ? top_path(top) : settings->output, error);
     struct binaries *binaries = NULL;
-    bool recorded = output && record_live(settings, child, signals, output,
-                                          top ? top_companion(top) : NULL, &binaries, error);
+    bool recorded =
+        output && record_live(settings, child, signals, output, keeper, &binaries, error);
     bool again = recorded && top && top_starts_again(top, signals);
     if (recorded && !again)
         finish_live(settings, output, binaries, error);

@@ -22,6 +22,7 @@ enum sample_detail {
 };
 
 #define DEFAULT_RECORDING "memrec.db"
+#define RANK_RECORDING(rank) "memrec.rank" rank ".db"
 
 /* tables.sql. */
 extern const char schema_tables_sql[];

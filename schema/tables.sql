@@ -39,7 +39,9 @@ CREATE TABLE raw_thread (
     address_space INTEGER,      -- tells apart processes that had the same pid
     pid INTEGER,
     tid INTEGER,
-    comm TEXT
+    comm TEXT,
+    host TEXT,                  -- these two only in a merge; else see meta's hostname and rank
+    rank INTEGER
 );
 
 CREATE TABLE raw_binary (

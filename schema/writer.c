@@ -17,6 +17,9 @@ enum {
     FETCH_AHEAD = 32,
 };
 
+static const char *const RUN_TOTALS[] = {"cpu_ns", "probe_ns", "heap_lost_events",
+                                         "heap_untracked_objects"};
+
 struct queued_statement {
     const char *sql;
     size_t value_count;
@@ -41,6 +44,9 @@ struct writer {
     struct batch *current;  /* The producer's. */
     GStringChunk *kept_sql; /* Likewise. */
     unsigned batch_count;   /* Likewise. */
+    struct {
+        int64_t latest, in_earlier_files;
+    } run_totals[G_N_ELEMENTS(RUN_TOTALS)]; /* Likewise. */
     atomic_bool failed;
     atomic_bool committed;
     atomic_bool locked_out;
@@ -75,7 +81,7 @@ static void batch_clear(struct batch *batch)
     g_array_set_size(batch->values, 0);
     g_string_chunk_clear(batch->bytes);
     batch->sample_count = 0;
-    batch->commit = false;
+    batch->commit = batch->last = false;
 }
 
 static void finalize(void *statement)
@@ -166,43 +172,68 @@ static void *write_batches(void *pointer)
     return NULL;
 }
 
+static void attach(struct writer *writer, sqlite3 *db)
+{
+    writer->db = db;
+    sqlite3_busy_handler(db, wait_for_lock, &writer->locked_out);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    sample_rows_define(db, &writer->inserting);
+}
+
+static void detach(struct writer *writer)
+{
+    g_hash_table_unref(writer->prepared);
+    sample_rows_undefine(writer->db);
+    sqlite3_busy_handler(writer->db, wait_for_lock, NULL);
+}
+
+void writer_pause(struct writer *writer)
+{
+    writer->current->commit = writer->current->last = true;
+    g_async_queue_push(writer->filled, writer->current);
+    g_thread_join(writer->thread);
+}
+
+void writer_resume(struct writer *writer, sqlite3 *next)
+{
+    if (next) {
+        detach(writer);
+        attach(writer, next);
+        for (size_t at = 0; at < G_N_ELEMENTS(RUN_TOTALS); at++)
+            writer->run_totals[at].in_earlier_files = writer->run_totals[at].latest;
+    }
+    writer->current = g_async_queue_pop(writer->empty);
+    writer->thread = g_thread_new("memrec-write", write_batches, writer);
+}
+
 struct writer *writer_create(sqlite3 *db, GError **error)
 {
     if (!recording_create(db, error))
         return NULL;
 
     struct writer *writer = g_new0(struct writer, 1);
-    writer->db = db;
+    attach(writer, db);
     writer->batch_count = BATCHES;
-    sqlite3_busy_handler(db, wait_for_lock, &writer->locked_out);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     writer->filled = g_async_queue_new();
     writer->empty = g_async_queue_new_full(batch_destroy);
-    writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    sample_rows_define(db, &writer->inserting);
-    writer->current = batch_create();
     writer->kept_sql = g_string_chunk_new(1024);
-    for (int count = 1; count < BATCHES; count++)
+    for (int count = 0; count < BATCHES; count++)
         g_async_queue_push(writer->empty, batch_create());
-    writer->thread = g_thread_new("memrec-write", write_batches, writer);
+    writer_resume(writer, NULL);
     return writer;
 }
 
 bool writer_finish(struct writer *writer, GError **error)
 {
-    writer->current->commit = writer->current->last = true;
-    g_async_queue_push(writer->filled, writer->current);
-    g_thread_join(writer->thread);
-
+    writer_pause(writer);
     bool written = !writer->failed;
     if (!written)
         g_propagate_error(error, writer->error);
-    g_hash_table_unref(writer->prepared);
+    detach(writer);
     g_async_queue_unref(writer->filled);
     g_async_queue_unref(writer->empty);
     g_string_chunk_free(writer->kept_sql);
-    sample_rows_undefine(writer->db);
-    sqlite3_busy_handler(writer->db, wait_for_lock, NULL);
     g_free(writer);
     return written;
 }
@@ -253,6 +284,12 @@ const char *writer_keep_sql(struct writer *writer, const char *sql)
 
 void writer_set_meta(struct writer *writer, const char *key, struct sql_value value)
 {
+    for (size_t at = 0; at < G_N_ELEMENTS(RUN_TOTALS); at++) {
+        if (value.type == SQLITE_INTEGER && !strcmp(key, RUN_TOTALS[at])) {
+            writer->run_totals[at].latest = value.integer;
+            value.integer -= writer->run_totals[at].in_earlier_files;
+        }
+    }
     WRITER_RUN(writer, "INSERT OR REPLACE INTO meta VALUES (?, ?)", sql_text(key), value);
 }
 

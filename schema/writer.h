@@ -21,6 +21,12 @@ struct writer *writer_create(sqlite3 *db, GError **error);
 /* Commits, stops the thread and frees the writer. */
 bool writer_finish(struct writer *writer, GError **error);
 
+/* Commits and stops the thread. Queue nothing until writer_resume. */
+void writer_pause(struct writer *writer);
+
+/* Goes on in the recording `next`, which must have the same tables; for NULL, in the same one. */
+void writer_resume(struct writer *writer, sqlite3 *next);
+
 /* Queues one statement. `sql` must outlive the writer; the values are copied. */
 void writer_queue(struct writer *writer, const char *sql, const struct sql_value *values,
                   size_t count);
@@ -30,6 +36,7 @@ const char *writer_keep_sql(struct writer *writer, const char *sql);
 
 #define WRITER_RUN(writer, sql, ...) writer_queue(writer, sql, SQL_VALUES(__VA_ARGS__))
 
+/* Counters that are given as totals of the whole run are stored as this file's part. */
 void writer_set_meta(struct writer *writer, const char *key, struct sql_value value);
 
 /* Returns the next sample's row, to be filled before the next call. Ids count up from 1. */

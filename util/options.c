@@ -194,9 +194,10 @@ static bool apply(struct known_option *option, const char *value, GError **error
     return option->spec->set(option->field, value, error);
 }
 
-int options_parse(const struct option_group *groups, int argc, char **argv, GError **error)
+static int parse(const struct option_group *groups, int argc, char **argv, word_taker *take,
+                 void *context, GError **error)
 {
-    g_autoptr(GString) letters = g_string_new("+:");
+    g_autoptr(GString) letters = g_string_new(take ? "-:" : "+:");
     g_autoptr(GArray) longs = g_array_new(true, true, sizeof(struct option));
     g_autoptr(GArray) known = g_array_new(false, false, sizeof(struct known_option));
     struct getopt_tables tables = {letters, longs, known};
@@ -210,6 +211,11 @@ int options_parse(const struct option_group *groups, int argc, char **argv, GErr
         int code = getopt_long(argc, argv, letters->str, (struct option *)longs->data, NULL);
         if (code == -1)
             return optind;
+        if (code == 1 && take) {
+            if (!take(context, argv[optind - 2], optarg, error))
+                return -1;
+            continue;
+        }
         struct known_option *option = find_option(&tables, code);
         if (!option) {
             refuse(&tables, code, argv[optind - 1], error);
@@ -220,6 +226,21 @@ int options_parse(const struct option_group *groups, int argc, char **argv, GErr
             return -1;
         }
     }
+}
+
+int options_parse(const struct option_group *groups, int argc, char **argv, GError **error)
+{
+    return parse(groups, argc, argv, NULL, NULL, error);
+}
+
+bool options_parse_mixed(const struct option_group *groups, int argc, char **argv, word_taker *take,
+                         void *context, GError **error)
+{
+    int next = parse(groups, argc, argv, take, context, error);
+    for (; next >= 0 && next < argc; next++) /* Those after "--". */
+        if (!take(context, "--", argv[next], error))
+            return false;
+    return next >= 0;
 }
 
 void options_spell_texts(struct option_group group, GPtrArray *words)

@@ -53,6 +53,13 @@ int option_choose(const char *value, const char *const *choices, GError **error)
  */
 int options_parse(const struct option_group *groups, int argc, char **argv, GError **error);
 
+/* Takes a word that is no option. `previous` is the word before it in argv. */
+typedef bool word_taker(void *context, const char *previous, char *word, GError **error);
+
+/* Reads all of argv, where options and other words may come in any order. */
+bool options_parse_mixed(const struct option_group *groups, int argc, char **argv, word_taker *take,
+                         void *context, GError **error);
+
 /* Appends a word, to be freed, for each of the group's options that holds a text or a path. */
 void options_spell_texts(struct option_group group, GPtrArray *words);
 

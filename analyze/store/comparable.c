@@ -5,25 +5,17 @@
 
 #include "util/error.h"
 
+/* Its texts are interned, and NULL if unknown. */
 struct sampling_method {
+    const char *recording; /* The first that was sampled so. */
     const char *source;
-    bool is_hardware;
-    uint64_t min_latency;
+    const char *arch;
+    const char *threshold;
+    /* Of hardware alone. */
+    const char *pmus;
+    const char *pmu_model;
+    const char *cpu_model;
 };
-
-static struct sampling_method find_method(const struct recording *recording)
-{
-    struct sampling_method method = {0};
-    enum sample_source source = SOURCE_OTHER;
-    for (uint32_t at = 0; at < recording->event_count; at++) {
-        const struct event *event = &recording->events[at];
-        source = source ?: event->source;
-        method.min_latency = MAX(method.min_latency, event->min_latency);
-    }
-    method.source = sample_source_name(source);
-    method.is_hardware = source_abilities[source].is_hardware;
-    return method;
-}
 
 static void take_text(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
@@ -56,86 +48,96 @@ static bool share_a_pmu(const char *one, const char *other)
     return false;
 }
 
+static char *describe_threshold(uint64_t cycles)
+{
+    return cycles ? g_strdup_printf("%" PRIu64 " cycles", cycles) : g_strdup("none");
+}
+
+static bool find_method(struct recording *recording, struct sampling_method *method, GError **error)
+{
+    enum sample_source source = SOURCE_OTHER;
+    uint64_t min_latency = 0;
+    for (uint32_t at = 0; at < recording->event_count; at++) {
+        source = source ?: recording->events[at].source;
+        min_latency = MAX(min_latency, recording->events[at].min_latency);
+    }
+    g_autofree char *pmus = NULL, *load = NULL, *threshold = describe_threshold(min_latency);
+    if (!read_text(recording, ANY_LOAD, &load, error))
+        return false;
+    *method = (struct sampling_method){.source = g_intern_string(sample_source_name(source)),
+                                       .arch = g_intern_string(recording->arch->name),
+                                       .threshold = load ? g_intern_string(threshold) : NULL};
+    if (!source_abilities[source].is_hardware)
+        return true;
+    if (!read_text(recording, SAMPLED_PMUS, &pmus, error))
+        return false;
+    method->pmus = g_intern_string(pmus);
+    method->pmu_model = g_intern_string(recording_meta(recording, "pmu_model"));
+    method->cpu_model = g_intern_string(recording_meta(recording, "cpu_model"));
+    return true;
+}
+
 struct mismatch {
     const char *what;
-    char *values[2];
+    const char *values[2];
 };
 
 static bool differ(struct mismatch *difference, const char *what, const char *one,
                    const char *other)
 {
-    if (!one || !other || !strcmp(one, other))
-        return false;
-    *difference = (struct mismatch){what, {g_strdup(one), g_strdup(other)}};
-    return true;
+    *difference = (struct mismatch){what, {one, other}};
+    return one && other && one != other;
 }
 
 /*
  * PMUs of all generations are called `cpu`. If the PMU's model is unknown, the processor's is
  * compared.
  */
-static bool differ_in_model(struct mismatch *difference, const struct recording *one,
-                            const struct recording *other)
+static bool differ_in_model(struct mismatch *difference, const struct sampling_method *a,
+                            const struct sampling_method *b)
 {
-    bool known = recording_meta(one, "pmu_model") && recording_meta(other, "pmu_model");
-    const char *key = known ? "pmu_model" : "cpu_model";
-    return differ(difference, known ? "PMUs" : "processors, and so their PMUs,",
-                  recording_meta(one, key), recording_meta(other, key));
+    return a->pmu_model && b->pmu_model
+               ? differ(difference, "PMUs", a->pmu_model, b->pmu_model)
+               : differ(difference, "processors, and so their PMUs,", a->cpu_model, b->cpu_model);
 }
 
-static char *describe_threshold(uint64_t cycles)
+static bool find_difference(const struct sampling_method *a, const struct sampling_method *b,
+                            struct mismatch *difference)
 {
-    return cycles ? g_strdup_printf("%" PRIu64 " cycles", cycles) : g_strdup("none");
+    return differ(difference, "sources", a->source, b->source) ||
+           differ(difference, "architectures", a->arch, b->arch) ||
+           (differ(difference, "PMUs", a->pmus, b->pmus) && !share_a_pmu(a->pmus, b->pmus)) ||
+           differ_in_model(difference, a, b) ||
+           differ(difference, "latency thresholds", a->threshold, b->threshold);
 }
 
-/* Leaves `difference` empty if there is none. */
-static bool find_difference(struct recording *one, struct recording *other,
-                            struct mismatch *difference, GError **error)
+GPtrArray *sampling_methods_new(void)
 {
-    struct sampling_method a = find_method(one), b = find_method(other);
-    g_autofree char *a_pmus = NULL, *b_pmus = NULL, *a_load = NULL, *b_load = NULL;
-    if (!read_text(one, SAMPLED_PMUS, &a_pmus, error) ||
-        !read_text(one, ANY_LOAD, &a_load, error) ||
-        !read_text(other, SAMPLED_PMUS, &b_pmus, error) ||
-        !read_text(other, ANY_LOAD, &b_load, error))
+    return g_ptr_array_new_with_free_func(g_free);
+}
+
+bool check_comparable(GPtrArray *methods, struct recording *recording, const char *action,
+                      GError **error)
+{
+    struct sampling_method method;
+    if (!find_method(recording, &method, error))
         return false;
-
-    g_autofree char *a_threshold = a_load ? describe_threshold(a.min_latency) : NULL;
-    g_autofree char *b_threshold = b_load ? describe_threshold(b.min_latency) : NULL;
-    if (differ(difference, "sources", a.source, b.source) ||
-        differ(difference, "architectures", one->arch->name, other->arch->name) ||
-        (a.is_hardware && a_pmus && b_pmus && !share_a_pmu(a_pmus, b_pmus) &&
-         differ(difference, "PMUs", a_pmus, b_pmus)) ||
-        (a.is_hardware && differ_in_model(difference, one, other)))
-        return true;
-    differ(difference, "latency thresholds", a_threshold, b_threshold);
-    return true;
-}
-
-static bool check_pair(struct recording *one, struct recording *other, const char *action,
-                       GError **error)
-{
-    struct mismatch difference = {0};
-    if (!find_difference(one, other, &difference, error))
-        return false;
-    g_autofree char *ones = difference.values[0], *others = difference.values[1];
-    return !difference.what ||
-           set_error(error,
-                     "cannot %s %s and %s: their %s differ (%s against %s), so their weights are "
-                     "not comparable; record both in the same way, or report each by itself",
-                     action, one->reader->name, other->reader->name, difference.what, ones, others);
-}
-
-bool check_comparable(const GPtrArray *old, const GPtrArray *inputs, GError **error)
-{
-    g_autoptr(GPtrArray) all = g_ptr_array_new();
-    g_ptr_array_extend(all, (GPtrArray *)old, NULL, NULL);
-    g_ptr_array_extend(all, (GPtrArray *)inputs, NULL, NULL);
-    for (guint later = 1; later < all->len; later++)
-        for (guint earlier = 0; earlier < later; earlier++)
-            if (!check_pair(all->pdata[earlier], all->pdata[later], old->len ? "compare" : "merge",
-                            error))
-                return false;
+    for (guint at = 0; at < methods->len; at++) {
+        const struct sampling_method *earlier = methods->pdata[at];
+        struct mismatch difference;
+        method.recording = earlier->recording;
+        if (!memcmp(&method, earlier, sizeof(method)))
+            return true;
+        if (find_difference(earlier, &method, &difference))
+            return set_error(
+                error,
+                "cannot %s %s and %s: their %s differ (%s against %s), so their weights are "
+                "not comparable; record both in the same way, or report each by itself",
+                action, earlier->recording, recording->reader->name, difference.what,
+                difference.values[0], difference.values[1]);
+    }
+    method.recording = g_intern_string(recording->reader->name);
+    g_ptr_array_add(methods, g_memdup2(&method, sizeof(method)));
     return true;
 }
 

@@ -3,8 +3,12 @@
 
 #include "analyze/store/recording.h"
 
-/* Refuses if any two recordings are unlike, naming the difference. `old` is empty for a merge. */
-bool check_comparable(const GPtrArray *old, const GPtrArray *inputs, GError **error);
+/* The distinct ways in which some recordings were sampled; empty at first. */
+GPtrArray *sampling_methods_new(void);
+
+/* Refuses a recording that is unlike any earlier one, naming the difference and the `action`. */
+bool check_comparable(GPtrArray *methods, struct recording *recording, const char *action,
+                      GError **error);
 
 /* The event of `other` that measures what `event` of `one` does; NULL if there is none. */
 const struct event *find_counterpart(const struct recording *one, const struct event *event,

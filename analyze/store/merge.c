@@ -27,20 +27,23 @@ struct rule {
 #define IS_COUNT                              \
     "typeof(value) = 'integer' AND (" IS_LOSS \
     " OR key IN ('throttled', 'duration_ns', 'sampled_ns', 'cpu_ns'))"
+#define LONGEST_LIST "4096"
 #define IS_LIST \
     "(" IS_LOSS " OR key IN ('command', 'target', 'incomplete', 'imported_from', 'hostname'))"
 
 /* A table with an identity comes before those that point into it. */
 static const struct rule rules[] = {
-    {"meta", .on_conflict = "(key) DO UPDATE SET value = CASE "
-                            "WHEN value IS NULL OR excluded.value IS NULL "
-                            "THEN coalesce(value, excluded.value) "
-                            "WHEN key IN ('complete', 'started_utc', 'kernel_sampled') THEN "
-                            "min(value, excluded.value) "
-                            "WHEN " IS_COUNT " THEN value + excluded.value "
-                            "WHEN " IS_LIST
-                            " AND NOT instr('; ' || value || '; ', '; ' || excluded.value || '; ') "
-                            "THEN value || '; ' || excluded.value ELSE value END"},
+    {"meta",
+     .on_conflict =
+         "(key) DO UPDATE SET value = CASE "
+         "WHEN value IS NULL OR excluded.value IS NULL "
+         "THEN coalesce(value, excluded.value) "
+         "WHEN key IN ('complete', 'started_utc', 'kernel_sampled') THEN "
+         "min(value, excluded.value) "
+         "WHEN " IS_COUNT " THEN value + excluded.value "
+         "WHEN " IS_LIST " AND NOT instr('; ' || value || '; ', '; ' || excluded.value || '; ') "
+         "THEN CASE WHEN length(value) < " LONGEST_LIST " THEN value || '; ' || excluded.value "
+         "WHEN value NOT LIKE '%; ...' THEN value || '; ...' ELSE value END ELSE value END"},
     {"raw_event", .identity = "name"},
     {"raw_binary", .identity = "name,path,build_id,inode,modified_ns"},
     {"raw_symbol", .identity = "binary_id,name,offset"},
@@ -116,12 +119,29 @@ static void number_sample(struct numbering *samples, uint64_t old_id)
         g_array_append_val(runs, next);
 }
 
+/* Of one event, over all the recordings. */
+struct access_totals {
+    double scaled, unscaled;
+};
+
+/* Keys of meta that say what was left out, which holds for the whole only if it does for every
+ * part. */
+static const char *const FILTER_KEYS[] = {"only_mode", "types"};
+
 struct merger {
     struct writer *writer;
     GHashTable *numberings; /* By table. */
     GHashTable *columns;    /* "table" and "table.column", for all that the result has. */
     GPtrArray *tables;      /* The schema's, in the order in which to copy them. */
     GString *identity;
+    bool with_samples;
+    GHashTable *accesses;    /* struct access_totals, by the event's name. */
+    const struct arch *arch; /* These three are the first recording's. */
+    enum sample_source source;
+    char *filters[G_N_ELEMENTS(FILTER_KEYS)]; /* NULL once another differs. */
+    bool has_events;
+    bool has_stage_cycles;
+    bool lacks_cpu_time;
 };
 
 /* The state of copying one table. */
@@ -342,8 +362,7 @@ static void add_name(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_
                     g_strdup((const char *)sqlite3_value_text(values[0])));
 }
 
-static bool copy_recording(struct merger *merger, struct recording *from, bool with_samples,
-                           GError **error)
+static bool copy_recording(struct merger *merger, struct recording *from, GError **error)
 {
     GHashTableIter each;
     struct numbering *numbering;
@@ -365,7 +384,7 @@ static bool copy_recording(struct merger *merger, struct recording *from, bool w
                       add_name, tables, error))
         return false;
     for (guint at = 0; at < tables->len; at++)
-        if ((with_samples || !find_rule(tables->pdata[at]).of_samples) &&
+        if ((merger->with_samples || !find_rule(tables->pdata[at]).of_samples) &&
             !copy_table(merger, from, tables->pdata[at], error))
             return false;
     return true;
@@ -399,96 +418,141 @@ static void read_schema(struct merger *merger, sqlite3 *db)
 }
 
 /* An event has one scale: the one that keeps the total of its accesses. */
-static void settle_scales(struct writer *writer, const GPtrArray *recordings)
+static void count_accesses(struct merger *merger, const struct recording *recording)
 {
-    for (guint owner = 0; owner < recordings->len; owner++) {
-        const struct recording *recording = recordings->pdata[owner];
-        for (uint32_t index = 0; index < recording->event_count; index++) {
-            const char *name = recording->events[index].name;
-            double scaled = 0, unscaled = 0;
-            for (guint at = 0; at < recordings->len; at++) {
-                const struct event *event = recording_find_event(recordings->pdata[at], name);
-                if (event && event->sums.accesses > 0) {
-                    scaled += event->sums.accesses;
-                    unscaled += event->sums.accesses / event->scale;
-                }
-            }
-            if (unscaled > 0)
-                WRITER_RUN(writer, "UPDATE raw_event SET scale = ? WHERE name = ?",
-                           sql_real(scaled / unscaled), sql_text(name));
-        }
+    for (uint32_t at = 0; at < recording->event_count; at++) {
+        const struct event *event = &recording->events[at];
+        if (!(event->sums.accesses > 0))
+            continue;
+        struct access_totals *totals = g_hash_table_lookup(merger->accesses, event->name);
+        if (!totals)
+            g_hash_table_insert(merger->accesses, g_strdup(event->name),
+                                totals = g_new0(struct access_totals, 1));
+        totals->scaled += event->sums.accesses;
+        totals->unscaled += event->sums.accesses / event->scale;
     }
 }
 
-/* A sum over only some of the runs would pass for the whole. */
-static void settle_cpu_time(struct writer *writer, const GPtrArray *recordings)
+static void write_scale(void *name, void *accesses, void *writer)
 {
-    for (guint at = 0; at < recordings->len; at++)
-        if (!recording_meta(recordings->pdata[at], "cpu_ns"))
-            writer_set_meta(writer, "cpu_ns", sql_text(NULL));
+    const struct access_totals *totals = accesses;
+    if (totals->unscaled > 0)
+        WRITER_RUN(writer, "UPDATE raw_event SET scale = ? WHERE name = ?",
+                   sql_real(totals->scaled / totals->unscaled), sql_text(name));
 }
 
-/* These say what was left out, which holds for the whole only if it does for every part. */
-static void drop_unshared_filters(struct writer *writer, const GPtrArray *recordings)
+static bool learn_from_first(struct merger *merger, struct recording *first, GError **error)
 {
-    static const char *const keys[] = {"only_mode", "types"};
-    for (size_t key = 0; key < G_N_ELEMENTS(keys); key++)
-        for (guint at = 1; at < recordings->len; at++)
-            if (g_strcmp0(recording_meta(recordings->pdata[0], keys[key]),
-                          recording_meta(recordings->pdata[at], keys[key])) != 0)
-                WRITER_RUN(writer, "DELETE FROM meta WHERE key = ?", sql_text(keys[key]));
-}
-
-static bool add_register_view(struct merger *merger, struct recording *first, GError **error)
-{
-    const struct arch *arch = first->arch;
-    if (!arch->register_view || !first->event_count)
-        return true;
+    merger->arch = first->arch;
+    merger->has_events = first->event_count;
+    merger->source = first->event_count ? first->events[0].source : SOURCE_OTHER;
+    for (size_t at = 0; at < G_N_ELEMENTS(FILTER_KEYS); at++)
+        merger->filters[at] = g_strdup(recording_meta(first, FILTER_KEYS[at]));
     g_autoptr(GPtrArray) stage_cycles = g_ptr_array_new_with_free_func(g_free);
-    if (!reader_visit(first->connection, SQL_ON_TABLES,
-                      "SELECT visit(max) FROM (SELECT max(p_stage_cyc) AS max FROM raw_latency) "
-                      "WHERE max NOT NULL",
-                      add_name, stage_cycles, error))
+    bool read =
+        reader_visit(first->connection, SQL_ON_TABLES,
+                     "SELECT visit(max) FROM (SELECT max(p_stage_cyc) AS max FROM raw_latency) "
+                     "WHERE max NOT NULL",
+                     add_name, stage_cycles, error);
+    merger->has_stage_cycles = stage_cycles->len;
+    return read;
+}
+
+/* The result's meta cannot say where each thread ran. An empty host stands for an unknown one. */
+static void place_threads(struct merger *merger, const struct recording *recording)
+{
+    WRITER_RUN(
+        merger->writer,
+        "UPDATE raw_thread SET host = coalesce(host, ?, ''), rank = coalesce(rank, ?) WHERE id > ?",
+        sql_text(recording_meta(recording, "hostname")),
+        sql_text(recording_meta(recording, "rank")),
+        sql_int(find_numbering(merger, "raw_thread")->base));
+}
+
+bool merge_add(struct merger *merger, struct recording *recording, GError **error)
+{
+    if ((!merger->arch && !learn_from_first(merger, recording, error)) ||
+        !copy_recording(merger, recording, error))
         return false;
+    place_threads(merger, recording);
+    count_accesses(merger, recording);
+    merger->lacks_cpu_time |= !recording_meta(recording, "cpu_ns");
+    for (size_t at = 0; at < G_N_ELEMENTS(FILTER_KEYS); at++)
+        if (g_strcmp0(merger->filters[at], recording_meta(recording, FILTER_KEYS[at])) != 0)
+            g_clear_pointer(&merger->filters[at], g_free);
+    return true;
+}
+
+static void add_register_view(struct merger *merger)
+{
+    const struct arch *arch = merger->arch;
+    if (!merger->has_events || !arch->register_view)
+        return;
     uint64_t stored = 0;
     for (size_t bit = 0; bit < G_N_ELEMENTS(arch->register_names); bit++) {
         g_autofree char *column = g_strconcat("raw_registers.", arch->register_names[bit], NULL);
         stored |= (uint64_t)g_hash_table_contains(merger->columns, column) << bit;
     }
-    struct event_traits traits = {first->events[0].source,
-                                  .has = stage_cycles->len ? HAS_P_STAGE_CYC : 0};
+    struct event_traits traits = {merger->source,
+                                  .has = merger->has_stage_cycles ? HAS_P_STAGE_CYC : 0};
     const char *view = arch->register_view(arch, &traits, stored);
     if (view)
         writer_queue(merger->writer, view, NULL, 0);
-    return true;
 }
 
-bool merge_recordings(const GPtrArray *recordings, bool with_samples, sqlite3 *db, GError **error)
+static void settle_meta(const struct merger *merger)
 {
-    g_autoptr(GHashTable) numberings =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, numbering_destroy);
-    g_autoptr(GHashTable) columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) identity = g_string_new(NULL);
-    struct merger merger = {NULL, numberings, columns, tables, identity};
-    if (!recording_create(db, error) || !recording_execute(db, "DELETE FROM meta", error))
-        return false;
-    read_schema(&merger, db);
-    merger.writer = writer_create(db, error);
-    if (!merger.writer)
-        return false;
-
-    bool copied = true;
-    for (guint at = 0; copied && at < recordings->len; at++)
-        copied = copy_recording(&merger, recordings->pdata[at], with_samples, error);
-    copied = copied && add_register_view(&merger, recordings->pdata[0], error);
-    settle_scales(merger.writer, recordings);
-    drop_unshared_filters(merger.writer, recordings);
-    settle_cpu_time(merger.writer, recordings);
-    /* The recorder's overhead is known only for each run. */
-    writer_queue(merger.writer,
+    for (size_t at = 0; at < G_N_ELEMENTS(FILTER_KEYS); at++)
+        if (!merger->filters[at])
+            WRITER_RUN(merger->writer, "DELETE FROM meta WHERE key = ?", sql_text(FILTER_KEYS[at]));
+    /* A sum over only some of the runs would pass for the whole. */
+    if (merger->lacks_cpu_time)
+        writer_set_meta(merger->writer, "cpu_ns", sql_text(NULL));
+    /* These are known only for each run. */
+    writer_queue(merger->writer,
                  "DELETE FROM meta WHERE key GLOB 'overhead_*' OR key IN ('probe_ns', "
-                 "'recorder_cpu_ns', '" META_EDITED "')",
+                 "'recorder_cpu_ns', 'rank', '" META_EDITED "')",
                  NULL, 0);
-    return writer_finish(merger.writer, copied ? error : NULL) && copied;
+}
+
+static void merge_destroy(struct merger *merger)
+{
+    g_hash_table_unref(merger->numberings);
+    g_hash_table_unref(merger->columns);
+    g_hash_table_unref(merger->accesses);
+    g_ptr_array_unref(merger->tables);
+    g_string_free(merger->identity, true);
+    for (size_t at = 0; at < G_N_ELEMENTS(FILTER_KEYS); at++)
+        g_free(merger->filters[at]);
+    g_free(merger);
+}
+
+struct merger *merge_create(sqlite3 *db, bool with_samples, GError **error)
+{
+    if (!recording_create(db, error) || !recording_execute(db, "DELETE FROM meta", error))
+        return NULL;
+    struct merger *merger = g_new(struct merger, 1);
+    *merger = (struct merger){
+        .numberings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, numbering_destroy),
+        .columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .tables = g_ptr_array_new_with_free_func(g_free),
+        .identity = g_string_new(NULL),
+        .with_samples = with_samples,
+        .accesses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+    };
+    read_schema(merger, db);
+    merger->writer = writer_create(db, error);
+    if (!merger->writer)
+        g_clear_pointer(&merger, merge_destroy);
+    return merger;
+}
+
+bool merge_finish(struct merger *merger, GError **error)
+{
+    add_register_view(merger);
+    g_hash_table_foreach(merger->accesses, write_scale, merger->writer);
+    settle_meta(merger);
+    bool written = writer_finish(merger->writer, error);
+    merge_destroy(merger);
+    return written;
 }

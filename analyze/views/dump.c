@@ -63,6 +63,50 @@ static const struct {
       .format = label_path_and_symbol}},
 };
 
+static bool keep_recording(struct field *field, struct recording *recording,
+                           GError **error G_GNUC_UNUSED)
+{
+    field->state = g_memdup2(&recording, sizeof(struct recording *));
+    return true;
+}
+
+static struct maybe compute_cost(const struct field *field, const struct sample *sample)
+{
+    uint32_t event = 0;
+    struct sums sums = {0};
+    bool known = sample_sums(*(struct recording **)field->state, sample, &event, &sums);
+    return (struct maybe){sums.cost, known};
+}
+
+static struct maybe compute_period(const struct field *field G_GNUC_UNUSED,
+                                   const struct sample *sample)
+{
+    return sample->inputs[INPUT_PERIOD];
+}
+
+static const struct attribute sample_cost = {.compute = compute_cost,
+                                             .inputs =
+                                                 INPUT_BIT(INPUT_LATENCY) | INPUT_BIT(INPUT_PERIOD),
+                                             .prepare = keep_recording};
+static const struct attribute sample_period = {.compute = compute_period,
+                                               .inputs = INPUT_BIT(INPUT_PERIOD)};
+
+/* The measures that a single sample has too. */
+static const struct key own_measures[] = {
+    {"cost", "COST", .parts = {{&sample_cost, ASCENDING}}},
+    {"period", "PERIOD", .parts = {{&sample_period, ASCENDING}}},
+};
+
+static const struct key *find_own_measure(const struct measure *measure, GError **error)
+{
+    for (size_t at = 0; at < G_N_ELEMENTS(own_measures); at++)
+        if (g_str_equal(own_measures[at].name, measure->name))
+            return &own_measures[at];
+    set_error(error, "%s belongs to a group of samples; with -D, -F takes keys, cost and period",
+              measure->name);
+    return NULL;
+}
+
 struct dump_column {
     const struct key *key;
     const struct field *fields[MOST_PARTS];
@@ -117,11 +161,10 @@ static bool add_columns(struct dump *dump, GError **error)
         return false;
     for (guint at = 0; at < request->columns->len; at++) {
         struct column_ref column = g_array_index(request->columns, struct column_ref, at);
-        if (!column.is_key)
-            return set_error(
-                error, "%s belongs to a group of samples; with -D, -F takes keys",
-                ((const struct measure *)request->measures->pdata[column.index])->name);
-        if (!add_column(dump, request->keys->pdata[column.index], error))
+        const struct key *key =
+            column.is_key ? request->keys->pdata[column.index]
+                          : find_own_measure(request->measures->pdata[column.index], error);
+        if (!key || !add_column(dump, key, error))
             return false;
     }
     return true;

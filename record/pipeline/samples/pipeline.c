@@ -237,10 +237,12 @@ uint32_t pipeline_thread_id(struct pipeline *pipeline, struct thread *thread)
     if (!thread->row_id) {
         const struct process *process = thread->process;
         thread->row_id = ++pipeline->threads;
-        WRITER_RUN(pipeline->writer, "INSERT INTO raw_thread VALUES (?, ?, ?, ?, ?)",
-                   sql_int(thread->row_id), sql_int(process->id),
-                   sql_int_if(process->pid != RECORD_UNKNOWN, process->pid),
-                   sql_int_if(thread->tid != RECORD_UNKNOWN, thread->tid), sql_text(thread->comm));
+        WRITER_RUN(
+            pipeline->writer,
+            "INSERT INTO raw_thread (id, address_space, pid, tid, comm) VALUES (?, ?, ?, ?, ?)",
+            sql_int(thread->row_id), sql_int(process->id),
+            sql_int_if(process->pid != RECORD_UNKNOWN, process->pid),
+            sql_int_if(thread->tid != RECORD_UNKNOWN, thread->tid), sql_text(thread->comm));
     }
     return thread->row_id;
 }
@@ -406,6 +408,26 @@ void pipeline_commit(struct pipeline *pipeline)
     writer_set_meta(writer, "duration_ns",
                     sql_int_if(pipeline->first_time, pipeline->last_time - pipeline->first_time));
     writer_commit(writer);
+}
+
+void pipeline_end_file(struct pipeline *pipeline)
+{
+    TELL_REFINERS(pipeline, file_ends)
+    pipeline_commit(pipeline);
+}
+
+void pipeline_begin_file(struct pipeline *pipeline)
+{
+    rows_begin_file(pipeline->rows);
+    fault_table_destroy(pipeline->faults);
+    pipeline->faults = fault_table_create(pipeline->writer);
+    for (uint32_t id = 0; id < pipeline->events->len; id++) {
+        struct pipeline_event *event = event_by_id(pipeline, id);
+        *event = (struct pipeline_event){.spec = event->spec};
+    }
+    pipeline->samples = pipeline->first_time = 0;
+    TELL_REFINERS(pipeline, file_begins)
+    pipeline_commit(pipeline);
 }
 
 struct pipeline_counts pipeline_counts(const struct pipeline *pipeline, uint32_t event)

@@ -74,6 +74,9 @@ struct refiner {
                                  uint64_t time);
     /* Queues the rows that the coming commit must hold. */
     void (*before_commit)(struct refiner *self);
+    /* See pipeline_end_file and pipeline_begin_file. */
+    void (*file_ends)(struct refiner *self);
+    void (*file_begins)(struct refiner *self);
 };
 
 struct pipeline_settings {
@@ -128,6 +131,12 @@ bool pipeline_lacks_fault_ends(const struct pipeline *pipeline);
 
 /* Commits all that was pushed, with its totals and counts. */
 void pipeline_commit(struct pipeline *pipeline);
+
+/* The last commit of a file, when the run is to go on in another. */
+void pipeline_end_file(struct pipeline *pipeline);
+
+/* The writer has moved to a file that carry_names filled: counts and samples' ids start again. */
+void pipeline_begin_file(struct pipeline *pipeline);
 
 struct pipeline_counts {
     uint64_t samples;

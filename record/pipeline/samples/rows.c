@@ -155,6 +155,15 @@ void rows_destroy(struct row_builder *rows)
     g_free(rows);
 }
 
+void rows_begin_file(struct row_builder *rows)
+{
+    struct key_table *tables[] = {&rows->sites, &rows->latencies, &rows->contexts};
+    for (size_t at = 0; at < G_N_ELEMENTS(tables); at++) {
+        key_table_restart(tables[at]);
+        tables[at]->first_id = 1;
+    }
+}
+
 void rows_name_cgroup(struct row_builder *rows, uint64_t id, const char *path)
 {
     g_hash_table_insert(rows->cgroups, g_memdup2(&id, sizeof(id)), g_strdup(path));

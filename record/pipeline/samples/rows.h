@@ -28,6 +28,9 @@ enum {
 struct row_builder *rows_create(struct writer *writer, bool live, enum sample_detail detail);
 void rows_destroy(struct row_builder *rows);
 
+/* Forgets the sites, latencies and contexts, which must have been written. */
+void rows_begin_file(struct row_builder *rows);
+
 void rows_name_cgroup(struct row_builder *rows, uint64_t id, const char *path);
 
 void rows_add(struct row_builder *rows, const struct named_sample *sample);

@@ -187,6 +187,16 @@ static void write_totals(struct refiner *self)
     }
 }
 
+static void begin_file(struct refiner *self)
+{
+    struct tracer *tracer = (struct tracer *)self;
+    tracer->hits = 0;
+    for (guint id = 0; id < tracer->events->len; id++) {
+        struct traced_event *event = &g_array_index(tracer->events, struct traced_event, id);
+        event->hits = event->written_hits = 0;
+    }
+}
+
 static void destroy(struct refiner *self)
 {
     struct tracer *tracer = (struct tracer *)self;
@@ -201,7 +211,10 @@ void tracer_attach(struct pipeline *pipeline, bool hits_are_samples)
 {
     struct tracer *tracer = g_new(struct tracer, 1);
     *tracer = (struct tracer){
-        .refiner = {.event_added = add_event, .consume = store_hit, .before_commit = write_totals},
+        .refiner = {.event_added = add_event,
+                    .consume = store_hit,
+                    .before_commit = write_totals,
+                    .file_begins = begin_file},
         .pipeline = pipeline,
         .hits_are_samples = hits_are_samples,
         .writer = pipeline_writer(pipeline),

@@ -409,6 +409,16 @@ static void write_totals(struct programs *programs)
         heaps_write_counts(programs->heaps);
 }
 
+static void end_file(struct refiner *self)
+{
+    write_totals(CONTAINER_OF(self, struct programs, refiner));
+}
+
+static void begin_file(struct refiner *self)
+{
+    regions_reset_totals(CONTAINER_OF(self, struct programs, refiner)->regions);
+}
+
 static gboolean is_over(void *pid, void *value, void *settled_time)
 {
     struct program *program = value;
@@ -492,7 +502,9 @@ struct companion *programs_create(const struct program_settings *settings)
         .refiner = {.reach = reach,
                     .observe = observe,
                     .refine = skip_own_data,
-                    .annotate = annotate},
+                    .annotate = annotate,
+                    .file_ends = end_file,
+                    .file_begins = begin_file},
         .own_code_filter = {.refine = skip_own_code},
         .settings = *settings,
         .listener = listener,

@@ -103,6 +103,12 @@ void regions_write(struct regions *regions)
         writer_set_meta(regions->writer, "region_unnamed", sql_int(regions->unnamed));
 }
 
+void regions_reset_totals(struct regions *regions)
+{
+    g_array_set_size(g_array_set_size(regions->totals, 0), regions->keys.count);
+    regions->lost_markers = regions->unnamed = 0;
+}
+
 static uint32_t region_id(struct regions *regions, uint32_t parent,
                           const struct channel_event *event)
 {

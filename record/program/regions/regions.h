@@ -10,6 +10,9 @@ void regions_destroy(struct regions *regions);
 /* Queues the totals that have changed. */
 void regions_write(struct regions *regions);
 
+/* For a new file, right after regions_write. */
+void regions_reset_totals(struct regions *regions);
+
 /* One process's threads. */
 struct region_stacks *region_stacks_create(struct regions *regions);
 void region_stacks_destroy(struct region_stacks *stacks);

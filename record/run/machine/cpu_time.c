@@ -1,6 +1,7 @@
 #include "record/run/machine/cpu_time.h"
 
 #include "record/base/kernel/kernel.h"
+#include "util/container.h"
 #include "util/numbers.h"
 #include "util/text.h"
 
@@ -12,6 +13,7 @@ enum {
 
 struct cpu_time_meter {
     struct companion companion;
+    struct refiner refiner;
     const struct descriptors *descriptors;
     const struct ring_set *rings;
     const struct target *target;
@@ -65,11 +67,18 @@ static void update(struct companion *self)
     writer_set_meta(meter->writer, "cpu_ns", sql_int_if(is_known, total_ns));
 }
 
+static void end_file(struct refiner *self)
+{
+    update(&CONTAINER_OF(self, struct cpu_time_meter, refiner)->companion);
+}
+
 static void started(struct companion *self, struct pipeline *pipeline,
                     struct stream *stream G_GNUC_UNUSED)
 {
     struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
     meter->writer = pipeline_writer(pipeline);
+    meter->refiner.file_ends = end_file;
+    pipeline_add_refiner(pipeline, &meter->refiner);
     meter->start_us = g_get_monotonic_time();
     writer_set_meta(meter->writer, "kernel_sampled",
                     sql_int(g_strcmp0(plan_only_mode(meter->descriptors->plan), "user") != 0));

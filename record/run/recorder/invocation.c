@@ -1,5 +1,6 @@
 #include "record/run/recorder/invocation.h"
 
+#include "record/run/settings/output_name.h"
 #include "util/text.h"
 
 static char *command_line(char **command)
@@ -28,6 +29,8 @@ void invocation_describe(struct writer *writer, const struct recorder_settings *
     writer_set_meta(writer, "types",
                     sql_text(settings->sampling.only_named ? NULL : types[settings->sampling.ops]));
     writer_set_meta(writer, "only_mode", sql_text(plan_only_mode(sampler->plan)));
+    if (launcher_rank() >= 0)
+        writer_set_meta(writer, "rank", sql_int((uint64_t)launcher_rank()));
     if (sampler->loses_command)
         writer_set_meta(writer, "setuid_unsampled", sql_int(1));
     writer_set_meta(writer, "phys_data", sql_int(settings->sampling.phys_data));

@@ -115,7 +115,8 @@ static void add_companions(struct recorder *recorder)
     if (source_abilities[descriptors->plan->source].takes_probe)
         add_companion(recorder, create_probe(recorder));
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
-    if (!recorder->sampler.ptracer)
+    /* Its estimate is of a whole run. */
+    if (!recorder->sampler.ptracer && !switch_request_is_given(&recorder->settings->switching))
         add_companion(recorder, overhead_meter_create(descriptors));
     add_companion(recorder, cache_meter_create(recorder->sampler.target.online_cpus));
     add_companion(recorder, cpu_time_meter_create(descriptors, &recorder->sampler.rings,
@@ -323,7 +324,9 @@ static bool finish_sampling(struct recorder *recorder, GError **error)
     struct progress progress;
     bool handled = true;
 
-    writer_set_meta(recorder->writer, "sampled_ns", sql_int(control_stop(recorder->control)));
+    uint64_t sampled_ns = control_stop(recorder->control);
+    if (!switch_request_is_given(&recorder->settings->switching))
+        writer_set_meta(recorder->writer, "sampled_ns", sql_int(sampled_ns));
     descriptors_disable(&recorder->sampler.descriptors);
     drain_stop(recorder->drain);
     progress_begin(&progress, "writing samples");

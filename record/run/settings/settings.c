@@ -2,15 +2,17 @@
 
 #include <string.h>
 
+#include "record/run/settings/output_name.h"
 #include "schema/format.h"
 #include "util/error.h"
 
 #define FIELD(name) offsetof(struct recorder_settings, name)
 
 static const struct option_spec general_options[] = {
-    {"output", 'o', "FILE", option_set_text, FIELD(output),
+    {"output", 'o', "FILE", option_set_text, FIELD(output_pattern),
      "where to write (default " DEFAULT_RECORDING
-     "); a file that is\nthere already is kept as FILE.old"},
+     "); a file that is\nthere already is kept as FILE.old. %p is the process id,\n%h the host and "
+     "%q{VAR} an environment variable"},
     {"import", 0, "FILE", option_set_text, FIELD(import),
      "convert a perf.data file; - is standard input"},
     {"resolve", 0, "FILE", option_set_text, FIELD(resolve),
@@ -40,6 +42,7 @@ static const struct option_spec general_options[] = {
             {"Other events", event_options, &(settings)->sampling.events},                         \
             {"When to sample", control_options, &(settings)->control},                             \
             {"Whom to sample instead of the command", target_options, &(settings)->target},        \
+            {"Long runs", switch_options, &(settings)->switching},                                 \
             {"Names", name_options, &(settings)->names}, {"General", general_options, (settings)}, \
             {0},                                                                                   \
     }
@@ -57,7 +60,7 @@ static bool check_perf_mistakes(const struct recorder_settings *settings, GError
     if (settings->sampling.phys_data && *word && !word[strspn(word, "0123456789,")])
         return set_error(
             error, "-p records physical addresses, as in perf mem; attach with --pid %s", word);
-    if (!g_strcmp0(settings->output, "-"))
+    if (!g_strcmp0(settings->output_pattern, "-"))
         return set_error(error, "a recording is a database, and cannot go to standard output; "
                                 "give -o a file name");
     return true;
@@ -89,6 +92,17 @@ static const char *sampling_option_given(const struct sampling_request *request)
         if (options[at].given)
             return options[at].name;
     return NULL;
+}
+
+static bool check_switching(const struct recorder_settings *settings, GError **error)
+{
+    if (!switch_request_is_given(&settings->switching))
+        return !settings->switching.most_files ||
+               set_error(error,
+                         "--switch-max-files limits the files of --switch-output; give that too");
+    return !(settings->top || settings->import || settings->resolve) ||
+           set_error(error,
+                     "--switch-output does not go with --top, --import or --resolve; leave it out");
 }
 
 static bool check_job(const struct recorder_settings *settings, GError **error)
@@ -129,11 +143,20 @@ static bool check_job(const struct recorder_settings *settings, GError **error)
     if ((settings->import || settings->resolve) && option)
         return set_error(error, "%s is about live recording; leave it out, and filter with memrep",
                          option);
-    if (settings->resolve && settings->output)
+    if (settings->resolve && settings->output_pattern)
         return set_error(error, "--resolve changes the recording in place; leave out -o");
     if (!settings->import && !settings->resolve && !records)
         return set_error(error, "nothing to record; give a command, --pid, -G or -a (see --help)");
     return check_perf_mistakes(settings, error);
+}
+
+static char *name_output(const struct recorder_settings *settings, GError **error)
+{
+    if (settings->output_pattern)
+        return output_name_expand(settings->output_pattern, error);
+    if (settings->resolve || settings->import)
+        return g_strdup(settings->resolve ?: DEFAULT_RECORDING);
+    return output_name_default();
 }
 
 bool settings_parse(struct recorder_settings *settings, int argc, char **argv, GError **error)
@@ -152,10 +175,12 @@ bool settings_parse(struct recorder_settings *settings, int argc, char **argv, G
     settings->sampling.pauses = control_request_pauses(&settings->control);
     settings->sampling.waits = control_request_waits(&settings->control);
     settings->command = first_word < argc ? argv + first_word : NULL;
-    if (!settings->help && !settings->version && !check_job(settings, error))
+    if (!settings->help && !settings->version &&
+        (!check_switching(settings, error) || !check_job(settings, error)))
         return false;
+    settings->output = name_output(settings, error);
     if (!settings->output)
-        settings->output = settings->resolve ? settings->resolve : DEFAULT_RECORDING;
+        return false;
     if (!settings->sampling.ops)
         settings->sampling.ops = OP_LOAD | OP_STORE;
     return true;
@@ -163,6 +188,7 @@ bool settings_parse(struct recorder_settings *settings, int argc, char **argv, G
 
 void settings_deinit(struct recorder_settings *settings)
 {
+    g_free(settings->output);
     target_request_deinit(&settings->target);
     event_request_deinit(&settings->sampling.events);
     control_request_deinit(&settings->control);

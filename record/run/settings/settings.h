@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/run/control/control.h"
+#include "record/run/settings/switching.h"
 #include "record/sources/plan/plan.h"
 #include "record/sources/target/target.h"
 #include "record/symbols/names/names.h"
@@ -10,8 +11,10 @@ struct recorder_settings {
     struct sampling_request sampling;
     struct target_request target;
     struct control_request control;
+    struct switch_request switching;
     struct name_settings names;
-    const char *output;
+    const char *output_pattern; /* -o, as given. */
+    char *output;
     const char *import;
     const char *resolve;
     bool top;
