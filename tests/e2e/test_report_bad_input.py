@@ -47,7 +47,7 @@ def refusal(*arguments, status=1):
 
 @pytest.mark.parametrize("options, words", [
     ("--sort=symbl", "did you mean sym"), ("--sort=qqqqqq", "--list-keys"), ("--sort=,", "empty"),
-    ("--srot=sym", "unknown option"), ("memrec.db", "-i FILE"), ("--format=xml", "table, csv"),
+    ("--srot=sym", "unknown option"), ("nothing", "neither a file"), ("--format=xml", "table, csv"),
     ("--limit=0", "above 0"), ("--time=9,1", "START,STOP"), ("--op=lod", "load, store"),
     ("--filter=sym", "KEY=VALUE"), ("--filter=samples>3", "row"), ("--min-weight=x", "number"),
     ("-D --sort=sym", "does not go with"), ("--sql=select --cpu=1", "does not go with"),
