@@ -17,8 +17,8 @@ GUIDE = (ROOT / "docs" / "guide" / "many-hosts.md").read_text()
 _, EXPORT, CLICKHOUSE_INSERT = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
 DUCKDB_LOAD, CLICKHOUSE_TABLE, BY_FIELD = re.findall(r"```sql\n(.*?)```", GUIDE, re.S)
 CLICKHOUSE_ADDRESS, = re.findall(r"`(reinterpret.*?)`", GUIDE)
-COLUMNS = ("host, rank, time_ns, cpu, pid, tid, comm, event, op, weight, cost, period, mem, dso, sym,"
-           " srcline, data_type, data_field")
+COLUMNS = ("host, rank, time_ns, cpu, pid, tid, comm, event, op, weight, cost, period, mem, dso,"
+           " sym, srcline, data_type, data_field")
 AWKWARD_NAMES = ["N/A", "", "=a,\"b\"\t\\N\n'é"]
 
 
@@ -78,7 +78,8 @@ def test_duckdb(recordings):
 @pytest.fixture
 def clickhouse(in_folder):
     """A server of our own on loopback. Gives a client that is bound to it."""
-    program = shutil.which("clickhouse-server", path="/usr/sbin") or need_program("clickhouse-server")
+    program = (shutil.which("clickhouse-server", path="/usr/sbin")
+               or need_program("clickhouse-server"))
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     (in_folder / "config.xml").write_text(f"""<yandex>
@@ -89,7 +90,8 @@ def clickhouse(in_folder):
         <users><default><password/><networks><ip>127.0.0.1</ip></networks>
             <profile>default</profile><quota>default</quota></default></users></yandex>""")
     client = in_folder / "clickhouse-client"
-    client.write_text(f'#!/bin/sh\nexec {need_program("clickhouse-client")} --host 127.0.0.1 --port {port} "$@"\n')
+    client.write_text(f'#!/bin/sh\nexec {need_program("clickhouse-client")}'
+                      f' --host 127.0.0.1 --port {port} "$@"\n')
     client.chmod(0o755)
     server = subprocess.Popen([program, f"--config-file={in_folder}/config.xml"])
     try:

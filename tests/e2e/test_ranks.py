@@ -39,7 +39,8 @@ def test_mpirun_gives_each_rank_a_file():
     assert "memrep memrec.rank*.db" in memrep(status=1).stderr
 
 
-@pytest.mark.parametrize("variables", [{"SLURM_PROCID": "7"}, {"PMI_RANK": "7", "SLURM_PROCID": "1"}])
+@pytest.mark.parametrize("variables",
+                         [{"SLURM_PROCID": "7"}, {"PMI_RANK": "7", "SLURM_PROCID": "1"}])
 def test_other_launchers_name_the_rank(variables):
     memrec("true", env={**os.environ, **variables})
     assert meta("memrec.rank7.db")["rank"] == 7
@@ -69,7 +70,8 @@ def test_more_files_than_descriptors():
     result = memrep(*files[:30], "--format=csv", *files[30:], "--sql",
                     "select host, count(distinct rank), count(*) from samples group by 1",
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48)))
-    assert result.stdout.splitlines()[1:] == [f"{host},20,{20 * each}" for host in ("N/A", "node1", "node2")]
+    assert result.stdout.splitlines()[1:] == [f"{host},20,{20 * each}"
+                                              for host in ("N/A", "node1", "node2")]
 
 
 def test_words_that_are_files_and_words_that_are_not():

@@ -58,7 +58,8 @@ def test_no_file_that_was_there_changes_hands():
     os.symlink("precious", ".memrec.db.draft")
     memrec(*BUSY, env=SUDO)
     memrep("--html", "page", env=SUDO)
-    assert owner("precious") == owner("memrec.db.old") == (0, 0) and not Path("precious").read_text()
+    assert owner("precious") == owner("memrec.db.old") == (0, 0)
+    assert not Path("precious").read_text()
     assert owner("memrec.db") == owner("page") == USER
 
 

@@ -29,21 +29,25 @@ def record_until(condition, *options):
 
 
 def test_nothing_is_lost_or_repeated_at_a_switch():
-    truth = record_until(lambda: len(files()) > 3, "--switch-output=400ms", "-F", "1000", "--no-probe")
+    truth = record_until(lambda: len(files()) > 3,
+                         "--switch-output=400ms", "-F", "1000", "--no-probe")
     assert len(os.listdir()) == len(files())
-    ticks = "(select time_ns, period from raw_sample union all select time_ns, period from raw_tick)"
+    ticks = ("(select time_ns, period from raw_sample"
+             " union all select time_ns, period from raw_tick)")
     end = ticked = 0
     for path in files():
         assert meta(path)["complete"] == 1 and meta(path)["lost_samples"] == 0
         assert query(path, "select count(*), total(cost) from samples") == query(
             path, "select total(samples), total(cost) from raw_site")
-        first, last, periods = query(path, f"select min(time_ns), max(time_ns), total(period) from {ticks}")[0]
+        first, last, periods = query(
+            path, f"select min(time_ns), max(time_ns), total(period) from {ticks}")[0]
         assert first is None or first > end
         end, ticked = last or end, ticked + periods
     assert ticked == pytest.approx(truth["cpu_ns"], rel=0.15)
     assert sum(meta(path)["cpu_ns"] for path in files()) == pytest.approx(truth["cpu_ns"], rel=0.15)
     # The program counts its laps, so one lost marker would show.
-    assert sum(scalar(path, "select total(count) from raw_region") for path in files()) == truth["laps"]
+    laps = sum(scalar(path, "select total(count) from raw_region") for path in files())
+    assert laps == truth["laps"]
     for path in files()[1:-1]:
         top = report(path, "--sort=sym,data_type,data_field,srcline")[0]
         assert (top["sym"], top["data_field"]) == ("run_lap", "next") and "laps.c" in top["srcline"]
@@ -54,7 +58,8 @@ def test_nothing_is_lost_or_repeated_at_a_switch():
 def test_only_the_newest_files_are_kept():
     Path("memrec.db.1").touch()
     seen = set()
-    record_until(lambda: seen.update(files()) or len(seen) > 5, "--switch-output=100ms", "--switch-max-files=2")
+    record_until(lambda: seen.update(files()) or len(seen) > 5,
+                 "--switch-output=100ms", "--switch-max-files=2")
     *kept, other = sorted(Path().iterdir(), reverse=True)
     assert other.name == "memrec.db.1" and len(kept) == 2 and kept[-1] >= sorted(seen)[-2]
 
