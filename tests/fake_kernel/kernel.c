@@ -38,13 +38,21 @@ void fake_tell(const char *name, uint64_t value)
     g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
 }
 
-/* The linker puts the second in the place of GLib's function, and calls that the first. */
+/* Of each pair, the linker puts the second in the place of a clock, and calls that the first. */
 gint64 real_time_us(void) __asm__("__real_g_get_monotonic_time");
 gint64 scripted_time_us(void) __asm__("__wrap_g_get_monotonic_time");
+uint64_t real_sample_time_ns(void) __asm__("__real_sample_clock_ns");
+uint64_t scripted_sample_time_ns(void) __asm__("__wrap_sample_clock_ns");
 
 gint64 scripted_time_us(void)
 {
     int64_t limit = kernel.clock_limit_us, now = real_time_us();
+    return limit ? MIN(now, limit) : now;
+}
+
+uint64_t scripted_sample_time_ns(void)
+{
+    uint64_t limit = (uint64_t)kernel.clock_limit_us * 1000, now = real_sample_time_ns();
     return limit ? MIN(now, limit) : now;
 }
 
