@@ -123,11 +123,19 @@ static uint64_t own_thread_pointer(void)
 #endif
 }
 
+static uint64_t pointer_from_list;
+
+/* Before main, since the recorder's lifeline takes the place of glibc's list in its thread. */
+__attribute__((constructor)) static void measure_pointer_from_list(void)
+{
+    pointer_from_list = own_thread_pointer() - robust_list(0);
+}
+
 /* Reads the thread pointer. An implausible DTV length reveals a C library other than glibc. */
 static bool find_pointer(struct known_thread *known)
 {
     uint64_t list = robust_list(known->tid);
-    uint64_t pointer = list + own_thread_pointer() - robust_list(0);
+    uint64_t pointer = list + pointer_from_list;
     uint64_t dtv = list ? read_word(known->tid, pointer + DTV_FROM_POINTER) : 0;
     if (!dtv || read_word(known->tid, dtv - DTV_ENTRY) - 1 >= MOST_MODULES)
         return false;
