@@ -6,7 +6,6 @@ import pytest
 
 import html_page
 import machines
-import perfdata_writer
 from crowded import write_crowded
 from harness import WORKLOADS, memrec, memrep, need_timer, query, report, scalar, workload
 from html_page import ENTER, ESCAPE, NAMES, RIGHT, check_table, data_of, number, write_page
@@ -122,14 +121,15 @@ def test_the_heat_maps_tip_is_about_its_cell(show, recording):
         assert page.texts("#tip div")[-1] == f"Mostly counters, in {function}"
 
 
-def test_addresses_sort_by_value(show, tmp_path):
-    data = perfdata_writer.PerfData()
-    event, addresses = data.add_event(), [0x9, 0xa0, 0x1f0, 0x200, 0x9000, 0xa000, 0x10000]
-    for address in addresses:
-        data.sample(event, ip=address, weight=5, data_src=perfdata_writer.L1_LOAD)
-    page = show(data.write(tmp_path / "perf.data"))
+def test_addresses_sort_by_value(show, recording):
+    """They name the functions of a stripped binary."""
+    names = [f"app+{address:#x}" for address in [0x9, 0xa0, 0x1f0, 0x200, 0x9000, 0xa000, 0x10000]]
+    for at, name in enumerate(names, 1):
+        edit(recording, f"update raw_symbol set name = '{name}' where id = {at}")
+    edit(recording, f"update raw_instruction set binary_id = 1, symbol_id = 1 + id % {len(names)}")
+    page = show(recording)
     page.click("#code th button", "Function")
-    assert [int(name, 16) for name in page.texts("#code .link")] == addresses
+    assert page.texts("#code .link") == names
 
 
 def test_a_warning_has_the_shares_of_its_tab(show, tmp_path):

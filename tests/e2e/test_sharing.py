@@ -58,7 +58,7 @@ def test_a_mutex_is_moved_whole(tmp_path):
 
 def test_data_without_a_name_has_its_type_and_mapping(tmp_path):
     row = record(tmp_path / "r.db", [], "packed", "plain", "processes")[0]
-    assert re.fullmatch(r"long int in .*zero.*", row["data"])
+    assert row["data"] == "long int in shared anon"
 
 
 def test_variables_and_offsets_stand_in_for_types(tmp_path):
