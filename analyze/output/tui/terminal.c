@@ -32,15 +32,31 @@ static struct {
 } taken;
 
 /* In <term.h>, whose macros take names such as `lines` and `columns`. */
+struct term;
 int setupterm(const char *name, int fd, int *status);
+struct term *set_curterm(struct term *terminal);
+int del_curterm(struct term *terminal);
+
+/* For a look at the terminal's description before newterm, which reads its own copy. */
+static bool read_description(void)
+{
+    int status = 0;
+    return setupterm(NULL, STDOUT_FILENO, &status) == OK;
+}
+
+static void forget_description(void)
+{
+    del_curterm(set_curterm(NULL));
+}
 
 bool tui_check_terminal(GError **error)
 {
-    int status = 0;
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return set_error(error, "the terminal view needs a terminal; for a pipe or a file, use "
                                 "--overview or --stdio, and with ssh add -t");
-    if (setupterm(NULL, STDOUT_FILENO, &status) != OK || !tigetstr("cup"))
+    bool can_draw = read_description() && tigetstr("cup");
+    forget_description();
+    if (!can_draw)
         return set_error(error,
                          "cannot draw on a terminal of the type '%s'; set TERM, for example to "
                          "xterm, or use --overview",
@@ -85,9 +101,12 @@ int tputs(const char *text, int affected_lines, int (*put)(int));
 static void prepare_farewell(void)
 {
     static const char *const names[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
+    if (!read_description())
+        return;
     for (size_t at = 0; at < G_N_ELEMENTS(names); at++)
         if (tigetstr(names[at]))
             tputs(tigetstr(names[at]), 1, add_to_farewell);
+    forget_description();
 }
 
 /* Progress and warnings from libraries would be drawn over the view. */
