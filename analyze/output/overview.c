@@ -189,8 +189,8 @@ static void write_histogram(const struct screen *screen)
     }
 }
 
-/* Takes out the rankings' lowest rows until the rest fits the screen. */
-static void fit_screen(const struct screen *screen)
+/* Takes out the rankings' lowest rows until the rest fits the screen, and then the histogram. */
+static void fit_screen(const struct screen *screen, size_t histogram_start, size_t histogram_end)
 {
     GString *out = screen->output->buffer;
     size_t lines = 0;
@@ -205,6 +205,8 @@ static void fit_screen(const struct screen *screen)
             lines -= first[at].rank == rank;
         }
     }
+    if (lines + SPARE_LINES > screen->output->lines)
+        g_string_erase(out, (gssize)histogram_start, (gssize)(histogram_end - histogram_start));
     for (guint at = screen->ranked_lines->len; at--;)
         if (dropped[at])
             g_string_erase(out, (gssize)first[at].start, (gssize)first[at].length);
@@ -232,12 +234,14 @@ void write_overview(const struct overview *overview, struct report_output *outpu
     write_findings(&screen, overview->headline);
     for (guint at = 0; at < overview->rankings->len; at++)
         write_ranking(&screen, &g_array_index(overview->rankings, struct overview_ranking, at));
+    size_t histogram_start = output->buffer->len;
     write_histogram(&screen);
+    size_t histogram_end = output->buffer->len;
     if (!screen.cramped)
         output_line(output, "%s", "");
     write_findings(&screen, overview->closing);
     output_line(output,
                 "More: memrep --waiting, --sort=srcline,pattern -F +wait, --stdio or --help");
     if (!overview->has_limit)
-        fit_screen(&screen);
+        fit_screen(&screen, histogram_start, histogram_end);
 }
