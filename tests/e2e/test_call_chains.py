@@ -94,7 +94,8 @@ def imported(chains):
 def name_functions():
     """Function N is at N * 256."""
     with sqlite3.connect("memrec.db") as db:
-        db.execute("insert into raw_symbol select distinct offset / 256, binary_id, "
+        db.execute("insert into raw_symbol (id, binary_id, name, offset, size) "
+                   "select distinct offset / 256, binary_id, "
                    "'f' || (offset / 256), offset / 256 * 256, 256 from raw_instruction")
         db.execute("update raw_instruction set symbol_id = offset / 256")
     db.close()
