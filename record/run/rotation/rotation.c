@@ -49,6 +49,8 @@ static void add_late_names(void *item, void *data)
     g_ptr_array_add(words, g_strdup("/proc/self/exe"));
     g_ptr_array_add(words, g_strconcat("--resolve=", path, NULL));
     g_ptr_array_add(words, g_strdup("--quiet"));
+    if (settings->names.debuginfod)
+        g_ptr_array_add(words, g_strdup("--debuginfod"));
     if (settings->names.keep_source)
         g_ptr_array_add(words, g_strdup("--keep-source"));
     options_spell_texts((struct option_group){NULL, name_options, (void *)&settings->names}, words);
