@@ -73,6 +73,10 @@ def test_a_look_up_in_a_called_function_is_prefetched_by_its_caller(tmp_path):
     assert row["sym"] == "weigh" and "the loop that calls this function" in row["advice"]
 
 
+def test_the_chains_of_a_hash_table_are_a_search(tmp_path):
+    assert "open-addressing" in finding(record_case(tmp_path, "chains"), "compact")["advice"]
+
+
 def test_unknown_time_is_not_called_healthy(tmp_path):
     path = record(tmp_path, "healthy_small_list.c", "-g")
     with contextlib.closing(sqlite3.connect(path)) as db, db:

@@ -5,6 +5,7 @@ enum {
     SIDE = 1800,
     TILE = 20,
     RECORDS = 1 << 22,
+    BUCKETS = RECORDS / 32,
 };
 
 /* It walks down columns, but within tiles that fit in the first cache. */
@@ -58,7 +59,48 @@ static double calls(void)
     return sum;
 }
 
+struct node {
+    struct node *next;
+    uint64_t key;
+    char rest[48];
+};
+
+NOINLINE const struct node *find(const struct node *node, uint64_t key)
+{
+    for (; node; node = node->next) {
+        if (node->key == key)
+            break;
+        if (node->rest[0])
+            puts("marked");
+    }
+    return node;
+}
+
+/* The chains of a hash table are searched, and have no order of the walk to be kept in. */
+static double chains(void)
+{
+    struct node *nodes = allocate_huge(RECORDS, sizeof *nodes);
+    struct node **heads = allocate(BUCKETS, sizeof *heads);
+    for (uint64_t key = 0; key < RECORDS; key++) {
+        struct node **head = &heads[hash64(key) % BUCKETS];
+        nodes[key] = (struct node){*head, .key = key};
+        *head = &nodes[key];
+    }
+    double found = 0;
+    for (uint64_t turn = 0; turn < RECORDS / 16; turn++) {
+        uint64_t key = hash64(turn) % RECORDS;
+        found += find(heads[hash64(key) % BUCKETS], key) != NULL;
+    }
+    return found;
+}
+
 int main(int argc, char **argv)
 {
-    printf("%f\n", argc > 1 && !strcmp(argv[1], "tiles") ? tiles() : calls());
+    static const struct {
+        const char *name;
+        double (*run)(void);
+    } cases[] = {{"tiles", tiles}, {"calls", calls}, {"chains", chains}};
+    for (size_t at = 0; argc > 1 && at < sizeof cases / sizeof *cases; at++)
+        if (!strcmp(argv[1], cases[at].name))
+            printf("%f\n", cases[at].run());
 }

@@ -122,6 +122,7 @@ void advise_on_chases(struct advisor *advisor)
             continue;
         bool is_chase = code->link != LINK_LISTED;
         bool is_search = code->link == LINK_CHOSEN || code->outer.kind >= MOTION_COMPUTED ||
+                         code->exits > code->copies ||
                          (code->is_straight && code->data_branches > code->copies);
         /* A walk within the caches starts again between ticks, so only its speed shows it
          * scattered. */

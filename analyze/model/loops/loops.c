@@ -172,6 +172,18 @@ static bool swap_would_stride(const struct loop_round *round, const struct loop_
     return false;
 }
 
+static uint32_t count_exits(const struct flow_graph *graph, uint32_t loop)
+{
+    uint32_t exits = 0;
+    for (uint32_t way = 0; way < 2 * graph->block_count; way++) {
+        const struct basic_block *block = &graph->blocks[way / 2];
+        uint32_t next = block->successors[way % 2];
+        exits +=
+            block->loop == loop && next != NO_BLOCK && !flow_graph_is_in_loop(graph, next, loop);
+    }
+    return exits;
+}
+
 bool function_describe_access(struct function_loops *function, uint32_t offset,
                               struct access_code *code)
 {
@@ -195,6 +207,7 @@ bool function_describe_access(struct function_loops *function, uint32_t offset,
         .is_looked_up = is_looked_up(round, &own->address),
         .link = link_of(round, &own->address),
         .instructions = round->instructions->len,
+        .exits = round->repeats ? count_exits(graph, loop) : 0,
         .round = round,
         .own = own,
     };

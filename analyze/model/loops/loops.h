@@ -63,6 +63,7 @@ struct access_code {
     enum link_kind link;
     uint32_t instructions;    /* Of a round. */
     uint32_t data_branches;   /* Of a round. Some of its time may go to wrong guesses at those. */
+    uint32_t exits;           /* The loop's ways out. */
     uint32_t neighbour_count; /* They include the access itself. */
     struct neighbour neighbours[MOST_NEIGHBOURS];
     const struct loop_round *round; /* These two are for this folder. */
