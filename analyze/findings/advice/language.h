@@ -3,17 +3,17 @@
 
 #include "analyze/store/recording.h"
 
-enum declaration_style {
-    DECLARE_AS_C,
-    DECLARE_AS_RUST,
-    DECLARE_AS_GO,
-    DECLARE_AS_FORTRAN,
+/* Of a struct, with $T for a type and $F for a field. C's has rules of its own, and no words. */
+struct declaration_words {
+    const char *head;
+    const char *field;
+    const char *end; /* Up to the text of a comment. */
 };
 
 /* In the texts, $N stands for a number, and $C for the recorded command. */
 struct language {
     const char *suffixes; /* Of its source files, each between spaces. */
-    enum declaration_style declarations;
+    struct declaration_words declaration;
     const char *align;          /* To $N bytes. */
     const char *prefetch;       /* For the round that is $N ahead. */
     const char *write_prefetch; /* If it differs. */

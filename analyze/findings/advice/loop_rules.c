@@ -157,7 +157,7 @@ void advise_on_prefetching(struct advisor *advisor)
         const struct access_profile *profile = access->profile;
         if (access->is_explained || !is_far(advisor->caches, profile) || !profile->code ||
             (profile->pattern != PATTERN_INDIRECT && profile->pattern != PATTERN_COMPUTED) ||
-            profile->code->is_prefetched)
+            profile->code->is_prefetched || !access->language->prefetch)
             continue;
         const char *obstacle = find_obstacle(advisor, access);
         if (!obstacle)
@@ -185,9 +185,9 @@ void advise_on_prefetching(struct advisor *advisor)
                        profile->code->loop == NO_LOOP ? "calls this function"
                                                       : "makes these accesses",
                        distance);
-        g_ptr_array_add(finding->details,
-                        g_strdup_printf("__builtin_prefetch(address_of_round(i + %.0f)%s);",
-                                        distance, profile->writes ? ", 1" : ""));
+        const char *code = profile->writes ? access->language->write_prefetch : NULL;
+        g_ptr_array_add(finding->details, language_fill(code ?: access->language->prefetch,
+                                                        distance, advisor->recording));
     }
 }
 

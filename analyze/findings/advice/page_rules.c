@@ -57,11 +57,6 @@ static void close_huge_pages(const struct huge_pages *huge)
     }
 }
 
-static const char *command_of(const struct advisor *advisor)
-{
-    return recording_meta(advisor->recording, "command") ?: "COMMAND";
-}
-
 /* glibc has asked for huge pages on request since 2.35. */
 static bool has_malloc_setting(const struct recording *recording)
 {
@@ -79,23 +74,21 @@ static void word_huge_pages(struct advisor *advisor, struct finding *finding,
         g_ptr_array_add(
             finding->details,
             g_strdup("echo madvise | sudo tee /sys/kernel/mm/transparent_hugepage/enabled"));
-    if (!access->variable && has_malloc_setting(advisor->recording)) {
-        finding_advise(finding,
-                       "Call madvise(MADV_HUGEPAGE) on %s before it is first used. "
-                       "If it comes from malloc, this tries it with no change to the source:",
-                       memory);
-        g_ptr_array_add(
-            finding->details,
-            g_strdup_printf("GLIBC_TUNABLES=glibc.malloc.hugetlb=1 %s", command_of(advisor)));
-    } else {
-        finding_advise(finding,
-                       "Call madvise(MADV_HUGEPAGE) on %s before it is first used. "
-                       "This tries it, for every program, with no change to the source:",
-                       memory);
-        g_ptr_array_add(
-            finding->details,
-            g_strdup("echo always | sudo tee /sys/kernel/mm/transparent_hugepage/enabled"));
-    }
+    const struct language *language = access->language;
+    bool has_trial = language->huge_pages_trial && !access->variable &&
+                     (!language->uses_malloc || has_malloc_setting(advisor->recording));
+    const char *call = language->huge_pages
+                           ? advisor_text(advisor, "Call %s on %s before it is first used. ",
+                                          language->huge_pages, memory)
+                           : "";
+    finding_advise(finding, "%s%s with no change to the source:", call,
+                   !has_trial              ? "This tries huge pages, for every program,"
+                   : language->uses_malloc ? "If it comes from malloc, this tries huge pages"
+                                           : "This tries huge pages");
+    g_ptr_array_add(
+        finding->details,
+        has_trial ? language_fill(language->huge_pages_trial, 0, advisor->recording)
+                  : g_strdup("echo always | sudo tee /sys/kernel/mm/transparent_hugepage/enabled"));
 }
 
 /* A tick does not say what size its page has. The machine's use of huge pages and the faults do. */
@@ -149,13 +142,11 @@ static void word_reuse(struct advisor *advisor, struct finding *finding,
     finding_advise(
         finding,
         "Allocate it once and keep it, in place of freeing it and allocating it again%s. "
-        "If it comes from malloc, this keeps it with no change to the source:",
-        place->alloc_site ? "" : " (--heap names the place)");
-    g_ptr_array_add(
-        finding->details,
-        g_strdup_printf(
-            "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x1000000000 %s",
-            command_of(advisor)));
+        "%s keeps it with no change to the source:",
+        place->alloc_site || !place->language->uses_malloc ? "" : " (--heap names the place)",
+        place->language->uses_malloc ? "If it comes from malloc, this" : "This");
+    g_ptr_array_add(finding->details,
+                    language_fill(place->language->keeping_trial, 0, advisor->recording));
 }
 
 static bool advise_on_fault_place(struct advisor *advisor, struct huge_pages *huge,

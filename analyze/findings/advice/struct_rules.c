@@ -111,7 +111,7 @@ static const char *list_fields(struct advisor *advisor, const GPtrArray *fields,
     return advisor_text(advisor, "%s", text->str);
 }
 
-static char *declare(const struct struct_use *use, const char *more, const char *comment)
+static char *declare_in_c(const struct struct_use *use, const char *more, const char *comment)
 {
     GString *text = g_string_new(NULL);
     bool is_tagged =
@@ -130,6 +130,36 @@ static char *declare(const struct struct_use *use, const char *more, const char 
     return g_string_free(text, false);
 }
 
+/* Without the keyword that DWARF's tag gives it, and without its modules. */
+static const char *bare_name(const char *type)
+{
+    type += g_str_has_prefix(type, "struct ") ? strlen("struct ") : 0;
+    for (const char *at = type; g_ascii_isalnum(*at) || (*at && strchr("_:.", *at)); at++)
+        type = *at == ':' || *at == '.' ? at + 1 : type;
+    return type;
+}
+
+static char *declare(const struct hot_access *access, const struct struct_use *use,
+                     const char *more, const char *comment)
+{
+    const struct declaration_words *words = &access->language->declaration;
+    if (!words->head)
+        return declare_in_c(use, more, comment);
+    GString *text = g_string_new(words->head);
+    g_string_replace(text, "$T", bare_name(use->type->name), 1);
+    for (guint at = 0; at < use->hot->len; at++) {
+        const struct type_field *field = use->hot->pdata[at];
+        g_autofree char *name = g_strdelimit(g_strdup(field->name), ".", '_');
+        /* Arrays and pointers have C's spelling in a recording. */
+        bool is_plain = field->type_name && !strpbrk(field->type_name, "[*");
+        g_string_append(text, words->field);
+        g_string_replace(text, "$F", name, 1);
+        g_string_replace(text, "$T", is_plain ? bare_name(field->type_name) : "...", 1);
+    }
+    g_string_append_printf(text, "%s%s%s", more, words->end, comment);
+    return g_string_free(text, false);
+}
+
 static void word_split(struct advisor *advisor, struct finding *finding,
                        const struct hot_access *access, const struct struct_use *use, uint64_t size)
 {
@@ -143,7 +173,10 @@ static void word_split(struct advisor *advisor, struct finding *finding,
                         "The loop %s %u of each element's %" G_GUINT64_FORMAT " bytes, %s", verb,
                         profile->used_bytes, size, reach);
         finding_advise(finding, "Keep the fields that the loop %s in an array of their own%s", verb,
-                       access->srcline ? "" : ". Build with -g to get their names");
+                       access->srcline || !access->language->debug_option
+                           ? ""
+                           : advisor_text(advisor, ". Build with %s to get their names",
+                                          access->language->debug_option));
         return;
     }
     g_string_printf(finding->statement,
@@ -157,7 +190,7 @@ static void word_split(struct advisor *advisor, struct finding *finding,
     if (2 * use->size <= line_size)
         comment = advisor_text(advisor, "%s: %" G_GUINT64_FORMAT " to a line", comment,
                                line_size / use->size);
-    g_ptr_array_add(finding->details, declare(use, "", comment));
+    g_ptr_array_add(finding->details, declare(access, use, "", comment));
 }
 
 static void word_reordering(struct advisor *advisor, struct finding *finding,
@@ -174,7 +207,7 @@ static void word_reordering(struct advisor *advisor, struct finding *finding,
                    "Put those fields first, and align each object to %u bytes:", line_size);
     g_ptr_array_add(
         finding->details,
-        declare(use, " ...",
+        declare(access, use, " ...",
                 advisor_text(advisor, "the first %" G_GUINT64_FORMAT " bytes are hot", use->size)));
 }
 

@@ -333,6 +333,9 @@ bool function_place_access(const struct lifted_function *function, uint64_t addr
         !function_place_pointer(function, *access.address, size, place) &&
         !place_in_holder(function, access, place) && !place_in_jump_table(function, access, place))
         return false;
+    /* A repeated instruction goes on through the fields that follow. */
+    if (access.lifted->repeated && place->field && !(place->leaf && place->leaf->is_array))
+        place->field_varies = true;
     if (place->field && !place->leaf && size && size <= 8)
         place_choose_bits(place, function_used_bits(function, index, access.lifted));
     return true;

@@ -104,7 +104,7 @@ bool catalog_add_variable(struct catalog *catalog, Dwarf_Die *variable)
 {
     Dwarf_Attribute location;
     uint64_t address;
-    if (dwarf_attr(variable, DW_AT_location, &location)) {
+    if (entry_location(variable, DW_AT_location, &location)) {
         bool is_fixed = fixed_address(&location, &address);
         if (is_fixed)
             list(catalog, catalog->placed, GSIZE_TO_POINTER(address), variable);

@@ -32,6 +32,22 @@ static inline const char *entry_text(Dwarf_Die *entry, unsigned name)
     return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
 }
 
+/*
+ * An attribute that is a location; NULL if the entry has none. Go writes short ones as blocks,
+ * which libdw refuses since DWARF 4. Under 128 bytes, the two forms have the same encoding.
+ */
+static inline Dwarf_Attribute *entry_location(Dwarf_Die *entry, unsigned name,
+                                              Dwarf_Attribute *attribute)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr(entry, name, attribute))
+        return NULL;
+    if (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
+        block.length < 128)
+        attribute->form = DW_FORM_exprloc;
+    return attribute;
+}
+
 static inline bool tag_has_members(int tag)
 {
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;

@@ -31,6 +31,9 @@ uint64_t program_table_entry(struct typed_binary *program, uint64_t address);
 /* Whether a call to this link-time address returns fresh memory, as malloc does. */
 bool program_allocates_at(struct typed_binary *program, uint64_t address);
 
+/* Whether a call to this address finds a value in a Go map, and returns a pointer to it. */
+bool program_searches_map_at(struct typed_binary *program, uint64_t address);
+
 /* Before an instruction, a register points `offset` into a `type`. */
 struct declaration {
     struct type *type;

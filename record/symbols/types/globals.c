@@ -56,18 +56,32 @@ uint64_t program_table_entry(struct typed_binary *program, uint64_t address)
     return GPOINTER_TO_SIZE(g_hash_table_lookup(program->relocations, GSIZE_TO_POINTER(address)));
 }
 
+/* Its name, or "". */
+static const char *function_at(struct typed_binary *program, uint64_t address)
+{
+    struct symbol function;
+    uint64_t offset;
+    return program->binary->kind == BINARY_FILE &&
+                   elf_file_offset_of(program->file, address, &offset) &&
+                   binary_find_function(program->binaries, program->binary, offset, &function)
+               ? function.name
+               : "";
+}
+
+bool program_searches_map_at(struct typed_binary *program, uint64_t address)
+{
+    const char *name = function_at(program, address);
+    return g_str_has_prefix(name, "runtime.mapaccess1") ||
+           g_str_has_prefix(name, "runtime.mapaccess2") ||
+           g_str_has_prefix(name, "runtime.mapassign");
+}
+
 bool program_allocates_at(struct typed_binary *program, uint64_t address)
 {
     static const char *const allocators[] = {"malloc",        "calloc",   "realloc", "reallocarray",
                                              "aligned_alloc", "memalign", "valloc",  "mmap",
                                              "mmap64",        NULL};
-    struct symbol callee;
-    uint64_t offset;
-    if (program->binary->kind != BINARY_FILE ||
-        !elf_file_offset_of(program->file, address, &offset) ||
-        !binary_find_function(program->binaries, program->binary, offset, &callee))
-        return false;
-    g_autofree char *name = symbol_without_version(callee.name);
+    g_autofree char *name = symbol_without_version(function_at(program, address));
     bool is_new = g_str_has_prefix(name, "_Znw") || g_str_has_prefix(name, "_Zna") ||
                   g_str_has_prefix(name, "operator new");
     return is_new || g_strv_contains(allocators, name);

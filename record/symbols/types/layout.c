@@ -85,6 +85,13 @@ static void add_leaf(struct layout_builder *builder, Dwarf_Die *member, struct t
     leaf.name = g_string_chunk_insert_const(builder->types->texts, builder->path->str);
     g_array_append_val(builder->layout->leaves, leaf);
     add_part(builder, leaf.type, offset, type->size);
+    /* A container's value is one field, and still has the structs within it. */
+    const GArray *parts =
+        type->kind == TYPE_STRUCT && type->size < builder->size ? type_layout(type)->parts : NULL;
+    for (unsigned at = 0; parts && at < parts->len && ++builder->members <= MOST_MEMBERS; at++) {
+        const struct type_part *part = &g_array_index(parts, struct type_part, at);
+        add_part(builder, part->type, offset + part->offset, part->size);
+    }
 }
 
 /* As the names inside libstdc++ and libc++. */
@@ -125,6 +132,16 @@ static struct type *stored_value(struct type *storage)
                                !g_str_has_prefix(storage->own_name, "__aligned_buffer<")))
         return NULL;
     return first_parameter(storage);
+}
+
+/* Rust's Arc and Rc keep their counts before the value, which goes by its own type. */
+static bool is_counted_value(Dwarf_Die *parent, const char *member)
+{
+    const char *name = dwarf_diename(parent) ?: "";
+    if (g_str_has_prefix(name, "ArcInner<"))
+        return g_str_equal(member, "data");
+    return (g_str_has_prefix(name, "RcBox<") || g_str_has_prefix(name, "RcInner<")) &&
+           g_str_equal(member, "value");
 }
 
 static void add_members(struct layout_builder *builder, struct type *type, uint64_t start,
@@ -198,6 +215,8 @@ static void add_entries(struct layout_builder *builder, Dwarf_Die *parent, uint6
         if (name)
             g_string_append_printf(builder->path, "%s%s", length ? "." : "", name);
         struct type *value = inner && name ? stored_value(inner) : NULL;
+        if (inner && name && is_counted_value(parent, name))
+            value = inner;
         if (value)
             add_leaf(builder, &member, value, start + offset);
         else if (inner && inner->kind == TYPE_STRUCT)

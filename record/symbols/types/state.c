@@ -319,6 +319,37 @@ static void execute_uop(struct flow_walker *walker, const struct uop *op)
     }
 }
 
+static struct type *member_type(struct type *type, const char *name)
+{
+    const GArray *leaves = type && type->kind == TYPE_STRUCT ? type_layout(type)->leaves : NULL;
+    for (unsigned at = 0; leaves && at < leaves->len; at++)
+        if (g_str_equal(g_array_index(leaves, struct type_leaf, at).name, name))
+            return g_array_index(leaves, struct type_leaf, at).type;
+    return NULL;
+}
+
+/* What a look-up in a Go map returns a pointer to, if the registers hold one kind of map. */
+static struct type *found_in_map(const struct flow_walker *walker)
+{
+    struct type *map = NULL;
+    for (unsigned reg = 0; reg < GENERAL_REGISTER_LIMIT; reg++) {
+        const struct value *value = &walker->state.registers[reg];
+        if (value->kind != VALUE_POINTER || !g_str_has_prefix(value->type->own_name ?: "", "hash<"))
+            continue;
+        if (map && map != value->type)
+            return NULL;
+        map = value->type;
+    }
+    struct type *buckets = member_type(map, "buckets");
+    if (!buckets ||
+        !program_searches_map_at(walker->function->program, walker->instruction->lifted.target))
+        return NULL;
+    /* A bucket holds a large value by a pointer, which the map's own name lacks. */
+    struct type *value = member_type(type_pointee(buckets), "values");
+    bool is_indirect = value && value->kind == TYPE_POINTER && !strstr(map->own_name, ",*");
+    return is_indirect ? NULL : value;
+}
+
 /* Code reads a register after a call only if the call keeps it, so only the results are new. */
 void walker_execute(struct flow_walker *walker)
 {
@@ -326,8 +357,8 @@ void walker_execute(struct flow_walker *walker)
     const struct lifted *lifted = &walker->instruction->lifted;
     if (lifted->flow == FLOW_CALL) {
         const struct instruction *call = walker->instruction;
-        struct value result = value_pointer(call->result, 0);
-        result.call = call->result ? 0 : (uint32_t)(call - walker->function->instructions) + 1;
+        struct value result = value_pointer(call->result ?: found_in_map(walker), 0);
+        result.call = result.type ? 0 : (uint32_t)(call - walker->function->instructions) + 1;
         write_register(walker, conventions->result, result);
         if (!call->returns_one_word)
             write_register(walker, conventions->second_result, value_unknown());

@@ -213,7 +213,7 @@ static void read_locations(const struct variable_reader *reader, Dwarf_Die *vari
                            struct type *type, Dwarf_Die *scope)
 {
     Dwarf_Attribute attribute;
-    if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
+    if (!entry_location(variable, DW_AT_location, &attribute)) {
         match_allocations(reader, variable, type);
         return;
     }
@@ -248,7 +248,7 @@ static bool has_fixed_target(Dwarf_Die *variable)
     Dwarf_Addr base, start, end;
     Dwarf_Op *ops;
     size_t count;
-    if (!dwarf_attr(variable, DW_AT_location, &attribute))
+    if (!entry_location(variable, DW_AT_location, &attribute))
         return dwarf_hasattr_integrate(variable, DW_AT_const_value);
     for (ptrdiff_t at = 0;
          (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;) {
@@ -367,7 +367,7 @@ void function_read_variables(struct lifted_function *function)
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     size_t count;
-    if (!dwarf_getlocation(dwarf_attr(entry, DW_AT_frame_base, &attribute), &ops, &count) &&
+    if (!dwarf_getlocation(entry_location(entry, DW_AT_frame_base, &attribute), &ops, &count) &&
         simplify(&reader, ops, count, &frame)) {
         reader.frame_register = frame.reg;
         reader.frame_offset = frame.offset;
