@@ -26,6 +26,11 @@ endfunction()
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source ${e2e_tests})
   get_filename_component(name ${source} NAME_WE)
+  # pytest fails when it selects nothing.
+  file(STRINGS ${source} is_all_alone REGEX "^pytestmark = pytest.mark.alone$")
+  if(is_all_alone)
+    continue()
+  endif()
   # The longest modules start first, so that none is left running by itself at the end.
   file(SIZE ${source} size)
   add_pytest(${name} ${source} "not alone" COST ${size})
