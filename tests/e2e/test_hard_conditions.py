@@ -1,13 +1,11 @@
 """Recording under strain."""
 import os
 import shutil
-import signal
-import time
 
 import pytest
 
 from harness import (MEMREC, committed_samples, memrec, memrep, meta, need_root, need_timer,
-                     ordinary_user, query, run, scalar, start_memrec, wait_until, workload)
+                     ordinary_user, query, run, scalar, workload)
 
 pytestmark = pytest.mark.usefixtures("in_folder")
 
@@ -76,18 +74,11 @@ def test_no_lockable_memory_of_our_own():
         assert nested.returncode == 0 or "ulimit -l" in nested.stderr
 
 
-def stall(recorder, seconds):
-    wait_until(lambda: committed_samples("memrec.db") > 0)
-    recorder.send_signal(signal.SIGSTOP)
-    time.sleep(seconds)
-    recorder.send_signal(signal.SIGCONT)
-    _, messages = recorder.communicate(timeout=120)
-    assert recorder.returncode == 0, messages
-    return messages
-
-
 def test_ring_overflow_is_counted():
-    messages = stall(start_memrec("-U", "-F15000", workload("family.c"), "spin", 2500), 2)
+    """The job stops the recorder for two seconds of its own CPU time, however busy the machine."""
+    spin = f"{workload('family.c')} spin"
+    job = f"{spin} 50; kill -STOP $PPID; {spin} 2000; kill -CONT $PPID; {spin} 450"
+    messages = memrec("--source=timer", "-U", "-F15000", "sh", "-c", job).stderr
     lost = meta("memrec.db")["lost_samples"]
     assert lost > 0 and f" {lost:,} lost" in messages
     assert scalar("memrec.db", "select sum(samples) from skipped where reason = 'lost'") == lost
