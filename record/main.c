@@ -17,6 +17,7 @@
 #include "schema/create.h"
 #include "util/error.h"
 #include "util/links.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 enum {
@@ -195,6 +196,8 @@ static int run(const struct recorder_settings *settings)
         puts("memrec " MEMREC_VERSION);
         return EXIT_SUCCESS;
     }
+    if (settings->quiet)
+        progress_silence();
     g_autoptr(GError) error = NULL;
     if (settings->sampling.events.list)
         return events_list(&settings->sampling.events, stdout, &error) ? EXIT_SUCCESS : fail(error);

@@ -10,12 +10,19 @@ enum {
     REDRAW_US = 100000,
 };
 
+static bool is_silenced;
+
+void progress_silence(void)
+{
+    is_silenced = true;
+}
+
 void progress_begin(struct progress *progress, const char *activity)
 {
-    bool in_foreground = tcgetpgrp(STDERR_FILENO) == getpgrp();
+    bool is_shown = !is_silenced && tcgetpgrp(STDERR_FILENO) == getpgrp();
     *progress = (struct progress){
         .activity = activity,
-        .next_us = in_foreground ? g_get_monotonic_time() + QUIET_US : INT64_MAX,
+        .next_us = is_shown ? g_get_monotonic_time() + QUIET_US : INT64_MAX,
     };
 }
 

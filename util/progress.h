@@ -10,6 +10,9 @@ struct progress {
     bool drawn;
 };
 
+/* Hides all of this process's progress from now on. */
+void progress_silence(void);
+
 void progress_begin(struct progress *progress, const char *activity);
 
 /* Shows a percentage, or `done` itself if `total` is 0. Costs a clock read. */

@@ -301,7 +301,6 @@ static bool run(struct recorder *recorder, GError **error)
 {
     struct pollfd watched[] = {{recorder->signals->fd, POLLIN, 0},
                                {drain_fd(recorder->drain), POLLIN, 0}};
-    bool shows_progress = !recorder->settings->command && !recorder->settings->quiet;
     bool handled = true, idle = false;
     struct progress progress;
 
@@ -312,7 +311,7 @@ static bool run(struct recorder *recorder, GError **error)
         handled = handle_round(recorder, &idle, error);
         if (!idle && !recorder->sampler.ptracer)
             follow_new_cpus(recorder);
-        if (shows_progress)
+        if (!recorder->settings->command)
             progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
     }
     progress_end(&progress);
