@@ -36,7 +36,7 @@ static const struct join_path path_sample = {.table = NULL};
 const struct public_column public_columns[] = {
 #define COLUMN(name, table, expression) {#name, &path_##table, expression},
 #include "schema/columns.def"
-    {NULL},
+    {0},
 };
 
 static bool is_in_name(char character)

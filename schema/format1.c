@@ -18,7 +18,7 @@ static const struct fill {
     const char *column; /* NULL for a new table. */
     const char *sql;    /* An expression over the old row, or a SELECT of all the table's rows. */
 } fills[] = {
-    {NULL},
+    {0},
 };
 
 static const char *find_fill(const char *table, const char *column)

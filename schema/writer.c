@@ -152,8 +152,13 @@ static bool write_batch(struct writer *writer, const struct batch *batch)
         !recording_execute(writer->db, "BEGIN IMMEDIATE", &writer->error))
         return false;
     writer->locked_out = false;
-    return run_statements(writer, batch) && insert_samples(writer, batch) &&
-           (!batch->commit || (writer->committed = recording_commit(writer->db, &writer->error)));
+    if (!run_statements(writer, batch) || !insert_samples(writer, batch))
+        return false;
+    if (!batch->commit)
+        return true;
+    bool committed = recording_commit(writer->db, &writer->error);
+    writer->committed = committed;
+    return committed;
 }
 
 static void *write_batches(void *pointer)
