@@ -245,9 +245,16 @@ bool sharing_describe(struct sharing *sharing, size_t count, GError **error)
         "data_type_id, data_type_offset, caller, (SELECT instruction_id FROM raw_sample s "
         "JOIN raw_site x ON x.id = site_id WHERE s.id = ?1) FROM samples WHERE id = ?1",
         error);
-    for (size_t at = 0; statement && at < count; at++)
-        if (!describe_line(&namer, &g_array_index(sharing->lines, struct contended_line, at),
-                           error))
+    for (size_t at = 0; statement && at < count; at++) {
+        struct contended_line *line = &g_array_index(sharing->lines, struct contended_line, at);
+        struct contended_line described = *line;
+        if (line->uses)
+            continue;
+        if (!describe_line(&namer, &described, error)) {
+            g_array_unref(described.uses);
             return false;
+        }
+        *line = described;
+    }
     return statement;
 }

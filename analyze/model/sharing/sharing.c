@@ -49,10 +49,10 @@ static void clear_line(void *line)
     g_clear_pointer(&((struct contended_line *)line)->uses, g_array_unref);
 }
 
-struct sharing *sharing_create(struct recording *recording, const struct selection *selection,
-                               GError **error)
+static struct sharing *judge(struct recording *recording, const struct selection *selection,
+                             GError **error)
 {
-    g_autoptr(sharing_t) sharing = g_new0(struct sharing, 1);
+    g_autoptr(sharing_t) sharing = g_rc_box_new0(struct sharing);
     struct sharing_state *state = sharing->state = g_new0(struct sharing_state, 1);
     sharing->lines = g_array_new(false, false, sizeof(struct contended_line));
     g_array_set_clear_func(sharing->lines, clear_line);
@@ -74,17 +74,45 @@ struct sharing *sharing_create(struct recording *recording, const struct selecti
     return g_steal_pointer(&sharing);
 }
 
-void sharing_destroy(struct sharing *sharing)
+static void release(void *sharing)
 {
-    if (!sharing)
-        return;
+    sharing_destroy(sharing);
+}
+
+static bool judge_everything(struct field *field, struct recording *recording, GError **error)
+{
+    g_autoptr(GPtrArray) no_filters = g_ptr_array_new();
+    field->free_state = release;
+    field->state = judge(recording, &(struct selection){.filters = no_filters}, error);
+    return field->state;
+}
+
+struct sharing *sharing_create(struct recording *recording, const struct selection *selection,
+                               GError **error)
+{
+    /* The verdict, the advice and the reports all ask for this one. As a field it is made once. */
+    static const struct attribute of_everything = {.prepare = judge_everything};
+    if (!selection_is_everything(selection))
+        return judge(recording, selection, error);
+    const struct field *field = field_get(recording, &of_everything, error);
+    return field ? g_rc_box_acquire((struct sharing *)field->state) : NULL;
+}
+
+static void clear_sharing(void *data)
+{
+    struct sharing *sharing = data;
     for (size_t at = 0; at < ACCESS_PARTS; at++)
         rows_clear(&sharing->state->parts[at]);
     matcher_deinit(&sharing->state->matcher);
     g_string_chunk_free(sharing->state->texts);
     g_array_unref(sharing->lines);
     g_free(sharing->state);
-    g_free(sharing);
+}
+
+void sharing_destroy(struct sharing *sharing)
+{
+    if (sharing)
+        g_rc_box_release_full(sharing, clear_sharing);
 }
 
 void sharing_visit_contended(const struct sharing *sharing,

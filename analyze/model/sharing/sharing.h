@@ -89,7 +89,10 @@ struct sharing {
     struct sharing_state *state;
 };
 
-/* The recording and the selection must outlive the result, which owns every text. */
+/*
+ * The recording and the selection must outlive the result, which owns every text. Callers that
+ * select everything share one result, so only sharing_describe may change it.
+ */
 struct sharing *sharing_create(struct recording *recording, const struct selection *selection,
                                GError **error);
 void sharing_destroy(struct sharing *sharing);
@@ -100,7 +103,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sharing_t, sharing_destroy)
 void sharing_visit_contended(const struct sharing *sharing,
                              void (*visit)(void *data, uint32_t sample), void *data);
 
-/* Names the first `count` lines and lists their uses. Call it once. */
+/* Names the first `count` lines and lists their uses. */
 bool sharing_describe(struct sharing *sharing, size_t count, GError **error);
 
 const char *sharing_verdict_name(enum sharing_verdict verdict);
