@@ -165,8 +165,9 @@ static bool open_inputs(struct opener *opener, GPtrArray *inputs, GPtrArray *old
         !open_each(opener, old_paths, old, error) ||
         !(old->len || paths->len == 1 ? open_each : open_merged)(opener, paths, inputs, error))
         return false;
-    if (!opener->any_import &&
-        memcmp(opener->names, &(struct name_settings){0}, sizeof(*opener->names)) != 0)
+    const struct name_settings *names = opener->names;
+    if (!opener->any_import && (names->buildid_dir || names->symfs || names->kallsyms ||
+                                names->vmlinux || names->ranges || names->debuginfod))
         return set_error(
             error, "%s has its names already; to add more, give that option to memrec --resolve",
             (const char *)paths->pdata[0]);
