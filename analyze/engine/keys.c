@@ -175,6 +175,8 @@ static const struct key keys[] = {
     {"region", "Region", {NAME(&attribute_region)}, .absence = ABSENT_REGION},
     {"region_path", "Region Path", {NAME(&attribute_region_path)}, .absence = ABSENT_REGION},
     {"caller", "Caller", {NAME(&attribute_caller)}, .absence = ABSENT_CALLER},
+    {"user_srcline", "User Source:Line", {NAME(SOURCE_LINE("ifnull(user_srcline, srcline)"))},
+     .absence = ABSENT_LINE},
     {"code_offset", "Code Offset", {UP(LOOK_UP(instruction, "offset"))}, .format = label_hex},
     LATENCY_KEY("local_issue_lat", "Local Issue Latency", attribute_issue_lat,
                 .absence = ABSENT_HARDWARE),

@@ -200,11 +200,30 @@ static int write_function_header(const struct annotation *function,
     return (int)headers->len + COST_WIDTH + 2;
 }
 
+struct source_headings annotation_headings(const struct instruction_row *row,
+                                           struct source_headings *shown)
+{
+    bool is_new_use = row->user_srcline && row->user_srcline != shown->user_srcline;
+    if (!is_new_use && row->srcline == shown->srcline)
+        return (struct source_headings){0};
+    *shown = (struct source_headings){row->srcline, row->user_srcline};
+    return (struct source_headings){row->srcline, is_new_use ? row->user_srcline : NULL};
+}
+
+static void write_source_line(const char *srcline, const char *source, int indent,
+                              struct report_output *output)
+{
+    g_string_append(output->buffer, output->colour ? COLOUR_BOLD : "");
+    output_line(output, "%*s%s%s%s", indent, "", srcline, source ? "  " : "", source ?: "");
+    g_string_append(output->buffer, output->colour ? COLOUR_OFF : "");
+}
+
 void write_annotation(const struct annotation *function, struct report_output *output)
 {
     const struct instruction_row *rows =
         &g_array_index(function->rows, struct instruction_row, function->first);
-    const struct instruction_row *end = rows + (function->end - function->first), *last = NULL;
+    const struct instruction_row *end = rows + (function->end - function->first);
+    struct source_headings shown = {0};
     int width = snprintf(NULL, 0, "%" PRIx64, end[-1].address);
     width = MAX(width, (int)strlen("Address"));
     int indent = write_function_header(function, rows, width, output);
@@ -214,16 +233,15 @@ void write_annotation(const struct annotation *function, struct report_output *o
         if (cold) {
             write_fold(row, cold, output);
             row += cold - 1;
-            last = NULL;
+            shown = (struct source_headings){0};
             continue;
         }
         g_autoptr(GString) line = g_string_new(NULL);
-        if (row->srcline && (!last || row->srcline != last->srcline)) {
-            g_string_append(output->buffer, output->colour ? COLOUR_BOLD : "");
-            output_line(output, "%*s%s%s%s", indent, "", row->srcline, row->source ? "  " : "",
-                        row->source ?: "");
-            g_string_append(output->buffer, output->colour ? COLOUR_OFF : "");
-        }
+        struct source_headings headings = annotation_headings(row, &shown);
+        if (headings.user_srcline)
+            write_source_line(row->user_srcline, row->user_source, indent, output);
+        if (headings.srcline)
+            write_source_line(row->srcline, row->source, indent, output);
         append_times(line, row->time);
         cost_append(line, row->cost);
         g_string_append_printf(line, "  %*" PRIx64 "  %-*s  ", width, row->address,
@@ -236,6 +254,5 @@ void write_annotation(const struct annotation *function, struct report_output *o
             output_line(output, "%*s^ %s", indent + width + 2, "", row->description);
             described = row->time.access;
         }
-        last = row;
     }
 }

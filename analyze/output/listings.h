@@ -18,3 +18,14 @@ bool instruction_is_hot(const struct annotation *function, const struct instruct
 
 /* How many rows from `row` on are so far from any hot one that a line stands for them; often 0. */
 size_t annotation_fold_length(const struct annotation *function, const struct instruction_row *row);
+
+/* The source lines that stand above the last instruction. A listing, and a fold, start with none.
+ */
+struct source_headings {
+    const char *srcline;
+    const char *user_srcline;
+};
+
+/* Returns those that go above `row`, of which either may be NULL, and moves `shown` on. */
+struct source_headings annotation_headings(const struct instruction_row *row,
+                                           struct source_headings *shown);

@@ -17,6 +17,14 @@ enum {
     FIRST_DATA_NAME,
 };
 
+/* What follows the symbol and the offset where samples and ticks are grouped by instruction. */
+enum {
+    SRCLINE = OFFSET + 1,
+    USER_SRCLINE,
+    FUNCTION,
+    BINARY,
+};
+
 static const struct attribute symbol_id = {&table_instruction, .sql = "ifnull(span_id, symbol_id)"};
 static const struct attribute offset_in_symbol = {
     &table_instruction,
@@ -25,7 +33,7 @@ static const struct attribute offset_in_symbol = {
 struct annotator {
     struct summary *summary;
     struct costs by_symbol; /* Grouped by the symbol's id, its name and its binary's. */
-    struct costs by_offset; /* Grouped by the instruction's offset and its source line too. */
+    struct costs by_offset; /* Grouped by instruction. */
     struct costs by_data;
     struct time_ranking by_time; /* By the attributes of `by_offset`. */
     bool folds;
@@ -58,7 +66,8 @@ static void add_times(struct annotator *annotator, uint64_t symbol, struct instr
             continue;
         struct row_time time = time_ranking_row(&annotator->by_time, at);
         blank.address = blank.offset = groups_part(groups, timed, OFFSET, 0).number;
-        blank.srcline = groups_part(groups, timed, OFFSET + 1, 0).text;
+        blank.srcline = groups_part(groups, timed, SRCLINE, 0).text;
+        blank.user_srcline = groups_part(groups, timed, USER_SRCLINE, 0).text;
         struct instruction_row *row =
             sampled ? bsearch(&blank, rows->data, sampled, sizeof(blank), compare_offsets) : NULL;
         if (!row && !(time.cpu_time > 0))
@@ -88,7 +97,8 @@ static GArray *collect_sampled(const struct annotator *annotator, uint64_t symbo
         if (costs_value(&annotator->by_offset, at, SYMBOL).number != symbol)
             continue;
         blank.address = blank.offset = costs_value(&annotator->by_offset, at, OFFSET).number;
-        blank.srcline = costs_value(&annotator->by_offset, at, OFFSET + 1).text;
+        blank.srcline = costs_value(&annotator->by_offset, at, SRCLINE).text;
+        blank.user_srcline = costs_value(&annotator->by_offset, at, USER_SRCLINE).text;
         blank.cost = costs_of(&annotator->by_offset, at);
         g_array_append_val(rows, blank);
     }
@@ -153,6 +163,14 @@ static bool add_source(struct annotator *annotator, uint64_t symbol, guint first
         }
         row->srcline = keep(annotator, row->srcline) ?: srcline;
         row->source = g_hash_table_lookup(sources, row->srcline);
+        row->user_srcline = keep(annotator, row->user_srcline);
+        if (row->user_srcline && !g_hash_table_lookup(sources, row->user_srcline))
+            g_hash_table_insert(
+                sources, (char *)row->user_srcline,
+                (char *)keep(annotator,
+                             source_text_of_line(annotator->sources, symbol, row->user_srcline)));
+        row->user_source =
+            row->user_srcline ? g_hash_table_lookup(sources, row->user_srcline) : NULL;
     }
     return true;
 }
@@ -202,15 +220,12 @@ static struct row_time no_time(const struct time_ranking *ranking)
     return (struct row_time){isnan(any.wait) ? NAN : 0, isnan(any.cpu_time) ? NAN : 0, NULL};
 }
 
-static struct annotation describe_function(const struct annotator *annotator, size_t number,
+static struct annotation describe_function(const struct annotator *annotator, struct cost cost,
                                            guint first)
 {
-    struct annotation function = {annotator->summary,
-                                  annotator->rows,
-                                  first,
-                                  annotator->rows->len,
-                                  costs_of(&annotator->by_symbol, number),
-                                  .folds = annotator->folds};
+    struct annotation function = {
+        annotator->summary,       annotator->rows, first, annotator->rows->len, cost,
+        .folds = annotator->folds};
     for (guint at = first; at < function.end; at++) {
         struct row_time time = g_array_index(annotator->rows, struct instruction_row, at).time;
         function.time.wait += time.wait;
@@ -219,25 +234,67 @@ static struct annotation describe_function(const struct annotator *annotator, si
     return function;
 }
 
-static bool add_functions(struct annotator *annotator, GHashTable *wanted, struct report *report,
-                          GError **error)
+struct function {
+    uint64_t symbol;
+    const char *name;
+    const char *binary;
+    struct cost cost;
+};
+
+/* The named functions, the costliest first, and then those that have ticks but no samples. */
+static GArray *list_functions(const struct annotator *annotator)
+{
+    GArray *functions = g_array_new(false, false, sizeof(struct function));
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    const struct costs *costs = &annotator->by_symbol;
+    for (size_t at = 0; at < costs->count; at++) {
+        struct function function = {costs_value(costs, at, SYMBOL).number,
+                                    costs_value(costs, at, SYMBOL + 1).text,
+                                    costs_value(costs, at, SYMBOL + 2).text, costs_of(costs, at)};
+        if (function.name && g_hash_table_add(listed, GSIZE_TO_POINTER(function.symbol)))
+            g_array_append_val(functions, function);
+    }
+    const struct groups *groups = annotator->by_time.groups;
+    for (size_t at = 0; at < annotator->by_time.count; at++) {
+        const uint64_t *row = groups_row(groups, at);
+        struct function function = {groups_part(groups, row, SYMBOL, 0).number,
+                                    groups_part(groups, row, FUNCTION, 0).text,
+                                    groups_part(groups, row, BINARY, 0).text,
+                                    {.mean = cell_none()}};
+        if (function.name && time_ranking_row(&annotator->by_time, at).cpu_time > 0 &&
+            g_hash_table_add(listed, GSIZE_TO_POINTER(function.symbol)))
+            g_array_append_val(functions, function);
+    }
+    return functions;
+}
+
+/* NULL if `typed` means none of them. */
+static GHashTable *match_functions(const char *typed, const GArray *functions)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint at = 0; at < functions->len; at++)
+        g_ptr_array_add(names, (char *)g_array_index(functions, struct function, at).name);
+    g_autoptr(GHashTable) found = subject_match(typed, names);
+    return g_hash_table_size(found) ? g_steal_pointer(&found) : NULL;
+}
+
+static bool add_functions(struct annotator *annotator, const GArray *functions, GHashTable *wanted,
+                          struct report *report, GError **error)
 {
     bool as_text = report->shape == SHAPE_ALIGNED;
-    for (size_t at = 0; at < annotator->by_symbol.count; at++) {
-        uint64_t symbol = costs_value(&annotator->by_symbol, at, SYMBOL).number;
-        struct instruction_row blank = {costs_value(&annotator->by_symbol, at, SYMBOL + 1).text,
-                                        .binary =
-                                            costs_value(&annotator->by_symbol, at, SYMBOL + 2).text,
+    for (guint at = 0; at < functions->len; at++) {
+        const struct function *listed = &g_array_index(functions, struct function, at);
+        if (!g_hash_table_contains(wanted, listed->name))
+            continue;
+        struct instruction_row blank = {listed->name, .binary = listed->binary,
                                         .time = no_time(&annotator->by_time)};
         guint first = annotator->rows->len;
-        if (!blank.symbol || !g_hash_table_contains(wanted, blank.symbol))
-            continue;
-        if (!add_instructions(annotator, symbol, blank, error) ||
-            !add_source(annotator, symbol, first, error))
+        if (!add_instructions(annotator, listed->symbol, blank, error) ||
+            !add_source(annotator, listed->symbol, first, error))
             return false;
         if (first == annotator->rows->len)
             continue;
-        struct annotation function = describe_function(annotator, at, first);
+        struct annotation function = describe_function(annotator, listed->cost, first);
         if (as_text)
             report_add(report, (struct report_item){ITEM_ANNOTATION,
                                                     .annotation = report_copy(report, &function)});
@@ -270,30 +327,56 @@ static bool rank_by_data(struct annotator *annotator, GError **error)
     return costs_init(&annotator->by_data, annotator->summary, attributes, error);
 }
 
+static bool rank(struct annotator *annotator, GError **error)
+{
+    const struct summary *summary = annotator->summary;
+    return costs_init(&annotator->by_symbol, summary, BY(&attribute_function, &attribute_binary),
+                      error) &&
+           costs_init(&annotator->by_offset, summary,
+                      BY(&offset_in_symbol, LOOK_UP(instruction, "srcline"),
+                         LOOK_UP(instruction, "user_srcline"), &attribute_function,
+                         &attribute_binary),
+                      error) &&
+           time_ranking_init(&annotator->by_time, summary->recording, summary->selection,
+                             annotator->by_offset.key_list, BY_WAITING, NULL, error) &&
+           rank_by_data(annotator, error);
+}
+
+static bool annotate(struct annotator *annotator, const struct request *request,
+                     struct report *report, GError **error)
+{
+    const char *typed = request->settings->view_argument;
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GHashTable) wanted = subject_choose(annotator->summary, &attribute_function, typed,
+                                                  "function", report, &refusal);
+    /* The search has used up the events, and the function may yet have ticks. */
+    if (!wanted && !(annotator->summary =
+                         summary_for_report(annotator->summary->recording, request, report, error)))
+        return false;
+    g_autoptr(GArray) functions = NULL;
+    if (annotator->summary->first) {
+        if (!note_skid(annotator, report, error) || !rank(annotator, error))
+            return false;
+        functions = list_functions(annotator);
+        wanted = wanted ?: match_functions(typed, functions);
+    }
+    if (functions && wanted)
+        return add_functions(annotator, functions, wanted, report, error);
+    g_propagate_error(error, g_steal_pointer(&refusal));
+    return false;
+}
+
 static bool build(struct recording *recording, const struct request *request, struct report *report,
                   GError **error)
 {
-    struct summary *summary = summary_for_report(recording, request, report, error);
-    g_autoptr(GHashTable) wanted = NULL;
     struct annotator annotator = {
-        summary,
+        summary_for_report(recording, request, report, error),
         .texts = report_own(report, g_string_chunk_new(1 << 14), g_string_chunk_free),
         .code = code_reader_create(recording),
         .sources = source_text_create(recording, request->settings->source_dir),
         .rows = report_new_array(report, struct instruction_row),
         .folds = !request->settings->unfold};
-    bool shown =
-        summary &&
-        (wanted = subject_choose(summary, &attribute_function, request->settings->view_argument,
-                                 "function", report, error)) &&
-        note_skid(&annotator, report, error) &&
-        costs_init(&annotator.by_symbol, summary, BY(&attribute_function, &attribute_binary),
-                   error) &&
-        costs_init(&annotator.by_offset, summary,
-                   BY(&offset_in_symbol, LOOK_UP(instruction, "srcline")), error) &&
-        time_ranking_init(&annotator.by_time, recording, summary->selection,
-                          annotator.by_offset.key_list, BY_WAITING, NULL, error) &&
-        rank_by_data(&annotator, error) && add_functions(&annotator, wanted, report, error);
+    bool shown = annotator.summary && annotate(&annotator, request, report, error);
     source_text_destroy(annotator.sources);
     code_reader_destroy(annotator.code);
     time_ranking_deinit(&annotator.by_time);

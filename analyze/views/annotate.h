@@ -13,6 +13,9 @@ struct instruction_row {
     const char *instruction; /* NULL if the code is not stored. */
     const char *srcline;
     const char *source;
+    /* Of a sampled instruction that was inlined from a standard library: the line that uses it. */
+    const char *user_srcline;
+    const char *user_source;
     struct cost cost;
     const char *data[DATA_NAMES];
     struct row_time time;

@@ -52,7 +52,7 @@ static char *simplify(const char *name, enum leniency leniency)
 }
 
 /* What the user typed is never ignored: Slot<int> is not Slot<long>. */
-static GHashTable *find_names(const char *typed, const GPtrArray *names)
+GHashTable *subject_match(const char *typed, const GPtrArray *names)
 {
     GHashTable *found = g_hash_table_new(g_str_hash, g_str_equal);
     for (enum leniency leniency = 0; leniency < LENIENCIES && !g_hash_table_size(found);
@@ -139,7 +139,7 @@ GHashTable *subject_choose(struct summary *summary, const struct attribute *name
         costs_deinit(&costs);
         if (!ranked)
             return NULL;
-        GHashTable *found = find_names(typed, names);
+        GHashTable *found = subject_match(typed, names);
         if (g_hash_table_size(found)) {
             add_captions(summary, report);
             return found;

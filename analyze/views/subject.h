@@ -19,3 +19,6 @@ void subject_add_table(struct report *report, const char *names, table_filler *f
 /* A summary of the request's samples, which the report owns; NULL after an error. */
 struct summary *summary_for_report(struct recording *recording, const struct request *request,
                                    struct report *report, GError **error);
+
+/* The set, to be freed, of those `names` that `typed` may mean. It does not own them. */
+GHashTable *subject_match(const char *typed, const GPtrArray *names);

@@ -50,7 +50,7 @@ def test_old_samples_go_and_a_key_keeps_the_rest(terminal, program, tmp_path):
 
     kept = tmp_path / "kept.db"
     truth = query(kept, "select sym, count(*) from samples group by 1 order by sum(cost) desc")
-    assert (code[0][3], int(code[0][1])) == truth[0]
+    assert (code[0][2], int(code[0][1])) == truth[0]
     assert int(report(kept, "--sort=sym")[0]["samples"]) == truth[0][1]
     assert meta(kept)["complete"] == 1 and "cpu_ns" not in meta(kept)
     assert query(kept, "select min(id), max(id) - count(*) from raw_sample") == [(1, 0)]

@@ -2,6 +2,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import termios
 
@@ -36,7 +37,7 @@ def test_narrowing_stacks_and_escape_goes_back(terminal, db):
     start(terminal)
     code = go(terminal, "2", "Code of")
     first = rows(code)[0]
-    sym, dso = " ".join(first[3:-1]), first[-1]
+    sym, dso = " ".join(first[2:-1]), first[-1]
     chosen = "event = 'loads' and sym = ? and dso = ?"
     assert int(first[1]) == scalar(db, f"select count(*) from samples where {chosen}", sym, dso)
     assert counted(go(terminal, "Enter", "Data of")) == int(first[1])
@@ -155,7 +156,7 @@ def test_any_size_and_no_colour(terminal, db):
     edit(db, "update raw_symbol set name = printf('%.100c', 'x') || id")
     start(terminal, "memrep --no-color")
     narrow = go(terminal, "2", "Code of")
-    assert len({row[3] for row in rows(narrow)}) == len(rows(narrow))
+    assert len({row[2] for row in rows(narrow)}) == len(rows(narrow))
     assert not re.search(r"\x1b\[([\d;]*;)?3[0-8]", terminal.screen("-e"))
     for width, height in [(5, 2), (1, 1), (30, 5), (160, 50)]:
         terminal.tmux("resize-window", "-x", str(width), "-y", str(height))
@@ -221,7 +222,7 @@ def test_a_perf_data_file_opens(terminal):
     path = next((FIXTURES / "power10-guest").glob("*.data"))
     start(terminal, f"memrep -i {path}")
     assert rows(go(terminal, "2", "Code of"))[0][1] in [
-        row["samples"] for row in report(path, "--sort=sym,dso")]
+        row["samples"] for row in report(path, "--sort=function,dso")]
 
 
 def test_advice_leads_to_its_source(terminal, program):
@@ -230,6 +231,51 @@ def test_advice_leads_to_its_source(terminal, program):
     first = report(program, "--advise")[0]
     assert current(terminal).startswith("1. ")
     assert first["srcline"] in go(terminal, "Enter", f"Source of {first['sym']}")
+
+
+def test_inlined_library_code_leads_to_the_users_own_line(terminal, program, tmp_path):
+    path = shutil.copy(program, tmp_path / "memrec.db")
+    edit(path, "update raw_instruction set user_srcline = srcline, srcline = 'vector.h:9' "
+               "where srcline like 'explored.c:%'")
+    own = report(program, "--sort=srcline", "--filter=sym=chase")[0]["srcline"]
+    start(terminal)
+    assert "vector.h" not in go(terminal, "3", "Lines of")
+    answer(terminal, "/", own, f"Lines of.*with '{own}'")
+    headings = rf"{own} +node = node->next;\n *vector.h:9\n"
+    assert re.search(headings, go(terminal, "a", "Source of"))
+    assert re.search(headings, memrep("-i", path, "--annotate=chase").stdout)
+    assert counted(go(terminal, "Enter 6", "Threads of")) == scalar(
+        program, "select count(*) from samples where srcline = ?", own)
+
+
+def test_source_opens_at_the_users_line_though_another_is_hotter(terminal, program, tmp_path):
+    path = shutil.copy(program, tmp_path / "memrec.db")
+    edit(path, """insert into raw_instruction (binary_id, offset, mode, symbol_id, srcline,
+                                               user_srcline)
+                  select binary_id, offset, mode, id, 'vector.h:9', 'mine.c:7'
+                  from (select s.*, (select mode from raw_instruction where symbol_id = s.id) mode
+                        from raw_symbol s where name = 'chase');
+                  update raw_site set instruction_id = (select max(id) from raw_instruction)
+                  where id = (select site_id from raw_sample r join samples s using (id)
+                              where sym = 'chase' order by s.addr)""")
+    start(terminal, "memrep --tui --sort=user_srcline,sym", "Table of")
+    answer(terminal, "/", "mine.c", "Table of.*with 'mine.c'")
+    lines = go(terminal, "a", "Source of").splitlines()
+    assert "mine.c:7" in lines[lines.index(current(terminal).rstrip()) - 2]
+
+
+def test_a_stripped_function_is_one_row_and_leads_to_its_code(terminal, program, tmp_path):
+    path = shutil.copy(program, tmp_path / "memrec.db")
+    edit(path, """update raw_instruction set span_id = symbol_id, symbol_id = null
+                  where symbol_id = (select id from raw_symbol where name = 'chase');
+                  update raw_symbol set name = 'bare+0x40' where name = 'chase'""")
+    samples = scalar(program, "select count(*) from samples where sym = 'chase'")
+    start(terminal)
+    terminal.press("2")
+    assert [int(row[1]) for row in rows(answer(terminal, "/", "bare", "Code of.*'bare'"))] == [
+        samples]
+    assert "mov" in go(terminal, "a", r"Source of bare\+0x40")
+    assert counted(go(terminal, "6", "Threads of")) == samples
 
 
 def test_a_function_leads_to_its_source_callers_and_struct(terminal, program):

@@ -227,6 +227,15 @@ def test_annotate_gives_time_waiting_and_description(large):
     assert "^ pointer chase" in memrep("-i", large, "--annotate=chase").stdout
 
 
+def test_annotate_shows_a_function_that_has_ticks_but_no_samples(only_stores):
+    assert not scalar(only_stores, "select count(*) from samples where sym = 'chase'")
+    rows = report(only_stores, "--annotate=CHASE")
+    assert {row["sym"] for row in rows} == {"chase"} and total(rows, "samples") == 0
+    assert total(rows, "cpu_time") == pytest.approx(
+        number(by_symbol(only_stores, "-F", "+cpu_time")["chase"]["cpu_time"]), abs=0.1)
+    assert "chase (" in memrep("-i", only_stores, "--annotate=chase").stdout
+
+
 def test_annotate_folds_exactly_what_unfold_shows(large):
     def instructions(text):
         return len(re.findall(r"^[ \d.%N/A]+  [0-9a-f]{4,}  [a-z]", text, re.M))

@@ -70,6 +70,14 @@ const struct key_value *choice_find(const GArray *choice, const char *key)
     return NULL;
 }
 
+const struct key_value *choice_find_alike(const GArray *choice, const char *key)
+{
+    const char *alike = !strcmp(key, "function")       ? "sym"
+                        : !strcmp(key, "user_srcline") ? "srcline"
+                                                       : key;
+    return choice_find(choice, key) ?: choice_find(choice, alike);
+}
+
 const char *choice_text(const GArray *choice, const char *key)
 {
     const struct key_value *found = choice_find(choice, key);

@@ -7,7 +7,8 @@
 #define TIME_KEY "time"
 
 /* The keys that place a sample in a function, in any code, and in a type. */
-#define FUNCTION_KEYS "sym,srcline,srcfile,outer_srcline,inlined,code_offset,addr"
+#define FUNCTION_KEYS \
+    "function,sym,srcline,user_srcline,srcfile,outer_srcline,inlined,code_offset,addr"
 #define CODE_KEYS FUNCTION_KEYS ",dso"
 #define TYPE_KEYS "type,typeoff,typecln,data_type,data_field,data_type_offset,data_type_id"
 
@@ -32,6 +33,8 @@ void choice_set(GArray *choice, struct key_value value);
 /* NULL if the key has no value here. */
 const struct key_value *choice_find(const GArray *choice, const char *key);
 const char *choice_text(const GArray *choice, const char *key);
+/* Falls back on the key that names the same but in stripped or inlined code. */
+const struct key_value *choice_find_alike(const GArray *choice, const char *key);
 
 /* `keys` is a comma-separated list. */
 bool is_among(const char *key, const char *keys);

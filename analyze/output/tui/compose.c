@@ -104,8 +104,10 @@ static bool find_costliest(const struct composer *composer, const struct tui_scr
 static bool find_subject(const struct composer *composer, struct tui_screen *screen, GError **error)
 {
     const struct screen_type *type = &screen_types[screen->kind];
-    g_autoptr(GString) values = g_string_new(choice_text(screen->choice, type->subject_key));
-    if (!values->len && !find_costliest(composer, screen, type->subject_key, values, error))
+    const struct key_value *chosen = choice_find_alike(screen->choice, type->subject_key);
+    g_autoptr(GString) values = g_string_new(chosen ? chosen->value.text : NULL);
+    bool was_chosen = values->len;
+    if (!was_chosen && !find_costliest(composer, screen, type->subject_key, values, error))
         return false;
     if (!values->len)
         return set_error(error, "none of these samples has %s",
@@ -114,9 +116,10 @@ static bool find_subject(const struct composer *composer, struct tui_screen *scr
                              ? "a known struct; types come from a program's debug information"
                              : "a function's name; names come from a program's symbols");
     g_autoptr(GArray) nothing = choice_new();
-    if (screen->kind != SCREEN_LINE_USES && !choice_text(screen->choice, type->subject_key))
+    if (screen->kind != SCREEN_LINE_USES && !was_chosen)
         screen_narrow(screen, nothing, values->str);
-    screen->focus = choice_text(screen->choice, "srcline");
+    screen->focus =
+        choice_text(screen->choice, "user_srcline") ?: choice_text(screen->choice, "srcline");
     if (type->lifted_keys)
         choice_remove(screen->choice, type->lifted_keys);
     if (screen->kind == SCREEN_LINE_USES) {

@@ -3,10 +3,12 @@
 
 #include "analyze/output/listings.h"
 #include "analyze/output/tui/reports.h"
+#include "util/short_names.h"
 
 enum {
     /* As a least width: the start of such a text says the most, so it runs off the screen. */
-    UNCUT = 1000
+    UNCUT = 1000,
+    WIDEST_NAME = 100,
 };
 
 static struct cell percent_or_blank(struct cost cost, double percent)
@@ -43,8 +45,10 @@ static void link_to_code(struct sheet *sheet, struct sheet_row *row,
                          const struct instruction_row *instruction)
 {
     GArray *choice = choice_new();
+    choice_add_text(choice, "user_srcline",
+                    sheet_keep(sheet, instruction->user_srcline ?: instruction->srcline));
     choice_add_text(choice, "srcline", sheet_keep(sheet, instruction->srcline));
-    choice_add_text(choice, "sym", sheet_keep(sheet, instruction->symbol));
+    choice_add_text(choice, "function", sheet_keep(sheet, instruction->symbol));
     choice_add_text(choice, "dso", sheet_keep(sheet, instruction->binary));
     sheet_row_stands_for(sheet, row, choice);
 }
@@ -55,6 +59,15 @@ static void add_source_line(struct sheet *sheet, const GArray *columns,
     const char *source = row->source ? row->source + strspn(row->source, " \t") : NULL;
     g_autofree char *text = g_strjoin("  ", row->srcline, source, NULL);
     link_to_code(sheet, add_within_table(sheet, columns, LOOK_STRONG, text), row);
+}
+
+static void add_user_line(struct sheet *sheet, const GArray *columns,
+                          const struct instruction_row *row)
+{
+    add_source_line(sheet, columns,
+                    &(struct instruction_row){row->symbol, row->binary,
+                                              .srcline = row->user_srcline,
+                                              .source = row->user_source});
 }
 
 static void add_instruction(struct sheet *sheet, const GArray *columns,
@@ -83,7 +96,8 @@ static void consider_opening_at_last(const struct sheet_filler *filler)
     bool in_focus[2];
     for (size_t at = 0; at < 2; at++)
         in_focus[at] = focus && rows[at]->percent > 0 && rows[at]->choice &&
-                       !g_strcmp0(choice_text(rows[at]->choice, "srcline"), focus);
+                       (!g_strcmp0(choice_text(rows[at]->choice, "user_srcline"), focus) ||
+                        !g_strcmp0(choice_text(rows[at]->choice, "srcline"), focus));
     if (in_focus[0] != in_focus[1] ? in_focus[1] : rows[1]->percent > rows[0]->percent)
         sheet->first_row = sheet->rows->len - 1;
 }
@@ -103,10 +117,11 @@ void sheet_read_annotation(const struct sheet_filler *filler, const struct annot
         &g_array_index(function->rows, struct instruction_row, function->first);
     const struct instruction_row *end = first + (function->end - function->first);
     sheet_add_break(sheet);
-    sheet_add_text(sheet, LOOK_STRONG, "%s (%s): %.2f%% of the cost", first->symbol,
-                   first->binary ?: "N/A", function->cost.overhead);
+    g_autofree char *name = name_shorten(first->symbol, WIDEST_NAME);
+    sheet_add_text(sheet, LOOK_STRONG, "%s (%s): %.2f%% of the cost", name, first->binary ?: "N/A",
+                   function->cost.overhead);
     const GArray *columns = sheet_add_table(sheet, headers, G_N_ELEMENTS(headers));
-    const char *srcline = NULL;
+    struct source_headings shown = {0};
     const struct access_profile *described = NULL;
     for (const struct instruction_row *row = first; row < end; row++) {
         size_t folded = annotation_fold_length(function, row);
@@ -114,12 +129,14 @@ void sheet_read_annotation(const struct sheet_filler *filler, const struct annot
             g_autofree char *text = g_strdup_printf("    ... %zu cold instructions", folded);
             add_within_table(sheet, columns, LOOK_FAINT, text)->is_fold = true;
             row += folded - 1;
-            srcline = NULL;
+            shown = (struct source_headings){0};
             continue;
         }
-        if (row->srcline && row->srcline != srcline && !filler->screen->hides_source)
+        struct source_headings headings = annotation_headings(row, &shown);
+        if (headings.user_srcline && !filler->screen->hides_source)
+            add_user_line(sheet, columns, row);
+        if (headings.srcline && !filler->screen->hides_source)
             add_source_line(sheet, columns, row);
-        srcline = row->srcline;
         add_instruction(sheet, columns, row);
         consider_opening_at_last(filler);
         if (row->description && instruction_is_hot(function, row) &&

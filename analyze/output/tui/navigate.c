@@ -13,7 +13,7 @@ static struct tui_screen *derive_from_row(const struct tui_session *session, enu
     if (row && row->choice)
         screen_narrow(screen, row->choice, row->label);
     else if (from->view == screen_types[SCREEN_CALLERS].view || from->kind == SCREEN_ANNOTATE)
-        choice_set(screen->choice, (struct key_value){"sym", {from->subject, .known = true}});
+        choice_set(screen->choice, (struct key_value){"function", {from->subject, .known = true}});
     /* Advice names the user's own line, and its samples may be in a header inlined there. */
     if (row && row->choice && !row->columns && kind != SCREEN_ANNOTATE)
         choice_remove(screen->choice, "srcline");
@@ -57,11 +57,11 @@ static enum screen_kind next_table(const struct tui_screen *screen)
     static const struct {
         enum screen_kind kind;
         const char *key;
-    } tables[] = {{SCREEN_CODE, "sym"},         {SCREEN_DATA, "data_map"},
-                  {SCREEN_FIELDS, "data_type"}, {SCREEN_LINES, "srcline"},
+    } tables[] = {{SCREEN_CODE, "function"},    {SCREEN_DATA, "data_map"},
+                  {SCREEN_FIELDS, "data_type"}, {SCREEN_LINES, "user_srcline"},
                   {SCREEN_LEVELS, "mem"},       {SCREEN_THREADS, "tid"}};
     for (size_t at = 0; at < G_N_ELEMENTS(tables); at++)
-        if (!choice_find(screen->choice, tables[at].key))
+        if (!choice_find_alike(screen->choice, tables[at].key))
             return tables[at].kind;
     return SCREEN_SAMPLES;
 }
@@ -102,7 +102,7 @@ void act_enter(struct tui_session *session, int unused)
         session_say(session, "This line stands for no samples");
     else if (screen->view == screen_types[SCREEN_CALLERS].view)
         act_open(session, screen->kind);
-    else if (!row->columns && choice_find(row->choice, "sym"))
+    else if (!row->columns && choice_find(row->choice, "function"))
         act_open(session, SCREEN_ANNOTATE);
     else
         narrow(session, row);

@@ -9,7 +9,7 @@ static void link_to_subject(struct sheet *sheet, struct sheet_row *row,
                             const struct finding *finding)
 {
     GArray *choice = choice_new();
-    choice_add_text(choice, "sym", sheet_keep(sheet, finding->subject.sym));
+    choice_add_text(choice, "function", sheet_keep(sheet, finding->subject.sym));
     choice_add_text(choice, "dso", sheet_keep(sheet, finding->subject.dso));
     choice_add_text(choice, "srcline", sheet_keep(sheet, finding->subject.srcline));
     sheet_row_stands_for(sheet, row, choice);

@@ -8,7 +8,8 @@ enum {
 };
 
 /* The keys that have their values as soon as a sample is stored. */
-#define EARLY_KEYS "sym,dso,code_offset,data_sym,data_map,data_region,tid,comm,tgid,mem,time"
+#define EARLY_KEYS \
+    "function,sym,dso,code_offset,data_sym,data_map,data_region,tid,comm,tgid,mem,time"
 
 extern const struct view view_advise, view_tables, view_sharing, view_annotate, view_layout,
     view_calls, view_dump;
@@ -19,17 +20,17 @@ extern const struct view view_advise, view_tables, view_sharing, view_annotate, 
     {                                                                     \
         name, &view_tables, sort_keys, .has_one_event = true, __VA_ARGS__ \
     }
-#define CALLS(name, order)                                                         \
-    {                                                                              \
-        name, &view_calls, .options = "--call-graph=" order, .subject_key = "sym", \
-                           .lifted_keys = CODE_KEYS, .has_one_event = true         \
+#define CALLS(name, order)                                                              \
+    {                                                                                   \
+        name, &view_calls, .options = "--call-graph=" order, .subject_key = "function", \
+                           .lifted_keys = CODE_KEYS, .has_one_event = true              \
     }
 
 // clang-format off
 const struct screen_type screen_types[SCREEN_KINDS] = {
     [SCREEN_ADVICE] = {"Advice", &view_advise, .needs_late_names = true},
-    [SCREEN_CODE] = TABLE("Code", "sym,dso"),
-    [SCREEN_LINES] = TABLE("Lines", "srcline,sym", .needs_late_names = true),
+    [SCREEN_CODE] = TABLE("Code", "function,dso"),
+    [SCREEN_LINES] = TABLE("Lines", "user_srcline,function", .needs_late_names = true),
     [SCREEN_DATA] = TABLE("Data", "data_range,data_sym,alloc_site,data_map,data_region"),
     [SCREEN_FIELDS] = TABLE("Fields", "data_type,data_field", .needs_late_names = true),
     [SCREEN_THREADS] = TABLE("Threads", "tid,comm,tgid"),
@@ -37,7 +38,7 @@ const struct screen_type screen_types[SCREEN_KINDS] = {
     [SCREEN_SHARING] = {"Sharing", &view_sharing, .shown = USE_COLUMNS, .needs_late_names = true},
     [SCREEN_TIME] = TABLE("Time", TIME_KEY),
     [SCREEN_KEYS] = TABLE("Table", "sym", .needs_late_names = true),
-    [SCREEN_ANNOTATE] = {"Source", &view_annotate, .subject_key = "sym",
+    [SCREEN_ANNOTATE] = {"Source", &view_annotate, .subject_key = "function",
                          .lifted_keys = FUNCTION_KEYS,
                          .needs_late_names = true},
     [SCREEN_LAYOUT] = {"Layout", &view_layout, .subject_key = "data_type", .lifted_keys = TYPE_KEYS,
@@ -150,6 +151,9 @@ void screen_narrow(struct tui_screen *screen, const GArray *choice, const char *
     for (guint at = 0; at < choice->len; at++)
         choice_set(screen->choice, g_array_index(choice, struct key_value, at));
     g_autofree char *name = name_shorten(label, WIDEST_LABEL);
+    const char *last = screen->trail ? g_strrstr(screen->trail, " > ") : NULL;
+    if (!g_strcmp0(last ? last + strlen(" > ") : screen->trail, name))
+        return;
     g_autofree char *trail = screen->trail ? g_strjoin(" > ", screen->trail, name, NULL) : NULL;
     screen->trail = g_intern_string(trail ?: name);
 }

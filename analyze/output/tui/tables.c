@@ -4,7 +4,8 @@
 #include "analyze/store/interactive.h"
 #include "util/container.h"
 
-/* In a table that is not of groups, the columns of these names say what a row stands for. */
+/* In a table that is not of groups, the columns of these names say what a row stands for. Their
+ * `sym` names stripped code too, as the key `function` does. */
 #define NAMING_COLUMNS "sym,dso,srcline,data_type,data_field,alloc_site"
 
 struct table_reader {
@@ -41,7 +42,7 @@ static GArray *choose_row(const struct table_reader *reader)
         for (guint at = 0; at < reader->columns->len; at++)
             if (reader->cells[at].kind == CELL_TEXT &&
                 !strcmp(column_at(reader->columns, at)->name, *key))
-                choice_add_text(choice, column_at(reader->columns, at)->name,
+                choice_add_text(choice, strcmp(*key, "sym") ? g_intern_string(*key) : "function",
                                 sheet_keep(sheet, without_arrow(reader->cells[at].text)));
     return choice;
 }
