@@ -234,7 +234,7 @@ static struct annotation describe_function(const struct annotator *annotator, st
     return function;
 }
 
-struct function {
+struct listed_function {
     uint64_t symbol;
     const char *name;
     const char *binary;
@@ -244,23 +244,23 @@ struct function {
 /* The named functions, the costliest first, and then those that have ticks but no samples. */
 static GArray *list_functions(const struct annotator *annotator)
 {
-    GArray *functions = g_array_new(false, false, sizeof(struct function));
+    GArray *functions = g_array_new(false, false, sizeof(struct listed_function));
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     const struct costs *costs = &annotator->by_symbol;
     for (size_t at = 0; at < costs->count; at++) {
-        struct function function = {costs_value(costs, at, SYMBOL).number,
-                                    costs_value(costs, at, SYMBOL + 1).text,
-                                    costs_value(costs, at, SYMBOL + 2).text, costs_of(costs, at)};
+        struct listed_function function = {
+            costs_value(costs, at, SYMBOL).number, costs_value(costs, at, SYMBOL + 1).text,
+            costs_value(costs, at, SYMBOL + 2).text, costs_of(costs, at)};
         if (function.name && g_hash_table_add(listed, GSIZE_TO_POINTER(function.symbol)))
             g_array_append_val(functions, function);
     }
     const struct groups *groups = annotator->by_time.groups;
     for (size_t at = 0; at < annotator->by_time.count; at++) {
         const uint64_t *row = groups_row(groups, at);
-        struct function function = {groups_part(groups, row, SYMBOL, 0).number,
-                                    groups_part(groups, row, FUNCTION, 0).text,
-                                    groups_part(groups, row, BINARY, 0).text,
-                                    {.mean = cell_none()}};
+        struct listed_function function = {groups_part(groups, row, SYMBOL, 0).number,
+                                           groups_part(groups, row, FUNCTION, 0).text,
+                                           groups_part(groups, row, BINARY, 0).text,
+                                           {.mean = cell_none()}};
         if (function.name && time_ranking_row(&annotator->by_time, at).cpu_time > 0 &&
             g_hash_table_add(listed, GSIZE_TO_POINTER(function.symbol)))
             g_array_append_val(functions, function);
@@ -273,7 +273,7 @@ static GHashTable *match_functions(const char *typed, const GArray *functions)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint at = 0; at < functions->len; at++)
-        g_ptr_array_add(names, (char *)g_array_index(functions, struct function, at).name);
+        g_ptr_array_add(names, (char *)g_array_index(functions, struct listed_function, at).name);
     g_autoptr(GHashTable) found = subject_match(typed, names);
     return g_hash_table_size(found) ? g_steal_pointer(&found) : NULL;
 }
@@ -283,7 +283,8 @@ static bool add_functions(struct annotator *annotator, const GArray *functions, 
 {
     bool as_text = report->shape == SHAPE_ALIGNED;
     for (guint at = 0; at < functions->len; at++) {
-        const struct function *listed = &g_array_index(functions, struct function, at);
+        const struct listed_function *listed =
+            &g_array_index(functions, struct listed_function, at);
         if (!g_hash_table_contains(wanted, listed->name))
             continue;
         struct instruction_row blank = {listed->name, .binary = listed->binary,
