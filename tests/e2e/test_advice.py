@@ -73,6 +73,17 @@ def test_a_look_up_in_a_called_function_is_prefetched_by_its_caller(tmp_path):
     assert row["sym"] == "weigh" and "the loop that calls this function" in row["advice"]
 
 
+def test_a_transpose_whose_column_fits_in_l2_is_not_tiled(tmp_path):
+    assert "interchange" not in fixes(record_case(tmp_path, "transpose"))
+
+
+def test_the_command_that_only_times_a_recording_is_not_advised(tmp_path):
+    path = record(tmp_path, "reuse_frames.c", "-g")
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("insert or replace into meta values ('target', 'pid 12')")
+    assert finding(path, "reuse")["advice"].endswith(" COMMAND")
+
+
 def test_the_chains_of_a_hash_table_are_a_search(tmp_path):
     assert "open-addressing" in finding(record_case(tmp_path, "chains"), "compact")["advice"]
 

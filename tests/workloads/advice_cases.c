@@ -59,6 +59,18 @@ static double calls(void)
     return sum;
 }
 
+/* A column of this fits in the second cache, and tiles make it slower. */
+static double transpose(void)
+{
+    double *from = allocate_huge(2 * SIDE * SIDE, sizeof *from), *to = from + SIDE * SIDE;
+    memset(from, 0, 2 * SIDE * SIDE * sizeof *from);
+    for (int round = 0; round < 60; round++, end_round())
+        for (int i = 0; i < SIDE; i++)
+            for (int j = 0; j < SIDE; j++)
+                to[i * SIDE + j] = from[j * SIDE + i];
+    return to[SIDE];
+}
+
 struct node {
     struct node *next;
     uint64_t key;
@@ -99,7 +111,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         double (*run)(void);
-    } cases[] = {{"tiles", tiles}, {"calls", calls}, {"chains", chains}};
+    } cases[] = {{"tiles", tiles}, {"calls", calls}, {"transpose", transpose}, {"chains", chains}};
     for (size_t at = 0; argc > 1 && at < sizeof cases / sizeof *cases; at++)
         if (!strcmp(argv[1], cases[at].name))
             printf("%f\n", cases[at].run());

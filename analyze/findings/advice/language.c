@@ -71,11 +71,20 @@ const struct language *language_of_program(const struct recording *recording)
                ?: languages;
 }
 
+const char *command_to_try(const struct recording *recording)
+{
+    const char *command = recording_meta(recording, "command");
+    const char *target = recording_meta(recording, "target");
+    /* Beside another target, the command only says how long to record. */
+    bool is_target = !target || g_str_has_prefix(target, "the command");
+    return command && is_target && !strchr(command, '\n') ? command : "COMMAND";
+}
+
 char *language_fill(const char *text, double number, const struct recording *recording)
 {
     GString *filled = g_string_new(text);
     g_autofree char *digits = g_strdup_printf("%.0f", number);
     g_string_replace(filled, "$N", digits, 0);
-    g_string_replace(filled, "$C", recording_meta(recording, "command") ?: "COMMAND", 1);
+    g_string_replace(filled, "$C", command_to_try(recording), 1);
     return g_string_free(filled, false);
 }

@@ -31,5 +31,8 @@ const struct language *language_of_line(const char *srcline);
 /* That of most of a recording's samples; C's if they do not tell. */
 const struct language *language_of_program(const struct recording *recording);
 
+/* The command that starts the profiled program, or COMMAND if no line can give it. */
+const char *command_to_try(const struct recording *recording);
+
 /* One of a language's texts, filled in. To be freed. */
 char *language_fill(const char *text, double number, const struct recording *recording);

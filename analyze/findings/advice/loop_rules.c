@@ -53,14 +53,25 @@ static void add_rest_of_loop(struct advisor *advisor, const struct hot_access *s
     }
 }
 
+static bool gains_from_new_order(const struct cache_model *caches,
+                                 const struct access_profile *profile)
+{
+    double room = profile->sweep_bytes * profile->crowding;
+    if (!room)
+        return false;
+    /* Tiles break up the streams, and that costs more than to read a column from L2. */
+    if (profile->code->swap_would_stride)
+        return room > caches->bytes[LEVEL_L2] / 2;
+    /* A column that fits in the first cache is short, or is a tile's already. */
+    return room > caches->bytes[LEVEL_L1] * 0.75;
+}
+
 void advise_on_loop_order(struct advisor *advisor)
 {
     FOR_HOT_ACCESSES(advisor, access)
     {
         const struct access_profile *profile = access->profile;
-        /* A column that fits in the first cache is short, or is a tile's already. */
-        if (profile->sweep_bytes * profile->crowding <= advisor->caches->bytes[LEVEL_L1] * 0.75 ||
-            access->is_explained)
+        if (access->is_explained || !gains_from_new_order(advisor->caches, profile))
             continue;
         bool tiles = profile->code->swap_would_stride;
         /* What is left is a stream. In the new order the compiler may vectorise the loop, too. */

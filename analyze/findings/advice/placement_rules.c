@@ -34,11 +34,10 @@ void advise_on_placement(struct advisor *advisor)
                        "A page goes to the node of the thread that first writes it, so let each "
                        "thread set up the part that it will use. Or keep the program to one node:");
         guint64 node = access->cpu_node.number;
-        g_ptr_array_add(
-            finding->details,
-            g_strdup_printf(
-                "numactl --cpunodebind=%" G_GUINT64_FORMAT " --membind=%" G_GUINT64_FORMAT " %s",
-                node, node, recording_meta(advisor->recording, "command") ?: "COMMAND"));
+        g_ptr_array_add(finding->details,
+                        g_strdup_printf("numactl --cpunodebind=%" G_GUINT64_FORMAT
+                                        " --membind=%" G_GUINT64_FORMAT " %s",
+                                        node, node, command_to_try(advisor->recording)));
     }
 }
 
