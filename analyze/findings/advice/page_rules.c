@@ -121,7 +121,7 @@ static void advise_on_tlb(struct advisor *advisor, struct huge_pages *huge, doub
         bool lines_fit = profile->footprint / profile->crowding < caches->bytes[LEVEL_L3] / 2 &&
                          !profile->sweep_bytes;
         struct cause cause = {"more pages than the TLB reaches", "huge-pages", "", access->percent,
-                              lines_fit ? gain_of(access, 0.2, 0.55) : gain_of(access, 0.1, 0.42)};
+                              lines_fit ? gain_of(access, 0.1, 0.55) : gain_of(access, 0, 0.4)};
         huge->tlb_percent += access->percent;
         struct finding *finding = add_huge_pages(advisor, huge, &cause, access);
         if (!finding)
