@@ -89,7 +89,8 @@ void note_verdict_limits(const struct waiting *waiting, const struct time_split 
         const char *what;
         const char *remedy;
     } gaps[GAPS] = {
-        [GAP_KERNEL] = {"ran in the kernel, which was not sampled", "record as root to see it"},
+        [GAP_KERNEL] = {"ran in the kernel, which was not sampled",
+                        "record as root with --source timer; memrec --check says what prevents it"},
         [GAP_UNREADABLE] = {"ran in code that could not be read", NULL},
         [GAP_INSTRUCTION] = {"fell where the instruction before the tick is not known", NULL},
         [GAP_ADDRESS] = {"is at accesses whose addresses could not be found",

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import (MEMREC, committed_samples, memrec, meta, need_program, need_root,
+from harness import (MEMREC, MEMREP, committed_samples, memrec, meta, need_program, need_root,
                      ordinary_user, query, report, run, scalar, wait_until, workload)
 from known_answers import MISSING, score, worst_share_error
 from stretches import marked_lines, stretches
@@ -73,6 +73,8 @@ def test_cost_is_cpu_time_and_sleep_costs_nothing():
 def test_system_calls_and_faults_are_kernel_time():
     record("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=8000")
     assert scalar(DB, "select total(cost) from samples") < 0.25 * meta(DB)["cpu_ns"]
+    said = run(MEMREP, DB, "--waiting")
+    assert "memrec --check" in said.stdout + said.stderr
     record(workload("fixed_work.c"), "fault")
     assert waiting()["page faults"] > 40 and waiting()["memory"] < 25
 
@@ -102,7 +104,8 @@ def test_nothing_is_sampled_before_the_delay_is_over():
     assert scalar(DB, "select count(*) from ticks") == meta(DB)["cpu_ns"] == 0
 
 
-@pytest.mark.parametrize("case", ["waits", "signals", "devices", "pipe", "socket", "thread-execs"])
+@pytest.mark.parametrize("case", ["waits", "signals", "devices", "pipe", "socket", "messages",
+                                  "splice", "thread-execs"])
 def test_system_calls_are_undisturbed(case):
     record(workload("undisturbed.c"), case, timeout=60)
 

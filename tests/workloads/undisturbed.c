@@ -1,4 +1,5 @@
 /* undisturbed CASE: exits with 0 if its system calls behave as they do in a program left alone. */
+#define _GNU_SOURCE 1
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -120,6 +121,62 @@ static void transfers(int is_socket)
     EXPECT(wait(&status) > 0 && status == 0);
 }
 
+/* Each side waits for the other in turn, while ignored signals arrive. */
+static void messages(void)
+{
+    enum {
+        COUNT = 512,
+        SIZE = BYTES / COUNT,
+        ROUNDS = 4
+    };
+    static struct mmsghdr headers[COUNT];
+    static struct iovec parts[COUNT];
+    int ends[2], status;
+    EXPECT(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+    for (uint32_t at = 0; at < BYTES / 4; at++)
+        sent[at] = at;
+    pid_t child = fork();
+    close(ends[!!child]);
+    start_sender(SIGURG);
+    for (int at = 0; at < COUNT; at++) {
+        parts[at] = (struct iovec){(char *)(child ? received : sent) + at * SIZE, SIZE};
+        headers[at].msg_hdr = (struct msghdr){.msg_iov = &parts[at], .msg_iovlen = 1};
+    }
+    for (int round = 0; round < ROUNDS; round++) {
+        if (child) {
+            memset(received, 0, BYTES);
+            usleep(round % 2 * 30000);
+            EXPECT(recvmmsg(ends[0], headers, COUNT, 0, NULL) == COUNT);
+            EXPECT(!memcmp(received, sent, BYTES));
+        } else {
+            EXPECT(sendmmsg(ends[1], headers, COUNT / 2, 0) == COUNT / 2);
+            usleep(30000);
+            EXPECT(sendmmsg(ends[1], headers + COUNT / 2, COUNT / 2, 0) == COUNT / 2);
+        }
+    }
+    EXPECT(!child || (waitpid(child, &status, 0) == child && status == 0));
+}
+
+/* The pipe holds more than the socket does, so the call waits for the slow reader. */
+static void splices(void)
+{
+    enum {
+        SIZE = 1 << 20
+    };
+    int ends[2], source[2];
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    if (!fork()) {
+        close(ends[1]);
+        while (read(ends[0], received, SIZE / 16) > 0)
+            usleep(5000);
+        _exit(0);
+    }
+    start_sender(SIGURG);
+    EXPECT(pipe(source) == 0 && fcntl(source[1], F_SETPIPE_SZ, SIZE) >= SIZE);
+    EXPECT(write(source[1], sent, SIZE) == SIZE);
+    EXPECT(splice(source[0], NULL, ends[1], NULL, BYTES, 0) == SIZE);
+}
+
 static void *exec_true(void *unused)
 {
     execlp("true", "true", unused);
@@ -137,6 +194,10 @@ int main(int argc, char **argv)
         devices();
     } else if (!strcmp(name, "pipe") || !strcmp(name, "socket")) {
         transfers(*name == 's');
+    } else if (!strcmp(name, "messages")) {
+        messages();
+    } else if (!strcmp(name, "splice")) {
+        splices();
     } else if (!strcmp(name, "thread-execs")) {
         pthread_create(&(pthread_t){0}, NULL, exec_true, NULL);
         pause();

@@ -1,6 +1,7 @@
 #include "record/sources/ptrace/system_calls.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <limits.h>
 #include <signal.h>
@@ -21,6 +22,7 @@
 enum {
     /* The kernel's ERESTARTNOHAND: it repeats the call, or gives EINTR if a handler runs. */
     RESTART_UNLESS_HANDLED = 514,
+    RESTART_IF_ASKED = 512, /* Its ERESTARTSYS. */
     SYSCALL_LENGTH = 2,
     CODE_SEGMENT_64 = 0x33,
     CLOSE_32 = 6,
@@ -33,7 +35,7 @@ const bool system_calls_are_resumed = true;
 
 struct resumed_call {
     struct user_regs_struct original; /* As the program is to find them, with the result so far. */
-    uint64_t piece;                   /* The bytes that the present call is to transfer. */
+    uint64_t piece;                   /* The bytes or messages that the present call is to move. */
     int64_t deadline_us;              /* Of a wait; 0 for a transfer. */
     enum {
         CALL_PREPARED,
@@ -163,6 +165,38 @@ static uint64_t plan_buffer_transfer(pid_t tid, struct user_regs_struct *call)
     return call->rdx = rest.iov_len;
 }
 
+/* For sendmmsg and recvmmsg, which count messages. */
+static uint64_t plan_messages(pid_t tid, struct user_regs_struct *call)
+{
+    uint64_t done = call->rax, count = (uint32_t)call->rdx;
+    if (call->orig_rax == SYS_sendmmsg) {
+        /* On a stream, the last message that was counted may have been sent only in part. */
+        if (kind_of_file(tid, (int)call->rdi) == FILE_STREAM_SOCKET)
+            return 0;
+        count = MIN(count, IOV_MAX);
+        call->r10 |= MSG_NOSIGNAL;
+    } else {
+        struct timespec left = {.tv_sec = 1}; /* The kernel counts the timeout down in place. */
+        if (call->r8)
+            tracee_memory_read(tid, call->r8, &left, sizeof(left));
+        if (call->r10 & (MSG_WAITFORONE | MSG_OOB) || (!left.tv_sec && !left.tv_nsec))
+            return 0;
+    }
+    if (call->r10 & MSG_DONTWAIT)
+        return 0;
+    call->rsi += done * sizeof(struct mmsghdr);
+    return call->rdx = count - done;
+}
+
+/* A splice waits for a socket to take all that the pipe holds, but not for more to enter it. */
+static uint64_t plan_splice(pid_t tid, struct user_regs_struct *call)
+{
+    if (kind_of_file(tid, (int)call->rdx) != FILE_STREAM_SOCKET)
+        return 0;
+    call->r9 |= SPLICE_F_NONBLOCK;
+    return call->r8 -= call->rax;
+}
+
 /* Turns a call that has ended into the next piece of its transfer. Returns its size, or 0. */
 static uint64_t plan_transfer(pid_t tid, struct user_regs_struct *call)
 {
@@ -177,6 +211,11 @@ static uint64_t plan_transfer(pid_t tid, struct user_regs_struct *call)
         return kind_of_file(tid, (int)call->rdi) == FILE_PIPE_OR_TERMINAL ? 0 : (call->r10 -= done);
     case SYS_copy_file_range:
         return call->r8 -= done;
+    case SYS_splice:
+        return plan_splice(tid, call);
+    case SYS_sendmmsg:
+    case SYS_recvmmsg:
+        return plan_messages(tid, call);
     default:
         return plan_buffer_transfer(tid, call);
     }
@@ -242,7 +281,10 @@ static bool end_piece(pid_t tid, struct resumed_call *call, int64_t result)
 {
     call->original.rax += (uint64_t)MAX(result, 0);
     struct user_regs_struct next = call->original;
-    call->piece = (uint64_t)result == call->piece ? plan_transfer(tid, &next) : 0;
+    /* A recvmmsg that is cut short leaves the cause in its socket, for the next call to return. */
+    bool is_stale_error =
+        next.orig_rax == SYS_recvmmsg && (result == -RESTART_IF_ASKED || result == -EINTR);
+    call->piece = (uint64_t)result == call->piece || is_stale_error ? plan_transfer(tid, &next) : 0;
     call->stage = CALL_PREPARED;
     if (call->piece)
         call_again(tid, next);
