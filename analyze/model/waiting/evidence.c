@@ -219,7 +219,7 @@ bool waiting_gather_evidence(struct waiting *waiting, GError **error)
         MIN((uint64_t)state->sample_limit + state->tick_limit, threads * LONGEST_GAP);
     gatherer->table_bits = MIN(g_bit_storage(8 * remembered + 1), LARGEST_TABLE_BITS);
     gatherer->line_shift = g_bit_storage(recording->cache_line_size) - 1;
-    g_autofree struct thread_clock *clocks = gatherer->clocks =
+    g_autofree struct thread_clock *clocks G_GNUC_UNUSED = gatherer->clocks =
         g_new0(struct thread_clock, threads + 1);
     g_autofree struct last_seen *tables = gatherer->lines =
         g_new0(struct last_seen, 2 << gatherer->table_bits);

@@ -150,8 +150,9 @@ static bool encode_paths(struct profile_writer *writer, GString *out, GError **e
 {
     const struct groups *groups = writer->paths.groups;
     g_autofree bool *used = writer->used = g_new0(bool, writer->paths.instruction_limit + 1UL);
-    g_autoptr(GArray) stack = writer->stack = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GString) scratch = writer->scratch = g_string_new(NULL);
+    g_autoptr(GArray) stack G_GNUC_UNUSED = writer->stack =
+        g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GString) scratch G_GNUC_UNUSED = writer->scratch = g_string_new(NULL);
     profile_encoder_init(&writer->encoder, out);
     for (size_t event = 0; event < groups->table_count; event++)
         for (size_t at = 0; at < groups->tables[event].count; at++)

@@ -25,7 +25,7 @@ struct screen_load {
 
 static void watch(struct screen_load *load, struct recording *recording)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&load->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&load->lock);
     if (load->recording)
         recording_resume(load->recording);
     load->recording = recording;
@@ -84,13 +84,13 @@ bool load_is_over(const struct screen_load *load)
 
 unsigned load_progress(struct screen_load *load)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&load->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&load->lock);
     return load->recording ? recording_progress(load->recording) : 0;
 }
 
 void load_cancel(struct screen_load *load)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&load->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&load->lock);
     load->is_cancelled = true;
     if (load->recording)
         recording_cancel(load->recording);
