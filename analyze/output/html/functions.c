@@ -23,7 +23,7 @@ struct listed_access {
     const char *inlined;
 };
 
-struct listed_function {
+struct page_function {
     uint64_t symbol;
     GArray *accesses; /* struct listed_access */
 };
@@ -32,8 +32,8 @@ struct lister {
     struct recording *recording;
     const struct facet *code, *lines, *instructions; /* `lines` may be NULL. */
     const struct waiting *waiting;
-    struct listed_function functions[MOST_FUNCTIONS]; /* By row of `code`. */
-    bool *is_listed;                                  /* By row of `instructions`. */
+    struct page_function functions[MOST_FUNCTIONS]; /* By row of `code`. */
+    bool *is_listed;                                /* By row of `instructions`. */
     GStringChunk *texts;
     struct code_reader *reader;
     struct source_text *sources;
@@ -137,7 +137,7 @@ static json_t *describe_instructions(const struct lister *lister, const GArray *
 }
 
 /* The text of each line, by file.c:12. */
-static json_t *describe_source(const struct lister *lister, const struct listed_function *function)
+static json_t *describe_source(const struct lister *lister, const struct page_function *function)
 {
     json_t *texts = json_object();
     for (guint at = 0; lister->sources && at < function->accesses->len; at++) {
@@ -161,7 +161,7 @@ static json_t *describe_source(const struct lister *lister, const struct listed_
 
 static json_t *describe_function(const struct lister *lister, uint32_t row, GError **error)
 {
-    const struct listed_function *function = &lister->functions[row];
+    const struct page_function *function = &lister->functions[row];
     GArray *accesses = function->accesses;
     g_array_sort(accesses, compare_rows);
     g_array_sort(g_array_set_size(accesses, MIN(accesses->len, MOST_SAMPLED)), compare_offsets);
