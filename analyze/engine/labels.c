@@ -44,7 +44,7 @@ static struct cell place(const struct label *label, char letter, struct datum na
     if (!name.text && !address.known)
         return cell_none();
     if (label->as_perf)
-        g_string_append_len(label->scratch, (char[]){'[', letter, ']', ' '}, 4);
+        g_string_append_printf(label->scratch, "[%c] ", letter);
     if (!name.text) {
         append_hex(label->scratch, address.number, ADDRESS_DIGITS);
         return word(label);
