@@ -1,5 +1,6 @@
 """memrep --advise, on programs with a known fix. `scripts/bench advice` times the fixes."""
 import contextlib
+import ctypes.util
 import os
 import random
 import re
@@ -100,6 +101,41 @@ def test_the_advised_command_for_reuse_ends_the_faults(tmp_path):
     advice = finding(record(tmp_path, "reuse_frames.c", "-g"), "reuse")["advice"]
     setting = re.search(r"GLIBC_TUNABLES=\S+", advice)[0]
     assert "reuse" not in fixes(record(tmp_path, "reuse_frames.c", "-g", command=["env", setting]))
+
+
+def test_jemalloc_gets_its_own_setting_which_ends_the_faults(tmp_path):
+    library = ctypes.util.find_library("jemalloc") or pytest.skip("needs libjemalloc")
+    flags = ("-g", "-Wl,--no-as-needed", f"-l:{library}")
+    advice = finding(record(tmp_path, "reuse_frames.c", *flags), "reuse")["advice"]
+    command = ["env", re.search(r"MALLOC_CONF=\S+", advice)[0]]
+    assert "GLIBC_TUNABLES" not in advice
+    assert "reuse" not in fixes(record(tmp_path, "reuse_frames.c", *flags, command=command))
+
+
+def test_advice_on_a_standard_container_is_placed_in_the_program(tmp_path):
+    path = record(tmp_path, "compact_map.cpp", "-g", "-fno-inline")
+    places = [row["srcline"] for row in report(path, "--advise")]
+    assert places and places[0].startswith("compact_map.cpp:")
+
+
+def test_a_system_library_is_not_told_to_prefetch_in_its_loop(tmp_path):
+    path = record(tmp_path, "prefetch_rows.c", "-g")
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("update raw_binary set path = '/usr/lib/librows.so' where name glob '*rows*'")
+    assert "prefetch" not in fixes(path)
+
+
+def test_java_is_advised_in_its_own_terms(tmp_path):
+    path = record(tmp_path, "reuse_frames.c")
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("update raw_binary set name = 'libjvm.so' where name glob '*frames*'")
+        db.execute("update raw_symbol set name = 'os::commit_memory' where name = 'main'")
+    printed = memrep("-i", path, "--advise").stdout
+    assert "reuse the JVM's memory" in printed and "JAVA_TOOL_OPTIONS" in printed
+
+
+def test_a_long_stride_is_no_element_to_split(tmp_path):
+    assert "split" not in fixes(record_case(tmp_path, "leaps"))
 
 
 def test_huge_pages_are_advised_until_the_advised_command_is_used(tmp_path):

@@ -106,12 +106,31 @@ static double chains(void)
     return found;
 }
 
+/* Steps through plain numbers by a long stride, which a mask wraps around. */
+static double leaps(void)
+{
+    enum {
+        COUNT = 1 << 25,
+        LEAP = 81001
+    };
+    double *numbers = allocate_huge(COUNT, sizeof *numbers), sum = 0;
+    memset(numbers, 0, COUNT * sizeof *numbers);
+    end_round();
+    for (uint64_t turn = 0; turn < COUNT; turn++)
+        sum += numbers[turn * LEAP & (COUNT - 1)];
+    return sum;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         double (*run)(void);
-    } cases[] = {{"tiles", tiles}, {"calls", calls}, {"transpose", transpose}, {"chains", chains}};
+    } cases[] = {{"tiles", tiles},
+                 {"calls", calls},
+                 {"transpose", transpose},
+                 {"chains", chains},
+                 {"leaps", leaps}};
     for (size_t at = 0; argc > 1 && at < sizeof cases / sizeof *cases; at++)
         if (!strcmp(argv[1], cases[at].name))
             printf("%f\n", cases[at].run());

@@ -24,6 +24,14 @@ static APART void *obtain_or_exit(size_t size)
     return memory;
 }
 
+static APART void *obtain_aligned(size_t size)
+{
+    void *memory = NULL;
+    if (posix_memalign(&memory, 4096, size) || !memory)
+        abort();
+    return memory;
+}
+
 static inline __attribute__((always_inline)) void *xrealloc(void *old, size_t size)
 {
     return realloc(old, size) ?: (abort(), NULL);
@@ -67,6 +75,7 @@ int main(void)
     use("small", obtain(200), 200);                /* small */
     use("large", obtain(100000), 100000);          /* large */
     use("nested", obtain_or_exit(300), 300);       /* nested */
+    use("aligned", obtain_aligned(800), 800);      /* aligned */
     use("inlined", xrealloc(obtain(8), 400), 400); /* inlined */
     use("initialised", make_text(500), 500);
     use("filled", make_filled(600), 600);

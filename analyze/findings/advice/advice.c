@@ -42,6 +42,9 @@ const char *advisor_site(struct advisor *advisor, const char *site)
 
 const char *advisor_allocation(struct advisor *advisor, const char *site)
 {
+    /* HotSpot maps its heap itself, so that site says nothing of the Java program. */
+    if (site && !advisor->language->uses_malloc && g_str_has_prefix(site, "os::"))
+        return "the JVM's memory";
     return site ? advisor_text(advisor, "the data allocated %s", advisor_site(advisor, site))
                 : NULL;
 }
@@ -55,11 +58,13 @@ const char *advisor_reach(struct advisor *advisor, const struct hot_access *acce
                               : advisor_text(advisor, "from %s", level);
 }
 
-/* A system library is no place to make a change, but its caller or its data's allocation may be. */
+/* A library is no place to make a change, but its caller or its data's allocation may be. */
 static void give_place(struct finding *finding, const struct hot_access *access)
 {
     struct finding_subject *subject = &finding->subject;
-    const char *site = access->is_in_library && !access->caller ? access->alloc_site : NULL;
+    /* A template's caller is most often another template. */
+    bool prefers_site = access->is_in_library ? !access->caller : access->is_in_template;
+    const char *site = prefers_site ? access->alloc_site : NULL;
     const char *line = site && site_has_line(site) ? strrchr(site, ' ') : NULL;
     subject->data = g_strdup(access->data);
     if (line) {

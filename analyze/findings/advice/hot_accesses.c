@@ -169,7 +169,8 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
         advisor->recording->connection, SQL_ON_TABLES,
         "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
         "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
-            "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*' FROM raw_instruction i "
+            "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*', "
+                  "has_own_line = 0 FROM raw_instruction i "
                   "LEFT JOIN raw_symbol y ON y.id = ifnull(symbol_id, span_id) LEFT JOIN "
                   "raw_binary "
                   "b ON b.id = i.binary_id "
@@ -189,6 +190,7 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
         for (int at = 0; at < (int)G_N_ELEMENTS(names); at++)
             *names[at] = column_text(advisor, row, at);
         access->is_in_library = sqlite3_column_int(row, G_N_ELEMENTS(names));
+        access->is_in_template = sqlite3_column_int(row, G_N_ELEMENTS(names) + 1);
         access->srcline = access->is_in_library ? NULL : access->srcline;
     }
     access->language = language_of_line(access->srcline) ?: advisor->language;

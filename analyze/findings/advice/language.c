@@ -4,18 +4,12 @@
 
 #include "schema/reader.h"
 
-#define WITH_MALLOC                                                                           \
-    .huge_pages_trial = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $C",                           \
-    .keeping_trial =                                                                          \
-        "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x1000000000 $C", \
-    .uses_malloc = true
-
 static const struct language languages[] = {
     {" c h cc cpp cxx hpp hh tcc ", .align = "alignas($N)",
      .prefetch = "__builtin_prefetch(address_of_round(i + $N));",
      .write_prefetch = "__builtin_prefetch(address_of_round(i + $N), 1);",
      .huge_pages = "madvise(MADV_HUGEPAGE)", .debug_option = "-g", .pools = "an array or an arena",
-     WITH_MALLOC},
+     .uses_malloc = true},
     {" rs ",
      {"#[repr(C)] struct $T {", " $F: $T,", " } // "},
      .align = "#[repr(align($N))]",
@@ -23,21 +17,21 @@ static const struct language languages[] = {
      .huge_pages = "libc::madvise(MADV_HUGEPAGE)",
      .debug_option = "debug = true in Cargo's profile",
      .pools = "one Vec",
-     WITH_MALLOC},
+     .uses_malloc = true},
     {" go ",
      {"type $T struct {", " $F $T;", " } // "},
      .huge_pages = "syscall.Madvise(MADV_HUGEPAGE)",
-     .keeping_trial = "GOGC=400 $C",
+     .trials.keeping = "GOGC=400 $C",
      .debug_option = "no -s or -w in -ldflags",
      .pools = "one slice"},
     {" f for f77 f90 f95 f03 f08 ",
      {"type $T;", " $T :: $F;", " end type ! "},
      .debug_option = "-g",
      .pools = "one allocatable array",
-     WITH_MALLOC},
+     .uses_malloc = true},
     {" java kt scala ", .align = "@Contended and -XX:-RestrictContended",
-     .huge_pages_trial = "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages $C",
-     .keeping_trial = "JAVA_TOOL_OPTIONS=-XX:MaxHeapFreeRatio=100 $C",
+     .trials.huge_pages = "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages $C",
+     .trials.keeping = "JAVA_TOOL_OPTIONS=-XX:MaxHeapFreeRatio=100 $C",
      .pools = "arrays of primitives"},
 };
 
@@ -69,6 +63,27 @@ const struct language *language_of_program(const struct recording *recording)
     bool has_row = row && sqlite3_step(row) == SQLITE_ROW;
     return language_of_line(has_row ? (const char *)sqlite3_column_text(row, 0) : NULL)
                ?: languages;
+}
+
+struct trials language_trials(const struct language *language, const struct recording *recording)
+{
+    if (!language->uses_malloc)
+        return language->trials;
+    /* Of whole CPUs, which have no CPU time of a target, it may be any process's allocator. */
+    const char *allocator =
+        recording_meta(recording, "cpu_ns") ? recording_meta(recording, "allocator") : NULL;
+    /* Without thp:always, its calloc clears memory by giving the pages back. */
+    if (!g_strcmp0(allocator, "jemalloc"))
+        return (struct trials){"MALLOC_CONF=thp:always $C",
+                               "MALLOC_CONF=dirty_decay_ms:-1,oversize_threshold:0,thp:always $C"};
+    if (allocator)
+        return (struct trials){0};
+    /* glibc has asked for huge pages on request since 2.35. */
+    const char *version = recording_meta(recording, "libc_version");
+    bool has_setting = !version || strverscmp(version, "2.35") >= 0;
+    return (struct trials){
+        has_setting ? "GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $C" : NULL,
+        "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x1000000000 $C"};
 }
 
 const char *command_to_try(const struct recording *recording)

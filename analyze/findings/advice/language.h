@@ -10,6 +10,12 @@ struct declaration_words {
     const char *end; /* Up to the text of a comment. */
 };
 
+/* Commands that try a change with none to the source. */
+struct trials {
+    const char *huge_pages;
+    const char *keeping; /* Makes the allocator keep what is freed. */
+};
+
 /* In the texts, $N stands for a number, and $C for the recorded command. */
 struct language {
     const char *suffixes; /* Of its source files, each between spaces. */
@@ -18,8 +24,7 @@ struct language {
     const char *prefetch;       /* For the round that is $N ahead. */
     const char *write_prefetch; /* If it differs. */
     const char *huge_pages;     /* The call that asks for them. */
-    const char *huge_pages_trial;
-    const char *keeping_trial; /* Makes the allocator keep what is freed. */
+    struct trials trials;       /* Of its own heap, unless it uses malloc. */
     const char *debug_option;
     const char *pools; /* What keeps objects together. */
     bool uses_malloc;  /* So --heap finds its allocations. */
@@ -30,6 +35,9 @@ const struct language *language_of_line(const char *srcline);
 
 /* That of most of a recording's samples; C's if they do not tell. */
 const struct language *language_of_program(const struct recording *recording);
+
+/* Those that the recorded program's allocator heeds. */
+struct trials language_trials(const struct language *language, const struct recording *recording);
 
 /* The command that starts the profiled program, or COMMAND if no line can give it. */
 const char *command_to_try(const struct recording *recording);

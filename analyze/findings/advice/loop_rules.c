@@ -170,6 +170,9 @@ void advise_on_prefetching(struct advisor *advisor)
             (profile->pattern != PATTERN_INDIRECT && profile->pattern != PATTERN_COMPUTED) ||
             profile->code->is_prefetched || !access->language->prefetch)
             continue;
+        /* The loop would have to change, and a system library's is not the user's. */
+        if (access->is_in_library && profile->code->loop != NO_LOOP)
+            continue;
         const char *obstacle = find_obstacle(advisor, access);
         if (!obstacle)
             continue;

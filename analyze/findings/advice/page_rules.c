@@ -57,13 +57,6 @@ static void close_huge_pages(const struct huge_pages *huge)
     }
 }
 
-/* glibc has asked for huge pages on request since 2.35. */
-static bool has_malloc_setting(const struct recording *recording)
-{
-    const char *version = recording_meta(recording, "libc_version");
-    return !version || strverscmp(version, "2.35") >= 0;
-}
-
 static void word_huge_pages(struct advisor *advisor, struct finding *finding,
                             const struct hot_access *access)
 {
@@ -75,8 +68,8 @@ static void word_huge_pages(struct advisor *advisor, struct finding *finding,
             finding->details,
             g_strdup("echo madvise | sudo tee /sys/kernel/mm/transparent_hugepage/enabled"));
     const struct language *language = access->language;
-    bool has_trial = language->huge_pages_trial && !access->variable &&
-                     (!language->uses_malloc || has_malloc_setting(advisor->recording));
+    const char *trial = language_trials(language, advisor->recording).huge_pages;
+    bool has_trial = trial && !access->variable;
     const char *call = language->huge_pages
                            ? advisor_text(advisor, "Call %s on %s before it is first used. ",
                                           language->huge_pages, memory)
@@ -87,7 +80,7 @@ static void word_huge_pages(struct advisor *advisor, struct finding *finding,
                                            : "This tries huge pages");
     g_ptr_array_add(
         finding->details,
-        has_trial ? language_fill(language->huge_pages_trial, 0, advisor->recording)
+        has_trial ? language_fill(trial, 0, advisor->recording)
                   : g_strdup("echo always | sudo tee /sys/kernel/mm/transparent_hugepage/enabled"));
 }
 
@@ -139,14 +132,17 @@ static void word_reuse(struct advisor *advisor, struct finding *finding,
                        const struct hot_access *place)
 {
     finding->title = g_strdup_printf("reuse %s", data_name(place));
+    const struct language *language = place->language;
+    const char *trial = language_trials(language, advisor->recording).keeping;
     finding_advise(
-        finding,
-        "Allocate it once and keep it, in place of freeing it and allocating it again%s. "
-        "%s keeps it with no change to the source:",
-        place->alloc_site || !place->language->uses_malloc ? "" : " (--heap names the place)",
-        place->language->uses_malloc ? "If it comes from malloc, this" : "This");
-    g_ptr_array_add(finding->details,
-                    language_fill(place->language->keeping_trial, 0, advisor->recording));
+        finding, "Allocate it once and keep it, in place of freeing it and allocating it again%s%s",
+        place->alloc_site || !language->uses_malloc ? "" : " (--heap names the place)",
+        !trial ? ""
+        : language->uses_malloc
+            ? ". If it comes from malloc, this keeps it with no change to the source:"
+            : ". This keeps it with no change to the source:");
+    if (trial)
+        g_ptr_array_add(finding->details, language_fill(trial, 0, advisor->recording));
 }
 
 static bool advise_on_fault_place(struct advisor *advisor, struct huge_pages *huge,

@@ -8,6 +8,7 @@
 enum {
     MOST_LISTED_FIELDS = 6,
     WIDEST_ALIGNMENT = 8,
+    LARGEST_GUESSED_ELEMENT = 4096, /* Bytes. A longer stride passes over elements. */
 };
 
 /* The fields of one type that the hot loops use. */
@@ -249,7 +250,8 @@ static void advise_on_struct(struct advisor *advisor, struct hot_access *access,
     const struct access_profile *profile = access->profile;
     /* A walk down columns uses the rest of each line in the next columns. */
     bool is_stream = profile->pattern == PATTERN_STRIDED && profile->stride &&
-                     profile->used_bytes && !profile->sweep_bytes;
+                     profile->used_bytes && !profile->sweep_bytes &&
+                     (use->hot || llabs(profile->stride) <= LARGEST_GUESSED_ELEMENT);
     bool is_scattered = profile->pattern >= PATTERN_INDIRECT && use->hot && profile->code;
     uint64_t size = is_stream ? (uint64_t)llabs(profile->stride) : use->hot ? use->type->size : 0;
     struct cause cause = {"little of each line is used", "split", access->data ?: access->sym ?: "",

@@ -1,5 +1,7 @@
 #include "record/program/heap/wrappers.h"
 
+#include <string.h>
+
 #include "arch/arch.h"
 #include "arch/conventions.h"
 
@@ -78,12 +80,59 @@ static void follow(struct wrapper_search *search, struct allocation_path path)
     }
 }
 
+/* The local variable whose address is the call's first argument, as a store to it. */
+static struct uop find_result_slot(const struct conventions *conventions,
+                                   const struct code_span *function, uint64_t return_address)
+{
+    struct uop slots[GENERAL_REGISTER_LIMIT] = {0}; /* By the register that points to it. */
+    uint64_t stack = UOP_BIT(conventions->instructions->stack_pointer), frames = stack;
+    struct lifted lifted;
+    for (uint64_t at = function->start; at < return_address; at += lifted.length) {
+        uint64_t offset = at - function->start;
+        if (offset >= function->size ||
+            !conventions->instructions->lift(function->bytes + offset, function->size - offset, at,
+                                             false, &lifted))
+            break;
+        if (at + lifted.length == return_address)
+            return slots[conventions->first_argument];
+        if (lifted.flow == FLOW_CALL)
+            memset(slots, 0, sizeof slots);
+        for (const struct uop *op = lifted.uops; op < lifted.uops + lifted.uop_count; op++) {
+            if (!uop_writes_register(op) || op->dst >= GENERAL_REGISTER_LIMIT)
+                continue;
+            bool is_sum =
+                op->code == UOP_ADDRESS && op->b == UOP_ZERO && op->a < GENERAL_REGISTER_LIMIT;
+            if (is_sum && frames & UOP_BIT(op->a)) {
+                slots[op->dst] =
+                    (struct uop){UOP_STORE, .a = op->a, .size = sizeof(void *), .imm = op->imm};
+                frames |= UOP_BIT(op->dst) & conventions->preserved;
+            } else {
+                slots[op->dst] = is_sum && !op->imm ? slots[op->a] : (struct uop){0};
+                frames = (frames & ~UOP_BIT(op->dst)) | stack;
+            }
+        }
+    }
+    return (struct uop){0};
+}
+
+static bool only_returns(const struct conventions *conventions, const struct code_span *function,
+                         struct allocation_path path)
+{
+    struct wrapper_search search = {conventions, .function = function};
+    follow(&search, path);
+    return search.returns_it && !search.uses_it;
+}
+
 bool function_only_passes_on(const struct code_span *function, uint64_t return_address)
 {
-    struct wrapper_search search = {conventions_of(arch_host()), .function = function};
-    if (!search.conventions || !function->bytes || function->size > LONGEST_WRAPPER)
+    const struct conventions *conventions = conventions_of(arch_host());
+    if (!conventions || !function->bytes || function->size > LONGEST_WRAPPER)
         return false;
-    uint64_t result = UOP_BIT(search.conventions->result);
-    follow(&search, (struct allocation_path){return_address, result, .derived = result});
-    return search.returns_it && !search.uses_it;
+    uint64_t result = UOP_BIT(conventions->result);
+    /* malloc returns the address, and posix_memalign leaves it in a variable. */
+    struct uop slot = find_result_slot(conventions, function, return_address);
+    return only_returns(conventions, function,
+                        (struct allocation_path){return_address, result, .derived = result}) ||
+           only_returns(conventions, function,
+                        (struct allocation_path){return_address, .spill = slot});
 }

@@ -34,6 +34,14 @@ bool binary_is_library(const char *path)
                                  "/libc++abi.so", "/libgfortran.so", "/libstd-"));
 }
 
+const char *allocator_of_binary(const char *path)
+{
+    return strstr(path, "/libjemalloc")   ? "jemalloc"
+           : strstr(path, "/libtcmalloc") ? "tcmalloc"
+           : strstr(path, "/libmimalloc") ? "mimalloc"
+                                          : NULL;
+}
+
 static bool is_cxx_library(const char *mangled)
 {
     /* Namespace std, its abbreviated classes, its const members, and the operators. */

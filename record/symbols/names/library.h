@@ -9,6 +9,9 @@ bool source_is_library(const char *path);
 /* A shared library of the C, C++, Fortran or Rust runtime. */
 bool binary_is_library(const char *path);
 
+/* The name of the allocator, if this library replaces malloc; else NULL. */
+const char *allocator_of_binary(const char *path);
+
 /* A function of the C++ or Rust library, which may have the program's code inlined in it. */
 bool symbol_is_library(const char *mangled);
 

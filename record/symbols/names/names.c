@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "record/symbols/names/library.h"
 #include "record/symbols/names/spans.h"
 #include "record/symbols/names/state.h"
 #include "util/files.h"
@@ -271,6 +272,9 @@ void names_observe(struct names *names, const struct record *record, struct proc
         return;
     if (map->protection == PROT_NONE)
         map->reserved_end = map->end;
+    const char *allocator = map->protection & PROT_EXEC ? allocator_of_binary(map->path) : NULL;
+    if (allocator)
+        writer_set_meta(names->writer, "allocator", sql_text(allocator));
     if (g_pattern_match_simple("/*jit-*.dump", map->path)) {
         struct binary *compiled = compiled_binary(names, process);
         jit_map_use_dump(compiled->jit, map->path, record->time);
