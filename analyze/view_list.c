@@ -5,13 +5,15 @@
 #include "util/error.h"
 
 /* If options select several, the first is checked against the rest. */
-#define VIEWS(X)                                                                                 \
-    X(diff)                                                                                      \
-    X(tables)                                                                                    \
-    X(html)                                                                                      \
-    X(pprof)                                                                                     \
-    X(layout) X(annotate) X(sharing) X(folded) X(regions) X(calls) X(tracepoints) X(sql) X(dump) \
-        X(waiting) X(advise) X(overview)
+#define VIEWS(X) \
+    X(diff)      \
+    X(tables)    \
+    X(html)      \
+    X(pprof)     \
+    X(layout)    \
+    X(annotate)  \
+    X(sharing)   \
+    X(folded) X(regions) X(calls) X(tracepoints) X(sql) X(dump) X(waiting) X(advise) X(overview)
 
 #define DECLARE(name) extern const struct view view_##name;
 #define LIST(name) &view_##name,

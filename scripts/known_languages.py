@@ -80,8 +80,8 @@ def judge(recording: Path, language: str, printed: str) -> "collections.Counter[
                           "where addr not null and data_region is not 'stack'").fetchall()
     for address, type_name, field, site, cost in rows:
         array = next((each for each in arrays if each.field_at(address)), None)
-        owner = array.type if array else next((name for name in sites if is_type(type_name, name)),
-                                              None)
+        typed = next((name for name in sites if is_type(type_name, name)), None)
+        owner = array.type if array else typed
         if array:
             add("type", field, is_type(type_name, array.type)
                 and str(field).split(".")[0] == array.field_at(address), cost)

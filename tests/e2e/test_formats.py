@@ -70,7 +70,8 @@ def test_reports_keep_what_the_release_printed(name, upgraded, in_folder):
 @each_format
 def test_old_and_new_merge_and_compare(path, in_folder):
     memrec("--resolve", shutil.copy(path, "new.db"))
-    alone, both = (report(path, *more, "-s", "sym,caller,region") for more in ([], ["-i", "new.db"]))
+    alone, both = (report(path, *more, "-s", "sym,caller,region")
+                   for more in ([], ["-i", "new.db"]))
     assert [2 * int(row["samples"]) for row in alone] == [int(row["samples"]) for row in both]
     assert "walk" in memrep("--diff", path, "-i", "new.db", "-s", "sym").stdout
 

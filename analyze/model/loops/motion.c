@@ -233,7 +233,8 @@ struct linear moving_part(const struct loop_round *round, const struct linear *v
     return part;
 }
 
-static bool holds_index(const struct loop_round *round, const struct linear *address, unsigned depth)
+static bool holds_index(const struct loop_round *round, const struct linear *address,
+                        unsigned depth)
 {
     for (uint32_t term = 0; term < address->count; term++) {
         const struct unknown *index = round_unknown(round, address->unknowns[term]);

@@ -82,7 +82,8 @@ static void add_up_sites(struct waiting *waiting)
                 continue;
             double before = time_split_waiting(&split);
             add_site_time(&split, waiting, site, evidence, site->ns[evidence]);
-            site->waits[evidence] = (float)((time_split_waiting(&split) - before) / site->ns[evidence]);
+            site->waits[evidence] =
+                (float)((time_split_waiting(&split) - before) / site->ns[evidence]);
         }
         struct instruction_time *instruction = &waiting->instructions[site->instruction];
         instruction->memory_ns += split.kinds[TIME_MEMORY];

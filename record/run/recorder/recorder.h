@@ -13,8 +13,8 @@
  * destroy. `viewer` may be NULL.
  */
 bool record_live(const struct recorder_settings *settings, struct child *child,
-                 struct signals *signals, struct output *output, struct companion *viewer, struct binaries **binaries,
-                 GError **error);
+                 struct signals *signals, struct output *output, struct companion *viewer,
+                 struct binaries **binaries, GError **error);
 
 /* The command that is to load the library of --heap, or NULL. Beside --pid, one only sets the time.
  */
