@@ -7,6 +7,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC analyze record PkgConfig::CMOCKA)
 target_compile_definitions(test_support PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+# cmocka 2 deprecates assert_in_range, and cmocka 1.1 lacks what replaces it.
+target_compile_options(test_support PUBLIC -Wno-deprecated-declarations)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})

@@ -164,7 +164,7 @@ static void play_aux(struct player *player, const uint64_t *numbers, const char 
     for (size_t at = 0; at < size; at++)
         bytes[at] =
             g_ascii_xdigit_value(digits[2 * at]) << 4 | g_ascii_xdigit_value(digits[2 * at + 1]);
-    for (int waited = 0; !is_enabled(player, event); waited++, g_usleep(1000))
+    for (unsigned waited = 0; !is_enabled(player, event); waited++, g_usleep(1000))
         if (waited > PATIENCE_MS)
             g_error("the recorder does not enable the SPE event again");
     uint64_t body[] = {fake_aux_write(event, bytes, size), size, numbers[1]};

@@ -170,7 +170,10 @@ UOP_SEPARATE int take_turn(struct run_ahead *run, uint32_t turn)
 /* A bpf_loop callback: returns 1 to end the loop. */
 static long next_turn(uint32_t turn, struct run_ahead **context)
 {
-    return take_turn(*context, turn) ? 0 : 1;
+    int goes_on = take_turn(*context, turn);
+    /* Newer clangs know that it is 0 or 1 and would only flip it. The verifier does not know. */
+    __asm__ volatile("" : "+r"(goes_on));
+    return goes_on ? 0 : 1;
 }
 
 /* Forgets the last tick's copies of memory, and checks the code at which this one landed. */
