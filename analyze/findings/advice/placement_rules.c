@@ -123,10 +123,10 @@ void advise_on_chases(struct advisor *advisor)
         bool is_search = code->link == LINK_CHOSEN || code->outer.kind >= MOTION_COMPUTED ||
                          code->exits > code->copies ||
                          (code->is_straight && code->data_branches > code->copies);
-        /* A walk within the caches starts again between ticks, so only its speed shows it
-         * scattered. */
+        /* A short walk starts again between ticks, so only its speed shows that it is scattered. */
+        bool is_long = profile->footprint > 0.6 * advisor->caches->bytes[LEVEL_L3];
         bool is_slow = 2 * profile->round_cycles > profile->latency * code->copies;
-        if (profile->level < (is_slow || (is_chase && is_search) ? LEVEL_L3 : LEVEL_RAM))
+        if (profile->level < (is_long || is_slow || (is_chase && is_search) ? LEVEL_L3 : LEVEL_RAM))
             continue;
         size_t walk = !is_chase ? 2 : is_search;
         struct cause cause = {"scattered nodes", "compact", access->data ?: access->sym ?: "", access->percent,

@@ -14,6 +14,7 @@ enum {
     CYCLES_BETWEEN_DIVIDES = 4,
     FORWARDING_CYCLES = 4,
     ACCESSES_A_CYCLE = 3,
+    STORES_A_CYCLE = 2,
     BYTES_A_CYCLE = 64,
 };
 
@@ -124,6 +125,10 @@ static double issue_cycles(const struct loop_round *round, const struct instruct
         const struct lifted *lifted = round_instruction(round, at);
         instructions += lifted->flow != FLOW_BRANCH; /* It goes with its comparison. */
         divider += lifted->divides_floats ? CYCLES_BETWEEN_DIVIDES : 0;
+        cache_cycles +=
+            lifted->access_count && lifted->accesses[0].op == OP_LOAD && lifted->accesses[0].writes
+                ? 1.0 / STORES_A_CYCLE
+                : 0;
         atomics += lifted->access_count && lifted->accesses[0].locked;
     }
     return MAX(MAX(instructions / costs->issue_width, MAX(divider, 1)),

@@ -6,6 +6,7 @@
 static const double RAM_LATENCY_NS = 110;
 static const double RAM_BYTES_A_NS = 16;
 static const double MISSES_IN_FLIGHT = 12;
+static const double MOST_L3_BYTES_A_CPU = 8 << 20;
 static const double FIRST_TLB_ENTRIES = 64;
 static const double FIRST_TLB_MISS_CYCLES = 7;
 
@@ -47,6 +48,10 @@ void cache_model_init(struct cache_model *caches, const struct recording *record
         .ghz = ghz,
         .is_typical = !recording_meta_number(r, "l1_cache_bytes"),
     };
+    /* A guest with few CPUs reports its host's whole last cache, and has only a share of it. */
+    uint32_t cpus = 0;
+    if (reader_id_limit(r->reader, "raw_cpu", "cpu", &cpus, NULL) && cpus > 1)
+        caches->bytes[LEVEL_L3] = MIN(caches->bytes[LEVEL_L3], MOST_L3_BYTES_A_CPU * MAX(cpus, 4));
     caches->bytes[LEVEL_L2] = MAX(caches->bytes[LEVEL_L2], caches->bytes[LEVEL_L1]);
     caches->bytes[LEVEL_L3] = MAX(caches->bytes[LEVEL_L3], caches->bytes[LEVEL_L2]);
 }
