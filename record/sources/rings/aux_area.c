@@ -15,7 +15,7 @@ enum {
 /* By ring: the descriptor of its first event with `uses_aux`, or -1. */
 static int *find_owners(const struct ring_set *rings, const struct descriptors *descriptors)
 {
-    int *owners = g_new(int, rings->count);
+    int *owners = g_new0(int, rings->count);
     for (guint at = 0; at < rings->count; at++)
         owners[at] = -1;
     for (guint at = descriptors->all->len; at--;) {
@@ -71,7 +71,7 @@ static int map_areas(struct ring_set *rings, const int *owners, size_t size)
     int cause = 0;
     for (guint at = 0; at < rings->count && !cause; at++) {
         struct ring *ring = &rings->rings[at];
-        if (owners[at] < 0)
+        if (owners[at] < 0 || !ring->control)
             continue;
         ring->control->aux_offset = getpagesize() + ring->size;
         ring->control->aux_size = ring->aux_size = size;
