@@ -145,7 +145,7 @@ def test_a_warning_has_the_shares_of_its_tab(show, tmp_path):
 
 def test_an_allocation_site_is_one_row(show, recording):
     edit(recording, """delete from raw_range; delete from raw_variable;
-        insert into raw_object values (1, 1, 0, 64);
+        insert into raw_object (id, instruction_id, start, size) values (1, 1, 0, 64);
         update raw_sample set object_id = 1 where addr not null""")
     (site, samples, mappings), = query(recording, """select alloc_site, count(*),
         count(distinct data_map) from samples where alloc_site not null group by 1""")

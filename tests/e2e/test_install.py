@@ -74,7 +74,7 @@ def test_man_page(prefix, command):
     (["memrep", "--sort", "=", "sym,local_w"], ["sym,local_weight"]),
     (["memrep", "-s", "+dcache"], ["+dcacheline"]),
     (["memrep", "--order-"], ["--order-by"]),
-    (["memrec", "--source", "="], ["auto", "hardware", "timer"]),
+    (["memrec", "--source", "="], ["auto", "hardware", "timer", "ptrace"]),
     (["memrec", "-t", "load,s"], ["load,store"])])
 def test_bash_completion(prefix, words, expected):
     script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '

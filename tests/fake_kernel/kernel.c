@@ -1,6 +1,7 @@
 /* The system calls. A descriptor is an eventfd, so that it can be polled and closed. */
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -50,10 +51,13 @@ gint64 scripted_time_us(void)
     return limit ? MIN(now, limit) : now;
 }
 
+/* Only the rounds of draining are held back: --heap must match the real clock with the TSC. */
 uint64_t scripted_sample_time_ns(void)
 {
+    char thread[16] = "";
+    pthread_getname_np(pthread_self(), thread, sizeof(thread));
     uint64_t limit = (uint64_t)kernel.clock_limit_us * 1000, now = real_sample_time_ns();
-    return limit ? MIN(now, limit) : now;
+    return limit && g_str_equal(thread, "memrec-drain") ? MIN(now, limit) : now;
 }
 
 static int fail(int code)

@@ -69,6 +69,9 @@ static enum caller_role role_of(struct names *names, struct process *process,
     if (map && (binary_is_library(map->path) || strstr(map->path, "/" HEAP_NEW_LIBRARY)))
         return CALLER_WRAPPER;
     const char *symbol = names_function_at(names, process, call);
+    /* Operator new is no site, though the program may have written its own. */
+    if (symbol && (g_str_has_prefix(symbol, "_Znw") || g_str_has_prefix(symbol, "_Zna")))
+        return CALLER_WRAPPER;
     if (symbol_is_library(symbol))
         return CALLER_TEMPLATE;
     g_autofree char *name = symbol ? symbol_function_name(symbol) : NULL;
