@@ -16,7 +16,6 @@
 
 enum {
     BUSY_TIMEOUT_MS = 5000,
-    LONG_LOG_BYTES = 8 << 20,
     LONGEST_VALUE = 16 << 20,
     LONGEST_VALUE_IN_FILE_VIEW = 1024,
     /* A row takes at least a two-byte pointer, a length and an id. */
@@ -168,23 +167,6 @@ static void set_limits(struct connection *connection, enum sql_kind kind)
     sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH,
                   confined ? LONGEST_VALUE_IN_FILE_VIEW : LONGEST_VALUE);
     sqlite3_set_authorizer(connection->db, confined ? allow_only_plain_reads : NULL, NULL);
-}
-
-void reader_release_log(struct reader *reader)
-{
-    struct connection *connection = &reader->connections[0];
-    const char *path = sqlite3_db_filename(connection->db, "main");
-    struct stat log;
-    if (stat(sqlite3_filename_wal(path), &log) || log.st_size < LONG_LOG_BYTES)
-        return;
-    set_limits(connection, SQL_ON_TABLES);
-    sqlite3_exec(connection->db, "COMMIT; BEGIN", NULL, NULL, NULL);
-    sqlite3 *db = NULL;
-    if (!sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL)) {
-        recording_distrust(db);
-        sqlite3_exec(db, "PRAGMA synchronous = OFF; PRAGMA wal_checkpoint", NULL, NULL, NULL);
-    }
-    sqlite3_close(db);
 }
 
 bool reader_recount(struct reader *reader, GError **error)

@@ -47,13 +47,6 @@ void reader_close(struct reader *reader);
 /* Checks the file and takes the snapshot. */
 bool reader_begin(struct reader *reader, GError **error);
 
-/*
- * For a reader that is about to be replaced. SQLite reuses a log only if it was copied into the
- * main file while no snapshot was held. So this gives up the snapshot and copies a long log, if it
- * may.
- */
-void reader_release_log(struct reader *reader);
-
 /* Hides the stored totals, on the first connection, behind those of the samples as they are. */
 bool reader_recount(struct reader *reader, GError **error);
 

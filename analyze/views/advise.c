@@ -1,15 +1,14 @@
 /* The advice: for people as a numbered list, and for programs as a table. */
-#include "analyze/views/advise.h"
-
 #include "analyze/findings/advice/advice.h"
 #include "analyze/findings/verdict.h"
 #include "analyze/views/view.h"
 
 enum {
-    TEXT_WIDTH = 76
+    ADVICE_COLUMNS = 11,
+    TEXT_WIDTH = 76,
 };
 
-const struct table_column advice_columns[ADVICE_COLUMNS] = {
+static const struct table_column advice_columns[ADVICE_COLUMNS] = {
     {"rank", "Rank", 0, true},
     {"cause", "Cause", 0, false},
     {"fix", "Fix", 0, false},
@@ -23,7 +22,7 @@ const struct table_column advice_columns[ADVICE_COLUMNS] = {
     {"advice", "Advice", 0, false},
 };
 
-bool advice_fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED)
+static bool advice_fill(struct row_sink *sink, void *data, GError **error G_GNUC_UNUSED)
 {
     const GPtrArray *advice = data;
     for (guint at = 0; at < advice->len && !sink->stopped; at++) {

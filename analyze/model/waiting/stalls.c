@@ -150,7 +150,7 @@ static void judge_in_loop(const struct waiting *waiting, uint32_t index,
     const struct instruction_costs *costs = &waiting->caches.instructions;
     struct access_profile *profile = &waiting->accesses[index];
     struct access_state *access = &waiting->state->accesses[index];
-    double hit = profile->hit_cycles = access_round_cycles(profile->code, costs, costs->load);
+    double hit = access_round_cycles(profile->code, costs, costs->load);
     /* A round that seems much faster than it can be was measured across a restart. */
     double measured = profile->round_cycles =
         totals->round_cycles > hit / 2 ? totals->round_cycles : 0;

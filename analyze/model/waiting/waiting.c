@@ -87,7 +87,6 @@ static void add_up_sites(struct waiting *waiting)
         }
         struct instruction_time *instruction = &waiting->instructions[site->instruction];
         instruction->memory_ns += split.kinds[TIME_MEMORY];
-        instruction->contention_ns += split.kinds[TIME_CONTENTION];
         if (site->kind == TIME_MEMORY && instruction->access)
             add_split(&waiting->accesses[instruction->access - 1].time, &split);
         add_split(&waiting->whole, &split);

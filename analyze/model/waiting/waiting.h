@@ -75,7 +75,6 @@ struct access_profile {
 
     const struct access_code *code; /* NULL if it was not studied. */
     double round_cycles;            /* Measured. */
-    double hit_cycles;              /* Of a round in which every access hits, at the least. */
     double loop_ns;                 /* The time of its whole loop. */
 
     bool writes;
@@ -92,7 +91,6 @@ struct instruction_time {
     bool in_kernel;
     double ns;
     double memory_ns;
-    double contention_ns;
 };
 
 struct waiting {

@@ -46,11 +46,6 @@ json_t *value_address(uint64_t address)
     return json_sprintf("0x%" PRIx64, address);
 }
 
-json_t *value_parts(double part, double whole, double steps)
-{
-    return value_number(part > 0 && whole > 0 ? fmax(1, round(steps * part / whole)) : 0);
-}
-
 json_t *value_lines(const GPtrArray *lines)
 {
     json_t *array = json_array();

@@ -16,9 +16,6 @@ json_t *value_number(double number);
 /* As text, because JavaScript's numbers hold only 53 bits. */
 json_t *value_address(uint64_t address);
 
-/* `part` in `steps`ths of `whole`: shorter than a fraction, and 0 only if `part` is. */
-json_t *value_parts(double part, double whole, double steps);
-
 /* The cost that the summary ranks by. */
 static inline double ranked_cost(const struct summary *summary, const struct sums *sums)
 {
