@@ -86,7 +86,6 @@ static void add_up_sites(struct waiting *waiting)
                 (float)((time_split_waiting(&split) - before) / site->ns[evidence]);
         }
         struct instruction_time *instruction = &waiting->instructions[site->instruction];
-        instruction->memory_ns += split.kinds[TIME_MEMORY];
         if (site->kind == TIME_MEMORY && instruction->access)
             add_split(&waiting->accesses[instruction->access - 1].time, &split);
         add_split(&waiting->whole, &split);

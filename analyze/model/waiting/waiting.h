@@ -90,7 +90,6 @@ struct instruction_time {
     uint32_t access_size;
     bool in_kernel;
     double ns;
-    double memory_ns;
 };
 
 struct waiting {
