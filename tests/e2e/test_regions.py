@@ -179,7 +179,10 @@ def test_a_process_that_is_met_before_main_reports_to_the_memrec_that_started_it
         guest = start_memrec("--pid", stretches(process.stdout.readline())[0].pid,
                              "-o", "memrec.db")
         wait_until(lambda: committed_samples("memrec.db") >= 0 and
-                   "duration_ns" in meta("memrec.db"))
+                   "recorder_cpu_ns" in meta("memrec.db"))
+        # The process's maps are handled in the second round, which a later commit must follow.
+        first = meta("memrec.db")["recorder_cpu_ns"]
+        wait_until(lambda: meta("memrec.db")["recorder_cpu_ns"] != first)
         process.communicate("\n", timeout=60)
         guest.communicate(timeout=60)
     assert counts() == ({} if is_launched else {"early": 1})
