@@ -8,7 +8,7 @@ import pytest
 
 from harness import (MEMREC, ROOT, committed_samples, memrec, memrep, meta, need_program,
                      need_root, need_timer, query, report, run, scalar, start_memrec, wait_until,
-                     workload)
+                     wait_until_attached, workload)
 from stretches import TIMER, sampled, stretches
 
 pytestmark = pytest.mark.usefixtures("in_folder")
@@ -178,11 +178,7 @@ def test_a_process_that_is_met_before_main_reports_to_the_memrec_that_started_it
                           env={**os.environ, "REGIONS_HESITATE": "1"}) as process:
         guest = start_memrec("--pid", stretches(process.stdout.readline())[0].pid,
                              "-o", "memrec.db")
-        wait_until(lambda: committed_samples("memrec.db") >= 0 and
-                   "recorder_cpu_ns" in meta("memrec.db"))
-        # The process's maps are handled in the second round, which a later commit must follow.
-        first = meta("memrec.db")["recorder_cpu_ns"]
-        wait_until(lambda: meta("memrec.db")["recorder_cpu_ns"] != first)
+        wait_until_attached("memrec.db")
         process.communicate("\n", timeout=60)
         guest.communicate(timeout=60)
     assert counts() == ({} if is_launched else {"early": 1})
