@@ -8,6 +8,7 @@
 enum {
     FEWEST_OBSERVATIONS = 4,
     FEWEST_SPEEDS = 6,
+    FEWEST_DIRECTIONS = 16,
     /* A loop that covers fewer lines than this pays for where it starts, not for its stride. */
     SHORT_RUN_LINES = 3,
     FASTEST_BYTES_A_NS = 4096,
@@ -57,6 +58,19 @@ static double address_speed(const struct access_state *access)
             g_array_append_val(speeds, access->observations[at].speed);
     double speed = 2 * speeds->len >= access->observation_count ? steady_speed(speeds) : 0;
     return fabs(speed) < FASTEST_BYTES_A_NS ? speed : 0;
+}
+
+/* A busy machine changes a walk's speed, but not its direction. Scattered steps go both ways. */
+static bool moves_one_way(const struct access_state *access)
+{
+    uint32_t steps = 0, up = 0;
+    for (uint32_t at = 0; at < access->observation_count; at++) {
+        const struct observation *observation = &access->observations[at];
+        steps += observation->step != 0;
+        up += observation->step && observation->speed > 0;
+    }
+    return steps >= FEWEST_DIRECTIONS && 2 * steps >= access->observation_count &&
+           MAX(up, steps - up) >= 0.8 * steps;
 }
 
 struct recurrence {
@@ -351,7 +365,7 @@ static void describe_access(const struct waiting *waiting, uint32_t index)
         sorted[at] = access->observations[at].address;
     qsort(sorted, count, sizeof(*sorted), compare_addresses);
     access->speed = address_speed(access);
-    profile->is_in_order = access->speed;
+    profile->is_in_order = access->speed || moves_one_way(access);
     bool is_stream = access->speed || (profile->code && profile->code->motion.kind == MOTION_STEPS);
     if (count >= FEWEST_OBSERVATIONS)
         profile->footprint = find_footprint(sorted, count, is_stream, size);

@@ -78,7 +78,7 @@ struct access_profile {
     double loop_ns;                 /* The time of its whole loop. */
 
     bool writes;
-    bool is_in_order;  /* Its addresses move steadily one way. */
+    bool is_in_order;  /* Its addresses move one way. */
     bool is_short_run; /* Its loop ends within a few lines; `pattern` is of the first. */
 };
 
