@@ -264,9 +264,9 @@ void kernel_perf_unmap(void *memory, size_t size)
     munmap(memory, size);
 }
 
-/* It ticks every 8 ns. */
+/* It ticks every 8 ns, also while the recorder's clock stands still. */
 struct counter_reading kernel_read_counter(void)
 {
-    uint64_t ticks = ((uint64_t)g_get_monotonic_time() * 1000 - kernel.boot_time) / 8;
+    uint64_t ticks = ((uint64_t)real_time_us() * 1000 - kernel.boot_time) / 8;
     return (struct counter_reading){ticks, kernel.boot_time + 8 * ticks};
 }
