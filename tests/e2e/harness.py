@@ -132,13 +132,6 @@ def committed_samples(path):
         return -1
 
 
-def wait_until_attached(path):
-    """A running process's maps are handled in the second round, and a meter writes once a round."""
-    wait_until(lambda: committed_samples(path) >= 0 and "recorder_cpu_ns" in meta(path))
-    first = meta(path)["recorder_cpu_ns"]
-    wait_until(lambda: meta(path)["recorder_cpu_ns"] != first)
-
-
 @contextlib.contextmanager
 def ordinary_user(*programs):
     """Gives a folder that holds copies of the programs, and `run` options for a user without

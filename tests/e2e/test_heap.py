@@ -275,6 +275,7 @@ def test_program_built_with_address_sanitizer_runs():
                             env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}))
 
 
+@pytest.mark.alone
 def test_a_recorder_of_all_processes_takes_nothing_away():
     need_root("CPU-wide events")
     everything = start_memrec("--no-probe", "-a", "-o", "all.db")

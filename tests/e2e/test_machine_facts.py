@@ -81,6 +81,7 @@ def test_cpu_time_includes_the_kernel_for_an_ordinary_user_and_adds_up():
         assert str(facts["cpu_ns"] + meta("other.db")["cpu_ns"]) in total.replace(",", "")
 
 
+@pytest.mark.alone
 def test_whole_cpus_have_no_cpu_time():
     need_root("to sample whole CPUs")
     memrec("--source=timer", "-a", "true")

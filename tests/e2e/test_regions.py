@@ -8,7 +8,7 @@ import pytest
 
 from harness import (MEMREC, ROOT, committed_samples, memrec, memrep, meta, need_program,
                      need_root, need_timer, query, report, run, scalar, start_memrec, wait_until,
-                     wait_until_attached, workload)
+                     workload)
 from stretches import TIMER, sampled, stretches
 
 pytestmark = pytest.mark.usefixtures("in_folder")
@@ -151,6 +151,7 @@ def test_reports():
     assert "memrec.h" in memrep("--regions", status=1).stderr
 
 
+@pytest.mark.alone
 def test_a_running_process_can_be_recorded_twice():
     need_root("to write to a process that is not memrec's child, whatever Yama says")
     program = workload("regions.c", "-O2", "-s")
@@ -170,6 +171,7 @@ def test_a_running_process_can_be_recorded_twice():
 
 
 @pytest.mark.parametrize("is_launched", [True, False])
+@pytest.mark.alone
 def test_a_process_that_is_met_before_main_reports_to_the_memrec_that_started_it(is_launched):
     need_root("to write to a process that is not memrec's child, whatever Yama says")
     launcher = [MEMREC, *TIMER, "-o", "first.db"] if is_launched else []
@@ -178,11 +180,29 @@ def test_a_process_that_is_met_before_main_reports_to_the_memrec_that_started_it
                           env={**os.environ, "REGIONS_HESITATE": "1"}) as process:
         guest = start_memrec("--pid", stretches(process.stdout.readline())[0].pid,
                              "-o", "memrec.db")
-        wait_until_attached("memrec.db")
+        wait_until(lambda: committed_samples("memrec.db") >= 0)
         process.communicate("\n", timeout=60)
         guest.communicate(timeout=60)
     assert counts() == ({} if is_launched else {"early": 1})
     assert not is_launched or query("first.db", "select count from regions") == [(1,)]
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("is_launched", [True, False])
+def test_a_second_recorder_says_why_it_has_no_regions(is_launched):
+    need_root("to write to a process that is not memrec's child, whatever Yama says")
+    launcher = [MEMREC, *TIMER, "-o", "first.db"] if is_launched else []
+    with subprocess.Popen([*launcher, workload("regions.c"), "serve"], text=True,
+                          stdout=subprocess.PIPE) as process:
+        pid = stretches(process.stdout.readline())[0].pid
+        first = process if is_launched else start_memrec("--pid", pid, "-o", "first.db")
+        try:
+            wait_until(lambda: committed_samples("first.db") >= 0)
+            messages = memrec(*TIMER, "--pid", pid, "true").stderr
+        finally:
+            os.kill(pid, signal.SIGKILL)
+            first.communicate(timeout=60)
+    assert f"the memrec with pid {first.pid} has them" in messages and counts() == {}
 
 
 def test_lost_markers_are_reported_and_give_no_wrong_times():
@@ -209,6 +229,7 @@ def test_the_channel_does_not_fill_once_memrec_is_killed():
     assert int(recorder.communicate("\n", timeout=60)[0].split()[-1]) < 32 << 10
 
 
+@pytest.mark.alone
 def test_regions_after_the_duration_are_not_counted():
     need_root("to write to a process that is not memrec's child, whatever Yama says")
     with subprocess.Popen([workload("regions.c"), "serve"], stdout=subprocess.PIPE) as process:

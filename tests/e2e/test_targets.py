@@ -79,6 +79,7 @@ def test_pid_list_as_pidof_prints_it():
         == sorted((family.pid,) for family in families)
 
 
+@pytest.mark.alone
 def test_all_cpus_names_processes_that_were_running():
     need_root("CPU-wide events")
     family = waiting_family()

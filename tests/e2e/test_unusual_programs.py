@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import (MEMREC, memrec, memrep, meta, need_program, need_root, need_timer, query,
-                     run, scalar, wait_until_attached, workload)
+from harness import (MEMREC, committed_samples, memrec, memrep, meta, need_program, need_root,
+                     need_timer, query, run, scalar, wait_until, workload)
 from stretches import TIMER, marked_lines, sampled, stretches
 
 pytestmark = pytest.mark.usefixtures("in_folder")
@@ -72,6 +72,7 @@ def test_all_works_under_a_filter_that_memrec_has_too():
 @pytest.mark.parametrize("before, after, memrecs, is_recorded", [
     ("deny-socket", "brief", "brief", False), ("brief", "deny-socket", "brief", False),
     ("deny-reboot", "brief", "deny-reboot", True)])
+@pytest.mark.alone
 def test_a_running_process_with_a_filter(before, after, memrecs, is_recorded):
     need_root("to write to a process that is not memrec's child, whatever Yama says")
     with subprocess.Popen([restricted(), before, "wait", *[after] * (after != "brief"), "work"],
@@ -80,7 +81,7 @@ def test_a_running_process_with_a_filter(before, after, memrecs, is_recorded):
         recorder = subprocess.Popen(
             [restricted(), memrecs, "exec", MEMREC, *TIMER, "--pid", str(process.pid)],
             stderr=subprocess.PIPE, text=True)
-        wait_until_attached("memrec.db")
+        wait_until(lambda: committed_samples("memrec.db") >= 0)
         process.communicate("\n", timeout=60)
         messages = recorder.communicate(timeout=60)[1]
     assert process.returncode == 0 and counts() == ({"work": 1} if is_recorded else {})

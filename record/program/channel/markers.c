@@ -42,13 +42,17 @@ static int write_pid(int fd, uint64_t address)
     return pwrite(fd, &pid, sizeof(pid), (off_t)address) < 0 ? errno : 0;
 }
 
+/* The other memrec to which the program reports, or will once it has started; or 0. */
+static int32_t find_rival(const struct memrec_switch_ *found)
+{
+    int32_t recorder = found->recorder < 0 ? found->guest : found->recorder;
+    return is_taken(recorder) ? recorder : 0;
+}
+
 /* A program that is starting sets `recorder` and then reads `guest`: one side sees the other. */
 static int turn_on(int fd, uint64_t address)
 {
     struct memrec_switch_ found;
-    if (!read_switch(fd, address, &found) || is_taken(found.recorder) ||
-        (found.recorder < 0 && is_taken(found.guest)))
-        return 0;
     int code = write_pid(fd, address + offsetof(struct memrec_switch_, guest));
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (code || !read_switch(fd, address, &found) || found.recorder < 0 || is_taken(found.recorder))
@@ -82,11 +86,25 @@ static bool has_foreign_filter(uint32_t pid)
     return false;
 }
 
-static bool is_connected(int fd, uint64_t address)
+static char *describe_refusal(int code)
+{
+    return code ? g_strdup_printf("%s; run as root, or start the program with memrec",
+                                  g_strerror(code))
+                : NULL;
+}
+
+static char *enable_through(int fd, uint32_t pid, uint64_t address)
 {
     struct memrec_switch_ found;
-    return read_switch(fd, address, &found) &&
-           (found.recorder == getpid() || is_taken(found.recorder));
+    if (!read_switch(fd, address, &found) || found.recorder == getpid())
+        return NULL;
+    int32_t rival = find_rival(&found);
+    if (rival)
+        return g_strdup_printf("the memrec with pid %d has them; see its recording", (int)rival);
+    if (has_foreign_filter(pid))
+        return g_strdup("its seccomp filter might kill it for connecting to memrec; start the "
+                        "program with memrec");
+    return describe_refusal(turn_on(fd, address));
 }
 
 char *markers_enable(struct names *names, struct process *process, struct map *map)
@@ -97,20 +115,12 @@ char *markers_enable(struct names *names, struct process *process, struct map *m
 
     /* The file stays with one address space, so an exec cannot come between reading and writing. */
     g_autofree char *path = g_strdup_printf("/proc/%u/mem", process->pid);
-    int fd = open(path, O_RDWR | O_CLOEXEC), code = errno;
-    if (fd < 0 && (code == ENOENT || code == ESRCH))
-        return NULL;
-    if (fd >= 0) {
-        bool is_filtered = !is_connected(fd, address) && has_foreign_filter(process->pid);
-        code = is_filtered ? 0 : turn_on(fd, address);
-        close(fd);
-        if (is_filtered)
-            return g_strdup("its seccomp filter might kill it for connecting to memrec; start the "
-                            "program with memrec");
-    }
-    return code ? g_strdup_printf("%s; run as root, or start the program with memrec",
-                                  g_strerror(code))
-                : NULL;
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT || errno == ESRCH ? NULL : describe_refusal(errno);
+    char *obstacle = enable_through(fd, process->pid, address);
+    close(fd);
+    return obstacle;
 }
 
 bool markers_connect_at_load(struct names *names, struct process *process, struct map *map)
