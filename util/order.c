@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static int compare_doubles(const void *left, const void *right)
+int compare_doubles(const void *left, const void *right)
 {
     return COMPARE(*(const double *)left, *(const double *)right);
 }

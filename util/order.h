@@ -7,6 +7,8 @@
 /* -1, 0 or 1, for a comparison function. Subtraction would overflow. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+int compare_doubles(const void *left, const void *right);
+
 /* Sorts `values`, of which there is at least one. Of two middle ones it gives the upper. */
 double median_of(double *values, size_t count);
 

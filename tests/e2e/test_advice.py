@@ -1,6 +1,7 @@
 """memrep --advise, on programs with a known fix. `scripts/bench advice` times the fixes."""
 import contextlib
 import ctypes.util
+import itertools
 import os
 import random
 import re
@@ -8,7 +9,7 @@ import sqlite3
 
 import perfdata_writer as writer
 import pytest
-from harness import memrec, memrep, need_program, need_timer, report, run, workload
+from harness import memrec, memrep, need_program, need_timer, query, report, run, workload
 
 
 def record(folder, source, *flags, command=()):
@@ -132,6 +133,26 @@ def test_java_is_advised_in_its_own_terms(tmp_path):
         db.execute("update raw_symbol set name = 'os::commit_memory' where name = 'main'")
     printed = memrep("-i", path, "--advise").stdout
     assert "reuse the JVM's memory" in printed and "JAVA_TOOL_OPTIONS" in printed
+
+
+def test_a_list_in_walk_order_is_not_compacted_when_the_machine_changes_speed(tmp_path):
+    path = record(tmp_path, "compact_tasks.c", "-g")
+
+    def fixes_for(addresses):
+        with contextlib.closing(sqlite3.connect(path)) as db, db:
+            db.executemany("update raw_sample set addr = ?, time_ns = 250000 * id where id = ?",
+                           zip(addresses, ids))
+        return fixes(path)
+
+    ids = [row[0] for row in query(path, "select id from samples where sym = 'total_cost' "
+                                         "order by id")]
+    chance = random.Random(19)
+    # Steps that leave any L2, at three speeds too far apart for most to be near the median.
+    steps = (128 * chance.choice([200_001, 600_001, 1_800_001]) for _ in ids)
+    walk = list(itertools.accumulate(steps, initial=1 << 40))
+    assert "compact" not in fixes_for(walk)
+    assert "compact" not in fixes_for(reversed(walk))
+    assert "compact" in fixes_for(chance.sample(walk, len(walk)))
 
 
 def test_a_long_stride_is_no_element_to_split(tmp_path):

@@ -14,11 +14,6 @@ enum {
     FASTEST_BYTES_A_NS = 4096,
 };
 
-static int compare_reals(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static int compare_addresses(const void *left, const void *right)
 {
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
@@ -38,7 +33,7 @@ static double steady_speed(GArray *speeds)
 {
     if (speeds->len < FEWEST_SPEEDS)
         return 0;
-    g_array_sort(speeds, compare_reals);
+    g_array_sort(speeds, compare_doubles);
     double median = quantile(speeds, 0.5);
     double near = 0, sum = 0, summed = 0;
     for (guint at = 0; median && at < speeds->len; at++) {
@@ -50,27 +45,26 @@ static double steady_speed(GArray *speeds)
     return near >= 0.7 * speeds->len ? median * sum / summed : 0;
 }
 
-static double address_speed(const struct access_state *access)
+/* Sets the access's speed, and returns whether it moves one way. */
+static bool follow_steps(struct access_state *access)
 {
     g_autoptr(GArray) speeds = g_array_new(false, false, sizeof(double));
-    for (uint32_t at = 0; at < access->observation_count; at++)
-        if (access->observations[at].step)
-            g_array_append_val(speeds, access->observations[at].speed);
-    double speed = 2 * speeds->len >= access->observation_count ? steady_speed(speeds) : 0;
-    return fabs(speed) < FASTEST_BYTES_A_NS ? speed : 0;
-}
-
-/* A busy machine changes a walk's speed, but not its direction. Scattered steps go both ways. */
-static bool moves_one_way(const struct access_state *access)
-{
-    uint32_t steps = 0, up = 0;
-    for (uint32_t at = 0; at < access->observation_count; at++) {
-        const struct observation *observation = &access->observations[at];
-        steps += observation->step != 0;
-        up += observation->step && observation->speed > 0;
+    uint32_t up = 0;
+    for (const struct observation *seen = access->observations;
+         seen < access->observations + access->observation_count; seen++) {
+        if (seen->step) {
+            g_array_append_val(speeds, seen->speed);
+            up += seen->speed > 0;
+        }
     }
-    return steps >= FEWEST_DIRECTIONS && 2 * steps >= access->observation_count &&
-           MAX(up, steps - up) >= 0.8 * steps;
+    uint32_t steps = speeds->len;
+    if (2 * steps < access->observation_count)
+        return false;
+    double speed = steady_speed(speeds);
+    access->speed = fabs(speed) < FASTEST_BYTES_A_NS ? speed : 0;
+    /* A busy machine changes a walk's speed, but not its direction. Scattered steps go both ways.
+     */
+    return access->speed || (steps >= FEWEST_DIRECTIONS && MAX(up, steps - up) >= 0.8 * steps);
 }
 
 struct recurrence {
@@ -159,7 +153,7 @@ static int64_t find_stride(const struct access_profile *profile, const struct ac
     if (code && code->motion.kind != MOTION_STEPS && code->motion.kind != MOTION_UNKNOWN)
         return 0;
     if (access->strides && access->strides->len >= 2) {
-        g_array_sort(access->strides, compare_reals);
+        g_array_sort(access->strides, compare_doubles);
         double median = quantile(access->strides, 0.5);
         bool agree = quantile(access->strides, 0.25) == quantile(access->strides, 0.74);
         return agree && fabs(median) < 1e12 ? (int64_t)median : 0;
@@ -177,7 +171,7 @@ static double find_trip_count(const struct access_state *access)
     GArray *left = access->rounds_left;
     if (!left || left->len < 3)
         return 0;
-    g_array_sort(left, compare_reals);
+    g_array_sort(left, compare_doubles);
     return MIN(2 * quantile(left, 0.5), quantile(left, 0.95));
 }
 
@@ -206,7 +200,7 @@ static double find_first_touch(const struct access_state *access, int64_t step, 
     double first = (g_array_index(counts, double, 0) / all - even) / (1 - even);
     if (all < 16.0 * (double)places || line_size % width)
         return CLAMP(first, 0, 1);
-    g_array_sort(g_array_set_size(counts, places), compare_reals);
+    g_array_sort(g_array_set_size(counts, places), compare_doubles);
     return CLAMP(1 - g_array_index(counts, double, (places - 1) / 2) * (double)places / all, 0, 1);
 }
 
@@ -305,8 +299,8 @@ static void describe_stream(struct access_profile *profile, struct access_state 
 static bool stays_put(const struct access_state *access, const uint64_t *sorted)
 {
     uint32_t count = access->observation_count;
-    return count_recurrence(sorted, count, 0).once * 8 < count &&
-           count_recurrence(sorted, count, 0).distinct * 4 <= count;
+    struct recurrence addresses = count_recurrence(sorted, count, 0);
+    return addresses.once * 8 < count && addresses.distinct * 4 <= count;
 }
 
 static void describe_by_code(struct access_profile *profile, struct access_state *access,
@@ -364,8 +358,7 @@ static void describe_access(const struct waiting *waiting, uint32_t index)
     for (uint32_t at = 0; at < count; at++)
         sorted[at] = access->observations[at].address;
     qsort(sorted, count, sizeof(*sorted), compare_addresses);
-    access->speed = address_speed(access);
-    profile->is_in_order = access->speed || moves_one_way(access);
+    profile->is_in_order = follow_steps(access);
     bool is_stream = access->speed || (profile->code && profile->code->motion.kind == MOTION_STEPS);
     if (count >= FEWEST_OBSERVATIONS)
         profile->footprint = find_footprint(sorted, count, is_stream, size);
