@@ -127,7 +127,8 @@ TEST(mappings_agree_with_an_array_of_pages)
         PAGES = 64
     };
     g_autoptr(GRand) chance = g_rand_new_with_seed(6);
-    g_autoptr(GTree) mappings = mappings_create();
+    __attribute__((cleanup(range_tree_clear))) struct range_tree tree = mappings_create();
+    struct range_tree *mappings = &tree;
     uint64_t page = (uint64_t)getpagesize();
     uint32_t sites[PAGES] = {0};
     for (uint32_t step = 1; step < 2000; step++) {

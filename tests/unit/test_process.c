@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "record/base/process/process.h"
 #include "tests/support/unit.h"
 
@@ -6,6 +8,7 @@ static struct process *map(struct process_table *table, uint32_t pid, uint64_t s
 {
     struct record record = {.kind = RECORD_MAP, .pid = pid, .tid = pid};
     record.map = (struct map_record){.start = start, .size = size, .offset = offset, .path = "f"};
+    record.map.protection = offset % 7000 ? PROT_READ : PROT_EXEC;
     return process_table_apply(table, &record);
 }
 
@@ -56,6 +59,85 @@ TEST(overlapping_maps_agree_with_a_table_of_every_address)
     process_table_destroy(table);
 }
 
+enum {
+    FAMILY = 6,
+    ADDRESSES = 120,
+};
+
+struct address_facts {
+    uint64_t offset; /* 0 where nothing is mapped. */
+    uint64_t note;
+};
+
+static void assert_maps_are(struct process *process, const struct address_facts *facts)
+{
+    bool is_code[ADDRESSES] = {0};
+    FOR_EACH_CODE_MAP (code, process)
+        memset(is_code + code->start, true, code->end - code->start);
+    for (uint64_t address = 0; address < ADDRESSES; address++) {
+        const struct map *found = process_find_map(process, address);
+        assert_int_equal(found ? found->offset + address - found->start : 0, facts[address].offset);
+        assert_int_equal(found ? found->reserved_end : 0, facts[address].note);
+        assert_int_equal(is_code[address], found && found->protection == PROT_EXEC);
+    }
+}
+
+TEST(what_one_process_maps_or_notes_never_shows_in_its_relatives)
+{
+    g_autoptr(GRand) chance = g_rand_new_with_seed(2);
+    struct process_table *table = process_table_create();
+    struct address_facts facts[FAMILY + 1][ADDRESSES] = {0};
+
+    for (uint64_t step = 1; step <= 20000; step++) {
+        uint32_t pid = g_rand_int_range(chance, 1, FAMILY + 1), other = pid % FAMILY + 1;
+        uint64_t start = g_rand_int_range(chance, 0, ADDRESSES - 10);
+        uint64_t size = g_rand_int_range(chance, 1, 10), action = g_rand_int_range(chance, 0, 20);
+        struct process *process = process_table_thread(table, pid, pid)->process;
+        if (action == 0) {
+            assert_maps_are(process, facts[pid]);
+        } else if (action < 3) {
+            fork_task(table, pid, other, other);
+            memcpy(facts[other], facts[pid], sizeof(*facts));
+        } else if (action < 12) {
+            struct map *noted =
+                action % 2 ? process_find_map(process, start) : process_map_below(process, start);
+            for (uint64_t at = noted ? noted->start : 0; noted && at < noted->end; at++)
+                facts[pid][at].note = noted->reserved_end = step;
+        } else {
+            map(table, pid, start, size, 1000 * step);
+            for (uint64_t at = 0; at < size; at++)
+                facts[pid][start + at] = (struct address_facts){1000 * step + at, 0};
+        }
+    }
+    process_table_destroy(table);
+}
+
+static void count_map(const void *visited G_GNUC_UNUSED, void *count)
+{
+    ++*(size_t *)count;
+}
+
+TEST(children_hold_copies_of_few_of_their_parents_maps)
+{
+    enum {
+        MAPS = 20000,
+        CHILDREN = 200
+    };
+    struct process_table *table = process_table_create();
+    for (uint64_t at = 0; at < MAPS; at++)
+        map(table, 1, 10 * at, 10, at == MAPS / 2 ? 0 : 1);
+    for (uint32_t pid = 2; pid < 2 + CHILDREN; pid++) {
+        fork_task(table, 1, pid, pid);
+        struct process *child = map(table, pid, 900 * pid, 5, 1);
+        assert_true(is_mapped(table, pid, pid, 700 * pid));
+        assert_int_equal(process_next_code_map(child, NULL)->start, 10 * (MAPS / 2));
+    }
+    size_t count = 0;
+    process_table_visit_maps(table, count_map, &count);
+    assert_in_range(count, MAPS + CHILDREN, MAPS + CHILDREN * 500);
+    process_table_destroy(table);
+}
+
 TEST(a_map_may_reach_the_top_of_the_address_space)
 {
     struct process_table *table = process_table_create();
@@ -103,6 +185,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(overlapping_maps_agree_with_a_table_of_every_address),
+        cmocka_unit_test(what_one_process_maps_or_notes_never_shows_in_its_relatives),
+        cmocka_unit_test(children_hold_copies_of_few_of_their_parents_maps),
         cmocka_unit_test(a_map_may_reach_the_top_of_the_address_space),
         cmocka_unit_test(threads_share_maps_children_copy_them_and_exec_drops_them),
         cmocka_unit_test(a_reused_pid_is_a_new_process_and_outlives_the_old_one),

@@ -1,72 +1,64 @@
 #include "record/base/process/maps.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
-/* Maps that overlap compare as equal. Those in a tree never do. */
-static int compare_ranges(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static void retain_path(void *map)
 {
-    const struct map *a = left, *b = right;
-    return (a->start >= b->end) - (b->start >= a->end);
+    g_ref_string_acquire((char *)((struct map *)map)->path);
 }
 
-static void map_destroy(void *map)
+static void release_path(void *map)
 {
     g_ref_string_release((char *)((struct map *)map)->path);
-    g_free(map);
 }
 
-GTree *maps_create(void)
+static void cut_map(void *item, uint64_t start)
 {
-    return g_tree_new_full(compare_ranges, NULL, map_destroy, NULL);
+    struct map *map = item;
+    map->offset += start - map->start;
+    map->mapping_id = 0;
+}
+
+static bool is_code(const void *map)
+{
+    return ((const struct map *)map)->protection & PROT_EXEC;
+}
+
+struct range_tree maps_create(void)
+{
+    static const struct range_kind kind = {sizeof(struct map), retain_path, release_path, cut_map,
+                                           is_code};
+    return (struct range_tree){.kind = &kind};
+}
+
+static void forget_recent(struct process *process)
+{
+    memset(process->recent, 0, sizeof(process->recent));
 }
 
 static void note_change(struct process *process)
 {
     process->generation++;
-    memset(process->recent, 0, sizeof(process->recent));
-}
-
-static void add_copy(GTree *maps, const struct map *map)
-{
-    struct map *copy = g_memdup2(map, sizeof(*map));
-    g_ref_string_acquire((char *)copy->path);
-    g_tree_insert(maps, copy, copy);
-}
-
-static void add_part(GTree *maps, struct map map, uint64_t start, uint64_t end)
-{
-    if (start >= end)
-        return;
-    map.offset += start - map.start;
-    map.start = start;
-    map.end = end;
-    map.mapping_id = 0;
-    add_copy(maps, &map);
+    forget_recent(process);
 }
 
 void maps_insert(struct process *process, const struct map *map)
 {
-    for (struct map *found; (found = g_tree_lookup(process->maps, map));) {
-        g_tree_steal(process->maps, found);
-        add_part(process->maps, *found, found->start, map->start);
-        add_part(process->maps, *found, map->end, found->end);
-        map_destroy(found);
-    }
-    add_copy(process->maps, map);
+    range_tree_put(&process->maps, map);
     note_change(process);
 }
 
-void maps_copy(struct process *to, const struct process *from)
+void maps_copy(struct process *to, struct process *from)
 {
-    for (GTreeNode *node = g_tree_node_first(from->maps); node; node = g_tree_node_next(node))
-        add_copy(to->maps, g_tree_node_key(node));
+    to->maps = range_tree_copy(&from->maps);
     note_change(to);
+    forget_recent(from); /* They are no longer its own. */
 }
 
 void maps_clear(struct process *process)
 {
-    g_tree_unref(process->maps);
-    process->maps = maps_create();
+    range_tree_clear(&process->maps);
     note_change(process);
 }
 
@@ -77,10 +69,7 @@ struct map *process_find_map(struct process *process, uint64_t address)
         if (map && address >= map->start && address < map->end)
             return map;
     }
-    if (address == UINT64_MAX)
-        return NULL;
-    struct map *map =
-        g_tree_lookup(process->maps, &(struct map){.start = address, .end = address + 1});
+    struct map *map = range_tree_own(&process->maps, range_tree_at(&process->maps, address));
     if (map) {
         memmove(process->recent + 1, process->recent, sizeof(process->recent) - sizeof(map));
         process->recent[0] = map;
@@ -90,9 +79,18 @@ struct map *process_find_map(struct process *process, uint64_t address)
 
 struct map *process_map_below(struct process *process, uint64_t address)
 {
-    address = MIN(address, UINT64_MAX - 1);
-    GTreeNode *above =
-        g_tree_lower_bound(process->maps, &(struct map){.start = address, .end = address + 1});
-    GTreeNode *below = above ? g_tree_node_previous(above) : g_tree_node_last(process->maps);
-    return below ? g_tree_node_key(below) : NULL;
+    return range_tree_own(&process->maps,
+                          range_tree_last_ending_by(&process->maps, MIN(address, UINT64_MAX - 1)));
+}
+
+struct map *process_next_map(struct process *process, const struct map *map)
+{
+    return range_tree_own(&process->maps,
+                          range_tree_first_ending_after(&process->maps, map ? map->end : 0));
+}
+
+struct map *process_next_code_map(struct process *process, const struct map *map)
+{
+    return range_tree_own(&process->maps,
+                          range_tree_first_marked_from(&process->maps, map ? map->end : 0));
 }

@@ -3,10 +3,11 @@
 
 #include "record/base/process/process.h"
 
-GTree *maps_create(void);
+struct range_tree maps_create(void);
 
 /* Adds a map, cutting away what it overlaps. */
 void maps_insert(struct process *process, const struct map *map);
 
-void maps_copy(struct process *to, const struct process *from);
+/* `to` has no maps yet. */
+void maps_copy(struct process *to, struct process *from);
 void maps_clear(struct process *process);

@@ -27,7 +27,7 @@ void process_table_release(struct process_table *table, struct process *process)
     if (g_hash_table_lookup(table->processes, GUINT_TO_POINTER(process->pid)) == process)
         g_hash_table_remove(table->processes, GUINT_TO_POINTER(process->pid));
     g_hash_table_remove(table->all, process);
-    g_tree_unref(process->maps);
+    maps_clear(process);
     g_free(process);
 }
 
@@ -68,7 +68,7 @@ void process_table_destroy(struct process_table *table)
     g_hash_table_unref(table->processes);
     g_hash_table_unref(table->all);
     g_queue_clear_full(&table->departures, g_free);
-    g_tree_unref(table->kernel.maps);
+    maps_clear(&table->kernel);
     g_free(table);
 }
 
@@ -98,9 +98,14 @@ GList *process_table_list(struct process_table *table)
     return g_hash_table_get_values(table->processes);
 }
 
-GList *process_table_list_all(struct process_table *table)
+void process_table_visit_maps(struct process_table *table,
+                              void (*visit)(const void *map, void *context), void *context)
 {
-    return g_hash_table_get_keys(table->all);
+    guint count;
+    g_autofree void **trees = g_hash_table_get_keys_as_array(table->all, &count);
+    for (guint at = 0; at < count; at++)
+        trees[at] = &((struct process *)trees[at])->maps;
+    range_trees_visit((const struct range_tree *const *)trees, count, visit, context);
 }
 
 static struct thread *find_thread(struct process_table *table, uint32_t tid)

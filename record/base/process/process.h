@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "record/base/process/range_tree.h"
 #include "record/base/records/record.h"
 
 /* Anonymous memory that /proc showed in a process, no later than `time`. */
@@ -38,9 +39,9 @@ struct map {
 /* One address space: an exec starts a new one. */
 struct process {
     uint32_t pid;
-    uint32_t id;         /* Never reused; 0 for the kernel. */
-    uint64_t generation; /* Changes whenever the maps do. */
-    GTree *maps;         /* struct map, as key and value, by address. */
+    uint32_t id;            /* Never reused; 0 for the kernel. */
+    uint64_t generation;    /* Changes whenever the maps do. */
+    struct range_tree maps; /* Of struct map. Those of code are marked. */
     struct map *recent[4];
     unsigned references;
     uint32_t code_maps; /* Counted by record/symbols/names, to notice new libraries. */
@@ -66,8 +67,9 @@ struct process *process_table_find(struct process_table *table, uint32_t pid);
 /* Those of every pid. The caller frees the list. */
 GList *process_table_list(struct process_table *table);
 
-/* The same, with those that an exec has replaced and that are still referred to. */
-GList *process_table_list_all(struct process_table *table);
+/* Visits every struct map, also of processes that an exec has replaced; a shared one only once. */
+void process_table_visit_maps(struct process_table *table,
+                              void (*visit)(const void *map, void *context), void *context);
 
 /* Gives up one of a process's `references`. It may be NULL. */
 void process_table_release(struct process_table *table, struct process *process);
@@ -78,8 +80,15 @@ struct process *process_table_kernel(struct process_table *table);
 /* Applies a record that is no sample. Returns the process that it was about, or NULL. */
 struct process *process_table_apply(struct process_table *table, const struct record *record);
 
-/* The map is good until the next record is applied. */
+/* A map that these give is the process's own, and is good until the next record is applied. */
 struct map *process_find_map(struct process *process, uint64_t address);
 
 /* The nearest map that ends at or below `address`; NULL if there is none. */
 struct map *process_map_below(struct process *process, uint64_t address);
+
+/* The map after `map`, or the first for NULL; NULL after the last. */
+struct map *process_next_map(struct process *process, const struct map *map);
+struct map *process_next_code_map(struct process *process, const struct map *map);
+
+#define FOR_EACH_CODE_MAP(name, process) \
+    for (struct map * (name) = NULL; ((name) = process_next_code_map(process, name));)

@@ -27,7 +27,7 @@ struct heap {
     struct heaps *heaps;
     struct process *process;
     struct objects objects;
-    GTree *mappings;
+    struct range_tree mappings;
     bool is_reported; /* A child may have its parent's objects and no channel. */
     bool has_stopped;
     uint32_t code_version;
@@ -78,7 +78,7 @@ struct heap *heap_create(struct heaps *heaps, struct process *process, struct he
         objects_init_copy(&heap->objects, &parent->objects);
     else
         objects_init(&heap->objects, &heaps->budget);
-    heap->mappings = parent ? mappings_copy(parent->mappings) : mappings_create();
+    heap->mappings = parent ? range_tree_copy(&parent->mappings) : mappings_create();
     heap_code_changed(heap);
     return heap;
 }
@@ -88,7 +88,7 @@ void heap_destroy(struct heap *heap)
     if (!heap)
         return;
     objects_forget(&heap->objects, false);
-    g_tree_unref(heap->mappings);
+    range_tree_clear(&heap->mappings);
     g_free(heap);
 }
 
@@ -140,7 +140,7 @@ static void add_mapping(struct heap *heap, struct object object, uint64_t time)
 {
     note_allocation(heap, object.start, time);
     if (time > heap->large_lost_until)
-        mappings_add(heap->mappings, object);
+        mappings_add(&heap->mappings, object);
 }
 
 static void apply_loss(struct heap *heap, bool small_only, uint64_t until, uint64_t count)
@@ -151,7 +151,7 @@ static void apply_loss(struct heap *heap, bool small_only, uint64_t until, uint6
     memset(heap->resizing, 0, sizeof(heap->resizing));
     if (!small_only) {
         heap->large_lost_until = MAX(heap->large_lost_until, until);
-        mappings_remove(heap->mappings, 0, UINT64_MAX);
+        mappings_remove(&heap->mappings, 0, UINT64_MAX);
     }
 }
 
@@ -176,7 +176,7 @@ static G_GNUC_NO_INLINE void apply_rare(struct heap *heap, const struct channel_
     } else if (event.kind == MEMREC_MAP_ && event.count >= 3) {
         add_mapping(heap, describe(heap, source, &event), event.time);
     } else if (event.kind == MEMREC_UNMAP_ && event.count >= 2) {
-        mappings_remove(heap->mappings, words[0], words[1]);
+        mappings_remove(&heap->mappings, words[0], words[1]);
     } else if (event.kind == MEMREC_LOSS_ && event.count >= 3) {
         apply_loss(heap, words[0] == MEMREC_LOST_SMALL_, words[1], words[2]);
     }
@@ -220,7 +220,7 @@ struct object heap_find(const struct heap *heap, uint64_t address, uint64_t time
 {
     struct object object;
     bool found = heap->is_reported && (objects_find(&heap->objects, address, &object) ||
-                                       mappings_find(heap->mappings, address, &object));
+                                       mappings_find(&heap->mappings, address, &object));
     if (!found || !object.site || may_be_newer(heap, object.start, time))
         return (struct object){0};
     return object;

@@ -8,64 +8,40 @@ enum {
 };
 
 struct mapping_piece {
-    uint64_t first, last;
+    uint64_t start, end;
     struct object whole;
 };
 
-/* Pieces that overlap are equal. */
-static int compare_pieces(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+struct range_tree mappings_create(void)
 {
-    const struct mapping_piece *a = left, *b = right;
-    return a->last < b->first ? -1 : a->first > b->last;
+    static const struct range_kind kind = {.item_size = sizeof(struct mapping_piece)};
+    return (struct range_tree){.kind = &kind};
 }
 
-GTree *mappings_create(void)
+void mappings_remove(struct range_tree *mappings, uint64_t start, uint64_t size)
 {
-    return g_tree_new_full(compare_pieces, NULL, g_free, NULL);
-}
-
-static gboolean add_piece(void *piece, void *unused G_GNUC_UNUSED, void *mappings)
-{
-    void *copy = g_memdup2(piece, sizeof(struct mapping_piece));
-    g_tree_insert(mappings, copy, copy);
-    return false;
-}
-
-GTree *mappings_copy(GTree *mappings)
-{
-    GTree *copy = mappings_create();
-    g_tree_foreach(mappings, add_piece, copy);
-    return copy;
-}
-
-void mappings_remove(GTree *mappings, uint64_t start, uint64_t size)
-{
-    struct mapping_piece gone = {start, (start + size - 1) | (uint64_t)(getpagesize() - 1), {0}};
-    if (!size || gone.last < start)
+    uint64_t last = (start + size - 1) | (uint64_t)(getpagesize() - 1);
+    if (!size || last < start)
         return;
-    for (const struct mapping_piece *found; (found = g_tree_lookup(mappings, &gone));) {
-        struct mapping_piece cut = *found;
-        g_tree_remove(mappings, found);
-        if (cut.first < gone.first)
-            add_piece(&(struct mapping_piece){cut.first, gone.first - 1, cut.whole}, NULL,
-                      mappings);
-        if (cut.last > gone.last && g_tree_nnodes(mappings) < MOST_PIECES)
-            add_piece(&(struct mapping_piece){gone.last + 1, cut.last, cut.whole}, NULL, mappings);
-    }
+    uint64_t end = MIN(last, UINT64_MAX - 1) + 1;
+    /* With no room for both ends of a piece, the upper one goes too. */
+    const struct mapping_piece *around = range_tree_at(mappings, start);
+    if (around && around->start < start && mappings->count >= MOST_PIECES)
+        end = MAX(end, around->end);
+    range_tree_cut(mappings, start, end);
 }
 
-void mappings_add(GTree *mappings, struct object object)
+void mappings_add(struct range_tree *mappings, struct object object)
 {
-    struct mapping_piece piece = {object.start, object.start + object.size - 1, object};
+    struct mapping_piece piece = {object.start, object.start + object.size, object};
     mappings_remove(mappings, object.start, object.size);
-    if (object.size && piece.last >= piece.first && g_tree_nnodes(mappings) < MOST_PIECES)
-        add_piece(&piece, NULL, mappings);
+    if (piece.end > piece.start && mappings->count < MOST_PIECES)
+        range_tree_put(mappings, &piece);
 }
 
-bool mappings_find(GTree *mappings, uint64_t address, struct object *object)
+bool mappings_find(const struct range_tree *mappings, uint64_t address, struct object *object)
 {
-    const struct mapping_piece *piece =
-        g_tree_lookup(mappings, &(struct mapping_piece){address, address, {0}});
+    const struct mapping_piece *piece = range_tree_at(mappings, address);
     if (piece)
         *object = piece->whole;
     return piece;

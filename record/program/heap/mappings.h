@@ -3,13 +3,13 @@
 
 #include <glib.h>
 
+#include "record/base/process/range_tree.h"
 #include "record/program/heap/objects.h"
 
-GTree *mappings_create(void);
-GTree *mappings_copy(GTree *mappings);
+struct range_tree mappings_create(void);
 
-void mappings_add(GTree *mappings, struct object object);
-void mappings_remove(GTree *mappings, uint64_t start, uint64_t size);
+void mappings_add(struct range_tree *mappings, struct object object);
+void mappings_remove(struct range_tree *mappings, uint64_t start, uint64_t size);
 
 /* `object` is the whole of the mmap, whatever is left of it. */
-bool mappings_find(GTree *mappings, uint64_t address, struct object *object);
+bool mappings_find(const struct range_tree *mappings, uint64_t address, struct object *object);

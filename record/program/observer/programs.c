@@ -396,9 +396,8 @@ static void started(struct companion *self, struct pipeline *pipeline,
     g_autoptr(GList) running = process_table_list(pipeline_processes(pipeline));
     for (const GList *link = running; link; link = link->next) {
         struct process *process = link->data;
-        for (GTreeNode *node = g_tree_node_first(process->maps); node;
-             node = g_tree_node_next(node))
-            look_for_markers(programs, process, g_tree_node_key(node));
+        FOR_EACH_CODE_MAP (map, process)
+            look_for_markers(programs, process, map);
     }
 }
 

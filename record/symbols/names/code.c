@@ -28,13 +28,11 @@ static uint32_t symbol_id(struct names *names, struct binary *binary, const stru
     return id;
 }
 
-static void explain(struct names *names, const struct process *process, struct binary *binary)
+static void explain(struct names *names, struct process *process, struct binary *binary)
 {
     if (binary->jit && !binary->explained && jit_map_problem(binary->jit))
-        for (GTreeNode *node = g_tree_node_first(process->maps); node;
-             node = g_tree_node_next(node))
-            jit_map_note_file(binary->jit,
-                              path_last_part(((struct map *)g_tree_node_value(node))->path));
+        for (const struct map *map = NULL; (map = process_next_map(process, map));)
+            jit_map_note_file(binary->jit, path_last_part(map->path));
     const char *problem = binary->explained ? NULL : binary_problem(names->binaries, binary);
     if (!problem)
         return;
@@ -63,7 +61,7 @@ static void add_compiled_line(struct names *names, uint32_t id, const struct jit
 }
 
 /* `span` may be NULL. */
-static void add_instruction(struct names *names, uint32_t id, const struct process *process,
+static void add_instruction(struct names *names, uint32_t id, struct process *process,
                             struct binary *binary, uint64_t offset, enum cpu_mode mode,
                             struct guessed_span *span)
 {

@@ -22,12 +22,6 @@ enum {
     MOST_NEIGHBOURS = 16,
 };
 
-static struct map *map_above(struct process *process, const struct map *map)
-{
-    GTreeNode *next = g_tree_node_next(g_tree_lookup_node(process->maps, map));
-    return next ? g_tree_node_value(next) : NULL;
-}
-
 static struct map *adjacent_below(struct process *process, const struct map *map)
 {
     struct map *below = process_map_below(process, map->start);
@@ -68,7 +62,7 @@ static uint64_t thread_stack_end(struct process *process, const struct map *map)
 /* The first brk is reported before the kernel counts it as heap: alone, above the program. */
 static bool is_first_heap(struct process *process, const struct map *map)
 {
-    const struct map *above = map_above(process, map);
+    const struct map *above = process_next_map(process, map);
     const struct map *below = process_map_below(process, map->start);
     if (!below || !above || below->end == map->start || map->start - below->end > HEAP_ROOM ||
         above->start - map->end < HEAP_ROOM)
@@ -140,7 +134,7 @@ void region_describe(struct process *process, const struct map *map, uint64_t ad
 bool region_describe_growth(struct process *process, uint64_t address, struct mapping *mapping)
 {
     const struct map *below = process_map_below(process, address);
-    const struct map *above = below ? map_above(process, below) : NULL;
+    const struct map *above = below ? process_next_map(process, below) : NULL;
     if (above && !strcmp(above->path, "[stack]") && above->start - address <= STACK_ROOM) {
         region_describe(process, above, above->start, mapping);
         mapping->start = address / SMALLEST_PAGE * SMALLEST_PAGE;
@@ -174,7 +168,7 @@ struct map *region_code_map(struct process *process, struct map *map)
     for (int i = 0; is_same_file(map, near) && !(near->protection & PROT_WRITE) && i < 3; i++) {
         if (near->protection & PROT_EXEC)
             return near;
-        near = map_above(process, near);
+        near = process_next_map(process, near);
     }
     near = map;
     for (int i = 0; is_same_file(map, near) && i < MOST_NEIGHBOURS; i++) {
@@ -218,7 +212,7 @@ struct map *region_discover(struct process_table *processes, struct process *pro
 {
     struct sighting sighting;
     const struct map *below = process_map_below(process, address);
-    const struct map *above = below ? map_above(process, below) : NULL;
+    const struct map *above = below ? process_next_map(process, below) : NULL;
     if (!above || !region_sight(process, address, &sighting))
         return NULL;
     region_add_sighted(processes, process, &sighting, below->end, above->start);

@@ -229,15 +229,16 @@ static gboolean is_dropped(void *key G_GNUC_UNUSED, void *binary, void *kept)
     return !g_hash_table_contains(kept, binary);
 }
 
+static void keep_binary(const void *map, void *kept)
+{
+    g_hash_table_add(kept, ((const struct map *)map)->binary);
+}
+
 /* Drops the binaries that no process maps and that have long been unused. Their rows stay. */
 static void sweep_binaries(struct names *names)
 {
     g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
-    g_autoptr(GList) processes = process_table_list_all(names->processes);
-    for (GList *at = processes; at; at = at->next)
-        for (GTreeNode *node = g_tree_node_first(((struct process *)at->data)->maps); node;
-             node = g_tree_node_next(node))
-            g_hash_table_add(kept, ((struct map *)g_tree_node_value(node))->binary);
+    process_table_visit_maps(names->processes, keep_binary, kept);
     g_hash_table_add(kept, names->kernel);
     binaries_drop_others(names->binaries, kept);
     names->binaries_kept = names->binaries->all->len;

@@ -33,10 +33,9 @@ static uint32_t descriptor_size(struct binaries *binaries, struct binary *binary
     return 0;
 }
 
-static struct binary *code_binary(struct names *names, struct process *process, GTreeNode *node)
+static struct binary *code_binary(struct names *names, struct process *process, struct map *map)
 {
-    struct map *map = g_tree_node_value(node);
-    return map->protection & PROT_EXEC && map->path[0] == '/' && !path_is_anonymous(map->path)
+    return map->path[0] == '/' && !path_is_anonymous(map->path)
                ? names_map_binary(names, process, map)
                : NULL;
 }
@@ -50,9 +49,9 @@ bool mapping_is_thread_stack(const struct mapping *mapping)
 static struct binary *find_program(struct names *names, struct process *process)
 {
     struct binary *program = NULL;
-    GTreeNode *node = g_tree_node_first(process->maps);
-    while (node && !(program = code_binary(names, process, node)))
-        node = g_tree_node_next(node);
+    FOR_EACH_CODE_MAP (map, process)
+        if ((program = code_binary(names, process, map)))
+            break;
     const struct elf_file *file = program ? binary_file(names->binaries, program) : NULL;
     return file && file->header.e_machine == EM_X86_64 && elf_file_is_program(file) ? program
                                                                                     : NULL;
@@ -66,8 +65,8 @@ static struct descriptor_shape find_shape(struct names *names, struct process *p
     if (!program)
         return shape;
     bool is_static = !elf_file_segment(program->file, PT_INTERP, 0);
-    for (GTreeNode *node = g_tree_node_first(process->maps); node; node = g_tree_node_next(node)) {
-        struct binary *binary = code_binary(names, process, node);
+    FOR_EACH_CODE_MAP (map, process) {
+        struct binary *binary = code_binary(names, process, map);
         const struct elf_file *file = binary ? binary_file(names->binaries, binary) : NULL;
         const GElf_Phdr *locals = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
         if (locals && binary == program)

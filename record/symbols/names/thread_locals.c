@@ -190,11 +190,9 @@ static void list_modules(struct thread_locals *locals, struct binaries *binaries
 {
     g_clear_pointer(&known->modules, g_array_unref);
     known->modules = g_array_new(false, false, sizeof(struct module));
-    for (GTreeNode *node = g_tree_node_first(process->maps); node; node = g_tree_node_next(node)) {
-        const struct map *map = g_tree_node_value(node);
-        const struct elf_file *file = map->binary && map->inode && map->protection & PROT_EXEC
-                                          ? binary_file(binaries, map->binary)
-                                          : NULL;
+    FOR_EACH_CODE_MAP (map, process) {
+        const struct elf_file *file =
+            map->binary && map->inode ? binary_file(binaries, map->binary) : NULL;
         const GElf_Phdr *segment = file ? elf_file_segment(file, PT_TLS, 0) : NULL;
         if (!segment || segment->p_memsz > UINT32_MAX)
             continue;
