@@ -153,7 +153,7 @@ static bool run_collectors(struct groups *groups, struct recording *recording,
             inputs |= INPUT_BIT(INPUT_PERIOD);
         return scan_samples(recording,
                             &(struct scan){inputs, groups->query.selection->condition,
-                                           collect_sample, finish_collector, NULL, collectors,
+                                           collect_sample, finish_collector, .workers = collectors,
                                            sizeof(*collectors), count},
                             error);
     }

@@ -27,6 +27,16 @@ void rows_reserve(struct rows *rows, size_t capacity)
     huge_pages_request(rows->words, capacity * rows->stride * sizeof(uint64_t));
 }
 
+void rows_take(struct rows *rows, struct rows *from)
+{
+    if (!from->count)
+        return;
+    rows_reserve(rows, rows->count + from->count);
+    memcpy(rows_at(rows, rows->count), from->words, from->count * from->stride * sizeof(uint64_t));
+    rows->count += from->count;
+    rows_clear(from);
+}
+
 /* Writes the rows of `from` to `to`, in order. */
 static void sort_few(const struct rows *shape, const uint64_t *from, uint64_t *to, size_t count,
                      uint32_t word)

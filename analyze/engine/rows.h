@@ -21,6 +21,9 @@ void rows_clear(struct rows *rows);
 
 void rows_reserve(struct rows *rows, size_t capacity);
 
+/* Moves the rows of `from` to the end of `rows`. */
+void rows_take(struct rows *rows, struct rows *from);
+
 static inline uint64_t *rows_at(const struct rows *rows, size_t index)
 {
     return rows->words + index * rows->stride;

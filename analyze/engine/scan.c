@@ -5,6 +5,7 @@
 #include "analyze/engine/condition.h"
 #include "analyze/store/interactive.h"
 #include "analyze/store/pages.h"
+#include "util/workers.h"
 
 enum {
     /* Workers take this many ids at a time, so a slow core does less of the work. */
@@ -21,6 +22,7 @@ struct job {
     char *sql;
     enum input arguments[INPUTS];
     uint32_t id_limit;
+    uint32_t end_id;
     atomic_uint_fast64_t next_id;
 };
 
@@ -31,7 +33,6 @@ struct scanner {
     struct connection *connection;
     struct condition *condition; /* May be NULL. */
     void *worker;
-    GThread *thread;
     GError *error;
 };
 
@@ -43,6 +44,8 @@ static void visit_batch(struct scanner *scanner)
     if (scanner->error || (condition && !condition_judge(condition, scanner->batch,
                                                          scanner->batched, holds, &scanner->error)))
         scanner->batched = 0;
+    if (scan->foresee)
+        scan->foresee(scanner->worker, scanner->batch, scanner->batched);
     for (size_t at = 0; at < scanner->batched; at++)
         if (!condition || holds[at])
             scan->visit(scanner->worker, &scanner->batch[at]);
@@ -95,7 +98,7 @@ static void scan_chunks(struct scanner *scanner)
     struct pages *pages = pages_of(job->recording, scanner->connection);
     while (!scanner->error) {
         uint64_t first = atomic_fetch_add(&job->next_id, CHUNK_IDS);
-        uint64_t end = MIN(first + CHUNK_IDS, job->id_limit);
+        uint64_t end = MIN(first + CHUNK_IDS, job->end_id);
         if (!recording_check_cancelled(job->recording, &scanner->error) || first >= end ||
             (job->scan->stop && *job->scan->stop))
             break;
@@ -106,7 +109,7 @@ static void scan_chunks(struct scanner *scanner)
     }
 }
 
-static void *run_scanner(void *data)
+static void run_scanner(void *data)
 {
     struct scanner *scanner = data;
     for (size_t at = 0; at < BATCH; at++)
@@ -122,7 +125,6 @@ static void *run_scanner(void *data)
     reader_define_visit(scanner->connection, NULL, NULL);
     if (job->scan->finish)
         job->scan->finish(scanner->worker);
-    return NULL;
 }
 
 static char *compose_query(struct job *job)
@@ -144,6 +146,7 @@ static bool plan(struct job *job, GError **error)
     const char *condition = job->scan->condition;
     if (!reader_id_limit(job->recording->reader, "raw_sample", "id", &job->id_limit, error))
         return false;
+    job->end_id = MIN(job->scan->end_id ?: UINT32_MAX, job->id_limit);
     job->inputs = job->scan->inputs | (condition ? condition_inputs(condition) : 0);
     job->sql = compose_query(job);
     return true;
@@ -159,28 +162,20 @@ static bool end_scan(struct recording *recording, bool succeeded, GError **error
 
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error)
 {
-    struct job job = {.scan = scan, .recording = recording};
+    struct job job = {.scan = scan, .recording = recording, .next_id = scan->first_id};
     if (!plan(&job, error))
         return false;
 
     struct scanner scanners[READER_MOST_CONNECTIONS];
     unsigned count = CLAMP(job.id_limit / CHUNK_IDS, 1, scan->worker_count);
-    for (unsigned at = count; at--;) {
-        struct scanner *scanner = &scanners[at];
-        *scanner = (struct scanner){.job = &job,
-                                    .connection = &recording->reader->connections[at],
-                                    .worker = (char *)scan->workers + at * scan->worker_size};
-        /* The chunks of a thread that cannot start go to the others. */
-        if (at)
-            scanner->thread = g_thread_try_new("scan", run_scanner, scanner, NULL);
-        else
-            run_scanner(scanner);
-    }
+    for (unsigned at = 0; at < count; at++)
+        scanners[at] = (struct scanner){.job = &job,
+                                        .connection = &recording->reader->connections[at],
+                                        .worker = (char *)scan->workers + at * scan->worker_size};
+    workers_run(run_scanner, scanners, sizeof(*scanners), count);
 
     bool failed = false;
     for (unsigned at = 0; at < count; at++) {
-        if (scanners[at].thread)
-            g_thread_join(scanners[at].thread);
         if (scanners[at].error) {
             g_propagate_error(failed ? NULL : error, scanners[at].error);
             failed = true;

@@ -14,6 +14,10 @@ struct scan {
     void *workers;                /* An array. A small recording leaves some without samples. */
     size_t worker_size;
     unsigned worker_count; /* From 1 to the number of the reader's connections. */
+    uint32_t first_id;
+    uint32_t end_id; /* 0 for no limit. */
+    /* May be NULL. It sees each batch before `visit` does, to prefetch what that will need. */
+    void (*foresee)(void *worker, const struct sample *samples, size_t count);
 };
 
 bool scan_samples(struct recording *recording, const struct scan *scan, GError **error);

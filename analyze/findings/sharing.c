@@ -42,22 +42,26 @@ struct finding *find_contention(const struct sharing *sharing, const struct cont
 
 void note_sharing_totals(const struct sharing *sharing, GPtrArray *notes)
 {
-    struct access_counts by_verdict[2] = {0};
-    const struct contended_line *lines = (const struct contended_line *)sharing->lines->data;
-    for (size_t at = 0; at < sharing->lines->len; at++)
-        by_verdict[lines[at].verdict].cost += lines[at].counts.cost;
-
     if (sharing->lines->len)
         finding_add(notes, SEVERITY_INFO, "sharing totals",
-                    "Contended cache lines: %u. False sharing has %.2f%% of the cost, and true "
+                    "Contended cache lines: %s%u. False sharing has %.2f%% of the cost, and true "
                     "sharing %.2f%%",
-                    sharing->lines->len, sharing_overhead(sharing, &by_verdict[SHARING_FALSE]),
-                    sharing_overhead(sharing, &by_verdict[SHARING_TRUE]));
+                    sharing->has_dropped_lines ? "over " : "", sharing->lines->len,
+                    sharing_overhead(
+                        sharing, &(struct access_counts){.cost = sharing->costs[SHARING_FALSE]}),
+                    sharing_overhead(
+                        sharing, &(struct access_counts){.cost = sharing->costs[SHARING_TRUE]}));
     else
         finding_add(notes, SEVERITY_INFO, "sharing totals", "No contended cache lines");
     finding_add(notes, SEVERITY_INFO, "sharing method",
                 "Judged by %sthe addresses, threads and times of %" PRIu64 " samples",
                 sharing->has_snoops ? "snoops and " : "", sharing->samples);
+    if (sharing->stretches > 1)
+        finding_add(notes, SEVERITY_INFO, "sharing in stretches",
+                    "This long recording was judged in %u stretches. A line's figures are of those "
+                    "in which it was contended%s",
+                    sharing->stretches,
+                    sharing->has_dropped_lines ? " and was not among the cheapest" : "");
     if (sharing->samples && !sharing->stores)
         finding_advise(finding_add(notes, SEVERITY_WARNING, "no stores",
                                    "no store was sampled, so sharing may be missed or misjudged"),

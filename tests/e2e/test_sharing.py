@@ -1,8 +1,10 @@
 """memrep --sharing, on real runs with known answers and on synthetic hardware samples."""
+import contextlib
 import json
 import os
 import random
 import re
+import sqlite3
 
 import pytest
 
@@ -308,3 +310,19 @@ def test_an_import_takes_access_sizes_from_the_instructions(tmp_path):
         run.touch(B, 4, INTEL_HITM, ip=CODE + offsets["read_half"])
     assert [(row["verdict"], row["size"]) for row in run.rows(tmp_path)] == [
         (TRUE, "8"), (TRUE, "4")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_stretches_of_a_long_recording_add_up(tmp_path, seed):
+    chance, run, path = random.Random(seed), Run(), tmp_path / "long.db"
+    for _ in range(3):
+        for line in chance.sample(range(6), 4):
+            run.fight((64 * line, 64 * line + line % 2 * 8), INTEL_HITM, STORED, rounds=10)
+    memrec("--import", run.data.write(tmp_path / "perf.data"), "-o", path)
+    whole = report(path, "--sharing")
+    # Stretches go by ids, so gaps stand in for samples. A file must be large enough for its ids.
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("update raw_sample set id = id + (id - 1) / 160 * 5100000")
+        db.execute("create table padding as select zeroblob(42000000)")
+    assert "judged in 3 stretches" in memrep("-i", path, "--sharing").stdout
+    assert whole and report(path, "--sharing") == whole

@@ -154,9 +154,7 @@ bool advise_on_sharing(struct advisor *advisor, GError **error)
     if (!sharing || !sharing_describe(sharing, MOST_LINES, error))
         return false;
     const struct contended_line *lines = (const struct contended_line *)sharing->lines->data;
-    double all = 0;
-    for (guint at = 0; at < sharing->lines->len; at++)
-        all += (double)lines[at].counts.cost;
+    double all = (double)(sharing->costs[SHARING_FALSE] + sharing->costs[SHARING_TRUE]);
     for (guint at = 0; all && at < MIN(sharing->lines->len, MOST_LINES); at++) {
         double part = (double)lines[at].counts.cost / all;
         double percent = advisor->waiting->has_time

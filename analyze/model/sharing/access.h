@@ -1,14 +1,17 @@
 /* What the steps of the sharing analysis pass on: compact samples, sorted by cache line. */
 #pragma once /* Private to this folder. */
 
+#include <stdatomic.h>
+
 #include "analyze/engine/matcher.h"
 #include "analyze/engine/rows.h"
 #include "analyze/model/sharing/sharing.h"
+#include "util/intern.h"
 
 enum {
     /* Lines are hashed into this many arrays, each small enough to sort within the CPU's cache. */
     ACCESS_PARTS = 256,
-    ACCESS_KEY_WORDS = 3,
+    ACCESS_KEY_WORDS = 4,
     NO_CPU = UINT16_MAX,
 };
 
@@ -18,7 +21,7 @@ struct __attribute__((may_alias)) line_access {
     uint32_t owner; /* attribute_data_owner + 1; 0 for the kernel. */
     uint32_t zero;  /* Padding, which is part of the sort key. */
     uint64_t time;  /* Of the access that gave the address. */
-    uint32_t cost;
+    uint32_t cost;  /* These two end the key, so that no order depends on the scan's threads. */
     uint32_t id;
     uint32_t site;
     uint32_t thread; /* attribute_thread_identity + 1, or larger for a CPU's idle task. */
@@ -36,11 +39,19 @@ struct __attribute__((may_alias)) line_access {
     bool bytes_are_shared : 1;
 };
 
+/* A line's samples that differ only in their times, costs and CPUs. */
+struct access_group {
+    struct line_access first;
+    uint64_t count;
+    uint64_t cost;
+};
+
 struct sharing_state {
     struct recording *recording;
     struct matcher matcher;
     const char *condition;
-    struct rows parts[ACCESS_PARTS];
+    uint32_t id_limit;
+    atomic_uint *contended; /* A bit for each sample's id. */
     const struct field *cores;
     const struct field *sockets;
     GStringChunk *texts;
@@ -60,21 +71,55 @@ static inline uint32_t access_end(const struct line_access *access, uint64_t lin
     return MIN(access->offset + MAX(access->size, 1), line_size);
 }
 
-static inline void counts_add(struct access_counts *counts, const struct line_access *access)
+static inline const struct access_group *groups_end(const struct contended_line *line)
 {
-    counts->samples++;
-    counts->contended += access->contended;
-    counts->cost += access->contended ? access->cost : 0;
-    counts->loads += access->loads;
-    counts->stores += access->writes;
-    counts->snoops[access->snoop]++;
+    return line->groups + line->group_count;
 }
 
-/* Fills the parts, unsorted, and the totals of `sharing`. */
-bool accesses_collect(struct sharing *sharing, GError **error);
+static inline void counts_add(struct access_counts *counts, const struct access_group *group)
+{
+    const struct line_access *access = &group->first;
+    counts->samples += group->count;
+    counts->contended += access->contended ? group->count : 0;
+    counts->cost += access->contended ? group->cost : 0;
+    counts->loads += access->loads ? group->count : 0;
+    counts->stores += access->writes ? group->count : 0;
+    counts->snoops[access->snoop] += group->count;
+}
 
-/* `line` has its accesses, in time order, and their number. Returns whether it is contended. */
-bool judge_line(const struct sharing_state *state, struct contended_line *line);
+/* The samples that are judged together. */
+struct stretch {
+    uint32_t first_id;
+    uint32_t end_id;
+    /* For each of the reader's connections: unsorted, the accesses that may be contended. */
+    struct rows (*parts)[ACCESS_PARTS];
+};
+
+/* Fills the parts, and adds to the totals of `sharing`. */
+bool accesses_collect(struct sharing *sharing, const struct stretch *stretch, GError **error);
+
+/* For one line's accesses, in time order: marks them, and returns whether it is contended. */
+bool judge_line(const struct sharing_state *state, struct line_access *first,
+                struct line_access *end, enum distance *distance);
+
+/* Joins one line's like groups, which stay in the order in which they came first. */
+struct grouper {
+    struct interner kinds;
+    GArray *groups;
+};
+
+void grouper_init(struct grouper *grouper);
+void grouper_deinit(struct grouper *grouper);
+void grouper_add(struct grouper *grouper, const struct access_group *group);
+/* Gives the line those groups, its counts and its verdict. The grouper is then ready for another.
+ */
+void grouper_finish(struct grouper *grouper, struct contended_line *line);
+
+/* Makes one of the entries that several stretches have for a line, and puts the costliest first. */
+void lines_join(GArray *lines);
+
+/* Bounds the memory that one stretch leaves to the next. */
+void lines_drop_cheapest(struct sharing *sharing);
 
 /* For a line that is not contended: whether it looks as if only the scheduler kept it so. */
 bool is_time_sliced(const struct line_access *first, const struct line_access *end);

@@ -1,10 +1,12 @@
-/* Reads the samples that have an address, once, and partitions them by cache line. */
-#include <string.h>
-
+/*
+ * Reads a stretch's samples twice. Most lines are one thread's own, so the first pass only hashes
+ * each line into a table of its users. The second partitions by line the samples whose slot has
+ * several users, or a transfer. Lines that meet in a slot cost time, and change no result.
+ */
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/scan.h"
 #include "analyze/model/sharing/access.h"
-#include "util/intern.h"
+#include "util/huge_pages.h"
 
 enum fact {
     FACT_LINE,
@@ -12,17 +14,15 @@ enum fact {
     FACT_THREAD,
     FACT_OP,
     FACT_WRITES,
+    FACT_LOCKED,
     FACT_UPDATES,
     FACT_SIZE,
     FACT_SNOOP,
-    FACT_AGE,
     FACTS,
 };
 
 const struct attribute attribute_thread_identity = {&table_thread,
                                                     .sql = "address_space << 32 | tid"};
-
-static const struct table table_address_age = {"raw_address_age", "sample_id", .root = INPUT_ID};
 
 /* The fields of the kernel's perf_mem_data_src. */
 #define BITS(shift, mask) "(data_src >> " #shift " & " #mask ")"
@@ -47,9 +47,9 @@ static const struct attribute *const attributes[FACTS] = {
     [FACT_OWNER] = &attribute_data_owner,
     [FACT_THREAD] = &attribute_thread_identity,
     [FACT_OP] = LOOK_UP(site, "op"),
+    [FACT_WRITES] = LOOK_UP(site, "writes"),
     /* Hardware calls a locked read-modify-write a load. */
-    [FACT_WRITES] = LOOK_UP(site, "writes OR (SELECT locked = 'Yes' FROM raw_data_source "
-                                  "WHERE id = t.data_source_id)"),
+    [FACT_LOCKED] = LOOK_UP(data_source, "locked = 'Yes'"),
     [FACT_UPDATES] = LOOK_UP(instruction, "updates"),
     [FACT_SIZE] = LOOK_UP(instruction, "access_size"),
     /* An enum snoop. Any level counts: POWER finds modified lines in another core's L2. */
@@ -57,128 +57,243 @@ static const struct attribute *const attributes[FACTS] = {
                                         " THEN 2 + (" IS_REMOTE " IS 1) "
                                         "WHEN " IS_PEER " THEN 4 + (" IS_REMOTE " IS 1 OR "
                                         "mem IS NULL AND " REMOTE_BIT ") ELSE 1 END"),
-    [FACT_AGE] = &(const struct attribute){&table_address_age, .sql = "age_us"},
+};
+
+enum {
+    NO_USER = 0,
+    SEVERAL_USERS = UINT16_MAX,
+    /* In the table of users. */
+    LEAST_SLOTS_FOR_A_SAMPLE = 2,
+};
+
+struct site_facts {
+    uint16_t size;
+    uint8_t snoop;
+    bool loads : 1;
+    bool writes : 1;
+};
+
+struct collection {
+    const struct sharing_state *state;
+    const struct stretch *stretch;
+    const struct field *fields[FACTS];
+    struct site_facts *sites; /* The last is for ids that lead nowhere. */
+    uint32_t site_limit;
+    unsigned slot_bits;
+    /* By id, from the stretch's first. */
+    uint16_t *users; /* The sample's thread; after find_candidates, NO_USER unless it is one. */
+    uint32_t *slots;
+    uint32_t *ages_us;
 };
 
 struct access_collector {
-    const struct sharing_state *state;
-    const struct field *const *fields;
-    struct rows parts[ACCESS_PARTS];
+    _Alignas(128) const struct collection *collection; /* Each worker has its own cache lines. */
+    struct rows *parts;
     struct sharing totals;
 };
 
-static uint64_t read_number(const struct access_collector *collector, enum fact fact,
+static uint64_t read_number(const struct collection *collection, enum fact fact,
                             const struct sample *sample)
 {
-    return field_datum(collector->fields[fact], sample).number;
+    return field_datum(collection->fields[fact], sample).number;
 }
 
-static struct line_access make_access(const struct access_collector *collector,
-                                      const struct sample *sample)
+static void tabulate_sites(struct collection *collection)
 {
-    const struct maybe *inputs = sample->inputs;
-    struct maybe owner = field_read(collector->fields[FACT_OWNER], sample);
-    struct maybe cpu = inputs[INPUT_CPU];
-    uint64_t thread = field_read(collector->fields[FACT_THREAD], sample).value;
+    for (enum fact fact = FACT_OP; fact < FACTS; fact++)
+        collection->site_limit = MAX(collection->site_limit, collection->fields[fact]->id_limit);
+    collection->sites = g_new(struct site_facts, collection->site_limit + 1UL);
+    struct sample sample;
+    sample_init(&sample);
+    for (uint64_t id = 0; id <= collection->site_limit; id++) {
+        sample.inputs[INPUT_SITE].value = id;
+        collection->sites[id] = (struct site_facts){
+            read_number(collection, FACT_SIZE, &sample),
+            read_number(collection, FACT_SNOOP, &sample),
+            read_number(collection, FACT_OP, &sample) == OP_LOAD,
+            read_number(collection, FACT_WRITES, &sample) ||
+                read_number(collection, FACT_LOCKED, &sample) ||
+                read_number(collection, FACT_UPDATES, &sample),
+        };
+    }
+}
+
+static struct site_facts site_of(const struct collection *collection, const struct sample *sample)
+{
+    return collection->sites[MIN(sample->inputs[INPUT_SITE].value, collection->site_limit)];
+}
+
+static uint32_t thread_of(const struct collection *collection, const struct sample *sample)
+{
+    const struct field *threads = collection->fields[FACT_THREAD];
+    struct maybe thread = field_read(threads, sample);
     /* Every CPU's idle task has the id 0. */
-    if (!(uint32_t)read_number(collector, FACT_THREAD, sample))
-        thread = UINT32_MAX - 2 - (uint16_t)cpu.value;
-    return (struct line_access){
-        .line = field_read(collector->fields[FACT_LINE], sample).value,
-        .owner = owner.value + owner.known,
-        .time = inputs[INPUT_TIME].value - 1000 * read_number(collector, FACT_AGE, sample),
-        .id = inputs[INPUT_ID].value,
-        .site = inputs[INPUT_SITE].value,
-        .thread = thread + 1,
-        .cpu = cpu.known ? MIN(cpu.value, NO_CPU) : NO_CPU,
-        .offset = inputs[INPUT_ADDR].value & (collector->state->recording->cache_line_size - 1),
-        .size = read_number(collector, FACT_SIZE, sample),
-        .snoop = read_number(collector, FACT_SNOOP, sample),
-        .loads = read_number(collector, FACT_OP, sample) == OP_LOAD,
-        .writes = read_number(collector, FACT_WRITES, sample) ||
-                  read_number(collector, FACT_UPDATES, sample),
-    };
+    return (uint32_t)field_explain(threads, thread).number
+               ? thread.value + 1
+               : UINT32_MAX - 1 - (uint16_t)sample->inputs[INPUT_CPU].value;
+}
+
+static uint32_t owner_of(const struct collection *collection, const struct sample *sample)
+{
+    struct maybe owner = field_read(collection->fields[FACT_OWNER], sample);
+    return owner.value + owner.known;
+}
+
+static void survey(void *worker, const struct sample *sample)
+{
+    struct access_collector *collector = worker;
+    const struct collection *collection = collector->collection;
+    struct site_facts site = site_of(collection, sample);
+    uint32_t event;
+    struct sums sums;
+    if (!sample_sums(collection->state->recording, sample, &event, &sums) ||
+        matcher_judge(&collection->state->matcher, sample) == VERDICT_LEFT_OUT ||
+        !(site.loads | site.writes))
+        return;
+    collector->totals.total_cost += MIN(sums.cost, UINT32_MAX);
+    if (!sample->inputs[INPUT_ADDR].value)
+        return;
+    collector->totals.samples++;
+    collector->totals.stores += site.writes;
+    collector->totals.has_snoops |= site.snoop != SNOOP_UNREPORTED;
+
+    const uint64_t line[] = {field_read(collection->fields[FACT_LINE], sample).value,
+                             owner_of(collection, sample)};
+    size_t index = sample->inputs[INPUT_ID].value - collection->stretch->first_id;
+    uint32_t thread =
+        site.snoop >= SNOOP_LOCAL_HITM ? SEVERAL_USERS : thread_of(collection, sample);
+    collection->slots[index] = interner_hash(line, 2) >> (32 - collection->slot_bits);
+    collection->users[index] = MIN(thread, SEVERAL_USERS);
+}
+
+static void *allocate_zeros(size_t count, size_t size)
+{
+    void *block = g_malloc0_n(count + 1, size);
+    huge_pages_request(block, count * size);
+    return block;
+}
+
+/* Returns whether there are any. The loops do not branch, so their cache misses overlap. */
+static bool find_candidates(const struct collection *collection, size_t count)
+{
+    g_autofree uint16_t *table = allocate_zeros(1UL << collection->slot_bits, sizeof(*table));
+    uint16_t *users = collection->users, any = 0;
+    const uint32_t *slots = collection->slots;
+    for (size_t at = 0; at < count; at++) {
+        uint16_t before = table[slots[at]], user = users[at];
+        table[slots[at]] = before | user | -((before != NO_USER) & (before != user));
+    }
+    for (size_t at = 0; at < count; at++)
+        any |= users[at] &= -(table[slots[at]] == SEVERAL_USERS);
+    return any;
 }
 
 static void collect(void *worker, const struct sample *sample)
 {
     struct access_collector *collector = worker;
-    const struct recording *recording = collector->state->recording;
-    uint32_t event_index;
+    const struct collection *collection = collector->collection;
+    const struct recording *recording = collection->state->recording;
+    const struct maybe *inputs = sample->inputs;
+    size_t index = inputs[INPUT_ID].value - collection->stretch->first_id;
+    uint32_t event;
     struct sums sums;
-    if (!sample_sums(recording, sample, &event_index, &sums))
+    if (collection->users[index] == NO_USER || !sample_sums(recording, sample, &event, &sums))
         return;
-    const struct event *event = &recording->events[event_index];
-    struct line_access access = make_access(collector, sample);
-    enum verdict verdict = matcher_judge(&collector->state->matcher, sample);
-    if (verdict == VERDICT_LEFT_OUT || !(access.loads || access.writes))
-        return;
-    access.cost = MIN(sums.cost, UINT32_MAX);
-    collector->totals.total_cost += access.cost;
-    if (!sample->inputs[INPUT_ADDR].value)
-        return;
-
-    access.is_tick = source_abilities[event->source].ticks;
-    /* IBS also says HitM of a line in the nearest L3 that was written once, however long ago. */
-    access.proves_writer = access.snoop == SNOOP_REMOTE_HITM ||
-                           (access.snoop == SNOOP_LOCAL_HITM && event->source != SOURCE_IBS);
-    access.shown = verdict == VERDICT_SHOWN;
-    collector->totals.samples++;
-    collector->totals.stores += access.writes;
-    collector->totals.has_snoops |= access.snoop != SNOOP_UNREPORTED;
-    struct rows *part = &collector->parts[interner_hash(&access.line, 1) % ACCESS_PARTS];
-    *(struct line_access *)rows_append(part) = access;
+    enum sample_source source = recording->events[event].source;
+    struct site_facts site = site_of(collection, sample);
+    uint64_t line = field_read(collection->fields[FACT_LINE], sample).value;
+    struct rows *part = &collector->parts[interner_hash(&line, 1) % ACCESS_PARTS];
+    *(struct line_access *)rows_append(part) = (struct line_access){
+        .line = line,
+        .owner = owner_of(collection, sample),
+        .time = inputs[INPUT_TIME].value -
+                (collection->ages_us ? UINT64_C(1000) * collection->ages_us[index] : 0),
+        .cost = MIN(sums.cost, UINT32_MAX),
+        .id = inputs[INPUT_ID].value,
+        .site = inputs[INPUT_SITE].value,
+        .thread = thread_of(collection, sample),
+        .cpu = inputs[INPUT_CPU].known ? MIN(inputs[INPUT_CPU].value, NO_CPU) : NO_CPU,
+        .offset = inputs[INPUT_ADDR].value & (recording->cache_line_size - 1),
+        .size = site.size,
+        .snoop = site.snoop,
+        .loads = site.loads,
+        .writes = site.writes,
+        .is_tick = source_abilities[source].ticks,
+        /* IBS also says HitM of a line in the nearest L3 that was written once, however long ago.
+         */
+        .proves_writer = site.snoop == SNOOP_REMOTE_HITM ||
+                         (site.snoop == SNOOP_LOCAL_HITM && source != SOURCE_IBS),
+        .shown = matcher_judge(&collection->state->matcher, sample) == VERDICT_SHOWN,
+    };
 }
 
-static void gather(struct sharing *sharing, struct access_collector *collector)
+static void add_age(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **row)
 {
-    sharing->total_cost += collector->totals.total_cost;
-    sharing->samples += collector->totals.samples;
-    sharing->stores += collector->totals.stores;
-    sharing->has_snoops |= collector->totals.has_snoops;
-    for (size_t at = 0; at < ACCESS_PARTS; at++) {
-        struct rows *into = &sharing->state->parts[at], *from = &collector->parts[at];
-        if (!into->count) {
-            *into = *from;
-        } else if (from->count) {
-            rows_reserve(into, into->count + from->count);
-            memcpy(rows_at(into, into->count), from->words,
-                   from->count * sizeof(struct line_access));
-            into->count += from->count;
-            rows_clear(from);
-        }
-    }
+    struct collection *collection = sqlite3_user_data(context);
+    size_t ids = collection->stretch->end_id - collection->stretch->first_id;
+    uint64_t index = (uint64_t)sqlite3_value_int64(row[0]) - collection->stretch->first_id;
+    if (!collection->ages_us)
+        collection->ages_us = allocate_zeros(ids, sizeof(uint32_t));
+    if (index < ids)
+        collection->ages_us[index] = CLAMP(sqlite3_value_int64(row[1]), 0, UINT32_MAX);
 }
 
-bool accesses_collect(struct sharing *sharing, GError **error)
+static bool load_ages(struct collection *collection, GError **error)
+{
+    g_autofree char *sql =
+        g_strdup_printf("SELECT visit(sample_id, age_us) FROM raw_address_age "
+                        "WHERE sample_id >= %u AND sample_id < %u",
+                        collection->stretch->first_id, collection->stretch->end_id);
+    return reader_visit(collection->state->recording->connection, SQL_ON_TABLES, sql, add_age,
+                        collection, error);
+}
+
+bool accesses_collect(struct sharing *sharing, const struct stretch *stretch, GError **error)
 {
     struct sharing_state *state = sharing->state;
     struct recording *recording = state->recording;
-    const struct field *fields[FACTS];
-    unsigned inputs = state->matcher.inputs | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
-                      INPUT_BIT(INPUT_ADDR) | INPUT_BIT(INPUT_CPU) | INPUT_BIT(INPUT_TIME) |
-                      INPUT_BIT(INPUT_ID) | (recording->has_timer ? INPUT_BIT(INPUT_PERIOD) : 0);
+    size_t ids = stretch->end_id - stretch->first_id;
+    struct collection collection = {state, stretch,
+                                    .slot_bits = g_bit_storage(LEAST_SLOTS_FOR_A_SAMPLE * ids)};
+    struct access_collector collectors[READER_MOST_CONNECTIONS];
+    struct scan scan = {
+        .inputs = state->matcher.inputs | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
+                  INPUT_BIT(INPUT_ADDR) | INPUT_BIT(INPUT_CPU) | INPUT_BIT(INPUT_ID) |
+                  (recording->has_timer ? INPUT_BIT(INPUT_PERIOD) : 0),
+        .condition = state->condition,
+        .visit = survey,
+        .workers = collectors,
+        .worker_size = sizeof(*collectors),
+        .worker_count = recording->reader->connection_count,
+        .first_id = stretch->first_id,
+        .end_id = stretch->end_id,
+    };
     for (enum fact fact = 0; fact < FACTS; fact++) {
-        fields[fact] = field_get(recording, attributes[fact], error);
-        if (!fields[fact])
+        if (!(collection.fields[fact] = field_get(recording, attributes[fact], error)))
             return false;
-        inputs |= fields[fact]->inputs;
+        scan.inputs |= collection.fields[fact]->inputs;
     }
+    for (unsigned at = 0; at < scan.worker_count; at++)
+        collectors[at] = (struct access_collector){&collection, .parts = stretch->parts[at]};
+    tabulate_sites(&collection);
+    collection.users = allocate_zeros(ids, sizeof(uint16_t));
+    collection.slots = allocate_zeros(ids, sizeof(uint32_t));
 
-    unsigned count = recording->reader->connection_count;
-    g_autofree struct access_collector *collectors = g_new(struct access_collector, count);
-    for (unsigned at = 0; at < count; at++) {
-        collectors[at] = (struct access_collector){.state = state, .fields = fields};
-        for (size_t part = 0; part < ACCESS_PARTS; part++)
-            collectors[at].parts[part] =
-                (struct rows){.stride = sizeof(struct line_access) / sizeof(uint64_t),
-                              .key_words = ACCESS_KEY_WORDS};
+    bool is_done = scan_samples(recording, &scan, error);
+    for (unsigned at = 0; at < scan.worker_count; at++) {
+        sharing->total_cost += collectors[at].totals.total_cost;
+        sharing->samples += collectors[at].totals.samples;
+        sharing->stores += collectors[at].totals.stores;
+        sharing->has_snoops |= collectors[at].totals.has_snoops;
     }
-    bool scanned = scan_samples(recording,
-                                &(struct scan){inputs, state->condition, collect,
-                                               .workers = collectors, sizeof(*collectors), count},
-                                error);
-    for (unsigned at = 0; at < count; at++)
-        gather(sharing, &collectors[at]);
-    return scanned;
+    bool has_candidates = is_done && find_candidates(&collection, ids);
+    g_free(collection.slots);
+    scan.inputs |= INPUT_BIT(INPUT_TIME);
+    scan.visit = collect;
+    if (has_candidates)
+        is_done = load_ages(&collection, error) && scan_samples(recording, &scan, error);
+    g_free(collection.ages_us);
+    g_free(collection.users);
+    g_free(collection.sites);
+    return is_done;
 }

@@ -34,17 +34,17 @@ static void absorb(struct byte_span *span, const struct byte_span *other)
 static struct byte_span *find_spans(const struct contended_line *line, uint64_t line_size,
                                     struct byte_span *spans)
 {
-    for (const struct line_access *access = line->accesses;
-         access < line->accesses + line->counts.samples; access++) {
+    for (const struct access_group *group = line->groups; group < groups_end(line); group++) {
+        const struct line_access *access = &group->first;
         uint64_t thread = UINT64_C(1) << access->thread % 64;
-        int64_t cost = access->cost;
+        int64_t cost = (int64_t)group->cost;
         if (access->contended)
             absorb(
                 &spans[access->offset],
                 &(struct byte_span){.end = access_end(access, line_size),
                                     .writers = access->writes ? thread : 0,
                                     .users = thread,
-                                    .writes = access->writes,
+                                    .writes = access->writes ? group->count : 0,
                                     .excess_shared_cost = access->bytes_are_shared ? cost : -cost});
     }
 

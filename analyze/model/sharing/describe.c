@@ -42,7 +42,7 @@ struct use_namer {
 struct __attribute__((may_alias)) use_entry {
     uint64_t use; /* The offset in the high bits, then the code, then whether it is hidden. */
     uint64_t thread;
-    const struct line_access *access;
+    const struct access_group *group;
 };
 
 /* The copies of a statement in an unrolled loop are one use. */
@@ -105,13 +105,14 @@ static void count_use(const struct use_namer *namer, const struct use_entry *fir
     uint64_t shared = 0;
     g_string_truncate(namer->text, 0);
     for (const struct use_entry *entry = first; entry < end; entry++) {
-        counts_add(&use->counts, entry->access);
-        shared += entry->access->bytes_are_shared && entry->access->contended;
+        const struct line_access *access = &entry->group->first;
+        counts_add(&use->counts, entry->group);
+        shared += access->bytes_are_shared && access->contended ? entry->group->count : 0;
         if (entry > first && entry->thread == entry[-1].thread)
             continue;
         if (use->thread_count < MOST_THREADS_LISTED)
             g_string_append_printf(namer->text, "%s%" PRIu32, use->thread_count ? "," : "",
-                                   (uint32_t)identify_thread(namer, entry->access));
+                                   (uint32_t)identify_thread(namer, access));
         else if (use->thread_count == MOST_THREADS_LISTED)
             g_string_append(namer->text, ",...");
         use->thread_count++;
@@ -124,10 +125,11 @@ static void count_threads(const struct use_namer *namer, struct contended_line *
 {
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-    for (const struct line_access *access = line->accesses;
-         access < line->accesses + line->counts.samples; access++)
+    for (const struct access_group *group = line->groups; group < groups_end(line); group++) {
+        const struct line_access *access = &group->first;
         if (access->contended && g_hash_table_add(threads, GUINT_TO_POINTER(access->thread)))
             g_hash_table_add(processes, GUINT_TO_POINTER(identify_thread(namer, access) >> 32));
+    }
     line->thread_count = g_hash_table_size(threads);
     line->process_count = g_hash_table_size(processes);
 }
@@ -137,12 +139,12 @@ static struct rows sort_by_use(const struct use_namer *namer, const struct conte
 {
     struct rows entries = {.stride = 3, .key_words = 2};
     struct sample sample;
-    for (const struct line_access *access = line->accesses;
-         access < line->accesses + line->counts.samples; access++) {
+    for (const struct access_group *group = line->groups; group < groups_end(line); group++) {
+        const struct line_access *access = &group->first;
         sample.inputs[INPUT_SITE] = (struct maybe){access->site, true};
         uint64_t code = field_read(namer->codes, &sample).value;
         *(struct use_entry *)rows_append(&entries) = (struct use_entry){
-            (uint64_t)access->offset << 33 | code << 1 | !access->shown, access->thread, access};
+            (uint64_t)access->offset << 33 | code << 1 | !access->shown, access->thread, group};
     }
     rows_sort(&entries);
     return entries;
@@ -203,9 +205,10 @@ static bool describe_line(const struct use_namer *namer, struct contended_line *
          first = end) {
         while (end < all + entries.count && end->use == first->use)
             end++;
-        struct line_use use = {.offset = first->access->offset, .size = first->access->size};
+        const struct line_access *access = &first->group->first;
+        struct line_use use = {.offset = access->offset, .size = access->size};
         count_use(namer, first, end, &use);
-        if (!name_use(namer, first->access, &use, error))
+        if (!name_use(namer, access, &use, error))
             return false;
         if (!occupants[use.offset].name || use.field)
             occupants[use.offset] =
@@ -215,7 +218,7 @@ static bool describe_line(const struct use_namer *namer, struct contended_line *
             line->address = sqlite3_column_int64(namer->statement, NAMED_ADDRESS) - use.offset;
             line->data = name_data(namer, &use);
         }
-        if (first->access->shown)
+        if (access->shown)
             g_array_append_val(line->uses, use);
     }
     g_array_sort(line->uses, compare_uses);

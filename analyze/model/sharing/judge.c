@@ -218,11 +218,12 @@ static void mark_shared_bytes(struct line_access *first, struct line_access *end
             access->bytes_are_shared |= users[at] == SEVERAL && (written[at] || !any_write);
 }
 
-static enum sharing_verdict find_verdict(struct line_access *first, struct line_access *end,
-                                         uint64_t line_size, uint64_t contended)
+static void mark_epochs(struct line_access *first, struct line_access *end, uint64_t line_size)
 {
     struct line_access *epoch = first;
-    uint64_t in_epoch = 0, costs[2] = {0};
+    uint64_t in_epoch = 0, contended = 0;
+    for (const struct line_access *access = first; access < end; access++)
+        contended += access->contended;
     for (struct line_access *access = first; access < end; access++) {
         in_epoch += access->contended;
         contended -= access->contended;
@@ -232,20 +233,17 @@ static enum sharing_verdict find_verdict(struct line_access *first, struct line_
             in_epoch = 0;
         }
     }
-    for (const struct line_access *access = first; access < end; access++)
-        costs[access->bytes_are_shared] += access->contended ? access->cost : 0;
-    return costs[true] >= costs[false] ? SHARING_TRUE : SHARING_FALSE;
 }
 
-bool judge_line(const struct sharing_state *state, struct contended_line *line)
+bool judge_line(const struct sharing_state *state, struct line_access *first,
+                struct line_access *end, enum distance *distance)
 {
-    struct line_access *first = line->accesses, *end = first + line->counts.samples;
     struct signs signs = count_pairs(first, end);
     if (!signs.handovers)
         return false;
     signs.returns = mark_returns(first, end);
 
-    bool by_snoops = signs.transfers && transfers_show_contention(&signs, line->counts.samples);
+    bool by_snoops = signs.transfers && transfers_show_contention(&signs, end - first);
     if (by_snoops) {
         mark_by_snoops(first, end, &signs);
     } else if (!mark_by_time(first, end, &signs)) {
@@ -258,15 +256,11 @@ bool judge_line(const struct sharing_state *state, struct contended_line *line)
     if (!(by_snoops && signs.proofs_of_a_writer) &&
         count_contended_writes(in_use, end) < ENOUGH_WRITES)
         return false;
-    line->distance = find_distance(state, first, end);
-    if (!by_snoops && signs.quiet_loads >= ENOUGH_QUIET_LOADS && line->distance != DISTANCE_CORE)
+    *distance = find_distance(state, first, end);
+    if (!by_snoops && signs.quiet_loads >= ENOUGH_QUIET_LOADS && *distance != DISTANCE_CORE)
         return false;
 
-    line->counts = (struct access_counts){0};
-    for (const struct line_access *access = first; access < end; access++)
-        counts_add(&line->counts, access);
-    line->verdict =
-        find_verdict(first, end, state->recording->cache_line_size, line->counts.contended);
+    mark_epochs(first, end, state->recording->cache_line_size);
     return true;
 }
 

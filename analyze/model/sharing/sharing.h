@@ -75,12 +75,17 @@ struct contended_line {
     const char *move_apart; /* Groups of fields, parted by " | "; NULL if nothing would help. */
     GArray *uses;           /* struct line_use, by offset and then by cost. */
 
-    struct line_access *accesses; /* For analyze/model/sharing/ alone: `counts.samples` of them. */
+    struct access_group *groups; /* For analyze/model/sharing/ alone. */
+    size_t group_count;
 };
 
 struct sharing {
     GArray *lines; /* struct contended_line, the costliest first. */
     uint64_t total_cost;
+    uint64_t costs[SHARING_TRUE + 1]; /* Of the contended samples, by their lines' verdicts. */
+    /* A long recording is judged in several stretches, between which cheap lines may be dropped. */
+    uint32_t stretches;
+    bool has_dropped_lines;
     uint64_t samples;        /* Those that were judged: they have an address. */
     uint64_t stores;         /* Of those. */
     uint64_t lone_transfers; /* HITM and peer snoops on lines that are not listed. */
@@ -99,7 +104,7 @@ void sharing_destroy(struct sharing *sharing);
 typedef struct sharing sharing_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sharing_t, sharing_destroy)
 
-/* Gives the id of each sample that shows contention. */
+/* Gives the id of each sample that shows contention, in order. */
 void sharing_visit_contended(const struct sharing *sharing,
                              void (*visit)(void *data, uint32_t sample), void *data);
 
