@@ -41,11 +41,11 @@ static void visit_batch(struct scanner *scanner)
     const struct scan *scan = scanner->job->scan;
     struct condition *condition = scanner->condition;
     bool holds[BATCH];
+    if (scan->foresee)
+        scan->foresee(scanner->worker, scanner->batch, scanner->batched);
     if (scanner->error || (condition && !condition_judge(condition, scanner->batch,
                                                          scanner->batched, holds, &scanner->error)))
         scanner->batched = 0;
-    if (scan->foresee)
-        scan->foresee(scanner->worker, scanner->batch, scanner->batched);
     for (size_t at = 0; at < scanner->batched; at++)
         if (!condition || holds[at])
             scan->visit(scanner->worker, &scanner->batch[at]);

@@ -88,7 +88,7 @@ static inline void counts_add(struct access_counts *counts, const struct access_
 }
 
 /* The samples that are judged together. */
-struct stretch {
+struct sample_stretch {
     uint32_t first_id;
     uint32_t end_id;
     /* For each of the reader's connections: unsorted, the accesses that may be contended. */
@@ -96,7 +96,8 @@ struct stretch {
 };
 
 /* Fills the parts, and adds to the totals of `sharing`. */
-bool accesses_collect(struct sharing *sharing, const struct stretch *stretch, GError **error);
+bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stretch,
+                      GError **error);
 
 /* For one line's accesses, in time order: marks them, and returns whether it is contended. */
 bool judge_line(const struct sharing_state *state, struct line_access *first,

@@ -75,7 +75,7 @@ struct site_facts {
 
 struct collection {
     const struct sharing_state *state;
-    const struct stretch *stretch;
+    const struct sample_stretch *stretch;
     const struct field *fields[FACTS];
     struct site_facts *sites; /* The last is for ids that lead nowhere. */
     uint32_t site_limit;
@@ -248,7 +248,7 @@ static bool load_ages(struct collection *collection, GError **error)
                         collection, error);
 }
 
-bool accesses_collect(struct sharing *sharing, const struct stretch *stretch, GError **error)
+bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stretch, GError **error)
 {
     struct sharing_state *state = sharing->state;
     struct recording *recording = state->recording;

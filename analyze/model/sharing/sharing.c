@@ -19,7 +19,7 @@ static bool is_shown(const struct line_access *first, const struct line_access *
 
 struct part_judge {
     _Alignas(128) const struct sharing_state *state; /* Each worker has its own cache lines. */
-    const struct stretch *stretch;
+    const struct sample_stretch *stretch;
     atomic_uint *next_part;
     struct grouper grouper;
     GArray *lines;
@@ -82,7 +82,7 @@ static bool judge_stretch(struct sharing *sharing, uint32_t first_id, uint32_t e
     struct recording *recording = sharing->state->recording;
     unsigned count = recording->reader->connection_count;
     g_autofree struct rows(*parts)[ACCESS_PARTS] = g_malloc_n(count, sizeof(*parts));
-    struct stretch stretch = {first_id, end_id, parts};
+    struct sample_stretch stretch = {first_id, end_id, parts};
     struct part_judge judges[READER_MOST_CONNECTIONS];
     atomic_uint next_part = 0;
     for (unsigned at = 0; at < count; at++) {
