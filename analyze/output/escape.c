@@ -28,8 +28,28 @@ static int append_json_piece(const char *piece, size_t length, void *out)
     return 0;
 }
 
+static void append_word(GString *out, const char *word, bool quoted)
+{
+    size_t length = strlen(word);
+    char *room = text_extend(out, length + (quoted ? 2 : 0));
+    memcpy(room + quoted, word, length + 1);
+    if (quoted)
+        room[0] = room[length + 1] = '"';
+}
+
+static bool needs_json_escapes(const char *text)
+{
+    while (g_ascii_isprint(*text) && *text != '"' && *text != '\\')
+        text++;
+    return *text;
+}
+
 static void append_json_text(GString *out, const char *text)
 {
+    if (!needs_json_escapes(text)) {
+        append_word(out, text, true);
+        return;
+    }
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     json_t *string = json_string(valid);
     json_dump_callback(string, append_json_piece, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
@@ -50,15 +70,6 @@ static void append_text(GString *out, const char *text, const struct output_sett
     } else {
         text_append_printable(out, text);
     }
-}
-
-static void append_word(GString *out, const char *word, bool quoted)
-{
-    size_t length = strlen(word);
-    char *room = text_extend(out, length + (quoted ? 2 : 0));
-    memcpy(room + quoted, word, length + 1);
-    if (quoted)
-        room[0] = room[length + 1] = '"';
 }
 
 void escape_cell(GString *out, struct cell cell, const struct output_settings *settings)

@@ -20,8 +20,10 @@ struct column_state {
     size_t width;
     uint32_t cells_by_width[WIDEST_COLUMN + 2]; /* The last counts all wider ones. */
     struct interner identities;
-    GString *remembered; /* Whole cells, with `before` and padding. */
-    GArray *ends;        /* size_t: 0, and then where each remembered cell ends. */
+    GString *remembered;    /* Whole cells, with `before` and padding. */
+    uint64_t last_identity; /* Most columns repeat the cell above, which needs no look-up. */
+    uint32_t last_index;
+    GArray *ends; /* size_t: 0, and then where each remembered cell ends. */
 };
 
 struct table_writer {
@@ -161,11 +163,14 @@ static bool repeat_cell(struct row_sink *sink, uint64_t identity)
     struct column_state *state = &writer->states[writer->next_column];
     if (state->identities.count == MOST_REMEMBERED)
         forget_column(state);
-    uint32_t index = interner_add(&state->identities, &identity, 1, &writer->remembering);
+    if (identity != state->last_identity || !state->identities.count) {
+        state->last_identity = identity;
+        state->last_index = interner_add(&state->identities, &identity, 1, &writer->remembering);
+    }
     if (writer->remembering)
         return false;
     if (!writer->measuring) {
-        const size_t *ends = &g_array_index(state->ends, size_t, index);
+        const size_t *ends = &g_array_index(state->ends, size_t, state->last_index);
         append(start_cell(writer), state->remembered->str + ends[0], ends[1] - ends[0]);
     }
     end_cell(writer);
