@@ -64,7 +64,10 @@ def check_loaded(ask, address, recordings):
 
 
 def test_duckdb(recordings):
-    duckdb, folder = need_program("duckdb"), recordings[0].parent
+    duckdb = shutil.which("duckdb", path=f"{ROOT}/build/conda/bin:{os.environ['PATH']}")
+    if not duckdb:
+        pytest.skip("needs duckdb, which Debian lacks; scripts/test installs it with micromamba")
+    folder = recordings[0].parent
     run(duckdb, "-bail", "fleet.duckdb", DUCKDB_LOAD, cwd=folder)
 
     def ask(sql):
