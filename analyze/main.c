@@ -94,14 +94,17 @@ static struct recording *take_reader(const struct opener *opener, struct reader 
     return recording;
 }
 
-static struct recording *open_input(struct opener *opener, const char *path, GError **error)
+static struct recording *open_input(struct opener *opener, const char *path, bool to_merge,
+                                    GError **error)
 {
     bool is_import = perfdata_recognise(path);
     struct import_settings settings = {.names = opener->names,
                                        .detail = opener->needs.detail,
                                        .late_names = opener->needs.late_names};
-    struct recording *recording = take_reader(
-        opener, is_import ? import(path, &settings, error) : reader_open(path, path, error), error);
+    struct reader *reader = is_import  ? import(path, &settings, error)
+                            : to_merge ? reader_open_briefly(path, path, error)
+                                       : reader_open(path, path, error);
+    struct recording *recording = take_reader(opener, reader, error);
     if (!recording)
         return NULL;
     opener->any_import |= is_import;
@@ -119,7 +122,7 @@ static bool open_each(struct opener *opener, const GPtrArray *paths, GPtrArray *
                       GError **error)
 {
     for (guint at = 0; at < paths->len; at++) {
-        struct recording *recording = open_input(opener, paths->pdata[at], error);
+        struct recording *recording = open_input(opener, paths->pdata[at], false, error);
         if (!recording)
             return false;
         g_ptr_array_add(recordings, recording);
@@ -127,18 +130,40 @@ static bool open_each(struct opener *opener, const GPtrArray *paths, GPtrArray *
     return true;
 }
 
-/* One input is open at a time, so their number is not limited by descriptors or memory. */
+struct next_input {
+    struct opener *opener;
+    const char *path;
+    GError *error;
+};
+
+static void *open_to_merge(void *data)
+{
+    struct next_input *next = data;
+    return open_input(next->opener, next->path, true, &next->error);
+}
+
+/*
+ * A thread opens the next input while one is copied, which for a small file takes as long. No more
+ * are open, so their number is not limited by descriptors or memory.
+ */
 static bool merge_into(sqlite3 *db, struct opener *opener, const GPtrArray *paths, GError **error)
 {
     struct merger *merger = merge_create(db, opener->needs.detail != DETAIL_TOTALS, error);
     if (!merger)
         return false;
-    bool added = true;
-    for (guint at = 0; added && at < paths->len; at++) {
-        struct recording *recording = open_input(opener, paths->pdata[at], error);
-        added = recording && merge_add(merger, recording, error);
+    struct recording *recording = open_input(opener, paths->pdata[0], true, error);
+    bool added = recording;
+    for (guint at = 1; added && recording; at++) {
+        struct next_input next = {opener, at < paths->len ? paths->pdata[at] : NULL, NULL};
+        GThread *thread = next.path ? g_thread_new("memrep-open", open_to_merge, &next) : NULL;
+        added = merge_add(merger, recording, error);
         recording_close(recording);
+        recording = thread ? g_thread_join(thread) : NULL;
+        if (next.error)
+            g_propagate_error(added ? error : NULL, next.error);
+        added &= !next.error;
     }
+    recording_close(recording);
     return merge_finish(merger, added ? error : NULL) && added;
 }
 

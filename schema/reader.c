@@ -60,7 +60,7 @@ static unsigned usable_cpus(void)
                                                      : (unsigned)CPU_COUNT(&cpus);
 }
 
-struct reader *reader_open(const char *path, const char *name, GError **error)
+static struct reader *open_reader(const char *path, const char *name, bool is_brief, GError **error)
 {
     g_autofree char *real = realpath(path, NULL);
     if (!real || access(real, R_OK)) {
@@ -79,7 +79,8 @@ struct reader *reader_open(const char *path, const char *name, GError **error)
     struct reader *reader = g_new0(struct reader, 1);
     reader->name = g_strdup(name);
     reader->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (unsigned wanted = MIN(usable_cpus(), READER_MOST_CONNECTIONS); wanted; wanted--) {
+    reader->is_brief = is_brief;
+    for (unsigned left = is_brief ? 1 : MIN(usable_cpus(), READER_MOST_CONNECTIONS); left; left--) {
         struct connection *connection = &reader->connections[reader->connection_count];
         if (sqlite3_open_v2(uri, &connection->db,
                             SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL)) {
@@ -91,11 +92,23 @@ struct reader *reader_open(const char *path, const char *name, GError **error)
         }
         connection->reader = reader;
         restrict_connection(connection);
+        /* The file's own views must not run while ours do not hide them. */
+        sqlite3_db_config(connection->db, SQLITE_DBCONFIG_ENABLE_VIEW, !is_brief, NULL);
         reader->connection_count++;
     }
     if (!reader->connection_count)
         g_clear_pointer(&reader, reader_close);
     return reader;
+}
+
+struct reader *reader_open(const char *path, const char *name, GError **error)
+{
+    return open_reader(path, name, false, error);
+}
+
+struct reader *reader_open_briefly(const char *path, const char *name, GError **error)
+{
+    return open_reader(path, name, true, error);
 }
 
 void reader_close(struct reader *reader)
@@ -116,6 +129,7 @@ static bool define_views(struct connection *connection, GError **error)
     const struct reader *reader = connection->reader;
     if (!reader->views || connection->has_views)
         return true;
+    sqlite3_db_config(connection->db, SQLITE_DBCONFIG_ENABLE_VIEW, true, NULL);
     connection->has_views = !sqlite3_exec(connection->db, reader->views, NULL, NULL, NULL);
     return connection->has_views || recording_read_error(connection->db, reader->name, error);
 }
@@ -136,7 +150,7 @@ bool reader_begin(struct reader *reader, GError **error)
     reader->lacks_log = recording_lacks_log(db);
     reader->connections[0].steps_left += reader->lacks_log ? STEPS_A_BYTE * reader->size : 0;
     return (!reader->lacks_log || recording_check_without_log(db, reader->name, error)) &&
-           define_views(&reader->connections[0], error);
+           ((reader->is_brief && !adapter) || define_views(&reader->connections[0], error));
 }
 
 bool reader_fail(const struct connection *connection, enum sql_kind kind, GError **error)
@@ -173,6 +187,8 @@ bool reader_recount(struct reader *reader, GError **error)
 {
     static const char *const tables[] = {"raw_site", "raw_latency"};
     struct connection *connection = &reader->connections[0];
+    if (!define_views(connection, error))
+        return false;
     g_autoptr(GString) sql = g_string_new(NULL);
     for (size_t at = 0; at < G_N_ELEMENTS(tables); at++) {
         g_hash_table_remove(reader->roots, tables[at]);
@@ -191,7 +207,8 @@ bool reader_recount(struct reader *reader, GError **error)
 sqlite3_stmt *reader_prepare(struct connection *connection, enum sql_kind kind, const char *sql,
                              GError **error)
 {
-    if (!define_views(connection, error))
+    if ((kind != SQL_ON_TABLES || !connection->reader->is_brief) &&
+        !define_views(connection, error))
         return NULL;
     set_limits(connection, kind);
 

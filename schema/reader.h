@@ -32,7 +32,8 @@ struct reader {
     uint64_t size;     /* In bytes, with what is still in the log; known from reader_begin. */
     GHashTable *roots; /* See recording_check_format; filled by reader_begin. */
     bool lacks_log;    /* See recording_lacks_log; known from reader_begin. */
-    char *views; /* SQL for our views, and for those that make an older format look current. */
+    char *views;   /* SQL for our views, and for those that make an older format look current. */
+    bool is_brief; /* See reader_open_briefly. */
     /* Shared with a thread that watches or stops the running query. */
     atomic_bool cancelled;
     atomic_uint progress_percent;
@@ -42,6 +43,11 @@ struct reader {
 
 /* Opens every connection and reads nothing, so the file may yet be unlinked and filled. */
 struct reader *reader_open(const char *path, const char *name, GError **error);
+/*
+ * For one of many files whose tables are read once. It has one connection, and leaves the views
+ * undefined until a statement that is not SQL_ON_TABLES needs them.
+ */
+struct reader *reader_open_briefly(const char *path, const char *name, GError **error);
 void reader_close(struct reader *reader);
 
 /* Checks the file and takes the snapshot. */

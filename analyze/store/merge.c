@@ -10,13 +10,22 @@
 #include "schema/totals.h"
 #include "schema/writer.h"
 #include "util/error.h"
+#include "util/intern.h"
 
 struct rule {
     const char *table;
     /* Rows that agree in these columns are one thing, under one id. */
     const char *identity;
     const char *on_conflict; /* By default the first row stays. */
+    /* A later row of the same identity matters only if it is the first to have this column. */
+    const char *completed_by;
+    /* Without an identity: how many leading integers are the key. A repeat is not even read. */
+    int key_width;
     bool of_samples;
+};
+
+enum {
+    WIDEST_KEY = 3
 };
 
 #define ADD(column) \
@@ -50,8 +59,14 @@ static const struct rule rules[] = {
     /* Only a run that sampled the instruction exactly has decoded it. */
     {"raw_instruction", "binary_id,offset,mode,symbol_id,span_id",
      .on_conflict = "(id) DO UPDATE SET access_size = excluded.access_size, "
-                    "updates = excluded.updates WHERE access_size IS NULL"},
+                    "updates = excluded.updates WHERE access_size IS NULL",
+     .completed_by = "access_size"},
     {"raw_type", .identity = "digest"},
+    {"raw_field", .key_width = 2},
+    {"raw_member", .key_width = 3},
+    {"raw_source", .identity = "path,checksum"},
+    {"raw_code", .key_width = 1},
+    {"raw_code_line", .key_width = 2},
     /* One run may have had the binary's debug information, and another not. */
     {"raw_variable", .on_conflict = "(binary_id, address) DO UPDATE SET size = excluded.size, "
                                     "type_id = excluded.type_id WHERE type_id IS NULL"},
@@ -84,6 +99,7 @@ struct numbering {
     GHashTable *known;   /* For a table with an identity: from the identity's text to the new id. */
     GHashTable *current; /* From the current recording's id to the new one. */
     GArray *runs;        /* For samples: struct id_run, in order. */
+    struct interner written; /* Keys, by `key_width`; or the ids that are complete. */
 };
 
 /*
@@ -147,13 +163,20 @@ struct merger {
 /* The state of copying one table. */
 struct copy {
     struct merger *merger;
+    const struct rule *rule;
     const char *insert;
     int column_count;
+    int completing_column;         /* 0 for none. */
     struct numbering **numberings; /* By column; NULL for one that holds no id. */
     bool *identifies;              /* NULL without an identity; the id is then the first column. */
     struct sql_value *values;
     struct numbering *own;
 };
+
+static void free_string(void *string)
+{
+    g_string_free(string, true);
+}
 
 static void numbering_destroy(void *data)
 {
@@ -161,15 +184,18 @@ static void numbering_destroy(void *data)
     g_clear_pointer(&numbering->known, g_hash_table_unref);
     g_clear_pointer(&numbering->current, g_hash_table_unref);
     g_clear_pointer(&numbering->runs, g_array_unref);
+    interner_deinit(&numbering->written);
     g_free(numbering);
 }
 
 static struct numbering *find_numbering(struct merger *merger, const char *table)
 {
     struct numbering *numbering = g_hash_table_lookup(merger->numberings, table);
-    if (!numbering)
-        g_hash_table_insert(merger->numberings, g_strdup(table),
-                            numbering = g_new0(struct numbering, 1));
+    if (!numbering) {
+        numbering = g_new0(struct numbering, 1);
+        interner_init(&numbering->written, WIDEST_KEY);
+        g_hash_table_insert(merger->numberings, g_strdup(table), numbering);
+    }
     return numbering;
 }
 
@@ -216,35 +242,66 @@ static struct sql_value read_value(sqlite3_value *value, struct numbering *numbe
     return sql_int(numbering->base + number);
 }
 
-/* Gives the row the id of the first row that had the same identity. */
-static void identify(const struct copy *copy, uint64_t old_id)
+static bool is_first(struct numbering *table, const uint64_t key[WIDEST_KEY])
+{
+    bool added;
+    interner_add(&table->written, key, WIDEST_KEY, &added);
+    return added;
+}
+
+/* Gives the row the id of the first row that had the same identity. Returns whether it is that. */
+static bool identify(const struct copy *copy, uint64_t old_id)
 {
     struct numbering *numbering = copy->own;
-    GString *text = g_string_truncate(copy->merger->identity, 0);
+    GString *identity = g_string_truncate(copy->merger->identity, 0);
     for (int at = 0; at < copy->column_count; at++) {
         const struct sql_value *value = &copy->values[at];
-        if (copy->identifies[at] && value->type == SQLITE_TEXT)
-            g_string_append_printf(text, "%zu:%s", strlen(value->bytes), value->bytes);
-        else if (copy->identifies[at])
-            g_string_append_printf(text, "%" G_GINT64_FORMAT ",", value->integer);
+        if (!copy->identifies[at])
+            continue;
+        bool is_text = value->type == SQLITE_TEXT;
+        g_string_append_c(identity, is_text);
+        g_string_append_len(identity, is_text ? value->bytes : (const char *)&value->integer,
+                            (gssize)(is_text ? strlen(value->bytes) + 1 : sizeof(value->integer)));
     }
-    void *id = g_hash_table_lookup(numbering->known, text->str);
-    if (!id)
-        g_hash_table_insert(numbering->known, g_strdup(text->str),
+    void *id = g_hash_table_lookup(numbering->known, identity);
+    bool is_new = !id;
+    if (is_new)
+        g_hash_table_insert(numbering->known,
+                            g_string_new_len(identity->str, (gssize)identity->len),
                             id = GSIZE_TO_POINTER(++numbering->used));
     g_hash_table_insert(numbering->current, GSIZE_TO_POINTER(old_id), id);
     copy->values[0] = sql_int(GPOINTER_TO_SIZE(id));
+    return is_new;
 }
 
-static void copy_row(const struct copy *copy, sqlite3_stmt *row)
+static bool matters_again(const struct copy *copy)
 {
-    for (int at = 0; at < copy->column_count; at++)
-        copy->values[at] = read_value(sqlite3_column_value(row, at), copy->numberings[at]);
+    if (!copy->completing_column)
+        return copy->rule->on_conflict;
+    return copy->values[copy->completing_column].type != SQLITE_NULL &&
+           is_first(copy->own, (uint64_t[WIDEST_KEY]){(uint64_t)copy->values[0].integer});
+}
+
+/* The SQL function is_new(KEY...). */
+static void judge_key(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct copy *copy = sqlite3_user_data(context);
+    uint64_t key[WIDEST_KEY] = {0};
+    for (int at = 0; at < count; at++)
+        key[at] = (uint64_t)read_value(values[at], copy->numberings[at]).integer;
+    sqlite3_result_int(context, is_first(copy->own, key));
+}
+
+static void copy_row(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct copy *copy = sqlite3_user_data(context);
+    for (int at = 0; at < count; at++)
+        copy->values[at] = read_value(values[at], copy->numberings[at]);
     if (copy->numberings[0] && copy->numberings[0]->runs && copy->values[0].type == SQLITE_NULL)
         return;
-    if (copy->identifies)
-        identify(copy, (uint64_t)sqlite3_column_int64(row, 0));
-    writer_queue(copy->merger->writer, copy->insert, copy->values, (size_t)copy->column_count);
+    if (!copy->identifies || identify(copy, (uint64_t)sqlite3_value_int64(values[0])) ||
+        matters_again(copy))
+        writer_queue(copy->merger->writer, copy->insert, copy->values, (size_t)count);
 }
 
 /* Samples are copied in bulk, by the writer's own path for them, which also numbers them. */
@@ -287,13 +344,15 @@ static void add_column(struct merger *merger, const char *table, const char *col
                      NULL, 0);
 }
 
-/* As "a", "b". */
-static const char *list_columns(sqlite3_stmt *rows)
+/* The first `count`, as "a", "b". */
+static const char *list_columns(sqlite3_stmt *rows, int count)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (int at = 0; at < sqlite3_column_count(rows); at++)
-        g_string_append(names, compose(", \"%w\"", sqlite3_column_name(rows, at)));
-    return g_intern_string(names->str + 1);
+    sqlite3_str *names = sqlite3_str_new(NULL);
+    for (int at = 0; at < MIN(count, sqlite3_column_count(rows)); at++)
+        sqlite3_str_appendf(names, "%s\"%w\"", at ? ", " : "", sqlite3_column_name(rows, at));
+    const char *kept = g_intern_string(sqlite3_str_value(names));
+    sqlite3_free(sqlite3_str_finish(names));
+    return kept;
 }
 
 static const char *compose_insert(struct merger *merger, const struct rule *rule,
@@ -305,7 +364,7 @@ static const char *compose_insert(struct merger *merger, const struct rule *rule
         g_string_append(marks, ", ?");
     }
     return compose("INSERT INTO \"%w\" (%s) VALUES (%s) ON CONFLICT %s", rule->table,
-                   list_columns(rows), marks->str + 1, rule->on_conflict ?: "DO NOTHING");
+                   list_columns(rows, INT_MAX), marks->str + 1, rule->on_conflict ?: "DO NOTHING");
 }
 
 static struct rule find_rule(const char *table)
@@ -316,6 +375,20 @@ static struct rule find_rule(const char *table)
     return (struct rule){.table = table};
 }
 
+static bool copy_rows(struct copy *copy, struct connection *from, sqlite3_stmt *columns,
+                      row_visitor *visitor, GError **error)
+{
+    const struct rule *rule = copy->rule;
+    const char *sql =
+        compose("SELECT visit(%s) FROM \"%w\"", list_columns(columns, INT_MAX), rule->table);
+    if (rule->key_width) {
+        sqlite3_create_function(from->db, "is_new", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, copy,
+                                judge_key, NULL, NULL);
+        sql = compose("%s WHERE is_new(%s)", sql, list_columns(columns, rule->key_width));
+    }
+    return reader_visit(from, SQL_ON_TABLES, sql, visitor, copy, error);
+}
+
 static bool copy_table(struct merger *merger, struct recording *from, const char *table,
                        GError **error)
 {
@@ -324,7 +397,11 @@ static bool copy_table(struct merger *merger, struct recording *from, const char
                                                   compose("SELECT * FROM \"%w\"", table), error);
     if (!rows)
         return false;
-    int count = sqlite3_column_count(rows);
+    /* Most tables are empty, and one that is defined as ours has no column to add either. */
+    if (g_hash_table_contains(from->reader->roots, table) && sqlite3_step(rows) == SQLITE_DONE)
+        return true;
+    sqlite3_reset(rows);
+    int count = sqlite3_column_count(rows), completing_column = 0;
     g_autofree struct numbering **numberings = g_new0(struct numbering *, count);
     g_autofree struct sql_value *values = g_new0(struct sql_value, count);
     g_autofree bool *identifies = g_new(bool, count);
@@ -333,6 +410,8 @@ static bool copy_table(struct merger *merger, struct recording *from, const char
         const char *column = sqlite3_column_name(rows, at);
         numberings[at] = numbering_of_column(merger, table, column);
         identifies[at] = g_strv_contains((const char *const *)identity, column);
+        if (!g_strcmp0(column, rule.completed_by))
+            completing_column = at;
     }
     bool is_samples = !strcmp(table, "raw_sample");
     if ((rule.identity || is_samples) && numberings[0] != find_numbering(merger, table))
@@ -340,20 +419,15 @@ static bool copy_table(struct merger *merger, struct recording *from, const char
                          from->reader->name, table);
 
     struct copy copy = {merger,
+                        &rule,
                         compose_insert(merger, &rule, rows),
                         count,
+                        completing_column,
                         numberings,
                         rule.identity ? identifies : NULL,
                         values,
                         find_numbering(merger, table)};
-    if (is_samples)
-        return reader_visit(from->connection, SQL_ON_TABLES,
-                            compose("SELECT visit(%s) FROM raw_sample", list_columns(rows)),
-                            copy_sample, &copy, error);
-    int status;
-    while ((status = sqlite3_step(rows)) == SQLITE_ROW)
-        copy_row(&copy, rows);
-    return status == SQLITE_DONE || reader_fail(from->connection, SQL_ON_TABLES, error);
+    return copy_rows(&copy, from->connection, rows, is_samples ? copy_sample : copy_row, error);
 }
 
 static void add_name(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
@@ -399,7 +473,8 @@ static void read_schema(struct merger *merger, sqlite3 *db)
         if (!rule->identity)
             continue;
         struct numbering *numbering = find_numbering(merger, rule->table);
-        numbering->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        numbering->known = g_hash_table_new_full((GHashFunc)g_string_hash,
+                                                 (GEqualFunc)g_string_equal, free_string, NULL);
         numbering->current = g_hash_table_new(NULL, NULL);
     }
     find_numbering(merger, "raw_sample")->runs = g_array_new(false, false, sizeof(struct id_run));

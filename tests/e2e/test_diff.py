@@ -213,6 +213,31 @@ def test_a_size_that_one_file_knows_serves_all(tmp_path):
     assert merged_rows(paths, "select distinct access_size from samples") == [(4,)]
 
 
+def test_code_is_kept_once_and_any_file_may_add_to_it(tmp_path):
+    paths = [write_recording(tmp_path / f"{seed}.db", 1, 50) for seed in range(3)]
+    for number, path in enumerate(paths):
+        edit(path, f"""insert into raw_source values ({number + 1}, 'a.c', 'ab');
+            insert into raw_code select id, 0, 0, x'0{number}' from raw_symbol where id > {number};
+            insert into raw_code_line (symbol_id, offset, line, source_id)
+                values (1, 0, {number}, {number + 1}), (1, {4 + number}, 9, {number + 1})""")
+    assert merged_rows(paths, "select offset, line, path from raw_code_line "
+                              "join raw_source on id = source_id order by 1") == [
+        (0, 0, "a.c"), (4, 9, "a.c"), (5, 9, "a.c"), (6, 9, "a.c")]
+    assert merged_rows(paths, "select count(*) from raw_source") == [(1,)]
+    symbols = len(query(paths[0], "select * from raw_symbol"))
+    assert merged_rows(paths[::-1], "select hex(bytes), count(*) from raw_code group by 1") == [
+        ("00", 1), ("01", 1), ("02", symbols - 2)]
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_bad_file_ends_a_merge_wherever_it_stands(tmp_path, place):
+    paths = [write_recording(tmp_path / f"{seed}.db", seed, 5) for seed in range(3)]
+    edit(paths[place], "drop table raw_code_line")
+    assert f"{place}.db is damaged" in memrep(*paths, status=1).stderr
+    paths[2].write_text("Text is no recording. " * 10)
+    assert f"{place}.db is" in memrep(*paths, status=1).stderr
+
+
 def test_live_recordings_merge_with_their_names_stacks_and_tracepoints(tmp_path):
     options = ["-g", "--heap", "-I", "-e", "page-faults"]
     paths = [record(tmp_path / f"{turn}.db", 20, 20, options=options) for turn in range(2)]
