@@ -278,12 +278,14 @@ static const char *check_for_writing(sqlite3 *db G_GNUC_UNUSED, const struct sch
 /* Pages that are used twice could make a table of a small file endless. */
 static bool check_pages(sqlite3 *db, const char *name, GError **error)
 {
-    int64_t intact = 0;
-    if (sqlite3_exec(db, "PRAGMA ignore_check_constraints = ON", NULL, NULL, NULL))
+    g_autoptr(sqlite3_stmt) check = NULL;
+    /* Not pragma_quick_check(1): newer SQLite takes that for the name of a table. */
+    if (sqlite3_exec(db, "PRAGMA ignore_check_constraints = ON", NULL, NULL, NULL) ||
+        sqlite3_prepare_v2(db, "PRAGMA quick_check(1)", -1, &check, NULL) ||
+        sqlite3_step(check) != SQLITE_ROW)
         return recording_read_error(db, name, error);
-    return read_integer(db, name, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &intact,
-                        error) &&
-           (intact || recording_refuse_damaged(name, "it fails PRAGMA quick_check", error));
+    return !strcmp(text_at(check, 0), "ok") ||
+           recording_refuse_damaged(name, "it fails PRAGMA quick_check", error);
 }
 
 bool recording_lacks_log(sqlite3 *db)
