@@ -43,7 +43,7 @@ const char *advisor_site(struct advisor *advisor, const char *site)
 const char *advisor_allocation(struct advisor *advisor, const char *site)
 {
     /* HotSpot maps its heap itself, so that site says nothing of the Java program. */
-    if (site && !advisor->language->uses_malloc && g_str_has_prefix(site, "os::"))
+    if (site && !advisor->language->if_in_malloc && g_str_has_prefix(site, "os::"))
         return "the JVM's memory";
     return site ? advisor_text(advisor, "the data allocated %s", advisor_site(advisor, site))
                 : NULL;

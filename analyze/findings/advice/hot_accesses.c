@@ -159,6 +159,18 @@ const char *advisor_words(struct advisor *advisor, const char *text, double numb
     return advisor_text(advisor, "%s", filled);
 }
 
+const char *advisor_spell(struct advisor *advisor, const struct hot_access *access,
+                          const char *text)
+{
+    if (!text || !access->language->type_keyword)
+        return text;
+    if (g_str_equal(text, "struct runtime.bmap") || g_str_has_prefix(text, "struct bucket<"))
+        return "a map's buckets";
+    g_autoptr(GString) spelled = g_string_new(text);
+    g_string_replace(spelled, "struct ", access->language->type_keyword, 0);
+    return advisor_text(advisor, "%s", spelled->str);
+}
+
 bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_access *access,
                       GError **error)
 {
@@ -254,6 +266,7 @@ static bool add_winners(struct advisor *advisor, const struct election *election
         name_data(advisor, election, candidate, types, &access);
         if (!name_instruction(advisor, access.profile->instruction, &access, error))
             return false;
+        access.data = advisor_spell(advisor, &access, access.data);
         g_array_append_val(advisor->accesses, access);
     }
     g_array_sort(advisor->accesses, compare_percents);

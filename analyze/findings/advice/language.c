@@ -9,30 +9,41 @@ static const struct language languages[] = {
      .prefetch = "__builtin_prefetch(address_of_round(i + $N));",
      .write_prefetch = "__builtin_prefetch(address_of_round(i + $N), 1);",
      .huge_pages = "madvise(MADV_HUGEPAGE)", .debug_option = "-g", .pools = "an array or an arena",
-     .uses_malloc = true},
+     .if_in_malloc = "If it comes from malloc"},
     {" rs ",
      {"#[repr(C)] struct $T {", " $F: $T,", " } // "},
      .align = "#[repr(align($N))]",
-     .prefetch = "unsafe { _mm_prefetch(address_of_round(i + $N) as *const i8, _MM_HINT_T0) };",
+     .prefetch = "use std::arch::x86_64::*; unsafe { _mm_prefetch(address_of_round(i + $N) as "
+                 "*const i8, _MM_HINT_T0) };",
      .huge_pages = "libc::madvise(MADV_HUGEPAGE)",
      .debug_option = "debug = true in Cargo's profile",
      .pools = "one Vec",
-     .uses_malloc = true},
+     .padding = "_pad: [u8; $N]",
+     .type_keyword = "",
+     .prefetch_arch = "x86_64",
+     .if_in_malloc = "With the default allocator"},
     {" go ",
      {"type $T struct {", " $F $T;", " } // "},
      .huge_pages = "syscall.Madvise(MADV_HUGEPAGE)",
      .trials.keeping = "GOGC=400 $C",
      .debug_option = "no -s or -w in -ldflags",
-     .pools = "one slice"},
+     .pools = "one slice",
+     .padding = "_ [$N]byte",
+     .type_keyword = ""},
     {" f for f77 f90 f95 f03 f08 ",
      {"type $T;", " $T :: $F;", " end type ! "},
      .debug_option = "-g",
      .pools = "one allocatable array",
-     .uses_malloc = true},
+     .padding = "character($N) :: pad",
+     .type_keyword = "type ",
+     .is_column_major = true,
+     .if_in_malloc = "If it is allocatable"},
     {" java kt scala ", .align = "@Contended and -XX:-RestrictContended",
      .trials.huge_pages = "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages $C",
      .trials.keeping = "JAVA_TOOL_OPTIONS=-XX:MaxHeapFreeRatio=100 $C",
      .pools = "arrays of primitives"},
+    {" py ", .pools = "one numpy array", .if_in_malloc = "If it is a large object or an array"},
+    {" js mjs ts ", .pools = "typed arrays"},
 };
 
 const struct language *language_of_line(const char *srcline)
@@ -48,9 +59,15 @@ const struct language *language_of_line(const char *srcline)
     return NULL;
 }
 
-/* Compiled Java has no lines as a rule, and a system library's lines say nothing of the program. */
+/* A virtual machine's code has no lines as a rule, and a system library's lines say nothing of the
+ * program. */
 static const char COSTLIEST_FILE[] =
-    "SELECT iif(EXISTS (SELECT 1 FROM raw_binary WHERE name = 'libjvm.so'), '.java', "
+    "SELECT coalesce((SELECT '.java' FROM raw_binary WHERE name = 'libjvm.so'), "
+    "(SELECT iif(path GLOB '*python3*', '.py', iif(name = 'node' OR name GLOB 'libnode.so*', "
+    "'.js', NULL)) FROM raw_site x "
+    "JOIN raw_instruction i ON i.id = x.instruction_id JOIN raw_binary b ON b.id = i.binary_id "
+    "WHERE i.mode = 2 AND name NOT GLOB '?JIT*' AND (name NOT GLOB 'lib*.so*' OR name GLOB "
+    "'libnode*' OR name GLOB 'libpython*') GROUP BY b.id ORDER BY sum(cost) DESC LIMIT 1), "
     "(SELECT coalesce(user_srcline, srcline) FROM raw_site x "
     "JOIN raw_instruction i ON i.id = x.instruction_id JOIN raw_binary b ON b.id = i.binary_id "
     "WHERE srcline NOT NULL AND b.name NOT GLOB 'lib*.so*' "
@@ -65,9 +82,28 @@ const struct language *language_of_program(const struct recording *recording)
                ?: languages;
 }
 
+bool language_can_prefetch(const struct language *language, const struct recording *recording)
+{
+    return language->prefetch &&
+           (!language->prefetch_arch ||
+            !g_strcmp0(language->prefetch_arch, recording_meta(recording, "arch")));
+}
+
+/* musl, or one that is linked into the program, as Rust's crates do. Its samples give it away. */
+static bool has_other_allocator(const struct recording *recording)
+{
+    g_autoptr(sqlite3_stmt) row = reader_prepare(
+        recording->connection, SQL_ON_TABLES,
+        "SELECT 1 FROM raw_binary WHERE name GLOB 'ld-musl-*' UNION ALL SELECT 1 FROM raw_symbol "
+        "WHERE name GLOB '_rjem_*' OR name GLOB 'je_*alloc*' OR name GLOB 'mi_*alloc*' OR name "
+        "GLOB '_mi_*' OR name GLOB 'tcmalloc::*'",
+        NULL);
+    return row && sqlite3_step(row) == SQLITE_ROW;
+}
+
 struct trials language_trials(const struct language *language, const struct recording *recording)
 {
-    if (!language->uses_malloc)
+    if (!language->if_in_malloc)
         return language->trials;
     /* Of whole CPUs, which have no CPU time of a target, it may be any process's allocator. */
     const char *allocator =
@@ -76,7 +112,7 @@ struct trials language_trials(const struct language *language, const struct reco
     if (!g_strcmp0(allocator, "jemalloc"))
         return (struct trials){"MALLOC_CONF=thp:always $C",
                                "MALLOC_CONF=dirty_decay_ms:-1,oversize_threshold:0,thp:always $C"};
-    if (allocator)
+    if (allocator || (recording_meta(recording, "cpu_ns") && has_other_allocator(recording)))
         return (struct trials){0};
     /* glibc has asked for huge pages on request since 2.35. */
     const char *version = recording_meta(recording, "libc_version");

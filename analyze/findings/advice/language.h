@@ -23,11 +23,16 @@ struct language {
     const char *align;          /* To $N bytes. */
     const char *prefetch;       /* For the round that is $N ahead. */
     const char *write_prefetch; /* If it differs. */
+    const char *prefetch_arch;  /* The only architecture that it is for; NULL for all. */
+    const char *padding;        /* Of $N bytes, as a field. */
+    const char *type_keyword;   /* What stands for "struct " before a type's name. */
     const char *huge_pages;     /* The call that asks for them. */
-    struct trials trials;       /* Of its own heap, unless it uses malloc. */
+    const char
+        *if_in_malloc;    /* The condition on which data comes from malloc; NULL if none does. */
+    struct trials trials; /* Of its own heap, unless it uses malloc. */
     const char *debug_option;
     const char *pools; /* What keeps objects together. */
-    bool uses_malloc;  /* So --heap finds its allocations. */
+    bool is_column_major;
 };
 
 /* That of `file.c:12`. NULL if `srcline` is, or its suffix is no known one. */
@@ -35,6 +40,8 @@ const struct language *language_of_line(const char *srcline);
 
 /* That of most of a recording's samples; C's if they do not tell. */
 const struct language *language_of_program(const struct recording *recording);
+
+bool language_can_prefetch(const struct language *language, const struct recording *recording);
 
 /* Those that the recorded program's allocator heeds. */
 struct trials language_trials(const struct language *language, const struct recording *recording);

@@ -102,8 +102,9 @@ void advise_on_loop_order(struct advisor *advisor)
         else
             finding_advise(finding,
                            "Swap the inner loop%s with the one around it%s, so that the inner one "
-                           "goes through neighbouring elements",
-                           inner, outer);
+                           "goes through neighbouring elements%s",
+                           inner, outer,
+                           access->language->is_column_major ? ", along the first index" : "");
     }
 }
 
@@ -168,7 +169,8 @@ void advise_on_prefetching(struct advisor *advisor)
         const struct access_profile *profile = access->profile;
         if (access->is_explained || !is_far(advisor->caches, profile) || !profile->code ||
             (profile->pattern != PATTERN_INDIRECT && profile->pattern != PATTERN_COMPUTED) ||
-            profile->code->is_prefetched || !access->language->prefetch)
+            profile->code->is_prefetched ||
+            !language_can_prefetch(access->language, advisor->recording))
             continue;
         /* The loop would have to change, and a system library's is not the user's. */
         if (access->is_in_library && profile->code->loop != NO_LOOP)
@@ -189,9 +191,10 @@ void advise_on_prefetching(struct advisor *advisor)
                                            SHORTEST_DISTANCE, LONGEST_DISTANCE)
                                    : 2 * SHORTEST_DISTANCE;
         finding->title = g_strdup_printf("prefetch %s", data_name(access));
-        g_string_printf(finding->statement, "%s addresses go %s, and %s",
+        g_string_printf(finding->statement, "%s addresses %s %s, and %s",
                         profile->pattern == PATTERN_INDIRECT ? "Indirect" : "Computed",
-                        advisor_reach(advisor, access), obstacle);
+                        profile->footprint ? "go" : "are served", advisor_reach(advisor, access),
+                        obstacle);
         finding_add_evidence(finding, "footprint_bytes", profile->footprint);
         finding_advise(finding,
                        "In the loop that %s, work out the address that will be used "

@@ -70,14 +70,16 @@ static void word_huge_pages(struct advisor *advisor, struct finding *finding,
     const struct language *language = access->language;
     const char *trial = language_trials(language, advisor->recording).huge_pages;
     bool has_trial = trial && !access->variable;
-    const char *call = language->huge_pages
+    /* Memory that a runtime keeps for itself, as for a Go map, is out of the program's reach. */
+    const char *call = language->huge_pages && (language->if_in_malloc || !access->is_in_template)
                            ? advisor_text(advisor, "Call %s on %s before it is first used. ",
                                           language->huge_pages, memory)
                            : "";
     finding_advise(finding, "%s%s with no change to the source:", call,
-                   !has_trial              ? "This tries huge pages, for every program,"
-                   : language->uses_malloc ? "If it comes from malloc, this tries huge pages"
-                                           : "This tries huge pages");
+                   !has_trial ? "This tries huge pages, for every program,"
+                   : language->if_in_malloc
+                       ? advisor_text(advisor, "%s, this tries huge pages", language->if_in_malloc)
+                       : "This tries huge pages");
     g_ptr_array_add(
         finding->details,
         has_trial ? language_fill(trial, 0, advisor->recording)
@@ -136,10 +138,11 @@ static void word_reuse(struct advisor *advisor, struct finding *finding,
     const char *trial = language_trials(language, advisor->recording).keeping;
     finding_advise(
         finding, "Allocate it once and keep it, in place of freeing it and allocating it again%s%s",
-        place->alloc_site || !language->uses_malloc ? "" : " (--heap names the place)",
+        place->alloc_site || !language->if_in_malloc ? "" : " (--heap names the place)",
         !trial ? ""
-        : language->uses_malloc
-            ? ". If it comes from malloc, this keeps it with no change to the source:"
+        : language->if_in_malloc
+            ? advisor_text(advisor, ". %s, this keeps it with no change to the source:",
+                           language->if_in_malloc)
             : ". This keeps it with no change to the source:");
     if (trial)
         g_ptr_array_add(finding->details, language_fill(trial, 0, advisor->recording));

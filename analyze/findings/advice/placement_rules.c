@@ -1,4 +1,5 @@
 /* Changes to where data lies: in which cache sets, in what order, and on which NUMA node. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "analyze/findings/advice/rules.h"
@@ -15,8 +16,9 @@ void advise_on_placement(struct advisor *advisor)
             continue;
         /* Another node's memory takes some 1.3 to 2 times as long as the local one. */
         double remote = access->remote_share;
-        struct cause cause = {"remote memory", "place", access->data ?: access->sym ?: "",
-                              access->percent * remote, gain_of(access, 0.2 * remote, 0.5 * remote)};
+        struct cause cause = {"remote memory", "place", data_or_code(access),
+                              access->percent * remote,
+                              gain_of(access, 0.2 * remote, 0.5 * remote)};
         struct finding *finding = advisor_add(advisor, &cause, access);
         if (!finding)
             continue;
@@ -64,23 +66,33 @@ void advise_on_cache_sets(struct advisor *advisor)
             continue;
         /* The pages are as many as before, and so are the TLB's misses. */
         bool keeps_misses = spread > LEVEL_L1 || profile->footprint > caches->tlb_bytes[1];
-        struct cause cause = {"lines in one cache set", "pad", (profile->sweep_bytes ? access->sym : access->data) ?: access->sym ?: "", access->percent,
-                              keeps_misses ? gain_of(access, 0.5, 0.9) : gain_of(access, 0.75, 1.15)};
+        struct cause cause = {
+            "lines in one cache set", "pad",
+            profile->sweep_bytes && access->sym ? access->sym : data_or_code(access),
+            access->percent,
+            keeps_misses ? gain_of(access, 0.5, 0.9) : gain_of(access, 0.75, 1.15)};
         access->is_explained = true;
         struct finding *finding = advisor_add(advisor, &cause, access);
         if (!finding)
             continue;
         uint64_t apart = profile->stride ? (uint64_t)llabs(profile->stride) : 0;
         const char *part = access->type && access->type->size == apart ? "element"
-                           : apart                                     ? "row"
-                                                                       : "object";
+                           : !apart                                    ? "object"
+                           : access->language->is_column_major         ? "column"
+                                                                       : "row";
+        uint64_t element = access->type ? access->type->size : 0;
         finding->title = g_strdup_printf("pad each %s of %s", part, data_name(access));
         g_string_printf(
             finding->statement,
             "The lines in use, %s, would fit in %s, but they fall in 1 of every %.0f of its sets",
             advisor_bytes(advisor, bytes), memory_level_name(spread), profile->crowding);
         finding_add_evidence(finding, "crowding", profile->crowding);
-        if (apart)
+        if (apart && access->language->is_column_major && element && element < apart)
+            finding_advise(
+                finding,
+                "Add %.0f elements to the first dimension, so that the stride is no power of two",
+                ceil((double)caches->line_size / (double)element));
+        else if (apart)
             finding_advise(finding,
                            "Add %u bytes to each %s: %" G_GUINT64_FORMAT
                            " in place of %" G_GUINT64_FORMAT,
@@ -129,7 +141,7 @@ void advise_on_chases(struct advisor *advisor)
         if (profile->level < (is_long || is_slow || (is_chase && is_search) ? LEVEL_L3 : LEVEL_RAM))
             continue;
         size_t walk = !is_chase ? 2 : is_search;
-        struct cause cause = {"scattered nodes", "compact", access->data ?: access->sym ?: "", access->percent,
+        struct cause cause = {"scattered nodes", "compact", data_or_code(access), access->percent,
                               gain_of(access, WALKS[walk].low, WALKS[walk].high)};
         access->is_explained = is_chase;
         struct finding *finding = advisor_add(advisor, &cause, access);
@@ -144,7 +156,7 @@ void advise_on_chases(struct advisor *advisor)
         finding_advise(finding, "%s%s", advice->str,
                        access->alloc_site ? advisor_text(advisor, ". They are allocated %s",
                                                          advisor_site(advisor, access->alloc_site))
-                       : access->variable || !access->language->uses_malloc
+                       : access->variable || !access->language->if_in_malloc
                            ? ""
                            : ". Record with --heap to see where they are allocated");
     }

@@ -105,6 +105,16 @@ static inline const char *data_name(const struct hot_access *access)
     return access->data ?: "the data";
 }
 
+/* What tells one cause from another of its kind: the data or, without a name for that, the code. */
+static inline const char *data_or_code(const struct hot_access *access)
+{
+    return access->data ?: access->sym ?: "";
+}
+
+/* A text with names of types, as the access's language has them. It lasts as the advisor does. */
+const char *advisor_spell(struct advisor *advisor, const struct hot_access *access,
+                          const char *text);
+
 /* Fills the names of an instruction's place: sym, dso and srcline. */
 bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_access *access,
                       GError **error);

@@ -62,8 +62,9 @@ static uint32_t distance_between_uses(const struct contended_line *line)
 
 static void word_padding(struct advisor *advisor, struct finding *finding,
                          const struct contended_line *line, const char *data,
-                         const struct language *language)
+                         const struct hot_access *place)
 {
+    const struct language *language = place->language;
     uint32_t size = advisor->caches->line_size, distance = distance_between_uses(line);
     finding->title = g_strdup_printf("pad %s", data);
     g_string_printf(finding->statement, "%u threads use different bytes of one %u-byte line%s",
@@ -72,11 +73,13 @@ static void word_padding(struct advisor *advisor, struct finding *finding,
                             ? advisor_text(advisor, "align it with %s, or ",
                                            advisor_words(advisor, language->align, size))
                             : "";
-    finding_advise(finding, "Give each thread's part a line of its own: %sadd %u bytes after it%s",
-                   align, size - MIN(distance, size - 1),
-                   line->move_apart ? ". Move these apart:" : "");
+    finding_advise(
+        finding, "Give each thread's part a line of its own: %sadd %s after it%s", align,
+        advisor_words(advisor, language->padding ?: "$N bytes", size - MIN(distance, size - 1)),
+        line->move_apart ? ". Move these apart:" : "");
     if (line->move_apart)
-        g_ptr_array_add(finding->details, g_strdup(line->move_apart));
+        g_ptr_array_add(finding->details,
+                        g_strdup(advisor_spell(advisor, place, line->move_apart)));
 }
 
 static void word_sharding(struct advisor *advisor, struct finding *finding,
@@ -118,7 +121,7 @@ static bool advise_on_line(struct advisor *advisor, const struct contended_line 
         place.data = advisor_allocation(advisor, use->alloc_site);
     if (!name_instruction(advisor, use->instruction, &place, error))
         return false;
-    const char *data = place.data ?: "the contended data";
+    const char *data = advisor_spell(advisor, &place, place.data) ?: "the contended data";
     bool is_false = line->verdict == SHARING_FALSE;
     struct cause cause = {is_false        ? "false sharing"
                           : is_lock(line) ? "contended lock"
@@ -139,7 +142,7 @@ static bool advise_on_line(struct advisor *advisor, const struct contended_line 
     if (finding) {
         finding_add_evidence(finding, "threads", line->thread_count);
         if (is_false)
-            word_padding(advisor, finding, line, data, place.language);
+            word_padding(advisor, finding, line, data, &place);
         else
             word_sharding(advisor, finding, line, data);
     }

@@ -135,7 +135,7 @@ static char *declare_in_c(const struct struct_use *use, const char *more, const 
 static const char *bare_name(const char *type)
 {
     type += g_str_has_prefix(type, "struct ") ? strlen("struct ") : 0;
-    for (const char *at = type; g_ascii_isalnum(*at) || (*at && strchr("_:.", *at)); at++)
+    for (const char *at = type; g_ascii_isalnum(*at) || (*at && strchr("_:./-", *at)); at++)
         type = *at == ':' || *at == '.' ? at + 1 : type;
     return type;
 }
@@ -198,7 +198,7 @@ static void word_reordering(struct advisor *advisor, struct finding *finding,
                             const struct hot_access *access, const struct struct_use *use)
 {
     uint32_t line_size = advisor->caches->line_size;
-    finding->title = g_strdup_printf("reorder %s", use->type->name);
+    finding->title = g_strdup_printf("reorder %s", advisor_spell(advisor, access, use->type->name));
     g_string_printf(finding->statement,
                     "The code uses %s together, and they lie on %.0f lines of each object, %s",
                     list_fields(advisor, use->hot, use->cold), access->profile->lines,
@@ -254,7 +254,7 @@ static void advise_on_struct(struct advisor *advisor, struct hot_access *access,
                      (use->hot || llabs(profile->stride) <= LARGEST_GUESSED_ELEMENT);
     bool is_scattered = profile->pattern >= PATTERN_INDIRECT && use->hot && profile->code;
     uint64_t size = is_stream ? (uint64_t)llabs(profile->stride) : use->hot ? use->type->size : 0;
-    struct cause cause = {"little of each line is used", "split", access->data ?: access->sym ?: "",
+    struct cause cause = {"little of each line is used", "split", data_or_code(access),
                           .wait_percent = access->percent};
     if (is_stream)
         cause.gain = gain_of_dense_stream(advisor, access,
