@@ -192,7 +192,11 @@ CREATE TABLE raw_object (
     instruction_id INTEGER NOT NULL,
     start INTEGER NOT NULL,
     size INTEGER NOT NULL,
-    alloc_stack_id INTEGER
+    alloc_stack_id INTEGER,
+    -- Inferred: the part in which accesses with a type found only elements of this one.
+    type_id INTEGER,
+    typed_start INTEGER,
+    typed_size INTEGER
 );
 
 -- The stacks of calls that made those allocations. An object's instruction is one of its calls.

@@ -6,7 +6,9 @@ CREATE VIEW raw_call AS SELECT i.id, coalesce(
     iif(i.user_srcline IS NULL, coalesce(i.inlined, y.name) || ' ' || i.srcline,
         coalesce(i.user_inlined, y.name) || ' ' || i.user_srcline),
     y.name,
-    b.name || printf('+0x%x', i.offset)) AS place
+    b.name || printf('+0x%x', i.offset)) AS place,
+    iif(iif(i.user_srcline IS NULL, i.inlined, i.user_inlined) NOT NULL,
+        y.name || ' ' || i.outer_srcline, NULL) AS outer_place -- If that function is inlined.
 FROM raw_instruction i
 LEFT JOIN ( -- Without what a compiler appends to a piece or a copy of a function.
     SELECT id, iif(name GLOB '*.cold' OR name GLOB '*.[a-z]*.[0-9]',
@@ -17,13 +19,16 @@ LEFT JOIN raw_binary b ON b.id = i.binary_id;
 -- The calls that made an allocation, the innermost first.
 CREATE VIEW raw_alloc_path AS SELECT s.id, (
     SELECT group_concat(place, ' < ') FROM (
-        SELECT (SELECT place FROM raw_call WHERE id = c.instruction_id) AS place
+        SELECT (SELECT place || coalesce(' < ' || outer_place, '') FROM raw_call
+                WHERE id = c.instruction_id) AS place
         FROM raw_alloc_call c WHERE c.alloc_stack_id = s.id ORDER BY depth)) AS path
 FROM raw_alloc_stack s;
 
--- Where a sample's address lies in the type of its range or variable.
+-- Where a sample's address lies in the type of its range or variable. Its object's type is
+-- inferred, so it counts only where the instruction gives none.
 CREATE VIEW raw_placed AS SELECT s.id, s.site_id, t.id AS type_id,
-    iif(r.type_id, s.addr - r.start, s.addr - m.bias - v.address) % t.size AS offset
+    iif(r.type_id, s.addr - r.start,
+        iif(v.type_id, s.addr - m.bias - v.address, s.addr - o.typed_start)) % t.size AS offset
 FROM raw_sample s
 LEFT JOIN raw_range r ON r.start = (SELECT max(start) FROM raw_range WHERE start <= s.addr)
     AND s.addr <= r.last
@@ -32,7 +37,10 @@ LEFT JOIN raw_mapping m ON m.id = c.mapping_id
 LEFT JOIN raw_variable v ON v.binary_id = m.binary_id AND s.addr - m.bias - v.address < v.size
     AND v.address = (SELECT max(address) FROM raw_variable
                      WHERE binary_id = m.binary_id AND address <= s.addr - m.bias)
-LEFT JOIN raw_type t ON t.id = coalesce(r.type_id, v.type_id);
+LEFT JOIN raw_object o ON o.id = s.object_id
+    AND s.addr - o.typed_start BETWEEN 0 AND o.typed_size - 1
+    AND NOT EXISTS (SELECT 1 FROM raw_access WHERE site_id = s.site_id)
+LEFT JOIN raw_type t ON t.id = coalesce(r.type_id, v.type_id, o.type_id);
 
 -- The same, within an array of structs in that type, and within one in its elements.
 CREATE VIEW raw_placed_in_array AS SELECT p.id, p.site_id, coalesce(e.id, p.type_id) AS type_id,

@@ -40,6 +40,40 @@ const struct attribute attribute_alloc_offset = {
     .operands = {LOOK_UP(object, "start")},
 };
 
+uint64_t field_object_type(const struct field *types, const struct sample *sample,
+                           struct maybe *offset)
+{
+    if (!types->inputs)
+        return 0;
+    uint64_t start = field_datum(types->operands[1], sample).number;
+    *offset = (struct maybe){sample->inputs[INPUT_ADDR].value - start, true};
+    return offset->value < field_datum(types->operands[2], sample).number
+               ? field_datum(types->operands[0], sample).number
+               : 0;
+}
+
+static struct maybe compute_object_type(const struct field *field, const struct sample *sample)
+{
+    uint64_t id = field_object_type(field, sample, &(struct maybe){0});
+    return (struct maybe){id, id};
+}
+
+static bool prepare_object_type(struct field *field, struct recording *recording G_GNUC_UNUSED,
+                                GError **error G_GNUC_UNUSED)
+{
+    if (!field->operands[0]->inputs)
+        field->inputs = 0;
+    return true;
+}
+
+const struct attribute attribute_object_type = {
+    .compute = compute_object_type,
+    .inputs = INPUT_BIT(INPUT_ADDR),
+    .operands = {LOOK_UP(object, "type_id"), LOOK_UP(object, "typed_start"),
+                 LOOK_UP(object, "typed_size")},
+    .prepare = prepare_object_type,
+};
+
 static struct maybe read_frame_id(const struct field *field G_GNUC_UNUSED,
                                   const struct sample *sample)
 {

@@ -6,3 +6,10 @@
 extern const struct attribute attribute_alloc_site, attribute_alloc_stack, attribute_alloc_size,
     attribute_alloc_offset, attribute_region, attribute_region_path, attribute_caller,
     attribute_frame_id;
+
+/* The type that is inferred for a sample's object, if the address is in the part that has it. */
+extern const struct attribute attribute_object_type;
+
+/* Its id, or 0. `offset` counts from the start of that part. */
+uint64_t field_object_type(const struct field *types, const struct sample *sample,
+                           struct maybe *offset);

@@ -2,6 +2,7 @@
 #include "analyze/engine/types.h"
 
 #include "analyze/engine/attributes.h"
+#include "analyze/engine/program_attributes.h"
 #include "util/text.h"
 
 enum {
@@ -31,6 +32,7 @@ struct data_types {
 enum {
     RANGE_TYPE,
     VARIABLE_TYPE,
+    OBJECT_TYPE,
 };
 
 uint32_t data_types_id_limit(const struct data_types *types)
@@ -214,7 +216,7 @@ static bool load_types(struct field *field, struct recording *recording, GError 
     number_texts(types);
     field->largest = types->id_limit;
     if (!field->operands[RANGE_TYPE]->inputs && !field->operands[VARIABLE_TYPE]->inputs)
-        field->inputs = INPUT_BIT(INPUT_SITE);
+        field->inputs = INPUT_BIT(INPUT_SITE) | field->operands[OBJECT_TYPE]->inputs;
     return true;
 }
 
@@ -224,13 +226,17 @@ const struct data_types *data_types_get(struct recording *recording, GError **er
     return field ? field->state : NULL;
 }
 
-static struct type_position place_by_address(const struct field *ids, const struct sample *sample)
+static struct type_position place_by_address(const struct field *ids, const struct sample *sample,
+                                             bool may_infer)
 {
     const struct data_types *types = ids->state;
     struct type_position place = {.by_address = true};
     for (int by = RANGE_TYPE; !place.type && by <= VARIABLE_TYPE; by++)
         place.type =
             data_types_find(types, field_holder_type(ids->operands[by], sample, &place.offset));
+    if (!place.type && may_infer)
+        place.type = data_types_find(
+            types, field_object_type(ids->operands[OBJECT_TYPE], sample, &place.offset));
 
     for (int depth = 0; place.type; depth++) {
         place.offset.value %= place.type->size;
@@ -251,7 +257,7 @@ static struct type_position locate(const struct field *ids, const struct sample 
     uint64_t site = sample->inputs[INPUT_SITE].value;
     struct type_position by_code =
         site < types->site_limit ? types->by_site[site] : (struct type_position){0};
-    struct type_position by_address = place_by_address(ids, sample);
+    struct type_position by_address = place_by_address(ids, sample, !by_code.type);
     /* The instruction may know which bit-field, or which member of a union. */
     bool agree = by_code.type == by_address.type && by_code.offset.known &&
                  by_code.offset.value == by_address.offset.value;
@@ -268,7 +274,7 @@ const struct attribute attribute_type_id = {
     .found_late = LATE_TYPES,
     .compute = compute_id,
     .inputs = INPUT_BIT(INPUT_SITE),
-    .operands = {&attribute_range_type, &attribute_variable_type},
+    .operands = {&attribute_range_type, &attribute_variable_type, &attribute_object_type},
     .prepare = load_types,
 };
 

@@ -37,6 +37,18 @@ static inline __attribute__((always_inline)) void *xrealloc(void *old, size_t si
     return realloc(old, size) ?: (abort(), NULL);
 }
 
+static inline __attribute__((always_inline)) void *get(size_t size)
+{
+    return obtain_or_exit(size);
+}
+
+static inline __attribute__((always_inline)) char *make_name(size_t size)
+{
+    char *name = get(size); /* named */
+    *name = 0;
+    return name;
+}
+
 static APART void fill(char *memory, size_t size)
 {
     for (size_t at = 0; at < size; at++)
@@ -77,6 +89,8 @@ int main(void)
     use("nested", obtain_or_exit(300), 300);       /* nested */
     use("aligned", obtain_aligned(800), 800);      /* aligned */
     use("inlined", xrealloc(obtain(8), 400), 400); /* inlined */
+    use("unnamed", get(900), 900);                 /* unnamed */
+    use("named", make_name(1000), 1000);
     use("initialised", make_text(500), 500);
     use("filled", make_filled(600), 600);
     use("kept", make_table(700), 700);

@@ -236,7 +236,10 @@ uint32_t heaps_store(struct heaps *heaps, struct object object)
     if (!added)
         return id;
     uint32_t site = sites_store(&heaps->sites, object.site);
-    WRITER_RUN(heaps->writer, "INSERT INTO raw_object VALUES (?, ?, ?, ?, ?)", sql_int(id),
-               sql_int(site), sql_int(object.start), sql_int(object.size), sql_int(object.site));
+    WRITER_RUN(heaps->writer,
+               "INSERT INTO raw_object (id, instruction_id, start, size, alloc_stack_id) "
+               "VALUES (?, ?, ?, ?, ?)",
+               sql_int(id), sql_int(site), sql_int(object.start), sql_int(object.size),
+               sql_int(object.site));
     return id;
 }

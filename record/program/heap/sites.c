@@ -37,21 +37,38 @@ void sites_extend(struct sites *sites, struct caller *caller, uint32_t inner)
     caller->stack = interner_add(&sites->stacks, key, STACK_WORDS, &(bool){0}) + 1;
 }
 
-/* Without a caller of the program's own, the outermost is the site. */
+/*
+ * The first call in the program's own code. In an interpreter that is the function of the script,
+ * if it has a frame; else the call by which the script entered an extension. Failing all, it is the
+ * outermost.
+ */
+static unsigned choose_site(const uint64_t *const *calls, unsigned count)
+{
+    unsigned chosen = count;
+    for (unsigned at = count; at--;) {
+        uint64_t role = calls[at][STACK_ROLE];
+        if (role == CALLER_OWN)
+            return at;
+        if (role == CALLER_EXTENSION || (role_is_site(role) && chosen == count))
+            chosen = at;
+        if (role == CALLER_EVALUATOR)
+            return at && calls[at - 1][STACK_ROLE] == CALLER_OWN ? at - 1 : chosen;
+    }
+    return chosen < count ? chosen : 0;
+}
+
 uint32_t sites_store(struct sites *sites, uint32_t stack)
 {
     uint32_t site = GPOINTER_TO_UINT(g_hash_table_lookup(sites->written, GUINT_TO_POINTER(stack)));
     if (site)
         return site;
     const uint64_t *calls[MEMREC_MOST_WORDS_]; /* The outermost first. */
-    unsigned count = 0, site_index = 0;
-    for (uint64_t at = stack; at && count < G_N_ELEMENTS(calls); at = calls[count++][STACK_INNER]) {
+    unsigned count = 0;
+    for (uint64_t at = stack; at && count < G_N_ELEMENTS(calls); at = calls[count++][STACK_INNER])
         calls[count] = interner_key(&sites->stacks, (uint32_t)at - 1);
-        if (!count || calls[count][STACK_ROLE] == CALLER_OWN) {
-            site_index = count;
-            site = (uint32_t)calls[count][STACK_INSTRUCTION];
-        }
-    }
+    g_assert(count);
+    unsigned site_index = choose_site(calls, count);
+    site = (uint32_t)calls[site_index][STACK_INSTRUCTION];
     WRITER_RUN(sites->writer, "INSERT INTO raw_alloc_stack VALUES (?)", sql_int(stack));
     for (unsigned at = 0; at < count; at++)
         WRITER_RUN(sites->writer, "INSERT INTO raw_alloc_call VALUES (?, ?, ?, ?)", sql_int(stack),
@@ -72,14 +89,23 @@ static enum caller_role role_of(struct names *names, struct process *process,
     /* Operator new is no site, though the program may have written its own. */
     if (symbol && (g_str_has_prefix(symbol, "_Znw") || g_str_has_prefix(symbol, "_Zna")))
         return CALLER_WRAPPER;
+    if (map && binary_is_extension(map->path))
+        return CALLER_EXTENSION;
     if (symbol_is_library(symbol))
         return CALLER_TEMPLATE;
+    /* Python gives each of a script's functions a frame, whose code only passes the call on. */
+    if (map && path_is_anonymous(map->path))
+        return CALLER_OWN;
     g_autofree char *name = symbol ? symbol_function_name(symbol) : NULL;
     struct code_span function;
     bool is_wrapper = function_is_allocator(name) ||
                       (names_find_function(names, process, MODE_USER, call, &function) &&
                        function_only_passes_on(&function, return_address));
-    return is_wrapper ? CALLER_WRAPPER : CALLER_OWN;
+    if (is_wrapper)
+        return CALLER_WRAPPER;
+    if (!map || !binary_is_interpreter(map->path))
+        return CALLER_OWN;
+    return g_strcmp0(symbol, "_PyEval_EvalFrameDefault") ? CALLER_INTERPRETER : CALLER_EVALUATOR;
 }
 
 struct caller sites_describe(struct sites *sites, struct process *process, uint32_t code_version,

@@ -16,10 +16,21 @@ enum {
 };
 
 enum caller_role {
-    CALLER_OWN,      /* The program's own code: the first such caller is the site. */
-    CALLER_WRAPPER,  /* An allocator's wrapper, or a runtime's shared library. */
-    CALLER_TEMPLATE, /* A library's function, into which the program's code may be inlined. */
+    CALLER_OWN,       /* The program's own code: the first such caller is the site. */
+    CALLER_WRAPPER,   /* An allocator's wrapper, or a runtime's shared library. */
+    CALLER_TEMPLATE,  /* A library's function, into which the program's code may be inlined. */
+    CALLER_EXTENSION, /* numpy, which allocates all its arrays in one place. */
+    /* These end the search as the program's own code does, though a long stack may hold a better
+     * site. */
+    CALLER_INTERPRETER,
+    CALLER_EVALUATOR, /* The interpreter's loop. Its caller may stand for a function of the script.
+                       */
 };
+
+static inline bool role_is_site(enum caller_role role)
+{
+    return role == CALLER_OWN || role >= CALLER_INTERPRETER;
+}
 
 /* What a return address stands for in one process, while its code stays as it is. */
 struct caller {
@@ -71,7 +82,7 @@ static inline uint32_t sites_add_stack(struct sites *sites, struct process *proc
         if (G_UNLIKELY(!caller->stack || caller->inner != stack))
             sites_extend(sites, caller, stack);
         stack = caller->stack;
-        if (caller->role != CALLER_OWN || has_site)
+        if (!role_is_site(caller->role) || has_site)
             continue;
         has_site = true;
         if (at + 1 < count && !heap_has_hint(channel, address))

@@ -53,6 +53,8 @@ struct located_instruction {
     const char *user_file;
     int user_line;
     const char *first_own; /* The outermost inlined function that is in no library. */
+    bool allocates;     /* Set by the caller: it is one of the calls that led to an allocation. */
+    bool is_in_wrapper; /* `inlined` only hands that memory on. */
 };
 
 /* file.c:12, to be freed. NULL for line 0, which compilers give to code that is of no one line. */

@@ -2,9 +2,9 @@
  * Source lines and inlined functions. Of most units only the first entry is read, for its address
  * ranges (clang writes no .debug_aranges). A unit with instructions is walked once for them all.
  */
-#include <dwarf.h>
 #include <string.h>
 
+#include "record/symbols/dwarf/entries.h"
 #include "record/symbols/dwarf/line_table.h"
 #include "record/symbols/names/library.h"
 #include "util/order.h"
@@ -76,9 +76,25 @@ static const char *function_name(const struct unit_walk *walk, Dwarf_Die *die)
     return name ? g_string_chunk_insert_const(walk->strings, name) : NULL;
 }
 
+/* Whether it returns a pointer to void or to its template's parameter: to what it does not know. */
+static bool returns_raw_memory(Dwarf_Die *function)
+{
+    Dwarf_Die declared = entry_declaration(function), result, target, parameter, given;
+    if (!entry_follow(function, DW_AT_type, &result) || dwarf_peel_type(&result, &result) ||
+        dwarf_tag(&result) != DW_TAG_pointer_type)
+        return false;
+    if (!entry_follow(&result, DW_AT_type, &target))
+        return true;
+    FOR_EACH_CHILD (&parameter, &declared)
+        if (dwarf_tag(&parameter) == DW_TAG_template_type_parameter &&
+            entry_follow(&parameter, DW_AT_type, &given) && given.addr == target.addr)
+            return true;
+    return false;
+}
+
 bool instruction_is_in_library(const struct located_instruction *instruction)
 {
-    return source_is_library(instruction->file) || function_is_allocator(instruction->inlined);
+    return source_is_library(instruction->file) || instruction->is_in_wrapper;
 }
 
 /* Before `instruction->inlined` becomes the function that is called. */
@@ -97,7 +113,7 @@ static void note_call_site(struct unit_walk *walk, Dwarf_Die *call, bool is_oute
         instruction->outer_file = path;
         instruction->outer_line = (int)line;
     }
-    bool is_own = !source_is_library(path) && !function_is_allocator(instruction->inlined);
+    bool is_own = !source_is_library(path) && !instruction->is_in_wrapper;
     if (is_own && !instruction->first_own)
         instruction->first_own = instruction->inlined;
     if (is_outermost || is_own) {
@@ -122,6 +138,8 @@ static bool visit_code(struct unit_walk *walk, Dwarf_Die *die, bool is_inlined, 
         if (is_inlined) {
             note_call_site(walk, die, is_outermost, instruction);
             instruction->inlined = name = hit ? name : function_name(walk, die);
+            instruction->is_in_wrapper =
+                function_is_allocator(name) || (instruction->allocates && returns_raw_memory(die));
         } else if (!instruction->function.addr) {
             instruction->function = *die;
             walk->unplaced--;

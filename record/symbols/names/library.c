@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "record/symbols/names/symbols.h"
+#include "util/files.h"
 
 #define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -32,6 +33,16 @@ bool binary_is_library(const char *path)
 {
     return holds_any(path, TEXTS("/libc.so", "/libc-2.", "/ld-musl-", "/libstdc++.so", "/libc++.so",
                                  "/libc++abi.so", "/libgfortran.so", "/libstd-"));
+}
+
+bool binary_is_interpreter(const char *path)
+{
+    return starts_with_any(path_last_part(path), TEXTS("python3", "libpython3"));
+}
+
+bool binary_is_extension(const char *path)
+{
+    return holds_any(path, TEXTS("-packages/numpy/"));
 }
 
 const char *allocator_of_binary(const char *path)

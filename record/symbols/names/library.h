@@ -9,6 +9,12 @@ bool source_is_library(const char *path);
 /* A shared library of the C, C++, Fortran or Rust runtime. */
 bool binary_is_library(const char *path);
 
+/* Python itself. */
+bool binary_is_interpreter(const char *path);
+
+/* A part of numpy. */
+bool binary_is_extension(const char *path);
+
 /* The name of the allocator, if this library replaces malloc; else NULL. */
 const char *allocator_of_binary(const char *path);
 

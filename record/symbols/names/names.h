@@ -113,3 +113,6 @@ uint64_t names_thread_pointer(struct names *names, const struct thread *thread);
  */
 struct binaries *names_take_binaries(struct names *names);
 void binaries_destroy(struct binaries *binaries);
+
+/* Whether no file stands behind a map of this path. */
+bool path_is_anonymous(const char *path);

@@ -77,9 +77,6 @@ struct binary *names_kernel_binary(struct names *names, const char *path);
 /* Writes the binary's row if it has none. */
 uint32_t names_binary_id(struct names *names, struct binary *binary);
 
-/* Whether no file stands behind a map of this path. */
-bool path_is_anonymous(const char *path);
-
 /* Fills all but the binary's fields, for the part of `map` that `address` is in. */
 void region_describe(struct process *process, const struct map *map, uint64_t address,
                      struct mapping *mapping);

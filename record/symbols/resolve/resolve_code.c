@@ -14,6 +14,7 @@ struct stored_instruction {
     bool is_named;
     uint32_t span_id;
     bool was_replaced; /* Other compiled code took its place. */
+    bool allocates;
 };
 
 /* A function's row by its binary and offset, so that a second attempt adds no second row. */
@@ -211,7 +212,8 @@ static void read_debug_info(struct resolver *resolver, struct binary *binary,
     }
     g_autoptr(GArray) located = g_array_new(false, false, sizeof(struct located_instruction));
     for (size_t i = 0; i < count; i++) {
-        struct located_instruction instruction = {.id = instructions[i].id};
+        struct located_instruction instruction = {.id = instructions[i].id,
+                                                  .allocates = instructions[i].allocates};
         if (binary_link_address(resolver->binaries, binary, instructions[i].offset,
                                 &instruction.address))
             g_array_append_val(located, instruction);
@@ -234,14 +236,16 @@ static GArray *read_instructions(struct resolver *resolver)
         "iif(span_id, (SELECT replaced FROM raw_symbol WHERE id = span_id), "
         "symbol_id IS NULL AND EXISTS (SELECT 1 FROM replaced y WHERE y.binary_id = i.binary_id "
         "AND "
-        "i.offset - y.offset BETWEEN 0 AND size - 1)) "
+        "i.offset - y.offset BETWEEN 0 AND size - 1)), "
+        "id IN (SELECT instruction_id FROM raw_alloc_call) "
         "FROM raw_instruction i "
         "WHERE binary_id IS NOT NULL ORDER BY binary_id, span_id NULLS LAST",
         NULL, 0);
     while (resolver_step(resolver, row)) {
         struct stored_instruction instruction = {
             sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
-            sqlite3_column_int(row, 3),   sqlite3_column_int(row, 4), sqlite3_column_int(row, 5)};
+            sqlite3_column_int(row, 3),   sqlite3_column_int(row, 4), sqlite3_column_int(row, 5),
+            sqlite3_column_int(row, 6)};
         g_array_append_val(instructions, instruction);
     }
     return instructions;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "record/symbols/dwarf/entries.h"
 #include "record/symbols/names/go_table.h"
-#include "record/symbols/types/entries.h"
 #include "util/order.h"
 
 /* One of the entries under a key. */

@@ -37,7 +37,7 @@ static bool merge(struct state **state, const struct state *arriving)
 {
     if (*state)
         return state_join(*state, arriving);
-    *state = g_memdup2(arriving, sizeof(*arriving));
+    *state = g_memdup2(arriving, state_size(arriving));
     return true;
 }
 
@@ -202,8 +202,10 @@ static bool learn_results(struct lifted_function *function)
     bool learned = false;
     for (uint32_t at = 0; at < function->count; at++) {
         struct instruction *call = &function->instructions[at];
-        learned |= call->later_result != NULL;
-        call->result = call->result ?: call->later_result;
+        struct type *found =
+            call->later_result ?: (call->asks_for_expected ? call->expected_result : NULL);
+        learned |= found != NULL;
+        call->result = call->result ?: found;
     }
     return learned;
 }

@@ -52,6 +52,8 @@ struct local {
     uint64_t end;
     struct type *type;
     int64_t offset;
+    uint64_t first; /* The part of it that is there, in bytes. */
+    uint64_t size;
     uint8_t reg;
 };
 
@@ -70,12 +72,14 @@ struct instruction {
     uint64_t written;          /* Registers. */
     struct type *result;       /* Of a call: what the pointer that it returns points to. */
     struct type *later_result; /* The same, from a variable that holds the result later on. */
+    struct type *expected_result; /* Of an allocator, if the size that is asked for agrees. */
     uint32_t first_declaration;
     uint32_t last_declaration;
     uint32_t target; /* The index that it may jump to, plus 1; else 0. */
     bool starts_block;
     bool falls_through;
-    bool returns_one_word; /* Of a call: so the register of a second one may keep its value. */
+    bool asks_for_expected; /* The size agrees with `expected_result`. */
+    bool returns_one_word;  /* Of a call: so the register of a second one may keep its value. */
 };
 
 struct lifted_function {
@@ -101,6 +105,15 @@ uint32_t function_index_of(const struct lifted_function *function, uint64_t addr
 
 /* For function_init: fills in declarations, locals, lost pointers and the results of calls. */
 void function_read_variables(struct lifted_function *function);
+
+/* Sets an allocator's `expected_result`, by the function, inlined or not, that calls it. */
+void allocation_expect(struct types *types, struct instruction *call, Dwarf_Die *caller);
+
+/* The T of Rust's Box::<T>::new or RawVec::<T>::with_capacity; NULL for any other function. */
+struct type *rust_allocated_type(struct types *types, Dwarf_Die *function);
+
+/* Whether it is the inlined function through which those call the allocator. */
+bool is_rust_allocator(Dwarf_Die *function);
 
 /* Fills in the instructions' addresses. False if the function is too tangled to follow in time. */
 bool function_follow_types(struct lifted_function *function);

@@ -1,6 +1,6 @@
 #include "record/symbols/types/holders.h"
 
-#include "record/symbols/types/entries.h"
+#include "record/symbols/dwarf/entries.h"
 #include "record/symbols/types/place.h"
 
 /* Limits of the search. One that passes them cannot show that a holder is the only one. */

@@ -1,7 +1,7 @@
 /* Flattens a struct into its leaves, the fields that they make, and the structs within it. */
 #include <string.h>
 
-#include "record/symbols/types/entries.h"
+#include "record/symbols/dwarf/entries.h"
 #include "record/symbols/types/type.h"
 #include "util/order.h"
 

@@ -1,6 +1,6 @@
 #include "record/symbols/types/place.h"
 
-#include "record/symbols/types/entries.h"
+#include "record/symbols/dwarf/entries.h"
 #include "util/order.h"
 
 enum {

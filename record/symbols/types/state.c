@@ -1,6 +1,9 @@
 #include "record/symbols/types/state.h"
 
+#include <string.h>
+
 #include "record/symbols/types/access.h"
+#include "util/order.h"
 
 enum {
     WORD = 8,
@@ -24,12 +27,16 @@ void state_init_at_entry(struct state *state, const struct lifted_function *func
             value_constant(function->instructions[function->entry].lifted.address);
 }
 
+static size_t spills_below(const struct state *state, int64_t offset)
+{
+    return COUNT_LEADING(at, state->spill_count, state->spills[at].offset < offset);
+}
+
 static const struct value *find_spill(const struct state *state, int64_t offset)
 {
-    for (unsigned at = 0; at < state->spill_count; at++)
-        if (state->spills[at].offset == offset)
-            return &state->spills[at].value;
-    return NULL;
+    size_t at = spills_below(state, offset);
+    return at < state->spill_count && state->spills[at].offset == offset ? &state->spills[at].value
+                                                                         : NULL;
 }
 
 static bool join_into(struct value *value, const struct value *other)
@@ -45,12 +52,13 @@ bool state_join(struct state *state, const struct state *other)
     bool changed = false;
     for (unsigned reg = 0; reg < GENERAL_REGISTER_LIMIT; reg++)
         changed |= join_into(&state->registers[reg], &other->registers[reg]);
-    for (unsigned at = state->spill_count; at--;) {
-        struct spill *spill = &state->spills[at];
+    unsigned kept = 0;
+    for (struct spill *spill = state->spills; spill < state->spills + state->spill_count; spill++) {
         changed |= join_into(&spill->value, find_spill(other, spill->offset));
-        if (value_is_unknown(&spill->value) && !spill->value.call)
-            *spill = state->spills[--state->spill_count];
+        if (!value_is_unknown(&spill->value) || spill->value.call)
+            state->spills[kept++] = *spill;
     }
+    state->spill_count = kept;
     return changed;
 }
 
@@ -64,7 +72,7 @@ void walker_init(struct flow_walker *walker, const struct lifted_function *funct
                  const struct state *state)
 {
     walker->function = function;
-    walker->state = *state;
+    memcpy(&walker->state, state, state_size(state));
     walker->origins = 0;
     walker->declared = walker->disputed = 0;
     for (unsigned reg = 0; reg < UOP_REGISTERS; reg++) {
@@ -112,7 +120,7 @@ static struct type *find_local(struct flow_walker *walker, int64_t offset, int64
         if (local->reg != FRAME_ADDRESS && (base->kind != VALUE_STACK || base->stride))
             continue;
         uint64_t distance = (uint64_t)offset - (uint64_t)base->offset - (uint64_t)local->offset;
-        if (distance < local->type->size && (!found || local->type->size > found->size)) {
+        if (distance - local->first < local->size && (!found || local->type->size > found->size)) {
             found = local->type;
             *within = (int64_t)distance;
         }
@@ -155,18 +163,23 @@ static bool is_disputed(struct flow_walker *walker, const struct declaration *de
     return walker->disputed & bit;
 }
 
+/* The untyped result of a call has turned out to point to a `type`. */
+static void learn_result(struct flow_walker *walker, uint32_t call, struct type *type)
+{
+    struct type **result = &walker->function->instructions[call - 1].later_result;
+    *result = *result && (*result)->size >= type->size ? *result : type;
+}
+
 static void declare(struct flow_walker *walker, const struct declaration *declaration)
 {
     struct value *value = register_of(walker, declaration->reg);
     if (declaration->reg == walker->function->program->conventions->instructions->stack_pointer)
         return;
-    if (is_disputed(walker, declaration))
+    /* A pointer to a local variable is often given as the frame pointer plus an offset. */
+    if ((value->kind == VALUE_STACK && declaration->offset) || is_disputed(walker, declaration))
         return;
-    if (value->call && value->offset == declaration->offset) {
-        struct type **result = &walker->function->instructions[value->call - 1].later_result;
-        *result =
-            *result && (*result)->size >= declaration->type->size ? *result : declaration->type;
-    }
+    if (value->call && value->offset == declaration->offset)
+        learn_result(walker, value->call, declaration->type);
     if (value->kind != VALUE_POINTER) {
         /* The variable that it is known to point into says more, unless that is raw storage. */
         struct value known = as_pointer(walker, *value);
@@ -229,17 +242,17 @@ static struct value load(struct flow_walker *walker, struct value address, unsig
 
 static void store(struct state *state, struct value address, uint64_t size, struct value value)
 {
-    if (address.kind != VALUE_STACK || address.stride)
+    if (address.kind != VALUE_STACK || address.stride || address.offset != (int32_t)address.offset)
         return;
-    for (unsigned at = state->spill_count; at--;)
-        if ((uint64_t)state->spills[at].offset + WORD - 1 - (uint64_t)address.offset <
-            size + WORD - 1)
-            state->spills[at] = state->spills[--state->spill_count];
-    if (size != WORD || (value_is_unknown(&value) && !value.call))
-        return;
-    unsigned at = state->spill_count < MOST_SPILLS ? state->spill_count++
-                                                   : (uint64_t)address.offset / WORD % MOST_SPILLS;
-    state->spills[at] = (struct spill){address.offset, value};
+    size_t first = spills_below(state, address.offset - WORD + 1),
+           end = spills_below(state, address.offset + (int64_t)size),
+           above = state->spill_count - end;
+    bool is_kept =
+        size == WORD && (!value_is_unknown(&value) || value.call) && first + above < MOST_SPILLS;
+    memmove(state->spills + first + is_kept, state->spills + end, above * sizeof(struct spill));
+    state->spill_count = (unsigned)(first + is_kept + above);
+    if (is_kept)
+        state->spills[first] = (struct spill){address.offset, value};
 }
 
 static struct value calculate(const struct uop *op, struct value a, struct value b)
@@ -302,8 +315,14 @@ static void execute_uop(struct flow_walker *walker, const struct uop *op)
         store(&walker->state, *register_of(walker, op->a),
               value_is_constant(size) ? (uint32_t)size->offset : WORD, value_unknown());
     } else if (op->code == UOP_STORE) {
-        store(&walker->state, address_of(walker, op->a, op->b, op->shift, op->imm), op->size,
-              read_register(walker, op->dst));
+        struct value address = address_of(walker, op->a, op->b, op->shift, op->imm);
+        struct value stored = read_register(walker, op->dst);
+        struct type_place place;
+        if (stored.call && !stored.offset && op->size == WORD &&
+            function_place_pointer(walker->function, as_pointer(walker, address), WORD, &place) &&
+            place_pointee(&place))
+            learn_result(walker, stored.call, place_pointee(&place));
+        store(&walker->state, address, op->size, stored);
     } else if (uop_writes_register(op) && op->dst != UOP_SINK) {
         struct value result = value_unknown();
         if (op->code <= UOP_LOAD)
@@ -350,6 +369,14 @@ static struct type *found_in_map(const struct flow_walker *walker)
     return is_indirect ? NULL : value;
 }
 
+/* Whether a number of bytes is that of one `type`, or of any number of them. */
+static bool is_size_of(struct value bytes, const struct type *type)
+{
+    int64_t size = (int64_t)type->size;
+    return bytes.kind == VALUE_NUMBER &&
+           (bytes.stride ? bytes.stride == size && bytes.offset % size == 0 : bytes.offset == size);
+}
+
 /* Code reads a register after a call only if the call keeps it, so only the results are new. */
 void walker_execute(struct flow_walker *walker)
 {
@@ -359,6 +386,10 @@ void walker_execute(struct flow_walker *walker)
         const struct instruction *call = walker->instruction;
         struct value result = value_pointer(call->result ?: found_in_map(walker), 0);
         result.call = result.type ? 0 : (uint32_t)(call - walker->function->instructions) + 1;
+        if (call->expected_result)
+            walker->function->instructions[call - walker->function->instructions]
+                .asks_for_expected = is_size_of(*register_of(walker, conventions->first_argument),
+                                                call->expected_result);
         write_register(walker, conventions->result, result);
         if (!call->returns_one_word)
             write_register(walker, conventions->second_result, value_unknown());

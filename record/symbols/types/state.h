@@ -5,7 +5,7 @@
 #include "record/symbols/types/function.h"
 
 enum {
-    MOST_SPILLS = 32,
+    MOST_SPILLS = 256,
 };
 
 struct spill {
@@ -16,8 +16,14 @@ struct spill {
 struct state {
     struct value registers[GENERAL_REGISTER_LIMIT];
     unsigned spill_count;
-    struct spill spills[MOST_SPILLS];
+    struct spill spills[MOST_SPILLS]; /* By offset. */
 };
+
+/* The bytes that are in use. A copy of that size can be joined with others, but not walked. */
+static inline size_t state_size(const struct state *state)
+{
+    return offsetof(struct state, spills) + state->spill_count * sizeof(struct spill);
+}
 
 /* Steps a state through the instructions of one block. */
 struct flow_walker {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "record/symbols/types/entries.h"
+#include "record/symbols/dwarf/entries.h"
 
 /* Keeps every sum of offsets, in bits too, far from overflow. */
 #define LARGEST_TYPE (UINT64_C(1) << 48)
@@ -74,6 +74,14 @@ static uint64_t dimension_length(Dwarf_Die *dimension)
         entry_number(dimension, DW_AT_upper_bound, &upper))
         count = upper + 1 - lower;
     return count < LARGEST_TYPE ? count : 0;
+}
+
+static bool entry_is_in_fortran(Dwarf_Die *entry)
+{
+    int language = entry_language(entry);
+    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08;
 }
 
 static bool is_descriptor(Dwarf_Die *entry)
@@ -206,20 +214,20 @@ struct type *types_read(struct types *types, Dwarf_Die *entry)
 
 /*
  * Most of a Fortran program's data is in arrays of one scalar type, which would make one row. So
- * the elements of each array that has a descriptor get a type of their own: real(kind=8) :: u.
+ * the elements of each array without fixed bounds get a type of their own: real(kind=8) :: u.
  */
-static struct type *name_elements(struct type *descriptor, Dwarf_Die *variable)
+static struct type *name_elements(struct type *array, Dwarf_Die *variable)
 {
-    struct types *types = descriptor->types;
+    struct types *types = array->types;
     struct type *named = g_hash_table_lookup(types->named_arrays, variable->addr);
     const char *name = dwarf_diename(variable);
     Dwarf_Die entry;
     struct type *element =
-        entry_follow(&descriptor->entry, DW_AT_type, &entry) ? read_type(types, entry, 0) : NULL;
+        entry_follow(&array->entry, DW_AT_type, &entry) ? read_type(types, entry, 0) : NULL;
     if (named || !name || !element || element->kind != TYPE_SCALAR || !element->own_name)
-        return named ?: descriptor;
+        return named ?: array;
     g_autofree char *text = g_strdup_printf("%s :: %s", element->own_name, name);
-    named = add_type(types, *descriptor);
+    named = add_type(types, *array);
     named->inner = types_invent(types, text, element->size);
     named->inner_is_read = true;
     g_hash_table_insert(types->named_arrays, variable->addr, named);
@@ -231,9 +239,10 @@ struct type *types_read_of(struct types *types, Dwarf_Die *entry)
     Dwarf_Die declared;
     struct type *type =
         entry_follow(entry, DW_AT_type, &declared) ? read_type(types, declared, 0) : NULL;
-    return type && type->kind == TYPE_POINTER && is_descriptor(&type->entry)
-               ? name_elements(type, entry)
-               : type;
+    bool is_named = type && (type->kind == TYPE_POINTER ? is_descriptor(&type->entry)
+                                                        : type->kind == TYPE_ARRAY && !type->size &&
+                                                              entry_is_in_fortran(entry));
+    return is_named ? name_elements(type, entry) : type;
 }
 
 struct type *type_pointee(struct type *type)

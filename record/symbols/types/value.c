@@ -1,6 +1,6 @@
 #include "record/symbols/types/value.h"
 
-#include "record/symbols/types/entries.h"
+#include "record/symbols/dwarf/entries.h"
 #include "util/intern.h"
 
 enum {
@@ -249,13 +249,20 @@ static bool join_pointers(struct value first, struct value second, struct value 
     return true;
 }
 
-/* Whether `value` is null, or the sentinel of a list or a tree, where `other` is a pointer. */
+/*
+ * Whether `value` is null, or the sentinel of a list or a tree, where `other` is a pointer. An
+ * empty Vec in Rust has its elements' alignment for an address.
+ */
 static bool yields_to(const struct value *value, const struct value *other)
 {
     bool is_object = other->kind == VALUE_POINTER && other->type->kind == TYPE_STRUCT &&
                      !other->offset && !other->stride;
-    return value->kind == VALUE_STACK ? is_object && !value->stride
-                                      : value_is_constant(value) && (is_object || !value->offset);
+    bool is_alignment = other->kind == VALUE_POINTER && !other->offset && value->offset > 0 &&
+                        !(value->offset & (value->offset - 1)) &&
+                        (int64_t)other->type->size % value->offset == 0;
+    return value->kind == VALUE_STACK
+               ? is_object && !value->stride
+               : value_is_constant(value) && (is_object || is_alignment || !value->offset);
 }
 
 /* A compiler may start a loop's counter at a field's offset. But -1 often stands for no index. */

@@ -1,8 +1,8 @@
 /* Reads where a function's variables are, those of inlined functions too. */
 #include <string.h>
 
+#include "record/symbols/dwarf/entries.h"
 #include "record/symbols/dwarf/line_table.h"
-#include "record/symbols/types/entries.h"
 #include "record/symbols/types/function.h"
 #include "record/symbols/types/place.h"
 #include "util/files.h"
@@ -19,7 +19,8 @@ struct variable_reader {
 /* A function, an inlined call or a block. */
 struct scope {
     Dwarf_Die *entry;
-    uint32_t inlined_call; /* The number of the one that it is or lies in. */
+    uint32_t inlined_call;  /* The number of the one that it is or lies in. */
+    struct type *allocated; /* Within Rust's library, where it goes by pointers to bytes. */
 };
 
 /* A call of an allocator, whose result goes to the pointer that is declared on its line. */
@@ -29,6 +30,7 @@ struct allocation {
     int line;
     int column;
     struct type *type;
+    Dwarf_Die caller; /* The innermost function, inlined or not. */
     bool is_ambiguous;
 };
 
@@ -128,13 +130,20 @@ static void add_piece(const struct variable_reader *reader, struct type *type,
         if (pointee && simple.reg != FRAME_ADDRESS)
             declare(function, location,
                     (struct declaration){pointee, -simple.offset, 0, simple.reg});
-    } else if (!location->is_piece) {
-        struct local local = {location->start, location->end, type, simple.offset, simple.reg};
+    } else {
+        struct local local = {location->start,
+                              location->end,
+                              type,
+                              simple.offset - (int64_t)location->piece_offset,
+                              location->piece_offset,
+                              location->is_piece ? 8 : type->size,
+                              simple.reg};
         g_array_append_val(function->locals, local);
         /* Such as a struct that is returned, or passed, in the caller's memory. */
         bool is_compound =
             type->kind >= TYPE_ARRAY || (type->kind == TYPE_POINTER && type->size > 8);
-        if (is_compound && location->ops->atom != DW_OP_fbreg && !simple.offset)
+        if (is_compound && !location->is_piece && location->ops->atom != DW_OP_fbreg &&
+            !simple.offset)
             declare(function, location,
                     (struct declaration){type->kind == TYPE_ARRAY ? type->inner : type,
                                          .reg = simple.reg});
@@ -165,7 +174,7 @@ static void find_allocations(const struct variable_reader *reader)
 {
     struct lifted_function *function = reader->function;
     for (uint32_t at = 0; at < function->count; at++) {
-        struct allocation allocation = {.call = &function->instructions[at]};
+        struct allocation allocation = {&function->instructions[at], .caller = function->described};
         const struct lifted *lifted = &allocation.call->lifted;
         const struct line_row *row =
             lifted->flow == FLOW_CALL && program_allocates_at(function->program, lifted->target)
@@ -277,6 +286,8 @@ static void read_variable(const struct variable_reader *reader, Dwarf_Die *varia
     if (catalog_add_variable(reader->types->catalog, variable))
         return;
     struct type *type = types_read_of(reader->types, variable);
+    if (type && scope.allocated && type_pointee(type) && type_pointee(type)->size == 1)
+        return;
     unsigned known = function->declarations->len + function->locals->len;
     if (type)
         read_locations(reader, variable, type, scope.entry);
@@ -305,22 +316,33 @@ static void read_call(const struct variable_reader *reader, Dwarf_Die *site)
     if (!call || call->lifted.flow != FLOW_CALL)
         return;
     struct type *result = types_read_of(reader->types, &callee);
-    if (result && result->kind == TYPE_POINTER)
+    if (result && result->kind == TYPE_POINTER && !call->result)
         call->result = type_pointee(result);
     call->returns_one_word = result ? result->size <= 8
                                     : !dwarf_hasattr_integrate(&callee, DW_AT_type) &&
                                           dwarf_hasattr_integrate(&callee, DW_AT_decl_line);
 }
 
-static struct scope enter_inlined_call(struct variable_reader *reader, Dwarf_Die *call)
+static struct scope enter_inlined_call(struct variable_reader *reader, Dwarf_Die *call,
+                                       struct scope outer)
 {
     struct lifted_function *function = reader->function;
-    struct scope scope = {call, ++reader->inlined_calls};
+    struct scope scope = {call, ++reader->inlined_calls,
+                          rust_allocated_type(reader->types, call) ?: outer.allocated};
+    bool allocates = scope.allocated && is_rust_allocator(call);
     Dwarf_Addr base, start, end;
     for (ptrdiff_t range = 0; (range = dwarf_ranges(call, range, &base, &start, &end)) > 0;)
         for (uint32_t at = function_index_of(function, start);
-             at < function->count && function->instructions[at].lifted.address < end; at++)
+             at < function->count && function->instructions[at].lifted.address < end; at++) {
             function->instructions[at].inlined_call = scope.inlined_call;
+            if (allocates)
+                function->instructions[at].result = scope.allocated;
+        }
+    for (unsigned at = 0; at < reader->allocations->len; at++) {
+        struct allocation *allocation = &g_array_index(reader->allocations, struct allocation, at);
+        if (allocation->call->inlined_call == scope.inlined_call)
+            allocation->caller = *call;
+    }
     return scope;
 }
 
@@ -344,12 +366,13 @@ static void read_scope(struct variable_reader *reader, Dwarf_Die *parent, struct
             read_scope(reader, &entry, scope, depth + 1);
             break;
         case DW_TAG_inlined_subroutine:
-            read_scope(reader, &entry, enter_inlined_call(reader, &entry), depth + 1);
+            read_scope(reader, &entry, enter_inlined_call(reader, &entry, scope), depth + 1);
             break;
         case DW_TAG_lexical_block:
         case DW_TAG_try_block:
         case DW_TAG_catch_block:
-            read_scope(reader, &entry, (struct scope){&entry, scope.inlined_call}, depth + 1);
+            read_scope(reader, &entry, (struct scope){&entry, scope.inlined_call, scope.allocated},
+                       depth + 1);
             break;
         default:
             break;
@@ -373,10 +396,12 @@ void function_read_variables(struct lifted_function *function)
         reader.frame_offset = frame.offset;
     }
     find_allocations(&reader);
-    read_scope(&reader, entry, (struct scope){entry, 0}, 0);
+    read_scope(&reader, entry, (struct scope){.entry = entry}, 0);
     for (unsigned at = 0; at < allocations->len; at++) {
-        const struct allocation *allocation = &g_array_index(allocations, struct allocation, at);
+        struct allocation *allocation = &g_array_index(allocations, struct allocation, at);
         if (allocation->type && !allocation->is_ambiguous)
             allocation->call->result = allocation->type;
+        else if (!allocation->is_ambiguous)
+            allocation_expect(reader.types, allocation->call, &allocation->caller);
     }
 }

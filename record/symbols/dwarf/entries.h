@@ -20,6 +20,15 @@ static inline bool entry_follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *targ
     return dwarf_formref_die(dwarf_attr_integrate(entry, name, &attribute), target);
 }
 
+/* The entry that declares a function, and lists its parameters. */
+static inline Dwarf_Die entry_declaration(Dwarf_Die *function)
+{
+    Dwarf_Die declared = *function;
+    entry_follow(&declared, DW_AT_abstract_origin, &declared);
+    entry_follow(&declared, DW_AT_specification, &declared);
+    return declared;
+}
+
 static inline bool entry_number(Dwarf_Die *entry, unsigned name, Dwarf_Word *number)
 {
     Dwarf_Attribute attribute;
