@@ -22,6 +22,10 @@ BUILDS = {
     "Go": ("shop.go", "go", "build"),
     "Fortran": ("shop.f90", "gfortran", "-O2", "-g"),
 }
+JAVA = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit")
+# What each method of Shop.java runs. It may be inlined in main.
+JAVA_CALLS = {"revenue": r"Shop\.(revenue|main)|Shop\$Order|ArrayList|Objects|Preconditions",
+              "owed": r"Shop\.(owed|main)|Shop\$Customer|HashMap|Integer|Number|Object"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,3 +92,19 @@ def judge(recording: Path, language: str, printed: str) -> "collections.Counter[
         if owner in sites:
             add("site", site, str(site).endswith(" " + sites[owner]), cost)
     return costs
+
+
+def build_java(folder: Path) -> list[str]:
+    """Returns the command."""
+    subprocess.run(["javac", "-d", folder, FOLDER / "Shop.java"], check=True)
+    return ["java", *JAVA, "-cp", str(folder), "Shop"]
+
+
+def judge_java(recording: Path, printed: str) -> list[tuple[bool, float]]:
+    """Whether each compiled method that was sampled can run at that time, and its cost."""
+    with closing(sqlite3.connect(recording)) as db:
+        return [(bool(re.search(JAVA_CALLS[method], name)), cost)
+                for method, start, end in map(str.split, printed.splitlines())
+                for name, cost in db.execute(
+                    "select sym, sum(cost) from samples where dso glob '?JIT*' and sym glob '*.*(*'"
+                    " and time_ns between ? and ? group by 1", (int(start), int(end)))]

@@ -3,6 +3,7 @@ import functools
 import random
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -69,6 +70,41 @@ def test_wrappers_are_known_by_their_code(tmp_path, flags):
     for mark, size in map(str.split, printed.splitlines()):
         sites = values(path, "alloc_site", f"alloc_size = {size}")
         assert [site.split()[-1] for site in sites] == [lines[mark]], mark
+    stack, = values(path, "alloc_stack", "alloc_size = 1000")
+    assert re.search(rf"make_name {lines['named']} < main wrappers.c:\d+$", stack)
+
+
+def test_numpy_has_a_site_for_each_way_into_it(tmp_path):
+    pytest.importorskip("numpy", reason="needs python3-numpy")
+    path = tmp_path / "numpy.db"
+    memrec(*TIMER, "--heap", "-o", path, sys.executable, "-c", """import numpy
+arrays = numpy.arange(1_000_000), numpy.random.rand(1_100_000), numpy.ones(1_200_000) + 1
+for array in arrays * 100: array.max()""")
+    sites = [commonest(path, "alloc_site", f"alloc_size = {size}")
+             for size in (8_000_000, 8_800_000, 9_600_000)]
+    assert len(set(sites)) == 3, sites
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_types_of_pointers_that_no_variable_holds(tmp_path, compiler):
+    path = tmp_path / "lost.db"
+    program = workload("lost_pointers.cpp", "-O2", "-g", compiler=compiler)
+    sizes = dict(map(str.split, memrec(*TIMER, "--heap", "-o", path, program).stdout.splitlines()))
+    assert commonest(path, "data_type", "sym glob 'gather*' and op = 'load' and "
+                     f"alloc_size = {sizes['vector']}") == ("float",)
+    assert not query(path, "select 1 from samples join raw_sample s using (id) where sym = "
+                           "'add_columns' and alloc_size and s.site_id not in "
+                           "(select site_id from raw_access)")
+    copied = "dso glob 'libc*' and alloc_size = "
+    assert commonest(path, "data_type", copied + sizes["array"]) == ("struct pair",)
+    assert not query(path, f"select 1 from samples where alloc_size = {sizes['array']} and "
+                           "data_field != iif(alloc_offset % 16 < 8, 'key', 'value')")
+    assert values(path, "data_type", copied + sizes["pool"]) == {None}
+    rows = report(path, "--sort=data_type,data_field", "--percent-limit=0")
+    assert {(row["data_type"], row["data_field"]): int(row["samples"]) for row in rows} == {
+        (name, field): count for name, field, count in query(
+            path, "select coalesce(data_type, 'N/A'), coalesce(data_field, 'N/A'), count(*) "
+                  "from samples group by 1, 2")}
 
 
 def test_a_reference_count_is_one_field(shop):
@@ -146,5 +182,15 @@ def test_advice_has_no_words_of_c(shop, language):
     shares = [float(row["percent"]) for row in report(path, "--waiting")]
     assert sum(shares) == pytest.approx(100, abs=1)
     advice = " ".join(row["advice"] for row in report(path, "--advise"))
-    assert not re.search(r"alignas|__builtin|/\*", advice)
+    assert not re.search(r"alignas|__builtin|/\*|from malloc", advice)
     assert language != "Go" or not re.search("malloc|--heap", advice)
+
+
+def test_java_methods_are_named_for_the_times_at_which_they_run(tmp_path):
+    need_program("javac")
+    path = tmp_path / "java.db"
+    printed = memrec(*TIMER, "-o", path, *known_languages.build_java(tmp_path), 19).stdout
+    checks = known_languages.judge_java(path, printed)
+    right, wrong = (sum(cost for is_right, cost in checks if is_right == each)
+                    for each in (True, False))
+    assert wrong < 0.05 * right, checks

@@ -1,4 +1,5 @@
-// A shop's books, as in the other languages here. Its objects move, so it prints no addresses.
+// A shop's books, as in the other languages here. Its objects move, so it prints no addresses,
+// but the times between which its first thread is in each method.
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -35,8 +36,15 @@ public class Shop {
             customers.put(at, new Customer(1, "x"));
         }
         double sum = 0;
-        for (int round = 0; round < 24; round++)
-            sum += round % 4 > 0 ? revenue(orders, 1) : revenue(orders, 40501) + owed(customers);
+        for (int round = 0; round < 24; round++) {
+            long start = System.nanoTime();
+            sum += revenue(orders, round % 4 > 0 ? 1 : 40501);
+            long middle = System.nanoTime();
+            if (round % 4 == 0)
+                sum += owed(customers);
+            long end = System.nanoTime();
+            System.out.println("revenue " + start + " " + middle + "\nowed " + middle + " " + end);
+        }
         AtomicLong hits = new AtomicLong();
         Runnable serve = () -> {
             for (int at = 0; at < 16 * count; at++)
