@@ -35,6 +35,28 @@ static void tally_pending(struct collector *collector)
     collector->pending = 0;
 }
 
+static inline uint64_t *begin_key(struct collector *collector, uint64_t table)
+{
+    uint64_t *key = &collector->keys[collector->pending * collector->groups->packing.words];
+    key[0] = table << (64 - collector->groups->table_bits);
+    return key;
+}
+
+static inline void add_pending(struct collector *collector, const struct sums *sums)
+{
+    collector->sums[collector->pending++] = *sums;
+    if (collector->pending == MOST_PENDING)
+        tally_pending(collector);
+}
+
+/* A tick may now share its row with samples, so it brings nothing else. */
+static struct sums with_modelled(const struct groups *groups, struct share share)
+{
+    struct sums sums = share.sums.samples ? share.sums : (struct sums){0};
+    sums.modelled = groups->summed->spread(groups->summed_field, &share, 1);
+    return sums;
+}
+
 __attribute__((always_inline)) static inline void
 collect(struct collector *collector, const struct sample *sample, uint32_t event, struct sums sums)
 {
@@ -49,15 +71,15 @@ collect(struct collector *collector, const struct sample *sample, uint32_t event
     if (verdict != VERDICT_SHOWN)
         return;
 
-    uint64_t *key = &collector->keys[collector->pending * groups->packing.words];
-    key[0] = table << (64 - groups->table_bits);
+    uint64_t *key = begin_key(collector, table);
     if (groups->packing.words == 1)
         packing_pack(&groups->packing, sample, key, 1);
     else
         packing_pack(&groups->packing, sample, key, groups->packing.words);
-    collector->sums[collector->pending++] = sums;
-    if (collector->pending == MOST_PENDING)
-        tally_pending(collector);
+    if (groups->summed)
+        sums =
+            with_modelled(groups, (struct share){field_datum(groups->summed_field, sample), sums});
+    add_pending(collector, &sums);
 }
 
 static void collect_sample(void *worker, const struct sample *sample)
@@ -83,8 +105,9 @@ static void collect_tick(void *worker, const struct sample *tick)
 }
 
 /* They join the timer's table, or else that of hardware's loads. */
-static bool collect_ticks(struct collector *collector, struct recording *recording, GError **error)
+static bool choose_tick_event(struct collector *collector)
 {
+    const struct recording *recording = collector->recording;
     const bool *pooled = collector->groups->query.pooled_events;
     int best = -1;
     for (uint32_t at = 0; at < recording->event_count; at++) {
@@ -98,7 +121,50 @@ static bool collect_ticks(struct collector *collector, struct recording *recordi
             collector->tick_event = at;
         }
     }
-    return best < 0 || scan_ticks(recording, collect_tick, collector, error);
+    return best >= 0;
+}
+
+/* By the query's slots, where the shared scan has their values; NULL if it lacks any. */
+static const struct slot **find_shared_slots(const struct groups *groups,
+                                             const struct groups *shared)
+{
+    if (!shared || shared->query.selection != groups->query.selection ||
+        (groups->summed && !packing_find(&shared->packing, groups->summed_field)))
+        return NULL;
+    g_autofree const struct slot **slots =
+        g_new0(const struct slot *, groups->packing.slots->len + 1);
+    for (guint at = 0; at < groups->packing.slots->len; at++) {
+        const struct slot *slot = packing_slot(&groups->packing, at);
+        if (!(slots[at] = packing_find(&shared->packing, slot->field)) && slot->bits)
+            return NULL;
+    }
+    return g_steal_pointer(&slots);
+}
+
+static void collect_shared(struct collector *collector, const struct groups *shared,
+                           const struct slot *const *slots, bool takes_ticks)
+{
+    const struct groups *groups = collector->groups;
+    const bool *pooled = groups->query.pooled_events;
+    const struct slot *summed = packing_find(&shared->packing, groups->summed_field);
+    for (size_t event = 0; event < shared->table_count; event++)
+        if (!pooled || pooled[event])
+            sums_add(&collector->hidden[pooled ? 0 : event], &shared->tables[event].total, true);
+    for (size_t number = 0; number < shared->rows.count; number++) {
+        const uint64_t *row = rows_at(&shared->rows, number);
+        struct sums sums = *row_sums(&shared->rows, row);
+        uint64_t event = sums.samples ? row[0] >> (64 - shared->table_bits) : collector->tick_event;
+        if ((!sums.samples && !takes_ticks) || (pooled && !pooled[event]))
+            continue;
+        uint64_t *key = begin_key(collector, pooled ? 0 : event);
+        for (guint at = 0; at < groups->packing.slots->len; at++)
+            if (slots[at] && slots[at]->bits)
+                slot_put(packing_slot(&groups->packing, at), slot_get(slots[at], row), key);
+        if (summed)
+            sums = with_modelled(groups, (struct share){slot_datum(summed, row), sums});
+        add_pending(collector, &sums);
+    }
+    finish_collector(collector);
 }
 
 static void collect_totals(struct collector *collector, const struct totals *totals,
@@ -136,7 +202,12 @@ static bool run_collectors(struct groups *groups, struct recording *recording,
                            struct collector *collectors, unsigned count, GError **error)
 {
     unsigned inputs = groups->packing.inputs | groups->matcher.inputs;
-    switch (choose_totals(&groups->query, inputs)) {
+    inputs |= groups->summed ? groups->summed_field->inputs : 0;
+    bool takes_ticks = groups->with_ticks && choose_tick_event(collectors);
+    g_autofree const struct slot **shared_slots = find_shared_slots(groups, recording->shared_scan);
+    enum input totals = choose_totals(&groups->query, inputs);
+    /* The sites' totals lack the accesses, which a query on the shared scan may need. */
+    switch (groups->shared_in && totals == INPUT_SITE ? INPUTS : totals) {
     case INPUT_LATENCY:
         collect_totals(collectors, &recording->latencies, INPUT_LATENCY);
         return true;
@@ -146,7 +217,11 @@ static bool run_collectors(struct groups *groups, struct recording *recording,
         collect_totals(collectors, &recording->sites, INPUT_SITE);
         return true;
     default:
-        if (groups->with_ticks && !collect_ticks(collectors, recording, error))
+        if (shared_slots) {
+            collect_shared(collectors, recording->shared_scan, shared_slots, takes_ticks);
+            return true;
+        }
+        if (takes_ticks && !scan_ticks(recording, collect_tick, collectors, error))
             return false;
         inputs |= INPUT_BIT(INPUT_LATENCY);
         if (groups->with_estimates || recording->has_timer)

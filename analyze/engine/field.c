@@ -108,6 +108,14 @@ static bool follow_links(struct recording *recording, const struct table *table,
     return true;
 }
 
+static bool varies(const struct field *field)
+{
+    for (uint32_t id = 2; id < field->id_limit; id++)
+        if (field->codes[id] != field->codes[1])
+            return true;
+    return false;
+}
+
 /* Whether every sample has the same value, so that a report need not read the root. */
 static bool is_constant(const struct field *field)
 {
@@ -116,10 +124,7 @@ static bool is_constant(const struct field *field)
     /* Only these inputs are never NULL and always lead to a row. */
     if (field->root != INPUT_SITE && field->root != INPUT_LATENCY && field->root != INPUT_CONTEXT)
         return false;
-    for (uint32_t id = 2; id < field->id_limit; id++)
-        if (field->codes[id] != field->codes[1])
-            return false;
-    return true;
+    return !varies(field);
 }
 
 static bool look_up(struct recording *recording, const struct attribute *attribute,
@@ -131,6 +136,52 @@ static bool look_up(struct recording *recording, const struct attribute *attribu
     if (field->dictionary_size && !follow_links(recording, attribute->table, field, error))
         return false;
     field->inputs = is_constant(field) ? 0 : INPUT_BIT(field->root);
+    return true;
+}
+
+static struct maybe read_constant(const struct field *field,
+                                  const struct sample *sample G_GNUC_UNUSED)
+{
+    return field->constant;
+}
+
+/* Makes a look-up of a computation from the site alone, or the context, if its values fit. */
+static bool tabulate(struct recording *recording, struct field *field, GError **error)
+{
+    enum input root = field->inputs == INPUT_BIT(INPUT_SITE) ? INPUT_SITE : INPUT_CONTEXT;
+    uint32_t id_limit;
+    if (field->inputs != INPUT_BIT(root))
+        return true;
+    if (!reader_id_limit(recording->reader, root == INPUT_SITE ? "raw_site" : "raw_context", "id",
+                         &id_limit, error))
+        return false;
+    g_autofree uint32_t *codes = g_new(uint32_t, id_limit);
+    struct sample sample;
+    sample_init(&sample);
+    for (uint32_t id = 0; id < id_limit; id++) {
+        sample.inputs[root].value = id;
+        struct maybe value = field->compute(field, &sample);
+        if (value.known && value.value >= UINT32_MAX)
+            return true;
+        codes[id] = value.known ? value.value + 1 : 0;
+    }
+    field->compute = NULL;
+    field->root = root;
+    field->id_limit = id_limit;
+    field->codes = g_steal_pointer(&codes);
+    field->inputs = varies(field) ? field->inputs : 0;
+    return true;
+}
+
+/* Spares each sample the work that is the same for many. */
+static bool precompute(struct recording *recording, struct field *field, GError **error)
+{
+    if (field->inputs)
+        return tabulate(recording, field, error);
+    struct sample any;
+    sample_init(&any);
+    field->constant = field->compute(field, &any);
+    field->compute = read_constant;
     return true;
 }
 
@@ -146,7 +197,8 @@ static bool set_up_computation(struct recording *recording, const struct attribu
             return false;
         field->inputs |= field->operands[at]->inputs;
     }
-    return !attribute->prepare || attribute->prepare(field, recording, error);
+    return (!attribute->prepare || attribute->prepare(field, recording, error)) &&
+           (!field->compute || precompute(recording, field, error));
 }
 
 const struct field *field_get(struct recording *recording, const struct attribute *attribute,

@@ -65,6 +65,7 @@ struct field {
     struct maybe (*compute)(const struct field *field, const struct sample *sample);
     const struct field *operands[MOST_OPERANDS];
     uint64_t parameter;
+    struct maybe constant; /* Of a computed field without inputs. */
     void *state;
     void (*free_state)(void *state); /* NULL for g_free. */
 };

@@ -15,6 +15,12 @@ static double spread_run(const struct groups *groups, guint index, size_t first,
                          struct share *shares)
 {
     const struct measure *measure = groups->query.measures->pdata[index];
+    if (measure->model && measure->model->adds_up) {
+        double sum = 0;
+        for (size_t at = first; at < first + count; at++)
+            sum += row_sums(&groups->rows, rows_at(&groups->rows, at))->modelled;
+        return sum;
+    }
     const struct slot *slot =
         packing_slot(&groups->packing, groups->first_slots[groups->query.keys->len + 1 + index]);
     size_t taken = 0;

@@ -27,8 +27,16 @@ static bool add_measure_slots(struct groups *groups, struct recording *recording
             continue;
         groups->with_spreads = true;
         groups->with_ticks |= measure->model != NULL;
+        if (measure->model && measure->model->adds_up) {
+            groups->summed = measure->model;
+            groups->with_estimates = true;
+            if (!(groups->summed_field = field_get(recording, measure->attribute, error)))
+                return false;
+            continue;
+        }
         uint32_t same = 0;
-        while (measure_at(groups, same)->attribute != measure->attribute)
+        while (measure_at(groups, same)->attribute != measure->attribute ||
+               (groups->summed && measure_at(groups, same)->model == groups->summed))
             same++;
         slots[at] = same < at ? slots[same] : groups->packing.slots->len;
         if (same == at && !packing_add(&groups->packing, recording,
@@ -102,7 +110,8 @@ static bool find_wholes(struct groups *groups, struct recording *recording, GErr
     return true;
 }
 
-struct groups *groups_create(struct recording *recording, const struct query *query, GError **error)
+static struct groups *begin_groups(struct recording *recording, const struct query *query,
+                                   GError **error)
 {
     g_autoptr(groups_t) groups = g_new0(struct groups, 1);
     groups->query = *query;
@@ -111,9 +120,51 @@ struct groups *groups_create(struct recording *recording, const struct query *qu
     groups->table_bits = bits_to_hold(MAX(groups->table_count, 1) - 1);
     groups->first_slots = g_new0(uint32_t, query->keys->len + 1 + query->measures->len);
     packing_init(&groups->packing, groups->table_bits);
+    return matcher_init(&groups->matcher, recording, query->selection, error)
+               ? g_steal_pointer(&groups)
+               : NULL;
+}
 
-    if (!matcher_init(&groups->matcher, recording, query->selection, error) ||
-        !add_slots(groups, recording, error) || !find_wholes(groups, recording, error) ||
+static bool share_attribute(struct groups *groups, const struct attribute *attribute,
+                            GError **error)
+{
+    const struct field *field = field_get(groups->shared_in, attribute, error);
+    return field && (packing_find(&groups->packing, field) ||
+                     packing_add(&groups->packing, groups->shared_in,
+                                 (struct part){attribute, ASCENDING}, error));
+}
+
+struct groups *groups_share_scan(struct recording *recording, const GPtrArray *keys,
+                                 const GPtrArray *measures, const struct selection *selection,
+                                 GError **error)
+{
+    g_autoptr(groups_t) groups =
+        begin_groups(recording, &(struct query){keys, measures, .selection = selection}, error);
+    if (!groups)
+        return NULL;
+    groups->with_estimates = true;
+    groups->shared_in = recording;
+    for (guint at = 0; at < keys->len; at++)
+        for (size_t part = 0; part < key_part_count(key_at(groups, at)); part++)
+            if (!share_attribute(groups, key_at(groups, at)->parts[part].attribute, error))
+                return NULL;
+    for (guint at = 0; at < measures->len; at++) {
+        const struct measure *measure = measure_at(groups, at);
+        groups->with_ticks |= measure->model != NULL;
+        if (measure->attribute && !share_attribute(groups, measure->attribute, error))
+            return NULL;
+    }
+    packing_finish(&groups->packing);
+    if (!groups_collect(groups, recording, error))
+        return NULL;
+    recording->shared_scan = groups;
+    return g_steal_pointer(&groups);
+}
+
+struct groups *groups_create(struct recording *recording, const struct query *query, GError **error)
+{
+    g_autoptr(groups_t) groups = begin_groups(recording, query, error);
+    if (!groups || !add_slots(groups, recording, error) || !find_wholes(groups, recording, error) ||
         !groups_collect(groups, recording, error))
         return NULL;
     if (groups->with_spreads)
@@ -127,6 +178,8 @@ void groups_destroy(struct groups *groups)
 {
     if (!groups)
         return;
+    if (groups->shared_in)
+        groups->shared_in->shared_scan = NULL;
     rows_clear(&groups->order);
     rows_clear(&groups->rows);
     packing_deinit(&groups->packing);

@@ -59,9 +59,12 @@ struct groups {
      */
     struct rows rows;
     bool with_spreads;
-    bool with_ticks;   /* A measure has a model, so the ticks that are no samples are read too. */
-    double *wholes;    /* By measure: what its model's find_whole gave. */
-    struct rows order; /* Each ends with an index into `rows`. */
+    bool with_ticks; /* A measure has a model, so the ticks that are no samples are read too. */
+    const struct measure_model *summed; /* The one that adds up, if any, */
+    const struct field *summed_field;   /* and its attribute. */
+    struct recording *shared_in;        /* Only for a shared scan. */
+    double *wholes;                     /* By measure: what its model's find_whole gave. */
+    struct rows order;                  /* Each ends with an index into `rows`. */
 };
 
 /* What `query` points to must outlive the groups, and so must the recording. */
@@ -70,6 +73,15 @@ struct groups *groups_create(struct recording *recording, const struct query *qu
 void groups_destroy(struct groups *groups);
 typedef struct groups groups_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(groups_t, groups_destroy)
+
+/*
+ * For a view that makes several queries: reads the samples once, and groups them by all the keys
+ * and the measures' attributes together. Until it is destroyed, it answers each query with the same
+ * selection that needs no others. It has no tables, and only `selection` must outlive it.
+ */
+struct groups *groups_share_scan(struct recording *recording, const GPtrArray *keys,
+                                 const GPtrArray *measures, const struct selection *selection,
+                                 GError **error);
 
 /* What the query reads of the samples, whatever the recording. */
 enum sample_detail query_needs_detail(const struct query *query);

@@ -51,6 +51,11 @@ static const struct measure measures[] = {
     STATISTICS(translation_lat, "translation_lat", NO_ALIAS),
 };
 
+static const struct attribute attribute_has_weight = {&table_latency,
+                                                      .sql = "nullif(weight NOT NULL, 0)"};
+const struct measure measure_mean_of_sums = {"weight_mean", "Mean Weight", MEASURE_MEAN,
+                                             .attribute = &attribute_has_weight};
+
 const struct measure *measure_find(const char *name, bool by_prefix)
 {
     for (size_t at = 0; at < G_N_ELEMENTS(measures); at++)
@@ -174,7 +179,7 @@ double measure_spread(const struct measure *measure, struct share *shares, size_
     case MEASURE_SAMPLE_MEAN:
         return isnan(largest) ? NAN : by_sample / samples;
     case MEASURE_MEAN:
-        return by_access / accesses;
+        return (measure == &measure_mean_of_sums ? all.latency : by_access) / accesses;
     case MEASURE_PERCENTILE:
         return find_percentile(shares, count, accesses * measure->parameter / 100);
     default:

@@ -32,6 +32,9 @@ struct measure {
     const struct measure_model *model;
 };
 
+/* As `mean`, from the sums, so that rows are not split by each weight. It stays in cycles. */
+extern const struct measure measure_mean_of_sums;
+
 /* Takes any letter case. Returns NULL if there is none. */
 const struct measure *measure_find(const char *name, bool by_prefix);
 
@@ -69,6 +72,11 @@ struct measure_model {
     char *(*describe)(double value);
     int decimals;
     enum absence absence;
+    /*
+     * Its spread is the sum of each share's, so rows need not be split by its attribute. A query
+     * may have one such measure.
+     */
+    bool adds_up;
 };
 
 /* `label` may be NULL. */

@@ -37,6 +37,14 @@ bool packing_add(struct packing *packing, struct recording *recording, struct pa
     return true;
 }
 
+const struct slot *packing_find(const struct packing *packing, const struct field *field)
+{
+    for (guint at = 0; at < packing->slots->len; at++)
+        if (packing_slot(packing, at)->field == field)
+            return packing_slot(packing, at);
+    return NULL;
+}
+
 static bool is_looked_up(const struct slot *slot, enum input input)
 {
     return slot->bits && !slot->field->compute && slot->field->root == input;

@@ -43,6 +43,9 @@ void packing_deinit(struct packing *packing);
 bool packing_add(struct packing *packing, struct recording *recording, struct part part,
                  GError **error);
 
+/* The first slot of that field; NULL if there is none. */
+const struct slot *packing_find(const struct packing *packing, const struct field *field);
+
 /* Call after the last packing_add. */
 void packing_finish(struct packing *packing);
 

@@ -165,8 +165,10 @@ static struct variable_position locate(const struct field *names, const struct s
 {
     struct maybe addr = sample->inputs[INPUT_ADDR];
     struct datum binary = field_datum(names->operands[BINARY], sample);
+    if (!binary.known)
+        return (struct variable_position){0};
     struct datum bias = field_datum(names->operands[BIAS], sample);
-    if (!addr.known || !binary.known || !bias.known)
+    if (!addr.known || !bias.known)
         return (struct variable_position){0};
     return search(names, binary.number, (addr.value & ~(alignment - 1)) - bias.number);
 }

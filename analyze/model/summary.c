@@ -3,6 +3,7 @@
 #include "analyze/engine/attributes.h"
 #include "analyze/engine/program_attributes.h"
 #include "analyze/engine/units.h"
+#include "analyze/model/waiting/columns.h"
 
 const struct ranking ranking_code = {"function,dso", "unknown code", false};
 const struct ranking ranking_data = {"data_range,data_sym,alloc_site", "address or mapping unknown",
@@ -110,6 +111,8 @@ const char *summary_share(const struct summary *summary)
 
 const struct measure *summary_mean(const struct summary *summary)
 {
+    if (summary->estimated && !summary->in_ns)
+        return &measure_mean_of_sums;
     return measure_find(summary->estimated ? "mean" : "weight1", false);
 }
 
@@ -186,4 +189,20 @@ GPtrArray *ranking_keys(const struct ranking *ranking)
     for (size_t at = 0; ranking == &ranking_data && at < G_N_ELEMENTS(mapping_keys); at++)
         g_ptr_array_add(keys, (void *)&mapping_keys[at]);
     return keys;
+}
+
+struct groups *summary_share_scan(const struct summary *summary, GPtrArray *keys, bool has_time,
+                                  GError **error)
+{
+    static const struct ranking *const rankings[] = {&ranking_code, &ranking_data, &ranking_levels,
+                                                     &ranking_regions};
+    g_autoptr(GPtrArray) measures = g_ptr_array_new();
+    for (size_t at = 0; at < G_N_ELEMENTS(rankings); at++)
+        g_ptr_array_extend_and_steal(keys, ranking_keys(rankings[at]));
+    g_ptr_array_add(measures, (void *)&measure_mean_of_sums);
+    if (has_time) {
+        g_ptr_array_add(keys, (void *)&key_access);
+        g_ptr_array_add(measures, (void *)&measure_wait);
+    }
+    return groups_share_scan(summary->recording, keys, measures, summary->selection, error);
 }

@@ -52,6 +52,13 @@ const struct measure *summary_mean(const struct summary *summary);
 struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtrArray *measures,
                             GError **error);
 
+/*
+ * A groups_share_scan for the rankings of code, data, levels and regions, and for `keys`, to which
+ * it adds theirs. If `has_time`, it also serves the rankings by waiting and by access.
+ */
+struct groups *summary_share_scan(const struct summary *summary, GPtrArray *keys, bool has_time,
+                                  GError **error);
+
 bool ranking_is_left_out(const struct ranking *ranking, const struct groups *groups);
 
 /* Appends a row's first key that has a value to `name`, and the next to `detail`. */

@@ -95,6 +95,11 @@ bool type_layouts_init(struct type_layouts *layouts, const struct summary *summa
             part_costs_init(&layouts->by_member, summary, share, &attribute_field, error));
 }
 
+const struct key key_type_layouts = {.parts = {{&attribute_type_id, ASCENDING},
+                                               {&attribute_field_start, ASCENDING},
+                                               {&attribute_field, ASCENDING},
+                                               {&attribute_faulted, ASCENDING}}};
+
 void type_layouts_deinit(struct type_layouts *layouts)
 {
     part_costs_deinit(&layouts->by_member);

@@ -49,5 +49,8 @@ bool type_layouts_init(struct type_layouts *layouts, const struct summary *summa
                        const char *share, GError **error);
 void type_layouts_deinit(struct type_layouts *layouts);
 
+/* What a groups_share_scan needs to serve type_layouts_init. */
+extern const struct key key_type_layouts;
+
 /* Appends the rows, by offset, of the type in that row of `by_type`, which must have one. */
 void type_layouts_append(const struct type_layouts *layouts, size_t number, GArray *rows);

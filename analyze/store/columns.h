@@ -4,7 +4,7 @@
 #include "analyze/store/recording.h"
 
 enum {
-    MOST_VISITED_COLUMNS = 7
+    MOST_VISITED_COLUMNS = 8
 };
 
 struct column_value {

@@ -17,6 +17,8 @@ struct __attribute__((may_alias)) sums {
     double accesses;
     uint64_t probed;  /* Samples whose weight is from the latency probe, */
     uint64_t timings; /* and the distinct timings behind them. */
+    double latency;   /* Of all those accesses together. */
+    double modelled;  /* Of a query's measure whose model adds up. */
 };
 
 enum {
@@ -39,6 +41,8 @@ static inline void sums_add(struct sums *sums, const struct sums *more, bool wit
         sums->accesses += more->accesses;
         sums->probed += more->probed;
         sums->timings += more->timings;
+        sums->latency += more->latency;
+        sums->modelled += more->modelled;
     }
 }
 
@@ -83,6 +87,7 @@ struct recording {
     struct totals latencies;
     struct totals sites; /* Empty until recording_load_sites. Their `accesses` are not known. */
     GHashTable *fields;  /* Belongs to engine/field.c. */
+    const struct groups *shared_scan;             /* See engine/groups.h; may be NULL. */
     struct pages *pages[READER_MOST_CONNECTIONS]; /* By connection; see pages.h. */
 };
 
@@ -105,10 +110,7 @@ static inline struct sums latency_sums(const struct event *event, uint64_t weigh
 {
     bool ticks = source_abilities[event->source].ticks;
     struct sample_costs cost = cost_of(ticks, weight, samples, period);
-    return (struct sums){samples,
-                         cost.cost,
-                         cost.period_cost * cost_scale(ticks, event->scale),
-                         accesses_of(ticks, event->scale, weight, period),
-                         0,
-                         0};
+    double accesses = accesses_of(ticks, event->scale, weight, period);
+    return (struct sums){samples, cost.cost, cost.period_cost * cost_scale(ticks, event->scale),
+                         accesses, .latency = accesses * (double)weight};
 }

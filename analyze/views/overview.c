@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analyze/engine/data_names.h"
 #include "analyze/engine/units.h"
 #include "analyze/findings/advice/advice.h"
 #include "analyze/findings/context_notes.h"
@@ -194,7 +195,10 @@ static bool add_analysis(struct overview *overview, const struct settings *setti
     if (!summary->weighted)
         note_no_latency(summary, overview->closing);
     note_untimed(summary->recording, summary->first, overview->closing);
-    return add_advice(overview, settings, error) &&
+    g_autoptr(GPtrArray) keys =
+        keys_named(waits ? DATA_NAME_KEYS ",typeoff,srcline" : DATA_NAME_KEYS ",typeoff");
+    g_autoptr(groups_t) scan = summary_share_scan(summary, keys, has_time, error);
+    return scan && add_advice(overview, settings, error) &&
            (!waits || explain_top_accesses(summary, settings->small_screen ? 1 : MOST_EXPLAINED,
                                            overview->advice, error)) &&
            find_headline(summary, overview->headline, error) &&

@@ -36,6 +36,7 @@ struct vote {
 struct candidate {
     uint32_t access;
     uint32_t voters;
+    uint64_t samples;
     double cost;     /* Of all its samples. */
     double selected; /* Of those that pass the filters. */
     double remote;
@@ -52,6 +53,10 @@ struct election {
     const struct field *misses_tlb;
     struct candidate *candidates;
     uint16_t *numbers; /* By access: its candidate + 1. */
+    /* Without filters the sites' totals give the costs, and the scan ends with the last vote. */
+    bool only_votes;
+    uint64_t votes_left;
+    bool is_over;
 };
 
 static void add_vote(struct vote *vote, struct maybe value)
@@ -62,6 +67,14 @@ static void add_vote(struct vote *vote, struct maybe value)
         vote->lead++;
     else
         vote->lead--;
+}
+
+static void add_cost(const struct election *election, struct candidate *candidate,
+                     const struct sample *sample, double cost)
+{
+    candidate->selected += cost;
+    candidate->remote += field_datum(election->is_remote, sample).number ? cost : 0;
+    candidate->missing_tlb += field_datum(election->misses_tlb, sample).number ? cost : 0;
 }
 
 static void visit(void *data, const struct sample *sample)
@@ -77,13 +90,12 @@ static void visit(void *data, const struct sample *sample)
         matcher_judge(&election->matcher, sample) != VERDICT_SHOWN)
         return;
     struct candidate *candidate = &election->candidates[number - 1];
-    bool is_remote = field_datum(election->is_remote, sample).number;
-    candidate->selected += (double)sums.cost;
-    candidate->remote += is_remote ? (double)sums.cost : 0;
-    candidate->missing_tlb +=
-        field_datum(election->misses_tlb, sample).number ? (double)sums.cost : 0;
+    if (!election->only_votes)
+        add_cost(election, candidate, sample, (double)sums.cost);
     if (candidate->voters++ >= MOST_VOTERS)
         return;
+    election->is_over = election->only_votes && !--election->votes_left;
+    bool is_remote = field_datum(election->is_remote, sample).number;
     bool is_costliest = field_datum(election->instructions, sample).number == profile->instruction;
     for (enum named_part part = 0; part < (is_costliest ? NAMED_PARTS : NAMED_OFFSET); part++) {
         struct maybe value = field_read(election->fields[part], sample);
@@ -128,6 +140,7 @@ static bool hold_election(struct election *election, GError **error)
                   INPUT_BIT(INPUT_PERIOD),
         .condition = advisor->selection->condition,
         .visit = visit,
+        .stop = &election->is_over,
         .workers = election,
         .worker_count = 1,
     };
@@ -136,13 +149,23 @@ static bool hold_election(struct election *election, GError **error)
             return false;
         scan.inputs |= election->fields[part]->inputs;
     }
+    election->only_votes = selection_is_everything(advisor->selection);
     if (!recording_load_sites(recording, error))
         return false;
     for (uint32_t site = 0; site < recording->sites.id_limit; site++) {
         const struct access_profile *profile = waiting_access_of_site(advisor->waiting, site);
         uint16_t number = profile ? election->numbers[profile - advisor->waiting->accesses] : 0;
-        if (number)
-            election->candidates[number - 1].cost += (double)recording->sites.by_id[site].sums.cost;
+        if (!number)
+            continue;
+        struct candidate *candidate = &election->candidates[number - 1];
+        const struct sums *sums = &recording->sites.by_id[site].sums;
+        candidate->cost += (double)sums->cost;
+        election->votes_left +=
+            MIN(sums->samples, MOST_VOTERS - MIN(candidate->samples, MOST_VOTERS));
+        candidate->samples += sums->samples;
+        if (election->only_votes)
+            add_cost(election, candidate, &(struct sample){.inputs[INPUT_SITE] = {site, true}},
+                     (double)sums->cost);
     }
     return scan_samples(recording, &scan, error);
 }
@@ -245,13 +268,10 @@ static int compare_percents(const void *left, const void *right)
 }
 
 static bool add_winners(struct advisor *advisor, const struct election *election, guint count,
-                        GError **error)
+                        double whole, GError **error)
 {
     const struct waiting *waiting = advisor->waiting;
     const struct data_types *types = data_types_get(advisor->recording, error);
-    double whole = advisor->split.total;
-    for (uint32_t index = 0; !waiting->has_time && index < waiting->access_count; index++)
-        whole += waiting->accesses[index].latency_cost;
     for (guint at = 0; types && at < count; at++) {
         const struct candidate *candidate = &election->candidates[at];
         /* Ticks that are no samples cannot be told apart by a filter, so they count only without.
@@ -278,11 +298,15 @@ bool find_hot_accesses(struct advisor *advisor, GError **error)
     advisor->language = language_of_program(advisor->recording);
     const struct waiting *waiting = advisor->waiting;
     g_autoptr(GArray) candidates = g_array_new(false, true, sizeof(struct candidate));
+    double whole = advisor->split.total;
+    for (uint32_t index = 0; !waiting->has_time && index < waiting->access_count; index++)
+        whole += waiting->accesses[index].latency_cost;
     double all = 0;
     for (uint32_t index = 0; index < waiting->access_count; index++)
         all += weight_of(waiting, index);
     for (uint32_t index = 0; index < waiting->access_count; index++)
-        if (weight_of(waiting, index) * 100 * MOST_CANDIDATES > all)
+        if (weight_of(waiting, index) * 100 * MOST_CANDIDATES > all &&
+            100 * weight_of(waiting, index) / whole >= LEAST_PERCENT)
             g_array_append_vals(candidates, &(struct candidate){.access = index}, 1);
     if (!candidates->len)
         return true;
@@ -294,8 +318,8 @@ bool find_hot_accesses(struct advisor *advisor, GError **error)
         .advisor = advisor, .candidates = (struct candidate *)candidates->data, .numbers = numbers};
     for (guint at = 0; at < candidates->len; at++)
         numbers[election.candidates[at].access] = at + 1;
-    bool is_done =
-        hold_election(&election, error) && add_winners(advisor, &election, candidates->len, error);
+    bool is_done = hold_election(&election, error) &&
+                   add_winners(advisor, &election, candidates->len, whole, error);
     matcher_deinit(&election.matcher);
     return is_done;
 }

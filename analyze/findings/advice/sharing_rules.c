@@ -151,7 +151,8 @@ static bool advise_on_line(struct advisor *advisor, const struct contended_line 
 
 bool advise_on_sharing(struct advisor *advisor, GError **error)
 {
-    if (advisor->waiting->has_time && time_split_percent(&advisor->split, TIME_CONTENTION) < 1)
+    if (advisor->waiting->has_time ? time_split_percent(&advisor->split, TIME_CONTENTION) < 1
+                                   : !sharing_is_possible(advisor->recording))
         return true;
     g_autoptr(sharing_t) sharing = sharing_create(advisor->recording, advisor->selection, error);
     if (!sharing || !sharing_describe(sharing, MOST_LINES, error))

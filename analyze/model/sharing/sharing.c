@@ -197,6 +197,12 @@ void sharing_destroy(struct sharing *sharing)
         g_rc_box_release_full(sharing, clear_sharing);
 }
 
+bool sharing_is_possible(const struct recording *recording)
+{
+    uint32_t id_limit;
+    return !reader_id_limit(recording->reader, "raw_thread", "id", &id_limit, NULL) || id_limit > 2;
+}
+
 void sharing_visit_contended(const struct sharing *sharing,
                              void (*visit)(void *data, uint32_t sample), void *data)
 {

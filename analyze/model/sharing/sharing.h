@@ -104,6 +104,9 @@ void sharing_destroy(struct sharing *sharing);
 typedef struct sharing sharing_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sharing_t, sharing_destroy)
 
+/* Whether the recording has several threads. */
+bool sharing_is_possible(const struct recording *recording);
+
 /* Gives the id of each sample that shows contention, in order. */
 void sharing_visit_contended(const struct sharing *sharing,
                              void (*visit)(void *data, uint32_t sample), void *data);

@@ -210,6 +210,10 @@ bool waiting_study_code(struct waiting *waiting, GError **error)
     waiting->access_count = study.profiles->len;
     waiting->accesses = (struct access_profile *)g_array_free(study.profiles, false);
     state->accesses = (struct access_state *)g_array_free(study.states, false);
+    state->access_of_site = g_new0(uint32_t, state->site_limit);
+    for (uint32_t id = 0; id < state->site_limit; id++)
+        if (state->sites[id].kind == TIME_MEMORY)
+            state->access_of_site[id] = waiting->instructions[state->sites[id].instruction].access;
     return reader_visit(
         connection, SQL_ON_TABLES,
         "SELECT visit(instruction_id, stride, rounds_left, rounds, period, goes_on) "

@@ -118,20 +118,21 @@ union cost_meaning {
 static struct maybe compute_meaning(const struct field *field, const struct sample *sample)
 {
     const struct time_reader *reader = field->state;
-    const struct waiting *waiting = reader->waiting;
-    const struct access_profile *access = access_of(field, sample);
-    uint64_t site = sample->inputs[INPUT_SITE].value;
+    const struct waiting_state *state = reader->waiting->state;
+    uint64_t id = sample->inputs[INPUT_ID].value, site_id = sample->inputs[INPUT_SITE].value;
     union cost_meaning meaning = {.word = 0};
     meaning.is_sample = sample->inputs[INPUT_LATENCY].known;
-    meaning.access = access ? (uint32_t)(access - waiting->accesses) + 1 : 0;
-    meaning.is_cpu_time = site < waiting->state->site_limit &&
-                          waiting->state->sites[site].is_tick &&
-                          !waiting->state->sites[site].is_overhead;
+    if (site_id >= state->site_limit)
+        return (struct maybe){meaning.word, true};
+    const struct site_time *site = &state->sites[site_id];
+    meaning.access = state->access_of_site[site_id];
+    meaning.is_cpu_time = site->is_tick && !site->is_overhead;
     /* Where hardware sampled misses of an access, those samples carry its ticks' waiting. */
-    if (meaning.is_sample)
-        meaning.waiting_ns = (float)waiting_of_sample(waiting, sample);
-    else if (access && !access->latency_cost)
-        meaning.waiting_ns = (float)waiting_of_tick(waiting, sample);
+    if (meaning.access && meaning.is_sample && id < state->sample_limit)
+        meaning.waiting_ns = site->waits[state->sample_evidence[id]];
+    else if (meaning.access && !meaning.is_sample && id < state->tick_limit &&
+             !state->accesses[meaning.access - 1].latency_cost)
+        meaning.waiting_ns = site->waits[state->tick_evidence[id]];
     return (struct maybe){meaning.word, true};
 }
 
@@ -260,15 +261,18 @@ static char *describe_speed(double bytes_a_second)
 
 const struct measure measure_wait =
     MODELLED("wait", "Wait", add_waiting, find_cpu_time, .absence = ABSENT_TIME);
+const struct measure measure_wait_summed =
+    MODELLED("wait", "Wait", add_waiting, find_cpu_time, .absence = ABSENT_TIME, .adds_up = true);
 const struct measure measure_cpu_time =
     MODELLED("cpu_time", "CPU Time", add_cpu_time, find_cpu_time, .absence = ABSENT_TIME);
 const struct measure measure_main_access = MODELLED("", "", .spread = find_main_access);
-static const struct measure measure_footprint =
-    MODELLED("footprint", "Footprint", find_footprint, NULL, describe_size, 0, ABSENT_PATTERN);
-static const struct measure measure_line_use = MODELLED(
-    "line_use", "Line Use", find_line_use, NULL, describe_share, ALL_DECIMALS, ABSENT_PATTERN);
-static const struct measure measure_bandwidth =
-    MODELLED("bandwidth", "Bandwidth", find_bandwidth, NULL, describe_speed, 0, ABSENT_PATTERN);
+static const struct measure measure_footprint = MODELLED(
+    "footprint", "Footprint", find_footprint, NULL, describe_size, .absence = ABSENT_PATTERN);
+static const struct measure measure_line_use =
+    MODELLED("line_use", "Line Use", find_line_use, NULL, describe_share, ALL_DECIMALS,
+             .absence = ABSENT_PATTERN);
+static const struct measure measure_bandwidth = MODELLED(
+    "bandwidth", "Bandwidth", find_bandwidth, NULL, describe_speed, .absence = ABSENT_PATTERN);
 
 static const struct key *const keys[] = {&key_pattern, &key_stride};
 static const struct measure *const measures[] = {

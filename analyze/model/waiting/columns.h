@@ -16,6 +16,9 @@ extern const struct key key_access;
  */
 extern const struct measure measure_wait, measure_cpu_time;
 
+/* As measure_wait, in memory that grows only with the rows. Its last digits vary between runs. */
+extern const struct measure measure_wait_summed;
+
 /* The access that a row waits for most or, if it waits for none, its costliest. It has no name. */
 extern const struct measure measure_main_access;
 

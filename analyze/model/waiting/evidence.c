@@ -116,7 +116,7 @@ static bool add_timing(struct waiting *waiting, const struct site_time *site, ui
     enum memory_level level =
         site->level ? (enum memory_level)site->level - 1 : cache_level_of_latency(caches, cycles);
     if (!site->is_tick && (level || is_contended))
-        waiting->accesses[index].latency_cost += MAX(cycles, 1);
+        access->latency_cost += MAX(cycles, 1);
     cycles = cycles ? cycles : caches->costs[level].latency;
     double weight = site->is_tick ? (double)MAX(sample->inputs[INPUT_PERIOD].value, 1) : cycles;
     *(is_contended ? &access->timed_contended : &access->timed[level]) += weight;
@@ -135,27 +135,43 @@ static void visit(void *data, const struct sample *sample)
     if (site_id >= state->site_limit || id >= gatherer->id_limit)
         return;
     struct site_time *site = &state->sites[site_id];
-    uint32_t number =
-        site->kind == TIME_MEMORY ? waiting->instructions[site->instruction].access : 0;
+    uint32_t number = state->access_of_site[site_id];
     bool is_contended = gatherer->evidence[id] == EVIDENCE_CONTENDED;
     bool has_address = site->has_own_address && sample->inputs[INPUT_ADDR].known;
     enum address_evidence evidence =
         number && has_address ? observe(gatherer, sample, number, site->is_tick) : EVIDENCE_NONE;
     gatherer->evidence[id] = evidence = is_contended ? EVIDENCE_CONTENDED : evidence;
-    double ns = site->is_tick ? (double)sample->inputs[INPUT_PERIOD].value : 0;
-    site->ns[evidence] += ns;
+    double ns = (double)sample->inputs[INPUT_PERIOD].value;
+    if (site->is_tick)
+        site->ns[evidence] += ns;
     if (!number)
         return;
-    state->accesses[number - 1].ns[evidence] += ns;
-    struct access_profile *profile = &waiting->accesses[number - 1];
-    profile->writes |= site->writes;
-    if (site->instruction == profile->instruction && (has_address || !profile->address))
-        profile->address = sample->inputs[INPUT_ADDR].value;
+    struct access_state *access = &state->accesses[number - 1];
+    if (site->is_tick)
+        access->ns[evidence] += ns;
+    access->writes |= site->writes;
+    if (site->instruction == access->instruction && (has_address || !access->address))
+        access->address = sample->inputs[INPUT_ADDR].value;
     if (gatherer->evidence != state->sample_evidence)
         return;
     bool missed = add_timing(waiting, site, number - 1, sample, is_contended);
     if (!site->is_tick && !is_contended)
         gatherer->evidence[id] = missed ? EVIDENCE_NEW : EVIDENCE_NONE;
+}
+
+static void foresee(void *data, const struct sample *samples, size_t count)
+{
+    const struct waiting_state *state = ((const struct gatherer *)data)->waiting->state;
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        uint64_t site = sample->inputs[INPUT_SITE].value;
+        if (site >= state->site_limit || !state->access_of_site[site])
+            continue;
+        const struct access_state *access = &state->accesses[state->access_of_site[site] - 1];
+        __builtin_prefetch(&state->sites[site]);
+        __builtin_prefetch(access);
+        __builtin_prefetch(access->timed);
+        __builtin_prefetch(&access->timed_count);
+    }
 }
 
 /* Keeps as many of each access's samples as the whole allows. */
@@ -172,6 +188,7 @@ static void share_out_observations(struct waiting *waiting)
     }
     struct observation *next = waiting->state->observations = g_new(struct observation, total);
     for (uint32_t at = 0; at < waiting->access_count; at++) {
+        accesses[at].instruction = waiting->accesses[at].instruction;
         accesses[at].observations = next;
         accesses[at].room = MIN(accesses[at].rows, most);
         accesses[at].kept_one_in = (accesses[at].rows + (uint64_t)most - 1) / most;
@@ -231,6 +248,7 @@ bool waiting_gather_evidence(struct waiting *waiting, GError **error)
         .inputs = INPUT_BIT(INPUT_ID) | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
                   INPUT_BIT(INPUT_CONTEXT) | INPUT_BIT(INPUT_ADDR) | INPUT_BIT(INPUT_PERIOD) |
                   INPUT_BIT(INPUT_TIME),
+        .foresee = foresee,
         .visit = visit,
         .workers = gatherer,
         .worker_count = 1,
@@ -239,5 +257,12 @@ bool waiting_gather_evidence(struct waiting *waiting, GError **error)
         return false;
     gatherer->evidence = state->tick_evidence;
     gatherer->id_limit = state->tick_limit;
-    return scan_ticks(recording, visit, gatherer, error);
+    if (!scan_ticks(recording, visit, gatherer, error))
+        return false;
+    for (uint32_t at = 0; at < waiting->access_count; at++) {
+        waiting->accesses[at].writes = state->accesses[at].writes;
+        waiting->accesses[at].address = state->accesses[at].address;
+        waiting->accesses[at].latency_cost = state->accesses[at].latency_cost;
+    }
+    return true;
 }

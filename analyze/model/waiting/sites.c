@@ -3,16 +3,36 @@
 
 #include "analyze/engine/attributes.h"
 #include "analyze/model/waiting/state.h"
+#include "analyze/store/columns.h"
 #include "util/order.h"
 
 /* A line fill buffer says only that the line was on its way, so the latency decides there. */
-static const char SITES[] =
-    "SELECT visit(x.id, instruction_id, event_id, samples, cost, skipped, addr_origin, writes, "
-    "faulted, d.level) FROM raw_site x LEFT JOIN (SELECT id, CASE WHEN data_src IS NULL "
-    "OR mem GLOB '* miss' OR mem GLOB '*LFB*' THEN 0 WHEN mem GLOB '*RAM*' OR mem GLOB '*Remote*' "
-    "OR mem GLOB '*PMEM*' OR mem GLOB '*CXL*' THEN 4 WHEN mem GLOB '*L[34]*' THEN 3 "
-    "WHEN mem GLOB '*L2*' THEN 2 WHEN mem GLOB '*L1*' THEN 1 END AS level FROM raw_data_source) d "
-    "ON d.id = data_source_id";
+static const struct attribute attribute_level = {
+    &table_data_source,
+    .sql = "CASE WHEN data_src IS NULL "
+           "OR mem GLOB '* miss' OR mem GLOB '*LFB*' THEN 0 WHEN mem GLOB '*RAM*' OR mem GLOB "
+           "'*Remote*' "
+           "OR mem GLOB '*PMEM*' OR mem GLOB '*CXL*' THEN 4 WHEN mem GLOB '*L[34]*' THEN 3 "
+           "WHEN mem GLOB '*L2*' THEN 2 WHEN mem GLOB '*L1*' THEN 1 END"};
+
+#define SITE_COLUMNS \
+    "event_id, instruction_id, writes, addr_origin, samples, cost, skipped, faulted"
+
+enum site_column {
+    SITE_EVENT,
+    SITE_INSTRUCTION,
+    SITE_WRITES,
+    SITE_ORIGIN,
+    SITE_SAMPLES,
+    SITE_COST,
+    SITE_SKIPPED,
+    SITE_FAULTED,
+};
+
+struct site_loader {
+    struct waiting *waiting;
+    const struct field *levels;
+};
 
 static void add_instruction(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **row)
 {
@@ -49,35 +69,39 @@ static const struct event *find_event(const struct recording *recording, int64_t
                                                                          : NULL;
 }
 
-static void add_site(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **row)
+static void add_site(void *data, uint32_t id, const struct column_value *row)
 {
-    struct waiting *waiting = sqlite3_user_data(context);
-    uint64_t id = (uint64_t)sqlite3_value_int64(row[0]);
-    uint64_t instruction = (uint64_t)sqlite3_value_int64(row[1]);
-    const struct event *event = find_event(waiting->state->recording, sqlite3_value_int64(row[2]));
-    const char *skipped = (const char *)sqlite3_value_text(row[5]);
-    int origin = sqlite3_value_int(row[6]);
-    if (id >= waiting->state->site_limit || instruction >= waiting->instruction_limit ||
+    const struct site_loader *loader = data;
+    struct waiting *waiting = loader->waiting;
+    uint64_t instruction = row[SITE_INSTRUCTION].integer, origin = row[SITE_ORIGIN].integer;
+    const struct event *event =
+        find_event(waiting->state->recording, (int64_t)row[SITE_EVENT].integer);
+    const char *skipped =
+        row[SITE_SKIPPED].other ? (const char *)sqlite3_value_text(row[SITE_SKIPPED].other) : NULL;
+    if (instruction >= waiting->instruction_limit ||
         (!skipped && (!event || event->source == SOURCE_OTHER)))
         return;
 
+    struct sample sample;
+    sample_init(&sample);
+    sample.inputs[INPUT_SITE].value = id;
     struct site_time *site = &waiting->state->sites[id];
     *site = (struct site_time){
         .instruction = instruction,
-        .rows = sqlite3_value_int(row[3]),
+        .rows = row[SITE_SAMPLES].integer,
         .kind = TIME_MEMORY,
-        .level = sqlite3_value_int(row[9]),
+        .level = field_datum(loader->levels, &sample).number,
         .is_tick = skipped || source_abilities[event->source].ticks,
         .has_own_address = origin == ADDR_SAMPLED || origin == ADDR_NEXT_EXECUTION,
-        .writes = sqlite3_value_int(row[7]),
+        .writes = row[SITE_WRITES].integer,
     };
     for (enum skip_reason reason = SKIP_NONE + 1; skipped && reason < SKIP_REASONS; reason++)
         if (g_str_equal(skipped, skip_reason_name(reason)))
             judge_by_reason(site, reason);
-    if (sqlite3_value_int(row[8]))
+    if (row[SITE_FAULTED].integer)
         site->kind = TIME_FAULTS;
     if (site->is_tick)
-        waiting->instructions[instruction].ns += MAX(sqlite3_value_double(row[4]), 0);
+        waiting->instructions[instruction].ns += (double)MAX((int64_t)row[SITE_COST].integer, 0);
 }
 
 static void count_tick(void *data, const struct sample *tick)
@@ -118,12 +142,15 @@ bool waiting_load_sites(struct waiting *waiting, GError **error)
         return false;
     state->sites = g_new0(struct site_time, state->site_limit);
     waiting->instructions = g_new0(struct instruction_time, MAX(waiting->instruction_limit, 1));
+    struct site_loader loader = {.waiting = waiting};
     if (!reader_visit(
             recording->connection, SQL_ON_TABLES,
             "SELECT visit(id, binary_id, offset, ifnull(span_id, symbol_id), mode, access_size) "
             "FROM raw_instruction",
             add_instruction, waiting, error) ||
-        !reader_visit(recording->connection, SQL_ON_TABLES, SITES, add_site, waiting, error) ||
+        !(loader.levels = field_get(recording, &attribute_level, error)) ||
+        !columns_visit(recording, SQL_ON_TABLES, "raw_site", "id", SITE_COLUMNS,
+                       (struct column_visitor){add_site, &loader, state->site_limit}, error) ||
         !scan_ticks(recording, count_tick, waiting, error))
         return false;
 

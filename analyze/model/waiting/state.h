@@ -31,9 +31,9 @@ struct site_time {
     bool is_tick;
     bool has_own_address;
     bool writes;
-    bool is_overhead; /* The time is memrec's own. */
+    bool is_overhead;       /* The time is memrec's own. */
+    float waits[EVIDENCES]; /* The nanoseconds of memory and contention for each unit of cost. */
     double ns[EVIDENCES];
-    float waits[EVIDENCES]; /* The share of that time that is memory or contention. */
 };
 
 /* One of a bounded number of samples that are kept, evenly over each access's. */
@@ -64,7 +64,11 @@ struct access_state {
     struct observation *observations;
     uint32_t observation_count;
     uint32_t room;
-    double ns[EVIDENCES];
+    /* These four are for the profile. What each sample changes is kept together. */
+    uint32_t instruction;
+    bool writes;
+    uint64_t address;
+    double latency_cost;
 
     /* From hardware's samples or the probe's timings, weighted by time. */
     double timed[LEVELS];
@@ -72,6 +76,7 @@ struct access_state {
     double timed_contended;
     uint32_t timed_count;
     bool is_timed_by_hardware;
+    double ns[EVIDENCES];
     double contended_share;
 
     /* From raw_loop_tick. */
@@ -106,6 +111,7 @@ struct studied_loop {
 struct waiting_state {
     struct recording *recording;
     struct site_time *sites;
+    uint32_t *access_of_site; /* An index + 1; 0 for none. Small enough to stay in the cache. */
     uint32_t site_limit;
     struct access_state *accesses;
     struct observation *observations;

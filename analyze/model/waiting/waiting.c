@@ -92,6 +92,20 @@ static void add_up_sites(struct waiting *waiting)
     }
 }
 
+/* The ticks at an instruction are shared among its hardware samples that missed. */
+static void share_out_to_hardware(struct waiting *waiting)
+{
+    for (uint32_t id = 0; id < waiting->state->site_limit; id++) {
+        struct site_time *site = &waiting->state->sites[id];
+        const struct access_profile *profile = waiting_access_of_site(waiting, id);
+        if (site->is_tick || !profile || !profile->latency_cost)
+            continue;
+        for (enum address_evidence evidence = EVIDENCE_NONE + 1; evidence < EVIDENCES; evidence++)
+            site->waits[evidence] =
+                (float)(time_split_waiting(&profile->time) / profile->latency_cost);
+    }
+}
+
 static void choose_level(struct access_profile *profile, const struct access_state *access)
 {
     double all = 0, most = 0;
@@ -177,6 +191,7 @@ static void free_waiting(void *data)
     g_ptr_array_unref(state->codes);
     g_ptr_array_unref(state->functions);
     g_free(state->sites);
+    g_free(state->access_of_site);
     g_free(state->accesses);
     g_free(state->observations);
     g_free(state->by_place);
@@ -207,6 +222,7 @@ static bool analyse(struct field *field, struct recording *recording, GError **e
         return false;
     waiting_find_stalls(waiting);
     add_up_sites(waiting);
+    share_out_to_hardware(waiting);
     for (uint32_t at = 0; at < waiting->access_count; at++)
         choose_level(&waiting->accesses[at], &state->accesses[at]);
     return !waiting->has_time || add_unseen_time(waiting, error);
@@ -221,11 +237,14 @@ const struct waiting *waiting_of(struct recording *recording, GError **error)
 }
 
 struct split_scan {
-    const struct waiting *waiting;
-    struct matcher matcher;
+    _Alignas(128) const struct waiting *waiting; /* Each worker has its own cache lines. */
+    const struct matcher *matcher;
     const uint8_t *evidence;
     uint32_t id_limit;
-    struct time_split *split;
+    struct selected_site {
+        uint64_t ns[EVIDENCES];
+        uint64_t ticks;
+    } * sites;
 };
 
 static void add_if_selected(void *data, const struct sample *sample)
@@ -234,77 +253,82 @@ static void add_if_selected(void *data, const struct sample *sample)
     const struct waiting_state *state = scan->waiting->state;
     uint64_t id = sample->inputs[INPUT_ID].value, site = sample->inputs[INPUT_SITE].value;
     if (id >= scan->id_limit || site >= state->site_limit ||
-        matcher_judge(&scan->matcher, sample) != VERDICT_SHOWN)
+        matcher_judge(scan->matcher, sample) != VERDICT_SHOWN)
         return;
-    add_site_time(scan->split, scan->waiting, &state->sites[site], scan->evidence[id],
-                  (double)sample->inputs[INPUT_PERIOD].value);
-    scan->split->ticks += state->sites[site].is_tick;
+    scan->sites[site].ns[scan->evidence[id]] += sample->inputs[INPUT_PERIOD].value;
+    scan->sites[site].ticks++;
+}
+
+static void add_selected_sites(struct time_split *split, const struct split_scan *scans,
+                               unsigned count)
+{
+    const struct waiting *waiting = scans->waiting;
+    for (uint32_t id = 0; id < waiting->state->site_limit; id++) {
+        const struct site_time *site = &waiting->state->sites[id];
+        for (const struct split_scan *scan = scans; site->is_tick && scan < scans + count; scan++)
+            split->ticks += (double)scan->sites[id].ticks;
+        for (enum address_evidence evidence = 0; site->is_tick && evidence < EVIDENCES;
+             evidence++) {
+            uint64_t ns = 0;
+            for (const struct split_scan *scan = scans; scan < scans + count; scan++)
+                ns += scan->sites[id].ns[evidence];
+            if (ns)
+                add_site_time(split, waiting, site, evidence, (double)ns);
+        }
+    }
+}
+
+static bool split_selected(const struct waiting *waiting, const struct matcher *matcher,
+                           const char *condition, struct time_split *split, GError **error)
+{
+    enum {
+        MOST_WORKERS = 4 /* Each has its own copy of every site's sums. */
+    };
+    const struct waiting_state *state = waiting->state;
+    struct split_scan scans[MOST_WORKERS];
+    unsigned count = CLAMP(state->recording->reader->connection_count, 1, MOST_WORKERS);
+    for (unsigned at = 0; at < count; at++)
+        scans[at] =
+            (struct split_scan){waiting, matcher, state->sample_evidence, state->sample_limit,
+                                g_new0(struct selected_site, state->site_limit)};
+    unsigned inputs = INPUT_BIT(INPUT_ID) | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_PERIOD);
+    bool is_done = scan_samples(state->recording,
+                                &(struct scan){matcher->inputs | inputs, condition, add_if_selected,
+                                               .workers = scans, sizeof(*scans), count},
+                                error);
+    scans->evidence = state->tick_evidence;
+    scans->id_limit = state->tick_limit;
+    /* A condition in SQL is on the `samples` view, which holds none of these. */
+    is_done = is_done && (condition || scan_ticks(state->recording, add_if_selected, scans, error));
+    add_selected_sites(split, scans, count);
+    for (unsigned at = 0; at < count; at++)
+        g_free(scans[at].sites);
+    return is_done;
 }
 
 bool waiting_split(struct recording *recording, const struct selection *selection,
                    struct time_split *split, GError **error)
 {
-    struct split_scan scan = {waiting_of(recording, error), .split = split};
-    if (!scan.waiting)
+    const struct waiting *waiting = waiting_of(recording, error);
+    if (!waiting)
         return false;
-    const struct waiting_state *state = scan.waiting->state;
-    bool is_done = matcher_init(&scan.matcher, recording, selection, error);
-    *split = scan.waiting->whole;
-    if (is_done && (scan.matcher.count || selection->condition)) {
-        *split = (struct time_split){.is_user_only = !state->sampled_kernel};
-        scan.evidence = state->sample_evidence;
-        scan.id_limit = state->sample_limit;
-        unsigned inputs = INPUT_BIT(INPUT_ID) | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_PERIOD);
-        is_done = scan_samples(recording,
-                               &(struct scan){scan.matcher.inputs | inputs, selection->condition,
-                                              add_if_selected, .workers = &scan, .worker_count = 1},
-                               error);
-        scan.evidence = state->tick_evidence;
-        scan.id_limit = state->tick_limit;
-        /* A condition in SQL is on the `samples` view, which holds none of these. */
-        is_done = is_done &&
-                  (selection->condition || scan_ticks(recording, add_if_selected, &scan, error));
+    struct matcher matcher;
+    bool is_done = matcher_init(&matcher, recording, selection, error);
+    *split = waiting->whole;
+    if (is_done && (matcher.count || selection->condition)) {
+        *split = (struct time_split){.is_user_only = !waiting->state->sampled_kernel};
+        if (waiting->has_time)
+            is_done = split_selected(waiting, &matcher, selection->condition, split, error);
     }
-    matcher_deinit(&scan.matcher);
+    matcher_deinit(&matcher);
     return is_done;
 }
 
 const struct access_profile *waiting_access_of_site(const struct waiting *waiting, uint64_t site)
 {
     const struct waiting_state *state = waiting->state;
-    uint32_t access = site < state->site_limit && state->sites[site].kind == TIME_MEMORY
-                          ? waiting->instructions[state->sites[site].instruction].access
-                          : 0;
+    uint32_t access = site < state->site_limit ? state->access_of_site[site] : 0;
     return access ? &waiting->accesses[access - 1] : NULL;
-}
-
-static double waiting_of_row(const struct waiting *waiting, const struct sample *sample,
-                             const uint8_t *evidence, uint32_t id_limit)
-{
-    const struct waiting_state *state = waiting->state;
-    uint64_t id = sample->inputs[INPUT_ID].value, site_id = sample->inputs[INPUT_SITE].value;
-    const struct access_profile *profile = waiting_access_of_site(waiting, site_id);
-    if (!profile || id >= id_limit)
-        return 0;
-    const struct site_time *site = &state->sites[site_id];
-    if (site->is_tick)
-        return site->waits[evidence[id]];
-    /* The ticks at an instruction are shared among its hardware samples that missed. */
-    return evidence[id] != EVIDENCE_NONE && profile->latency_cost
-               ? time_split_waiting(&profile->time) / profile->latency_cost
-               : 0;
-}
-
-double waiting_of_sample(const struct waiting *waiting, const struct sample *sample)
-{
-    const struct waiting_state *state = waiting->state;
-    return waiting_of_row(waiting, sample, state->sample_evidence, state->sample_limit);
-}
-
-double waiting_of_tick(const struct waiting *waiting, const struct sample *tick)
-{
-    const struct waiting_state *state = waiting->state;
-    return waiting_of_row(waiting, tick, state->tick_evidence, state->tick_limit);
 }
 
 double time_split_percent(const struct time_split *split, enum time_kind kind)

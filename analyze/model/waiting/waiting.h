@@ -113,11 +113,6 @@ bool waiting_split(struct recording *recording, const struct selection *selectio
 /* NULL for a site that is at no access. */
 const struct access_profile *waiting_access_of_site(const struct waiting *waiting, uint64_t site);
 
-/* The nanoseconds of memory and contention for each unit of the sample's cost. */
-double waiting_of_sample(const struct waiting *waiting, const struct sample *sample);
-/* The same for a tick that is no sample. */
-double waiting_of_tick(const struct waiting *waiting, const struct sample *tick);
-
 static inline double time_split_waiting(const struct time_split *split)
 {
     return split->kinds[TIME_MEMORY] + split->kinds[TIME_CONTENTION];

@@ -62,10 +62,21 @@ static unsigned all_dimensions(const struct crosstab_plan *plan)
     return DIMENSION_BIT(DIMENSION_FIRST_FACET + plan->facet_count) - 1;
 }
 
+static void add_shape(struct crosstab *crosstab, const struct crosstab_plan *plan,
+                      struct cube_shape shape)
+{
+    uint32_t extents[DIMENSIONS] = {[DIMENSION_TIME] = plan->times->columns + 1,
+                                    [DIMENSION_ADDRESS] = plan->addresses.rows,
+                                    [DIMENSION_LATENCY] = LATENCY_BUCKETS + 1};
+    for (uint32_t at = 0; at < plan->facet_count; at++)
+        extents[DIMENSION_FIRST_FACET + at] = plan->facets[at].count + 1;
+    cube_init(&crosstab->cubes[crosstab->count++], shape, extents);
+}
+
 static void add_cube(struct crosstab *crosstab, const struct crosstab_plan *plan,
                      unsigned dimensions)
 {
-    cube_init(&crosstab->cubes[crosstab->count++],
+    add_shape(crosstab, plan,
               (struct cube_shape){dimensions, count_figures(plan), MOST_CELLS / plan->portions,
                                   .is_estimate = false});
 }
@@ -78,7 +89,7 @@ static void crosstab_init(struct crosstab *crosstab, const struct crosstab_plan 
     add_cube(crosstab, plan, DIMENSION_BIT(DIMENSION_LATENCY) | facet_bit(plan, "level"));
     for (uint32_t at = 0; at < plan->facet_count; at++)
         add_cube(crosstab, plan, DIMENSION_BIT(DIMENSION_FIRST_FACET + at));
-    cube_init(&crosstab->cubes[crosstab->count++],
+    add_shape(crosstab, plan,
               (struct cube_shape){time | DIMENSION_BIT(DIMENSION_ADDRESS), FIGURE_HEAT + 1,
                                   UINT32_MAX, .is_estimate = false});
     add_cube(crosstab, plan,
@@ -86,7 +97,7 @@ static void crosstab_init(struct crosstab *crosstab, const struct crosstab_plan 
     add_cube(crosstab, plan, facet_bit(plan, "code") | facet_bit(plan, "data"));
     add_cube(crosstab, plan, all & ~(DIMENSION_BIT(DIMENSION_FIRST_FACET) - 1));
     add_cube(crosstab, plan, all);
-    cube_init(&crosstab->cubes[crosstab->count++],
+    add_shape(crosstab, plan,
               (struct cube_shape){all, count_figures(plan), UINT32_MAX, .is_estimate = true});
 }
 

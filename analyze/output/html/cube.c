@@ -3,35 +3,53 @@
 #include <math.h>
 
 enum {
-    PLACE_WORDS = sizeof(union cube_place) / sizeof(uint64_t)
+    PLACE_WORDS = sizeof(union cube_place) / sizeof(uint64_t),
+    MOST_NUMBERED_PLACES = 1 << 17,
 };
 
-void cube_init(struct cube *cube, struct cube_shape shape)
+static void number_places(struct cube *cube, const uint32_t *extents)
 {
-    *cube = (struct cube){
-        shape, .figures = g_array_new(false, false, shape.figure_count * sizeof(double))};
+    uint64_t places = 1;
+    size_t terms = 0;
+    for (enum dimension dimension = 0; dimension < DIMENSIONS; dimension++) {
+        if (!cube->mask.along[dimension])
+            continue;
+        if (terms == G_N_ELEMENTS(cube->terms))
+            return;
+        cube->terms[terms].dimension = dimension;
+        cube->terms[terms++].stride = places;
+        places *= extents[dimension];
+    }
+    if (places <= MOST_NUMBERED_PLACES)
+        cube->cells = g_new0(uint32_t, places);
+}
+
+void cube_init(struct cube *cube, struct cube_shape shape, const uint32_t *extents)
+{
+    *cube = (struct cube){shape,
+                          .figures = g_array_new(false, true, shape.figure_count * sizeof(double))};
     for (enum dimension dimension = 0; dimension < DIMENSIONS; dimension++)
         cube->mask.along[dimension] = shape.dimensions & DIMENSION_BIT(dimension) ? UINT16_MAX : 0;
     interner_init(&cube->places, PLACE_WORDS);
+    number_places(cube, extents);
 }
 
 void cube_deinit(struct cube *cube)
 {
     interner_deinit(&cube->places);
     g_array_unref(cube->figures);
+    g_free(cube->cells);
 }
 
 static void overflow(struct cube *cube)
 {
-    cube_deinit(cube);
-    cube_init(cube, cube->shape);
+    interner_clear(&cube->places);
     cube->overflowed = true;
 }
 
-void cube_add(struct cube *cube, const union cube_place *place, const double *figures)
+/* Returns the cell + 1; 0 if there is no room for it. */
+static uint32_t find_cell(struct cube *cube, const union cube_place *place)
 {
-    if (cube->overflowed)
-        return;
     uint64_t key[PLACE_WORDS];
     for (size_t word = 0; word < PLACE_WORDS; word++)
         key[word] = place->words[word] & cube->mask.words[word];
@@ -39,12 +57,29 @@ void cube_add(struct cube *cube, const union cube_place *place, const double *fi
     uint32_t cell = interner_add(&cube->places, key, PLACE_WORDS, &added);
     if (cell == cube->shape.most_cells) {
         overflow(cube);
-    } else if (added) {
-        g_array_append_vals(cube->figures, figures, 1);
-    } else {
-        double *sums = cube_figures_at(cube, cell);
-        for (unsigned figure = 0; figure < cube->shape.figure_count; figure++)
-            sums[figure] += figures[figure];
+        return 0;
+    }
+    if (added)
+        g_array_set_size(cube->figures, cell + 1);
+    return cell + 1;
+}
+
+void cube_add(struct cube *cube, const union cube_place *place, const double *figures)
+{
+    if (cube->overflowed)
+        return;
+    uint32_t unnumbered = 0, *cell = &unnumbered;
+    if (cube->cells)
+        cell = &cube->cells[place->along[cube->terms[0].dimension] * cube->terms[0].stride +
+                            place->along[cube->terms[1].dimension] * cube->terms[1].stride];
+    if (!*cell && !(*cell = find_cell(cube, place)))
+        return;
+    double *sums = cube_figures_at(cube, *cell - 1);
+    /* In pairs, which the compiler adds at once. */
+    for (size_t figure = 0; figure < cube->shape.figure_count; figure += 2) {
+        double first = figures[figure], second = figures[figure + 1];
+        sums[figure] += first;
+        sums[figure + 1] += second;
     }
 }
 

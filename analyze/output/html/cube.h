@@ -44,7 +44,7 @@ union cube_place {
 
 struct cube_shape {
     unsigned dimensions;   /* DIMENSION_BITs. */
-    unsigned figure_count; /* It has the first so many. */
+    unsigned figure_count; /* It has the first so many: an even number. */
     uint32_t most_cells;
     bool is_estimate; /* It is given only some samples, each standing for several. */
 };
@@ -54,10 +54,17 @@ struct cube {
     bool overflowed; /* It would have had more than `most_cells`, and now has none. */
     union cube_place mask;
     struct interner places;
+    /* If few places are possible: by their number, the cell + 1, which saves hashing. */
+    uint32_t *cells;
+    struct {
+        enum dimension dimension;
+        uint32_t stride;
+    } terms[2];
     GArray *figures; /* An element is a cell's doubles. */
 };
 
-void cube_init(struct cube *cube, struct cube_shape shape);
+/* `extents` says how many places each dimension has. */
+void cube_init(struct cube *cube, struct cube_shape shape, const uint32_t *extents);
 void cube_deinit(struct cube *cube);
 
 void cube_add(struct cube *cube, const union cube_place *place, const double *figures);

@@ -239,7 +239,7 @@ bool facet_init(struct facet *facet, const struct facet_kind *kind, const struct
 
     g_autoptr(GPtrArray) measures = measures_named(summary_share(basis->summary));
     if (basis->has_waiting)
-        g_ptr_array_add(measures, (void *)&measure_wait);
+        g_ptr_array_add(measures, (void *)&measure_wait_summed);
     g_autoptr(groups_t) groups = summary_rank(basis->summary, keys, measures, error);
     if (!groups || ranking_is_left_out(kind->ranking, groups))
         return groups;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/engine/attributes.h"
+#include "analyze/model/type_layout.h"
 #include "analyze/model/waiting/columns.h"
 #include "analyze/output/html/functions.h"
 #include "analyze/output/html/layouts.h"
@@ -140,6 +141,16 @@ static bool add_counts(json_t *section, const struct crosstab_plan *plan, GError
     return counted;
 }
 
+/* Threads and callers are left to their own scans: their combinations grow with the samples. */
+static struct groups *share_scan(const struct summary *summary, bool has_waiting, GError **error)
+{
+    g_autoptr(GPtrArray) keys = keys_named("data_field,data_type,symoff");
+    g_ptr_array_add(keys, (void *)&key_own_line);
+    g_ptr_array_add(keys, (void *)&key_pattern);
+    g_ptr_array_add(keys, (void *)&key_type_layouts);
+    return summary_share_scan(summary, keys, has_waiting, error);
+}
+
 bool section_describe(json_t *section, const struct summary *summary,
                       const struct section_settings *settings, GError **error)
 {
@@ -154,7 +165,9 @@ bool section_describe(json_t *section, const struct summary *summary,
     };
     double heat_rows = fmin(fmax(sqrt((double)settings->times->samples), FEWEST_HEAT_ROWS),
                             (double)MOST_HEAT_ROWS / portions);
-    bool described = add_facets(section, &plan, error) && add_stages(section, &plan, error) &&
+    g_autoptr(groups_t) scan = share_scan(summary, settings->has_waiting, error);
+    bool described = scan && add_facets(section, &plan, error) &&
+                     add_stages(section, &plan, error) &&
                      address_axis_init(&plan.addresses, summary, (uint32_t)heat_rows, error) &&
                      add_counts(section, &plan, error) &&
                      functions_describe(section, &plan, settings->sources, error);
