@@ -155,6 +155,18 @@ def test_a_list_in_walk_order_is_not_compacted_when_the_machine_changes_speed(tm
     assert "compact" in fixes_for(chance.sample(walk, len(walk)))
 
 
+@pytest.mark.parametrize("change, said, unsaid", [
+    ("raw_instruction set user_srcline = 'a.f90:1'", "If it is allocatable", "malloc,"),
+    ("raw_instruction set user_srcline = 'a.rs:1'", "With the default allocator", "malloc,"),
+    ("raw_symbol set name = '_rjem_malloc' where name = 'main'", "Allocate it once", "GLIBC")])
+def test_the_allocator_is_that_of_the_program(tmp_path, change, said, unsaid):
+    path = record(tmp_path, "reuse_frames.c", "-g")
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("update " + change)
+    printed = " ".join(memrep("-i", path, "--advise").stdout.split())
+    assert said in printed and unsaid not in printed
+
+
 def test_a_long_stride_is_no_element_to_split(tmp_path):
     assert "split" not in fixes(record_case(tmp_path, "leaps"))
 

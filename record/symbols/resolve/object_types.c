@@ -1,7 +1,10 @@
 /* Types the heap's objects by the accesses that have a type, for the sake of those that do not. */
 #include "record/symbols/resolve/steps.h"
 
-/* Objects of one stack and one size are taken to be alike. `element` is where the type starts. */
+/*
+ * Objects of one stack and one size are taken to be alike. `first` and `last` are where the type
+ * starts in them. Of a large recording, an even part of the samples is enough.
+ */
 static const char GATHER[] =
     "CREATE TEMP TABLE seen AS SELECT o.alloc_stack_id AS stack, o.size, a.type_id, "
     "iif(a.type_id OR coalesce(i.srcfile, '.s') LIKE '%.s', NULL, i.access_size) AS untyped_size, "
@@ -11,7 +14,8 @@ static const char GATHER[] =
     "FROM raw_sample s CROSS JOIN raw_object o ON o.id = s.object_id "
     "JOIN raw_site x ON x.id = s.site_id JOIN raw_instruction i ON i.id = x.instruction_id "
     "LEFT JOIN raw_access a ON a.site_id = s.site_id LEFT JOIN raw_type t ON t.id = a.type_id "
-    "WHERE o.alloc_stack_id NOT NULL GROUP BY 1, 2, 3, 4, phase";
+    "WHERE s.id % (SELECT 1 + max(id) / 250000 FROM raw_sample) = 0 AND o.alloc_stack_id NOT NULL "
+    "GROUP BY 1, 2, 3, 4, phase";
 
 /*
  * All must find one type, on one grid; a Fortran array may go by several names. An array of scalars
