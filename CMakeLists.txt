@@ -41,6 +41,7 @@ include(cmake/pprof.cmake)
 embed_file(schema schema_tables_sql ${PROJECT_SOURCE_DIR}/schema/tables.sql)
 embed_file(schema format1_tables_sql ${PROJECT_SOURCE_DIR}/schema/format1.sql)
 embed_file(schema schema_views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
+embed_file(schema schema_flat_sql ${PROJECT_SOURCE_DIR}/schema/flat.sql)
 embed_file(record power10_events_json ${PROJECT_SOURCE_DIR}/record/sources/events/power10.json)
 
 add_command(memrec record/main.c record)

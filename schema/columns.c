@@ -1,6 +1,5 @@
 #include "schema/columns.h"
 
-#include <glib.h>
 #include <string.h>
 
 const char *const sample_column_names[COLUMN_ID + 1] = {
@@ -12,10 +11,11 @@ const char *const sample_column_names[COLUMN_ID + 1] = {
 static const struct join_path path_site = {"raw_site", .root = COLUMN_SITE};
 static const struct join_path path_latency = {"raw_latency", .root = COLUMN_LATENCY};
 static const struct join_path path_context = {"raw_context", .root = COLUMN_CONTEXT};
-static const struct join_path path_object = {"raw_object", .root = COLUMN_OBJECT};
-static const struct join_path path_frame = {"raw_frame", .root = COLUMN_FRAME};
+static const struct join_path path_object = {"raw_object", COLUMN_OBJECT, .needs = "raw_object"};
+static const struct join_path path_frame = {"raw_frame", COLUMN_FRAME, .needs = "raw_frame"};
 static const struct join_path path_rate = {"raw_rate", COLUMN_LATENCY, .is_view = true};
-static const struct join_path path_typed = {"raw_typed", COLUMN_ID, .is_view = true};
+static const struct join_path path_typed = {"raw_typed", COLUMN_ID, .is_view = true,
+                                            .needs = "raw_type"};
 
 #define JOIN(name, table, stored, from, column) \
     static const struct join_path path_##name = {table, stored, &path_##from, .link = (column)}
@@ -28,13 +28,15 @@ JOIN(binary, "raw_binary", COLUMN_SITE, instruction, "binary_id");
 JOIN(thread, "raw_thread", COLUMN_CONTEXT, context, "thread_id");
 JOIN(mapping, "raw_mapping", COLUMN_CONTEXT, context, "mapping_id");
 JOIN(region, "raw_region", COLUMN_CONTEXT, context, "region_id");
+JOIN(alloc_call, "raw_call", COLUMN_OBJECT, object, "instruction_id");
+JOIN(alloc_path, "raw_alloc_path", COLUMN_OBJECT, object, "alloc_stack_id");
 JOIN(call, "raw_instruction", COLUMN_FRAME, frame, "instruction_id");
 JOIN(caller, "raw_symbol", COLUMN_FRAME, call, "symbol_id");
 
 static const struct join_path path_sample = {.table = NULL};
 
 const struct public_column public_columns[] = {
-#define COLUMN(name, table, expression) {#name, &path_##table, expression},
+#define COLUMN(name, type, table, expression) {#name, #type, &path_##table, expression},
 #include "schema/columns.def"
     {0},
 };
@@ -73,16 +75,37 @@ unsigned public_columns_inputs(const char *named_in)
     return inputs;
 }
 
-/* A scalar subquery, not a join of the view, so that a query pays only for the columns it uses. */
-static void append_subquery(GString *sql, const struct public_column *column)
+/* A scalar subquery, not a join, so that a query pays only for the columns that it uses. */
+void join_path_append_sql(GString *sql, const struct join_path *path, const char *expression)
 {
-    const struct join_path *path = column->path;
+    if (!path->table) {
+        g_string_append(sql, expression);
+        return;
+    }
+    const struct join_path *top = path;
+    while (top->parent)
+        top = top->parent;
+    /* Each table that a statement has opened slows all of its subqueries. */
+    if (top->needs)
+        g_string_append_printf(sql, "CASE WHEN (SELECT 1 FROM %s) THEN ", top->needs);
     const char *alias = "t";
-    g_string_append_printf(sql, "(SELECT %s FROM %s t", column->expression, path->table);
+    g_string_append_printf(sql, "(SELECT %s FROM %s t", expression, path->table);
     for (; path->parent; path = path->parent, alias = path->table)
         g_string_append_printf(sql, " JOIN %s ON %s.%s = %s.id", path->parent->table,
                                path->parent->table, path->link, alias);
-    g_string_append_printf(sql, " WHERE %s.id = s.%s)", alias, sample_column_names[path->root]);
+    g_string_append_printf(sql, " WHERE %s.id = s.%s)%s", alias, sample_column_names[path->root],
+                           top->needs ? " END" : "");
+}
+
+void public_column_append_item(GString *sql, const struct public_column *column, const char *value)
+{
+    /* A stored column has its type already, and a cast would hide it from indexes. */
+    bool is_stored = !column->path->table && !strchr(value, ' ');
+    g_string_append(sql, sql->len ? ",\n    " : "    ");
+    if (is_stored)
+        g_string_append_printf(sql, "%s AS %s", value, column->name);
+    else
+        g_string_append_printf(sql, "CAST(%s AS %s) AS %s", value, column->type, column->name);
 }
 
 char *public_columns_sql(const char *named_in)
@@ -91,12 +114,9 @@ char *public_columns_sql(const char *named_in)
     for (const struct public_column *column = public_columns; column->name; column++) {
         if (named_in && !sql_has_word(named_in, column->name))
             continue;
-        g_string_append(sql, sql->len ? ",\n    " : "    ");
-        if (column->path->table)
-            append_subquery(sql, column);
-        else
-            g_string_append(sql, column->expression);
-        g_string_append_printf(sql, " AS %s", column->name);
+        g_autoptr(GString) value = g_string_new(NULL);
+        join_path_append_sql(value, column->path, column->expression);
+        public_column_append_item(sql, column, value->str);
     }
     return g_string_free(sql, false);
 }

@@ -1,6 +1,7 @@
 /* What columns.def says, as C. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 
 /* The columns of raw_sample in their order, except that the id comes last. */
@@ -19,12 +20,14 @@ struct join_path {
     enum sample_column root;        /* Holds the id of this table, or of the last parent. */
     const struct join_path *parent; /* If not NULL, the id is in its column `link`. */
     const char *link;
-    bool is_view;
+    bool is_view; /* Its values need not be integers or texts, or it has a row for each sample. */
+    const char *needs; /* If not NULL, a table that is often empty, and then there is no row. */
 };
 
 /* A column of the `samples` view. */
 struct public_column {
     const char *name;
+    const char *type; /* INTEGER, REAL or TEXT. */
     const struct join_path *path;
     const char *expression;
 };
@@ -34,6 +37,12 @@ extern const struct public_column public_columns[];
 
 /* A bit for each stored column that the expression itself reads, apart from its path. */
 unsigned public_column_operands(const struct public_column *column);
+
+/* Appends an expression over `raw_sample s` that evaluates `expression` at the end of `path`. */
+void join_path_append_sql(GString *sql, const struct join_path *path, const char *expression);
+
+/* Appends an item of a select list, which has the column's name and compares as its type does. */
+void public_column_append_item(GString *sql, const struct public_column *column, const char *value);
 
 /*
  * A select list over `raw_sample s`, to be freed: of the columns whose names are words of

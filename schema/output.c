@@ -9,6 +9,7 @@
 
 #include "schema/check.h"
 #include "schema/create.h"
+#include "schema/flat.h"
 #include "schema/format1.h"
 #include "schema/views.h"
 #include "util/error.h"
@@ -172,6 +173,8 @@ struct output *output_create(const char *path, GError **error)
     return output;
 }
 
+static bool leave_log(struct output *output, GError **error);
+
 static bool reopen(struct output *output, GError **error)
 {
     if (!locate(output, error))
@@ -198,8 +201,8 @@ static bool reopen(struct output *output, GError **error)
     sqlite3_exec(output->db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     if (!recording_execute(output->db, "PRAGMA journal_mode = WAL", error))
         return false;
-    if (is_format1(output->db) && !format1_upgrade(output->db, error)) {
-        output_finish(output, NULL);
+    if (!(is_format1(output->db) ? format1_upgrade : flat_invalidate)(output->db, error)) {
+        leave_log(output, NULL);
         return false;
     }
     g_autofree char *views = views_sql("CREATE TEMP VIEW");
@@ -399,6 +402,10 @@ static bool leave_log(struct output *output, GError **error)
 
 bool output_finish(struct output *output, GError **error)
 {
+    /* A draft has had no journal, and could not take a failure back. */
+    if (!output->published)
+        sqlite3_exec(output->db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
+    flat_store(output->db);
     if (output->published ? !leave_log(output, error)
                           : !sync_file(output, error) || !publish(output, error))
         return false;

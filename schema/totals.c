@@ -42,6 +42,7 @@ char *totals_triggers_sql(void)
     append_trigger(sql, "deleted", "DELETE", true, false);
     append_trigger(sql, "inserted", "INSERT", false, true);
     append_trigger(sql, "updated", "UPDATE OF site_id, latency_id, period", true, true);
+    append_trigger(sql, "changed", "UPDATE", false, false);
     return g_string_free(sql, false);
 }
 

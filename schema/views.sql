@@ -26,7 +26,8 @@ FROM raw_alloc_stack s;
 
 -- Where a sample's address lies in the type of its range or variable. Its object's type is
 -- inferred, so it counts only where the instruction gives none.
-CREATE VIEW raw_placed AS SELECT s.id, s.site_id, t.id AS type_id,
+CREATE VIEW raw_placed AS SELECT s.id, s.site_id, r.start AS range_start, v.name AS variable,
+    t.id AS type_id,
     iif(r.type_id, s.addr - r.start,
         iif(v.type_id, s.addr - m.bias - v.address, s.addr - o.typed_start)) % t.size AS offset
 FROM raw_sample s
@@ -78,6 +79,7 @@ CREATE VIEW raw_rate AS SELECT l.id, l.event_id, e.name AS event, l.weight, l.sa
     iif(e.ticks, l.weight, 1) AS period_per_access
 FROM raw_latency l JOIN raw_event_rate e ON e.id = l.event_id;
 
+-- A finished recording has a quicker view with the same rows: see flat.sql.
 CREATE VIEW samples AS SELECT
 $SAMPLE_COLUMNS
 FROM raw_sample s;
@@ -172,6 +174,17 @@ LEFT JOIN raw_symbol y ON y.id = x.symbol_id
 LEFT JOIN raw_binary b ON b.id = x.binary_id
 GROUP BY e.id, y.name, b.name;
 
+CREATE VIEW by_line AS SELECT e.name AS event, x.srcline, x.srcfile, y.name AS sym, b.name AS dso,
+    sum(x.samples) AS samples, sum(x.cost) AS cost, sum(x.period_cost) * e.cost_scale AS est_cost
+FROM (SELECT event_id, binary_id, symbol_id, srcline, srcfile, sum(samples) AS samples,
+             sum(cost) AS cost, sum(period_cost) AS period_cost
+      FROM raw_site JOIN raw_instruction i ON i.id = instruction_id
+      WHERE samples GROUP BY 3, 4, 5, 2, 1) x
+JOIN raw_event_rate e ON e.id = x.event_id
+LEFT JOIN raw_symbol y ON y.id = x.symbol_id
+LEFT JOIN raw_binary b ON b.id = x.binary_id
+GROUP BY e.id, x.srcline, x.srcfile, y.name, b.name;
+
 CREATE VIEW by_level AS SELECT e.name AS event, d.mem, sum(x.samples) AS samples,
     sum(x.cost) AS cost,
     sum(x.period_cost) * e.cost_scale AS est_cost
@@ -186,3 +199,13 @@ CREATE VIEW by_weight AS SELECT event, weight, sum(samples) AS samples,
     total(period) * scale / period_per_access AS accesses
 FROM raw_rate WHERE samples
 GROUP BY event_id, weight;
+
+-- These two depend on addresses, and so read the samples.
+
+CREATE VIEW by_data AS SELECT event, data_region, data_map, data_sym, data_range, alloc_site,
+    count(*) AS samples, sum(cost) AS cost, sum(est_cost) AS est_cost
+FROM samples GROUP BY 1, 2, 3, 4, 5, 6;
+
+CREATE VIEW by_field AS SELECT event, data_type, data_field,
+    count(*) AS samples, sum(cost) AS cost, sum(est_cost) AS est_cost
+FROM samples GROUP BY 1, 2, 3;

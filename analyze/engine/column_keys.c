@@ -3,14 +3,12 @@
 #include <string.h>
 
 #include "analyze/engine/labels.h"
-#include "schema/columns.h"
 #include "schema/format.h"
 #include "schema/views.h"
 #include "util/error.h"
 
 enum {
     LONGEST_NAME = 64,
-    LONGEST_PATH = 4,
 };
 
 struct sql_view {
@@ -39,7 +37,7 @@ struct column_key {
     struct key key;
     const struct sql_view *view;
     struct attribute attribute;
-    struct table tables[LONGEST_PATH];
+    struct table_path path;
     char name[2 * LONGEST_NAME];
     char sql[2 * LONGEST_NAME];
 };
@@ -81,22 +79,29 @@ static bool has_key(sqlite3 *db, const struct sql_view *view, const char *name)
     return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
 }
 
+bool column_tables(const struct public_column *column, struct table_path *to)
+{
+    if (column->path->is_view || public_column_operands(column))
+        return false;
+    struct table *table = to->tables;
+    for (const struct join_path *path = column->path; path; path = path->parent, table++) {
+        g_assert(table < to->tables + G_N_ELEMENTS(to->tables));
+        *table = (struct table){path->table, "id", (enum input)path->root,
+                                path->parent ? table + 1 : NULL, .link = path->link};
+    }
+    return true;
+}
+
 /* A column that depends on one table alone is read for each row of that, not for each sample. */
 static void look_up_directly(struct column_key *key)
 {
     const struct public_column *column = public_columns;
     while (column->name && strcmp(column->name, key->name) != 0)
         column++;
-    if (!column->name || column->path->is_view || public_column_operands(column))
+    if (!column->name || !column_tables(column, &key->path))
         return;
-    key->attribute.table = key->tables;
+    key->attribute.table = key->path.tables;
     key->attribute.sql = column->expression;
-    struct table *table = key->tables;
-    for (const struct join_path *path = column->path; path; path = path->parent, table++) {
-        g_assert(table < key->tables + LONGEST_PATH);
-        *table = (struct table){path->table, "id", (enum input)path->root,
-                                path->parent ? table + 1 : NULL, .link = path->link};
-    }
 }
 
 static struct key *make_key(const struct sql_view *view, const char *name)

@@ -5,6 +5,15 @@
 #pragma once
 
 #include "analyze/engine/keys.h"
+#include "schema/columns.h"
+
+/* A table, and after it its parents. */
+struct table_path {
+    struct table tables[4];
+};
+
+/* Whether a column of `samples` depends on one table alone. If so, `to` leads there. */
+bool column_tables(const struct public_column *column, struct table_path *to);
 
 /* Returns NULL if `name` is no such key; otherwise free the key with g_free. */
 struct key *column_key_create(const char *name);

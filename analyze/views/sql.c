@@ -1,5 +1,6 @@
 /* The result of the user's query. */
 #include "analyze/views/sql.h"
+#include "analyze/engine/sql/samples_table.h"
 #include "analyze/store/interactive.h"
 #include "analyze/views/sql_tables.h"
 
@@ -110,8 +111,10 @@ static bool build(struct recording *recording, const struct request *request, st
                   GError **error)
 {
     const char *sql = request->settings->view_argument;
-    return sql_tables_provide(recording, request, sql, error) &&
-           add_sql_table(recording, sql, request->settings->limit, report, error);
+    if (!sql_tables_provide(recording, request, sql, error))
+        return false;
+    report_own(report, samples_table_create(recording, sql), samples_table_destroy);
+    return add_sql_table(recording, sql, request->settings->limit, report, error);
 }
 
 const struct view view_sql = {
