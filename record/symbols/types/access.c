@@ -189,6 +189,15 @@ static bool has_pointer_to(const struct lifted_function *function, struct access
     return false;
 }
 
+/* Of several holders, keeps those that the code has a pointer to. clang gives it no location. */
+static void prefer_declared_holders(const struct lifted_function *function, struct access access,
+                                    GArray *holders)
+{
+    for (unsigned at = holders->len; at--;)
+        if (!has_pointer_to(function, access, g_array_index(holders, struct holder, at).type))
+            g_array_remove_index_fast(holders, at);
+}
+
 /*
  * A fixed offset beyond a struct is container_of or a downcast, if just one type holds such a
  * struct and has a field there, and the code is not simply reaching for the next in an array.
@@ -206,6 +215,8 @@ static bool place_in_holder(const struct lifted_function *function, struct acces
     g_autoptr(GArray) neighbours = find_neighbours(function, access, true);
     if (holders->len > 1)
         narrow_holders(holders, neighbours);
+    if (holders->len > 1)
+        prefer_declared_holders(function, access, holders);
     const struct holder *holder = (const struct holder *)holders->data;
     if (holders->len != 1 || holder->is_neighbour)
         return false;
