@@ -11,7 +11,7 @@ import pytest
 from elf_facts import (BASE, PAGE, address_of, build_id, imported, instructions, load, sampling,
                        symbols)
 from harness import memrec, need_program, need_timer, query, run, workload
-from perfdata_writer import PerfData
+from perfdata_writer import PID, PerfData
 
 pytestmark = pytest.mark.usefixtures("in_folder")
 HERE = dict(arch=platform.machine())
@@ -199,6 +199,30 @@ def test_regions():
     for address in expected:
         data.sample(event, ip=1, addr=address)
     assert imported(data, "data_region, data_map, data_offset") == [*expected.values()]
+
+
+@pytest.mark.parametrize("guard_is_a_map", [False, True])
+def test_stacks_are_told_from_blocks_of_their_size(guard_is_a_map):
+    data = PerfData()
+    event = data.add_event()
+    size, top = (8 << 20) + PAGE, BASE + (1 << 30)
+    before, after = top + (1 << 28), top + (1 << 29)
+    data.mmap(before, size, "//anon", before, "rw-", time=10)
+    for count in 1, 2:
+        start, time = top - count * size, 100 * count
+        if guard_is_a_map:
+            data.mmap(start, size, "//anon", start, "---", time=time)
+            data.mmap(start + PAGE, size - PAGE, "//anon", start + PAGE, "rw-", time=time + 1)
+        else:
+            data.mmap(start, count * size, "//anon", start, "rw-", time=time)
+        data.fork(PID, PID + count, time=time + 2)
+    data.mmap(after, size if guard_is_a_map else (4 << 20) + PAGE, "//anon", after, "rw-", time=300)
+    data.fork(PID, PID + 3, time=301)  # It reuses a stack.
+    for number, address in enumerate([top - 8, top - size - 8, before + 8, after + 8]):
+        data.sample(event, ip=1, addr=address, time=1000 + number)
+    near_top = size - 8 - guard_is_a_map * PAGE
+    assert imported(data, "data_region, data_offset") == [
+        ("stack", near_top), ("stack", near_top), ("anon", 8), ("anon", 8)]
 
 
 def test_sums_in_the_views_never_overflow():

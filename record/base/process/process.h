@@ -33,6 +33,7 @@ struct map {
     uint32_t mapping_id;
     bool has_run;             /* It was compared with the file whose code it may be a copy of. */
     uint64_t reserved_end;    /* Where an inaccessible map ended before it was cut. */
+    bool holds_stacks;        /* Of its process's `stack_size`, from `reserved_end` down. */
     struct sighting sighting; /* Of other memory in its place. */
 };
 
@@ -44,7 +45,9 @@ struct process {
     struct range_tree maps; /* Of struct map. Those of code are marked. */
     struct map *recent[4];
     unsigned references;
-    uint32_t code_maps; /* Counted by record/symbols/names, to notice new libraries. */
+    uint32_t code_maps;      /* Counted by record/symbols/names, to notice new libraries. */
+    bool has_started_thread; /* It keeps these two as well. */
+    uint64_t stack_size;     /* Of threads whose guard is no map, with that guard; else 0. */
 };
 
 struct thread {
@@ -53,6 +56,8 @@ struct thread {
     struct process *process;
     uint32_t row_id;    /* In raw_thread; 0 until it has a sample under this name. */
     uint64_t exit_time; /* 0 while it runs. */
+    /* Kept by record/symbols/names: the anonymous memory that it mapped last. */
+    uint64_t last_map_start, last_map_time;
 };
 
 struct process_table *process_table_create(void);

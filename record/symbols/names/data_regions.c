@@ -13,6 +13,7 @@
 
 enum {
     SMALLEST_PAGE = 4096,
+    LARGEST_PAGE = 64 << 10,
     LARGEST_GUARD = 128 << 10,
     SMALLEST_STACK = 16 << 10,
     USUAL_STACK = 8 << 20,
@@ -57,6 +58,50 @@ static uint64_t thread_stack_end(struct process *process, const struct map *map)
      * page over a round size.
      */
     return size <= USUAL_STACK || size % (1 << 20) == 0 ? map->end : map->start + USUAL_STACK;
+}
+
+/* A round size and a page. */
+static bool is_stack_with_guard(uint64_t size)
+{
+    uint64_t guard = size & -size, rest = size - guard;
+    return guard <= LARGEST_PAGE && rest >= 16 * guard &&
+           (!(rest & (rest - 1)) || rest % (1 << 20) == 0);
+}
+
+/*
+ * Since glibc 2.42 and Linux 6.13 a guard is no map, and neighbouring stacks merge. Such a stack
+ * is what a thread maps just before it starts another. But stacks are reused, and malloc's blocks
+ * look the same, so only the size of a process's first one counts.
+ */
+static void find_new_stack(struct thread *parent)
+{
+    struct process *process = parent->process;
+    struct map *map = process_find_map(process, parent->last_map_start);
+    uint64_t size =
+        map && map->protection && !thread_stack_end(process, map) ? map->end - map->start : 0;
+    if (!process->has_started_thread && size && is_stack_with_guard(size))
+        process->stack_size = size;
+    process->has_started_thread = true;
+    if (size && process->stack_size && size % process->stack_size == 0) {
+        map->holds_stacks = true;
+        map->reserved_end = map->end;
+        map->mapping_id = 0;
+    }
+}
+
+void region_observe(struct process_table *processes, const struct record *record)
+{
+    if (record->kind == RECORD_FORK && !record->fork.already_running &&
+        record->pid == record->fork.parent_pid && record->pid != record->tid) {
+        find_new_stack(process_table_thread(processes, record->pid, record->fork.parent_tid));
+    } else if (record->kind == RECORD_MAP && !record->map.shared &&
+               path_is_anonymous(record->map.path)) {
+        struct thread *thread = process_table_thread(processes, record->pid, record->tid);
+        /* Those of one time were read from /proc together, and the lowest is likely the newest. */
+        if (record->time != thread->last_map_time)
+            thread->last_map_start = record->map.start;
+        thread->last_map_time = record->time;
+    }
 }
 
 /* The first brk is reported before the kernel counts it as heap: alone, above the program. */
@@ -116,6 +161,14 @@ void region_describe(struct process *process, const struct map *map, uint64_t ad
         return;
     if (is_arena(process, map)) {
         mapping->region = "heap";
+        return;
+    }
+    if (map->holds_stacks && process->stack_size) {
+        uint64_t size = process->stack_size;
+        uint64_t end = map->reserved_end - (map->reserved_end - 1 - address) / size * size;
+        mapping->region = "stack";
+        mapping->start = MAX(map->start, end - size);
+        mapping->size = MIN(map->end, end) - mapping->start;
         return;
     }
     uint64_t stack_end = thread_stack_end(process, map);

@@ -261,6 +261,8 @@ void names_observe(struct names *names, const struct record *record, struct proc
 {
     if (record->kind == RECORD_EXIT && names->thread_locals)
         thread_locals_forget(names->thread_locals, record->tid);
+    if (process && process != process_table_kernel(names->processes))
+        region_observe(names->processes, record);
     if (record->kind != RECORD_MAP || !process)
         return;
     if (process == process_table_kernel(names->processes)) {

@@ -81,6 +81,9 @@ uint32_t names_binary_id(struct names *names, struct binary *binary);
 void region_describe(struct process *process, const struct map *map, uint64_t address,
                      struct mapping *mapping);
 
+/* Learns from a record, once it is applied, which maps are threads' stacks. */
+void region_observe(struct process_table *processes, const struct record *record);
+
 /* For an address outside every map; false unless it is where a stack or the heap has grown to. */
 bool region_describe_growth(struct process *process, uint64_t address, struct mapping *mapping);
 
