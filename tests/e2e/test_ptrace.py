@@ -105,9 +105,45 @@ def test_nothing_is_sampled_before_the_delay_is_over():
 
 
 @pytest.mark.parametrize("case", ["waits", "signals", "devices", "pipe", "socket", "messages",
-                                  "splice", "thread-execs"])
+                                  "splice", "splice-terminal", "thread-execs"])
 def test_system_calls_are_undisturbed(case):
     record(workload("undisturbed.c"), case, timeout=60)
+
+
+@pytest.mark.parametrize("case", ["epoll_pwait2", "sigtimedwait", "semtimedop", "sockets", "aio",
+                                  "io_uring", "one-signal"])
+def test_ignored_signals_neither_shorten_nor_lengthen_waits(case):
+    program = workload("undisturbed_waits.c")
+    alone = run(program, case, status=None, timeout=60)
+    if alone.returncode == 77:
+        pytest.skip(f"the kernel refuses a call: {alone.stderr}")
+    assert alone.returncode == 0, alone.stderr
+    memrec(PTRACE, program, case, timeout=60)
+
+
+def program_of_32_bits():
+    program = workload("undisturbed_32.c", "-O2", "-m32", "-ffreestanding", "-nostdlib", "-static",
+                       "-fno-pie", "-fno-stack-protector")
+    try:
+        run(program, "group", status=None)
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    return program
+
+
+def test_a_32_bit_program_is_undisturbed():
+    run(program_of_32_bits(), timeout=60)
+    record(program_of_32_bits(), timeout=60)
+
+
+def test_a_32_bit_setgid_program_keeps_its_group():
+    need_root("to make a setgid program")
+    with ordinary_user(MEMREC, program_of_32_bits()) as (folder, options):
+        os.chown(folder / "undisturbed_32", 0, 123)
+        os.chmod(folder / "undisturbed_32", 0o2755)
+        if run("./undisturbed_32", "group", status=None, **options).returncode != 123:
+            pytest.skip("needs a temporary folder in which setgid works")
+        run("./memrec", PTRACE, "./undisturbed_32", "group", status=123, **options)
 
 
 def test_exit_status_and_signals():

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <pty.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,8 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define EXPECT(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "%s: %m\n", #condition), exit(1)))
+#include "undisturbed.h"
 
 enum {
     BYTES = 4 << 20,
@@ -26,13 +26,6 @@ enum {
 
 static uint32_t sent[BYTES / 4], received[BYTES / 4];
 static volatile sig_atomic_t handled;
-
-static long clock_us(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
 
 static int has_time(void)
 {
@@ -58,17 +51,6 @@ static void waits(void)
     }
 }
 
-/* Sends the signal every few milliseconds, for as long as its parent lives. */
-static void start_sender(int number)
-{
-    pid_t parent = getpid();
-    if (fork())
-        return;
-    while (getppid() == parent && kill(parent, number) == 0)
-        usleep(5000);
-    _exit(0);
-}
-
 static void signals(void)
 {
     int poller = epoll_create1(0);
@@ -87,6 +69,7 @@ static void devices(void)
     while (has_time()) {
         memset(received, 1, BYTES);
         EXPECT(read(zero, received, BYTES) == BYTES && !memcmp(received, sent, BYTES));
+        EXPECT(preadv(zero, &(struct iovec){received, BYTES}, 1, 7) == BYTES);
         EXPECT(getrandom(received, BYTES / 8, 0) == BYTES / 8);
     }
 }
@@ -97,8 +80,14 @@ static void send_until_done(int fd, int is_socket)
     while (has_time()) {
         EXPECT(write(fd, sent, BYTES) == BYTES);
         EXPECT(writev(fd, parts, 2) == BYTES);
-        if (is_socket)
-            EXPECT(sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0) == BYTES);
+        EXPECT(pwritev2(fd, parts, 2, -1, 0) == BYTES);
+        if (!is_socket)
+            continue;
+        struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
+        struct mmsghdr both[] = {{.msg_hdr = message}, {.msg_hdr = message}};
+        EXPECT(sendmsg(fd, &message, 0) == BYTES);
+        EXPECT(sendmmsg(fd, both, 2, 0) == 2 && both[0].msg_len == BYTES &&
+               both[1].msg_len == BYTES);
     }
 }
 
@@ -157,18 +146,21 @@ static void messages(void)
     EXPECT(!child || (waitpid(child, &status, 0) == child && status == 0));
 }
 
-/* The pipe holds more than the socket does, so the call waits for the slow reader. */
-static void splices(void)
+/* The pipe holds more than its output does, so the call waits for the slow reader. */
+static void splices(int to_terminal)
 {
     enum {
         SIZE = 1 << 20
     };
     int ends[2], source[2];
-    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    struct termios raw = {0};
+    cfmakeraw(&raw);
+    EXPECT((to_terminal ? openpty(&ends[0], &ends[1], NULL, &raw, NULL)
+                        : socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) == 0);
     if (!fork()) {
         close(ends[1]);
         while (read(ends[0], received, SIZE / 16) > 0)
-            usleep(5000);
+            usleep(to_terminal ? 100 : 5000);
         _exit(0);
     }
     start_sender(SIGURG);
@@ -196,8 +188,8 @@ int main(int argc, char **argv)
         transfers(*name == 's');
     } else if (!strcmp(name, "messages")) {
         messages();
-    } else if (!strcmp(name, "splice")) {
-        splices();
+    } else if (!strcmp(name, "splice") || !strcmp(name, "splice-terminal")) {
+        splices(strchr(name, '-') != NULL);
     } else if (!strcmp(name, "thread-execs")) {
         pthread_create(&(pthread_t){0}, NULL, exec_true, NULL);
         pause();

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "record/base/process/procfs.h"
-#include "record/sources/ptrace/system_calls.h"
+#include "record/sources/ptrace/call.h"
 
 /* `line` is "Uid" or "Gid", whose second number is the effective one. */
 static bool has_effective_id(pid_t pid, const char *line, unsigned id)
@@ -94,7 +94,7 @@ char *exemption_prepare(pid_t pid)
         return g_strdup("a program that may not be read is not sampled; if it is setuid, it runs "
                         "without its privileges");
     if (was_denied_privileges(pid, link))
-        return g_strdup_printf(system_call_repeat_exec(pid, path)
+        return g_strdup_printf(call_repeat_exec(pid, path)
                                    ? "%s is not sampled: under ptrace it could not gain privileges"
                                    : "warning: %s could not gain its privileges under ptrace",
                                path);

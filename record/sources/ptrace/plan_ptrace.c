@@ -7,8 +7,8 @@
 #include "arch/frames.h"
 #include "record/base/process/procfs.h"
 #include "record/sources/plan/registers.h"
+#include "record/sources/ptrace/call.h"
 #include "record/sources/ptrace/ring_writer.h"
-#include "record/sources/ptrace/system_calls.h"
 #include "record/sources/timer/timer.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -27,7 +27,7 @@ static int yama_scope(void)
 
 bool ptrace_is_transparent(void)
 {
-    return system_calls_are_resumed;
+    return calls_can_be_read;
 }
 
 bool ptrace_explain_refusal(int code, pid_t pid, bool was_running, GError **error)
@@ -98,7 +98,7 @@ bool plan_ptrace(struct planner *planner, GError **error)
         return false;
     planner->has_clock_choice = true;
     planner_note_missing(planner, planner->optional_fields, "the ptrace source");
-    if (!system_calls_are_resumed)
+    if (!calls_can_be_read)
         planner_note(planner,
                      "warning: on %s a stop can make a system call fail with EINTR, or "
                      "transfer less than was asked",

@@ -136,6 +136,12 @@ static void follow_exit(struct supervisor *supervisor, struct tracee *tracee)
                     (uint32_t)tracee->pid, (uint32_t)tracee->tid);
 }
 
+static void resume_call(struct tracee *tracee, int signal)
+{
+    system_call_resume(tracee->tid, signal, tracee_asleep_since(tracee), &tracee->call);
+    tracee->sleep.since = 0;
+}
+
 static void handle_stop(struct supervisor *supervisor, pid_t tid, int event, int signal)
 {
     struct tracee *tracee = find(supervisor, tid) ?: welcome(supervisor, tid, NULL);
@@ -149,14 +155,14 @@ static void handle_stop(struct supervisor *supervisor, pid_t tid, int event, int
     }
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         /* Job control has stopped the process. It stays so until SIGCONT. */
-        system_call_resume(tid, SIGSTOP, &tracee->call);
+        resume_call(tracee, SIGSTOP);
         ptrace(PTRACE_LISTEN, tid, NULL, NULL);
         return;
     }
     if (event == PTRACE_EVENT_STOP) {
         if (is_tick)
             ticker_take(&supervisor->ticker, tracee);
-        system_call_resume(tid, 0, &tracee->call);
+        resume_call(tracee, 0);
     } else if (event == PTRACE_EVENT_EXIT) {
         follow_exit(supervisor, tracee);
     } else if (event) {
@@ -165,9 +171,11 @@ static void handle_stop(struct supervisor *supervisor, pid_t tid, int event, int
         if (!find(supervisor, child) && status_id(child, "TracerPid") == getpid())
             welcome(supervisor, child, tracee);
     } else if (signal == SYSTEM_CALL_STOP) {
-        system_call_step(tid, supervisor->is_leaving, &tracee->call);
+        system_call_step(tid, &tracee->call);
+        if (tracee->call)
+            supervisor->deadline = MIN(supervisor->deadline, system_call_deadline(tracee->call));
     } else {
-        system_call_resume(tid, signal, &tracee->call);
+        resume_call(tracee, signal);
         passed_signal = signal;
     }
     ptrace(tracee->call ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, passed_signal);
@@ -223,17 +231,35 @@ static void interrupt_due_threads(struct supervisor *supervisor, uint64_t now)
         ticker->period_ns = MAX(supervisor->shortest_period_ns, stops * SHORTEST_NS_PER_STOP);
 }
 
-/* Returns whether all threads may be left as they are. */
-static bool prepare_to_leave(const struct supervisor *supervisor)
+/* Interrupts the calls whose time is up. Returns the nanoseconds until the next is. */
+static uint64_t end_overdue_calls(struct supervisor *supervisor)
+{
+    int64_t now = g_get_monotonic_time();
+    if (now >= supervisor->deadline) {
+        supervisor->deadline = INT64_MAX;
+        GHashTableIter all;
+        g_hash_table_iter_init(&all, supervisor->tracees);
+        for (void *value; g_hash_table_iter_next(&all, NULL, &value);) {
+            struct tracee *tracee = value;
+            int64_t deadline = tracee->call ? system_call_deadline(tracee->call) : INT64_MAX;
+            if (deadline > now)
+                supervisor->deadline = MIN(supervisor->deadline, deadline);
+            else if (!tracee->is_interrupted)
+                interrupt(tracee);
+        }
+    }
+    return 1000 * (uint64_t)MIN(supervisor->deadline - now, G_USEC_PER_SEC);
+}
+
+static bool may_leave(const struct supervisor *supervisor)
 {
     bool is_ready = true;
     GHashTableIter all;
     g_hash_table_iter_init(&all, supervisor->tracees);
     for (void *value; g_hash_table_iter_next(&all, NULL, &value);) {
-        struct tracee *tracee = value;
-        if (tracee->call && system_call_is_wait(tracee->call) && !tracee->is_interrupted)
-            interrupt(tracee);
-        is_ready &= !tracee->call && !tracee->is_interrupted;
+        const struct tracee *tracee = value;
+        is_ready &=
+            !tracee->is_interrupted && (!tracee->call || system_call_may_be_left(tracee->call));
     }
     return is_ready;
 }
@@ -247,7 +273,7 @@ void supervisor_run(struct supervisor *supervisor)
 
     for (uint64_t round_time = 0;;) {
         pid_t changed = handle_change(supervisor);
-        if (changed < 0 || (!changed && supervisor->is_leaving && prepare_to_leave(supervisor)))
+        if (changed < 0 || (!changed && supervisor->is_leaving && may_leave(supervisor)))
             return;
         uint64_t now = sample_clock_ns();
         if (now >= round_time) {
@@ -258,8 +284,9 @@ void supervisor_run(struct supervisor *supervisor)
                 now + (uint64_t)((double)supervisor->ticker.period_ns * (0.75 + drand48() / 2));
             now = MIN(sample_clock_ns(), round_time);
         }
-        struct timespec rest = {(time_t)((round_time - now) / NS_PER_SECOND),
-                                (long)((round_time - now) % NS_PER_SECOND)};
+        uint64_t rest_ns = end_overdue_calls(supervisor);
+        rest_ns = MIN(rest_ns, round_time - now);
+        struct timespec rest = {(time_t)(rest_ns / NS_PER_SECOND), (long)(rest_ns % NS_PER_SECOND)};
         if (!changed && sigtimedwait(&awaited, NULL, &rest) == SIGTERM) {
             supervisor->is_leaving = true;
             close(STDERR_FILENO); /* Whoever reads it must not wait for us. */

@@ -8,6 +8,7 @@ struct supervisor {
     GHashTable *tracees; /* By tid. */
     GHashTable *notes;   /* Those that were said; NULL to say none. */
     uint64_t shortest_period_ns;
+    int64_t deadline;   /* No followed call has an earlier one. */
     bool adapts_period; /* To the number of busy threads. */
     bool is_sampling;
     bool is_leaving;

@@ -1,8 +1,8 @@
 /*
  * Hides stops from system calls. To a call, a stop looks like a signal, and so does a signal that
  * the program ignores, which only a traced thread receives. Most calls restart by themselves. Some
- * fail with EINTR, and a long transfer ends early: these are run again, or run to their end.
- * Only x86-64 has this: elsewhere the functions do nothing.
+ * fail with EINTR: these are repeated, and we end them when their first timeout would have. Some
+ * return with part of their work done: the thread does the rest in further calls.
  */
 #pragma once /* Private to this folder. */
 
@@ -10,22 +10,22 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-extern const bool system_calls_are_resumed;
-
-/* A call that a thread is making on our behalf, with registers that must be put back. */
+/* A call that we follow to its end. */
 struct resumed_call;
 
 /*
- * Call it at a stop for an interrupt (`signal` is 0) or for a signal. While `*call` is not NULL,
- * continue the thread with PTRACE_SYSCALL. g_free releases it if the thread dies.
+ * Call it at a stop for an interrupt (`signal` is 0) or for a signal. `asleep_since` is a time from
+ * which the thread slept until this stop, or 0; times are those of g_get_monotonic_time.
+ * While `*call` is not NULL, continue the thread with PTRACE_SYSCALL. g_free releases it if the
+ * thread dies.
  */
-void system_call_resume(pid_t tid, int signal, struct resumed_call **call);
+void system_call_resume(pid_t tid, int signal, int64_t asleep_since, struct resumed_call **call);
 
-/* Call it at each stop for PTRACE_SYSCALL. `leaving`: follow no call further than is needed. */
-void system_call_step(pid_t tid, bool leaving, struct resumed_call **call);
+/* Call it at each stop for PTRACE_SYSCALL. */
+void system_call_step(pid_t tid, struct resumed_call **call);
 
-/* Whether the call only waits, so that an interrupt can end our part in it. */
-bool system_call_is_wait(const struct resumed_call *call);
+/* When the thread must be interrupted; INT64_MAX for never. */
+int64_t system_call_deadline(const struct resumed_call *call);
 
-/* At the stop for an exec: makes the thread exec `path`, with the same arguments, once it runs. */
-bool system_call_repeat_exec(pid_t tid, const char *path);
+/* Whether the thread waits in the program's own call, and so can do without us. */
+bool system_call_may_be_left(const struct resumed_call *call);

@@ -60,6 +60,7 @@ bool ticker_wants_stop(struct ticker *ticker, struct tracee *tracee, uint64_t no
         tracee->look_time = tracee->look_interval = 0;
         return true;
     }
+    tracee_watch_sleep(tracee, has_run);
     if (has_run)
         ticker_check_maps(ticker, tracee);
     uint64_t longest =

@@ -17,6 +17,11 @@ enum {
     FIELD_CPU = 39,
 };
 
+/* More CPU time than this between a sleep and a stop, and the thread has been back in its code. */
+enum {
+    LONGEST_WAKING_NS = 200000
+};
+
 static int open_file(pid_t pid, pid_t tid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, tid, name);
@@ -67,11 +72,48 @@ bool tracee_read_status(struct tracee *tracee)
     return true;
 }
 
+struct scheduler_counts {
+    uint64_t cpu_ns;
+    uint64_t runs; /* How often it has been put on a CPU. */
+};
+
+static struct scheduler_counts read_schedule(const struct tracee *tracee)
+{
+    char text[80] = "", *rest;
+    if (pread(tracee->schedstat_fd, text, sizeof(text) - 1, 0) <= 0)
+        return (struct scheduler_counts){tracee->counted_ns, 0};
+    uint64_t cpu_ns = strtoull(text, &rest, 10);
+    return (struct scheduler_counts){cpu_ns, strtoull(strrchr(text, ' ') ?: rest, NULL, 10)};
+}
+
 uint64_t tracee_cpu_ns(const struct tracee *tracee)
 {
-    char text[80] = "";
-    return pread(tracee->schedstat_fd, text, sizeof(text) - 1, 0) > 0 ? strtoull(text, NULL, 10)
-                                                                      : tracee->counted_ns;
+    return read_schedule(tracee).cpu_ns;
+}
+
+/* The CPU time of a running thread may lag, so only that of a sleeping one shows it has not run. */
+void tracee_watch_sleep(struct tracee *tracee, bool has_run)
+{
+    if (has_run) {
+        tracee->quiet_since = g_get_monotonic_time();
+    } else if (tracee->quiet_since && tracee_read_status(tracee) && !tracee->status.is_runnable) {
+        struct scheduler_counts now = read_schedule(tracee);
+        tracee->sleep.since = now.cpu_ns == tracee->counted_ns ? tracee->quiet_since : 0;
+        tracee->sleep.cpu_ns = now.cpu_ns;
+        tracee->sleep.runs = now.runs;
+        tracee->quiet_since = 0;
+    }
+}
+
+int64_t tracee_asleep_since(const struct tracee *tracee)
+{
+    if (!tracee->sleep.since)
+        return 0;
+    struct scheduler_counts now = read_schedule(tracee);
+    return now.runs == tracee->sleep.runs + 1 &&
+                   now.cpu_ns - tracee->sleep.cpu_ns < LONGEST_WAKING_NS
+               ? tracee->sleep.since
+               : 0;
 }
 
 struct record_origin tracee_origin(const struct tracee *tracee)

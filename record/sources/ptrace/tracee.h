@@ -28,6 +28,13 @@ struct tracee {
     bool is_sampled;             /* Not before the command's exec, nor once it is exiting. */
     bool is_interrupted;         /* Its stop is awaited. */
 
+    /* The last sleep that it was seen in. Times are those of g_get_monotonic_time. */
+    struct {
+        int64_t since;
+        uint64_t cpu_ns, runs;
+    } sleep;
+    int64_t quiet_since; /* Its CPU time has not changed since; 0 once `sleep` says so. */
+
     /* The rest belongs to ticks.c. */
     struct tracee_status status;
     uint64_t counted_ns;    /* Its CPU time, as far as that is in the recording's total, */
@@ -49,6 +56,15 @@ bool tracee_read_status(struct tracee *tracee);
 
 /* Exact for a thread that is off its CPU; otherwise as of the scheduler's last tick. */
 uint64_t tracee_cpu_ns(const struct tracee *tracee);
+
+/*
+ * No stop shows when a call began, so we note when a thread falls asleep. Call it right after each
+ * look at the thread's CPU time, which is in `counted_ns`.
+ */
+void tracee_watch_sleep(struct tracee *tracee, bool has_run);
+
+/* At a stop: a time from which the thread slept until it woke for this stop; 0 if none is known. */
+int64_t tracee_asleep_since(const struct tracee *tracee);
 
 /* For a record of the present moment. */
 struct record_origin tracee_origin(const struct tracee *tracee);

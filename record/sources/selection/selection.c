@@ -8,6 +8,7 @@
 #include "record/sources/selection/plan_faults.h"
 #include "record/sources/selection/plan_named.h"
 #include "record/sources/timer/plan_timer.h"
+#include "util/error.h"
 
 #define NO_HARDWARE "cannot sample with hardware (--source timer needs none): "
 
@@ -116,9 +117,16 @@ struct plan *plan_create(const struct sampling_request *request, const struct sa
     struct plan *plan = plan_with_perf(request, scope, &reason);
     if (plan)
         return plan;
-    if (request->source == CHOOSE_AUTO && ptrace_is_transparent() &&
-        kernel_refuses_all_events(scope))
+    if (request->source == CHOOSE_AUTO && kernel_refuses_all_events(scope))
         plan = plan_with_ptrace(request, scope, NULL);
+    if (plan && !ptrace_is_transparent()) {
+        plan_destroy(plan);
+        set_error_code(error, reason->code,
+                       "%s. Or give --source ptrace, which needs no permission, but on this "
+                       "architecture can make the program's system calls fail with EINTR",
+                       reason->message);
+        return NULL;
+    }
     if (plan)
         g_ptr_array_insert(plan->notes, 0,
                            g_strconcat("using the ptrace source: ", reason->message, NULL));
