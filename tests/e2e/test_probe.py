@@ -89,7 +89,9 @@ def test_addresses_are_those_of_the_same_instruction(db):
 def test_a_chase_in_the_cache_reads_as_hits(db):
     record_patterns(db, "chase:16")
     assert mean_ns(db, "sym = 'chase'") < 15
-    assert share(db, "mem = 'cache hit (inferred)'", "sym = 'chase' and weight") > 0.9
+    # After another program's turn on the CPU the lines do miss, and many samples share that timing.
+    hits = "mem = 'cache hit (inferred)'", "sym = 'chase' and weight"
+    assert share(db, *hits, by="new_timing") > 0.9 and share(db, *hits) > 0.7
 
 
 @pytest.mark.alone

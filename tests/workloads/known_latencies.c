@@ -78,7 +78,11 @@ MEASURED uint64_t rare(const char *small, const char *large, uint64_t random, ui
         uintptr_t far = (uintptr_t)large + ((random >> 20) & (LARGE_BYTES - 64));
         uintptr_t is_far = -(uintptr_t)((random >> 48) * ALWAYS >> 16 < misses);
         __asm__("" : "+r"(is_far)); /* Keeps the compiler from making two loads of it. */
-        zero = *(const volatile uint64_t *)((near ^ ((near ^ far) & is_far)) + zero);
+        uintptr_t address = (near ^ ((near ^ far) & is_far)) + zero;
+        __asm__("" : "+r"(address));
+        zero = *(const volatile uint64_t *)address;
+        /* The load must not overwrite its address, or a tick would not know its own. */
+        __asm__ volatile("" : : "r"(address), "r"(zero));
     }
     return random;
 }
