@@ -170,6 +170,18 @@ static bool is_in_scope(const struct lost_pointer *lost, const struct instructio
            lost->call == instruction->inlined_call;
 }
 
+static bool has_lost_pointer_to(const struct lifted_function *function, struct access access,
+                                const struct type *type)
+{
+    for (unsigned at = 0; at < function->lost_pointers->len; at++) {
+        const struct lost_pointer *lost =
+            &g_array_index(function->lost_pointers, struct lost_pointer, at);
+        if (is_in_scope(lost, access.instruction) && type_equal(lost->type, type))
+            return true;
+    }
+    return false;
+}
+
 /* Whether a pointer to the type is declared in the access's base register, or in none. */
 static bool has_pointer_to(const struct lifted_function *function, struct access access,
                            const struct type *type)
@@ -180,21 +192,15 @@ static bool has_pointer_to(const struct lifted_function *function, struct access
         if (declared->reg == access.lifted->base && type_equal(declared->type, type))
             return true;
     }
-    for (unsigned at = 0; at < function->lost_pointers->len; at++) {
-        const struct lost_pointer *lost =
-            &g_array_index(function->lost_pointers, struct lost_pointer, at);
-        if (is_in_scope(lost, access.instruction) && type_equal(lost->type, type))
-            return true;
-    }
-    return false;
+    return has_lost_pointer_to(function, access, type);
 }
 
-/* Of several holders, keeps those that the code has a pointer to. clang gives it no location. */
+/* Of several holders, keeps those that a pointer in scope, with no location, could be to. */
 static void prefer_declared_holders(const struct lifted_function *function, struct access access,
                                     GArray *holders)
 {
     for (unsigned at = holders->len; at--;)
-        if (!has_pointer_to(function, access, g_array_index(holders, struct holder, at).type))
+        if (!has_lost_pointer_to(function, access, g_array_index(holders, struct holder, at).type))
             g_array_remove_index_fast(holders, at);
 }
 
