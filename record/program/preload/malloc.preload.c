@@ -71,7 +71,8 @@ static __attribute__((noinline)) void free_slowly(void *address)
 {
     if (!address || is_early(address))
         return;
-    if (address != preload_thread.freeing)
+    /* dlsym frees its last message, and a report might have to look a function up in turn. */
+    if (address != preload_thread.freeing && !preload_thread.resolving)
         report_free(address);
     /* What dlsym frees while it looks for free itself is left as it is. */
     if (!MEMREC_LOAD_(next_free) && !preload_thread.resolving)
