@@ -195,13 +195,24 @@ static bool has_pointer_to(const struct lifted_function *function, struct access
     return has_lost_pointer_to(function, access, type);
 }
 
-/* Of several holders, keeps those that a pointer in scope, with no location, could be to. */
+/*
+ * Of several holders, keeps those that a pointer in scope, with no location, could be to. A bare
+ * link also starts a container's node, and the other holders then have the list's head.
+ */
 static void prefer_declared_holders(const struct lifted_function *function, struct access access,
                                     GArray *holders)
 {
-    for (unsigned at = holders->len; at--;)
-        if (!has_lost_pointer_to(function, access, g_array_index(holders, struct holder, at).type))
+    struct type *held = access.address->type;
+    const GArray *leaves = type_layout(held)->leaves;
+    const struct type *next =
+        leaves->len ? type_pointee(g_array_index(leaves, struct type_leaf, 0).type) : NULL;
+    bool is_link = next && type_equal(next, held);
+    for (unsigned at = holders->len; at--;) {
+        const struct holder *holder = &g_array_index(holders, struct holder, at);
+        if (!(is_link && !holder->offset ? has_pointer_to : has_lost_pointer_to)(function, access,
+                                                                                 holder->type))
             g_array_remove_index_fast(holders, at);
+    }
 }
 
 /*
