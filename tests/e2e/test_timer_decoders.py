@@ -166,7 +166,7 @@ def power_number(text):
 def power_expect(name, operands, address):
     words = operands.split(", ")
     plain = name[1:] if re.match(r"p(l|st)", name) else name
-    if re.search(r"^(attn|dcbz.*|ldmx)$|epx?$", name):
+    if re.search(r"^(attn|dcbz.*|ldmx|(l|st)xvp?rll?)$|epx?$", name):
         return None  # Left to the unit tests, or in no server processor.
     if not re.match(r"l|st", plain) or re.fullmatch(r"lis?|lvs[lr]|lnia|lwsync|lxvkq|stop", plain):
         expected = {"op": 0}
