@@ -171,11 +171,11 @@ class Bench:
             draft.rename(path)
         return path
 
-    def recording(self, samples: int) -> Path:
+    def recording(self, samples: int, threaded: bool = False) -> Path:
         """That file, imported once."""
-        path = self.folder / f"{samples}.db"
+        path = self.folder / f"{'threads' if threaded else 'bulk'}-{samples}.db"
         if not path.exists():
-            execute(self.memrec, "--import", self.perf_data(samples), "-o", path)
+            execute(self.memrec, "--import", self.perf_data(samples, threaded), "-o", path)
         return path
 
     def workload(self, source: str, *flags: str) -> Path:

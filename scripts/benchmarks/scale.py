@@ -1,12 +1,19 @@
-"""The largest size of --samples against ten times as many. perf's own row has no target."""
+"""The largest size of --samples against more. --only chooses among three parts: `tables`, and the
+`recorder`, at ten times as many; and the `views` that print a bounded number of rows, on the same
+recording repeated 50 times with new processes. perf's own row has no target.
+"""
 import shlex
 from typing import Iterator, Optional, Sequence
 
 from benchlib import Bench, Measurement, Word, print_table, verdict
 
+from benchmarks._replicas import replicate
+from benchmarks._views import count_samples, measure_view, recordings
 from benchmarks.recording import first_row, record_a_build
 
 FACTOR, MOST_GROWTH = 10, 12
+COPIES, MOST_MB = 50, 1000
+VIEWS = ["--overview", "--waiting", "--advise", "--sharing", "--html FILE", "--tui STEPS"]
 
 # DATA stands for the perf.data file, and DB for the recording that the first command makes of it.
 COMMANDS = [
@@ -52,9 +59,33 @@ def live_row(bench: Bench, samples: int) -> Sequence[str]:
             f"{recorded.peak_mb:.0f}"]
 
 
+def compare_views(bench: Bench, samples: int) -> None:
+    long = bench.folder / "long.db"
+    for kind, short in recordings(bench, samples):
+        replicate(short, long, COPIES)
+
+        def row(view: str) -> Sequence[str]:
+            small, large = (measure_view(bench, path, view) for path in (short, long))
+            return [*growth(f"memrep {view}", small, large, COPIES * MOST_GROWTH // FACTOR),
+                    verdict(f"{MOST_MB} MB", large.peak_mb < MOST_MB)]
+
+        print(f"\n### Views of {kind}")
+        print_table([*headers([count_samples(short), count_samples(long)]), "Target"],
+                    map(row, VIEWS))
+        long.unlink()
+
+
+def headers(sizes: Sequence[int]) -> Sequence[str]:
+    return ["Command", f"Seconds for {sizes[0]:,}", f"for {sizes[1]:,}", "Growth", "Target",
+            f"Peak MB for {sizes[0]:,}", f"for {sizes[1]:,}"]
+
+
 def run(bench: Bench) -> None:
     sizes = [max(bench.sizes), FACTOR * max(bench.sizes)]
-    print_table(["Command", f"Seconds for {sizes[0]:,}", f"for {sizes[1]:,}", "Growth", "Target",
-                 f"Peak MB for {sizes[0]:,}", f"for {sizes[1]:,}"], rows(bench, sizes))
-    print_table(["Seconds of recording compilers at the highest rate", "Samples", "Lost",
-                 "Peak MB"], (live_row(bench, samples) for samples in sizes))
+    if bench.wants("tables"):
+        print_table(headers(sizes), rows(bench, sizes))
+    if bench.wants("recorder"):
+        print_table(["Seconds of recording compilers at the highest rate", "Samples", "Lost",
+                     "Peak MB"], (live_row(bench, samples) for samples in sizes))
+    if bench.wants("views"):
+        compare_views(bench, sizes[0])

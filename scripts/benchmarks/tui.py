@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from benchlib import Bench, execute, print_table, verdict
+from benchlib import Bench, Measurement, print_table, verdict
 
 FIRST_SCREEN, NARROWING, LEAST_LARGE = 0.5, 0.2, 1_000_000
 # The last line says "Working" until it has the hints again.
@@ -24,7 +24,8 @@ STEPS = [
     ("Narrowing to a time", b"\n", NARROWING),
     ("Its source", b"a", None),
 ]
-OPENING = [("The first screen", b"", FIRST_SCREEN), ("The verdict and the advice on it", b"", None)]
+OPENING = [("The first screen", b"", FIRST_SCREEN),
+           ("The verdict and the advice on it", b"", FIRST_SCREEN)]
 
 
 def read_until(screen: int, wanted: re.Pattern[bytes], text: bytes = b"") -> bytes:
@@ -33,32 +34,38 @@ def read_until(screen: int, wanted: re.Pattern[bytes], text: bytes = b"") -> byt
     return text
 
 
-def walk(bench: Bench, recording: Path) -> Iterator[float]:
+def walk(bench: Bench, recording: Path, steps: int = len(STEPS)) -> Iterator[Measurement]:
+    """The two of OPENING, and then the first STEPS. Each has the peak memory so far."""
     screen, terminal = pty.openpty()
     start = time.perf_counter()
     with subprocess.Popen([bench.memrep, "--tui", "-i", recording], stdin=terminal, stdout=terminal,
-                          env={**os.environ, "TERM": "xterm", "LINES": "24", "COLUMNS": "80"}):
+                          env={**os.environ, "TERM": "xterm", "LINES": "24", "COLUMNS": "80"}
+                          ) as memrep:
+        def measurement() -> Measurement:
+            seconds = time.perf_counter() - start
+            peak, = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{memrep.pid}/status").read_text())
+            return Measurement(seconds, int(peak) / 1024)
+
         os.close(terminal)
         text = read_until(screen, FINISHED)
-        yield time.perf_counter() - start
+        yield measurement()
         read_until(screen, re.compile(rb"memory"), text)
-        yield time.perf_counter() - start
-        for _, key, _ in STEPS:
+        yield measurement()
+        for _, key, _ in STEPS[:steps]:
             start = time.perf_counter()
             os.write(screen, key)
             read_until(screen, FINISHED)
-            yield time.perf_counter() - start
+            yield measurement()
         os.write(screen, b"q")
     os.close(screen)
 
 
 def rows(bench: Bench, samples: int) -> Iterator[Sequence[str]]:
-    recording = bench.folder / "threads.db"
-    execute(bench.memrec, "--import", bench.perf_data(samples, threaded=True), "-o", recording)
-    runs = [list(walk(bench, recording)) for _ in range(bench.runs)]
+    runs = [list(walk(bench, bench.recording(samples, threaded=True))) for _ in range(bench.runs)]
     for (name, _, target), times in zip(OPENING + STEPS, zip(*runs)):
-        judged = verdict(f"{target} s", min(times) < target) if target else ""
-        yield [name, f"{min(times):.3f}", judged if samples >= LEAST_LARGE else ""]
+        seconds = min(times).seconds
+        judged = verdict(f"{target} s", seconds < target) if target else ""
+        yield [name, f"{seconds:.3f}", judged if samples >= LEAST_LARGE else ""]
 
 
 def run(bench: Bench) -> None:
