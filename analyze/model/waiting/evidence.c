@@ -6,6 +6,7 @@
 #include "analyze/engine/attributes.h"
 #include "analyze/model/sharing/sharing.h"
 #include "analyze/model/waiting/state.h"
+#include "util/huge_pages.h"
 
 enum {
     MOST_OBSERVATIONS = 1 << 17,
@@ -48,11 +49,22 @@ struct gatherer {
     uint32_t id_limit;
 };
 
+static uint64_t hash_of(uint64_t key, uint64_t thread)
+{
+    uint64_t hash = (key + thread * UINT64_C(0xd6e8feb86659fd93)) * UINT64_C(0x9e3779b97f4a7c15);
+    return (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static uint64_t thread_of(const struct gatherer *gatherer, const struct sample *sample)
+{
+    struct maybe thread = field_read(gatherer->threads, sample);
+    return thread.value + thread.known;
+}
+
 static uint8_t find_gap(const struct gatherer *gatherer, struct last_seen *table, uint64_t key,
                         uint64_t thread, uint32_t clock)
 {
-    uint64_t hash = (key + thread * UINT64_C(0xd6e8feb86659fd93)) * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    uint64_t hash = hash_of(key, thread);
     struct last_seen *entry = &table[hash >> (64 - gatherer->table_bits)];
     uint32_t gap = entry->tag == (uint32_t)hash && entry->clock ? clock - entry->clock : 0;
     *entry = (struct last_seen){(uint32_t)hash, clock};
@@ -76,8 +88,7 @@ static enum address_evidence observe(struct gatherer *gatherer, const struct sam
                                      uint32_t access_number, bool is_tick)
 {
     struct access_state *access = &gatherer->waiting->state->accesses[access_number - 1];
-    struct maybe known_thread = field_read(gatherer->threads, sample);
-    uint64_t thread = known_thread.value + known_thread.known;
+    uint64_t thread = thread_of(gatherer, sample);
     struct observation seen = {.address = sample->inputs[INPUT_ADDR].value, .is_tick = is_tick};
     bool is_kept = ++access->seen >= access->kept_one_in;
     if (is_kept || access->seen + 1 == access->kept_one_in)
@@ -161,7 +172,8 @@ static void visit(void *data, const struct sample *sample)
 
 static void foresee(void *data, const struct sample *samples, size_t count)
 {
-    const struct waiting_state *state = ((const struct gatherer *)data)->waiting->state;
+    const struct gatherer *gatherer = data;
+    const struct waiting_state *state = gatherer->waiting->state;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
         uint64_t site = sample->inputs[INPUT_SITE].value;
         if (site >= state->site_limit || !state->access_of_site[site])
@@ -171,6 +183,13 @@ static void foresee(void *data, const struct sample *samples, size_t count)
         __builtin_prefetch(access);
         __builtin_prefetch(access->timed);
         __builtin_prefetch(&access->timed_count);
+        if (!state->recording->has_timer)
+            continue;
+        uint64_t address = sample->inputs[INPUT_ADDR].value, thread = thread_of(gatherer, sample);
+        unsigned shift = 64 - gatherer->table_bits;
+        __builtin_prefetch(
+            &gatherer->lines[hash_of(address >> gatherer->line_shift, thread) >> shift]);
+        __builtin_prefetch(&gatherer->pages[hash_of(address / SMALL_PAGE, thread) >> shift]);
     }
 }
 
@@ -240,6 +259,7 @@ bool waiting_gather_evidence(struct waiting *waiting, GError **error)
         g_new0(struct thread_clock, threads + 1);
     g_autofree struct last_seen *tables = gatherer->lines =
         g_new0(struct last_seen, 2 << gatherer->table_bits);
+    huge_pages_request(tables, 2 * sizeof(*tables) << gatherer->table_bits);
     gatherer->pages = tables + (1 << gatherer->table_bits);
 
     gatherer->evidence = state->sample_evidence;

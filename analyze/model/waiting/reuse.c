@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "analyze/model/waiting/state.h"
+#include "util/workers.h"
 
 enum {
     /* A class of lines: its pages draw 2^-i of the ticks each, and it has 4^j lines on a page. */
@@ -26,6 +27,7 @@ enum {
     FEWEST_TIMINGS = 2,
     FEWEST_IN_WINDOW = 8,
     WALKS_IN_FLIGHT = 6,
+    ACCESSES_AT_ONCE = 256, /* For one thread. */
 };
 
 /* Most data lies densely on its pages. */
@@ -156,11 +158,19 @@ static void fit_pool(struct reuse_fit *fit, const uint32_t *members, uint32_t co
                         access->observations[seen].page_gap >= GAP_BUCKETS + FEWEST_TICKS_LOG2);
     }
     fit_mixture(fit, even, shared);
+    /* Each access's own fit starts from this one. */
     for (uint32_t at = 0; at < count; at++) {
-        tally_access(fit, &accesses[members[at]], 1);
-        fit_mixture(fit, shared, fit->mixtures[members[at]]);
+        memcpy(fit->mixtures[members[at]], shared, sizeof(shared));
         accesses[members[at]].lacks_evidence = telling < FEWEST_IN_POOL;
     }
+}
+
+static void fit_access(struct reuse_fit *fit, uint32_t index)
+{
+    float prior[CLASSES];
+    memcpy(prior, fit->mixtures[index], sizeof(prior));
+    tally_access(fit, &fit->waiting->state->accesses[index], 1);
+    fit_mixture(fit, prior, fit->mixtures[index]);
 }
 
 static void fit_pools(struct reuse_fit *fit)
@@ -398,6 +408,50 @@ static void tiers_by_timings(const struct cache_model *caches, struct access_sta
     }
 }
 
+static void find_tiers(struct reuse_fit *fit, uint32_t index)
+{
+    struct access_state *access = &fit->waiting->state->accesses[index];
+    tiers_by_recurrence(fit, index);
+    bool has_addresses = access->ns[EVIDENCE_NONE] <
+                         4 * (access->ns[EVIDENCE_LINE_RECURS] + access->ns[EVIDENCE_PAGE_RECURS] +
+                              access->ns[EVIDENCE_NEW]);
+    bool is_timed = has_addresses
+                        ? access->is_timed_by_hardware && access->timed_count >= FEWEST_TIMINGS
+                        : access->timed_count;
+    access->lacks_addresses = !has_addresses && !is_timed;
+    if (is_timed)
+        tiers_by_timings(&fit->waiting->caches, access);
+}
+
+struct fit_worker {
+    struct reuse_fit fit; /* A copy, for its own tally. */
+    void (*step)(struct reuse_fit *fit, uint32_t index);
+    atomic_uint *next;
+};
+
+static void take_steps(void *data)
+{
+    struct fit_worker *worker = data;
+    const struct waiting *waiting = worker->fit.waiting;
+    for (uint32_t first;
+         !waiting->state->recording->reader->cancelled &&
+         (first = atomic_fetch_add(worker->next, ACCESSES_AT_ONCE)) < waiting->access_count;)
+        for (uint32_t at = first; at < MIN(first + ACCESSES_AT_ONCE, waiting->access_count); at++)
+            worker->step(&worker->fit, at);
+}
+
+static void for_each_access(const struct reuse_fit *fit,
+                            void (*step)(struct reuse_fit *fit, uint32_t index))
+{
+    unsigned count = CLAMP(fit->waiting->access_count / ACCESSES_AT_ONCE, 1,
+                           fit->waiting->state->recording->reader->connection_count);
+    g_autofree struct fit_worker *workers = g_new(struct fit_worker, count);
+    atomic_uint next = 0;
+    for (unsigned at = 0; at < count; at++)
+        workers[at] = (struct fit_worker){*fit, step, &next};
+    workers_run(take_steps, workers, sizeof(*workers), count);
+}
+
 void waiting_find_tiers(struct waiting *waiting)
 {
     g_autofree struct reuse_fit *fit = g_new0(struct reuse_fit, 1);
@@ -411,20 +465,9 @@ void waiting_find_tiers(struct waiting *waiting)
         }
     }
     fit_pools(fit);
+    for_each_access(fit, fit_access);
     if (waiting->state->recording->reader->cancelled)
         return;
     find_neighbours(fit);
-    for (uint32_t index = 0; index < waiting->access_count; index++) {
-        struct access_state *access = &waiting->state->accesses[index];
-        tiers_by_recurrence(fit, index);
-        bool has_addresses = access->ns[EVIDENCE_NONE] <
-                             4 * (access->ns[EVIDENCE_LINE_RECURS] +
-                                  access->ns[EVIDENCE_PAGE_RECURS] + access->ns[EVIDENCE_NEW]);
-        bool is_timed = has_addresses
-                            ? access->is_timed_by_hardware && access->timed_count >= FEWEST_TIMINGS
-                            : access->timed_count;
-        access->lacks_addresses = !has_addresses && !is_timed;
-        if (is_timed)
-            tiers_by_timings(&waiting->caches, access);
-    }
+    for_each_access(fit, find_tiers);
 }
