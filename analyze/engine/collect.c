@@ -10,6 +10,8 @@ enum {
     PADDING = 128,
     /* Keys are tallied in batches, so that their cache misses overlap. */
     MOST_PENDING = 64,
+    /* Of a shared scan, most of whose many rows each thread would hold. */
+    MOST_SHARERS = 8,
 };
 
 struct collector {
@@ -236,7 +238,8 @@ static bool run_collectors(struct groups *groups, struct recording *recording,
 
 bool groups_collect(struct groups *groups, struct recording *recording, GError **error)
 {
-    unsigned count = recording->reader->connection_count;
+    unsigned count =
+        MIN(recording->reader->connection_count, groups->shared_in ? MOST_SHARERS : UINT_MAX);
     g_autofree struct collector *collectors = g_new(struct collector, count);
     for (unsigned at = 0; at < count; at++) {
         collectors[at] = (struct collector){
@@ -247,6 +250,7 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
             .hidden = g_malloc0(groups->table_count * sizeof(struct sums) + PADDING),
         };
         tally_init(&collectors[at].tally, groups->packing.words, groups->with_estimates);
+        collectors[at].tally.combine_at /= count;
     }
     bool collected = run_collectors(groups, recording, collectors, count, error);
 

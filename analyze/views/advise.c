@@ -91,7 +91,7 @@ static bool build(struct recording *recording, const struct request *request, st
     struct time_split split;
     if (!advice || !waiting_split(recording, selection, &split, error))
         return false;
-    const struct waiting *waiting = waiting_of(recording, error);
+    const struct waiting *waiting = waiting_times_of(recording, error);
     find_verdict(waiting, &split, notes);
     if (!note_no_advice(recording, selection, advice, notes, error))
         return false;

@@ -343,10 +343,25 @@ static bool rank(struct annotator *annotator, GError **error)
            rank_by_data(annotator, error);
 }
 
+static struct groups *share_scan(const struct summary *summary, GError **error)
+{
+    const struct key by_instruction = {.parts = {{&symbol_id, ASCENDING},
+                                                 {&offset_in_symbol, ASCENDING},
+                                                 {LOOK_UP(site, "exact"), ASCENDING}}};
+    g_autoptr(GPtrArray) keys = keys_named(DATA_NAME_KEYS ",srcline");
+    const struct key by_own_line = {.parts = {{LOOK_UP(instruction, "user_srcline"), ASCENDING}}};
+    g_ptr_array_add(keys, (void *)&by_instruction);
+    g_ptr_array_add(keys, (void *)&by_own_line);
+    return summary_share_scan(summary, keys, true, error);
+}
+
 static bool annotate(struct annotator *annotator, const struct request *request,
                      struct report *report, GError **error)
 {
     const char *typed = request->settings->view_argument;
+    g_autoptr(groups_t) scan = share_scan(annotator->summary, error);
+    if (!scan)
+        return false;
     g_autoptr(GError) refusal = NULL;
     g_autoptr(GHashTable) wanted = subject_choose(annotator->summary, &attribute_function, typed,
                                                   "function", report, &refusal);

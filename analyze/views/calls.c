@@ -317,7 +317,7 @@ static bool choose_cost(struct calls *calls, struct recording *recording,
     if (!waiting_split(recording, selection, &split, error))
         return false;
     calls->cpu_ns = MAX(split.total, 1);
-    return waiting_of(recording, error)->has_time ||
+    return waiting_times_of(recording, error)->has_time ||
            set_error(error, "%s has no clock ticks, so its waiting is unknown; leave out -F",
                      recording->reader->name);
 }

@@ -177,7 +177,8 @@ static void note_verdicts(const struct diff_listing *listing, enum side side, GP
         struct time_split split;
         if (waiting_split(runs->pdata[at], listing->settings->selection, &split, NULL))
             g_string_prepend(
-                find_verdict(waiting_of(runs->pdata[at], NULL), &split, notes)->statement, "  ");
+                find_verdict(waiting_times_of(runs->pdata[at], NULL), &split, notes)->statement,
+                "  ");
     }
 }
 

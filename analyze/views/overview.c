@@ -214,7 +214,7 @@ static bool add_verdict(struct overview *overview, struct time_split *split, GEr
     struct recording *recording = overview->summary->recording;
     if (!waiting_split(recording, overview->summary->selection, split, error))
         return false;
-    const struct waiting *waiting = waiting_of(recording, error);
+    const struct waiting *waiting = waiting_times_of(recording, error);
     find_verdict(waiting, split, overview->verdict);
     note_verdict_limits(waiting, split, overview->verdict);
     return true;

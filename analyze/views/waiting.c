@@ -29,7 +29,7 @@ static bool build(struct recording *recording, const struct request *request, st
     struct time_split split;
     if (!waiting_split(recording, &request->selection, &split, error))
         return false;
-    const struct waiting *waiting = waiting_of(recording, error);
+    const struct waiting *waiting = waiting_times_of(recording, error);
     g_autoptr(GPtrArray) findings = findings_new();
     if (!request->settings->quiet) {
         find_verdict(waiting, &split, findings);

@@ -181,7 +181,8 @@ GPtrArray *find_advice(struct recording *recording, const struct selection *sele
     struct advisor advisor = {.recording = recording, .selection = selection};
     if (!waiting_split(recording, selection, &advisor.split, error))
         return NULL;
-    advisor.waiting = waiting_of(recording, error);
+    if (!(advisor.waiting = waiting_of(recording, error)))
+        return NULL;
     advisor.caches = &advisor.waiting->caches;
     g_autoptr(GArray) accesses = advisor.accesses =
         g_array_new(false, false, sizeof(struct hot_access));

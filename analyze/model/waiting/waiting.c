@@ -236,6 +236,16 @@ const struct waiting *waiting_of(struct recording *recording, GError **error)
     return field ? field->state : NULL;
 }
 
+const struct waiting *waiting_times_of(struct recording *recording, GError **error)
+{
+    static struct waiting_state no_state;
+    static const struct waiting timeless = {.state = &no_state};
+    uint32_t tick_limit;
+    if (!reader_id_limit(recording->reader, "raw_tick", "id", &tick_limit, error))
+        return NULL;
+    return recording->has_timer || tick_limit > 1 ? waiting_of(recording, error) : &timeless;
+}
+
 struct split_scan {
     _Alignas(128) const struct waiting *waiting; /* Each worker has its own cache lines. */
     const struct matcher *matcher;
@@ -309,7 +319,7 @@ static bool split_selected(const struct waiting *waiting, const struct matcher *
 bool waiting_split(struct recording *recording, const struct selection *selection,
                    struct time_split *split, GError **error)
 {
-    const struct waiting *waiting = waiting_of(recording, error);
+    const struct waiting *waiting = waiting_times_of(recording, error);
     if (!waiting)
         return false;
     struct matcher matcher;

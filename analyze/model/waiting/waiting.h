@@ -106,6 +106,9 @@ struct waiting {
 /* The recording keeps it. */
 const struct waiting *waiting_of(struct recording *recording, GError **error);
 
+/* For a caller that needs only times. Without ticks it reads no sample, and has no accesses. */
+const struct waiting *waiting_times_of(struct recording *recording, GError **error);
+
 /* Of the ticks that pass the filters; `whole` if there are none. */
 bool waiting_split(struct recording *recording, const struct selection *selection,
                    struct time_split *split, GError **error);

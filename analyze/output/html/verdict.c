@@ -35,7 +35,7 @@ static json_t *describe_advice(const struct finding *finding)
 bool verdict_describe(json_t *page, struct recording *recording, const struct selection *selection,
                       const struct time_split *split, GError **error)
 {
-    const struct waiting *waiting = waiting_of(recording, error);
+    const struct waiting *waiting = waiting_times_of(recording, error);
     g_autoptr(GPtrArray) advice = waiting ? find_advice(recording, selection, error) : NULL;
     g_autoptr(GPtrArray) no_advice = findings_new();
     if (!advice || !note_no_advice(recording, selection, advice, no_advice, error))
