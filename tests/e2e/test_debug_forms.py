@@ -81,7 +81,7 @@ def test_form(form):
     if libdw_version() >= needed:
         assert hottest_names() == NAMED and "debug information" not in said
     else:
-        report = memrep("--sort=type")
+        report = memrep("--sort=type", "--dsos=app")  # A sample in the loader may have a type.
         for text in (said, report.stdout + report.stderr, memrep("--layout=node", status=1).stderr):
             assert f"needs libdw 0.{needed}" in text and "-g" not in text.split()
 
