@@ -47,21 +47,25 @@ static inline const uint64_t *interner_key(const struct interner *interner, uint
 static inline uint32_t interner_hash(const uint64_t *key, uint32_t width)
 {
     uint64_t mixed = 0;
+#pragma GCC unroll 4
     for (uint32_t word = 0; word < width; word++)
         mixed = ((mixed >> 29) ^ mixed ^ key[word]) * 0x9e3779b97f4a7c15;
     return (uint32_t)((((mixed >> 32) ^ mixed) * 0xd6e8feb86659fd93) >> 32);
 }
 
+/* Unless it is inlined first, gcc takes a function that only prefetches for one without effect. */
+#define PREFETCHING static inline __attribute__((always_inline))
+
 /* Prefetches the key's slot, so that the cache misses of a batch of look-ups overlap. */
-static inline void interner_prefetch(const struct interner *interner, const uint64_t *key,
-                                     uint32_t width)
+PREFETCHING void interner_prefetch(const struct interner *interner, const uint64_t *key,
+                                   uint32_t width)
 {
     __builtin_prefetch(&interner->slots[interner_hash(key, width) & interner->slot_mask]);
 }
 
 /* The second step: prefetches the key that the slot points to, and returns its index or 0. */
-static inline uint32_t interner_guess(const struct interner *interner, const uint64_t *key,
-                                      uint32_t width)
+PREFETCHING uint32_t interner_guess(const struct interner *interner, const uint64_t *key,
+                                    uint32_t width)
 {
     uint32_t stored = (uint32_t)interner->slots[interner_hash(key, width) & interner->slot_mask];
     uint32_t index = stored - (stored != 0);
@@ -83,6 +87,7 @@ static inline bool interner_find(const struct interner *interner, const uint64_t
         *index = (uint32_t)slot - 1;
         const uint64_t *stored = interner->keys + (size_t)*index * width;
         uint64_t difference = 0;
+#pragma GCC unroll 4
         for (uint32_t word = 0; word < width; word++)
             difference |= stored[word] ^ key[word];
         if (!difference)

@@ -5,12 +5,13 @@ import random
 import re
 import subprocess
 import threading
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import perfdata_writer as w
-from harness import MEMREC, memrec, memrep, meta, query, run, scalar
+from harness import MEMREC, memrec, memrep, meta, query, report, run, scalar
 from perfdata_writer import PerfData
 
 COLUMNS = "time_ns, cpu, pid, tid, ip, addr, period, weight, ins_lat, data_src"
@@ -436,3 +437,16 @@ def test_the_empty_pebs_samples_of_a_kvm_guest_are_pointed_out(tmp_path, last_ad
     for result in (memrec("--import", source, "-o", db), memrep("-i", db, "--sort=sym"),
                    memrep("-i", source, "--sort=sym")):
         assert ("all 3 PEBS samples lack an address" in result.stdout + result.stderr) == warns
+
+
+def test_totals_counted_on_a_second_thread_are_those_of_the_samples(tmp_path):
+    data, chance = PerfData(), random.Random(3)
+    event = data.add_event()
+    weights = [chance.randrange(1, 3000) for _ in range(30001)]
+    for weight in weights:
+        data.sample(event, ip=0x1000 + chance.randrange(5000), weight=weight, data_src=w.L1_LOAD)
+    (tmp_path / "perf.data").write_bytes(data.to_bytes())
+    by_weight = report(tmp_path / "perf.data", "--sort=local_weight")
+    assert {int(row["local_weight"]): int(row["samples"]) for row in by_weight} == Counter(weights)
+    total, = report(tmp_path / "perf.data", "--sort=mem")
+    assert int(total["samples"]) == len(weights)

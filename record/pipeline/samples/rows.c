@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "record/pipeline/samples/batch_worker.h"
 #include "schema/cost.h"
 #include "schema/data_source.h"
 #include "util/intern.h"
@@ -10,10 +11,11 @@ enum {
     KEY_WORDS = 3,
     CONTEXT_WORDS = 4,
     /* Past this many distinct keys a table starts afresh, which bounds the recorder's memory. */
-    MOST_KEYS = (1 << 19) - 64, /* Leaves room for one more batch. */
+    MOST_KEYS = (1 << 19) - 64, /* Leaves room for one more group. */
     PAGE_SHIFT = 12,
-    /* Samples are interned in batches, so that the cache misses of their look-ups overlap. */
-    MOST_PENDING = 32,
+    /* Samples are interned in groups, so that the cache misses of their look-ups overlap. */
+    GROUP = 32,
+    HANDED_BATCH = 128 * GROUP,
     MOST_COLUMNS = 32,
 };
 
@@ -59,7 +61,7 @@ struct pending {
     union site_key site;
     union latency_key latency;
     struct sample_costs costs;
-    struct sample_row row;
+    uint64_t period;
 };
 
 struct row_builder {
@@ -70,8 +72,14 @@ struct row_builder {
     struct key_table contexts;
     struct key_table data_sources;
     GHashTable *cgroups; /* From id to path. */
+    /* With DETAIL_TOTALS, another thread counts the sites and latencies of all but a small file. */
+    struct batch_worker *counter;
+    size_t groups;      /* Counted before it was started. */
+    size_t handed_room; /* How many more samples it may be given without a look at the tables. */
+    struct pending *pending; /* Its next batch, or else `group`. */
     size_t pending_count;
-    struct pending pending[MOST_PENDING];
+    struct pending group[GROUP];
+    struct sample_row details[GROUP];
 };
 
 static void key_table_init(struct key_table *table, const char *name, uint32_t width)
@@ -133,6 +141,7 @@ struct row_builder *rows_create(struct writer *writer, bool live, enum sample_de
     struct row_builder *rows = g_new0(struct row_builder, 1);
     rows->writer = writer;
     rows->detail = detail;
+    rows->pending = rows->group;
     key_table_init(&rows->sites, "raw_site", KEY_WORDS);
     key_table_init(&rows->latencies, "raw_latency", KEY_WORDS);
     key_table_init(&rows->contexts, "raw_context", CONTEXT_WORDS);
@@ -147,6 +156,7 @@ void rows_destroy(struct row_builder *rows)
 {
     if (!rows)
         return;
+    batch_worker_destroy(rows->counter);
     key_table_deinit(&rows->sites);
     key_table_deinit(&rows->latencies);
     key_table_deinit(&rows->contexts);
@@ -295,12 +305,12 @@ static void write_totals(struct row_builder *rows)
     write_changed(rows, &rows->latencies, write_latency);
 }
 
-static void count_pending(struct row_builder *rows)
+/* The tables must have room. `details` is NULL if no rows are kept. */
+static void count_group(struct row_builder *rows, const struct pending *first, size_t count,
+                        struct sample_row *details)
 {
     struct key_table *sites = &rows->sites, *latencies = &rows->latencies;
-    struct pending *first = rows->pending, *end = first + rows->pending_count;
-    if (key_table_is_full(sites) || key_table_is_full(latencies))
-        write_totals(rows);
+    const struct pending *end = first + count;
     for (const struct pending *sample = first; sample < end; sample++)
         interner_prefetch(&sites->interner, sample->site.words, KEY_WORDS);
     for (const struct pending *sample = first; sample < end && sites->totals->len; sample++)
@@ -308,17 +318,58 @@ static void count_pending(struct row_builder *rows)
             &g_array_index(sites->totals, struct key_totals,
                            interner_guess(&sites->interner, sample->site.words, KEY_WORDS)));
 
-    for (struct pending *sample = first; sample < end; sample++) {
-        uint64_t *values = sample->row.values;
-        struct key_totals *site = key_table_count(sites, sample->site.words, &values[COLUMN_SITE]);
+    for (const struct pending *sample = first; sample < end; sample++) {
+        uint64_t site_id, latency_id;
+        struct key_totals *site = key_table_count(sites, sample->site.words, &site_id);
         site->sum += sample->costs.cost;
         site->period_cost += sample->costs.period_cost;
-        key_table_count(latencies, sample->latency.words, &values[COLUMN_LATENCY])->sum +=
-            values[COLUMN_PERIOD];
-        if (rows->detail != DETAIL_TOTALS)
-            *writer_add_sample(rows->writer) = sample->row;
+        key_table_count(latencies, sample->latency.words, &latency_id)->sum += sample->period;
+        if (details) {
+            details->values[COLUMN_SITE] = site_id;
+            details->values[COLUMN_LATENCY] = latency_id;
+            details->values[COLUMN_PERIOD] = sample->period;
+            *writer_add_sample(rows->writer) = *details++;
+        }
+    }
+}
+
+static void count_pending(struct row_builder *rows)
+{
+    batch_worker_wait(rows->counter);
+    rows->handed_room = 0;
+    for (size_t at = 0; at < rows->pending_count; at += GROUP) {
+        if (key_table_is_full(&rows->sites) || key_table_is_full(&rows->latencies))
+            write_totals(rows);
+        count_group(rows, rows->pending + at, MIN(GROUP, rows->pending_count - at),
+                    rows->detail == DETAIL_TOTALS ? NULL : rows->details);
     }
     rows->pending_count = 0;
+}
+
+/* On the counter's thread. */
+static void count_batch(void *rows, void *batch)
+{
+    for (size_t at = 0; at < HANDED_BATCH; at += GROUP)
+        count_group(rows, (const struct pending *)batch + at, GROUP, NULL);
+}
+
+/* The counter cannot write a full table out, so it gets only samples that are sure to fit. */
+static void make_room(struct row_builder *rows)
+{
+    if (rows->handed_room >= HANDED_BATCH) {
+        rows->handed_room -= HANDED_BATCH;
+        rows->pending = batch_worker_swap(rows->counter, rows->pending);
+        rows->pending_count = 0;
+        return;
+    }
+    count_pending(rows);
+    uint32_t keys = MAX(rows->sites.interner.count, rows->latencies.interner.count);
+    if (rows->detail == DETAIL_TOTALS && !rows->counter && ++rows->groups * GROUP >= HANDED_BATCH) {
+        rows->counter =
+            batch_worker_create(HANDED_BATCH * sizeof(struct pending), count_batch, rows);
+        rows->pending = batch_worker_swap(rows->counter, NULL);
+    }
+    rows->handed_room = rows->counter && keys < MOST_KEYS ? MOST_KEYS - keys : 0;
 }
 
 void rows_write_totals(struct row_builder *rows)
@@ -409,15 +460,17 @@ static void describe_details(struct row_builder *rows, const struct named_sample
 void rows_add(struct row_builder *rows, const struct named_sample *sample)
 {
     const struct record *record = sample->record;
-    if (rows->pending_count == MOST_PENDING)
-        count_pending(rows);
+    if (rows->pending_count == (rows->counter ? HANDED_BATCH : GROUP))
+        make_room(rows);
     struct pending *pending = &rows->pending[rows->pending_count++];
     describe_site(sample, pending);
     describe_latency(record, pending);
-    pending->row.values[COLUMN_PERIOD] = record->sample.period;
-    pending->row.nulls = ~(1u << COLUMN_SITE | 1u << COLUMN_LATENCY | 1u << COLUMN_PERIOD);
+    pending->period = record->sample.period;
     if (rows->detail == DETAIL_ALL)
-        describe_details(rows, sample, &pending->row);
+        describe_details(rows, sample, &rows->details[rows->pending_count - 1]);
+    else if (rows->detail == DETAIL_BARE)
+        rows->details[rows->pending_count - 1].nulls =
+            ~(1u << COLUMN_SITE | 1u << COLUMN_LATENCY | 1u << COLUMN_PERIOD);
 }
 
 void rows_add_tick(struct row_builder *rows, const struct named_sample *tick,
@@ -428,6 +481,8 @@ void rows_add_tick(struct row_builder *rows, const struct named_sample *tick,
     struct pending described;
     describe_site(tick, &described);
     described.site.skipped = reason;
+    batch_worker_wait(rows->counter);
+    rows->handed_room = 0;
     if (key_table_is_full(&rows->sites))
         write_totals(rows);
     uint64_t site_id;
