@@ -1,7 +1,9 @@
 #include "analyze/findings/context_notes.h"
 
-#include "analyze/findings/notes.h"
 #include <inttypes.h>
+#include <math.h>
+
+#include "analyze/findings/notes.h"
 
 enum {
     TRACEPOINTS_IN_A_HEADER = 4,
@@ -43,6 +45,14 @@ static bool note_frequency(struct recording *recording, GPtrArray *notes, GError
     return true;
 }
 
+/* The most that thread switches may have added. Those between two of the program's cost less. */
+static double switching_percent(const struct recording *recording, double cpu_ns)
+{
+    double cost_ns = recording_meta_number(recording, "overhead_switches") *
+                     recording_meta_number(recording, "overhead_switch_ns");
+    return cpu_ns > 0 && cost_ns > 0 ? 100 * cost_ns / MAX(cpu_ns - cost_ns, cpu_ns / 3) : 0;
+}
+
 static void note_overhead(const struct recording *recording, GPtrArray *notes)
 {
     double own_ns = recording_meta_number(recording, "recorder_cpu_ns");
@@ -50,12 +60,20 @@ static void note_overhead(const struct recording *recording, GPtrArray *notes)
         return;
     GString *line =
         finding_add(notes, SEVERITY_DETAIL, "recorder overhead", "Recorder overhead: ")->statement;
+    double cpu_ns = recording_meta_number(recording, "cpu_ns");
+    double percent = recording_meta_number(recording, "overhead_percent");
+    double switching = switching_percent(recording, cpu_ns);
+    /* Measured slowdowns lie this far to each side of the estimate: see docs/figures.md. */
     if (recording_meta(recording, "overhead_percent"))
-        g_string_append_printf(line, "%.1f%% (estimated)",
-                               recording_meta_number(recording, "overhead_percent"));
+        g_string_append_printf(line, "%.0f to %.0f%% (estimated)", floor(percent / 3),
+                               MAX(ceil(2.5 * percent + switching), 1));
     else
         g_string_append(line, "N/A");
     g_string_append_printf(line, "; memrec itself used %.2f s of CPU", own_ns / 1e9);
+    if (cpu_ns > 0)
+        g_string_append_printf(line, ", and the program %.2f s", cpu_ns / 1e9);
+    if (switching > MAX(percent, 10) && !recording_meta(recording, "ticks_per_cpu"))
+        g_string_append(line, ". It switches threads often, so try memrec --ticks-per=cpu");
 }
 
 struct hit_counts {

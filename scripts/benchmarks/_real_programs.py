@@ -67,8 +67,21 @@ def sqlite(bench: Bench) -> Iterator[Worker]:
 
 
 @contextlib.contextmanager
+def redis_server(key_count: int) -> Iterator[tuple[int, Path]]:
+    """Gives its pid and its socket."""
+    with tempfile.TemporaryDirectory(prefix="memrec-redis-") as folder:
+        socket = Path(folder) / "socket"
+        with started("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", "--dir",
+                     folder, "--logfile", os.devnull) as server:
+            wait_until(socket.exists, "Redis")
+            execute("redis-cli", "-s", socket, "eval", f"""for i = 0, {key_count - 1} do
+                    redis.call('set', string.format('key:%012d', i), 'some value') end""", 0)
+            yield server.pid, socket
+
+
+@contextlib.contextmanager
 def redis(bench: Bench) -> Iterator[Worker]:
-    socket, requests = bench.folder / "redis.socket", 1_000_000
+    requests = 1_000_000
 
     def get(is_large: bool) -> int:
         # A long pipeline keeps wake-ups rare: their cost varies with the scheduler, not the data.
@@ -76,16 +89,19 @@ def redis(bench: Bench) -> Iterator[Worker]:
                 keys(is_large), "get", "key:__rand_int__")
         return requests
 
-    with started("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", "--dir",
-                 bench.folder, "--logfile", os.devnull) as server:
-        wait_until(socket.exists, "Redis")
-        execute("redis-cli", "-s", socket, "eval", f"""for i = 0, {ALL_KEYS - 1} do
-                redis.call('set', string.format('key:%012d', i), 'some value') end""", 0)
-        yield Worker(server.pid, get)
+    with redis_server(ALL_KEYS) as (pid, socket):
+        yield Worker(pid, get)
+
+
+@dataclasses.dataclass(frozen=True)
+class PostgreSQL:
+    pid: int
+    pgbench: list[Word]  # A command that lacks only its options.
+    shell: "subprocess.Popen[str]"
 
 
 @contextlib.contextmanager
-def postgresql(bench: Bench) -> Iterator[Worker]:
+def postgresql_server() -> Iterator[PostgreSQL]:
     # Debian keeps the server's programs out of the path, and they refuse to run as root.
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     programs, user = Path(found).resolve().parent, "nobody" if os.geteuid() == 0 else None
@@ -93,22 +109,30 @@ def postgresql(bench: Bench) -> Iterator[Worker]:
         if user:
             shutil.chown(folder, user)
         subprocess.run([programs / "initdb", "--no-sync", "--auth=trust", "--locale=C", "-U",
-                        "bench", folder], user=user, cwd="/", check=True, stdout=subprocess.DEVNULL)
-        address = ["-h", folder, "-p", "5432", "-U", "bench", "-d", "postgres"]
+                        "postgres", folder], user=user, cwd="/", check=True,
+                       stdout=subprocess.DEVNULL)
+        address = ["-h", folder, "-p", "5432", "-U", "postgres"]
         settings = ["listen_addresses=", "shared_buffers=400MB", "work_mem=64MB", "jit=off",
-                    "fsync=off", "autovacuum=off", "log_min_messages=panic", "port=5432"]
+                    "fsync=off", "autovacuum=off", "log_min_messages=panic", "port=5432",
+                    f"max_connections={100 + 2 * (os.cpu_count() or 1)}"]
         with started(programs / "postgres", "-D", folder, "-k", folder,
-                     *(f"--{setting}" for setting in settings), user=user):
+                     *(f"--{setting}" for setting in settings), user=user) as server:
             wait_until(lambda: not subprocess.call([programs / "pg_isready", "-q", *address]),
                        "PostgreSQL")
             with started(programs / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", *address) as shell:
-                backend = ask(shell, f"""
-                    create unlogged table t as select k, repeat('x', 40) as v
-                        from generate_series(0, {ALL_KEYS}) k;
-                    create unique index on t(k); vacuum analyze t; select pg_backend_pid();""")
-                yield Worker(backend, lambda is_large: ask(shell, f"""
-                    select count((select v from t where k = abs(hashint4(i) % {keys(is_large)})))
-                    from generate_series(1, 500000) i;"""))
+                yield PostgreSQL(server.pid, [programs / "pgbench", *address, "postgres"], shell)
+
+
+@contextlib.contextmanager
+def postgresql(bench: Bench) -> Iterator[Worker]:
+    with postgresql_server() as server:
+        backend = ask(server.shell, f"""
+            create unlogged table t as select k, repeat('x', 40) as v
+                from generate_series(0, {ALL_KEYS}) k;
+            create unique index on t(k); vacuum analyze t; select pg_backend_pid();""")
+        yield Worker(backend, lambda is_large: ask(server.shell, f"""
+            select count((select v from t where k = abs(hashint4(i) % {keys(is_large)})))
+            from generate_series(1, 500000) i;"""))
 
 
 @contextlib.contextmanager

@@ -1,11 +1,10 @@
 """The recorder's estimate of its overhead, against the CPU time that programs lose."""
-import contextlib
-import sqlite3
+import re
 import statistics
 import subprocess
 from typing import Iterator, Sequence
 
-from benchlib import Bench, Word, print_table
+from benchlib import Bench, Word, output_of, print_table
 
 CASES: list[tuple[str, list[Word], list[Word]]] = [
     ("arithmetic", ["compute"], ["--source=timer", "--no-probe", "-F", 1000]),
@@ -14,6 +13,9 @@ CASES: list[tuple[str, list[Word], list[Word]]] = [
     ("arithmetic", ["compute"], ["--source=timer", "-F", 4000]),
     ("a chase in 256 KiB", ["chase", 256], ["--source=timer", "-F", 4000]),
     ("a chase in 64 MiB", ["chase", 65536], ["--source=timer", "-F", 4000]),
+    ("copying, as dd does", ["copy"], ["--source=timer"]),
+    ("switching threads", ["switch"], ["--source=timer"]),
+    ("switching threads", ["switch"], ["--source=timer", "--ticks-per=cpu"]),
     ("page faults", ["fault"], ["-e", "page-faults"]),
 ]
 
@@ -31,12 +33,13 @@ def rows(bench: Bench) -> Iterator[Sequence[object]]:
             alone = cpu_ns(program, *work)
             slowdowns.append(100 * cpu_ns(bench.memrec, "-o", db, *options, program, *work) / alone
                              - 100)
-            with contextlib.closing(sqlite3.connect(db)) as recording:
-                estimates += recording.execute(
-                    "select value from meta where key = 'overhead_percent'").fetchone()
-        yield [name, f"`{' '.join(map(str, options))}`", f"{statistics.median(estimates):.1f}%",
-               f"{statistics.median(slowdowns):.1f}%"]
+            header = output_of(bench.memrep, "-i", db, "--stdio", "--sort=comm")
+            estimates += re.findall(r"Recorder overhead: (\d+) to (\d+)%", header)
+        least, most = (statistics.median_low(map(int, ends)) for ends in zip(*estimates))
+        measured = statistics.median(slowdowns)
+        yield [name, f"`{' '.join(map(str, options))}`", f"{least} to {most}%", f"{measured:.1f}%",
+               "yes" if least <= measured <= most else "**no**"]
 
 
 def run(bench: Bench) -> None:
-    print_table(["Work", "Options", "Estimated", "Measured"], rows(bench))
+    print_table(["Work", "Options", "Estimated", "Measured", "In the range"], rows(bench))

@@ -38,7 +38,8 @@ def test_headers(recorded):
     for view in ("--stdio", "--overview"):
         shown = memrep("-i", recorded, view).stdout
         assert f"{facts['cpu_mhz']:.0f} MHz on average ({facts['cpu_mhz_method']})" in shown
-        assert f"Recorder overhead: {facts['overhead_percent']:.1f}% (estimated)" in shown
+        least, most = re.findall(r"Recorder overhead: (\d+) to (\d+)% \(estimated\)", shown)[0]
+        assert int(least) <= facts["overhead_percent"] <= int(most)
 
 
 def test_the_overhead_follows_from_its_parts(recorded):

@@ -174,3 +174,43 @@ def test_ordinary_user_with_cpu_list_gets_the_command():
                      "spin", 100, **user)
         assert "only the command" in result.stderr
         assert set(workers(folder / "memrec.db")) == {"in_spin"}
+
+
+def test_ticks_per_cpu_keep_only_the_commands_family():
+    need_root("ticks for whole CPUs")
+    with subprocess.Popen([workload("fixed_work.c"), "serve"]) as other:
+        try:
+            memrec("--source=timer", "--ticks-per=cpu", workload("family.c"), "tree")
+        finally:
+            other.kill()
+    check_family(workers())
+    assert set(query("memrec.db", "select comm from raw_thread")) <= {
+        ("family",), ("exe",), ("after-exec",)}
+    assert query("memrec.db", "select * from skipped where reason = 'filtered'") == []
+    assert meta("memrec.db")["ticks_per_cpu"] == 1
+
+
+@pytest.mark.parametrize("option, is_per_cpu", [("auto", True), ("thread", False)])
+def test_a_process_that_switches_often_gets_ticks_per_cpu(option, is_per_cpu):
+    need_root("ticks for whole CPUs")
+    if not Path("/proc/self/schedstat").exists():
+        pytest.skip("the kernel does not count switches in /proc")
+    with subprocess.Popen([workload("fixed_work.c"), "serve"], start_new_session=True) as server:
+        try:
+            wait_until(lambda: int(Path(f"/proc/{server.pid}/schedstat").read_text().split()[2])
+                       > 10000)
+            # At so long a period one switch decides, however busy the machine is.
+            memrec("--source=timer", f"--ticks-per={option}", "--pid", server.pid,
+                   "-c", os.cpu_count() * 10**9, "true")
+        finally:
+            server.kill()
+    assert ("ticks_per_cpu" in meta("memrec.db")) == is_per_cpu
+
+
+def test_thread_switches_widen_the_overhead():
+    memrec("--source=timer", workload("fixed_work.c"), "switch")
+    facts = meta("memrec.db")
+    assert 6000 < facts["overhead_switches"] < 600000  # It makes 60,000.
+    most, = re.findall(r"overhead: \d+ to (\d+)%", run(MEMREP, "--stdio").stdout)
+    assert int(most) >= 2.5 * facts["overhead_percent"] + (
+        99 * facts["overhead_switches"] * facts["overhead_switch_ns"] / facts["cpu_ns"])

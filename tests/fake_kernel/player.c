@@ -228,7 +228,7 @@ static void list_events(const struct fake_kernel *kernel, GPtrArray *events)
     }
 }
 
-/* The recorder opens the list of CPUs once in each round, so a whole one lies between two opens. */
+/* The recorder opens the list of CPUs at most once a round, so one lies between two opens. */
 static void wait_for_a_round(void)
 {
     g_autofree char *path = g_strconcat(kernel_root(), ONLINE_CPUS, NULL);

@@ -93,6 +93,11 @@ struct process *process_table_find(struct process_table *table, uint32_t pid)
     return g_hash_table_lookup(table->processes, GUINT_TO_POINTER(pid));
 }
 
+struct process *process_table_recent(struct process_table *table)
+{
+    return table->recent ? table->recent->process : &table->kernel;
+}
+
 GList *process_table_list(struct process_table *table)
 {
     return g_hash_table_get_values(table->processes);
@@ -111,6 +116,12 @@ void process_table_visit_maps(struct process_table *table,
 static struct thread *find_thread(struct process_table *table, uint32_t tid)
 {
     return g_hash_table_lookup(table->threads, GUINT_TO_POINTER(tid));
+}
+
+bool process_table_follows(struct process_table *table, uint32_t tid)
+{
+    const struct thread *thread = tid ? find_thread(table, tid) : NULL;
+    return thread && thread->comm && !thread->exit_time;
 }
 
 /* Starts a new incarnation of `tid`, in place of any earlier one. */

@@ -54,6 +54,20 @@ uint32_t procfs_process_of(uint32_t id)
     return status_number(id, "Tgid");
 }
 
+struct scheduling procfs_scheduling(const GArray *threads)
+{
+    struct scheduling total = {0};
+    for (guint at = 0; at < threads->len; at++) {
+        g_autofree char *line = text_read_file("/proc/%u/schedstat", numbers_at(threads, at));
+        const char *last = line ? strrchr(line, ' ') : NULL;
+        if (last) {
+            total.cpu_ns += g_ascii_strtoull(line, NULL, 10);
+            total.switches += g_ascii_strtoull(last, NULL, 10);
+        }
+    }
+    return total;
+}
+
 GArray *procfs_process_trees(const GArray *roots)
 {
     g_autoptr(GArray) all = procfs_all_processes();
@@ -74,6 +88,13 @@ GArray *procfs_process_trees(const GArray *roots)
             g_array_append_val(members, g_array_index(all, uint32_t, at));
     }
     return members;
+}
+
+bool procfs_maps_file_at(uint32_t pid, uint64_t start, uint64_t end)
+{
+    g_autofree char *link =
+        g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+    return readlink(link, &(char){0}, 1) > 0;
 }
 
 bool procfs_parse_map(char *line, struct map_record *map)

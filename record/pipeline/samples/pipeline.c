@@ -311,6 +311,8 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
 {
     struct pipeline_event *event = event_by_id(pipeline, record->event);
     const struct event_spec *spec = &event->spec;
+    if (spec->ticks_for_others && !process_table_follows(pipeline->processes, record->tid))
+        return;
     struct thread *thread = process_table_thread(pipeline->processes, record->pid, record->tid);
     bool is_tick = source_abilities[spec->traits.source].ticks;
 
@@ -360,6 +362,11 @@ static void push_other(struct pipeline *pipeline, const struct record *record)
     struct process *process = process_table_apply(pipeline->processes, record);
     names_observe(pipeline->names, record, process);
     TELL_REFINERS(pipeline, observe, record, process)
+}
+
+void pipeline_expect(struct pipeline *pipeline, enum cpu_mode mode, uint64_t ip)
+{
+    names_expect_code(pipeline->names, process_table_recent(pipeline->processes), mode, ip);
 }
 
 void pipeline_push(struct pipeline *pipeline, struct record *record)

@@ -35,6 +35,8 @@ struct event_spec {
     struct tracepoint tracepoint;
     /* Its ticks all go to raw_tick, under event 0. It is in no list of events and in no total. */
     bool is_side_ticks;
+    /* It ticks in any thread. Ticks of threads that no record has told of are not even counted. */
+    bool ticks_for_others;
     /* Its samples go to raw_fault. It too is in no list and in no total. */
     enum fault_edge fault_edge;
     bool
@@ -122,6 +124,9 @@ uint32_t pipeline_thread_id(struct pipeline *pipeline, struct thread *thread);
 /* The allocation around an address, at a time that is not before the last record's. */
 struct object pipeline_find_object(struct pipeline *pipeline, uint32_t pid, uint64_t address,
                                    uint64_t time);
+
+/* A hint, as for names_expect_code. */
+void pipeline_expect(struct pipeline *pipeline, enum cpu_mode mode, uint64_t ip);
 
 /* May change the record. */
 void pipeline_push(struct pipeline *pipeline, struct record *record);

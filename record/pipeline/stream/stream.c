@@ -178,16 +178,12 @@ static const char **text_of(struct record *record)
     }
 }
 
-static bool release_one(struct stream *stream, uint64_t limit)
+static void deliver_item(struct stream *stream, struct queue_item *item)
 {
-    struct queue_item *item = queue_take(&stream->queue, limit);
-    if (!item)
-        return false;
     if (item->tag == TAG_DECODED)
         deliver(stream, (struct record *)item->bytes);
     else
         deliver_bytes(stream, item->tag, item->bytes, item->size);
-    return true;
 }
 
 static bool has_time(uint64_t time)
@@ -198,7 +194,7 @@ static bool has_time(uint64_t time)
 static void *enqueue(struct stream *stream, uint64_t time, uint32_t tag, size_t size)
 {
     while (stream->queue.bytes_held > QUEUE_LIMIT)
-        release_one(stream, UINT64_MAX);
+        deliver_item(stream, queue_take(&stream->queue, UINT64_MAX));
     stream->last_time = time;
     stream->newest_time = MAX(stream->newest_time, time);
     return queue_add(&stream->queue, time, tag, size);
@@ -326,10 +322,34 @@ uint64_t stream_last_time(const struct stream *stream)
     return stream->last_time;
 }
 
+static void announce(struct stream *stream, const struct queue_item *item)
+{
+    if (item->tag == TAG_DECODED)
+        return;
+    struct cursor bytes = cursor_over(item->bytes, item->size, stream->swapped);
+    struct perf_event_header header = decode_header(&bytes);
+    uint64_t fields = layout_at(stream, item->tag)->attr.sample_type;
+    if (header.type != PERF_RECORD_SAMPLE || !(fields & PERF_SAMPLE_IP))
+        return;
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        cursor_u64(&bytes);
+    pipeline_expect(stream->pipeline, header.misc & PERF_RECORD_MISC_CPUMODE_MASK,
+                    cursor_u64(&bytes));
+}
+
+/* Items are taken a little before their turn, which they can be since delivering adds none. */
 void stream_release_until(struct stream *stream, uint64_t limit)
 {
-    while (release_one(stream, limit))
-        continue;
+    struct queue_item *ahead[EXPECTED_SAMPLES];
+    size_t taken = 0, delivered = 0;
+    for (struct queue_item *item; (item = queue_take(&stream->queue, limit));) {
+        announce(stream, item);
+        ahead[taken++ % EXPECTED_SAMPLES] = item;
+        if (taken - delivered == EXPECTED_SAMPLES)
+            deliver_item(stream, ahead[delivered++ % EXPECTED_SAMPLES]);
+    }
+    while (delivered < taken)
+        deliver_item(stream, ahead[delivered++ % EXPECTED_SAMPLES]);
 }
 
 void stream_end_round(struct stream *stream)

@@ -15,6 +15,7 @@ enum {
     PERIODS = 9,
     MOST_PERIODS = 40,
     FAULTS = 101,
+    SWITCHES = 21,
     RING_PAGES = 1 + 32, /* Room for a sample with the largest stack. */
 };
 
@@ -80,6 +81,24 @@ double measure_interrupt_cost(const struct perf_event_attr *like)
     }
     close_own(&event);
     return count ? median_of(gaps, count) : NAN;
+}
+
+/* The kernel does the same work when it takes a thread off a CPU and puts it on again. */
+double measure_switch_cost(bool has_clock)
+{
+    struct own_event event;
+    if (!open_own(&event, (struct perf_event_attr){.sample_type = USUAL_FIELDS},
+                  has_clock ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY, PERIOD_NS))
+        return NAN;
+    double times[SWITCHES];
+    for (int at = 0; at < SWITCHES; at++) {
+        uint64_t start = clock_ns(CLOCK_MONOTONIC);
+        kernel_perf_ioctl(event.fd, PERF_EVENT_IOC_DISABLE, 0);
+        kernel_perf_ioctl(event.fd, PERF_EVENT_IOC_ENABLE, 0);
+        times[at] = (double)(clock_ns(CLOCK_MONOTONIC) - start);
+    }
+    close_own(&event);
+    return median_of(times, SWITCHES);
 }
 
 static double time_faults(volatile char *page)

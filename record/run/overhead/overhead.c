@@ -2,7 +2,10 @@
 
 #include <math.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
+#include <sys/time.h>
 
+#include "record/base/process/procfs.h"
 #include "record/run/overhead/costs.h"
 #include "util/clock.h"
 
@@ -19,13 +22,17 @@ static const char SET_PERCENT[] =
 struct overhead_meter {
     struct companion companion;
     const struct descriptors *descriptors;
+    const struct target *target;
     struct pipeline *pipeline;
     struct perf_event_attr timer; /* Zero if there is none. */
     bool has_interrupts;
     bool has_records;
+    bool has_thread_clocks;
+    double switches_per_ns; /* Of the target's CPU time. */
     GThread *thread;
-    double interrupt_ns; /* These two are the thread's until `is_measured`. */
+    double interrupt_ns; /* These three are the thread's until `is_measured`. */
     double record_ns;
+    double switch_ns;
     atomic_bool is_measured;
     int64_t start_us;
     int64_t next_update_us;
@@ -38,12 +45,18 @@ static bool interrupts(const struct perf_event_attr *attr)
     return attr->type != PERF_TYPE_TRACEPOINT;
 }
 
+static bool counts_switches(const struct overhead_meter *meter)
+{
+    return meter->timer.size && !target_scope(meter->target).cpu_wide;
+}
+
 static void *measure(void *pointer)
 {
     struct overhead_meter *meter = pointer;
     const struct perf_event_attr *timer = meter->timer.size ? &meter->timer : NULL;
     meter->interrupt_ns = meter->has_interrupts ? measure_interrupt_cost(timer) : 0;
     meter->record_ns = meter->has_records ? measure_record_cost() : 0;
+    meter->switch_ns = counts_switches(meter) ? measure_switch_cost(meter->has_thread_clocks) : 0;
     meter->is_measured = true;
     return NULL;
 }
@@ -94,12 +107,32 @@ static void set_real(struct writer *writer, const char *key, double value)
                     isfinite(value) ? sql_real(round(value * 100) / 100) : sql_text(NULL));
 }
 
-static void update(const struct overhead_meter *meter)
+/* From the threads that are alive or, once a command has ended, from all that it waited for. */
+static void note_switch_rate(struct overhead_meter *meter)
 {
+    g_autoptr(GArray) threads = target_living_threads(meter->target);
+    struct scheduling seen = procfs_scheduling(threads);
+    struct rusage ended;
+    if (!seen.cpu_ns && meter->target->kind == TARGET_COMMAND &&
+        !getrusage(RUSAGE_CHILDREN, &ended)) {
+        struct timeval total;
+        timeradd(&ended.ru_utime, &ended.ru_stime, &total);
+        seen = (struct scheduling){ended.ru_nvcsw + ended.ru_nivcsw,
+                                   (total.tv_sec * G_USEC_PER_SEC + total.tv_usec) * 1000};
+    }
+    if (seen.cpu_ns)
+        meter->switches_per_ns = (double)seen.switches / (double)seen.cpu_ns;
+}
+
+static void update(struct overhead_meter *meter)
+{
+    if (counts_switches(meter))
+        note_switch_rate(meter);
     struct writer *writer = pipeline_writer(meter->pipeline);
     struct sample_counts counted = count_samples(meter);
     /* Ticks leave out the time for which whole CPUs were idle. */
     double busy_ns = (double)(counted.ticked_ns ?: time_on_cpus(meter->descriptors));
+    double switches = round(meter->switches_per_ns * busy_ns);
     double cost_ns = (double)counted.interrupts * meter->interrupt_ns +
                      (double)counted.records * meter->record_ns + (double)counted.own_ns;
     bool is_known = isfinite(cost_ns) && meter->descriptors->plan->source != SOURCE_SPE;
@@ -110,6 +143,8 @@ static void update(const struct overhead_meter *meter)
     writer_set_meta(writer, "overhead_records", sql_int(counted.records));
     set_real(writer, "overhead_interrupt_ns", counted.interrupts ? meter->interrupt_ns : NAN);
     set_real(writer, "overhead_record_ns", counted.records ? meter->record_ns : NAN);
+    writer_set_meta(writer, "overhead_switches", sql_int_if(counts_switches(meter), switches));
+    set_real(writer, "overhead_switch_ns", counts_switches(meter) ? meter->switch_ns : NAN);
     writer_set_meta(writer, "recorder_cpu_ns", sql_int(clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
 }
 
@@ -155,12 +190,15 @@ static void destroy(struct companion *self)
     g_free(self);
 }
 
-struct companion *overhead_meter_create(const struct descriptors *descriptors)
+struct companion *overhead_meter_create(const struct descriptors *descriptors,
+                                        const struct target *target)
 {
     struct overhead_meter *meter = g_new0(struct overhead_meter, 1);
     meter->companion = (struct companion){
         .started = started, .before_round = before_round, .finished = finished, .destroy = destroy};
     meter->descriptors = descriptors;
+    meter->target = target;
+    meter->has_thread_clocks = !plan_ticks_for_others(descriptors->plan);
     for (guint at = 0; at < descriptors->plan->events->len; at++) {
         const struct planned_event *event = plan_event(descriptors->plan, at);
         if (event->spec.traits.source == SOURCE_TIMER)

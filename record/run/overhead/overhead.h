@@ -7,4 +7,5 @@
 #include "record/sources/plan/companion.h"
 #include "record/sources/rings/descriptors.h"
 
-struct companion *overhead_meter_create(const struct descriptors *descriptors);
+struct companion *overhead_meter_create(const struct descriptors *descriptors,
+                                        const struct target *target);

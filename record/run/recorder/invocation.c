@@ -31,6 +31,8 @@ void invocation_describe(struct writer *writer, const struct recorder_settings *
     writer_set_meta(writer, "only_mode", sql_text(plan_only_mode(sampler->plan)));
     if (launcher_rank() >= 0)
         writer_set_meta(writer, "rank", sql_int((uint64_t)launcher_rank()));
+    if (plan_ticks_for_others(sampler->plan))
+        writer_set_meta(writer, "ticks_per_cpu", sql_int(1));
     if (sampler->loses_command)
         writer_set_meta(writer, "setuid_unsampled", sql_int(1));
     writer_set_meta(writer, "phys_data", sql_int(settings->sampling.phys_data));

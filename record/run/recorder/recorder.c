@@ -31,6 +31,7 @@
 
 enum {
     COMMIT_INTERVAL_US = 250000,
+    LONGEST_CPU_CHECK_INTERVAL_US = 250000,
 };
 
 struct recorder {
@@ -48,7 +49,9 @@ struct recorder {
     struct feed *feed;
     struct control *control;
     GThread *kernel_list; /* Until the pipeline takes it. */
+    int64_t start_us;
     int64_t next_commit_us;
+    int64_t next_cpu_check_us;
     uint64_t last_round_ns;
 };
 
@@ -72,6 +75,8 @@ static struct companion *create_probe(struct recorder *recorder)
     struct probe_settings probe = {.disabled = settings->no_probe,
                                    .times_loads = settings->sampling.ops & OP_LOAD,
                                    .user_only = settings->sampling.user_only,
+                                   .ticks_for_others =
+                                       plan_ticks_for_others(recorder->sampler.plan),
                                    .quiet = settings->quiet};
     return probe_create(&probe, &recorder->timer);
 }
@@ -117,7 +122,7 @@ static void add_companions(struct recorder *recorder)
     add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
     /* Its estimate is of a whole run. */
     if (!recorder->sampler.ptracer && !switch_request_is_given(&recorder->settings->switching))
-        add_companion(recorder, overhead_meter_create(descriptors));
+        add_companion(recorder, overhead_meter_create(descriptors, &recorder->sampler.target));
     add_companion(recorder, cache_meter_create(recorder->sampler.target.online_cpus));
     add_companion(recorder, cpu_time_meter_create(descriptors, &recorder->sampler.rings,
                                                   &recorder->sampler.target));
@@ -251,6 +256,17 @@ static bool handle_round(struct recorder *recorder, bool *idle, GError **error)
     }
 }
 
+/* Reading the list of CPUs costs more than the rest of a quiet round, so it becomes rarer. */
+static bool is_cpu_check_due(struct recorder *recorder)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us < recorder->next_cpu_check_us)
+        return false;
+    recorder->next_cpu_check_us =
+        now_us + MIN((now_us - recorder->start_us) / 20, LONGEST_CPU_CHECK_INTERVAL_US);
+    return true;
+}
+
 static void follow_new_cpus(struct recorder *recorder)
 {
     struct sampler *sampler = &recorder->sampler;
@@ -309,7 +325,7 @@ static bool run(struct recorder *recorder, GError **error)
         if (idle)
             poll(watched, G_N_ELEMENTS(watched), -1);
         handled = handle_round(recorder, &idle, error);
-        if (!idle && !recorder->sampler.ptracer)
+        if (!idle && !recorder->sampler.ptracer && is_cpu_check_due(recorder))
             follow_new_cpus(recorder);
         if (!recorder->settings->command)
             progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
@@ -359,7 +375,8 @@ bool record_live(const struct recorder_settings *settings, struct child *child,
                                 .child = child,
                                 .signals = signals,
                                 .output = output,
-                                .companions = companions};
+                                .companions = companions,
+                                .start_us = g_get_monotonic_time()};
     add_companion(&recorder, viewer);
     bool recorded = start_sampling(&recorder, error) && start_writing(&recorder, error) &&
                     run(&recorder, error) && finish_sampling(&recorder, error);

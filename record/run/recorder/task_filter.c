@@ -1,22 +1,27 @@
 #include "record/run/recorder/task_filter.h"
 
+#include "util/container.h"
+
 struct task_filter {
     struct companion companion;
     struct refiner refiner;
+    struct process_table *processes;
 };
 
 /* The tracking event still follows the target alone, so only its threads have names. */
-static bool is_followed(struct refiner *self G_GNUC_UNUSED,
-                        const struct record *record G_GNUC_UNUSED, const struct thread *thread)
+static bool is_followed(struct refiner *self, const struct record *record G_GNUC_UNUSED,
+                        const struct thread *thread)
 {
-    bool is_idle = !thread->tid;
-    return thread->comm && !thread->exit_time && !is_idle;
+    return process_table_follows(CONTAINER_OF(self, struct task_filter, refiner)->processes,
+                                 thread->tid);
 }
 
 static void started(struct companion *self, struct pipeline *pipeline,
                     struct stream *stream G_GNUC_UNUSED)
 {
-    pipeline_add_refiner(pipeline, &((struct task_filter *)self)->refiner);
+    struct task_filter *filter = (struct task_filter *)self;
+    filter->processes = pipeline_processes(pipeline);
+    pipeline_add_refiner(pipeline, &filter->refiner);
 }
 
 static void destroy(struct companion *self)

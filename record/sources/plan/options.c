@@ -35,6 +35,16 @@ static bool set_source(void *field, const char *value, GError **error)
     return choice >= 0;
 }
 
+static bool set_clock(void *field, const char *value, GError **error)
+{
+    static const char *const names[] = {
+        [CLOCK_PER_AUTO] = "auto", [CLOCK_PER_THREAD] = "thread", [CLOCK_PER_CPU] = "cpu", NULL};
+    int choice = option_choose(value, names, error);
+    if (choice >= 0)
+        *(enum clock_choice *)field = choice;
+    return choice >= 0;
+}
+
 /* A positive number, or the one word that stands for `meaning`. */
 static bool set_number_or(const char *word, uint64_t meaning, void *field, const char *value,
                           GError **error)
@@ -70,6 +80,8 @@ const struct option_spec sampling_options[] = {
      "load, store, or load,store (the default)"},
     {"source", 0, "NAME", set_source, FIELD(source),
      "hardware, timer, ptrace, or auto (the default):\nthe first of them that can be had"},
+    {"ticks-per", 0, "WHAT", set_clock, FIELD(clock),
+     "thread, cpu, or auto (the default): cpu slows a\nserver less, and needs root"},
     {"freq", 'F', "HZ", set_frequency, FIELD(frequency), "samples a second on each CPU, or max"},
     {"count", 'c', "N", option_set_positive, FIELD(period),
      "sample every Nth event (timer: nanosecond)"},

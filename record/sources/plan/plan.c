@@ -18,6 +18,14 @@ bool plan_uses_aux(const struct plan *plan)
     return false;
 }
 
+bool plan_ticks_for_others(const struct plan *plan)
+{
+    for (guint at = 0; at < plan->events->len; at++)
+        if (plan_event(plan, at)->spec.ticks_for_others)
+            return true;
+    return false;
+}
+
 bool plan_has_side_ticks(const struct plan *plan)
 {
     for (guint at = 0; at < plan->events->len; at++)

@@ -16,11 +16,19 @@ enum source_choice {
     CHOOSE_PTRACE,
 };
 
+/* What the timer's clock runs with. */
+enum clock_choice {
+    CLOCK_PER_AUTO,
+    CLOCK_PER_THREAD,
+    CLOCK_PER_CPU,
+};
+
 #define FREQUENCY_MAX UINT64_MAX
 
 /* The options that say what to sample. */
 struct sampling_request {
     enum source_choice source;
+    enum clock_choice clock;
     unsigned ops;       /* A mask of enum access_op. */
     uint64_t frequency; /* 0 for the default; FREQUENCY_MAX for the most that the kernel allows. */
     uint64_t period;    /* 0 unless -c is given. */
@@ -55,6 +63,7 @@ struct sampling_scope {
     bool cpu_wide;      /* Every task on those CPUs, or in a cgroup. */
     unsigned cpu_limit; /* How many of them the target can keep busy; 0 for all. */
     unsigned tasks;     /* Otherwise, how many threads get descriptors of their own. */
+    double switch_rate; /* How often a second they were found to be put on a CPU; 0 if unknown. */
 };
 
 enum event_role {
@@ -110,6 +119,7 @@ static inline const struct planned_event *plan_event(const struct plan *plan, gu
 bool plan_has_event(const struct plan *plan, const char *name);
 bool plan_uses_aux(const struct plan *plan);
 bool plan_has_side_ticks(const struct plan *plan);
+bool plan_ticks_for_others(const struct plan *plan); /* See struct event_spec. */
 
 /* Removes the events that sample page faults. Returns whether there were any. */
 bool plan_give_up_faults(struct plan *plan);

@@ -145,13 +145,17 @@ static bool publish_block(struct lifting_search *walk, uint64_t address)
     return true;
 }
 
-void published_code_add(struct published_code *code, uint64_t layout, uint64_t address,
+bool published_code_add(struct published_code *code, uint64_t layout, uint64_t address,
                         unsigned most_blocks, code_reader *read, void *context)
 {
     struct lifting_search walk = {code, layout, read, context, {address}, 1};
     unsigned published = 0;
+    bool is_new = false;
     for (unsigned at = 0; at < walk.pending_count && published < most_blocks; at++) {
-        if (!is_published(&walk, walk.pending[at]))
-            published += publish_block(&walk, walk.pending[at]);
+        if (is_published(&walk, walk.pending[at]))
+            continue;
+        is_new |= at == 0;
+        published += publish_block(&walk, walk.pending[at]);
     }
+    return is_new;
 }

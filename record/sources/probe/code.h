@@ -16,6 +16,7 @@ struct published_code {
     uint32_t serial; /* Of the last block. */
 };
 
-/* Lifts what is at `address` and what may follow it, nearest first. */
-void published_code_add(struct published_code *code, uint64_t layout, uint64_t address,
+/* Lifts what is at `address` and what may follow it, nearest first. False if the first was there.
+ */
+bool published_code_add(struct published_code *code, uint64_t layout, uint64_t address,
                         unsigned most_blocks, code_reader *read, void *context);

@@ -8,6 +8,7 @@ struct probe_settings {
     bool disabled;
     bool times_loads; /* Otherwise it only reads the kernel's code for the timer. */
     bool user_only;
+    bool ticks_for_others; /* See struct event_spec. */
     bool quiet;
 };
 

@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/uio.h>
 
@@ -12,13 +13,28 @@
 
 enum {
     SHORTEST_SLEEP_US = 1000,
-    LONGEST_SLEEP_US = 8000,
+    LONGEST_SLEEP_US = 24000,
     SLEEP_PER_WORK = 3, /* So that the thread takes at most a quarter of a CPU. */
     REQUESTS_PER_TURN = 64,
     /* Each gap in the code costs a tick its run-ahead, but most paths are never taken. */
     BLOCKS_PER_REQUEST = 64,
     BLOCKS_PER_TURN = 512, /* So that a crowd of new processes does not hold up the others. */
+    /*
+     * The thread's work gets a start, and then a hundredth of the time that ticks stand for at the
+     * default rate. Short processes, as in a build, would otherwise keep it lifting for ever.
+     */
+    MOST_CREDIT_US = 500000,
+    CREDIT_PER_TICK_US = 10,
     PAGE_BYTES = 4096,
+    KEPT_PAGES = 16,
+    MOST_PIDS = 1 << 22, /* The kernel's PID_MAX_LIMIT. */
+};
+
+struct kept_page {
+    uint64_t request_number; /* It is good for that request alone. */
+    uint64_t start;
+    bool is_readable;
+    uint8_t bytes[PAGE_BYTES];
 };
 
 struct probe_service {
@@ -28,6 +44,10 @@ struct probe_service {
     struct probe_request requests[REQUESTS_PER_TURN];
     unsigned request_count;
     const struct probe_request *request; /* The one being answered. */
+    uint64_t request_number;             /* From 1. */
+    struct kept_page pages[KEPT_PAGES];
+    atomic_bool *selected; /* By pid; NULL if all are. */
+    atomic_uint ticks;     /* That have earned no credit yet. */
     int was_refused;
     GThread *thread;
 
@@ -38,18 +58,30 @@ struct probe_service {
     GQueue reports;
 };
 
+static bool has_selected(const struct probe_service *service, uint32_t pid)
+{
+    return !service->selected || (pid < MOST_PIDS && service->selected[pid]);
+}
+
 /* What is not answered now will be asked again. */
 static int keep_request(void *context, void *message, size_t size G_GNUC_UNUSED)
 {
     struct probe_service *service = context;
+    const struct probe_request *request = message;
+    if (request->need == NEED_SPACE && !has_selected(service, request->key.pid))
+        return 0;
+    service->ticks += request->need == NEED_SPACE; /* Such a tick sends no report. */
     if (service->request_count < REQUESTS_PER_TURN)
-        service->requests[service->request_count++] = *(struct probe_request *)message;
+        service->requests[service->request_count++] = *request;
     return 0;
 }
 
 static int keep_report(void *context, void *message, size_t size)
 {
     struct probe_service *service = context;
+    if (!has_selected(service, ((const struct probe_report *)message)->pid))
+        return 0;
+    service->ticks++;
     if (service->reports.length < SERVICE_MOST_REPORTS)
         g_queue_push_tail(&service->reports, g_memdup2(message, size));
     return 0;
@@ -62,20 +94,37 @@ static void note_refusal(struct probe_service *service)
 }
 
 /* Unlike /proc/PID/mem, process_vm_readv cannot reach a device's memory. */
+static bool read_page(struct probe_service *service, uint64_t address, uint8_t *bytes)
+{
+    if (address >= PROBE_KERNEL_TEXT_START)
+        return program_read_kernel_text(service->program, address, bytes, PAGE_BYTES);
+    struct iovec local = {bytes, PAGE_BYTES}, remote = {(void *)address, PAGE_BYTES};
+    ssize_t got = process_vm_readv(service->request->tid, &local, 1, &remote, 1, 0);
+    if (got < 0)
+        note_refusal(service);
+    return got == PAGE_BYTES;
+}
+
+/* One request reads a few pages hundreds of times. */
 static size_t read_code(void *context, uint64_t address, void *buffer, size_t size)
 {
     struct probe_service *service = context;
-    size_t first = MIN(size, PAGE_BYTES - address % PAGE_BYTES);
-    if (address >= PROBE_KERNEL_TEXT_START)
-        return program_read_kernel_text(service->program, address, buffer, size)    ? size
-               : program_read_kernel_text(service->program, address, buffer, first) ? first
-                                                                                    : 0;
-    struct iovec local = {buffer, size};
-    struct iovec remote[] = {{(void *)address, first}, {(void *)(address + first), size - first}};
-    ssize_t got = process_vm_readv(service->request->tid, &local, 1, remote, 2, 0);
-    if (got < 0)
-        note_refusal(service);
-    return MAX(got, 0);
+    size_t done = 0;
+    while (done < size) {
+        uint64_t within = (address + done) % PAGE_BYTES, start = address + done - within;
+        struct kept_page *page = &service->pages[probe_hash(start) % KEPT_PAGES];
+        if (page->request_number != service->request_number || page->start != start) {
+            page->request_number = service->request_number;
+            page->start = start;
+            page->is_readable = read_page(service, start, page->bytes);
+        }
+        if (!page->is_readable)
+            break;
+        size_t part = MIN(size - done, PAGE_BYTES - within);
+        memcpy((uint8_t *)buffer + done, page->bytes + within, part);
+        done += part;
+    }
+    return done;
 }
 
 /* The maps are read after the request, so they hold for as long as its generation stands. */
@@ -98,31 +147,46 @@ static void approve_space(struct probe_service *service, const struct probe_requ
     __atomic_store_n(&space->approved, generation + 1, __ATOMIC_RELEASE);
 }
 
-static void answer_requests(struct probe_service *service)
+/*
+ * Returns whether ticks are going to waste for want of answers: a process cannot be read yet, or
+ * code was asked for twice. A large program asks for its rarer paths for as long as it runs, and
+ * waking for each of them would cost more than lifting it.
+ */
+static bool answer_requests(struct probe_service *service, bool has_credit)
 {
     service->request_count = 0;
     ring_buffer__consume(service->request_ring);
+    if (!has_credit)
+        return false;
+    bool is_urgent = service->request_count == REQUESTS_PER_TURN;
     for (unsigned i = 0; i < service->request_count; i++) {
         const struct probe_request *request = service->request = &service->requests[i];
-        if (request->need == NEED_SPACE)
+        service->request_number++;
+        unsigned most_blocks = MIN(BLOCKS_PER_REQUEST, BLOCKS_PER_TURN / service->request_count);
+        if (request->need == NEED_SPACE) {
             approve_space(service, request);
-        else
-            published_code_add(&service->code, request->layout, request->address,
-                               MIN(BLOCKS_PER_REQUEST, BLOCKS_PER_TURN / service->request_count),
-                               read_code, service);
+            is_urgent = true;
+        } else if (!published_code_add(&service->code, request->layout, request->address,
+                                       most_blocks, read_code, service)) {
+            is_urgent = true;
+        }
     }
+    return is_urgent;
 }
 
 static void *serve(void *context)
 {
     struct probe_service *service = context;
-    int64_t sleep_us = SHORTEST_SLEEP_US;
+    int64_t sleep_us = SHORTEST_SLEEP_US, credit_us = MOST_CREDIT_US;
     for (bool stops = false; !stops;) {
         uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        answer_requests(service);
+        bool is_urgent = answer_requests(service, credit_us > 0);
         int64_t work_us = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) / 1000;
-        sleep_us = service->request_count ? MAX(SHORTEST_SLEEP_US, work_us * SLEEP_PER_WORK)
-                                          : MIN(sleep_us + sleep_us / 8, LONGEST_SLEEP_US);
+        int64_t earned_us = (int64_t)atomic_exchange(&service->ticks, 0) * CREDIT_PER_TICK_US;
+        credit_us = MIN(credit_us + earned_us - work_us, MOST_CREDIT_US);
+        sleep_us = is_urgent && credit_us > 0 ? SHORTEST_SLEEP_US
+                                              : MIN(sleep_us + sleep_us / 8, LONGEST_SLEEP_US);
+        sleep_us = MAX(sleep_us, work_us * SLEEP_PER_WORK);
         g_mutex_lock(&service->lock);
         ring_buffer__consume(service->report_ring);
         if (!service->stops)
@@ -134,10 +198,12 @@ static void *serve(void *context)
     return NULL;
 }
 
-struct probe_service *service_start(struct probe_program *program, GError **error)
+struct probe_service *service_start(struct probe_program *program, bool is_selective,
+                                    GError **error)
 {
     struct probe_service *service = g_new0(struct probe_service, 1);
     service->program = program;
+    service->selected = is_selective ? g_new0(atomic_bool, MOST_PIDS) : NULL;
     service->code = (struct published_code){program->blocks, program->buckets,
                                             &program->globals->code_epoch, 0};
     g_mutex_init(&service->lock);
@@ -167,7 +233,14 @@ void service_destroy(struct probe_service *service)
     g_queue_clear_full(&service->reports, g_free);
     g_cond_clear(&service->stopping);
     g_mutex_clear(&service->lock);
+    g_free(service->selected);
     g_free(service);
+}
+
+void service_select(struct probe_service *service, uint32_t pid, bool is_selected)
+{
+    if (service && service->selected && pid < MOST_PIDS)
+        service->selected[pid] = is_selected;
 }
 
 void service_take_reports(struct probe_service *service, GQueue *reports)

@@ -87,6 +87,9 @@ static void observe(struct refiner *self, const struct record *record,
 {
     struct weights *weights = of_refiner(self);
     bool is_map = record->kind == RECORD_MAP;
+    if (record->pid == record->tid &&
+        (record->kind == RECORD_FORK || record->kind == RECORD_COMM || record->kind == RECORD_EXIT))
+        service_select(weights->service, record->pid, record->kind != RECORD_EXIT);
     /* Allocators map data all the time. Whether an address's mapping changed is asked later. */
     if (is_map && record->mode != MODE_KERNEL && !(record->map.protection & PROT_EXEC))
         return;
@@ -221,6 +224,9 @@ static void started(struct companion *self, struct pipeline *pipeline,
         return;
     }
     pipeline_add_refiner(pipeline, &weights->refiner);
+    g_autoptr(GList) running = process_table_list(pipeline_processes(pipeline));
+    for (const GList *link = running; link; link = link->next)
+        service_select(weights->service, ((const struct process *)link->data)->pid, true);
     set_meta(weights, "clock_resolution_ns", sql_int(calibration->resolution_ns));
     set_meta(weights, "window_instructions", sql_int(calibration->window));
     set_meta(weights, "l1_latency_cycles", sql_int(calibration->l1_cycles));
@@ -287,7 +293,7 @@ static bool start_timing(struct weights *weights, GError **error)
     if (!weights->settings.user_only)
         program_follow_system_calls(weights->program);
     weights->executions = executions_create(&weights->calibration);
-    weights->service = service_start(weights->program, error);
+    weights->service = service_start(weights->program, weights->settings.ticks_for_others, error);
     return weights->service;
 }
 

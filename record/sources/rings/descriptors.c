@@ -51,7 +51,9 @@ static int open_event(const struct opening *opening, const struct planned_event 
         waits_for_switch(opening->descriptors->plan, event) || opening->occasion != OPEN_AT_START;
     tid = follows_no_task(event) ? -1 : tid;
     /* No exec can enable an event that follows no task, so it starts at once. */
-    attr.disabled = !event->in_group && (waits || !follows_no_task(event));
+    bool starts_later = event->phase == PHASE_LATE ||
+                        (event->spec.ticks_for_others && target->kind != TARGET_COMMAND);
+    attr.disabled = !event->in_group && (waits || starts_later || !follows_no_task(event));
     attr.inherit = tid != -1;
     attr.enable_on_exec = target->kind == TARGET_COMMAND && attr.disabled && !waits &&
                           event->phase != PHASE_LATE && !event->is_spare;

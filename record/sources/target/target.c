@@ -15,6 +15,11 @@
 #include "util/numbers.h"
 #include "util/text.h"
 
+enum {
+    SWITCHES_WORTH_WATCHING = 5000,
+    WATCH_US = 100000,
+};
+
 #define FIELD(name) offsetof(struct target_request, name)
 
 const struct option_spec target_options[] = {
@@ -95,6 +100,19 @@ static bool open_cgroup(struct target *target, const char *name, GError **error)
                      g_strerror(errno));
 }
 
+/* Only threads that have switched often before are worth the wait. */
+static double measure_switch_rate(const GArray *threads)
+{
+    int64_t began_us = g_get_monotonic_time();
+    uint64_t before = procfs_scheduling(threads).switches;
+    if (before < SWITCHES_WORTH_WATCHING)
+        return 0;
+    g_usleep(WATCH_US);
+    double seconds = (double)(g_get_monotonic_time() - began_us) / G_USEC_PER_SEC;
+    uint64_t after = procfs_scheduling(threads).switches;
+    return after > before ? (double)(after - before) / seconds : 0;
+}
+
 static bool find_processes(struct target *target, const GArray *pids, GError **error)
 {
     target->kind = TARGET_PROCESSES;
@@ -107,6 +125,7 @@ static bool find_processes(struct target *target, const GArray *pids, GError **e
     }
     numbers_sort_unique(target->roots);
     target_refresh(target);
+    target->switch_rate = measure_switch_rate(target->threads);
     return true;
 }
 
@@ -147,6 +166,7 @@ struct sampling_scope target_scope(const struct target *target)
         .cpu_wide = target->kind == TARGET_CGROUP || target->kind == TARGET_CPUS,
         .cpu_limit = target->kind == TARGET_COMMAND ? cpu_limit_of_command(target->cpus->len) : 0,
         .tasks = target->threads->len,
+        .switch_rate = target->switch_rate,
     };
 }
 

@@ -33,6 +33,7 @@ struct target {
     GArray *cpus;        /* Samples are taken on these. */
     GArray *roots;       /* TARGET_PROCESSES: the processes that the user named. */
     GArray *threads;     /* Those that get descriptors; empty where whole CPUs do. */
+    double switch_rate;  /* See struct sampling_scope. */
     int cgroup_fd;
 };
 

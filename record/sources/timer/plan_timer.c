@@ -13,6 +13,7 @@ enum {
     LATE_FREQUENCY = 1000,
     /* Beyond this many threads times CPUs, a second event is not worth its descriptors. */
     MOST_PLACES_FOR_TWO_PHASES = 512,
+    SWITCHES_PER_TICK = 2, /* About as dear. */
     /* A prime, so that it does not fall into step with the scheduler's tick. */
     SIDE_FREQUENCY = 499,
     SIDE_TOTAL_RATE = 25000,
@@ -64,6 +65,7 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
         .name = "cpu-clock",
         .pmu = "software",
         .traits = {.source = SOURCE_TIMER},
+        .ticks_for_others = event->cpu_wide,
         .keep_ops = request->ops,
         .keep_weights_from = request->ldlat > 1 ? request->ldlat : 0,
     };
@@ -76,10 +78,38 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
     return planner_confirm(planner, event, error);
 }
 
+/*
+ * A thread's clock is stopped and started whenever the thread is, and each time the kernel may set
+ * the processor's timer, which in a virtual machine takes microseconds. A CPU's clock just runs,
+ * but ticks in other programs too. It is chosen where all those ticks cost less than the switches.
+ */
+static bool wants_clock_per_cpu(struct planner *planner)
+{
+    const struct sampling_request *request = planner->request;
+    const struct sampling_scope *scope = planner->scope;
+    if (scope->cpu_wide || request->clock != CLOCK_PER_AUTO)
+        return !scope->cpu_wide && request->clock == CLOCK_PER_CPU;
+    double frequency = request->period ? (double)NS_PER_SECOND / (double)request->period
+                                       : (double)(request->frequency ?: LATE_FREQUENCY);
+    if (scope->switch_rate < SWITCHES_PER_TICK * frequency * scope->cpus->len)
+        return false;
+    struct planned_event trial = planner_new_event(planner, PERF_TYPE_SOFTWARE);
+    trial.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    trial.cpu_wide = true;
+    bool is_allowed = !planner_try(planner, &trial);
+    planner_note(planner, "the program switches threads %.0f times a second, so %s",
+                 scope->switch_rate,
+                 is_allowed ? "the timer ticks for each CPU and not for each thread"
+                            : "the timer may slow it much; as root it would slow it less");
+    return is_allowed;
+}
+
 bool plan_timer(struct planner *planner, GError **error)
 {
     const struct sampling_scope *scope = planner->scope;
-    uint64_t places = (uint64_t)scope->cpus->len * (scope->cpu_wide ? 1 : scope->tasks);
+    bool is_per_cpu = wants_clock_per_cpu(planner);
+    uint64_t places =
+        (uint64_t)scope->cpus->len * (scope->cpu_wide || is_per_cpu ? 1 : scope->tasks);
     uint64_t early = period_for(planner, places > MOST_PLACES_FOR_TWO_PHASES ? LATE_FREQUENCY
                                                                              : DEFAULT_FREQUENCY);
     uint64_t late = early;
@@ -88,6 +118,7 @@ bool plan_timer(struct planner *planner, GError **error)
 
     struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
     event.attr.sample_period = early;
+    event.cpu_wide = is_per_cpu;
     if (!configure(planner, &event, error))
         return false;
     if (early != late) {

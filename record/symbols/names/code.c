@@ -192,6 +192,18 @@ static struct code_location locate(struct names *names, struct process *process,
     return (struct code_location){id, ip - offset};
 }
 
+void names_expect_code(struct names *names, struct process *process, enum cpu_mode mode,
+                       uint64_t ip)
+{
+    uint64_t *key = names->expected_keys[names->expected_count++ % (EXPECTED_SAMPLES / 2)];
+    interner_guess(&names->instructions.interner, key, INSTRUCTION_WORDS);
+    const struct map *map = mode == MODE_USER ? process_find_map(process, ip) : NULL;
+    key[0] = map ? ip - map->start + map->offset : ip;
+    key[1] = map && map->binary ? map->binary->serial : 0;
+    key[2] = mode;
+    interner_prefetch(&names->instructions.interner, key, INSTRUCTION_WORDS);
+}
+
 struct code_location names_locate_address(struct names *names, struct process *process,
                                           enum cpu_mode mode, uint64_t ip)
 {

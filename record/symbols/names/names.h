@@ -50,7 +50,15 @@ struct code_location {
 struct code_location names_locate_code(struct names *names, struct thread *thread,
                                        const struct record *record);
 
-/* The same for any code address, such as one in a call chain. */
+enum {
+    EXPECTED_SAMPLES = 8
+};
+
+/* Starts to fetch what naming a sample will read, EXPECTED_SAMPLES before its turn. Only a hint. */
+void names_expect_code(struct names *names, struct process *process, enum cpu_mode mode,
+                       uint64_t ip);
+
+/* As names_locate_code, for any code address, such as one in a call chain. */
 struct code_location names_locate_address(struct names *names, struct process *process,
                                           enum cpu_mode mode, uint64_t ip);
 

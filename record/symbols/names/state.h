@@ -50,6 +50,8 @@ struct names {
     size_t span_bytes_stored;
     struct row_ids symbols;
     struct row_ids instructions;
+    uint64_t expected_keys[EXPECTED_SAMPLES / 2][INSTRUCTION_WORDS]; /* A ring. */
+    size_t expected_count;
     struct row_ids mappings;
     struct thread_locals *thread_locals; /* NULL unless live. */
     struct descriptor_shape recent_descriptor;
