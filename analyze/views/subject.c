@@ -146,11 +146,14 @@ GHashTable *subject_choose(struct summary *summary, const struct attribute *name
         }
         g_hash_table_unref(found);
     }
-    const char *unusable = names->len ? NULL : explain_unusable_dwarf(summary->recording);
-    if (unusable)
+    const char *unusable = explain_unusable_dwarf(summary->recording);
+    if (unusable && !names->len)
         set_error(error, "no sample has the name of a %s; %s", noun, unusable);
     else
         refuse(typed, names, noun, error);
+    /* The names that there are may be those of other binaries. */
+    if (unusable && names->len)
+        g_prefix_error(error, "%s; ", unusable);
     return NULL;
 }
 
