@@ -12,7 +12,7 @@ share=$build/share
 compiler=$triplet-gcc-12
 
 cross_build() {
-    local libraries
+    local libraries program
     scripts/install-packages build guest
     mapfile -t libraries < <(awk '$1 == "build" && $2 ~ /^(lib|zlib)/ { print $2 }' scripts/packages)
     sysroot=$(cached "sysroot-$debian" fetch_sysroot "$debian" "${libraries[@]}")
@@ -29,8 +29,9 @@ cross_build() {
     mkdir -p "$share/programs"
     cmake --build "$build" --target tarball &>"$build/tarball.log" || { cat "$build/tarball.log" && exit 1; }
     cp "$build"/memrec-*.tar.gz "$share/memrec.tar.gz"
-    "$compiler" --sysroot="$sysroot" -O2 -g tests/workloads/straight_loads.c \
-        -o "$share/programs/straight_loads"
+    for program in straight_loads no_perf; do
+        "$compiler" --sysroot="$sysroot" -O2 -g "tests/workloads/$program.c" -o "$share/programs/$program"
+    done
     cp "tests/guest/$guest.session" "$share/session.sh"
 }
 

@@ -34,3 +34,13 @@ def check_timer_recording(arch, pc):
             " from samples where sym = 'read_table'")
     assert ticks >= 200 and named_loads >= 0.95 * ticks and addresses <= 4
     assert scalar(db, f"select count({pc}) = (select count(*) from samples) from registers")
+
+
+def check_ptrace_source():
+    """Of workloads/straight_loads.c, where perf_event_open is refused."""
+    assert "give --source ptrace" in output("unasked", "err")
+    db = recording("ptrace")
+    assert [meta(db)[key] for key in ("source", "complete")] == ["ptrace", 1]
+    [(stops, named_loads)] = query(db, "select count(*), sum(op = 'load' and data_sym = 'table')"
+                                       " from samples where sym = 'read_table'")
+    assert stops >= 10 and named_loads >= 0.8 * stops

@@ -1,7 +1,7 @@
 """The timer source on an emulated aarch64 machine, which has no SPE."""
 import re
 
-from results import check_timer_recording, output, table
+from results import check_ptrace_source, check_timer_recording, output, table
 
 
 def test_check_chooses_the_timer():
@@ -17,3 +17,7 @@ def test_timer():
     assert "using the timer source" in output("timer", "err")
     check_timer_recording("aarch64", "pc")
     assert table("report")[0]["sym"] == "read_table"
+
+
+def test_ptrace():
+    check_ptrace_source()

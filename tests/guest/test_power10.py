@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import ROOT, meta, query, scalar
-from results import check_timer_recording, output, recording, table
+from results import check_ptrace_source, check_timer_recording, output, recording, table
 
 LARX_STCX = 7
 
@@ -137,3 +137,7 @@ def test_tarball_needs_nothing_else():
 def test_heap_library_loads():
     assert "4000+0 records out" in output("heap", "err")
     assert "ERROR" not in output("heap", "err")
+
+
+def test_ptrace():
+    check_ptrace_source()
