@@ -138,8 +138,7 @@ static void follow_exit(struct supervisor *supervisor, struct tracee *tracee)
 
 static void resume_call(struct tracee *tracee, int signal)
 {
-    system_call_resume(tracee->tid, signal, tracee_asleep_since(tracee), &tracee->call);
-    tracee->sleep.since = 0;
+    system_call_resume(tracee->tid, signal, tracee_end_sleep(tracee), &tracee->call);
 }
 
 static void handle_stop(struct supervisor *supervisor, pid_t tid, int event, int signal)

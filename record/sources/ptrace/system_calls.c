@@ -13,8 +13,9 @@ struct resumed_call {
     struct system_call original; /* As the program is to find it, with the result so far. */
     struct piece piece;
     int64_t start, timeout;
-    bool is_timeout_the_sockets; /* That one starts anew with any progress. */
+    struct sleep_start sleep;
     bool may_have_socket_timeout;
+    bool has_asked_timeout;
     enum {
         REPEATING,
         CONTINUING,
@@ -57,6 +58,15 @@ static int64_t deadline_of(const struct resumed_call *call)
     return call->timeout == NO_TIMEOUT ? INT64_MAX : call->start + call->timeout;
 }
 
+/* The call began with the sleep, unless that may have run out and this be the next call. */
+static void set_timeout(struct resumed_call *call, int64_t timeout)
+{
+    call->timeout = timeout;
+    if (timeout != NO_TIMEOUT && call->sleep.latest &&
+        (!was_interrupted(&call->original) || call->sleep.earliest + timeout > call->start))
+        call->start = call->sleep.latest;
+}
+
 static bool is_overdue(const struct resumed_call *call)
 {
     return g_get_monotonic_time() >= deadline_of(call);
@@ -83,7 +93,7 @@ static bool proceed(struct resumed_call *call)
         return false;
     }
     struct system_call question;
-    if (call->may_have_socket_timeout && !call->is_timeout_the_sockets &&
+    if (call->may_have_socket_timeout && !call->has_asked_timeout &&
         timeout_plan_question(original, &question)) {
         call->task = ASKING_TIMEOUT;
         call_make(&question);
@@ -99,7 +109,7 @@ static bool proceed(struct resumed_call *call)
 }
 
 /* Returns whether there is more to do than to let the call restart. */
-static bool begin(struct resumed_call *call, pid_t tid, int signal, int64_t asleep_since)
+static bool begin(struct resumed_call *call, pid_t tid, int signal, struct sleep_start sleep)
 {
     const struct system_call *original = &call->original;
     if (!call_read(tid, &call->original))
@@ -114,13 +124,14 @@ static bool begin(struct resumed_call *call, pid_t tid, int signal, int64_t asle
     if (!original->kind || (has_done_nothing && !signal && original->kind != CALL_CONNECT) ||
         (signal && !is_ignored(tid, signal)))
         return false;
-    call->start = (signal || !has_done_nothing ? asleep_since : 0) ?: g_get_monotonic_time();
-    call->timeout = timeout_of_call(original);
+    call->start = g_get_monotonic_time();
+    call->sleep = signal || !has_done_nothing ? sleep : (struct sleep_start){0};
+    set_timeout(call, timeout_of_call(original));
     call->may_have_socket_timeout = has_done_nothing;
     return true;
 }
 
-void system_call_resume(pid_t tid, int signal, int64_t asleep_since, struct resumed_call **call)
+void system_call_resume(pid_t tid, int signal, struct sleep_start sleep, struct resumed_call **call)
 {
     g_autofree struct resumed_call *earlier = g_steal_pointer(call);
     struct resumed_call next = {0};
@@ -131,7 +142,7 @@ void system_call_resume(pid_t tid, int signal, int64_t asleep_since, struct resu
         else
             call_put_back(&next.original);
     }
-    if ((earlier ? !signal || is_ignored(tid, signal) : begin(&next, tid, signal, asleep_since)) &&
+    if ((earlier ? !signal || is_ignored(tid, signal) : begin(&next, tid, signal, sleep)) &&
         proceed(&next))
         *call = g_memdup2(&next, sizeof(next));
 }
@@ -141,8 +152,8 @@ static bool take_result(struct resumed_call *call, int64_t result)
 {
     struct system_call *original = &call->original;
     if (call->task == ASKING_TIMEOUT) {
-        call->is_timeout_the_sockets = true;
-        call->timeout = result ? NO_TIMEOUT : timeout_read_answer(original);
+        call->has_asked_timeout = true;
+        set_timeout(call, result ? NO_TIMEOUT : timeout_read_answer(original));
         return true;
     }
     if (call->task == CONTINUING)
@@ -152,8 +163,10 @@ static bool take_result(struct resumed_call *call, int64_t result)
     else
         original->result = result == RESTART_IF_ASKED ? -EINTR : result;
 
-    if (result > 0 && call->is_timeout_the_sockets)
-        call->start = g_get_monotonic_time();
+    if (result > 0 && original->kind != CALL_IO_GETEVENTS) {
+        call->start = g_get_monotonic_time(); /* Progress starts a socket's timeout anew. */
+        call->sleep = (struct sleep_start){0};
+    }
     /* A socket gives EINTR, and does not ask for a restart, if it has a timeout. */
     call->may_have_socket_timeout |= result == -EINTR;
     if (result < 0)

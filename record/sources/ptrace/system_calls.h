@@ -13,13 +13,18 @@
 /* A call that we follow to its end. */
 struct resumed_call;
 
+/* Bounds for the start of a sleep, as times of g_get_monotonic_time; both 0 if it is unknown. */
+struct sleep_start {
+    int64_t earliest, latest;
+};
+
 /*
- * Call it at a stop for an interrupt (`signal` is 0) or for a signal. `asleep_since` is a time from
- * which the thread slept until this stop, or 0; times are those of g_get_monotonic_time.
- * While `*call` is not NULL, continue the thread with PTRACE_SYSCALL. g_free releases it if the
- * thread dies.
+ * Call it at a stop for an interrupt (`signal` is 0) or for a signal. `sleep` is the one that the
+ * thread woke from just before. While `*call` is not NULL, continue the thread with PTRACE_SYSCALL.
+ * g_free releases it if the thread dies.
  */
-void system_call_resume(pid_t tid, int signal, int64_t asleep_since, struct resumed_call **call);
+void system_call_resume(pid_t tid, int signal, struct sleep_start sleep,
+                        struct resumed_call **call);
 
 /* Call it at each stop for PTRACE_SYSCALL. */
 void system_call_step(pid_t tid, struct resumed_call **call);

@@ -22,6 +22,7 @@ void ticker_reset(struct tracee *tracee)
     tracee->stop_time = tracee_origin(tracee).time;
     tracee->look_time = tracee->look_interval = 0;
     tracee->is_busy = true;
+    tracee->watch_time = g_get_monotonic_time();
 }
 
 static bool is_on_sampled_cpu(const struct ticker *ticker, const struct tracee *tracee)

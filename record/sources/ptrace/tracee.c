@@ -94,26 +94,33 @@ uint64_t tracee_cpu_ns(const struct tracee *tracee)
 /* The CPU time of a running thread may lag, so only that of a sleeping one shows it has not run. */
 void tracee_watch_sleep(struct tracee *tracee, bool has_run)
 {
+    int64_t time = g_get_monotonic_time();
     if (has_run) {
-        tracee->quiet_since = g_get_monotonic_time();
-    } else if (tracee->quiet_since && tracee_read_status(tracee) && !tracee->status.is_runnable) {
+        tracee->quiet = (struct sleep_start){tracee->watch_time, time};
+    } else if (tracee->quiet.latest && tracee_read_status(tracee) && !tracee->status.is_runnable) {
         struct scheduler_counts now = read_schedule(tracee);
-        tracee->sleep.since = now.cpu_ns == tracee->counted_ns ? tracee->quiet_since : 0;
+        tracee->sleep.start =
+            now.cpu_ns == tracee->counted_ns ? tracee->quiet : (struct sleep_start){0};
         tracee->sleep.cpu_ns = now.cpu_ns;
         tracee->sleep.runs = now.runs;
-        tracee->quiet_since = 0;
+        tracee->quiet.latest = 0;
     }
+    if (!tracee->is_busy) /* A busy one's CPU time was not read. */
+        tracee->watch_time = time;
 }
 
-int64_t tracee_asleep_since(const struct tracee *tracee)
+struct sleep_start tracee_end_sleep(struct tracee *tracee)
 {
-    if (!tracee->sleep.since)
-        return 0;
+    struct sleep_start start = tracee->sleep.start, unknown = {0};
+    tracee->sleep.start = unknown;
+    tracee->watch_time = g_get_monotonic_time();
+    if (!start.latest)
+        return unknown;
     struct scheduler_counts now = read_schedule(tracee);
     return now.runs == tracee->sleep.runs + 1 &&
                    now.cpu_ns - tracee->sleep.cpu_ns < LONGEST_WAKING_NS
-               ? tracee->sleep.since
-               : 0;
+               ? start
+               : unknown;
 }
 
 struct record_origin tracee_origin(const struct tracee *tracee)

@@ -28,12 +28,13 @@ struct tracee {
     bool is_sampled;             /* Not before the command's exec, nor once it is exiting. */
     bool is_interrupted;         /* Its stop is awaited. */
 
-    /* The last sleep that it was seen in. Times are those of g_get_monotonic_time. */
+    /* The last sleep that it was seen in. */
     struct {
-        int64_t since;
+        struct sleep_start start;
         uint64_t cpu_ns, runs;
     } sleep;
-    int64_t quiet_since; /* Its CPU time has not changed since; 0 once `sleep` says so. */
+    struct sleep_start quiet; /* When its CPU time last changed; 0 once `sleep` says so. */
+    int64_t watch_time;       /* Of the last look at that, or stop. */
 
     /* The rest belongs to ticks.c. */
     struct tracee_status status;
@@ -63,8 +64,8 @@ uint64_t tracee_cpu_ns(const struct tracee *tracee);
  */
 void tracee_watch_sleep(struct tracee *tracee, bool has_run);
 
-/* At a stop: a time from which the thread slept until it woke for this stop; 0 if none is known. */
-int64_t tracee_asleep_since(const struct tracee *tracee);
+/* Call it once at a stop: the start of the sleep that the thread woke from for it. */
+struct sleep_start tracee_end_sleep(struct tracee *tracee);
 
 /* For a record of the present moment. */
 struct record_origin tracee_origin(const struct tracee *tracee);
