@@ -297,7 +297,9 @@ def test_page_faults_recorded_by_perf():
     assert {("large_zeros", "anon"), ("library_zeros", "anon"), ("initialised", "file"),
             (None, "heap"), (None, "stack"), (None, "shared")} <= checked
 
-    if platform.machine() == "x86_64":
+    # The creator takes these faults. From glibc 2.42 on, the stack is not yet known as one then.
+    glibc = [int(part) for part in platform.libc_ver()[1].split(".")]
+    if platform.machine() == "x86_64" and glibc < [2, 42]:
         (start, size), = query("memrec.db", "select m.bias + v.address, v.size from raw_mapping m "
                                "join raw_variable v using (binary_id) where m.region = 'stack' and "
                                "v.name = 'thread_local_array'")

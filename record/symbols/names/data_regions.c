@@ -77,8 +77,7 @@ static void find_new_stack(struct thread *parent)
 {
     struct process *process = parent->process;
     struct map *map = process_find_map(process, parent->last_map_start);
-    uint64_t size =
-        map && map->protection && !thread_stack_end(process, map) ? map->end - map->start : 0;
+    uint64_t size = map && !thread_stack_end(process, map) ? map->end - map->start : 0;
     if (!process->has_started_thread && size && is_stack_with_guard(size))
         process->stack_size = size;
     process->has_started_thread = true;
@@ -86,21 +85,6 @@ static void find_new_stack(struct thread *parent)
         map->holds_stacks = true;
         map->reserved_end = map->end;
         map->mapping_id = 0;
-    }
-}
-
-void region_observe(struct process_table *processes, const struct record *record)
-{
-    if (record->kind == RECORD_FORK && !record->fork.already_running &&
-        record->pid == record->fork.parent_pid && record->pid != record->tid) {
-        find_new_stack(process_table_thread(processes, record->pid, record->fork.parent_tid));
-    } else if (record->kind == RECORD_MAP && !record->map.shared &&
-               path_is_anonymous(record->map.path)) {
-        struct thread *thread = process_table_thread(processes, record->pid, record->tid);
-        /* Those of one time were read from /proc together, and the lowest is likely the newest. */
-        if (record->time != thread->last_map_time)
-            thread->last_map_start = record->map.start;
-        thread->last_map_time = record->time;
     }
 }
 
@@ -128,6 +112,28 @@ static bool is_arena(struct process *process, const struct map *map)
     const struct map *rest = map->start % MALLOC_ARENA ? NULL : process_find_map(process, map->end);
     return rest && is_private_anonymous(rest) && rest->protection == PROT_NONE &&
            map->end - map->start < MALLOC_ARENA && rest->end - map->start >= MALLOC_ARENA;
+}
+
+/* Starting a thread allocates, and so may make a heap after the stack. */
+static void note_new_map(struct thread *thread, const struct record *record)
+{
+    const struct map *map = process_find_map(thread->process, record->map.start);
+    /* Those of one time were read from /proc together, and the lowest is likely the newest. */
+    if (!map || !map->protection || record->time == thread->last_map_time ||
+        is_arena(thread->process, map) || is_first_heap(thread->process, map))
+        return;
+    thread->last_map_start = map->start;
+    thread->last_map_time = record->time;
+}
+
+void region_observe(struct process_table *processes, const struct record *record)
+{
+    if (record->kind == RECORD_FORK && !record->fork.already_running &&
+        record->pid == record->fork.parent_pid && record->pid != record->tid)
+        find_new_stack(process_table_thread(processes, record->pid, record->fork.parent_tid));
+    else if (record->kind == RECORD_MAP && !record->map.shared &&
+             path_is_anonymous(record->map.path))
+        note_new_map(process_table_thread(processes, record->pid, record->tid), record);
 }
 
 static const char *region_by_path(const struct map *map)
