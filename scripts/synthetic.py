@@ -36,8 +36,9 @@ LEVELS = [(55, 0x102_6810_0142, 5, 3),      # L1
 
 def find_library(name: str) -> str:
     ctypes.CDLL(name)
+    stem = name.rsplit(".", 1)[0]  # The file's version need not be the soname's.
     return next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()
-                if f"/{name}" in line)
+                if f"/{stem}." in line)
 
 
 def code_offsets(library: str) -> Iterator[int]:

@@ -68,8 +68,17 @@ static void reuse(void)
 static __attribute__((noinline)) void look_up_twice(const volatile size_t *table)
 {
     size_t at = 0;
-    for (size_t step = 0; step < 10000000; step++)
+    for (size_t step = 0; step < 10000000; step++) {
+#if defined(__x86_64__)
+        /* A compiler might leave an index in another register. */
+        __asm__ volatile("mov (%1,%0,8), %0; add %2, %0; and $31, %0; mov (%1,%0,8), %0"
+                         : "+&r"(at)
+                         : "r"(table), "r"(step)
+                         : "memory", "cc");
+#else
         at = table[(table[at] + step) & 31];
+#endif
+    }
 }
 
 static void hidden_addresses(void)
