@@ -4,6 +4,7 @@
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,7 @@
 /* Allows only what this program needs by itself. */
 static void allow_little(void)
 {
+    mallopt(M_TRIM_THRESHOLD, 1 << 30); /* To trim a heap, glibc may open a file in /proc. */
     INSTALL(ON(write, ALLOW), ON(exit_group, ALLOW), ON(exit, ALLOW), ON(clone, ALLOW),
             ON(clone3, ALLOW), ON(wait4, ALLOW), ON(set_robust_list, ALLOW), ON(rseq, ALLOW),
             ON(brk, ALLOW), ON(mmap, ALLOW), ON(munmap, ALLOW), ON(mprotect, ALLOW),
