@@ -40,7 +40,7 @@ static const struct {
     [FLAT_CODE] = {"code", "", "site.code_id"},
     [FLAT_KIND] = {"kind", "", "site.kind_id"},
     [FLAT_LATENCY] = {"latency", "", "s.latency_id"},
-    [FLAT_CONTEXT] = {"context", "", "s.context_id"},
+    [FLAT_CONTEXT] = {"context", ", code_bias INTEGER", "s.context_id"},
     [FLAT_SAMPLE] = {"sample", ", data_id INTEGER", "s.id"},
     [FLAT_DATA] = {"data", "", "ifnull(sample.data_id, site.data_id)"},
     [FLAT_CALL] = {"call", ", place", NULL},
@@ -164,6 +164,8 @@ static void add_column(struct flat_plan *plan, const struct public_column *colum
         g_string_replace(quick, "FROM raw_alloc_path ", "FROM raw_flat_alloc_path ", 0);
     } else if (table != FLAT_DATA && public_column_operands(column)) {
         store_operands(plan, table, column, quick);
+        g_string_replace(quick, "(SELECT code_bias FROM raw_context WHERE id = s.context_id)",
+                         "context.code_bias", 0);
     } else {
         store(plan, table, column->name, column->path, column->expression, quick);
     }
@@ -186,11 +188,10 @@ static void fill_in(GString *sql, const char *word, const char *argument, GStrin
     g_string_free(list, true);
 }
 
-/* Statements, to be freed, that make and fill the tables. `view` gets what follows `samples AS`. */
-static char *write_tables(GString *view)
+/* Statements, to be freed, that make and fill the tables. `items` gets the view's select list. */
+static char *write_tables(GString *items)
 {
     g_autoptr(GRegex) reference = g_regex_new("\\bt\\.(\\w+)", 0, 0, NULL);
-    g_autoptr(GString) items = g_string_new(NULL);
     struct flat_plan plan = {
         .site_inputs = g_string_new(NULL), g_string_new(NULL), items, reference};
     for (enum flat_table table = 0; table < FLAT_TABLES; table++) {
@@ -202,22 +203,40 @@ static char *write_tables(GString *view)
 
     g_autoptr(GString) fill = g_string_new(schema_flat_sql);
     GString *sql = g_string_new(NULL);
-    g_string_printf(view, "SELECT\n%s\nFROM raw_sample s", items->str);
     for (enum flat_table table = 0; table < FLAT_TABLES; table++) {
-        const char *name = flat_tables[table].name, *key = flat_tables[table].joined_on;
         g_autofree char *columns = g_string_free(plan.columns[table], false);
         g_string_append_printf(sql,
                                "DROP TABLE IF EXISTS main.raw_flat_%1$s;"
                                "CREATE TABLE main.raw_flat_%1$s (id INTEGER PRIMARY KEY%2$s);",
-                               name, columns);
-        if (key)
-            g_string_append_printf(view, "\nLEFT JOIN raw_flat_%1$s %1$s ON %1$s.id = %2$s", name,
-                                   key);
-        fill_in(fill, "VALUES", name, plan.values[table]);
+                               flat_tables[table].name, columns);
+        fill_in(fill, "VALUES", flat_tables[table].name, plan.values[table]);
     }
     fill_in(fill, "INPUTS", "site", plan.site_inputs);
     fill_in(fill, "INPUTS", "instruction", plan.instruction_inputs);
     return g_string_free(g_string_append(sql, fill->str), false);
+}
+
+/* A table that has stayed empty is not joined, and its columns are NULL. */
+static bool replace_view(sqlite3 *db, const char *items)
+{
+    g_autoptr(GString) sql = g_string_new(NULL), empty = g_string_new("\\b(none");
+    g_string_printf(sql,
+                    "DROP VIEW main.samples; CREATE VIEW main.samples AS SELECT\n%s\n"
+                    "FROM raw_sample s",
+                    items);
+    for (enum flat_table table = 0; flat_tables[table].joined_on; table++) {
+        const char *name = flat_tables[table].name;
+        g_autofree char *ask = g_strconcat("SELECT 1 FROM raw_flat_", name, NULL);
+        g_autofree char *has_rows = sql_ask(db, ask);
+        if (has_rows || table == FLAT_SITE)
+            g_string_append_printf(sql, "\nLEFT JOIN raw_flat_%1$s %1$s ON %1$s.id = %2$s", name,
+                                   flat_tables[table].joined_on);
+        else
+            g_string_append_printf(empty, "|%s", name);
+    }
+    g_autoptr(GRegex) columns = g_regex_new(g_string_append(empty, ")\\.\\w+")->str, 0, 0, NULL);
+    g_autofree char *view = g_regex_replace_literal(columns, sql->str, -1, 0, "NULL", 0, NULL);
+    return !sqlite3_exec(db, view, NULL, NULL, NULL);
 }
 
 struct likenesses {
@@ -252,11 +271,11 @@ static void free_key(void *key)
 }
 
 /* A view that the user put in its place stays. */
-static bool has_our_view(sqlite3 *db, const char *flat_view)
+static bool has_our_view(sqlite3 *db)
 {
     g_autofree char *columns = public_columns_sql(NULL);
     g_autofree char *sql = sql_ask(db, "SELECT sql FROM main.sqlite_master WHERE name = 'samples'");
-    return sql && (strstr(sql, columns) || g_str_has_suffix(sql, flat_view));
+    return sql && (strstr(sql, columns) || strstr(sql, "JOIN raw_flat_site site"));
 }
 
 void flat_store(sqlite3 *db)
@@ -264,9 +283,9 @@ void flat_store(sqlite3 *db)
     g_autofree char *last_id = sql_ask(db, "SELECT max(id) FROM main.raw_sample");
     if (!last_id || g_ascii_strtoll(last_id, NULL, 10) < LEAST_SAMPLES)
         return;
-    g_autoptr(GString) view = g_string_new(NULL), key = g_string_new(NULL);
-    g_autofree char *tables = write_tables(view), *triggers = sql_ask(db, WRITE_TRIGGERS);
-    if (!triggers || !has_our_view(db, view->str))
+    g_autoptr(GString) items = g_string_new(NULL), key = g_string_new(NULL);
+    g_autofree char *tables = write_tables(items), *triggers = sql_ask(db, WRITE_TRIGGERS);
+    if (!triggers || !has_our_view(db))
         return;
 
     g_autoptr(GHashTable) first_ids = g_hash_table_new_full(
@@ -274,10 +293,9 @@ void flat_store(sqlite3 *db)
     struct likenesses seen = {first_ids, key};
     sqlite3_create_function(db, "first_alike", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &seen,
                             first_alike, NULL, NULL);
-    g_autofree char *sql = g_strconcat("BEGIN IMMEDIATE;" SUGGEST_CACHE, tables, triggers,
-                                       "DROP VIEW main.samples; CREATE VIEW main.samples AS ",
-                                       view->str, "; COMMIT", NULL);
-    if (sqlite3_exec(db, sql, NULL, NULL, NULL))
+    g_autofree char *sql = g_strconcat("BEGIN IMMEDIATE;" SUGGEST_CACHE, tables, triggers, NULL);
+    if (sqlite3_exec(db, sql, NULL, NULL, NULL) || !replace_view(db, items->str) ||
+        !recording_commit(db, NULL))
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_create_function(db, "first_alike", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
 }

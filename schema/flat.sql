@@ -25,8 +25,8 @@ FROM (SELECT id AS site_id FROM raw_flat_site WHERE kind_id = id) s;
 INSERT INTO raw_flat_latency SELECT latency_id, $VALUES(latency)
 FROM (SELECT id AS latency_id FROM raw_latency) s;
 
-INSERT INTO raw_flat_context SELECT context_id, $VALUES(context)
-FROM (SELECT id AS context_id FROM raw_context) s;
+INSERT INTO raw_flat_context SELECT context_id, code_bias, $VALUES(context)
+FROM (SELECT id AS context_id, code_bias FROM raw_context) s;
 
 -- The samples whose address tells something. The others' data is their site's. The inner query
 -- only spares raw_placed most of them; its LIMIT spares a recording without such data the scan.

@@ -231,12 +231,12 @@ static void write_head(struct table_writer *writer, enum table_style style)
 static bool write_all(struct table_writer *writer, const struct view_table *table, GError **error)
 {
     if (writer->aligned) {
-        writer->measuring = true;
+        writer->measuring = writer->sink.only_measures = true;
         for (size_t at = 0; at < writer->column_count; at++)
             put_cell(&writer->sink, cell_text(writer->columns[at].header));
         if (!table->fill(&writer->sink, table->data, error))
             return false;
-        writer->measuring = false;
+        writer->measuring = writer->sink.only_measures = false;
         for (size_t at = 0; at < writer->column_count; at++)
             choose_width(&writer->states[at], writer->output);
         forget_cells(&writer->sink);

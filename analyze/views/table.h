@@ -28,6 +28,7 @@ struct row_sink {
     bool (*repeat)(struct row_sink *sink, uint64_t identity);
     void (*forget)(struct row_sink *sink); /* May be NULL. */
     bool stopped;                          /* It wants no more rows. */
+    bool only_measures; /* It takes the columns' widths from these rows, and will ask again. */
     /* May be NULL. Comes before the cells of a row that stands for a group of samples. */
     void (*begin_group)(struct row_sink *sink, const struct groups *groups, const uint64_t *row);
 };

@@ -5,6 +5,7 @@ from harness import FIXTURES, memrec
 from report_inputs import edit, write_recording
 
 # The fixture's program has heap objects, call stacks, regions, and types by code and by variable.
+# These add types by range and by object.
 MORE_SAMPLES = """
     with recursive n (n) as (select 1 union all select n + 1 from n where n < 2500)
     insert into raw_sample
@@ -23,6 +24,15 @@ MORE_NAMES = """
         code_page_size = 1 << 21 where id % 3 = 0;
     update raw_latency set new_timing = id % 2, p_stage_cyc = id % 3, translation_lat = id % 4;
     update raw_data_source set tlb = 'L1 hit', blocked = 'Data', locked = 'No' where id % 2;
+    insert into raw_alloc_stack values (2);
+    insert into raw_object (id, instruction_id, start, size, alloc_stack_id)
+    values (9000, 1, 0x10000000, 1 << 20, 2);
+    with typed as (select * from raw_access a join raw_type t on t.id = a.type_id
+                   where a.offset not null and t.size > 8 order by site_id limit 1)
+    update raw_sample set object_id = 9000, (addr, site_id) = (
+        select 0x10000000 + raw_sample.id * size + offset, iif(raw_sample.id % 2, site_id,
+            (select min(id) from raw_site where id not in (select site_id from raw_access)))
+        from typed) where id between 100 and 140;
     replace into meta values ('rank', 3);"""
 
 

@@ -34,6 +34,8 @@ def test_every_column_is_stored_as_it_is_derived(recordings):
         assert is_flat(path)
         rows += query(path, ALL)
         assert repr(query(path, ALL)) == repr(derived(path))
+    assert all(query(recordings[0], "select count(range_start), count(variable), sum(type_id and "
+                                    "coalesce(range_start, variable) is null) from raw_placed")[0])
     names = [name for name, in query(path, "select name from pragma_table_info('samples')")]
     assert [name for name, values in zip(names, zip(*rows)) if set(values) == {None}] == []
 

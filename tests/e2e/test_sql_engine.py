@@ -165,3 +165,15 @@ def test_values_that_the_engine_cannot_hold(recordings, change):
     edit(shutil.copy(recordings["timer"], "a.db"), change)
     sql = f"select id, {quoted(['sym', 'period', 'cost', 'addr', 'data_node'])} from samples"
     assert answer("a.db", sql) == query("a.db", sql)
+
+
+@pytest.mark.parametrize("form", ["table", "csv"])
+def test_a_long_result_is_printed_whole(recordings, form):
+    """Beyond the rows that give the widths, and with cells that repeat in runs."""
+    sql = ("select id, -1 - id / 50, 'x' || (id / 70), iif(id / 30 % 2, 5000, '5000x'), id % 3, "
+           "id / 40 + 0.5, nullif(cpu, 1), substr(hex(zeroblob(150)), 1, 298 + id / 60 % 2) "
+           "from samples, (values (1), (2), (3), (4)) order by id")
+    lines = memrep("-i", recordings["hardware"], f"--format={form}", "--sql", sql).stdout
+    assert [line.replace(",", " ").split() for line in lines.splitlines()[1:]] == [
+        ["N/A" if value is None else str(value) for value in row]
+        for row in query(recordings["hardware"], sql)]

@@ -147,6 +147,9 @@ bool column_source_load(struct column_source *source, struct recording *recordin
     for (uint32_t at = 0; field && at < field->dictionary_size; at++)
         if ((field->dictionary[at].text != NULL) != (source->type == SQLITE_TEXT))
             return false;
+    struct sample any;
+    sample_init(&any);
+    source->is_always_null = field && !field->inputs && !field_read(field, &any).known;
     return field;
 }
 

@@ -8,6 +8,7 @@ struct column_source {
     const struct public_column *column;
     int type;                  /* SQLITE_INTEGER, SQLITE_FLOAT or SQLITE_TEXT. */
     const struct field *field; /* NULL until it is loaded. */
+    bool is_always_null;
 };
 
 void column_source_init(struct column_source *source, const struct public_column *column);
@@ -41,6 +42,16 @@ static inline void column_source_give(const struct column_source *source, struct
         sqlite3_result_double(result, as.real);
     else
         sqlite3_result_text(result, source->field->dictionary[value.value].text, -1, SQLITE_STATIC);
+}
+
+/* Starts to fetch what column_source_read will need. GCC would drop a call as pure. */
+__attribute__((always_inline)) static inline void
+column_source_prefetch(const struct column_source *source, const struct sample *sample)
+{
+    const struct field *field = source->field;
+    uint64_t id = sample->inputs[field->root].value;
+    if (id < field->id_limit)
+        __builtin_prefetch(&field->codes[id]);
 }
 
 /* What column_source_read gives for NULL, or for a value of the column's type. */

@@ -31,6 +31,12 @@ void sample_stream_seek(struct sample_stream *stream, uint64_t first_id, uint64_
 /* For sample_stream_next alone. */
 void sample_stream_refill(struct sample_stream *stream);
 
+/* A sample that comes soon, or a past one. */
+static inline const struct sample *sample_stream_ahead(const struct sample_stream *stream)
+{
+    return &stream->batch[(stream->taken + 1) % STREAM_BATCH];
+}
+
 /* NULL at the end. */
 static inline const struct sample *sample_stream_next(struct sample_stream *stream)
 {

@@ -303,6 +303,10 @@ static int get_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int co
 {
     const struct samples_cursor *cursor = (const struct samples_cursor *)base;
     const struct column_source *source = &((struct samples_table *)base->pVtab)->sources[column];
+    if (source->is_always_null)
+        return SQLITE_OK;
+    if (!cursor->range.sorted)
+        column_source_prefetch(source, sample_stream_ahead(&cursor->stream));
     uint32_t key = cursor->key_numbers[column];
     column_source_give(source,
                        key ? sorted_range_key(&cursor->range, key - 1)
