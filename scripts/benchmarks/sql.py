@@ -1,7 +1,8 @@
 """SQL through `memrep --sql` and the stock `sqlite3` shell, as multiples of perf's time.
 A query is held against `perf mem report --sort=sym`, and `select *` against `perf script`. The real
 recording is the timer's, with --heap and -g, of a workload whose data has types. perf cannot record
-that, so its times there are for synthetic samples of the same number.
+that, so its times there are for synthetic samples of the same number. The cases of --only are
+headline, documented, view and column.
 """
 import re
 from pathlib import Path
@@ -35,7 +36,7 @@ def cells(ours: Measurement, perf: Optional[Measurement], most: Optional[float])
 
 
 def queries(db: Path, samples: int) -> Iterator[tuple[str, str, str, Targets]]:
-    """For --only, each has a kind. Then come its title, its SQL and its targets."""
+    """Each query's case, title, SQL and targets."""
     small: Targets = (1 if samples <= MOST_SMALL else None, None)
     for sql, targets in HEADLINES.items():
         yield "headline", f"`{sql}`", sql, targets if samples >= LEAST_LARGE else small
