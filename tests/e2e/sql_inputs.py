@@ -27,11 +27,12 @@ MORE_NAMES = """
     insert into raw_alloc_stack values (2);
     insert into raw_object (id, instruction_id, start, size, alloc_stack_id)
     values (9000, 1, 0x10000000, 1 << 20, 2);
+    insert into raw_site (id, event_id, instruction_id, samples, cost, period_cost)
+    values (900, 1, 1, 0, 0, 0);
     with typed as (select * from raw_access a join raw_type t on t.id = a.type_id
                    where a.offset not null and t.size > 8 order by site_id limit 1)
     update raw_sample set object_id = 9000, (addr, site_id) = (
-        select 0x10000000 + raw_sample.id * size + offset, iif(raw_sample.id % 2, site_id,
-            (select min(id) from raw_site where id not in (select site_id from raw_access)))
+        select 0x10000000 + raw_sample.id * size + offset, iif(raw_sample.id % 2, site_id, 900)
         from typed) where id between 100 and 140;
     replace into meta values ('rank', 3);"""
 
