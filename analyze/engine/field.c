@@ -122,9 +122,9 @@ static bool is_constant(const struct field *field)
     if (!field->dictionary_size)
         return true;
     /* Only these inputs are never NULL and always lead to a row. */
-    if (field->root != INPUT_SITE && field->root != INPUT_LATENCY && field->root != INPUT_CONTEXT)
-        return false;
-    return !varies(field);
+    bool always_leads = field->root == INPUT_SITE || field->root == INPUT_LATENCY || field->root == INPUT_CONTEXT;
+    bool starts_null = !field->codes[0] && (field->id_limit < 2 || !field->codes[1]);
+    return (always_leads || starts_null) && !varies(field);
 }
 
 static bool look_up(struct recording *recording, const struct attribute *attribute,

@@ -23,6 +23,8 @@ struct counter {
     const struct field *weight;
     const struct field *waiting; /* NULL if shares of time are unknown. */
     double draws;                /* How many samples the last cube should get. */
+    struct cube_entry pending[CUBE_BATCH];
+    size_t pending_count;
 };
 
 uint64_t latency_bucket_start(unsigned bucket)
@@ -111,9 +113,9 @@ void crosstab_deinit(struct crosstab *crosstab)
  * A sample is drawn with a chance that grows with its cost and its waiting, and then stands for
  * those that were not, so every total is unbiased. Its id decides, so a page is always the same.
  */
-static void draw(struct counter *counter, uint64_t id, const union cube_place *place,
-                 double *figures)
+static void draw(struct counter *counter, uint64_t id, const struct cube_entry *entry)
 {
+    const double *figures = entry->figures;
     const struct facet *any = counter->plan->facets;
     const double shares[] = {figures[FIGURE_SAMPLES] / (double)any->shown.samples,
                              figures[FIGURE_COST] /
@@ -127,27 +129,38 @@ static void draw(struct counter *counter, uint64_t id, const union cube_place *p
     double chance = fmin(counter->draws * sum / count, 1);
     if (interner_hash(&id, 1) >= chance * 0x1p32)
         return;
+    struct cube_entry drawn = *entry;
     /* The timings stay as they are: they say what a mean rests on. */
     for (enum figure figure = 0; figure < FIGURES; figure++)
         if (figure != FIGURE_PROBED && figure != FIGURE_TIMINGS)
-            figures[figure] /= chance;
-    cube_add(&counter->crosstab.cubes[counter->crosstab.count - 1], place, figures);
+            drawn.figures[figure] /= chance;
+    cube_add(&counter->crosstab.cubes[counter->crosstab.count - 1], &drawn, 1);
+}
+
+static void add_pending(void *worker)
+{
+    struct counter *counter = worker;
+    for (uint32_t at = 0; at + 1 < counter->crosstab.count; at++)
+        cube_add(&counter->crosstab.cubes[at], counter->pending, counter->pending_count);
+    counter->pending_count = 0;
 }
 
 static void count_figures_of(struct counter *counter, const struct sample *sample, uint16_t bucket,
-                             double *figures)
+const double *figures)
 {
     const struct crosstab_plan *plan = counter->plan;
-    union cube_place place = {{
+    struct cube_entry *entry = &counter->pending[counter->pending_count++];
+    memcpy(entry->figures, figures, sizeof(entry->figures));
+    entry->place = (union cube_place){{
         [DIMENSION_TIME] = (uint16_t)time_axis_column(plan->times, sample->inputs[INPUT_TIME]),
         [DIMENSION_ADDRESS] = (uint16_t)address_axis_row(&plan->addresses, sample),
         [DIMENSION_LATENCY] = bucket,
     }};
     for (uint32_t at = 0; at < plan->facet_count; at++)
-        place.along[DIMENSION_FIRST_FACET + at] = (uint16_t)facet_row(&plan->facets[at], sample);
-    for (uint32_t at = 0; at + 1 < counter->crosstab.count; at++)
-        cube_add(&counter->crosstab.cubes[at], &place, figures);
-    draw(counter, sample->inputs[INPUT_ID].value, &place, figures);
+        entry->place.along[DIMENSION_FIRST_FACET + at] = (uint16_t)facet_row(&plan->facets[at], sample);
+    draw(counter, sample->inputs[INPUT_ID].value, entry);
+    if (counter->pending_count == CUBE_BATCH)
+        add_pending(counter);
 }
 
 static double waiting_ns_of(const struct counter *counter, const struct sample *sample,
@@ -263,12 +276,13 @@ bool crosstab_count(struct crosstab *crosstab, const struct crosstab_plan *plan,
     }
     counted = counted &&
               scan_samples(recording,
-                           &(struct scan){find_inputs(counters), selection->condition, count_sample,
+                           &(struct scan){find_inputs(counters), selection->condition, count_sample, add_pending,
                                           .workers = counters, sizeof(*counters), count},
                            error);
     /* A condition in SQL is on the `samples` view, which holds none of these ticks. */
     if (counted && plan->takes_ticks && plan->basis.has_waiting && !selection->condition)
         counted = scan_ticks(recording, count_tick, counters, error);
+    add_pending(counters);
     *crosstab = counters[0].crosstab;
     for (unsigned at = 1; at < count; at++) {
         for (uint32_t cube = 0; cube < crosstab->count; cube++)

@@ -47,12 +47,17 @@ static void overflow(struct cube *cube)
     cube->overflowed = true;
 }
 
+static void make_key(const struct cube *cube, const union cube_place *place, uint64_t *key)
+{
+    for (size_t word = 0; word < PLACE_WORDS; word++)
+        key[word] = place->words[word] & cube->mask.words[word];
+}
+
 /* Returns the cell + 1; 0 if there is no room for it. */
 static uint32_t find_cell(struct cube *cube, const union cube_place *place)
 {
     uint64_t key[PLACE_WORDS];
-    for (size_t word = 0; word < PLACE_WORDS; word++)
-        key[word] = place->words[word] & cube->mask.words[word];
+    make_key(cube, place, key);
     bool added;
     uint32_t cell = interner_add(&cube->places, key, PLACE_WORDS, &added);
     if (cell == cube->shape.most_cells) {
@@ -64,22 +69,44 @@ static uint32_t find_cell(struct cube *cube, const union cube_place *place)
     return cell + 1;
 }
 
-void cube_add(struct cube *cube, const union cube_place *place, const double *figures)
+static void prefetch_places(const struct cube *cube, const struct cube_entry *entries, size_t count)
+{
+    uint64_t keys[CUBE_BATCH][PLACE_WORDS];
+    for (size_t at = 0; at < count; at++) {
+        make_key(cube, &entries[at].place, keys[at]);
+        interner_prefetch(&cube->places, keys[at], PLACE_WORDS);
+    }
+    for (size_t at = 0; at < count; at++)
+        interner_guess(&cube->places, keys[at], PLACE_WORDS);
+}
+
+void cube_add(struct cube *cube, const struct cube_entry *entries, size_t count)
 {
     if (cube->overflowed)
         return;
-    uint32_t unnumbered = 0, *cell = &unnumbered;
-    if (cube->cells)
-        cell = &cube->cells[place->along[cube->terms[0].dimension] * cube->terms[0].stride +
-                            place->along[cube->terms[1].dimension] * cube->terms[1].stride];
-    if (!*cell && !(*cell = find_cell(cube, place)))
-        return;
-    double *sums = cube_figures_at(cube, *cell - 1);
-    /* In pairs, which the compiler adds at once. */
-    for (size_t figure = 0; figure < cube->shape.figure_count; figure += 2) {
-        double first = figures[figure], second = figures[figure + 1];
-        sums[figure] += first;
-        sums[figure + 1] += second;
+    if (!cube->cells)
+        prefetch_places(cube, entries, count);
+    uint32_t cells[CUBE_BATCH];
+    for (size_t at = 0; at < count; at++) {
+        const uint16_t *along = entries[at].place.along;
+        uint32_t unnumbered = 0, *cell = &unnumbered;
+        if (cube->cells)
+            cell = &cube->cells[along[cube->terms[0].dimension] * cube->terms[0].stride +
+                                along[cube->terms[1].dimension] * cube->terms[1].stride];
+        if (!*cell && !(*cell = find_cell(cube, &entries[at].place)))
+            return;
+        cells[at] = *cell - 1;
+        __builtin_prefetch(cube_figures_at(cube, cells[at]));
+    }
+    const size_t figure_count = cube->shape.figure_count;
+    for (size_t at = 0; at < count; at++) {
+        double *sums = cube_figures_at(cube, cells[at]);
+        /* In pairs, which the compiler adds at once. */
+        for (size_t figure = 0; figure < figure_count; figure += 2) {
+            double first = entries[at].figures[figure], second = entries[at].figures[figure + 1];
+            sums[figure] += first;
+            sums[figure + 1] += second;
+        }
     }
 }
 
@@ -88,8 +115,9 @@ void cube_merge(struct cube *cube, const struct cube *more)
     if (more->overflowed)
         overflow(cube);
     for (uint32_t cell = 0; cell < more->places.count; cell++) {
-        union cube_place place = cube_place_at(more, cell);
-        cube_add(cube, &place, cube_figures_at(more, cell));
+        struct cube_entry entry = {.place = cube_place_at(more, cell)};
+        memcpy(entry.figures, cube_figures_at(more, cell), more->shape.figure_count * sizeof(double));
+        cube_add(cube, &entry, 1);
     }
 }
 

@@ -67,7 +67,17 @@ struct cube {
 void cube_init(struct cube *cube, struct cube_shape shape, const uint32_t *extents);
 void cube_deinit(struct cube *cube);
 
-void cube_add(struct cube *cube, const union cube_place *place, const double *figures);
+struct cube_entry {
+    union cube_place place;
+    double figures[FIGURES];
+};
+
+enum {
+    CUBE_BATCH = 32
+};
+
+/* Takes up to CUBE_BATCH at once, so that their cache misses overlap. */
+void cube_add(struct cube *cube, const struct cube_entry *entries, size_t count);
 void cube_merge(struct cube *cube, const struct cube *more);
 
 static inline union cube_place cube_place_at(const struct cube *cube, uint32_t cell)

@@ -86,7 +86,7 @@ static void tabulate_rows(struct facet *facet)
     struct sample sample;
     sample_init(&sample);
     facet->id_limit = facet->fields[0]->id_limit;
-    facet->row_by_id = g_new(uint32_t, facet->id_limit);
+    facet->row_by_id = g_new(uint16_t, facet->id_limit);
     for (uint32_t id = 0; id < facet->id_limit; id++) {
         sample.inputs[facet->fields[0]->root].value = id;
         facet->row_by_id[id] = find_row(facet, &sample);

@@ -47,7 +47,7 @@ struct facet {
     struct interner rows; /* Keyed by those fields' facts. */
 
     /* If one id of a sample decides its row, as for code, the answers are worked out beforehand. */
-    uint32_t *row_by_id;
+    uint16_t *row_by_id;
     uint32_t id_limit;
 };
 
