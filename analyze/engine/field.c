@@ -122,7 +122,8 @@ static bool is_constant(const struct field *field)
     if (!field->dictionary_size)
         return true;
     /* Only these inputs are never NULL and always lead to a row. */
-    bool always_leads = field->root == INPUT_SITE || field->root == INPUT_LATENCY || field->root == INPUT_CONTEXT;
+    bool always_leads =
+        field->root == INPUT_SITE || field->root == INPUT_LATENCY || field->root == INPUT_CONTEXT;
     bool starts_null = !field->codes[0] && (field->id_limit < 2 || !field->codes[1]);
     return (always_leads || starts_null) && !varies(field);
 }

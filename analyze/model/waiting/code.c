@@ -4,12 +4,23 @@
 
 #include "analyze/model/waiting/state.h"
 #include "util/order.h"
+#include "util/workers.h"
 
 enum {
     /* A function is studied if one of its accesses has this many samples, and one in so many. */
     FEWEST_ROWS = 4,
     RAREST_STUDIED = 1000,
     MOST_LOOP_TICKS = 4096,
+};
+
+struct chosen_function {
+    const uint32_t *ids;
+    uint32_t count;
+    GBytes *code;
+    uint64_t address;
+    bool is_32_bit;
+    struct studied_loop place;
+    struct function_loops *loops; /* NULL if it cannot be studied. */
 };
 
 struct code_study {
@@ -19,6 +30,8 @@ struct code_study {
     uint32_t *rows; /* By instruction: its samples and ticks that are to be judged. */
     uint64_t all_rows;
     sqlite3_stmt *code;
+    GArray *chosen;
+    atomic_uint next_chosen;
 };
 
 static uint32_t add_access(struct code_study *study, uint32_t instruction)
@@ -101,10 +114,10 @@ static void study_accesses(struct code_study *study, struct studied_loop place, 
     }
 }
 
-static void study_function(struct code_study *study, const uint32_t *ids, uint32_t count)
+/* `ids` are the function's instructions, the costliest first. */
+static void choose_function(struct code_study *study, const uint32_t *ids, uint32_t count)
 {
-    struct waiting *waiting = study->waiting;
-    uint32_t symbol = waiting->instructions[ids[0]].symbol;
+    uint32_t symbol = study->waiting->instructions[ids[0]].symbol;
     if (!symbol || study->rows[ids[0]] < FEWEST_ROWS ||
         (uint64_t)study->rows[ids[0]] * RAREST_STUDIED < study->all_rows)
         return;
@@ -113,17 +126,44 @@ static void study_function(struct code_study *study, const uint32_t *ids, uint32
     sqlite3_bind_int64(row, 1, symbol);
     if (sqlite3_step(row) != SQLITE_ROW)
         return;
-    const uint8_t *bytes = sqlite3_column_blob(row, 0);
-    size_t size = sqlite3_column_bytes(row, 0);
-    struct function_loops *function =
-        function_loops_create(waiting->state->recording->arch, bytes, size,
-                              sqlite3_column_int64(row, 1), sqlite3_column_int(row, 2));
-    if (!function)
-        return;
-    g_ptr_array_add(waiting->state->functions, function);
-    struct studied_loop place = {
-        .function = function, .symbol = symbol, .function_offset = sqlite3_column_int64(row, 3)};
-    study_accesses(study, place, size, function, ids, count);
+    const void *bytes = sqlite3_column_blob(row, 0);
+    struct chosen_function chosen = {
+        ids,
+        count,
+        g_bytes_new(bytes, sqlite3_column_bytes(row, 0)),
+        sqlite3_column_int64(row, 1),
+        sqlite3_column_int(row, 2),
+        .place = {.symbol = symbol, .function_offset = sqlite3_column_int64(row, 3)}};
+    g_array_append_val(study->chosen, chosen);
+}
+
+static void decode_functions(void *data)
+{
+    struct code_study *study = data;
+    const struct recording *recording = study->waiting->state->recording;
+    for (guint at; !recording->reader->cancelled &&
+                   (at = atomic_fetch_add(&study->next_chosen, 1)) < study->chosen->len;) {
+        struct chosen_function *chosen = &g_array_index(study->chosen, struct chosen_function, at);
+        chosen->loops = function_loops_create(recording->arch, g_bytes_get_data(chosen->code, NULL),
+                                              g_bytes_get_size(chosen->code), chosen->address,
+                                              chosen->is_32_bit);
+    }
+}
+
+static void study_functions(struct code_study *study)
+{
+    struct waiting_state *state = study->waiting->state;
+    workers_run(decode_functions, study, 0,
+                MIN(study->chosen->len, state->recording->reader->connection_count));
+    for (guint at = 0; at < study->chosen->len; at++) {
+        struct chosen_function *chosen = &g_array_index(study->chosen, struct chosen_function, at);
+        if ((chosen->place.function = chosen->loops))
+            g_ptr_array_add(state->functions, chosen->loops);
+        if (chosen->loops && !state->recording->reader->cancelled)
+            study_accesses(study, chosen->place, g_bytes_get_size(chosen->code), chosen->loops,
+                           chosen->ids, chosen->count);
+        g_bytes_unref(chosen->code);
+    }
 }
 
 static int compare_for_study(const void *left, const void *right, void *data)
@@ -148,9 +188,9 @@ static void make_accesses(struct code_study *study)
         while (end < judged->len &&
                waiting->instructions[ids[end]].symbol == waiting->instructions[ids[first]].symbol)
             end++;
-        if (!waiting->state->recording->reader->cancelled)
-            study_function(study, ids + first, end - first);
+        choose_function(study, ids + first, end - first);
     }
+    study_functions(study);
     for (uint32_t at = 0; at < judged->len; at++) {
         struct instruction_time *instruction = &waiting->instructions[ids[at]];
         instruction->access = instruction->access ?: add_access(study, ids[at]);
@@ -195,9 +235,13 @@ bool waiting_study_code(struct waiting *waiting, GError **error)
     if (!code)
         return false;
     g_autofree uint32_t *rows = g_new0(uint32_t, waiting->instruction_limit);
-    struct code_study study = {waiting, g_array_new(false, true, sizeof(struct access_profile)),
-                               g_array_new(false, true, sizeof(struct access_state)), rows,
-                               .code = code};
+    g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(struct chosen_function));
+    struct code_study study = {waiting,
+                               g_array_new(false, true, sizeof(struct access_profile)),
+                               g_array_new(false, true, sizeof(struct access_state)),
+                               rows,
+                               .code = code,
+                               .chosen = chosen};
     for (const struct site_time *site = state->sites; site < state->sites + state->site_limit;
          site++) {
         if (site->instruction && site->kind == TIME_MEMORY) {

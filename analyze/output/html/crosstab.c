@@ -146,7 +146,7 @@ static void add_pending(void *worker)
 }
 
 static void count_figures_of(struct counter *counter, const struct sample *sample, uint16_t bucket,
-const double *figures)
+                             const double *figures)
 {
     const struct crosstab_plan *plan = counter->plan;
     struct cube_entry *entry = &counter->pending[counter->pending_count++];
@@ -157,7 +157,8 @@ const double *figures)
         [DIMENSION_LATENCY] = bucket,
     }};
     for (uint32_t at = 0; at < plan->facet_count; at++)
-        entry->place.along[DIMENSION_FIRST_FACET + at] = (uint16_t)facet_row(&plan->facets[at], sample);
+        entry->place.along[DIMENSION_FIRST_FACET + at] =
+            (uint16_t)facet_row(&plan->facets[at], sample);
     draw(counter, sample->inputs[INPUT_ID].value, entry);
     if (counter->pending_count == CUBE_BATCH)
         add_pending(counter);
@@ -274,11 +275,11 @@ bool crosstab_count(struct crosstab *crosstab, const struct crosstab_plan *plan,
         counters[at] = counters[0];
         crosstab_init(&counters[at].crosstab, plan);
     }
-    counted = counted &&
-              scan_samples(recording,
-                           &(struct scan){find_inputs(counters), selection->condition, count_sample, add_pending,
-                                          .workers = counters, sizeof(*counters), count},
-                           error);
+    counted = counted && scan_samples(recording,
+                                      &(struct scan){find_inputs(counters), selection->condition,
+                                                     count_sample, add_pending, .workers = counters,
+                                                     sizeof(*counters), count},
+                                      error);
     /* A condition in SQL is on the `samples` view, which holds none of these ticks. */
     if (counted && plan->takes_ticks && plan->basis.has_waiting && !selection->condition)
         counted = scan_ticks(recording, count_tick, counters, error);

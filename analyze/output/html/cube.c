@@ -116,7 +116,8 @@ void cube_merge(struct cube *cube, const struct cube *more)
         overflow(cube);
     for (uint32_t cell = 0; cell < more->places.count; cell++) {
         struct cube_entry entry = {.place = cube_place_at(more, cell)};
-        memcpy(entry.figures, cube_figures_at(more, cell), more->shape.figure_count * sizeof(double));
+        memcpy(entry.figures, cube_figures_at(more, cell),
+               more->shape.figure_count * sizeof(double));
         cube_add(cube, &entry, 1);
     }
 }
