@@ -17,8 +17,9 @@ enum late_names {
 /* How much a temporary recording must hold of each sample, for the one report that reads it. */
 enum sample_detail {
     DETAIL_ALL,
-    DETAIL_BARE,   /* Its site, latency and period. */
-    DETAIL_TOTALS, /* No row: it is only counted. */
+    DETAIL_BARE,        /* Its site, latency and period. */
+    DETAIL_TOTALS,      /* No row: it is only counted. */
+    DETAIL_CODE_TOTALS, /* And its site has no data source, so there are several times fewer. */
 };
 
 #define DEFAULT_RECORDING "memrec.db"

@@ -1,6 +1,7 @@
 /* Adds up a query's sums: from the stored totals where they suffice, and else from the samples. */
 #include <string.h>
 
+#include "analyze/engine/attributes.h"
 #include "analyze/engine/scan.h"
 #include "analyze/engine/stages.h"
 #include "analyze/engine/tally.h"
@@ -273,12 +274,23 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
 /* What a query's attributes need, which is known without a recording. */
 struct demands {
     unsigned inputs;
+    bool may_need_data_source;
     enum late_names late_names;
 };
+
+static bool is_of_code_or_latency(const struct attribute *attribute)
+{
+    const struct table *table = attribute->table;
+    if (!table)
+        return !attribute->inputs;
+    return table == &table_instruction || table == &table_symbol || table == &table_binary ||
+           table == &table_latency || attribute == &attribute_event || attribute == &attribute_op;
+}
 
 static void add_demands(struct demands *demands, const struct attribute *attribute)
 {
     demands->inputs |= attribute->table ? INPUT_BIT(attribute->table->root) : attribute->inputs;
+    demands->may_need_data_source |= !is_of_code_or_latency(attribute);
     demands->late_names = MAX(demands->late_names, attribute->found_late);
     for (size_t at = 0; at < MOST_OPERANDS && attribute->operands[at]; at++)
         add_demands(demands, attribute->operands[at]);
@@ -305,9 +317,10 @@ static struct demands find_demands(const struct query *query)
 
 enum sample_detail query_needs_detail(const struct query *query)
 {
-    unsigned inputs = find_demands(query).inputs;
+    struct demands demands = find_demands(query);
+    unsigned inputs = demands.inputs;
     if (choose_totals(query, inputs) != INPUTS)
-        return DETAIL_TOTALS;
+        return demands.may_need_data_source ? DETAIL_TOTALS : DETAIL_CODE_TOTALS;
     bool needs_more =
         query->selection->condition || inputs & ~(INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY));
     return needs_more ? DETAIL_ALL : DETAIL_BARE;

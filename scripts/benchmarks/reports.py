@@ -8,7 +8,7 @@ from typing import Iterator, Optional, Sequence
 from benchlib import COMPARISON, Bench, Measurement, Target, compare, print_table, verdict
 
 BY_CODE, BY_WEIGHT, DEFAULT = "--sort=sym,dso", "--sort=local_weight,ins_lat", ""
-TOTALS, SCAN, LONG, IMPORT, SMALL = Target(20), Target(10), Target(10, 4), Target(2), Target(1)
+TOTALS, SCAN, LONG, IMPORT, SMALL = Target(20), Target(10), Target(10, 4), Target(4), Target(1)
 MOST_SMALL, LEAST_LARGE = 10_000, 1_000_000
 
 # memrep's options, perf's where they differ, and the target on a large recording.

@@ -449,4 +449,4 @@ def test_totals_counted_on_a_second_thread_are_those_of_the_samples(tmp_path):
     by_weight = report(tmp_path / "perf.data", "--sort=local_weight")
     assert {int(row["local_weight"]): int(row["samples"]) for row in by_weight} == Counter(weights)
     total, = report(tmp_path / "perf.data", "--sort=mem")
-    assert int(total["samples"]) == len(weights)
+    assert int(total["samples"]) == len(weights) and total["mem"].startswith("L1")

@@ -277,21 +277,20 @@ static bool is_admitted(const struct pipeline *pipeline, const struct event_spec
     return !spec->keep_modes || spec->keep_modes >> record->mode & 1;
 }
 
-static inline struct named_sample name_sample(struct pipeline *pipeline,
-                                              const struct event_spec *spec,
-                                              const struct record *record, struct thread *thread)
+static inline void name_sample(struct pipeline *pipeline, const struct event_spec *spec,
+                               const struct record *record, struct thread *thread,
+                               struct named_sample *sample)
 {
-    struct named_sample sample = {.record = record,
-                                  .process = thread->process,
-                                  .is_tick = source_abilities[spec->traits.source].ticks};
+    *sample = (struct named_sample){.record = record,
+                                    .process = thread->process,
+                                    .is_tick = source_abilities[spec->traits.source].ticks};
     /* POWER's driver takes the ip of the marked instruction, and does not say so. */
-    sample.is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
-    sample.thread_id = pipeline_thread_id(pipeline, thread);
-    sample.code = names_locate_code(pipeline->names, thread, record);
+    sample->is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
+    sample->thread_id = pipeline_thread_id(pipeline, thread);
+    sample->code = names_locate_code(pipeline->names, thread, record);
     if (record->sample.measurement.addr_origin && pipeline->detail == DETAIL_ALL)
-        sample.mapping_id = names_locate_data(pipeline->names, thread, record);
-    TELL_REFINERS(pipeline, annotate, &sample)
-    return sample;
+        sample->mapping_id = names_locate_data(pipeline->names, thread, record);
+    TELL_REFINERS(pipeline, annotate, sample)
 }
 
 static void push_fault(struct pipeline *pipeline, const struct event_spec *spec,
@@ -302,7 +301,8 @@ static void push_fault(struct pipeline *pipeline, const struct event_spec *spec,
         fault_table_end(pipeline->faults, record);
     } else if (is_admitted(pipeline, spec, record, thread)) {
         record->sample.measurement.addr_origin = ADDR_SAMPLED;
-        struct named_sample start = name_sample(pipeline, spec, record, thread);
+        struct named_sample start;
+        name_sample(pipeline, spec, record, thread, &start);
         fault_table_begin(pipeline->faults, &start);
     }
 }
@@ -333,7 +333,8 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
         count_skipped(event, reason, 1, is_tick ? record->sample.period : 0);
     if (reason && !(is_tick && admitted))
         return;
-    struct named_sample sample = name_sample(pipeline, spec, record, thread);
+    struct named_sample sample;
+    name_sample(pipeline, spec, record, thread, &sample);
     if (reason) {
         record->event = spec->is_side_ticks ? 0 : record->event;
         if (reason == SKIP_FILTERED)

@@ -72,7 +72,7 @@ struct row_builder {
     struct key_table contexts;
     struct key_table data_sources;
     GHashTable *cgroups; /* From id to path. */
-    /* With DETAIL_TOTALS, another thread counts the sites and latencies of all but a small file. */
+    /* For totals alone, another thread counts the sites and latencies of all but a small file. */
     struct batch_worker *counter;
     size_t groups;      /* Counted before it was started. */
     size_t handed_room; /* How many more samples it may be given without a look at the tables. */
@@ -341,7 +341,7 @@ static void count_pending(struct row_builder *rows)
         if (key_table_is_full(&rows->sites) || key_table_is_full(&rows->latencies))
             write_totals(rows);
         count_group(rows, rows->pending + at, MIN(GROUP, rows->pending_count - at),
-                    rows->detail == DETAIL_TOTALS ? NULL : rows->details);
+                    rows->detail >= DETAIL_TOTALS ? NULL : rows->details);
     }
     rows->pending_count = 0;
 }
@@ -364,7 +364,7 @@ static void make_room(struct row_builder *rows)
     }
     count_pending(rows);
     uint32_t keys = MAX(rows->sites.interner.count, rows->latencies.interner.count);
-    if (rows->detail == DETAIL_TOTALS && !rows->counter && ++rows->groups * GROUP >= HANDED_BATCH) {
+    if (rows->detail >= DETAIL_TOTALS && !rows->counter && ++rows->groups * GROUP >= HANDED_BATCH) {
         rows->counter =
             batch_worker_create(HANDED_BATCH * sizeof(struct pending), count_batch, rows);
         rows->pending = batch_worker_swap(rows->counter, NULL);
@@ -378,10 +378,11 @@ void rows_write_totals(struct row_builder *rows)
     write_totals(rows);
 }
 
-static void describe_site(const struct named_sample *sample, struct pending *pending)
+static void describe_site(const struct row_builder *rows, const struct named_sample *sample,
+                          struct pending *pending)
 {
     const struct measurement *measured = &sample->record->sample.measurement;
-    bool has_data_src = measured->has & HAS_DATA_SRC;
+    bool has_data_src = measured->has & HAS_DATA_SRC && rows->detail != DETAIL_CODE_TOTALS;
     pending->site = (union site_key){
         .data_src = has_data_src ? measured->data_src : 0,
         .instruction_id = sample->code.instruction_id,
@@ -463,7 +464,7 @@ void rows_add(struct row_builder *rows, const struct named_sample *sample)
     if (rows->pending_count == (rows->counter ? HANDED_BATCH : GROUP))
         make_room(rows);
     struct pending *pending = &rows->pending[rows->pending_count++];
-    describe_site(sample, pending);
+    describe_site(rows, sample, pending);
     describe_latency(record, pending);
     pending->period = record->sample.period;
     if (rows->detail == DETAIL_ALL)
@@ -479,7 +480,7 @@ void rows_add_tick(struct row_builder *rows, const struct named_sample *tick,
     const struct record *record = tick->record;
     const struct measurement *measured = &record->sample.measurement;
     struct pending described;
-    describe_site(tick, &described);
+    describe_site(rows, tick, &described);
     described.site.skipped = reason;
     batch_worker_wait(rows->counter);
     rows->handed_room = 0;
