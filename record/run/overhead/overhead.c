@@ -107,11 +107,10 @@ static void set_real(struct writer *writer, const char *key, double value)
                     isfinite(value) ? sql_real(round(value * 100) / 100) : sql_text(NULL));
 }
 
-/* From the threads that are alive or, once a command has ended, from all that it waited for. */
+/* From the first threads or, once a command has ended, from all that it waited for. */
 static void note_switch_rate(struct overhead_meter *meter)
 {
-    g_autoptr(GArray) threads = target_living_threads(meter->target);
-    struct scheduling seen = procfs_scheduling(threads);
+    struct scheduling seen = procfs_scheduling(meter->target->threads);
     struct rusage ended;
     if (!seen.cpu_ns && meter->target->kind == TARGET_COMMAND &&
         !getrusage(RUSAGE_CHILDREN, &ended)) {

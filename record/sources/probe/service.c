@@ -46,7 +46,7 @@ struct probe_service {
     const struct probe_request *request; /* The one being answered. */
     uint64_t request_number;             /* From 1. */
     struct kept_page pages[KEPT_PAGES];
-    atomic_bool *selected; /* By pid; NULL if all are. */
+    atomic_bool *selected; /* By tid; NULL if all are. */
     atomic_uint ticks;     /* That have earned no credit yet. */
     int was_refused;
     GThread *thread;
@@ -58,9 +58,9 @@ struct probe_service {
     GQueue reports;
 };
 
-static bool has_selected(const struct probe_service *service, uint32_t pid)
+static bool has_selected(const struct probe_service *service, uint32_t tid)
 {
-    return !service->selected || (pid < MOST_PIDS && service->selected[pid]);
+    return !service->selected || (tid < MOST_PIDS && service->selected[tid]);
 }
 
 /* What is not answered now will be asked again. */
@@ -68,7 +68,7 @@ static int keep_request(void *context, void *message, size_t size G_GNUC_UNUSED)
 {
     struct probe_service *service = context;
     const struct probe_request *request = message;
-    if (request->need == NEED_SPACE && !has_selected(service, request->key.pid))
+    if (!has_selected(service, request->tid))
         return 0;
     service->ticks += request->need == NEED_SPACE; /* Such a tick sends no report. */
     if (service->request_count < REQUESTS_PER_TURN)
@@ -79,7 +79,7 @@ static int keep_request(void *context, void *message, size_t size G_GNUC_UNUSED)
 static int keep_report(void *context, void *message, size_t size)
 {
     struct probe_service *service = context;
-    if (!has_selected(service, ((const struct probe_report *)message)->pid))
+    if (!has_selected(service, ((const struct probe_report *)message)->tid))
         return 0;
     service->ticks++;
     if (service->reports.length < SERVICE_MOST_REPORTS)
@@ -237,10 +237,10 @@ void service_destroy(struct probe_service *service)
     g_free(service);
 }
 
-void service_select(struct probe_service *service, uint32_t pid, bool is_selected)
+void service_select(struct probe_service *service, uint32_t tid, bool is_selected)
 {
-    if (service && service->selected && pid < MOST_PIDS)
-        service->selected[pid] = is_selected;
+    if (service && service->selected && tid < MOST_PIDS)
+        service->selected[tid] = is_selected;
 }
 
 void service_take_reports(struct probe_service *service, GQueue *reports)

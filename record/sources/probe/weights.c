@@ -87,9 +87,8 @@ static void observe(struct refiner *self, const struct record *record,
 {
     struct weights *weights = of_refiner(self);
     bool is_map = record->kind == RECORD_MAP;
-    if (record->pid == record->tid &&
-        (record->kind == RECORD_FORK || record->kind == RECORD_COMM || record->kind == RECORD_EXIT))
-        service_select(weights->service, record->pid, record->kind != RECORD_EXIT);
+    if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
+        service_select(weights->service, record->tid, record->kind == RECORD_FORK);
     /* Allocators map data all the time. Whether an address's mapping changed is asked later. */
     if (is_map && record->mode != MODE_KERNEL && !(record->map.protection & PROT_EXEC))
         return;
@@ -98,6 +97,15 @@ static void observe(struct refiner *self, const struct record *record,
     else if (is_map || record->kind == RECORD_FORK ||
              (record->kind == RECORD_COMM && record->comm.is_exec))
         executions_forget(weights->executions, record->pid, record->time);
+}
+
+/* Threads that were there from the start are selected by their first tick. */
+static bool select_thread(struct refiner *self, const struct event_spec *event,
+                          const struct record *record, struct thread *thread G_GNUC_UNUSED)
+{
+    if (event->ticks_for_others)
+        service_select(of_refiner(self)->service, record->tid, true);
+    return false;
 }
 
 /* Whether the code can be changed without a record that says so. */
@@ -224,9 +232,6 @@ static void started(struct companion *self, struct pipeline *pipeline,
         return;
     }
     pipeline_add_refiner(pipeline, &weights->refiner);
-    g_autoptr(GList) running = process_table_list(pipeline_processes(pipeline));
-    for (const GList *link = running; link; link = link->next)
-        service_select(weights->service, ((const struct process *)link->data)->pid, true);
     set_meta(weights, "clock_resolution_ns", sql_int(calibration->resolution_ns));
     set_meta(weights, "window_instructions", sql_int(calibration->window));
     set_meta(weights, "l1_latency_cycles", sql_int(calibration->l1_cycles));
@@ -308,7 +313,7 @@ struct companion *weights_create(const struct probe_settings *settings, struct t
                       .before_round = before_round,
                       .finished = finished,
                       .destroy = destroy},
-        .refiner = {.reach = reach, .observe = observe, .refine = refine},
+        .refiner = {.reach = reach, .observe = observe, .consume = select_thread, .refine = refine},
         .settings = *settings,
         .timer = timer,
         .program = program_load(times_loads, error),

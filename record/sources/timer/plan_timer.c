@@ -13,7 +13,6 @@ enum {
     LATE_FREQUENCY = 1000,
     /* Beyond this many threads times CPUs, a second event is not worth its descriptors. */
     MOST_PLACES_FOR_TWO_PHASES = 512,
-    SWITCHES_PER_TICK = 2, /* About as dear. */
     /* A prime, so that it does not fall into step with the scheduler's tick. */
     SIDE_FREQUENCY = 499,
     SIDE_TOTAL_RATE = 25000,
@@ -81,7 +80,7 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
 /*
  * A thread's clock is stopped and started whenever the thread is, and each time the kernel may set
  * the processor's timer, which in a virtual machine takes microseconds. A CPU's clock just runs,
- * but ticks in other programs too. It is chosen where all those ticks cost less than the switches.
+ * but ticks in other programs too. A switch costs about as much as a tick, so the rarer are chosen.
  */
 static bool wants_clock_per_cpu(struct planner *planner)
 {
@@ -91,7 +90,7 @@ static bool wants_clock_per_cpu(struct planner *planner)
         return !scope->cpu_wide && request->clock == CLOCK_PER_CPU;
     double frequency = request->period ? (double)NS_PER_SECOND / (double)request->period
                                        : (double)(request->frequency ?: LATE_FREQUENCY);
-    if (scope->switch_rate < SWITCHES_PER_TICK * frequency * scope->cpus->len)
+    if (scope->switch_rate < frequency * scope->cpus->len)
         return false;
     struct planned_event trial = planner_new_event(planner, PERF_TYPE_SOFTWARE);
     trial.attr.config = PERF_COUNT_SW_CPU_CLOCK;

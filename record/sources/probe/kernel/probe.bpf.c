@@ -187,6 +187,13 @@ UOP_INLINE void earn_credit(struct run_ahead *run, uint64_t period_ns)
     run->credit_ns = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
 }
 
+/* A CPU's clock also ticks in programs that are not recorded, whose time is not ours to spend. */
+UOP_INLINE int forgo_credit(struct run_ahead *run, uint64_t period_ns)
+{
+    run->credit_ns -= period_ns / TIME_PER_CREDIT;
+    return 1;
+}
+
 UOP_INLINE uint32_t *fruitless_slot(struct run_ahead *run)
 {
     return &run->fruitless[probe_hash(run->tick_ip) % FRUITLESS_TICKS];
@@ -240,7 +247,7 @@ int tick(struct bpf_perf_event_data *context)
     else if (run->may_read_user)
         enter_user_mode(run, task);
     else
-        return 1;
+        return forgo_credit(run, context->sample_period);
 
     /* The return from a system call leaves its address in rcx, and the flags in r11. */
     bool drained = regs->rcx == regs->rip && regs->r11 == regs->eflags;
