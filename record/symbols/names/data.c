@@ -12,7 +12,6 @@ enum {
     KERNEL_WINDOW_BITS = 60,
     FILE_CHECK_INTERVAL_NS = 20000000,
     FILE_CHECK_SHARE = 100,
-    FRUITLESS_CHECK_SHARE = 1000,
     DISCOVERY_SHARE = 20,
     DISCOVERY_CREDIT_US = 1000000,
 };
@@ -230,11 +229,10 @@ static struct map *check_file_map(struct names *names, struct process *process, 
     }
     if (time >= names->next_file_check && !region_code_map(process, map)) {
         uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        bool is_sighted = !procfs_maps_file_at(process->pid, map->start, map->end) &&
-                          region_sight(process, address, &map->sighting);
+        if (!procfs_maps_file_at(process->pid, map->start, map->end))
+            region_sight(process, address, &map->sighting);
         uint64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
-        uint64_t share = is_sighted ? FILE_CHECK_SHARE : FRUITLESS_CHECK_SHARE;
-        names->next_file_check = time + MAX(share * spent, FILE_CHECK_INTERVAL_NS);
+        names->next_file_check = time + MAX(FILE_CHECK_SHARE * spent, FILE_CHECK_INTERVAL_NS);
     }
     return map;
 }
