@@ -3,6 +3,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 from pathlib import Path
@@ -114,8 +115,11 @@ def test_an_import_has_the_lines_of_a_jitdump_file_and_of_perf_inject():
     need_timer()
     run(need_program("perf"), "record", "-N", "-k", "mono", "-e", "cpu-clock:u", "-d",
         "-o", "perf.data", workload("replaced_code.c"), "dump")
-    run("perf", "inject", "--jit", "-i", "perf.data", "-o", "injected.data",
-        env=dict(os.environ, HOME=os.getcwd()))
+    injected = run("perf", "inject", "--jit", "-i", "perf.data", "-o", "injected.data",
+                   env=dict(os.environ, HOME=os.getcwd()), status=None)
+    if injected.returncode == -signal.SIGSEGV:
+        pytest.skip("this version of perf crashes in perf inject --jit")
+    assert injected.returncode == 0, injected.stderr
     rows = [sorted((row["sym"], row["srcline"]) for row in
                    report(path, "--sort=sym,srcline", "--sym=first,second"))
             for path in ("perf.data", "injected.data")]

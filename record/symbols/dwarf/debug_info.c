@@ -165,7 +165,15 @@ char *source_line_name(const char *file, int line)
 const char *unit_file_name(Dwarf_Die *unit, uint64_t number)
 {
     Dwarf_Files *files;
-    return dwarf_getsrcfiles(unit, &files, NULL) ? NULL : dwarf_filesrc(files, number, NULL, NULL);
+    Dwarf_Lines *lines;
+    size_t count;
+    if (dwarf_getsrcfiles(unit, &files, &count))
+        return NULL;
+    /* `perf inject` defines its files among the lines, which a newer libdw reads only if asked. */
+    if (number >= count &&
+        (dwarf_getsrclines(unit, &lines, &count) || dwarf_getsrcfiles(unit, &files, NULL)))
+        return NULL;
+    return dwarf_filesrc(files, number, NULL, NULL);
 }
 
 const char *entry_declaring_file(Dwarf_Die *entry)
