@@ -167,6 +167,34 @@ def test_the_allocator_is_that_of_the_program(tmp_path, change, said, unsaid):
     assert said in printed and unsaid not in printed
 
 
+def changed(path, change):
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("update " + change)
+    return path
+
+
+@pytest.mark.parametrize("change", [
+    "raw_binary set name = 'libpython3.12.so.1.0' where name glob '*particles*'",
+    "raw_type set name = 'struct runtime.mspan' where name = 'struct particle'",
+    "raw_field set size = 0 where name = 'history.trail'"])
+def test_structs_of_runtimes_and_open_ones_are_not_rewritten(tmp_path, change):
+    path = changed(record(tmp_path, "split_particles.c", "-g"), change)
+    assert "float vx" not in memrep("-i", path, "--advise").stdout
+
+
+def test_a_program_called_node_is_not_javascript(tmp_path):
+    path = changed(record(tmp_path, "compact_tasks.c"),
+                   "raw_binary set name = 'node' where name glob '*tasks*'")
+    assert "typed arrays" not in finding(path, "compact")["advice"]
+    changed(path, "raw_symbol set name = 'v8::internal::Walk' where name = 'total_cost'")
+    assert "typed arrays" in finding(path, "compact")["advice"]
+
+
+def test_the_guards_of_a_compiler_do_not_prove_a_search(tmp_path):
+    path = changed(record_case(tmp_path, "chains"), "raw_instruction set user_srcline = 'a.js:1'")
+    assert "or, for a search" in finding(path, "compact")["advice"]
+
+
 def test_a_long_stride_is_no_element_to_split(tmp_path):
     assert "split" not in fixes(record_case(tmp_path, "leaps"))
 

@@ -204,7 +204,8 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
         advisor->recording->connection, SQL_ON_TABLES,
         "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
         "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
-            "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*', "
+            "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*' OR " SQL_IS_VIRTUAL_MACHINE
+                  ", "
                   "has_own_line = 0 FROM raw_instruction i "
                   "LEFT JOIN raw_symbol y ON y.id = ifnull(symbol_id, span_id) LEFT JOIN "
                   "raw_binary "

@@ -41,9 +41,9 @@ static const struct language languages[] = {
     {" java kt scala ", .align = "@Contended and -XX:-RestrictContended",
      .trials.huge_pages = "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages $C",
      .trials.keeping = "JAVA_TOOL_OPTIONS=-XX:MaxHeapFreeRatio=100 $C",
-     .pools = "arrays of primitives"},
+     .pools = "arrays of primitives", .has_guards = true},
     {" py ", .pools = "one numpy array", .if_in_malloc = "If it is a large object or an array"},
-    {" js mjs ts ", .pools = "typed arrays"},
+    {" js mjs ts ", .pools = "typed arrays", .has_guards = true},
 };
 
 const struct language *language_of_line(const char *srcline)
@@ -63,8 +63,7 @@ const struct language *language_of_line(const char *srcline)
  * program. */
 static const char COSTLIEST_FILE[] =
     "SELECT coalesce((SELECT '.java' FROM raw_binary WHERE name = 'libjvm.so'), "
-    "(SELECT iif(path GLOB '*python3*', '.py', iif(name = 'node' OR name GLOB 'libnode.so*', "
-    "'.js', NULL)) FROM raw_site x "
+    "(SELECT iif(path GLOB '*python3*', '.py', iif(" SQL_IS_NODE ", '.js', NULL)) FROM raw_site x "
     "JOIN raw_instruction i ON i.id = x.instruction_id JOIN raw_binary b ON b.id = i.binary_id "
     "WHERE i.mode = 2 AND name NOT GLOB '?JIT*' AND (name NOT GLOB 'lib*.so*' OR name GLOB "
     "'libnode*' OR name GLOB 'libpython*') GROUP BY b.id ORDER BY sum(cost) DESC LIMIT 1), "

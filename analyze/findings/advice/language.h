@@ -33,7 +33,18 @@ struct language {
     const char *debug_option;
     const char *pools; /* What keeps objects together. */
     bool is_column_major;
+    bool has_guards; /* Its compiler adds tests that leave a loop, as a search's do. */
 };
+
+/* Whether the binary `b` is Node.js. Many other programs are called node too. */
+#define SQL_IS_NODE                                                                       \
+    "(b.name GLOB 'libnode.so*' OR b.name = 'node' AND EXISTS (SELECT 1 FROM raw_symbol " \
+    "WHERE binary_id = b.id AND (name GLOB 'v8::*' OR name GLOB 'Builtins_*')))"
+
+/* Whether it runs another language's programs, whose authors do not change it. */
+#define SQL_IS_VIRTUAL_MACHINE                                                                     \
+    "(b.name GLOB 'python3*' OR b.name GLOB 'libpython3*' OR b.name = 'libjvm.so' OR " SQL_IS_NODE \
+    ")"
 
 /* That of `file.c:12`. NULL if `srcline` is, or its suffix is no known one. */
 const struct language *language_of_line(const char *srcline);

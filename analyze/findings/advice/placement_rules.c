@@ -121,6 +121,9 @@ static const struct {
      "Keep the objects themselves in the array, or take them from $P in the order of the "
      "walk",
      0.7, 1.15},
+    {"Each node's address comes from the one before, and they lie scattered",
+     "Keep the nodes in $P: in the order of the walk or, for a search, sorted or hashed", 0.3,
+     1.25},
 };
 
 void advise_on_chases(struct advisor *advisor)
@@ -140,7 +143,7 @@ void advise_on_chases(struct advisor *advisor)
         bool is_slow = 2 * profile->round_cycles > profile->latency * code->copies;
         if (profile->level < (is_long || is_slow || (is_chase && is_search) ? LEVEL_L3 : LEVEL_RAM))
             continue;
-        size_t walk = !is_chase ? 2 : is_search;
+        size_t walk = !is_chase ? 2 : is_search && access->language->has_guards ? 3 : is_search;
         struct cause cause = {"scattered nodes", "compact", data_or_code(access), access->percent,
                               gain_of(access, WALKS[walk].low, WALKS[walk].high)};
         access->is_explained = is_chase;

@@ -33,7 +33,7 @@ struct hot_access {
     double tlb_miss_share;
     struct datum data_node;
     struct datum cpu_node;
-    bool is_in_library;  /* Of the system, where the user changes nothing. */
+    bool is_in_library;  /* Of the system or a virtual machine, where the user changes nothing. */
     bool is_in_template; /* Of a standard library, though compiled into the program. */
     bool is_explained;   /* A rule has found the main cause of its waiting. */
 };

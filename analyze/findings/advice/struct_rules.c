@@ -33,10 +33,16 @@ static bool uses_field(const struct hot_access *access, const struct type_field 
     return false;
 }
 
+/* With an array of no bound at its end, its size is not its objects'. */
+static bool is_open(const struct data_type *type)
+{
+    return type->field_count && !type->fields[type->field_count - 1].size;
+}
+
 static bool knows_fields(const struct hot_access *access)
 {
     return access->type && access->type->field_count && access->has_type_offset &&
-           access->type->size && access->type->size < INT32_MAX;
+           access->type->size && access->type->size < INT32_MAX && !is_open(access->type);
 }
 
 static uint64_t alignment_of(const struct type_field *field)
@@ -282,11 +288,17 @@ static void advise_on_struct(struct advisor *advisor, struct hot_access *access,
         word_split(advisor, finding, access, use, size);
 }
 
+static bool is_foreign_struct(const struct hot_access *access)
+{
+    return access->type && access->type->field_count &&
+           (access->is_in_library || g_str_has_prefix(access->type->name, "struct runtime."));
+}
+
 void advise_on_structs(struct advisor *advisor)
 {
     FOR_HOT_ACCESSES(advisor, access)
     {
-        if (access->is_explained)
+        if (access->is_explained || is_foreign_struct(access))
             continue;
         struct struct_use use = {0};
         if (knows_fields(access))
