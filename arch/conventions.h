@@ -18,6 +18,8 @@ struct conventions {
     uint8_t own_address;    /* Holds a function's address on entry; else UOP_SINK. */
     uint8_t table_pointer;  /* Is the same throughout a binary; else UOP_SINK. */
     uint32_t preserved;     /* The general registers that a call leaves as they were, as a mask. */
+    const uint8_t *go_arguments; /* Those of Go's arguments and results, in order; may be NULL. */
+    uint8_t go_argument_count;
 };
 
 /* NULL if the architecture's instructions are not decoded. */

@@ -193,10 +193,7 @@ CREATE TABLE raw_object (
     start INTEGER NOT NULL,
     size INTEGER NOT NULL,
     alloc_stack_id INTEGER,
-    -- Inferred: the part in which accesses with a type found only elements of this one.
-    type_id INTEGER,
-    typed_start INTEGER,
-    typed_size INTEGER
+    type_id INTEGER             -- of the elements, if it is a Fortran array
 );
 
 -- The stacks of calls that made those allocations. An object's instruction is one of its calls.

@@ -24,12 +24,12 @@ CREATE VIEW raw_alloc_path AS SELECT s.id, (
         FROM raw_alloc_call c WHERE c.alloc_stack_id = s.id ORDER BY depth)) AS path
 FROM raw_alloc_stack s;
 
--- Where a sample's address lies in the type of its range or variable. Its object's type is
--- inferred, so it counts only where the instruction gives none.
+-- Where a sample's address lies in the type of its range or variable. Its object's type has
+-- the name that the array was allocated by, so it counts only where the instruction gives none.
 CREATE VIEW raw_placed AS SELECT s.id, s.site_id, r.start AS range_start, v.name AS variable,
     t.id AS type_id,
     iif(r.type_id, s.addr - r.start,
-        iif(v.type_id, s.addr - m.bias - v.address, s.addr - o.typed_start)) % t.size AS offset
+        iif(v.type_id, s.addr - m.bias - v.address, s.addr - o.start)) % t.size AS offset
 FROM raw_sample s
 LEFT JOIN raw_range r ON r.start = (SELECT max(start) FROM raw_range WHERE start <= s.addr)
     AND s.addr <= r.last
@@ -39,7 +39,6 @@ LEFT JOIN raw_variable v ON v.binary_id = m.binary_id AND s.addr - m.bias - v.ad
     AND v.address = (SELECT max(address) FROM raw_variable
                      WHERE binary_id = m.binary_id AND address <= s.addr - m.bias)
 LEFT JOIN raw_object o ON o.id = s.object_id
-    AND s.addr - o.typed_start BETWEEN 0 AND o.typed_size - 1
     AND NOT EXISTS (SELECT 1 FROM raw_access WHERE site_id = s.site_id)
 LEFT JOIN raw_type t ON t.id = coalesce(r.type_id, v.type_id, o.type_id);
 

@@ -47,9 +47,7 @@ uint64_t field_object_type(const struct field *types, const struct sample *sampl
         return 0;
     uint64_t start = field_datum(types->operands[1], sample).number;
     *offset = (struct maybe){sample->inputs[INPUT_ADDR].value - start, true};
-    return offset->value < field_datum(types->operands[2], sample).number
-               ? field_datum(types->operands[0], sample).number
-               : 0;
+    return field_datum(types->operands[0], sample).number;
 }
 
 static struct maybe compute_object_type(const struct field *field, const struct sample *sample)
@@ -69,8 +67,7 @@ static bool prepare_object_type(struct field *field, struct recording *recording
 const struct attribute attribute_object_type = {
     .compute = compute_object_type,
     .inputs = INPUT_BIT(INPUT_ADDR),
-    .operands = {LOOK_UP(object, "type_id"), LOOK_UP(object, "typed_start"),
-                 LOOK_UP(object, "typed_size")},
+    .operands = {LOOK_UP(object, "type_id"), LOOK_UP(object, "start")},
     .prepare = prepare_object_type,
 };
 

@@ -7,9 +7,9 @@ extern const struct attribute attribute_alloc_site, attribute_alloc_stack, attri
     attribute_alloc_offset, attribute_region, attribute_region_path, attribute_caller,
     attribute_frame_id;
 
-/* The type that is inferred for a sample's object, if the address is in the part that has it. */
+/* The type that a sample's object was allocated as an array of. */
 extern const struct attribute attribute_object_type;
 
-/* Its id, or 0. `offset` counts from the start of that part. */
+/* Its id, or 0. `offset` counts from the start of the object. */
 uint64_t field_object_type(const struct field *types, const struct sample *sample,
                            struct maybe *offset);

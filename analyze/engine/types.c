@@ -227,14 +227,14 @@ const struct data_types *data_types_get(struct recording *recording, GError **er
 }
 
 static struct type_position place_by_address(const struct field *ids, const struct sample *sample,
-                                             bool may_infer)
+                                             bool by_object)
 {
     const struct data_types *types = ids->state;
     struct type_position place = {.by_address = true};
     for (int by = RANGE_TYPE; !place.type && by <= VARIABLE_TYPE; by++)
         place.type =
             data_types_find(types, field_holder_type(ids->operands[by], sample, &place.offset));
-    if (!place.type && may_infer)
+    if (!place.type && by_object)
         place.type = data_types_find(
             types, field_object_type(ids->operands[OBJECT_TYPE], sample, &place.offset));
 

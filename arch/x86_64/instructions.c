@@ -57,6 +57,10 @@ static const uint8_t in_dwarf_order[] = {
     X86_R8, X86_R8 + 1, X86_R8 + 2, X86_R8 + 3, X86_R8 + 4, X86_R8 + 5, X86_R8 + 6, X86_R8 + 7,
 };
 
+/* From Go's abi-internal.md. */
+static const uint8_t go_arguments[] = {X86_AX, X86_BX,     X86_CX,     X86_DI,    X86_SI,
+                                       X86_R8, X86_R8 + 1, X86_R8 + 2, X86_R8 + 3};
+
 /* From the System V x86-64 psABI. */
 static const struct conventions conventions = {
     .instructions = &x86_64_instructions,
@@ -69,6 +73,8 @@ static const struct conventions conventions = {
     .own_address = UOP_SINK,
     .table_pointer = UOP_SINK,
     .preserved = 1 << X86_BX | 1 << X86_SP | 1 << X86_BP | 0xf << (X86_R8 + 4),
+    .go_arguments = go_arguments,
+    .go_argument_count = sizeof(go_arguments),
 };
 
 const struct instruction_set x86_64_instructions = {

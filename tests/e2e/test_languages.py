@@ -1,14 +1,18 @@
 """Names, types and sites in programs of several languages, against what the programs say."""
 import functools
+import os
+import platform
 import random
 import re
 import shutil
+import subprocess
 import sys
 
 import pytest
 
 import known_languages
-from harness import memrec, memrep, need_program, need_timer, query, report, run, scalar, workload
+from harness import (ROOT, WORKLOADS, memrec, memrep, need_program, need_timer, query, report, run,
+                     scalar, workload)
 from stretches import marked_lines
 
 # A distribution's rustc and rustup's differ in their libraries' paths, layouts and mangling.
@@ -85,6 +89,26 @@ for array in arrays * 100: array.max()""")
     assert len(set(sites)) == 3, sites
 
 
+def python_with_perf():
+    for name in (sys.executable, "python3", "python3.14", "python3.13", "python3.12"):
+        program = shutil.which(name)
+        if program and not subprocess.run(
+                [program, "-c", "import sys; sys.activate_stack_trampoline('perf')"],
+                capture_output=True).returncode:
+            return program
+    pytest.skip("needs Python 3.12 or later, with -X perf")
+
+
+def test_python_functions_are_sites(tmp_path):
+    path, script = tmp_path / "python.db", tmp_path / "sites.py"
+    script.write_text("def text(): return bytearray(3 << 20)\n"
+                      "def table(): return [0] * (1 << 19)\n"
+                      "for round in range(100): text().find(1), table().count(1)\n")
+    memrec(*TIMER, "--heap", "-o", path, python_with_perf(), "-X", "perf", script)
+    assert values(path, "alloc_site", f"alloc_size = {(3 << 20) + 1}") == {f"py::text:{script}"}
+    assert values(path, "alloc_site", f"alloc_size = {8 << 19}") == {f"py::table:{script}"}
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_types_of_pointers_that_no_variable_holds(tmp_path, compiler):
     path = tmp_path / "lost.db"
@@ -95,16 +119,29 @@ def test_types_of_pointers_that_no_variable_holds(tmp_path, compiler):
     assert not query(path, "select 1 from samples join raw_sample s using (id) where sym = "
                            "'add_columns' and alloc_size and s.site_id not in "
                            "(select site_id from raw_access)")
-    copied = "dso glob 'libc*' and alloc_size = "
-    assert commonest(path, "data_type", copied + sizes["array"]) == ("struct pair",)
-    assert not query(path, f"select 1 from samples where alloc_size = {sizes['array']} and "
-                           "data_field != iif(alloc_offset % 16 < 8, 'key', 'value')")
-    assert values(path, "data_type", copied + sizes["pool"]) == {None}
-    rows = report(path, "--sort=data_type,data_field", "--percent-limit=0")
-    assert {(row["data_type"], row["data_field"]): int(row["samples"]) for row in rows} == {
-        (name, field): count for name, field, count in query(
-            path, "select coalesce(data_type, 'N/A'), coalesce(data_field, 'N/A'), count(*) "
-                  "from samples group by 1, 2")}
+
+
+def test_memory_of_several_types_lends_none_to_memset(tmp_path):
+    path = tmp_path / "mixed.db"
+    sizes = memrec(*TIMER, "--heap", "-o", path, workload("mixed_objects.c")).stdout.split()[1::2]
+    assert len(sizes) == 4
+    for size in sizes:
+        assert values(path, "data_type", f"dso glob 'libc*' and alloc_size = {size}") == {None}
+    assert "struct point" in values(path, "data_type", "sym glob 'move*'")
+
+
+def test_copies_of_fortran_arrays_have_their_names(tmp_path):
+    need_program("gfortran")
+    path, program = tmp_path / "copies.db", tmp_path / "copies"
+    run("gfortran", "-O2", "-g", WORKLOADS / "copies.f90", "-o", program, cwd=tmp_path)
+    printed = memrec(*TIMER, "--heap", "-o", path, program).stdout.splitlines()
+    assert len(printed) == 4
+    for start, name in (line.split(maxsplit=1) for line in printed):
+        assert values(path, "data_type", f"dso glob 'libc*' and addr - alloc_offset = {start}"
+                      ) == {name}
+    rows = report(path, "--sort=data_type", "--percent-limit=0")
+    assert {row["data_type"]: int(row["samples"]) for row in rows} == dict(
+        query(path, "select coalesce(data_type, 'N/A'), count(*) from samples group by 1"))
 
 
 def test_a_reference_count_is_one_field(shop):
@@ -160,6 +197,24 @@ def test_a_damaged_go_table_costs_only_names(shop, tmp_path):
         memrec("--resolve", copy, "--symfs", tmp_path)
     count = "select count(*) from samples"
     assert scalar(copy, count) == scalar(path, count)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="interfaces are followed on x86-64")
+def test_go_values_behind_interfaces(tmp_path):
+    path, program = tmp_path / "go.db", tmp_path / "assertions"
+    run(need_program("go"), "build", "-o", program, WORKLOADS / "assertions.go",
+        env={**os.environ, "GOCACHE": str(ROOT / "build" / "workloads" / "go")})
+    memrec(*TIMER, "-o", path, program)
+
+    def fields(function):
+        return values(path, "data_type || '.' || data_field",
+                      f"sym = 'main.{function}' and data_type glob '* main.*' and "
+                      "data_region is not 'stack'") - {None}
+
+    circle, square = "struct main.circle.radius", "struct main.square.side"
+    assert fields("both") == {circle, square}
+    assert fields("measure") - {"struct main.circle.centre"} == {circle, square}
+    assert circle in fields("(*circle).sides") <= {circle, "struct main.circle.centre"}
 
 
 def test_go_has_no_sites_and_says_why(shop, tmp_path):

@@ -1,7 +1,6 @@
 // Accesses whose pointers no variable holds. Prints a name and the size of each allocation.
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
 #define APART extern "C" __attribute__((noinline))
 
@@ -18,11 +17,6 @@ public:
     T &operator[](size_t at) { return start_[at]; }
 };
 
-struct pair {
-    long key;
-    double value;
-};
-
 enum { ROUNDS = 200 };
 static volatile size_t length = 1 << 18;
 static volatile double sink;
@@ -37,18 +31,6 @@ APART void gather(size_t count)
         sum = weights[(at * 4099 + (sum > 3)) & (count - 1)];
     sink = sum;
     printf("vector %zu\n", count * sizeof(float));
-}
-
-APART void add_pairs(pair *pairs, size_t count)
-{
-    for (size_t at = 0; at < count; at++)
-        pairs[at].key += pairs[at].key > 0 ? at : 1;
-}
-
-APART void add_ints(volatile int *ints, size_t count)
-{
-    for (size_t at = 0; at < count; at++)
-        ints[at] = ints[at] + 1;
 }
 
 struct table {
@@ -70,22 +52,11 @@ APART long add_columns(const table *rows, size_t count)
 
 int main()
 {
-    size_t count = length, size = count * sizeof(pair);
+    size_t count = length;
     gather(count);
-    char *array = (char *)calloc(1, size), *pool = (char *)calloc(1, size + 16);
-    for (int round = 0; round < ROUNDS; round++) {
-        add_pairs((pair *)array, count);
-        add_pairs((pair *)pool, count / 2);
-        add_ints((int *)(pool + size / 2), count / 2);
-        memmove(array, array + 64, size - 64);
-        memmove(pool, pool + 64, size - 64);
-    }
     table rows;
     for (short *&column : rows.columns)
         column = (short *)calloc(count / 16, sizeof(short));
     for (int round = 0; round < ROUNDS; round++)
         sink = add_columns(&rows, count / 16 - round);
-    printf("array %zu\npool %zu\n", size, size + 16);
-    free(array);
-    free(pool);
 }

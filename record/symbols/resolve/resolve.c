@@ -106,10 +106,8 @@ static bool resolve(sqlite3 *db, struct binaries *binaries, bool is_fresh, enum 
     if (wanted >= LATE_TYPES)
         resolve_types_begin(&resolver);
     resolve_code(&resolver);
-    if (wanted >= LATE_TYPES) {
+    if (wanted >= LATE_TYPES)
         resolve_data_only_types(&resolver);
-        resolve_object_types(&resolver);
-    }
     /* A mistake in the user's file does not cost the other names. */
     if (ranges && !resolver.error && sqlite3_exec(db, "COMMIT; BEGIN IMMEDIATE", NULL, NULL, NULL))
         resolver_note_failure(&resolver);

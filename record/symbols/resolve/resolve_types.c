@@ -24,10 +24,14 @@ void resolve_types_begin(struct resolver *resolver)
                                "WHERE i.binary_id NOT NULL");
     resolver_execute(resolver, "CREATE TEMP TABLE type_ids (digest PRIMARY KEY, id) WITHOUT ROWID");
     resolver_execute(resolver, "INSERT OR IGNORE INTO type_ids SELECT digest, id FROM raw_type");
+    resolver_execute(resolver, "CREATE TEMP TABLE allocated (call INTEGER PRIMARY KEY, type)");
 }
 
 void resolve_types_end(struct resolver *resolver)
 {
+    resolver_execute(resolver, "UPDATE raw_object SET type_id = type FROM allocated "
+                               "WHERE call = instruction_id");
+    resolver_execute(resolver, "DROP TABLE allocated");
     resolver_execute(resolver, "DROP TABLE sampled");
     resolver_execute(resolver, "DROP TABLE type_ids");
 }
@@ -102,6 +106,17 @@ static void store_access(struct worker *worker, int64_t site, const struct type_
                                         : place->field->name));
 }
 
+static void store_allocation(struct worker *worker, const struct lifted_function *function,
+                             const struct located_instruction *call)
+{
+    struct type *type = function ? function_allocated_array(function, call->address) : NULL;
+    if (!type)
+        return;
+    struct sql_value stored = store_type(worker, type);
+    WORKER_WRITE(worker, "REPLACE INTO allocated VALUES (?, " TYPE_ID ")", sql_int(call->id),
+                 stored);
+}
+
 static void type_accesses(struct worker *worker, struct typed_binary *program, const GArray *sites,
                           const GArray *located)
 {
@@ -112,6 +127,9 @@ static void type_accesses(struct worker *worker, struct typed_binary *program, c
             &g_array_index(located, struct located_instruction, at);
         if (!instruction->function.addr)
             continue;
+        Dwarf_Die unit = instruction->unit;
+        if (instruction->allocates && entry_is_in_fortran(&unit))
+            store_allocation(worker, follow(&followed, program, *instruction), instruction);
         struct type_place place;
         bool placed = false;
         size_t first =
@@ -189,6 +207,7 @@ void resolve_types(const struct dwarf_reader *reader, const struct type_requests
     type_variables(reader->worker, &program, requests->variables);
     dwarf_reader_commit(reader);
     g_clear_pointer(&program.relocations, g_hash_table_unref);
+    g_clear_pointer(&program.go_descriptors, g_hash_table_unref);
     g_hash_table_unref(program.globals);
     holders_destroy(program.holders);
     types_destroy(program.types);

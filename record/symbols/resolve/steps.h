@@ -39,9 +39,6 @@ void resolve_types(const struct dwarf_reader *reader, const struct type_requests
 /* Types the variables of binaries that have no sampled code. */
 void resolve_data_only_types(struct resolver *resolver);
 
-/* Fills raw_object's types, once the accesses have theirs. */
-void resolve_object_types(struct resolver *resolver);
-
 /* Finds the types that the user gave to ranges. */
 void resolve_range_types(struct resolver *resolver);
 

@@ -46,6 +46,15 @@ void allocation_expect(struct types *types, struct instruction *call, Dwarf_Die 
     call->expected_result = expected && expected->size > 1 ? expected : NULL;
 }
 
+struct type *function_allocated_array(const struct lifted_function *function, uint64_t address)
+{
+    uint32_t next = function_index_of(function, address + 1);
+    const struct instruction *call = next ? &function->instructions[next - 1] : NULL;
+    bool is_array = call && call->result && call->result->is_of_named_array;
+    return is_array && program_allocates_at(function->program, call->lifted.target) ? call->result
+                                                                                    : NULL;
+}
+
 static bool is_in_rust_file(Dwarf_Die *function, const char *file)
 {
     const char *path =

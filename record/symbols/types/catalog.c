@@ -131,6 +131,14 @@ bool entry_is_in_c(Dwarf_Die *entry)
            language == DW_LANG_C11;
 }
 
+bool entry_is_in_fortran(Dwarf_Die *entry)
+{
+    int language = entry_language(entry);
+    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08;
+}
+
 static void read_unit(struct catalog *catalog, Dwarf_Die *root, unsigned depth);
 
 static void read_scope(struct catalog *catalog, Dwarf_Die *scope, bool nests_types, unsigned depth)

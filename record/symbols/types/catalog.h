@@ -26,6 +26,7 @@ bool catalog_find_type(struct catalog *catalog, const char *name, Dwarf_Die *typ
 void catalog_append_scope(struct catalog *catalog, Dwarf_Die *entry, GString *name);
 
 bool entry_is_in_c(Dwarf_Die *entry);
+bool entry_is_in_fortran(Dwarf_Die *entry);
 
 /* The DW_LANG_* of its unit; -1 if that is unknown. */
 int entry_language(Dwarf_Die *entry);

@@ -104,6 +104,7 @@ bool function_init(struct lifted_function *function, struct typed_binary *progra
     function->locals = g_array_new(false, false, sizeof(struct local));
     function->lost_pointers = g_array_new(false, false, sizeof(struct lost_pointer));
     function->indexed_types = g_ptr_array_new();
+    function_read_interfaces(function);
     function_read_variables(function);
     return true;
 }

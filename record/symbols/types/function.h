@@ -14,6 +14,7 @@ struct typed_binary {
     uint64_t shift;              /* From link-time addresses to those of the binary's symbols. */
     GHashTable *globals;         /* Types by link-time address; NULL for what has none. */
     GHashTable *relocations;     /* NULL until it is needed. */
+    GHashTable *go_descriptors;  /* Likewise. Types' entries, by their address at run time. */
     struct holders *holders;
 };
 
@@ -106,8 +107,20 @@ uint32_t function_index_of(const struct lifted_function *function, uint64_t addr
 /* For function_init: fills in declarations, locals, lost pointers and the results of calls. */
 void function_read_variables(struct lifted_function *function);
 
+/* Likewise: declares the pointers that Go takes out of interfaces. */
+void function_read_interfaces(struct lifted_function *function);
+
+void function_declare(struct lifted_function *function, uint32_t index,
+                      struct declaration declaration);
+
 /* Sets an allocator's `expected_result`, by the function, inlined or not, that calls it. */
 void allocation_expect(struct types *types, struct instruction *call, Dwarf_Die *caller);
+
+/*
+ * The elements of the Fortran array that the call around an address allocates; else NULL. In other
+ * languages one allocation may hold several types, side by side or in turn.
+ */
+struct type *function_allocated_array(const struct lifted_function *function, uint64_t address);
 
 /* The T of Rust's Box::<T>::new or RawVec::<T>::with_capacity; NULL for any other function. */
 struct type *rust_allocated_type(struct types *types, Dwarf_Die *function);

@@ -1,4 +1,6 @@
 /* What lies at an address: a global variable, an entry in a table of addresses, an allocator. */
+#include <string.h>
+
 #include "record/symbols/types/function.h"
 
 struct type *program_global(struct typed_binary *program, uint64_t address, bool in_all_units,
@@ -11,6 +13,8 @@ struct type *program_global(struct typed_binary *program, uint64_t address, bool
     *start -= program->shift;
     struct type *type = g_hash_table_lookup(program->globals, GSIZE_TO_POINTER(*start));
     Dwarf_Die variable;
+    /* A unit that uses a Fortran module does not declare its variables. */
+    in_all_units |= strstr(symbol->name, "_MOD_") != NULL;
     if (type || !catalog_find_variable(program->types->catalog, *start, symbol->name, in_all_units,
                                        &variable))
         return type;

@@ -76,14 +76,6 @@ static uint64_t dimension_length(Dwarf_Die *dimension)
     return count < LARGEST_TYPE ? count : 0;
 }
 
-static bool entry_is_in_fortran(Dwarf_Die *entry)
-{
-    int language = entry_language(entry);
-    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
-           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
-           language == DW_LANG_Fortran08;
-}
-
 static bool is_descriptor(Dwarf_Die *entry)
 {
     return dwarf_tag(entry) == DW_TAG_array_type && dwarf_hasattr(entry, DW_AT_data_location);
@@ -229,6 +221,7 @@ static struct type *name_elements(struct type *array, Dwarf_Die *variable)
     g_autofree char *text = g_strdup_printf("%s :: %s", element->own_name, name);
     named = add_type(types, *array);
     named->inner = types_invent(types, text, element->size);
+    named->inner->is_of_named_array = true;
     named->inner_is_read = true;
     g_hash_table_insert(types->named_arrays, variable->addr, named);
     return named;

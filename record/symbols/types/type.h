@@ -53,6 +53,7 @@ struct type {
     Dwarf_Die namer;      /* The entry that `own_name` is from. */
     struct type *inner;   /* An array's elements, through all dimensions; see type_pointee. */
     bool inner_is_read;
+    bool is_of_named_array;      /* The element of one Fortran array: real(kind=8) :: u. */
     struct field_layout *layout; /* See type_layout. */
     char digest[17];             /* Once it is stored: what identifies it in every recording. */
 };

@@ -86,6 +86,19 @@ static bool simplify(const struct variable_reader *reader, const Dwarf_Op *op, s
     return simple->reg != UOP_SINK && simple->offset == (int32_t)offset;
 }
 
+void function_declare(struct lifted_function *function, uint32_t index,
+                      struct declaration declaration)
+{
+    struct instruction *instruction = &function->instructions[index];
+    uint32_t added = function->declarations->len, last = instruction->last_declaration;
+    g_array_append_val(function->declarations, declaration);
+    if (last)
+        g_array_index(function->declarations, struct declaration, last).next = added;
+    else
+        instruction->first_declaration = added;
+    instruction->last_declaration = added;
+}
+
 /* A register keeps its value, so only the places where that may be new need the declaration. */
 static void declare(struct lifted_function *function, const struct location *location,
                     struct declaration declaration)
@@ -98,13 +111,7 @@ static void declare(struct lifted_function *function, const struct location *loc
         if (at > first && !instruction->starts_block &&
             !(instruction[-1].written & UOP_BIT(declaration.reg)))
             continue;
-        uint32_t index = function->declarations->len, last = instruction->last_declaration;
-        g_array_append_val(function->declarations, declaration);
-        if (last)
-            g_array_index(function->declarations, struct declaration, last).next = index;
-        else
-            instruction->first_declaration = index;
-        instruction->last_declaration = index;
+        function_declare(function, at, declaration);
     }
 }
 
