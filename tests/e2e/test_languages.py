@@ -38,6 +38,12 @@ def shop(tmp_path_factory):
     return recorded
 
 
+def allow_for_a_lost_descriptor(path):
+    if (int(run("gfortran", "-dumpversion").stdout.split(".")[0]) >= 14
+            and not values(path, "id", "data_type = 'struct order'")):
+        pytest.xfail("this gfortran inlines `revenue`, and gives its array no location")
+
+
 def values(path, column, condition="1"):
     return {value for value, in query(path, f"select {column} from samples where {condition}")}
 
@@ -52,6 +58,8 @@ def commonest(path, column, condition):
     *(("Rust", each) for each in RUSTS)])
 def test_types_and_sites(shop, language, compiler):
     _, path, printed = shop(language, compiler=compiler)
+    if language == "Fortran":
+        allow_for_a_lost_descriptor(path)
     costs = known_languages.judge(path, language, printed)
     for column, least in [("type", 0.5)] + [("site", 0.9)] * (language != "Go"):
         right, wrong, unknown = (costs[column, each] for each in ("right", "wrong", "unknown"))
@@ -225,10 +233,11 @@ def test_go_has_no_sites_and_says_why(shop, tmp_path):
 
 def test_fortran_names_and_descriptors(shop):
     _, path, _ = shop("Fortran", compiler=None)
-    assert "0 of them unused" in memrep("-i", path, "--layout", "order").stdout
     assert commonest(path, "sym, data_sym, data_field", "data_type = 'struct stats'")[1:] == (
         "books::shelves", "hits")
     assert commonest(path, "data_type", "sym = 'books::restock'") == ("real(kind=8) :: stock",)
+    allow_for_a_lost_descriptor(path)
+    assert "0 of them unused" in memrep("-i", path, "--layout", "order").stdout
 
 
 @pytest.mark.parametrize("language", ["Rust", "Go", "Fortran"])
