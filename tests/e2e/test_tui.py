@@ -255,9 +255,16 @@ def test_source_opens_at_the_users_line_though_another_is_hotter(terminal, progr
                   select binary_id, offset, mode, id, 'vector.h:9', 'mine.c:7'
                   from (select s.*, (select mode from raw_instruction where symbol_id = s.id) mode
                         from raw_symbol s where name = 'chase');
-                  update raw_site set instruction_id = (select max(id) from raw_instruction)
-                  where id = (select site_id from raw_sample r join samples s using (id)
-                              where sym = 'chase' order by s.addr)""")
+                  create temp table moved as select x.* from raw_site x
+                      join raw_instruction i on i.id = instruction_id
+                      join raw_symbol y on y.id = i.symbol_id
+                      where y.name = 'chase' order by x.cost desc limit 1;
+                  create temp table copied as select * from moved;
+                  update copied set id = (select max(id) + 1 from raw_site), samples = 0, cost = 0,
+                      period_cost = 0, instruction_id = (select max(id) from raw_instruction);
+                  insert into raw_site select * from copied;
+                  update raw_sample set site_id = (select id from copied)
+                      where site_id = (select id from moved) and id % 5 = 0""")
     start(terminal, "memrep --tui --sort=user_srcline,sym", "Table of")
     answer(terminal, "/", "mine.c", "Table of.*with 'mine.c'")
     lines = go(terminal, "a", "Source of").splitlines()
