@@ -48,7 +48,9 @@ def test_the_known_fix_is_advised_until_it_is_made(tmp_path, source, fix, words)
         pytest.skip("needs two CPUs")
     row = finding(record(tmp_path, source, "-g"), fix)
     assert re.search(words, row["advice"]) and row["srcline"].startswith(source)
-    assert fix not in fixes(record(tmp_path, source, "-g", "-DFIXED"))
+    # The compacted list is walked in 2 ms, and its order shows only with several ticks in a walk.
+    rate = ["-F", "10000"] if fix == "compact" else []
+    assert fix not in fixes(record(tmp_path, source, "-g", "-DFIXED", command=rate))
 
 
 @pytest.mark.parametrize("source", ["healthy_small_list.c", "healthy_small_product.c",
