@@ -192,8 +192,10 @@ def test_a_program_called_node_is_not_javascript(tmp_path):
     assert "typed arrays" in finding(path, "compact")["advice"]
 
 
-def test_the_guards_of_a_compiler_do_not_prove_a_search(tmp_path):
-    path = changed(record_case(tmp_path, "chains"), "raw_instruction set user_srcline = 'a.js:1'")
+def test_a_search_is_worded_for_a_b_tree_and_for_code_with_guards(tmp_path):
+    path = changed(record_case(tmp_path, "chains"), "raw_type set name = 'struct btree::Node'")
+    assert "Use a hash table" in finding(path, "compact")["advice"]
+    changed(path, "raw_instruction set user_srcline = 'a.js:1'")
     assert "or, for a search" in finding(path, "compact")["advice"]
 
 

@@ -124,7 +124,16 @@ static const struct {
     {"Each node's address comes from the one before, and they lie scattered",
      "Keep the nodes in $P: in the order of the walk or, for a search, sorted or hashed", 0.3,
      1.25},
+    {"A search goes from node to node of a B-tree, and they lie scattered",
+     "Use a hash table, unless the keys must be in order", 0.3, 0.7},
 };
+
+static size_t kind_of_search(const struct hot_access *access)
+{
+    return access->language->has_guards                              ? 3
+           : access->type && strcasestr(access->type->name, "btree") ? 4
+                                                                     : 1;
+}
 
 void advise_on_chases(struct advisor *advisor)
 {
@@ -143,7 +152,7 @@ void advise_on_chases(struct advisor *advisor)
         bool is_slow = 2 * profile->round_cycles > profile->latency * code->copies;
         if (profile->level < (is_long || is_slow || (is_chase && is_search) ? LEVEL_L3 : LEVEL_RAM))
             continue;
-        size_t walk = !is_chase ? 2 : is_search && access->language->has_guards ? 3 : is_search;
+        size_t walk = !is_chase ? 2 : is_search ? kind_of_search(access) : 0;
         struct cause cause = {"scattered nodes", "compact", data_or_code(access), access->percent,
                               gain_of(access, WALKS[walk].low, WALKS[walk].high)};
         access->is_explained = is_chase;

@@ -35,6 +35,9 @@ bool program_allocates_at(struct typed_binary *program, uint64_t address);
 /* Whether a call to this address finds a value in a Go map, and returns a pointer to it. */
 bool program_searches_map_at(struct typed_binary *program, uint64_t address);
 
+/* Whether it is one of Go's helpers that have no results, and leave other values in their place. */
+bool program_keeps_registers_at(struct typed_binary *program, uint64_t address);
+
 /* Before an instruction, a register points `offset` into a `type`. */
 struct declaration {
     struct type *type;

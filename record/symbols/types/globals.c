@@ -80,6 +80,12 @@ bool program_searches_map_at(struct typed_binary *program, uint64_t address)
            g_str_has_prefix(name, "runtime.mapassign");
 }
 
+bool program_keeps_registers_at(struct typed_binary *program, uint64_t address)
+{
+    const char *name = function_at(program, address);
+    return g_str_has_prefix(name, "runtime.duff") || strstr(name, "gcWriteBarrier");
+}
+
 bool program_allocates_at(struct typed_binary *program, uint64_t address)
 {
     static const char *const allocators[] = {"malloc",        "calloc",   "realloc", "reallocarray",

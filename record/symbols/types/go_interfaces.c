@@ -226,8 +226,10 @@ static void track_path(struct tracker *tracker, const struct lifted_function *fu
     uint32_t path[LONGEST_PATH], length = 0;
     uint64_t arguments = 0;
     for (uint32_t at = last; length < LONGEST_PATH; at = ways[at].from - 1) {
-        if (function->instructions[at].lifted.flow == FLOW_CALL) {
-            arguments = UINT64_MAX;
+        const struct lifted *lifted = &function->instructions[at].lifted;
+        if (lifted->flow == FLOW_CALL) {
+            arguments =
+                program_keeps_registers_at(function->program, lifted->target) ? 0 : UINT64_MAX;
             break;
         }
         path[length++] = at;
