@@ -47,4 +47,6 @@ def replicate(source: Path, path: Path, copies: int) -> None:
                 db.execute(f"insert into main.{table} select {values} from source.{table}",
                            {"copy": copy})
         db.executescript(";".join([TOTALS.format(copies), *(sql for _, sql in triggers)]))
+        # Any edit that the triggers see makes the views stop using their cache, which is now stale.
+        db.execute("update raw_event set scale = scale")
     Path(draft).rename(path)
