@@ -300,7 +300,7 @@ bool recording_lacks_log(sqlite3 *db)
            (stat(sqlite3_filename_wal(sqlite3_db_filename(db, "main")), &log) || !log.st_size);
 }
 
-bool recording_check_without_log(sqlite3 *db, const char *name, GError **error)
+bool recording_check_without_log(sqlite3 *db, const char *name, bool may_be_empty, GError **error)
 {
     /* The first commit stores `arch`. A recorder that was killed before it had nothing to lose. */
     static const char sql[] = "SELECT NOT EXISTS (SELECT 1 FROM raw_sample) AND "
@@ -309,7 +309,7 @@ bool recording_check_without_log(sqlite3 *db, const char *name, GError **error)
     int64_t is_empty = 0;
     if (!check_pages(db, name, error) || !read_integer(db, name, sql, &is_empty, error))
         return false;
-    return !is_empty ||
+    return !is_empty || may_be_empty ||
            set_error(error,
                      "%s is unfinished and holds no samples; if it is a copy, they are in the "
                      "original's -wal file, so copy both",
@@ -325,7 +325,7 @@ bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error)
                check_entries(db, name, check_for_writing, NULL, error) &&
                recording_size(db, name, &size, error);
     steps_left += STEPS_A_BYTE * size;
-    fit = fit && (recording_lacks_log(db) ? recording_check_without_log(db, name, error)
+    fit = fit && (recording_lacks_log(db) ? recording_check_without_log(db, name, false, error)
                                           : check_pages(db, name, error));
     sqlite3_progress_handler(db, 0, NULL, NULL);
     return fit;

@@ -40,7 +40,7 @@ bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error);
 bool recording_lacks_log(sqlite3 *db);
 
 /* Refuses such a copy if the kill tore it, or if all its samples were left behind in the log. */
-bool recording_check_without_log(sqlite3 *db, const char *name, GError **error);
+bool recording_check_without_log(sqlite3 *db, const char *name, bool may_be_empty, GError **error);
 
 /* These set `error` and return false. The first explains the connection's last failure. */
 bool recording_read_error(sqlite3 *db, const char *name, GError **error);

@@ -149,7 +149,9 @@ bool reader_begin(struct reader *reader, GError **error)
         return false;
     reader->lacks_log = recording_lacks_log(db);
     reader->connections[0].steps_left += reader->lacks_log ? STEPS_A_BYTE * reader->size : 0;
-    return (!reader->lacks_log || recording_check_without_log(db, reader->name, error)) &&
+    /* A kill just after a switch of output leaves an empty file among the many. */
+    return (!reader->lacks_log ||
+            recording_check_without_log(db, reader->name, reader->is_brief, error)) &&
            ((reader->is_brief && !adapter) || define_views(&reader->connections[0], error));
 }
 

@@ -238,6 +238,17 @@ def test_a_bad_file_ends_a_merge_wherever_it_stands(tmp_path, place):
     assert f"{place}.db is" in memrep(*paths, status=1).stderr
 
 
+def test_a_file_that_a_kill_left_empty_does_not_end_a_merge(tmp_path):
+    paths = [write_recording(tmp_path / f"{seed}.db", seed, 5) for seed in range(2)]
+    db = sqlite3.connect(paths[1])
+    db.executescript("delete from raw_sample; update meta set value = 0 where key = 'complete';"
+                     "pragma journal_mode = wal")
+    db.close()
+    assert "holds no samples" in memrep(paths[1], status=1).stderr
+    assert "1.db is incomplete" in memrep(*paths).stderr
+    assert merged_rows(paths, "select count(*) from samples") == [(5,)]
+
+
 def test_live_recordings_merge_with_their_names_stacks_and_tracepoints(tmp_path):
     options = ["-g", "--heap", "-I", "-e", "page-faults"]
     paths = [record(tmp_path / f"{turn}.db", 20, 20, options=options) for turn in range(2)]
