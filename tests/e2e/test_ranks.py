@@ -28,8 +28,11 @@ def count(path):
 
 
 def test_mpirun_gives_each_rank_a_file():
-    run(need_program("mpirun.openmpi"), "--allow-run-as-root", "--oversubscribe", "--host",
-        "localhost:2", "--mca", "oob_tcp_if_include", "lo", "-n", "2", MEMREC, *BUSY)
+    mpirun = need_program("mpirun.openmpi")
+    # Version 5 refuses this option.
+    loopback = ["--mca", "oob_tcp_if_include", "lo"] * (") 4." in run(mpirun, "--version").stdout)
+    run(mpirun, "--allow-run-as-root", "--oversubscribe", "--host", "localhost:2", *loopback,
+        "-n", "2", MEMREC, *BUSY)
     files = ["memrec.rank0.db", "memrec.rank1.db"]
     assert sorted(os.listdir()) == files
     assert samples_by("host,rank", *files) == {
