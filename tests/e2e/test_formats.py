@@ -51,6 +51,26 @@ def test_resolving_keeps_the_names(path, in_folder):
     assert report("memrec.db", keys) == report(path, keys)
 
 
+@pytest.mark.parametrize("view", [
+    "samples", "registers", "stacks", "regions", "tracepoints", "trace_page_fault_user", "ticks",
+    "faults", "layouts", "events", "skipped", "binaries", "cpus", "cpu_frequency", "by_symbol",
+    "by_line", "by_field", "by_data", "by_level", "by_weight", "by_tracepoint", "meta"])
+def test_format_2_opens_whole(view):
+    """memrep, with this release's views, gives all that the file's own views hold."""
+    path = FORMATS / "2.db"
+    columns = query(path, f"select name from pragma_table_info('{view}')")
+    sql = "select " + ", ".join(f"quote([{name}])" for name, in columns) + f" from {view}"
+    ours = json.loads(memrep("-i", path, "--format=json", "--sql", sql).stdout)
+    assert ours and sorted(tuple(row.values()) for row in ours) == sorted(query(path, sql))
+
+
+def test_format_2_has_each_kind_of_data():
+    assert all(query(FORMATS / "2.db", """
+        select count(ax), count(alloc_stack), count(caller), count(region), count(data_field),
+            count(data_sym), count(weight), (select count(*) from raw_flat_site)
+        from samples join registers on sample_id = id""")[0])
+
+
 PRINTED = json.loads((FORMATS / "printed-by-0.1.0.json").read_text())
 
 
