@@ -177,3 +177,9 @@ def test_a_long_result_is_printed_whole(recordings, form):
     assert [line.replace(",", " ").split() for line in lines.splitlines()[1:]] == [
         ["N/A" if value is None else str(value) for value in row]
         for row in query(recordings["hardware"], sql)]
+
+
+@pytest.mark.parametrize("sql", ["pragma query_only = 1", "pragma table_info(samples)",
+                                 "select sym from main.samples", "select count(*) from samples"])
+def test_statements_that_the_engine_leaves_alone(recordings, sql):
+    assert len(answer(recordings["timer"], sql)) == len(query(recordings["timer"], sql))

@@ -61,8 +61,11 @@ static int connect_table(sqlite3 *db, void *data, int count G_GNUC_UNUSED,
     for (const struct public_column *column = public_columns; column->name; column++)
         g_string_append_printf(sql, "%s%s %s", sql->len ? ", " : "CREATE TABLE x (", column->name,
                                column->type);
-    *out = &table->base;
-    return sqlite3_declare_vtab(db, g_string_append_c(sql, ')')->str);
+    int status = sqlite3_declare_vtab(db, g_string_append_c(sql, ')')->str);
+    /* A query such as PRAGMA query_only can keep the table from being dropped. */
+    if (status == SQLITE_OK)
+        *out = g_rc_box_acquire(&table->base);
+    return status;
 }
 
 /* If it were connect_table itself, SQLite would also offer the table under the module's name. */
@@ -72,8 +75,9 @@ static int create_table(sqlite3 *db, void *data, int count, const char *const *a
     return connect_table(db, data, count, arguments, out, message);
 }
 
-static int disconnect_table(sqlite3_vtab *table G_GNUC_UNUSED)
+static int disconnect_table(sqlite3_vtab *table)
 {
+    g_rc_box_release(table);
     return SQLITE_OK;
 }
 
@@ -340,10 +344,15 @@ static void put_view_back(struct samples_table *table)
 {
     sqlite3 *db = table->recording->connection->db;
     g_autofree char *view = g_steal_pointer(&table->view);
+    int tries_left = 10;
     if (!view)
         return;
-    sqlite3_exec(db, "DROP TABLE temp.samples", NULL, NULL, NULL);
-    sqlite3_exec(db, view, NULL, NULL, NULL);
+    /* A cancellation that was meant for the query may arrive now. */
+    while (sqlite3_exec(db, "DROP TABLE temp.samples", NULL, NULL, NULL) == SQLITE_INTERRUPT &&
+           tries_left--)
+        continue;
+    while (sqlite3_exec(db, view, NULL, NULL, NULL) == SQLITE_INTERRUPT && tries_left--)
+        continue;
     sqlite3_create_module(db, "engine_samples", NULL, NULL);
 }
 
@@ -407,7 +416,7 @@ static void destroy_plan(void *data)
 
 struct samples_table *samples_table_create(struct recording *recording, const char *sql)
 {
-    struct samples_table *table = g_new0(struct samples_table, 1);
+    struct samples_table *table = g_rc_box_new0(struct samples_table);
     table->recording = recording;
     table->plans = g_ptr_array_new_with_free_func(destroy_plan);
     table->is_edited =
@@ -427,5 +436,5 @@ void samples_table_destroy(struct samples_table *table)
 {
     put_view_back(table);
     g_ptr_array_unref(table->plans);
-    g_free(table);
+    g_rc_box_release(table);
 }
