@@ -14,7 +14,7 @@ enum {
 };
 
 /* In pages. With SQLite's usual cache the joins read the file again; a larger one slows sorting. */
-#define SUGGEST_CACHE "PRAGMA main.default_cache_size = 512;"
+#define SUGGEST_CACHE "PRAGMA main.default_cache_size = 350;"
 
 enum flat_table {
     FLAT_SITE,
