@@ -24,16 +24,12 @@ MORE_NAMES = """
         code_page_size = 1 << 21 where id % 3 = 0;
     update raw_latency set new_timing = id % 2, p_stage_cyc = id % 3, translation_lat = id % 4;
     update raw_data_source set tlb = 'L1 hit', blocked = 'Data', locked = 'No' where id % 2;
-    insert into raw_alloc_stack values (2);
-    insert into raw_object (id, instruction_id, start, size, alloc_stack_id)
-    values (9000, 1, 0x10000000, 1 << 20, 2);
+    insert into raw_object (id, instruction_id, start, size, type_id)
+    select 9000, 1, 0x10000000, 1 << 20, max(id) from raw_type where size > 8;
     insert into raw_site (id, event_id, instruction_id, samples, cost, period_cost)
     values (900, 1, 1, 0, 0, 0);
-    with typed as (select * from raw_access a join raw_type t on t.id = a.type_id
-                   where a.offset not null and t.size > 8 order by site_id limit 1)
-    update raw_sample set object_id = 9000, (addr, site_id) = (
-        select 0x10000000 + raw_sample.id * size + offset, iif(raw_sample.id % 2, site_id, 900)
-        from typed) where id between 100 and 140;
+    update raw_sample set object_id = 9000, addr = 0x10000000 + 8 * id,
+        site_id = iif(id % 2, site_id, 900) where id between 100 and 140;
     replace into meta values ('rank', 3);"""
 
 
