@@ -48,9 +48,7 @@ def test_the_known_fix_is_advised_until_it_is_made(tmp_path, source, fix, words)
         pytest.skip("needs two CPUs")
     row = finding(record(tmp_path, source, "-g"), fix)
     assert re.search(words, row["advice"]) and row["srcline"].startswith(source)
-    # The compacted list is walked in 2 ms, and its order shows only with several ticks in a walk.
-    rate = ["-F", "10000"] if fix == "compact" else []
-    assert fix not in fixes(record(tmp_path, source, "-g", "-DFIXED", command=rate))
+    assert fix not in fixes(record(tmp_path, source, "-g", "-DFIXED"))
 
 
 @pytest.mark.parametrize("source", ["healthy_small_list.c", "healthy_small_product.c",
@@ -137,7 +135,7 @@ def test_java_is_advised_in_its_own_terms(tmp_path):
     assert "reuse the JVM's memory" in printed and "JAVA_TOOL_OPTIONS" in printed
 
 
-def test_a_list_in_walk_order_is_not_compacted_when_the_machine_changes_speed(tmp_path):
+def test_a_list_in_walk_order_is_not_compacted_at_any_speed(tmp_path):
     path = record(tmp_path, "compact_tasks.c", "-g")
 
     def fixes_for(addresses):
@@ -154,6 +152,11 @@ def test_a_list_in_walk_order_is_not_compacted_when_the_machine_changes_speed(tm
     walk = list(itertools.accumulate(steps, initial=1 << 40))
     assert "compact" not in fixes_for(walk)
     assert "compact" not in fixes_for(reversed(walk))
+    assert "compact" in fixes_for(chance.sample(walk, len(walk)))
+    for walks_a_tick in 0.35, 0.5, 0.7, 1.4:
+        steps = (walks_a_tick * chance.uniform(0.92, 1.08) for _ in ids)
+        walk = [(1 << 40) + 128 * int(done % 1 * 2**22) for done in itertools.accumulate(steps)]
+        assert "compact" not in fixes_for(walk), walks_a_tick
     assert "compact" in fixes_for(chance.sample(walk, len(walk)))
 
 

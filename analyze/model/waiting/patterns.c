@@ -67,6 +67,25 @@ static bool follow_steps(struct access_state *access)
     return access->speed || (steps >= FEWEST_DIRECTIONS && MAX(up, steps - up) >= 0.8 * steps);
 }
 
+/*
+ * A walk that starts again every few ticks steps both ways, but each tick finds it about as far
+ * round its extent from the last. As angles, the steps between scattered addresses, however those
+ * cluster, have a mean on the axis of no step.
+ */
+static bool goes_round(const struct access_state *access, double extent)
+{
+    double along = 0, across = 0, steps = 0;
+    for (const struct observation *seen = access->observations;
+         seen < access->observations + access->observation_count; seen++) {
+        if (seen->step) {
+            along += cos(2 * G_PI * (double)seen->step / extent);
+            across += sin(2 * G_PI * (double)seen->step / extent);
+            steps++;
+        }
+    }
+    return hypot(MIN(along, 0), across) > MAX(2.5 * sqrt(steps), 0.25 * steps);
+}
+
 struct recurrence {
     double distinct;
     double once;
@@ -358,7 +377,9 @@ static void describe_access(const struct waiting *waiting, uint32_t index)
     for (uint32_t at = 0; at < count; at++)
         sorted[at] = access->observations[at].address;
     qsort(sorted, count, sizeof(*sorted), compare_addresses);
-    profile->is_in_order = follow_steps(access);
+    profile->is_in_order =
+        follow_steps(access) ||
+        (count && goes_round(access, (double)(sorted[count - 1] - sorted[0]) + size));
     bool is_stream = access->speed || (profile->code && profile->code->motion.kind == MOTION_STEPS);
     if (count >= FEWEST_OBSERVATIONS)
         profile->footprint = find_footprint(sorted, count, is_stream, size);
