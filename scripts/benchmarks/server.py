@@ -1,7 +1,7 @@
 """What memrec costs in the steady state, at the default rate, with every CPU busy. Two copies of a
 program take turns of a quarter of a second. One is recorded; in the other's turns memrec is
 switched off and stopped. Halfway they change places, since no two copies are equally fast. The
-first seconds of each recording are left out. Each program takes 70 s; --only chooses among them.
+first seconds of each recording are left out. Each program takes 75 s; --only chooses among them.
 """
 import contextlib
 import dataclasses
@@ -24,6 +24,7 @@ from benchmarks._real_programs import ask, postgresql_server, redis_server, wait
 
 CPUS = len(os.sched_getaffinity(0))
 TURN_SECONDS, PAIRS_OF_TURNS, WARM_UP_SECONDS = 0.25, 48, 8
+RUNNING_SECONDS = 2  # Before memrec attaches.
 REDIS_KEYS = 500_000
 MOST_OWN_SHARE, MOST_LOSS = 0.03, 0.05
 
@@ -173,7 +174,7 @@ def measure_half(bench: Bench, recorded: Load, alone: Load) -> Half:
     path, (channel, theirs) = bench.folder / "server.db", socket.socketpair()
     fd = theirs.fileno()
     send(recorded.drivers, signal.SIGCONT)  # memrec looks at how the program behaves.
-    time.sleep(TURN_SECONDS)
+    time.sleep(RUNNING_SECONDS)
     with channel, process_group(bench.memrec, "--source=timer", "-q", "-o", path,
                                 f"--control=fd:{fd},{fd}", "--pid",
                                 ",".join(map(str, recorded.pids)), pass_fds=[fd]) as memrec:

@@ -80,7 +80,8 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
 /*
  * A thread's clock is stopped and started whenever the thread is, and each time the kernel may set
  * the processor's timer, which in a virtual machine takes microseconds. A CPU's clock just runs,
- * but ticks in other programs too. A switch costs about as much as a tick, so the rarer are chosen.
+ * but ticks in other programs too. A switch costs about as much as a tick, and a busy program has
+ * a good part of all the CPUs' ticks either way.
  */
 static bool wants_clock_per_cpu(struct planner *planner)
 {
@@ -90,7 +91,7 @@ static bool wants_clock_per_cpu(struct planner *planner)
         return !scope->cpu_wide && request->clock == CLOCK_PER_CPU;
     double frequency = request->period ? (double)NS_PER_SECOND / (double)request->period
                                        : (double)(request->frequency ?: LATE_FREQUENCY);
-    if (scope->switch_rate < frequency * scope->cpus->len)
+    if (scope->switch_rate < frequency * scope->cpus->len / 2)
         return false;
     struct planned_event trial = planner_new_event(planner, PERF_TYPE_SOFTWARE);
     trial.attr.config = PERF_COUNT_SW_CPU_CLOCK;
