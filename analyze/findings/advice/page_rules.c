@@ -60,7 +60,11 @@ static void close_huge_pages(const struct huge_pages *huge)
 static void word_huge_pages(struct advisor *advisor, struct finding *finding,
                             const struct hot_access *access)
 {
-    const char *memory = access->variable ?: advisor_allocation(advisor, access->alloc_site) ?: "the memory";
+    /* Objects that pointers lead to are mostly far smaller than a page. */
+    const struct access_code *code = access->profile->code;
+    const char *allocation = code && code->link ? "one large block that holds all these objects"
+                                                : advisor_allocation(advisor, access->alloc_site);
+    const char *memory = access->variable ?: allocation ?: "the memory";
     finding->title =
         g_strdup_printf("use huge pages for %s", access->variable ?: data_name(access));
     if (!g_strcmp0(recording_meta(advisor->recording, "huge_pages"), "never"))
