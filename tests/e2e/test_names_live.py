@@ -357,8 +357,12 @@ def test_compiled_code(contained):
 
 def test_javascript_in_node():
     Path("sum.js").write_text("""
-        function total(values) { let sum = 0; for (const one of values) sum += one; return sum; }
-        const values = new Float64Array(1 << 20).fill(1);
+        function total(values) {
+            let sum = 0;
+            for (let at = 0; at < values.length; at += 16) sum += values[at];
+            return sum;
+        }
+        const values = new Float64Array(1 << 22).fill(1);
         while (process.cpuUsage().user < 500000) total(values);
         console.log(process.pid);""")
     pid = memrec("--source=timer", need_program("node"), "--perf-basic-prof", "sum.js").stdout
