@@ -7,6 +7,7 @@ enum {
     /* How far from the stack pointer a function's own variables are looked for. */
     FRAME_BELOW = 512,
     FRAME_ABOVE = 64 << 10,
+    NULL_PAGE = 4096,
 };
 
 /* Whether the instruction loads the same field as `model`, through one of the `pointers`. */
@@ -100,7 +101,8 @@ bool find_next_execution(const struct code *code, const struct tick *tick,
         if (machine->ip == goal) {
             const struct lifted_access *access =
                 goal == arrival->access_ip ? &arrival->access : &lifted->accesses[0];
-            if (!lifted_access_address(access, machine, address))
+            /* A null pointer ends its list, whatever was assumed of the loop's exit. */
+            if (!lifted_access_address(access, machine, address) || *address < NULL_PAGE)
                 return false;
             *ip = goal;
             return true;
