@@ -234,6 +234,11 @@ static bool replace_view(sqlite3 *db, const char *items)
         else
             g_string_append_printf(empty, "|%s", name);
     }
+    /* SQLite 3.40 drops unused joins, and with them the DESC of a table that is joined later. */
+    g_string_append(sql, "\nWHERE coalesce(1");
+    for (enum flat_table table = 0; flat_tables[table].joined_on; table++)
+        g_string_append_printf(sql, ", %s.id", flat_tables[table].name);
+    g_string_append_c(sql, ')');
     g_autoptr(GRegex) columns = g_regex_new(g_string_append(empty, ")\\.\\w+")->str, 0, 0, NULL);
     g_autofree char *view = g_regex_replace_literal(columns, sql->str, -1, 0, "NULL", 0, NULL);
     return !sqlite3_exec(db, view, NULL, NULL, NULL);

@@ -76,6 +76,13 @@ def test_each_table_behind_the_view_is_watched(recordings):
     assert read & unwatched == {"raw_frame", "raw_memory"}  # Nothing of these is stored again.
 
 
+def test_a_joined_table_keeps_its_descending_order(recordings):
+    for path in recordings:
+        assert query(path, "select a.id, b.id from samples a cross join samples b "
+                           "where a.id < 3 and b.id < 3 order by a.id, b.id desc") == [
+            (1, 2), (1, 1), (2, 2), (2, 1)]
+
+
 def test_resolving_stores_the_new_names(recordings, in_folder):
     shutil.copy(recordings[1], "a.db")
     (in_folder / "ranges").write_text("0x70001000 0x70002000 later\n")
