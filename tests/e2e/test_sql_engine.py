@@ -150,6 +150,13 @@ def test_the_engine_gives_every_column(recordings, name):
     assert "VIRTUAL TABLE" in str(answer(path, f"explain query plan {sql}"))
 
 
+def test_samples_have_no_rowid(recordings):
+    """SQLite gives NULL for a view's, or an error if it is built so."""
+    result = memrep("-i", recordings["timer"], "--format=csv", "--sql",
+                    "select count(sym) > 0, count(ROWID) from samples", status=None)
+    assert result.stdout.endswith("\n1,0\n") or "no such column" in result.stderr
+
+
 def test_grouping_needs_no_sorter(recordings):
     plan = str(answer(recordings["timer"], "explain query plan select data_type, data_field, "
                                            "count(*), sum(cost) from samples group by 1, 2"))

@@ -425,7 +425,9 @@ struct samples_table *samples_table_create(struct recording *recording, const ch
         g_assert(table->column_count < MOST_COLUMNS);
         column_source_init(&table->sources[table->column_count++], column);
     }
-    if (reader_id_limit(recording->reader, "raw_sample", "id", &table->id_limit, NULL))
+    /* The view has no rowid, and the table would. */
+    if (!g_regex_match_simple("\\b(rowid|_rowid_|oid)\\b", sql, G_REGEX_CASELESS, 0) &&
+        reader_id_limit(recording->reader, "raw_sample", "id", &table->id_limit, NULL))
         try_query(table, sql);
     if (!load_columns(table))
         put_view_back(table);
