@@ -61,7 +61,7 @@ static void word_huge_pages(struct advisor *advisor, struct finding *finding,
                             const struct hot_access *access)
 {
     /* Objects that pointers lead to are mostly far smaller than a page. */
-    const struct access_code *code = access->profile->code;
+    const struct access_code *code = access->profile ? access->profile->code : NULL;
     const char *allocation = code && code->link ? "one large block that holds all these objects"
                                                 : advisor_allocation(advisor, access->alloc_site);
     const char *memory = access->variable ?: allocation ?: "the memory";
