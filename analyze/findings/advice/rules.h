@@ -8,7 +8,7 @@
 
 /* A costly access, with its names. Any of them may be NULL. */
 struct hot_access {
-    const struct access_profile *profile;
+    const struct access_profile *profile; /* NULL for a place of page faults. */
     /* Of the selected CPU time or, where that is unknown, of the latency beyond hits. */
     double percent;
     double loop_percent; /* All the time of its loop; at least `percent`. */
