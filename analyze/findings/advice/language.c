@@ -62,15 +62,16 @@ const struct language *language_of_line(const char *srcline)
 /* A virtual machine's code has no lines as a rule, and a system library's lines say nothing of the
  * program. */
 static const char COSTLIEST_FILE[] =
+    "WITH hot AS (SELECT b.id, name, path, mode, srcfile, srcline, user_srcline, cost FROM "
+    "(SELECT instruction_id, cost FROM raw_site ORDER BY cost DESC LIMIT 2000) x "
+    "JOIN raw_instruction i ON i.id = x.instruction_id "
+    "JOIN raw_binary b ON b.id = i.binary_id) "
     "SELECT coalesce((SELECT '.java' FROM raw_binary WHERE name = 'libjvm.so'), "
-    "(SELECT iif(path GLOB '*python3*', '.py', iif(" SQL_IS_NODE ", '.js', NULL)) FROM raw_site x "
-    "JOIN raw_instruction i ON i.id = x.instruction_id JOIN raw_binary b ON b.id = i.binary_id "
-    "WHERE i.mode = 2 AND name NOT GLOB '?JIT*' AND (name NOT GLOB 'lib*.so*' OR name GLOB "
-    "'libnode*' OR name GLOB 'libpython*') GROUP BY b.id ORDER BY sum(cost) DESC LIMIT 1), "
-    "(SELECT coalesce(user_srcline, srcline) FROM raw_site x "
-    "JOIN raw_instruction i ON i.id = x.instruction_id JOIN raw_binary b ON b.id = i.binary_id "
-    "WHERE srcline NOT NULL AND b.name NOT GLOB 'lib*.so*' "
-    "GROUP BY srcfile ORDER BY sum(cost) DESC LIMIT 1))";
+    "(SELECT iif(path GLOB '*python3*', '.py', iif(" SQL_IS_NODE ", '.js', NULL)) FROM hot b "
+    "WHERE mode = 2 AND name NOT GLOB '?JIT*' AND (name NOT GLOB 'lib*.so*' OR name GLOB "
+    "'libnode*' OR name GLOB 'libpython*') GROUP BY id ORDER BY sum(cost) DESC LIMIT 1), "
+    "(SELECT coalesce(user_srcline, srcline) FROM hot WHERE srcline NOT NULL AND "
+    "name NOT GLOB 'lib*.so*' GROUP BY srcfile ORDER BY sum(cost) DESC LIMIT 1))";
 
 const struct language *language_of_program(const struct recording *recording)
 {
