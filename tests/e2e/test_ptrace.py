@@ -105,7 +105,7 @@ def test_nothing_is_sampled_before_the_delay_is_over():
 
 
 @pytest.mark.parametrize("case", ["waits", "signals", "devices", "pipe", "socket", "messages",
-                                  "splice", "splice-terminal", "thread-execs"])
+                                  "splice", "splice-terminal", "sandbox", "thread-execs"])
 def test_system_calls_are_undisturbed(case):
     record(workload("undisturbed.c"), case, timeout=60)
 

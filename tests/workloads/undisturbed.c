@@ -2,6 +2,8 @@
 #define _GNU_SOURCE 1
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <pty.h>
 #include <signal.h>
@@ -10,8 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -169,6 +173,36 @@ static void splices(int to_terminal)
     EXPECT(splice(source[0], NULL, ends[1], NULL, BYTES, 0) == SIZE);
 }
 
+/* Its filter kills it for calls that it never makes itself. */
+static void sandbox(void)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendto, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_recvfrom, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getsockopt, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    struct sock_fprog filter = {sizeof(code) / sizeof(*code), code};
+    int ends[2];
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    if (!fork()) {
+        close(ends[1]);
+        for (long left = BYTES, got; left; left -= got, usleep(2000))
+            EXPECT((got = read(ends[0], received, BYTES)) > 0);
+        usleep(50000);
+        _exit(write(ends[0], "a", 1) != 1);
+    }
+    start_sender(SIGURG);
+    struct timeval minute = {60, 0};
+    EXPECT(setsockopt(ends[1], SOL_SOCKET, SO_RCVTIMEO, &minute, sizeof(minute)) == 0);
+    EXPECT(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+           !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+    EXPECT(write(ends[1], sent, BYTES) == BYTES);
+    EXPECT(read(ends[1], received, BYTES) == 1);
+}
+
 static void *exec_true(void *unused)
 {
     execlp("true", "true", unused);
@@ -190,6 +224,8 @@ int main(int argc, char **argv)
         messages();
     } else if (!strcmp(name, "splice") || !strcmp(name, "splice-terminal")) {
         splices(strchr(name, '-') != NULL);
+    } else if (!strcmp(name, "sandbox")) {
+        sandbox();
     } else if (!strcmp(name, "thread-execs")) {
         pthread_create(&(pthread_t){0}, NULL, exec_true, NULL);
         pause();

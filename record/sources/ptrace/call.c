@@ -7,7 +7,9 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
+#include "record/base/process/procfs.h"
 #include "record/sources/ptrace/cpu_state.h"
 
 uint64_t call_peek(const struct system_call *call, uint64_t address, unsigned size)
@@ -26,6 +28,19 @@ bool call_poke_32(const struct system_call *call, uint64_t address, uint32_t val
 {
     return process_vm_writev(call->tid, &(struct iovec){&value, sizeof(value)}, 1,
                              &(struct iovec){GSIZE_TO_POINTER(address), sizeof(value)}, 1, 0) > 0;
+}
+
+static bool differs_from_us(pid_t tid, const char *name)
+{
+    g_autofree char *theirs = procfs_status((uint32_t)tid, name);
+    g_autofree char *ours = procfs_status((uint32_t)getpid(), name);
+    return g_strcmp0(theirs, ours) && g_strcmp0(theirs, "0");
+}
+
+/* Filters are counted only since Linux 5.9. */
+bool call_is_sandboxed(const struct system_call *call)
+{
+    return differs_from_us(call->tid, "Seccomp_filters") || differs_from_us(call->tid, "Seccomp");
 }
 
 #if defined(__x86_64__)

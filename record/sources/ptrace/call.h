@@ -70,6 +70,8 @@ void call_put_back(const struct system_call *call);
 void call_end(const struct system_call *call);
 
 void call_change_kind(struct system_call *call, enum call_kind kind);
+/* Whether the thread has a seccomp filter that we lack, which may kill it for a call of ours. */
+bool call_is_sandboxed(const struct system_call *call);
 /* Makes the thread make this call as soon as it runs. */
 void call_make(const struct system_call *call);
 

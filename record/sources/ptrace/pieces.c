@@ -75,12 +75,16 @@ static uint64_t send_buffer(struct system_call *call, struct buffer buffer, uint
 
 static uint64_t plan_write(struct system_call *call, uint64_t flags)
 {
+    struct buffer rest = rest_of_buffers(call);
+    if (!rest.size)
+        return 0;
     enum medium medium = medium_of(call, 0);
-    if (medium_is_stream_socket(medium))
-        return send_buffer(call, rest_of_buffers(call), flags);
+    bool is_send = call->kind == CALL_SENDTO || call->kind == CALL_SENDMSG;
+    if (medium_is_stream_socket(medium) && (is_send || !call_is_sandboxed(call)))
+        return send_buffer(call, rest, flags);
     if (medium == MEDIUM_OTHER || medium == MEDIUM_DATAGRAMS)
         return 0;
-    return move_buffer(call, CALL_WRITE, rest_of_buffers(call), 0);
+    return move_buffer(call, CALL_WRITE, rest, 0);
 }
 
 static uint64_t plan_receive(struct system_call *call, uint64_t flags)
@@ -233,7 +237,10 @@ bool piece_plan(const struct system_call *original, struct piece *piece)
     int64_t least = original->kind == CALL_IO_URING_ENTER ? 0 : 1;
     if (original->result >= least && original->result < LONGEST_TRANSFER)
         piece->size = plan(&piece->call, &piece->count_at);
-    return piece->size;
+    /* Even the strictest sandbox allows read and write. */
+    enum call_kind kind = piece->call.kind;
+    return piece->size && (kind == original->kind || kind == CALL_READ || kind == CALL_WRITE ||
+                           !call_is_sandboxed(original));
 }
 
 void piece_count(const struct piece *piece, int64_t result, struct system_call *original)

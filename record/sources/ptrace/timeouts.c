@@ -93,7 +93,7 @@ bool timeout_plan_question(const struct system_call *call, struct system_call *q
     *question = *call;
     memcpy(question->arguments, arguments, sizeof(arguments));
     call_change_kind(question, CALL_GETSOCKOPT);
-    return option && medium_is_socket(medium_of(call, index)) &&
+    return option && medium_is_socket(medium_of(call, index)) && !call_is_sandboxed(call) &&
            call_poke_32(call, arguments[4], answer_size);
 }
 
