@@ -63,8 +63,9 @@ def test_shares_and_addresses(flags):
 
 
 def test_cost_is_cpu_time_and_sleep_costs_nothing():
-    record("sh", "-c", f"sleep 0.3; {workload('family.c')} threads 12 30")
-    assert meta(DB)["cpu_ns"] == pytest.approx(360e6, rel=0.25)
+    # Each thread may lose its last time slice, and 10 ms that are put down to the kernel.
+    record("sh", "-c", f"sleep 0.3; {workload('family.c')} threads 4 200")
+    assert meta(DB)["cpu_ns"] == pytest.approx(800e6, rel=0.25)
     ticked = scalar(DB, "select total(ns) from ticks")
     assert 0.5 * meta(DB)["cpu_ns"] < ticked <= meta(DB)["cpu_ns"]
     assert scalar(DB, "select total(cost) from samples where comm = 'sleep'") < 10e6
