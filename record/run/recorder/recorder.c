@@ -31,7 +31,7 @@
 
 enum {
     COMMIT_INTERVAL_US = 250000,
-    LONGEST_CPU_CHECK_INTERVAL_US = 250000,
+    MOST_ROUNDS_BETWEEN_CPU_CHECKS = 6,
 };
 
 struct recorder {
@@ -49,9 +49,9 @@ struct recorder {
     struct feed *feed;
     struct control *control;
     GThread *kernel_list; /* Until the pipeline takes it. */
-    int64_t start_us;
     int64_t next_commit_us;
-    int64_t next_cpu_check_us;
+    uint64_t rounds;
+    uint64_t next_cpu_check;
     uint64_t last_round_ns;
 };
 
@@ -259,11 +259,10 @@ static bool handle_round(struct recorder *recorder, bool *idle, GError **error)
 /* Reading the list of CPUs costs more than the rest of a quiet round, so it becomes rarer. */
 static bool is_cpu_check_due(struct recorder *recorder)
 {
-    int64_t now_us = g_get_monotonic_time();
-    if (now_us < recorder->next_cpu_check_us)
+    if (++recorder->rounds < recorder->next_cpu_check)
         return false;
-    recorder->next_cpu_check_us =
-        now_us + MIN((now_us - recorder->start_us) / 20, LONGEST_CPU_CHECK_INTERVAL_US);
+    recorder->next_cpu_check =
+        recorder->rounds + MIN(recorder->rounds / 20, MOST_ROUNDS_BETWEEN_CPU_CHECKS);
     return true;
 }
 
@@ -375,8 +374,7 @@ bool record_live(const struct recorder_settings *settings, struct child *child,
                                 .child = child,
                                 .signals = signals,
                                 .output = output,
-                                .companions = companions,
-                                .start_us = g_get_monotonic_time()};
+                                .companions = companions};
     add_companion(&recorder, viewer);
     bool recorded = start_sampling(&recorder, error) && start_writing(&recorder, error) &&
                     run(&recorder, error) && finish_sampling(&recorder, error);
