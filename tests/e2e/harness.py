@@ -124,6 +124,12 @@ def wait_until(condition, seconds=60):
         time.sleep(0.01)
 
 
+def stolen_ns():
+    """How long the host has held back this virtual machine's CPUs. perf's clocks count that time
+    for the thread that it hit, but the thread's own clock does not, and no tick can fall in it."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
 def committed_samples(path):
     """How many samples a recording in progress shows; -1 before it has begun."""
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import (committed_samples, memrec, memrep, meta, need_timer, query, report, scalar,
-                     start_memrec, wait_until, workload)
+                     start_memrec, stolen_ns, wait_until, workload)
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +29,7 @@ def record_until(condition, *options):
 
 
 def test_nothing_is_lost_or_repeated_at_a_switch():
+    stolen_before = stolen_ns()
     truth = record_until(lambda: len(files()) > 3,
                          "--switch-output=400ms", "-F", "1000", "--no-probe")
     assert len(os.listdir()) == len(files())
@@ -43,8 +44,9 @@ def test_nothing_is_lost_or_repeated_at_a_switch():
             path, f"select min(time_ns), max(time_ns), total(period) from {ticks}")[0]
         assert first is None or first > end
         end, ticked = last or end, ticked + periods
-    assert ticked == pytest.approx(truth["cpu_ns"], rel=0.15)
-    assert sum(meta(path)["cpu_ns"] for path in files()) == pytest.approx(truth["cpu_ns"], rel=0.15)
+    cpu_ns = pytest.approx(truth["cpu_ns"],
+                           abs=0.15 * truth["cpu_ns"] + stolen_ns() - stolen_before)
+    assert ticked == cpu_ns and sum(meta(path)["cpu_ns"] for path in files()) == cpu_ns
     # The program counts its laps, so one lost marker would show.
     laps = sum(scalar(path, "select total(count) from raw_region") for path in files())
     assert laps == truth["laps"]

@@ -115,14 +115,14 @@ def test_time_namespace(inside, clock, offset):
     assert counts() == {"work": 2}
 
 
-@pytest.mark.parametrize("compiler, flags, mark", [
-    ("clang++", "", "inlined"), ("g++", "-Wl,-Bsymbolic -fno-inline", "vector")])
-def test_plug_in_that_replaces_new_and_delete(compiler, flags, mark):
+@pytest.mark.parametrize("compiler, flags", [
+    ("clang++", ""), ("g++", "-Wl,-Bsymbolic -fno-inline")])
+def test_plug_in_that_replaces_new_and_delete(compiler, flags):
     plugin = workload("own_operators.cpp", "-O2", "-g", "-shared", "-fPIC", *flags.split(),
                       compiler=compiler)
     script = f"import ctypes; ctypes.CDLL('{plugin}').run()"
     output = memrec(*TIMER, "--heap", "python3", "-c", script).stdout
-    assert seen(output) == [(None, marked_lines("own_operators.cpp")[mark])]
+    assert seen(output) == [(None, marked_lines("own_operators.cpp")["vector"])]
 
 
 @pytest.mark.parametrize("launcher", [(), ("sh", "-c", '"$@"; exit $?', "sh")],

@@ -260,22 +260,24 @@ TEST(a_chase_gives_its_next_hop)
 {
     /* 0 mov (%rax),%rax; 3 dec %ecx; 5 jne 0; 7 ret */
     const char *code = "48 8b 00 ff c9 75 f9 c3";
-    assert_next(X86(code, 3, {[AX] = 0x800, [CX] = 2}), 0, 0x800);
-    assert_load_somewhere(X86(code, 3, {[AX] = 0x800, [CX] = 1}), 0);
+    assert_next(X86(code, 3, {[AX] = 0x8000, [CX] = 2}), 0, 0x8000);
+    assert_load_somewhere(X86(code, 3, {[AX] = 0x8000, [CX] = 1}), 0);
     /* Unrolled. 0 mov (%rax),%rax; 3 mov (%rax),%rax; 6 dec %ecx; 8 jne 0; 10 ret */
     code = "48 8b 00 48 8b 00 ff c9 75 f6 c3";
-    assert_next(X86(code, 3, {[AX] = 0x800, [CX] = 2}), 3, 0x800);
-    assert_next(X86(code, 6, {[AX] = 0x800, [CX] = 2}), 0, 0x800);
+    assert_next(X86(code, 3, {[AX] = 0x8000, [CX] = 2}), 3, 0x8000);
+    assert_next(X86(code, 6, {[AX] = 0x8000, [CX] = 2}), 0, 0x8000);
     /* Not a ring. 0 mov (%rdi),%eax; 2 mov (%rax),%rax; 5 mov (%rax),%rax; 8 jmp 0 */
-    assert_load_somewhere(X86("8b 07 48 8b 00 48 8b 00 eb f6", 5, {[AX] = 0x800, [DI] = 0x900}), 2);
+    assert_load_somewhere(X86("8b 07 48 8b 00 48 8b 00 eb f6", 5, {[AX] = 0x8000, [DI] = 0x900}),
+                          2);
 }
 
 TEST(only_a_counted_loop_is_taken_to_go_round)
 {
     /* 0 mov (%rax),%rax; 3 decl -8(%rsp); 7 jne 0; 9 ret */
-    assert_next(X86("48 8b 00 ff 4c 24 f8 75 f7 c3", 3, {[AX] = 0x800, [SP] = 0x7000}), 0, 0x800);
+    assert_next(X86("48 8b 00 ff 4c 24 f8 75 f7 c3", 3, {[AX] = 0x8000, [SP] = 0x7000}), 0, 0x8000);
+    assert_load_somewhere(X86("48 8b 00 ff 4c 24 f8 75 f7 c3", 3, {[AX] = 0, [SP] = 0x7000}), 0);
     /* 0 mov (%rax),%rax; 3 cmp %esi,8(%rax); 6 jne 0; 8 ret */
-    assert_load_somewhere(X86("48 8b 00 39 70 08 75 f8 c3", 3, {[AX] = 0x800, [SP] = 0x70000}), 0);
+    assert_load_somewhere(X86("48 8b 00 39 70 08 75 f8 c3", 3, {[AX] = 0x8000, [SP] = 0x70000}), 0);
 }
 
 TEST(segments_and_gathers_are_not_guessed)
@@ -305,8 +307,8 @@ TEST(aarch64_flow)
 {
     /* 0 ldr x0,[x0,#8]; 4 subs x2,x2,#1; 8 b.ne 0; 12 ret */
     const char *code = "f9400400 f1000442 54ffffc1 d65f03c0";
-    assert_next(A64(code, 4, {[0] = 0x800, [2] = 2}), 0, 0x808);
-    assert_load_somewhere(A64(code, 4, {[0] = 0x800, [2] = 1}), 0);
+    assert_next(A64(code, 4, {[0] = 0x8000, [2] = 2}), 0, 0x8008);
+    assert_load_somewhere(A64(code, 4, {[0] = 0x8000, [2] = 1}), 0);
     /* 0 cbz x1,8; 4 ldr x3,[x4]; 8 ret */
     assert_load(A64("b4000041 f9400083 d65f03c0", 8, {[1] = 1, [4] = 0x90}), 4, 0x90);
     assert_no_access(A64("b4000041 f9400083 d65f03c0", 8));
@@ -328,8 +330,8 @@ TEST(ppc64le_flow)
 {
     /* 0 ld 3,0(3); 4 bdnz 0; 8 blr */
     const char *code = "e8630000 4200fffc 4e800020";
-    assert_next(POWER(code, 4, {[3] = 0x800, [POWER_CTR] = 2}), 0, 0x800);
-    assert_load_somewhere(POWER(code, 4, {[3] = 0x800, [POWER_CTR] = 1}), 0);
+    assert_next(POWER(code, 4, {[3] = 0x8000, [POWER_CTR] = 2}), 0, 0x8000);
+    assert_load_somewhere(POWER(code, 4, {[3] = 0x8000, [POWER_CTR] = 1}), 0);
     /* 0 beq 7,8; 4 std 5,16(6); 8 blr */
     code = "419e0008 f8a60010 4e800020";
     assert_store(POWER(code, 8, {[6] = 0x100}), 4, 0x110);

@@ -10,7 +10,7 @@ enum {
 
 void *operator new(std::size_t size)
 {
-    return static_cast<char *>(malloc(size + HEADER)) + HEADER; /* inlined */
+    return static_cast<char *>(malloc(size + HEADER)) + HEADER;
 }
 
 void operator delete(void *object) noexcept
