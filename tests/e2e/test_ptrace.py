@@ -72,7 +72,9 @@ def test_cost_is_cpu_time_and_sleep_costs_nothing():
 
 
 def test_system_calls_and_faults_are_kernel_time():
-    record("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=8000")
+    # dd alone may give no tick at all, and then there is no split of the time.
+    record("sh", "-c", f"{workload('family.c')} spin 60; dd if=/dev/zero of=/dev/null bs=1M "
+                       "count=60000")
     assert scalar(DB, "select total(cost) from samples") < 0.25 * meta(DB)["cpu_ns"]
     said = run(MEMREP, DB, "--waiting")
     assert "memrec --check" in said.stdout + said.stderr
