@@ -31,8 +31,11 @@ def run(*command, status=0, timeout=300, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
     result = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
                             encoding="utf-8", errors="backslashreplace", **options)
-    assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
-    assert status is None or result.returncode == status, result.stderr
+    # Not assertions, which scripts/test gives a second try: these are never bad luck in sampling.
+    if "Sanitizer" in result.stderr or "runtime error" in result.stderr:
+        pytest.fail(result.stderr)
+    if status is not None and result.returncode != status:
+        pytest.fail(f"exit status {result.returncode}, not {status}: {result.stderr}")
     return result
 
 
