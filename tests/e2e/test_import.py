@@ -411,6 +411,14 @@ def test_an_architecture_that_is_no_text(tmp_path):
     assert scalar(imported(tmp_path, data), "select count(*) from samples") == 1
 
 
+def test_a_path_that_is_no_text(tmp_path):
+    data = PerfData()
+    event = data.add_event()
+    data.mmap(0x400000, 0x1000, b"/bin/a\xfd")
+    data.sample(event, ip=0x400010)
+    assert scalar(imported(tmp_path, data), "select dso from samples") == "a\ufffd"
+
+
 def test_memory_is_bounded_without_rounds(tmp_path):
     """900 MB of samples, in a pipe that never says when they may be released."""
     data = PerfData()

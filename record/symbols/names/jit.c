@@ -299,7 +299,7 @@ void jit_map_note_file(struct jit_map *map, const char *name)
         {"beam.smp", WRITTEN_BY("erl +JPperf map")},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes) && !map->is_dump; i++)
-        if (g_pattern_match_simple(runtimes[i][0], name))
+        if (text_matches(runtimes[i][0], name))
             map->not_found = runtimes[i][1];
 }
 

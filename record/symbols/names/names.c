@@ -10,6 +10,7 @@
 #include "record/symbols/names/spans.h"
 #include "record/symbols/names/state.h"
 #include "util/files.h"
+#include "util/text.h"
 
 enum {
     BINARIES_BETWEEN_SWEEPS = 4096,
@@ -278,7 +279,7 @@ void names_observe(struct names *names, const struct record *record, struct proc
     const char *allocator = map->protection & PROT_EXEC ? allocator_of_binary(map->path) : NULL;
     if (allocator)
         writer_set_meta(names->writer, "allocator", sql_text(allocator));
-    if (g_pattern_match_simple("/*jit-*.dump", map->path)) {
+    if (text_matches("/*jit-*.dump", map->path)) {
         struct binary *compiled = compiled_binary(names, process);
         jit_map_use_dump(compiled->jit, map->path, record->time);
         compiled->jit_read_us = 0;
