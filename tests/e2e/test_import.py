@@ -414,9 +414,11 @@ def test_an_architecture_that_is_no_text(tmp_path):
 def test_a_path_that_is_no_text(tmp_path):
     data = PerfData()
     event = data.add_event()
-    data.mmap(0x400000, 0x1000, b"/bin/a\xfd")
+    data.mmap(0x400000, 0x1000, "/usr/local/bin/a?")
     data.sample(event, ip=0x400010)
-    assert scalar(imported(tmp_path, data), "select dso from samples") == "a\ufffd"
+    (tmp_path / "perf.data").write_bytes(data.to_bytes().replace(b"bin/a?", b"bin/a\xfd"))
+    memrec("--import", "perf.data", cwd=tmp_path)
+    assert scalar(tmp_path / "memrec.db", "select dso from samples") == "a\ufffd"
 
 
 def test_memory_is_bounded_without_rounds(tmp_path):
