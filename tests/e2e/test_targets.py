@@ -207,10 +207,12 @@ def test_a_process_that_switches_often_gets_ticks_per_cpu(option, is_per_cpu):
     assert ("ticks_per_cpu" in meta("memrec.db")) == is_per_cpu
 
 
+@pytest.mark.alone
 def test_thread_switches_widen_the_overhead():
     memrec("--source=timer", workload("fixed_work.c"), "switch")
     facts = meta("memrec.db")
     assert 6000 < facts["overhead_switches"] < 600000  # It makes 60,000.
+    assert facts["overhead_percent"] is not None  # A busy machine can leave it unmeasured.
     most, = re.findall(r"overhead: \d+ to (\d+)%", run(MEMREP, "--stdio").stdout)
     assert int(most) >= 2.5 * facts["overhead_percent"] + (
         99 * facts["overhead_switches"] * facts["overhead_switch_ns"] / facts["cpu_ns"])
