@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "schema/alike.h"
 #include "schema/columns.h"
 #include "schema/create.h"
 #include "schema/sql_value.h"
@@ -244,35 +245,15 @@ static bool replace_view(sqlite3 *db, const char *items)
     return !sqlite3_exec(db, view, NULL, NULL, NULL);
 }
 
-struct likenesses {
-    GHashTable *first_ids; /* By the values, as `key` spells them. */
-    GString *key;
-};
-
-static void first_alike(sqlite3_context *context, int count, sqlite3_value **values)
+/* The SQL function first_alike(ID, VALUE...). */
+static void first_alike(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
-    struct likenesses *seen = sqlite3_user_data(context);
-    GString *key = g_string_assign(seen->key, (const char *)sqlite3_value_text(values[0]));
-    for (int at = 2; at < count; at++) {
-        int type = sqlite3_value_type(values[at]);
-        int64_t number = type == SQLITE_INTEGER ? sqlite3_value_int64(values[at])
-                                                : sqlite3_value_bytes(values[at]);
-        g_string_append_c(key, (char)type);
-        g_string_append_len(key, (const char *)&number, sizeof(number));
-        if (type != SQLITE_INTEGER && number)
-            g_string_append_len(key, sqlite3_value_blob(values[at]), number);
-    }
-    int64_t id = sqlite3_value_int64(values[1]);
-    const int64_t *first = g_hash_table_lookup(seen->first_ids, key);
-    if (!first)
-        g_hash_table_insert(seen->first_ids, g_string_new_len(key->str, (gssize)key->len),
-                            g_memdup2(&id, sizeof(id)));
-    sqlite3_result_int64(context, first ? *first : id);
-}
-
-static void free_key(void *key)
-{
-    g_string_free(key, true);
+    struct sql_value *values = g_newa(struct sql_value, count);
+    for (int at = 0; at < count; at++)
+        values[at] = sql_value_of(arguments[at]);
+    sqlite3_result_int64(context,
+                         (int64_t)alike_rows_first(sqlite3_user_data(context), values + 1,
+                                                   (size_t)count - 1, (uint64_t)values[0].integer));
 }
 
 /* A view that the user put in its place stays. */
@@ -288,21 +269,20 @@ void flat_store(sqlite3 *db)
     g_autofree char *last_id = sql_ask(db, "SELECT max(id) FROM main.raw_sample");
     if (!last_id || g_ascii_strtoll(last_id, NULL, 10) < LEAST_SAMPLES)
         return;
-    g_autoptr(GString) items = g_string_new(NULL), key = g_string_new(NULL);
+    g_autoptr(GString) items = g_string_new(NULL);
     g_autofree char *tables = write_tables(items), *triggers = sql_ask(db, WRITE_TRIGGERS);
     if (!triggers || !has_our_view(db))
         return;
 
-    g_autoptr(GHashTable) first_ids = g_hash_table_new_full(
-        (GHashFunc)g_string_hash, (GEqualFunc)g_string_equal, free_key, g_free);
-    struct likenesses seen = {first_ids, key};
-    sqlite3_create_function(db, "first_alike", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &seen,
+    struct alike_rows *seen = alike_rows_create();
+    sqlite3_create_function(db, "first_alike", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, seen,
                             first_alike, NULL, NULL);
     g_autofree char *sql = g_strconcat("BEGIN IMMEDIATE;" SUGGEST_CACHE, tables, triggers, NULL);
     if (sqlite3_exec(db, sql, NULL, NULL, NULL) || !replace_view(db, items->str) ||
         !recording_commit(db, NULL))
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_create_function(db, "first_alike", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
+    alike_rows_destroy(seen);
 }
 
 bool flat_invalidate(sqlite3 *db, GError **error)

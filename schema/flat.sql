@@ -3,14 +3,14 @@
 --
 -- $VALUES(x) is the columns of raw_flat_x, as columns.def derives them from a sample `s`.
 -- $INPUTS(x) is the columns of raw_x that they depend on.
--- first_alike(group, id, value...) is the first id that came with those values in that group. So
+-- first_alike(id, group, value...) is the first id that came with those values in that group. So
 -- names are stored once, under the id of one site or sample that has them.
 
 INSERT INTO raw_flat_site SELECT site_id, code_id, kind_id, data_id, $VALUES(site) FROM (
     SELECT raw_site.id AS site_id,
-        first_alike('code', raw_site.id, $INPUTS(instruction)) AS code_id,
-        first_alike('kind', raw_site.id, $INPUTS(site)) AS kind_id,
-        iif(a.site_id, -first_alike('access', a.site_id, a.type_id, a.offset, a.field), NULL)
+        first_alike(raw_site.id, 'code', $INPUTS(instruction)) AS code_id,
+        first_alike(raw_site.id, 'kind', $INPUTS(site)) AS kind_id,
+        iif(a.site_id, -first_alike(a.site_id, 'access', a.type_id, a.offset, a.field), NULL)
             AS data_id
     FROM raw_site
     LEFT JOIN raw_instruction ON raw_instruction.id = raw_site.instruction_id
@@ -31,7 +31,7 @@ FROM (SELECT id AS context_id, code_bias FROM raw_context) s;
 -- The samples whose address tells something. The others' data is their site's. The inner query
 -- only spares raw_placed most of them; its LIMIT spares a recording without such data the scan.
 INSERT INTO raw_flat_sample SELECT p.id,
-    first_alike('place', p.id, p.range_start, p.variable, p.type_id, p.offset, x.data_id)
+    first_alike(p.id, 'place', p.range_start, p.variable, p.type_id, p.offset, x.data_id)
 FROM raw_placed p LEFT JOIN raw_flat_site x ON x.id = p.site_id
 WHERE coalesce(p.range_start, p.variable, p.type_id) NOT NULL AND p.id IN (
     SELECT id FROM raw_sample

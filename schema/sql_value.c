@@ -1,5 +1,21 @@
 #include "schema/sql_value.h"
 
+struct sql_value sql_value_of(sqlite3_value *value)
+{
+    switch (sqlite3_value_type(value)) {
+    case SQLITE_INTEGER:
+        return sql_int((uint64_t)sqlite3_value_int64(value));
+    case SQLITE_FLOAT:
+        return sql_real(sqlite3_value_double(value));
+    case SQLITE_TEXT:
+        return sql_text((const char *)sqlite3_value_text(value));
+    case SQLITE_BLOB:
+        return sql_blob(sqlite3_value_blob(value) ?: "", (uint32_t)sqlite3_value_bytes(value));
+    default:
+        return sql_text(NULL);
+    }
+}
+
 void sql_bind(sqlite3_stmt *statement, int index, const struct sql_value *value,
               sqlite3_destructor_type lifetime)
 {

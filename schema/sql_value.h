@@ -52,6 +52,9 @@ static inline struct sql_value sql_blob(const void *bytes, uint32_t size)
 #define SQL_VALUES(...) \
     (const struct sql_value[]){__VA_ARGS__}, G_N_ELEMENTS(((const struct sql_value[]){__VA_ARGS__}))
 
+/* A text or a blob is still SQLite's. */
+struct sql_value sql_value_of(sqlite3_value *value);
+
 /* Text must be valid UTF-8 by now. `lifetime` is SQLITE_STATIC or SQLITE_TRANSIENT. */
 void sql_bind(sqlite3_stmt *statement, int index, const struct sql_value *value,
               sqlite3_destructor_type lifetime);

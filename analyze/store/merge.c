@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "schema/alike.h"
 #include "schema/create.h"
 #include "schema/totals.h"
 #include "schema/writer.h"
@@ -25,7 +26,8 @@ struct rule {
 };
 
 enum {
-    WIDEST_KEY = 3
+    WIDEST_KEY = 3,
+    WIDEST_IDENTITY = 8,
 };
 
 #define ADD(column) \
@@ -94,12 +96,12 @@ static const struct {
 
 /* How one table's ids are renumbered: by `base`, by `known` and `current`, or by `runs`. */
 struct numbering {
-    uint64_t used;       /* By the recordings copied so far, the current one included. */
-    uint64_t base;       /* Is added to the current recording's ids. */
-    GHashTable *known;   /* For a table with an identity: from the identity's text to the new id. */
-    GHashTable *current; /* From the current recording's id to the new one. */
-    GArray *runs;        /* For samples: struct id_run, in order. */
-    struct interner written; /* Keys, by `key_width`; or the ids that are complete. */
+    uint64_t used;            /* By the recordings copied so far, the current one included. */
+    uint64_t base;            /* Is added to the current recording's ids. */
+    struct alike_rows *known; /* For a table with an identity: the new ids, by that. */
+    GHashTable *current;      /* From the current recording's id to the new one. */
+    GArray *runs;             /* For samples: struct id_run, in order. */
+    struct interner written;  /* Keys, by `key_width`; or the ids that are complete. */
 };
 
 /*
@@ -149,7 +151,6 @@ struct merger {
     GHashTable *numberings; /* By table. */
     GHashTable *columns;    /* "table" and "table.column", for all that the result has. */
     GPtrArray *tables;      /* The schema's, in the order in which to copy them. */
-    GString *identity;
     bool with_samples;
     GHashTable *accesses;    /* struct access_totals, by the event's name. */
     const struct arch *arch; /* These three are the first recording's. */
@@ -173,15 +174,10 @@ struct copy {
     struct numbering *own;
 };
 
-static void free_string(void *string)
-{
-    g_string_free(string, true);
-}
-
 static void numbering_destroy(void *data)
 {
     struct numbering *numbering = data;
-    g_clear_pointer(&numbering->known, g_hash_table_unref);
+    g_clear_pointer(&numbering->known, alike_rows_destroy);
     g_clear_pointer(&numbering->current, g_hash_table_unref);
     g_clear_pointer(&numbering->runs, g_array_unref);
     interner_deinit(&numbering->written);
@@ -218,21 +214,10 @@ static struct numbering *numbering_of_column(struct merger *merger, const char *
 
 static struct sql_value read_value(sqlite3_value *value, struct numbering *numbering)
 {
-    switch (sqlite3_value_type(value)) {
-    case SQLITE_INTEGER:
-        break;
-    case SQLITE_FLOAT:
-        return sql_real(sqlite3_value_double(value));
-    case SQLITE_TEXT:
-        return sql_text((const char *)sqlite3_value_text(value));
-    case SQLITE_BLOB:
-        return sql_blob(sqlite3_value_blob(value) ?: "", (uint32_t)sqlite3_value_bytes(value));
-    default:
-        return sql_text(NULL);
-    }
-    uint64_t number = (uint64_t)sqlite3_value_int64(value);
-    if (!numbering || !number)
-        return sql_int(number);
+    struct sql_value read = sql_value_of(value);
+    uint64_t number = (uint64_t)read.integer;
+    if (read.type != SQLITE_INTEGER || !numbering || !number)
+        return read;
     if (numbering->runs)
         return renumber_sample(numbering->runs, number);
     if (numbering->known)
@@ -253,24 +238,16 @@ static bool is_first(struct numbering *table, const uint64_t key[WIDEST_KEY])
 static bool identify(const struct copy *copy, uint64_t old_id)
 {
     struct numbering *numbering = copy->own;
-    GString *identity = g_string_truncate(copy->merger->identity, 0);
-    for (int at = 0; at < copy->column_count; at++) {
-        const struct sql_value *value = &copy->values[at];
-        if (!copy->identifies[at])
-            continue;
-        bool is_text = value->type == SQLITE_TEXT;
-        g_string_append_c(identity, is_text);
-        g_string_append_len(identity, is_text ? value->bytes : (const char *)&value->integer,
-                            (gssize)(is_text ? strlen(value->bytes) + 1 : sizeof(value->integer)));
-    }
-    void *id = g_hash_table_lookup(numbering->known, identity);
-    bool is_new = !id;
-    if (is_new)
-        g_hash_table_insert(numbering->known,
-                            g_string_new_len(identity->str, (gssize)identity->len),
-                            id = GSIZE_TO_POINTER(++numbering->used));
-    g_hash_table_insert(numbering->current, GSIZE_TO_POINTER(old_id), id);
-    copy->values[0] = sql_int(GPOINTER_TO_SIZE(id));
+    struct sql_value identity[WIDEST_IDENTITY];
+    size_t width = 0;
+    for (int at = 0; at < copy->column_count && width < WIDEST_IDENTITY; at++)
+        if (copy->identifies[at])
+            identity[width++] = copy->values[at];
+    uint64_t id = alike_rows_first(numbering->known, identity, width, numbering->used + 1);
+    bool is_new = id > numbering->used;
+    numbering->used += is_new;
+    g_hash_table_insert(numbering->current, GSIZE_TO_POINTER(old_id), GSIZE_TO_POINTER(id));
+    copy->values[0] = sql_int(id);
     return is_new;
 }
 
@@ -473,8 +450,7 @@ static void read_schema(struct merger *merger, sqlite3 *db)
         if (!rule->identity)
             continue;
         struct numbering *numbering = find_numbering(merger, rule->table);
-        numbering->known = g_hash_table_new_full((GHashFunc)g_string_hash,
-                                                 (GEqualFunc)g_string_equal, free_string, NULL);
+        numbering->known = alike_rows_create();
         numbering->current = g_hash_table_new(NULL, NULL);
     }
     find_numbering(merger, "raw_sample")->runs = g_array_new(false, false, sizeof(struct id_run));
@@ -596,7 +572,6 @@ static void merge_destroy(struct merger *merger)
     g_hash_table_unref(merger->columns);
     g_hash_table_unref(merger->accesses);
     g_ptr_array_unref(merger->tables);
-    g_string_free(merger->identity, true);
     for (size_t at = 0; at < G_N_ELEMENTS(FILTER_KEYS); at++)
         g_free(merger->filters[at]);
     g_free(merger);
@@ -611,7 +586,6 @@ struct merger *merge_create(sqlite3 *db, bool with_samples, GError **error)
         .numberings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, numbering_destroy),
         .columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .tables = g_ptr_array_new_with_free_func(g_free),
-        .identity = g_string_new(NULL),
         .with_samples = with_samples,
         .accesses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
