@@ -69,8 +69,9 @@ static struct maybe compute_accesses(const struct field *field, const struct sam
 static struct maybe compute_est_cost(const struct field *field, const struct sample *sample)
 {
     struct sample_rate rate = find_rate(field, sample);
-    return real_if(rate.known, (double)rate.period * cost_scale(rate.ticks, rate.scale) *
-                                   (double)(rate.ticks ? 1 : rate.weight ?: 1));
+    double of_one_event = cost_of(rate.ticks, rate.weight, 1, 1).period_cost;
+    return real_if(rate.known,
+                   (double)rate.period * cost_scale(rate.ticks, rate.scale) * of_one_event);
 }
 
 #define OF_THE_RATE(how)                                                                     \
