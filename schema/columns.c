@@ -36,7 +36,8 @@ JOIN(caller, "raw_symbol", COLUMN_FRAME, call, "symbol_id");
 static const struct join_path path_sample = {.table = NULL};
 
 const struct public_column public_columns[] = {
-#define COLUMN(name, type, table, expression) {#name, #type, &path_##table, expression},
+#define COLUMN(name, type, table, flat_table, ...) \
+    {#name, #type, &path_##table, FLAT_##flat_table, .expression = __VA_ARGS__},
 #include "schema/columns.def"
     {0},
 };

@@ -24,12 +24,31 @@ struct join_path {
     const char *needs; /* If not NULL, a table that is often empty, and then there is no row. */
 };
 
+/* Where a finished recording stores a column (flat.sql). Each has a row for each... */
+enum flat_table {
+    FLAT_SITE,    /* site, */
+    FLAT_CODE,    /* set of names that instructions have, */
+    FLAT_KIND,    /* kind of access, */
+    FLAT_LATENCY, /* latency, */
+    FLAT_CONTEXT, /* context, */
+    FLAT_SAMPLE,  /* sample whose address tells what its data is, */
+    FLAT_DATA,    /* such place in data, */
+    FLAT_OBJECT,  /* object, */
+    FLAT_ALLOC,   /* stack of calls that made objects, */
+    FLAT_FRAME,   /* and innermost caller. */
+    FLAT_TABLES,
+    FLAT_NONE = FLAT_TABLES,
+};
+
 /* A column of the `samples` view. */
 struct public_column {
     const char *name;
     const char *type; /* INTEGER, REAL or TEXT. */
     const struct join_path *path;
+    /* Of a column that also reads `s`, any but FLAT_DATA stores only what it reads of `t`. */
+    enum flat_table flat_table;
     const char *expression;
+    const char *flat_expression; /* If not NULL, the same for the view over the flat tables. */
 };
 
 /* Ends with a NULL name. */

@@ -17,36 +17,37 @@ enum {
 /* In pages. With SQLite's usual cache the joins read the file again; a larger one slows sorting. */
 #define SUGGEST_CACHE "PRAGMA main.default_cache_size = 350;"
 
-enum flat_table {
-    FLAT_SITE,
-    FLAT_CODE,
-    FLAT_KIND,
-    FLAT_LATENCY,
-    FLAT_CONTEXT,
-    FLAT_SAMPLE,
-    FLAT_DATA,
-    FLAT_CALL,
-    FLAT_ALLOC_PATH,
-    FLAT_TABLES,
-    FLAT_NONE = FLAT_TABLES,
-};
-
-/* SQLite makes every join of a view for a query that groups, so there must be few. */
+/* SQLite makes every join of a view for a query that aggregates, so there must be few. */
 static const struct {
     const char *name;        /* After raw_flat_; also its alias in the view. */
     const char *own_columns; /* Those that columns.def does not give it. */
-    const char *joined_on;   /* NULL for the copy of a view, which subqueries read in its place. */
+    const char *joined_on;
+    const char *alike_in; /* If not NULL, rows of this table that give the same values share one. */
+    bool is_optional;     /* It is joined only if it has rows. */
 } flat_tables[FLAT_TABLES] = {
     [FLAT_SITE] = {"site", ", code_id INTEGER, kind_id INTEGER, data_id INTEGER", "s.site_id"},
-    [FLAT_CODE] = {"code", "", "site.code_id"},
-    [FLAT_KIND] = {"kind", "", "site.kind_id"},
+    [FLAT_CODE] = {"code", "", "site.code_id", .alike_in = "raw_instruction"},
+    [FLAT_KIND] = {"kind", "", "site.kind_id", .alike_in = "raw_site"},
     [FLAT_LATENCY] = {"latency", "", "s.latency_id"},
     [FLAT_CONTEXT] = {"context", ", code_bias INTEGER", "s.context_id"},
-    [FLAT_SAMPLE] = {"sample", ", data_id INTEGER", "s.id"},
-    [FLAT_DATA] = {"data", "", "ifnull(sample.data_id, site.data_id)"},
-    [FLAT_CALL] = {"call", ", place", NULL},
-    [FLAT_ALLOC_PATH] = {"alloc_path", ", path", NULL},
+    [FLAT_SAMPLE] = {"sample", ", data_id INTEGER", "s.id", .is_optional = true},
+    [FLAT_DATA] = {"data", "", "site.data_id", .is_optional = true},
+    [FLAT_OBJECT] = {"object", ", alloc_id INTEGER", "s.object_id", .is_optional = true},
+    [FLAT_ALLOC] = {"alloc", "", "object.alloc_id", "raw_object", .is_optional = true},
+    [FLAT_FRAME] = {"frame", "", "s.frame_id", .is_optional = true},
 };
+
+/*
+ * SQLite 3.40 drops the joins that a query does not use, and with them the DESC of a table that is
+ * joined later. Behind a loop whose order it does not know, it leaves that to the sorter.
+ */
+#define FROM_SAMPLES "\nFROM raw_sample s CROSS JOIN (SELECT 1)"
+
+/*
+ * A value that the joins lack is NULL, unless the tables are out of date. Unlike other subqueries,
+ * a bare count closes its cursor; each cursor that stays open slows every later subquery.
+ */
+#define FLAT_OR_DERIVED "ifnull(%s,\n        iif((SELECT count(*) FROM raw_flat_valid), NULL, %s))"
 
 /*
  * Writes the triggers. Totals change with every deleted sample, and the flat tables have none.
@@ -54,9 +55,9 @@ static const struct {
  */
 static const char WRITE_TRIGGERS[] =
     "SELECT group_concat(printf('CREATE TRIGGER IF NOT EXISTS main.%s_%s_unflattens AFTER %s ON %s"
-    " %s BEGIN DELETE FROM raw_flat_site; END;', t.name, cause, upper(cause) ||"
+    " %s BEGIN DELETE FROM raw_flat_valid; END;', t.name, cause, upper(cause) ||"
     "    iif(cause = 'update', ' OF ' || iif(t.name = 'raw_sample', 'id, site_id, context_id, "
-    "addr, object_id',"
+    "addr, object_id, frame_id',"
     "        (SELECT group_concat('\"' || name || '\"') FROM pragma_table_info(t.name)"
     "         WHERE name NOT IN ('samples', 'cost', 'period_cost', 'period'))), ''),"
     "    t.name, iif(t.name = 'meta', 'WHEN ' || keys || ' IN (''hostname'', ''rank'')', '')), '')"
@@ -66,16 +67,13 @@ static const char WRITE_TRIGGERS[] =
     " WHERE t.name IN ('meta', 'raw_event', 'raw_thread', 'raw_binary', 'raw_symbol',"
     "    'raw_instruction', 'raw_mapping', 'raw_range', 'raw_variable', 'raw_type', 'raw_field',"
     "    'raw_access', 'raw_object', 'raw_alloc_stack', 'raw_alloc_call', 'raw_region',"
-    "    'raw_data_source', 'raw_site', 'raw_latency', 'raw_context', 'raw_sample')"
+    "    'raw_data_source', 'raw_site', 'raw_latency', 'raw_context', 'raw_frame', 'raw_sample')"
     " AND NOT (t.name = 'raw_sample' AND cause = 'delete')";
 
-/* The SQL that columns.def gives. Each list starts with a comma. */
-struct flat_plan {
-    GString *columns[FLAT_TABLES];
-    GString *values[FLAT_TABLES];
-    GString *site_inputs, *instruction_inputs;
-    GString *items;    /* The view's. */
-    GRegex *reference; /* To a column of `t`. */
+/* The SQL that columns.def gives for one flat table. Each list starts with a comma. */
+struct flat_lists {
+    GString *columns, *values;
+    GString *inputs; /* The columns of `alike_in` that the values depend on. */
 };
 
 /* The step of `path` that is at `table`, or NULL. `*below` gets the step that follows it. */
@@ -87,21 +85,6 @@ static const struct join_path *find_step(const struct join_path *path, const cha
     return path;
 }
 
-static enum flat_table choose_table(const struct public_column *column)
-{
-    const struct join_path *path = column->path, *below;
-    if (path->root == COLUMN_ID || strstr(column->expression, "raw_variable") ||
-        strstr(column->expression, "raw_range"))
-        return FLAT_DATA;
-    if (path->root == COLUMN_LATENCY || path->root == COLUMN_CONTEXT)
-        return path->root == COLUMN_LATENCY ? FLAT_LATENCY : FLAT_CONTEXT;
-    if (!path->table || path->root != COLUMN_SITE)
-        return FLAT_NONE;
-    if (public_column_operands(column))
-        return FLAT_SITE;
-    return find_step(path, "raw_instruction", &below) ? FLAT_CODE : FLAT_KIND;
-}
-
 static void add_input(GString *inputs, const char *table, const char *name)
 {
     g_autofree char *input = g_strdup_printf(", %s.\"%s\"", table, name);
@@ -110,76 +93,57 @@ static void add_input(GString *inputs, const char *table, const char *name)
 }
 
 /* Each odd piece is the name of a column of `t`. */
-static GStrv split_at_references(const struct flat_plan *plan, const struct public_column *column)
+static GStrv split_at_references(const char *expression)
 {
-    return g_regex_split(plan->reference, column->expression, 0);
+    return g_regex_split_simple("\\bt\\.(\\w+)", expression, 0, 0);
 }
 
-static void add_inputs(const struct flat_plan *plan, GString *inputs, const char *table,
-                       const struct public_column *column)
+static void add_inputs(GString *inputs, const char *table, const struct public_column *column)
 {
     const struct join_path *below;
     find_step(column->path, table, &below);
-    g_auto(GStrv) pieces = split_at_references(plan, column);
+    g_auto(GStrv) pieces = split_at_references(column->expression);
     if (below)
         add_input(inputs, table, below->link);
     for (guint at = 1; !below && at < g_strv_length(pieces); at += 2)
         add_input(inputs, table, pieces[at]);
 }
 
-/* Stores `expression` under `name`, and appends to `quick` how the view reads it. */
-static void store(struct flat_plan *plan, enum flat_table table, const char *name,
-                  const struct join_path *path, const char *expression, GString *quick)
+/* Whether only what the column reads of `t` is stored, since it also reads the sample. */
+static bool is_stored_in_pieces(const struct public_column *column)
 {
-    g_string_append_printf(quick, "%s.%s", flat_tables[table].name, name);
+    return column->flat_table != FLAT_DATA && public_column_operands(column);
+}
+
+static char *name_piece(const struct public_column *column, const char *piece)
+{
+    return g_strconcat(column->path->table, "_", piece, NULL);
+}
+
+static void store(struct flat_lists *lists, const char *name, const struct join_path *path,
+                  const char *expression)
+{
     g_autofree char *column = g_strdup_printf(", \"%s\"", name);
-    if (strstr(plan->columns[table]->str, column))
+    if (strstr(lists->columns->str, column))
         return;
-    g_string_append(plan->columns[table], column);
-    join_path_append_sql(g_string_append(plan->values[table], ", "), path, expression);
+    g_string_append(lists->columns, column);
+    join_path_append_sql(g_string_append(lists->values, ", "), path, expression);
 }
 
-/* For a column that also reads the sample itself, stores what it reads of `t`. */
-static void store_operands(struct flat_plan *plan, enum flat_table table,
-                           const struct public_column *column, GString *quick)
+static void add_column(struct flat_lists *lists, const struct public_column *column)
 {
-    g_auto(GStrv) pieces = split_at_references(plan, column);
-    for (guint at = 0; pieces[at]; at++) {
-        g_autofree char *name = g_strconcat(column->path->table, "_", pieces[at], NULL);
+    if (flat_tables[column->flat_table].alike_in)
+        add_inputs(lists->inputs, flat_tables[column->flat_table].alike_in, column);
+    if (!is_stored_in_pieces(column)) {
+        store(lists, column->name, column->path, column->expression);
+        return;
+    }
+    g_auto(GStrv) pieces = split_at_references(column->expression);
+    for (guint at = 1; at < g_strv_length(pieces); at += 2) {
+        g_autofree char *name = name_piece(column, pieces[at]);
         g_autofree char *operand = g_strconcat("t.", pieces[at], NULL);
-        if (at % 2)
-            store(plan, table, name, column->path, operand, quick);
-        else
-            g_string_append(quick, pieces[at]);
+        store(lists, name, column->path, operand);
     }
-}
-
-static void add_column(struct flat_plan *plan, const struct public_column *column)
-{
-    g_autoptr(GString) slow = g_string_new(NULL), quick = g_string_new(NULL);
-    join_path_append_sql(slow, column->path, column->expression);
-    enum flat_table table = choose_table(column);
-    if (table == FLAT_NONE) {
-        g_string_append(quick, slow->str);
-        g_string_replace(quick, "FROM raw_call ", "FROM raw_flat_call ", 0);
-        g_string_replace(quick, "FROM raw_alloc_path ", "FROM raw_flat_alloc_path ", 0);
-    } else if (table != FLAT_DATA && public_column_operands(column)) {
-        store_operands(plan, table, column, quick);
-        g_string_replace(quick, "(SELECT code_bias FROM raw_context WHERE id = s.context_id)",
-                         "context.code_bias", 0);
-    } else {
-        store(plan, table, column->name, column->path, column->expression, quick);
-    }
-    if (table == FLAT_CODE)
-        add_inputs(plan, plan->instruction_inputs, "raw_instruction", column);
-    if (table == FLAT_KIND)
-        add_inputs(plan, plan->site_inputs, "raw_site", column);
-
-    g_autofree char *either =
-        g_strdup_printf("CASE WHEN (SELECT 1 FROM raw_flat_site) THEN %s\n        ELSE %s END",
-                        quick->str, slow->str);
-    public_column_append_item(plan->items, column,
-                              g_string_equal(quick, slow) ? slow->str : either);
 }
 
 static void fill_in(GString *sql, const char *word, const char *argument, GString *list)
@@ -189,71 +153,113 @@ static void fill_in(GString *sql, const char *word, const char *argument, GStrin
     g_string_free(list, true);
 }
 
-/* Statements, to be freed, that make and fill the tables. `items` gets the view's select list. */
-static char *write_tables(GString *items)
+static void append_emptying(GString *sql)
 {
-    g_autoptr(GRegex) reference = g_regex_new("\\bt\\.(\\w+)", 0, 0, NULL);
-    struct flat_plan plan = {
-        .site_inputs = g_string_new(NULL), g_string_new(NULL), items, reference};
-    for (enum flat_table table = 0; table < FLAT_TABLES; table++) {
-        plan.columns[table] = g_string_new(flat_tables[table].own_columns);
-        plan.values[table] = g_string_new(NULL);
-    }
-    for (const struct public_column *column = public_columns; column->name; column++)
-        add_column(&plan, column);
+    for (enum flat_table table = 0; table < FLAT_TABLES; table++)
+        g_string_append_printf(sql, "DELETE FROM raw_flat_%s;", flat_tables[table].name);
+}
 
+/* Statements, to be freed, that make and fill the tables. */
+static char *write_tables(void)
+{
     g_autoptr(GString) fill = g_string_new(schema_flat_sql);
     GString *sql = g_string_new(NULL);
     for (enum flat_table table = 0; table < FLAT_TABLES; table++) {
-        g_autofree char *columns = g_string_free(plan.columns[table], false);
+        const char *name = flat_tables[table].name;
+        g_autoptr(GString) columns = g_string_new(flat_tables[table].own_columns);
+        struct flat_lists lists = {columns, g_string_new(NULL), g_string_new(NULL)};
+        for (const struct public_column *column = public_columns; column->name; column++)
+            if (column->flat_table == table)
+                add_column(&lists, column);
         g_string_append_printf(sql,
                                "DROP TABLE IF EXISTS main.raw_flat_%1$s;"
                                "CREATE TABLE main.raw_flat_%1$s (id INTEGER PRIMARY KEY%2$s);",
-                               flat_tables[table].name, columns);
-        fill_in(fill, "VALUES", flat_tables[table].name, plan.values[table]);
+                               name, columns->str);
+        fill_in(fill, "VALUES", name, lists.values);
+        fill_in(fill, "INPUTS", name, lists.inputs);
     }
-    fill_in(fill, "INPUTS", "site", plan.site_inputs);
-    fill_in(fill, "INPUTS", "instruction", plan.instruction_inputs);
-    return g_string_free(g_string_append(sql, fill->str), false);
+    g_string_append(sql, fill->str);
+    g_string_append(
+        sql, "CREATE TRIGGER main.raw_flat_valid_empties AFTER DELETE ON raw_flat_valid BEGIN ");
+    append_emptying(sql);
+    return g_string_free(g_string_append(sql, " END;"), false);
 }
 
-/* A table that has stayed empty is not joined, and its columns are NULL. */
-static bool replace_view(sqlite3 *db, const char *items)
+/* Also true if it cannot tell. */
+static bool has_values(sqlite3 *db, enum flat_table table, const char *name)
 {
-    g_autoptr(GString) sql = g_string_new(NULL), empty = g_string_new("\\b(none");
-    g_string_printf(sql,
-                    "DROP VIEW main.samples; CREATE VIEW main.samples AS SELECT\n%s\n"
-                    "FROM raw_sample s",
-                    items);
-    for (enum flat_table table = 0; flat_tables[table].joined_on; table++) {
-        const char *name = flat_tables[table].name;
-        g_autofree char *ask = g_strconcat("SELECT 1 FROM raw_flat_", name, NULL);
-        g_autofree char *has_rows = sql_ask(db, ask);
-        if (has_rows || table == FLAT_SITE)
-            g_string_append_printf(sql, "\nLEFT JOIN raw_flat_%1$s %1$s ON %1$s.id = %2$s", name,
-                                   flat_tables[table].joined_on);
-        else
-            g_string_append_printf(empty, "|%s", name);
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM main.raw_flat_%s WHERE \"%s\" NOT NULL)",
+        flat_tables[table].name, name);
+    g_autofree char *has_none = sql_ask(db, sql);
+    return !has_none;
+}
+
+/* Most recordings lack a third of the columns, which the view then need not read. */
+static void append_stored(GString *sql, sqlite3 *db, enum flat_table table, const char *name)
+{
+    if (has_values(db, table, name))
+        g_string_append_printf(sql, "%s.%s", flat_tables[table].name, name);
+    else
+        g_string_append(sql, "NULL");
+}
+
+static void append_flat_value(GString *sql, sqlite3 *db, const struct public_column *column)
+{
+    if (!is_stored_in_pieces(column)) {
+        append_stored(sql, db, column->flat_table, column->name);
+        return;
     }
-    /* SQLite 3.40 drops unused joins, and with them the DESC of a table that is joined later. */
-    g_string_append(sql, "\nWHERE coalesce(1");
-    for (enum flat_table table = 0; flat_tables[table].joined_on; table++)
-        g_string_append_printf(sql, ", %s.id", flat_tables[table].name);
-    g_string_append_c(sql, ')');
-    g_autoptr(GRegex) columns = g_regex_new(g_string_append(empty, ")\\.\\w+")->str, 0, 0, NULL);
-    g_autofree char *view = g_regex_replace_literal(columns, sql->str, -1, 0, "NULL", 0, NULL);
-    return !sqlite3_exec(db, view, NULL, NULL, NULL);
+    g_auto(GStrv) pieces = split_at_references(column->flat_expression ?: column->expression);
+    for (guint at = 0; pieces[at]; at++) {
+        g_autofree char *name = name_piece(column, pieces[at]);
+        if (at % 2)
+            append_stored(sql, db, column->flat_table, name);
+        else
+            g_string_append(sql, pieces[at]);
+    }
+}
+
+static void append_item(GString *items, sqlite3 *db, const struct public_column *column)
+{
+    g_autoptr(GString) flat = g_string_new(NULL), derived = g_string_new(NULL);
+    join_path_append_sql(derived, column->path, column->expression);
+    if (column->flat_table == FLAT_NONE) {
+        public_column_append_item(items, column, derived->str);
+        return;
+    }
+    append_flat_value(flat, db, column);
+    g_autofree char *either = g_strdup_printf(FLAT_OR_DERIVED, flat->str, derived->str);
+    public_column_append_item(items, column, either);
+}
+
+static bool replace_view(sqlite3 *db)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    for (const struct public_column *column = public_columns; column->name; column++)
+        append_item(sql, db, column);
+    g_string_prepend(sql, "DROP VIEW main.samples; CREATE VIEW main.samples AS SELECT\n");
+    g_string_append(sql, FROM_SAMPLES);
+    for (enum flat_table table = 0; table < FLAT_TABLES; table++) {
+        const char *key = table == FLAT_DATA && has_values(db, FLAT_SAMPLE, "id")
+                              ? "ifnull(sample.data_id, site.data_id)"
+                              : flat_tables[table].joined_on;
+        if (!flat_tables[table].is_optional || has_values(db, table, "id"))
+            g_string_append_printf(sql, "\nLEFT JOIN raw_flat_%1$s %1$s ON %1$s.id = %2$s",
+                                   flat_tables[table].name, key);
+    }
+    return !sqlite3_exec(db, sql->str, NULL, NULL, NULL);
 }
 
 /* The SQL function first_alike(ID, VALUE...). */
 static void first_alike(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     struct sql_value *values = g_newa(struct sql_value, count);
-    for (int at = 0; at < count; at++)
+    for (int at = 1; at < count; at++)
         values[at] = sql_value_of(arguments[at]);
-    sqlite3_result_int64(context,
-                         (int64_t)alike_rows_first(sqlite3_user_data(context), values + 1,
-                                                   (size_t)count - 1, (uint64_t)values[0].integer));
+    uint64_t id = (uint64_t)sqlite3_value_int64(arguments[0]);
+    id = alike_rows_first(sqlite3_user_data(context), values + 1, (size_t)count - 1, id);
+    sqlite3_result_int64(context, (int64_t)id);
 }
 
 /* A view that the user put in its place stays. */
@@ -269,8 +275,7 @@ void flat_store(sqlite3 *db)
     g_autofree char *last_id = sql_ask(db, "SELECT max(id) FROM main.raw_sample");
     if (!last_id || g_ascii_strtoll(last_id, NULL, 10) < LEAST_SAMPLES)
         return;
-    g_autoptr(GString) items = g_string_new(NULL);
-    g_autofree char *tables = write_tables(items), *triggers = sql_ask(db, WRITE_TRIGGERS);
+    g_autofree char *tables = write_tables(), *triggers = sql_ask(db, WRITE_TRIGGERS);
     if (!triggers || !has_our_view(db))
         return;
 
@@ -278,8 +283,7 @@ void flat_store(sqlite3 *db)
     sqlite3_create_function(db, "first_alike", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, seen,
                             first_alike, NULL, NULL);
     g_autofree char *sql = g_strconcat("BEGIN IMMEDIATE;" SUGGEST_CACHE, tables, triggers, NULL);
-    if (sqlite3_exec(db, sql, NULL, NULL, NULL) || !replace_view(db, items->str) ||
-        !recording_commit(db, NULL))
+    if (sqlite3_exec(db, sql, NULL, NULL, NULL) || !replace_view(db) || !recording_commit(db, NULL))
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_create_function(db, "first_alike", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
     alike_rows_destroy(seen);
@@ -287,7 +291,10 @@ void flat_store(sqlite3 *db)
 
 bool flat_invalidate(sqlite3 *db, GError **error)
 {
-    return sqlite3_table_column_metadata(db, "main", "raw_flat_site", NULL, NULL, NULL, NULL, NULL,
-                                         NULL) != SQLITE_OK ||
-           recording_execute(db, "DELETE FROM main.raw_flat_site", error);
+    if (sqlite3_table_column_metadata(db, "main", "raw_flat_valid", NULL, NULL, NULL, NULL, NULL,
+                                      NULL))
+        return true;
+    g_autoptr(GString) sql = g_string_new("DELETE FROM raw_flat_valid;");
+    append_emptying(sql);
+    return recording_execute(db, sql->str, error);
 }

@@ -1,15 +1,16 @@
 -- Fills the tables that spare the `samples` view its subqueries; flat.c creates them. They count
--- only while raw_flat_site has rows, and a trigger empties that when what they came from changes.
+-- only while raw_flat_valid has its row. A trigger deletes that when what they came from changes,
+-- and another then empties them.
 --
 -- $VALUES(x) is the columns of raw_flat_x, as columns.def derives them from a sample `s`.
--- $INPUTS(x) is the columns of raw_x that they depend on.
+-- $INPUTS(x) is the columns of a raw_ table that they depend on.
 -- first_alike(id, group, value...) is the first id that came with those values in that group. So
--- names are stored once, under the id of one site or sample that has them.
+-- names are stored once, under the id of one site, sample or object that has them.
 
 INSERT INTO raw_flat_site SELECT site_id, code_id, kind_id, data_id, $VALUES(site) FROM (
     SELECT raw_site.id AS site_id,
-        first_alike(raw_site.id, 'code', $INPUTS(instruction)) AS code_id,
-        first_alike(raw_site.id, 'kind', $INPUTS(site)) AS kind_id,
+        first_alike(raw_site.id, 'code', $INPUTS(code)) AS code_id,
+        first_alike(raw_site.id, 'kind', $INPUTS(kind)) AS kind_id,
         iif(a.site_id, -first_alike(a.site_id, 'access', a.type_id, a.offset, a.field), NULL)
             AS data_id
     FROM raw_site
@@ -51,7 +52,15 @@ SELECT x.data_id, t.name, a.field, a.offset, a.type_id
 FROM raw_flat_site x JOIN raw_access a ON a.site_id = x.id LEFT JOIN raw_type t ON t.id = a.type_id
 WHERE x.data_id = -x.id;
 
-INSERT INTO raw_flat_call SELECT id, place FROM raw_call
-WHERE id IN (SELECT instruction_id FROM raw_object);
+INSERT INTO raw_flat_object SELECT object_id, alloc_id, $VALUES(object) FROM (
+    SELECT id AS object_id, first_alike(id, 'alloc', $INPUTS(alloc)) AS alloc_id FROM raw_object) s;
 
-INSERT INTO raw_flat_alloc_path SELECT id, path FROM raw_alloc_path;
+INSERT INTO raw_flat_alloc SELECT object_id, $VALUES(alloc)
+FROM (SELECT id AS object_id FROM raw_flat_object WHERE alloc_id = id) s;
+
+-- The + spares a recording without call chains the scan.
+INSERT INTO raw_flat_frame SELECT frame_id, $VALUES(frame)
+FROM (SELECT id AS frame_id FROM raw_frame WHERE +id IN (SELECT frame_id FROM raw_sample)) s;
+
+DROP TABLE IF EXISTS main.raw_flat_valid;
+CREATE TABLE main.raw_flat_valid AS SELECT 1 AS valid;

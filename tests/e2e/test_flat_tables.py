@@ -20,11 +20,11 @@ def recordings(tmp_path_factory):
 
 
 def is_flat(path):
-    return scalar(path, "select count(*) from raw_flat_site") > 0
+    return scalar(path, "select count(*) from raw_flat_valid") > 0
 
 
 def derived(path):
-    edit(shutil.copy(path, "derived.db"), "delete from raw_flat_site")
+    edit(shutil.copy(path, "derived.db"), "delete from raw_flat_valid")
     return query("derived.db", ALL)
 
 
@@ -44,6 +44,11 @@ def test_every_column_is_stored_as_it_is_derived(recordings):
     ("delete from raw_sample where id % 3", True),
     ("update raw_sample set period = 3, latency_id = 1 where id % 2", True),
     ("update raw_sample set object_id = null where id % 2", False),
+    ("update raw_sample set frame_id = 1 + id % 9", False),
+    ("update raw_frame set instruction_id = 1", False),
+    ("update raw_object set size = size + 1", False),
+    ("update raw_latency set weight = 5", False),
+    ("update raw_thread set comm = 'other'", False),
     ("update raw_sample set addr = addr + 8", False),
     ("update raw_sample set id = id + 100000 where id % 2", False),
     ("replace into raw_sample (id, site_id) select id, 1 from raw_flat_sample", False),
@@ -73,7 +78,7 @@ def test_each_table_behind_the_view_is_watched(recordings):
     unwatched = {name for name, in query(recordings[0], """
         select name from sqlite_master where type = 'table' and name not glob 'raw_flat_*'
         except select tbl_name from sqlite_master where name glob '*_unflattens'""")}
-    assert read & unwatched == {"raw_frame", "raw_memory"}  # Nothing of these is stored again.
+    assert read & unwatched == {"raw_memory"}  # Nothing of it is stored again.
 
 
 def test_a_joined_table_keeps_its_descending_order(recordings):
@@ -81,6 +86,19 @@ def test_a_joined_table_keeps_its_descending_order(recordings):
         assert query(path, "select a.id, b.id from samples a cross join samples b "
                            "where a.id < 3 and b.id < 3 order by a.id, b.id desc") == [
             (1, 2), (1, 1), (2, 2), (2, 1)]
+
+
+def test_a_narrow_listing_leaves_out_joins(recordings):
+    plan = str(query(recordings[0], "explain query plan select id, addr from samples"))
+    assert "SCAN" in plan and "code" not in plan and "latency" not in plan
+
+
+def test_stale_tables_are_empty(recordings):
+    """The view prefers any value that they have."""
+    edit(shutil.copy(recordings[0], "a.db"), "update raw_symbol set name = 'x'")
+    tables = query("a.db", "select name from sqlite_master where type = 'table' "
+                           "and name glob 'raw_flat_*'")
+    assert {scalar("a.db", f"select count(*) from {name}") for name, in tables} == {0}
 
 
 def test_resolving_stores_the_new_names(recordings, in_folder):

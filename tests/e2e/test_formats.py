@@ -67,7 +67,7 @@ def test_format_2_opens_whole(view):
 def test_format_2_has_each_kind_of_data():
     assert all(query(FORMATS / "2.db", """
         select count(ax), count(alloc_stack), count(caller), count(region), count(data_field),
-            count(data_sym), count(weight), (select count(*) from raw_flat_site)
+            count(data_sym), count(weight), (select count(*) from raw_flat_valid)
         from samples join registers on sample_id = id""")[0])
 
 
