@@ -54,6 +54,13 @@ uint32_t procfs_process_of(uint32_t id)
     return status_number(id, "Tgid");
 }
 
+bool procfs_is_running(uint32_t pid)
+{
+    g_autofree char *state = procfs_status(pid, "State");
+    /* The first thread stays a zombie, and is counted, for as long as the others run. */
+    return state && (!strchr("ZX", *state) || status_number(pid, "Threads") > 1);
+}
+
 struct scheduling procfs_scheduling(const GArray *threads)
 {
     struct scheduling total = {0};

@@ -28,6 +28,9 @@ struct scheduling procfs_scheduling(const GArray *threads);
 /* The process that the thread `id` belongs to; 0 if there is none. */
 uint32_t procfs_process_of(uint32_t id);
 
+/* False once all its threads have exited, even if it has not been waited for. */
+bool procfs_is_running(uint32_t pid);
+
 /* Whether the process maps a file at exactly these addresses. Far quicker than reading its maps. */
 bool procfs_maps_file_at(uint32_t pid, uint64_t start, uint64_t end);
 

@@ -25,6 +25,7 @@ enum record_kind {
 enum {
     BUILD_ID_MAX = 20,
     RECORD_CPU_LIMIT = 8192, /* The kernel's largest NR_CPUS. */
+    MOST_PIDS = 1 << 22,     /* Its PID_MAX_LIMIT. */
 };
 
 struct build_id {

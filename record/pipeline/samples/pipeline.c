@@ -311,8 +311,6 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
 {
     struct pipeline_event *event = event_by_id(pipeline, record->event);
     const struct event_spec *spec = &event->spec;
-    if (spec->ticks_for_others && !process_table_follows(pipeline->processes, record->tid))
-        return;
     struct thread *thread = process_table_thread(pipeline->processes, record->pid, record->tid);
     bool is_tick = source_abilities[spec->traits.source].ticks;
 
@@ -354,6 +352,11 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
 
 static void push_other(struct pipeline *pipeline, const struct record *record)
 {
+    for (guint at = 0; at < pipeline->refiners->len; at++) {
+        struct refiner *refiner = pipeline->refiners->pdata[at];
+        if (refiner->ignores && refiner->ignores(refiner, record))
+            return;
+    }
     if (record->kind == RECORD_SKIPPED)
         count_skipped(event_by_id(pipeline, record->event), record->skipped.reason,
                       record->skipped.count, 0);
@@ -373,10 +376,15 @@ void pipeline_expect(struct pipeline *pipeline, enum cpu_mode mode, uint64_t ip)
 void pipeline_push(struct pipeline *pipeline, struct record *record)
 {
     TELL_REFINERS(pipeline, reach, record->time)
-    if (record->kind != RECORD_SAMPLE)
+    if (record->kind != RECORD_SAMPLE) {
         push_other(pipeline, record);
-    else if (event_by_id(pipeline, record->event)->spec.fault_edge)
-        push_fault(pipeline, &event_by_id(pipeline, record->event)->spec, record);
+        return;
+    }
+    const struct event_spec *spec = &event_by_id(pipeline, record->event)->spec;
+    if (spec->samples_others && !process_table_follows(pipeline->processes, record->tid))
+        return;
+    if (spec->fault_edge)
+        push_fault(pipeline, spec, record);
     else if (record->event)
         push_sample(pipeline, record);
 }

@@ -35,8 +35,8 @@ struct event_spec {
     struct tracepoint tracepoint;
     /* Its ticks all go to raw_tick, under event 0. It is in no list of events and in no total. */
     bool is_side_ticks;
-    /* It ticks in any thread. Ticks of threads that no record has told of are not even counted. */
-    bool ticks_for_others;
+    /* It samples any thread. Those that no record has told of are not even counted. */
+    bool samples_others;
     /* Its samples go to raw_fault. It too is in no list and in no total. */
     enum fault_edge fault_edge;
     bool
@@ -57,6 +57,8 @@ struct named_sample;
 struct refiner {
     /* For each event that is added after the refiner. */
     void (*event_added)(struct refiner *self, uint32_t id, const struct event_spec *event);
+    /* True for a record, other than a sample, that is to be as if it had not come. */
+    bool (*ignores)(struct refiner *self, const struct record *record);
     /* Before any record is applied, with its time. */
     void (*reach)(struct refiner *self, uint64_t time);
     /* Sees each record that is no sample once it is applied. `process` may be NULL. */

@@ -4,7 +4,7 @@
 #include "record/sources/target/target.h"
 
 /* Call it before the command starts. NULL if the machine has no such counters for this user. */
-struct cycle_counters *cycle_counters_open(const struct target *target);
+struct cycle_counters *cycle_counters_open(const struct target *target, bool follows_cpus);
 void cycle_counters_close(struct cycle_counters *counters);
 
 /* So far; 0 if the target has not run. */

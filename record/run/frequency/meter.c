@@ -241,7 +241,7 @@ static void destroy(struct companion *self)
     g_free(meter);
 }
 
-struct companion *frequency_meter_create(const struct target *target)
+struct companion *frequency_meter_create(const struct target *target, bool follows_cpus)
 {
     struct meter *meter = g_new0(struct meter, 1);
     *meter = (struct meter){
@@ -251,7 +251,7 @@ struct companion *frequency_meter_create(const struct target *target)
                       .destroy = destroy},
         .refiner = {.observe = observe, .refine = refine},
         .cpus = g_array_ref(target->online_cpus),
-        .counters = cycle_counters_open(target),
+        .counters = cycle_counters_open(target, follows_cpus),
         .readings = g_async_queue_new_full(g_free),
         .quit = g_async_queue_new(),
         .was_sampled = g_new0(atomic_bool, RECORD_CPU_LIMIT),

@@ -8,4 +8,4 @@
 #include "record/sources/target/target.h"
 
 /* Call it before the command starts. */
-struct companion *frequency_meter_create(const struct target *target);
+struct companion *frequency_meter_create(const struct target *target, bool follows_cpus);

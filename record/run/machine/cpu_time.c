@@ -19,6 +19,7 @@ struct cpu_time_meter {
     const struct target *target;
     struct writer *writer;
     uint64_t huge_bytes;
+    uint64_t ticked_ns; /* If the plan follows CPUs. */
     int64_t start_us;
     int64_t next_update_us;
 };
@@ -55,9 +56,9 @@ static void update(struct companion *self)
     struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
     note_huge_pages(meter);
     const struct stand_in *stand_in = meter->descriptors->stand_in;
-    uint64_t total_ns = stand_in ? stand_in->cpu_ns : 0;
-    bool is_known = stand_in;
-    for (guint at = 0; at < meter->descriptors->all->len; at++) {
+    uint64_t total_ns = stand_in ? stand_in->cpu_ns : meter->ticked_ns;
+    bool follows_cpus = meter->descriptors->plan->follows_cpus, is_known = stand_in || follows_cpus;
+    for (guint at = 0; !follows_cpus && at < meter->descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(meter->descriptors, at);
         if (times_target(meter, descriptor)) {
             total_ns += descriptor_read(descriptor).running_ns;
@@ -65,6 +66,14 @@ static void update(struct companion *self)
         }
     }
     writer_set_meta(meter->writer, "cpu_ns", sql_int_if(is_known, total_ns));
+}
+
+static bool count_tick(struct refiner *self, const struct event_spec *event,
+                       const struct record *record, struct thread *thread G_GNUC_UNUSED)
+{
+    if (event->samples_others)
+        CONTAINER_OF(self, struct cpu_time_meter, refiner)->ticked_ns += record->sample.period;
+    return false;
 }
 
 static void end_file(struct refiner *self)
@@ -78,6 +87,7 @@ static void started(struct companion *self, struct pipeline *pipeline,
     struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
     meter->writer = pipeline_writer(pipeline);
     meter->refiner.file_ends = end_file;
+    meter->refiner.consume = meter->descriptors->plan->follows_cpus ? count_tick : NULL;
     pipeline_add_refiner(pipeline, &meter->refiner);
     meter->start_us = g_get_monotonic_time();
     writer_set_meta(meter->writer, "kernel_sampled",

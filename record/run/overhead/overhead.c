@@ -47,7 +47,8 @@ static bool interrupts(const struct perf_event_attr *attr)
 
 static bool counts_switches(const struct overhead_meter *meter)
 {
-    return meter->timer.size && !target_scope(meter->target).cpu_wide;
+    return meter->timer.size && !target_scope(meter->target).cpu_wide &&
+ !meter->descriptors->plan->follows_cpus;
 }
 
 static void *measure(void *pointer)

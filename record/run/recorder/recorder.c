@@ -41,6 +41,7 @@ struct recorder {
     struct output *output;
     struct sampler sampler;
     GPtrArray *companions;
+    struct companion *family; /* If the plan follows CPUs. */
     struct drain *drain;
     struct writer *writer;
     struct pipeline *pipeline;
@@ -116,10 +117,13 @@ static void add_companions(struct recorder *recorder)
     const struct descriptors *descriptors = &recorder->sampler.descriptors;
     add_companion(recorder, task_filter_create(descriptors->plan));
     if (recorder->sampler.only_family)
-        add_companion(recorder, family_filter_create(recorder->sampler.only_family));
+        add_companion(recorder, family_filter_of_command(recorder->sampler.only_family));
+    if (descriptors->plan->follows_cpus)
+        recorder->family = family_filter_of_target(&recorder->sampler.target);
+    add_companion(recorder, recorder->family);
     if (source_abilities[descriptors->plan->source].takes_probe)
         add_companion(recorder, create_probe(recorder));
-    add_companion(recorder, frequency_meter_create(&recorder->sampler.target));
+    add_companion(recorder, frequency_meter_create(&recorder->sampler.target, descriptors->plan->follows_cpus));
     /* Its estimate is of a whole run. */
     if (!recorder->sampler.ptracer && !switch_request_is_given(&recorder->settings->switching))
         add_companion(recorder, overhead_meter_create(descriptors, &recorder->sampler.target));
@@ -307,6 +311,8 @@ static bool should_stop(struct recorder *recorder)
         return true;
     if (recorder->settings->command)
         return child_has_ended(recorder->child);
+    if (recorder->family)
+        return asked || family_has_ended(recorder->family);
     return asked || (recorder->sampler.target.kind == TARGET_PROCESSES &&
                      descriptors_have_ended(&recorder->sampler.descriptors));
 }

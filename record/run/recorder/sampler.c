@@ -81,8 +81,8 @@ static void close_descriptors(struct sampler *sampler)
 static bool has_descriptors_to_spare(const struct sampler *sampler)
 {
     struct rlimit limit;
-    uint64_t places =
-        (uint64_t)MAX(sampler->target.threads->len, 1) * sampler->target.online_cpus->len;
+    guint threads = sampler->plan->follows_cpus ? 1 : MAX(sampler->target.threads->len, 1);
+    uint64_t places = (uint64_t)threads * sampler->target.online_cpus->len;
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
            places * sampler->plan->events->len < limit.rlim_cur / 2;
 }

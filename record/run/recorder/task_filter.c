@@ -8,7 +8,7 @@ struct task_filter {
     struct process_table *processes;
 };
 
-/* The tracking event still follows the target alone, so only its threads have names. */
+/* Only the target's threads are tracked, so only they have names. */
 static bool is_followed(struct refiner *self, const struct record *record G_GNUC_UNUSED,
                         const struct thread *thread)
 {

@@ -21,7 +21,7 @@ bool plan_uses_aux(const struct plan *plan)
 bool plan_ticks_for_others(const struct plan *plan)
 {
     for (guint at = 0; at < plan->events->len; at++)
-        if (plan_event(plan, at)->spec.ticks_for_others)
+        if (plan_event(plan, at)->spec.samples_others)
             return true;
     return false;
 }

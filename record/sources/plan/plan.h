@@ -105,6 +105,9 @@ struct plan {
     GPtrArray *notes; /* Lines for the user: a fall-back and its reason, a lowered rate. */
     enum sample_source source;
     guint stopwatch; /* The event that runs while sampling is on, and is never multiplexed. */
+    /* No event follows a thread, so that switching threads costs nothing. Even the tracking event
+     * sees every process, and the ticks alone tell the target's CPU time. */
+    bool follows_cpus;
     bool waits;      /* As in the request. */
     GArray *held;    /* int: see planner_try_and_hold. */
     uint64_t missing_fields;     /* Of sample_type: asked for, and not to be had. */

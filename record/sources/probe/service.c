@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "record/base/records/record.h"
 #include "record/sources/probe/allowed.h"
 #include "record/sources/probe/code.h"
 #include "util/clock.h"
@@ -27,7 +28,6 @@ enum {
     CREDIT_PER_TICK_US = 10,
     PAGE_BYTES = 4096,
     KEPT_PAGES = 16,
-    MOST_PIDS = 1 << 22, /* The kernel's PID_MAX_LIMIT. */
 };
 
 struct kept_page {

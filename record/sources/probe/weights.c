@@ -103,7 +103,7 @@ static void observe(struct refiner *self, const struct record *record,
 static bool select_thread(struct refiner *self, const struct event_spec *event,
                           const struct record *record, struct thread *thread G_GNUC_UNUSED)
 {
-    if (event->ticks_for_others)
+    if (event->samples_others)
         service_select(of_refiner(self)->service, record->tid, true);
     return false;
 }

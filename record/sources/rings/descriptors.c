@@ -52,7 +52,7 @@ static int open_event(const struct opening *opening, const struct planned_event 
     tid = follows_no_task(event) ? -1 : tid;
     /* No exec can enable an event that follows no task, so it starts at once. */
     bool starts_later = event->phase == PHASE_LATE ||
-                        (event->spec.ticks_for_others && target->kind != TARGET_COMMAND);
+                        (event->spec.samples_others && target->kind != TARGET_COMMAND);
     attr.disabled = !event->in_group && (waits || starts_later || !follows_no_task(event));
     attr.inherit = tid != -1;
     attr.enable_on_exec = target->kind == TARGET_COMMAND && attr.disabled && !waits &&
@@ -148,7 +148,7 @@ bool descriptors_open_for(enum open_occasion occasion, struct descriptors *descr
     descriptors_init(descriptors, plan);
     g_autofree bool *has_cpu_wide = g_new0(bool, rings->count);
     struct opening opening = {occasion, descriptors, target, rings, has_cpu_wide};
-    bool cpu_wide = target_scope(target).cpu_wide;
+    bool cpu_wide = target_scope(target).cpu_wide || plan->follows_cpus;
     g_autoptr(GArray) threads = cpu_wide || occasion == OPEN_AT_START
                                     ? g_array_ref(target->threads)
                                     : target_living_threads(target);
@@ -162,10 +162,28 @@ bool descriptors_open_for(enum open_occasion occasion, struct descriptors *descr
     return true;
 }
 
+/* Whole CPUs' events would open all the same, and the samples have no names. */
+static bool may_follow_roots(const struct opening *opening, GError **error)
+{
+    struct planned_event tracking = *plan_event(opening->descriptors->plan, 0);
+    tracking.cpu_wide = false;
+    for (guint at = 0; at < opening->target->roots->len; at++) {
+        pid_t pid = (pid_t)numbers_at(opening->target->roots, at);
+        int fd = open_event(opening, &tracking, pid, opening->rings->rings[0].cpu, -1);
+        if (fd >= 0)
+            close(fd);
+        else if (errno != ESRCH)
+            return explain(opening, &tracking, pid, errno, error);
+    }
+    return true;
+}
+
 bool descriptors_open(struct descriptors *descriptors, const struct plan *plan,
                       const struct target *target, const struct ring_set *rings, GError **error)
 {
+    struct opening opening = {OPEN_AT_START, descriptors, target, rings, NULL};
     return descriptors_open_for(OPEN_AT_START, descriptors, plan, target, rings, error) &&
+           (!plan->follows_cpus || may_follow_roots(&opening, error)) &&
            (descriptors->all->len ||
             set_error(error, "the process has already ended; give one that is still running"));
 }

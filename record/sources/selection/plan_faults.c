@@ -34,6 +34,7 @@ void plan_faults(struct planner *planner)
         return;
     struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
     event.role = ROLE_FAULTS;
+    event.cpu_wide = event.spec.samples_others = planner->plan->follows_cpus;
     event.attr.exclude_kernel = event.attr.exclude_hv = true;
     /* With PERF_SAMPLE_PERIOD, a software event would sample every occurrence. */
     event.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ADDR;

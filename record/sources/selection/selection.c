@@ -12,18 +12,28 @@
 
 #define NO_HARDWARE "cannot sample with hardware (--source timer needs none): "
 
+/* It gains nothing if some other event follows the threads, and needs ticks in all code. */
+static bool can_follow_cpus(const struct plan *plan)
+{
+    for (guint at = 0; at < plan->events->len; at++)
+        if (!plan_event(plan, at)->spec.samples_others && !plan_event(plan, at)->system_wide)
+            return false;
+    return plan_ticks_for_others(plan) && !plan_only_mode(plan);
+}
+
 static bool prepend_tracking(struct planner *planner, GError **error)
 {
     struct planned_event event = planner_new_dummy(planner);
     struct perf_event_attr *attr = &event.attr;
 
     event.role = ROLE_TRACKING;
+    event.cpu_wide = planner->plan->follows_cpus = can_follow_cpus(planner->plan);
     attr->mmap = attr->mmap2 = attr->mmap_data = true;
     attr->comm = attr->comm_exec = attr->task = true;
     attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);
     /* Packets often lack a thread, which must then be found from their time. */
     attr->context_switch = plan_uses_aux(planner->plan);
-    if (planner->request->pauses) {
+    if (planner->request->pauses && !event.cpu_wide) {
         struct planned_event stopwatch = planner_new_dummy(planner);
         stopwatch.role = ROLE_STOPWATCH;
         g_array_prepend_val(planner->plan->events, stopwatch);

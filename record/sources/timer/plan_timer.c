@@ -64,7 +64,7 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
         .name = "cpu-clock",
         .pmu = "software",
         .traits = {.source = SOURCE_TIMER},
-        .ticks_for_others = event->cpu_wide,
+        .samples_others = event->cpu_wide,
         .keep_ops = request->ops,
         .keep_weights_from = request->ldlat > 1 ? request->ldlat : 0,
     };
