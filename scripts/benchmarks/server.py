@@ -1,7 +1,7 @@
 """What memrec costs in the steady state, at the default rate, with every CPU busy. Two copies of a
 program take turns of a quarter of a second. One is recorded; in the other's turns memrec is
 switched off and stopped. Halfway they change places, since no two copies are equally fast. The
-first seconds of each recording are left out. Each program takes 75 s; --only chooses among them.
+first seconds of each recording are left out. Each program takes 95 s; --only chooses among them.
 """
 import contextlib
 import dataclasses
@@ -173,6 +173,7 @@ def measure_half(bench: Bench, recorded: Load, alone: Load) -> Half:
 
     path, (channel, theirs) = bench.folder / "server.db", socket.socketpair()
     fd = theirs.fileno()
+    take_turn(alone, RUNNING_SECONDS + WARM_UP_SECONDS)  # A database ages with use.
     send(recorded.drivers, signal.SIGCONT)  # memrec looks at how the program behaves.
     time.sleep(RUNNING_SECONDS)
     with channel, process_group(bench.memrec, "--source=timer", "-q", "-o", path,

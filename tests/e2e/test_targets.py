@@ -190,6 +190,50 @@ def test_ticks_per_cpu_keep_only_the_commands_family():
     assert meta("memrec.db")["ticks_per_cpu"] == 1
 
 
+def test_ticks_per_cpu_leave_no_trace_of_other_processes():
+    need_root("ticks for whole CPUs")
+    family, other = waiting_family(), waiting_family()
+    record_while_working([family, other], "--source=timer", "--ticks-per=cpu", "--pid", family.pid)
+    found = workers()
+    check_family(found)
+    assert set(query("memrec.db", "select pid from raw_thread")) == {
+        (family.pid,), (found["in_child"][0],)}
+    assert 400 < meta("memrec.db")["cpu_ns"] / 1e6 < 900  # Four times 150 ms.
+
+
+@pytest.mark.parametrize("clock", ["thread", "cpu"])
+def test_recording_ends_with_the_last_descendant(clock):
+    """The shell is a zombie by the time that its child works."""
+    need_root("ticks for whole CPUs")
+    with subprocess.Popen(["sh", "-c", 'read _; "$0" processes 2 150 &', workload("family.c")],
+                          stdin=subprocess.PIPE) as shell:
+        recorder = start_memrec("--source=timer", f"--ticks-per={clock}", "--pid", shell.pid)
+        wait_until(lambda: committed_samples("memrec.db") >= 0 or recorder.poll() is not None)
+        shell.stdin.close()
+        _, messages = recorder.communicate(timeout=60)
+    assert recorder.returncode == 0, messages
+    assert scalar("memrec.db", "select count(distinct pid) from samples where sym = 'in_spin'") == 2
+
+
+def test_the_cpus_clocks_take_over_from_a_command_that_switches_often():
+    need_root("ticks for whole CPUs")
+    if os.cpu_count() > 8:
+        pytest.skip("two threads do not switch often enough for so many CPUs")
+    with subprocess.Popen([workload("family.c"), "spin", "60000", "stranger"]) as other:
+        try:
+            memrec("--source=timer", "timeout", "--preserve-status", "--signal=INT", 7,
+                   workload("fixed_work.c"), "serve", status=128 + signal.SIGINT)
+        finally:
+            other.kill()
+    facts = meta("memrec.db")
+    assert facts["ticks_per_cpu"] == 1
+    assert query("memrec.db", "select distinct period from samples order by 1") == [
+        (250_000,), (1_000_000,), (3_000_000,)]
+    assert query("memrec.db", "select * from raw_thread where pid = ?", other.pid) == []
+    # No time is counted by both clocks, or by neither.
+    assert 0.7 < ticked_ms() * 1e6 / facts["cpu_ns"] < 1.15
+
+
 @pytest.mark.parametrize("option, is_per_cpu", [("auto", True), ("thread", False)])
 def test_a_process_that_switches_often_gets_ticks_per_cpu(option, is_per_cpu):
     need_root("ticks for whole CPUs")

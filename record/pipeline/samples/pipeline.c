@@ -167,6 +167,11 @@ void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scal
                sql_int(event));
 }
 
+void pipeline_expect_others(struct pipeline *pipeline, uint32_t event)
+{
+    event_by_id(pipeline, event)->spec.samples_others = true;
+}
+
 void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner)
 {
     g_ptr_array_add(pipeline->refiners, refiner);

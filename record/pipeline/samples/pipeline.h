@@ -110,6 +110,9 @@ uint32_t pipeline_find_event(const struct pipeline *pipeline, const char *name);
 /* Sets raw_event.scale, to `scale` times the event's multiplier. */
 void pipeline_scale_event(struct pipeline *pipeline, uint32_t event, double scale);
 
+/* Sets the event's `samples_others` from now on. */
+void pipeline_expect_others(struct pipeline *pipeline, uint32_t event);
+
 /* Refiners run in the order added, after arch->interpret and before the event's filters. */
 void pipeline_add_refiner(struct pipeline *pipeline, struct refiner *refiner);
 

@@ -13,26 +13,30 @@
 #include "util/text.h"
 
 enum {
-    EARLY_PHASE_US = 1000000,
     /* A thread that is being created can miss a switch, so each is made again after this time. */
     REPEAT_AFTER_US = 10000,
 };
 
 #define NEVER INT64_MAX
 
+static const int64_t PHASE_ENDS_US[PHASES] = {[PHASE_EARLY] = 1000000, [PHASE_LATE] = 5000000};
+
 struct control {
     const struct control_request *request;
     const struct descriptors *descriptors;
     struct commands commands;
     GThread *thread;
-    int quit_fd;
+    int wake_fd; /* For the next two. */
+    atomic_bool should_quit;
+    atomic_bool should_hand_over;
+    _Atomic enum sampling_phase phase;
     _Atomic enum control_verdict verdict;
     _Atomic int64_t end_us; /* NEVER until sampling is over. */
 
     /* The thread's, while it runs. */
     bool *wanted; /* By planned event, whatever the phase. */
     bool is_sampling;
-    bool is_late;
+    bool has_handed_over;
     guint next_switch;
     int64_t start_us;
     int64_t now_us;
@@ -43,10 +47,10 @@ struct control {
 struct control *control_create(const struct control_request *request, GError **error)
 {
     struct control *control = g_new0(struct control, 1);
-    *control = (struct control){request, .quit_fd = eventfd(0, EFD_CLOEXEC), .end_us = NEVER,
+    *control = (struct control){request, .wake_fd = eventfd(0, EFD_CLOEXEC), .end_us = NEVER,
                                 .repeat_us = NEVER};
     if (!commands_open(&control->commands, request->channel, error) ||
-        (control->quit_fd < 0 &&
+        (control->wake_fd < 0 &&
          !set_error(error, "cannot start recording: %s; raise ulimit -n", g_strerror(errno))))
         g_clear_pointer(&control, control_destroy);
     return control;
@@ -58,7 +62,7 @@ void control_destroy(struct control *control)
         return;
     control_stop(control);
     commands_close(&control->commands);
-    close(control->quit_fd);
+    close(control->wake_fd);
     g_free(control->wanted);
     g_free(control);
 }
@@ -100,7 +104,9 @@ static void apply(struct control *control)
 
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
-        bool in_phase = event->phase != (control->is_late ? PHASE_EARLY : PHASE_LATE);
+        bool in_phase =
+            !(event->idle_phases >> control->phase & 1) &&
+            event->handover != (control->has_handed_over ? HANDOVER_GIVES : HANDOVER_TAKES);
         on[at] = accompanies(event) ? control->is_sampling
                                     : !is_switched(event) || (control->wanted[at] && in_phase);
     }
@@ -147,7 +153,7 @@ static void end_sampling(struct control *control, enum control_verdict verdict)
 static void list_events(const struct plan *plan)
 {
     for (guint at = 0; at < plan->events->len; at++)
-        if (plan_event(plan, at)->role == ROLE_SAMPLES && plan_event(plan, at)->phase != PHASE_LATE)
+        if (plan_event(plan, at)->role == ROLE_SAMPLES && !is_successor(plan_event(plan, at)))
             text_say("%s", plan_event(plan, at)->spec.name);
 }
 
@@ -200,9 +206,9 @@ static int64_t keep_schedule(struct control *control)
 {
     for (;;) {
         int64_t switch_us = next_switch_us(control);
-        int64_t late_us = when_sampled_for(control, control->is_late ? 0 : EARLY_PHASE_US);
+        int64_t phase_us = when_sampled_for(control, PHASE_ENDS_US[control->phase]);
         int64_t end_us = when_sampled_for(control, control->request->duration_us);
-        int64_t next_us = MIN(MIN(switch_us, late_us), MIN(end_us, control->repeat_us));
+        int64_t next_us = MIN(MIN(switch_us, phase_us), MIN(end_us, control->repeat_us));
 
         if (next_us > control->now_us || control->verdict)
             return next_us;
@@ -214,8 +220,8 @@ static int64_t keep_schedule(struct control *control)
             if (!control->is_sampling && next_switch_us(control) == NEVER &&
                 !control->request->channel)
                 end_sampling(control, CONTROL_TIME_IS_UP);
-        } else if (next_us == late_us) {
-            control->is_late = true;
+        } else if (next_us == phase_us) {
+            control->phase++;
             apply_and_repeat(control);
         } else {
             apply(control);
@@ -227,11 +233,11 @@ static int64_t keep_schedule(struct control *control)
 static void *run(void *pointer)
 {
     struct control *control = pointer;
-    for (bool quit = false; !quit;) {
+    while (!control->should_quit) {
         int64_t wait_us = MIN(keep_schedule(control) - control->now_us, INT32_MAX);
         if (control->verdict)
             break;
-        struct pollfd watched[] = {{control->quit_fd, POLLIN, 0},
+        struct pollfd watched[] = {{control->wake_fd, POLLIN, 0},
                                    {control->commands.in, POLLIN, 0}};
         struct timespec wait = {wait_us / G_USEC_PER_SEC, wait_us % G_USEC_PER_SEC * 1000};
         ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
@@ -239,7 +245,12 @@ static void *run(void *pointer)
         char *command = watched[1].revents ? commands_read(&control->commands) : NULL;
         if (command)
             obey(control, command);
-        quit = watched[0].revents;
+        if (watched[0].revents)
+            eventfd_read(control->wake_fd, &(eventfd_t){0});
+        if (control->should_hand_over && !control->has_handed_over) {
+            control->has_handed_over = true;
+            apply_and_repeat(control);
+        }
     }
     return NULL;
 }
@@ -248,6 +259,17 @@ void control_start(struct control *control, const struct descriptors *descriptor
 {
     adopt_descriptors(control, descriptors);
     control->thread = g_thread_new("memrec-control", run, control);
+}
+
+enum sampling_phase control_phase(const struct control *control)
+{
+    return control->phase;
+}
+
+void control_hand_over(struct control *control)
+{
+    control->should_hand_over = true;
+    eventfd_write(control->wake_fd, 1);
 }
 
 enum control_verdict control_verdict(const struct control *control)
@@ -265,7 +287,8 @@ bool control_was_over_at(const struct control *control, uint64_t time_ns)
 uint64_t control_stop(struct control *control)
 {
     if (control->thread) {
-        eventfd_write(control->quit_fd, 1);
+        control->should_quit = true;
+        eventfd_write(control->wake_fd, 1);
         g_thread_join(g_steal_pointer(&control->thread));
         control->end_us = MIN(control->end_us, control->now_us);
     }

@@ -1,6 +1,6 @@
 /*
- * When sampling is on: --delay, --duration, perf's --control commands, and the end of the timer's
- * fast first second. A thread of its own switches the events, so a busy recorder delays nothing.
+ * When sampling is on: --delay, --duration, perf's --control commands, and the timer's
+ * phases. A thread of its own switches the events, so a busy recorder delays nothing.
  */
 #pragma once
 
@@ -36,6 +36,11 @@ void control_enable(struct control *control, const struct descriptors *descripto
 
 /* Starts the clock and the thread. */
 void control_start(struct control *control, const struct descriptors *descriptors);
+
+enum sampling_phase control_phase(const struct control *control);
+
+/* Switches from the plan's events that give to those that take. Only after PHASE_EARLY. */
+void control_hand_over(struct control *control);
 
 enum control_verdict {
     CONTROL_GO_ON,

@@ -73,7 +73,8 @@ static bool open_aperf(struct cycle_counters *counters, const struct target *tar
 struct cycle_counters *cycle_counters_open(const struct target *target, bool follows_cpus)
 {
     /* Counters that followed the threads would be read at every switch. */
-    const struct target whole_cpus = {.kind = TARGET_CPUS, .cpus = target->cpus, .threads = target->threads};
+    const struct target whole_cpus = {
+        .kind = TARGET_CPUS, .cpus = target->cpus, .threads = target->threads};
     target = follows_cpus ? &whole_cpus : target;
     struct cycle_counters *counters = g_new0(struct cycle_counters, 1);
     for (int counter = 0; counter < COUNTERS; counter++)

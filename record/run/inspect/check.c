@@ -46,7 +46,7 @@ static void check_source(struct check check, const char *label, enum source_choi
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
-        if (event->role == ROLE_SAMPLES && event->phase != PHASE_LATE)
+        if (event->role == ROLE_SAMPLES && !is_successor(event))
             g_string_append_printf(names, "%s%s", names->len ? " " : "", event->spec.name);
     }
     print_row(&check, label, "yes", names->str);

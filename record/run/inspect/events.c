@@ -132,14 +132,20 @@ static void print_filters(FILE *out, const struct planned_event *event)
 
 static const char *purpose(const struct planned_event *event)
 {
+    static const char *const BY_IDLE_PHASES[1 << PHASES] = {
+        [1 << PHASE_LATE | 1 << PHASE_STEADY] = "samples for the first second",
+        [1 << PHASE_STEADY] = "samples for the first five seconds",
+        [1 << PHASE_EARLY] = "samples after the first second",
+        [1 << PHASE_EARLY | 1 << PHASE_STEADY] = "samples after the first second, up to the fifth",
+        [1 << PHASE_EARLY | 1 << PHASE_LATE] = "samples after the fifth second",
+    };
     return event->role == ROLE_TRACKING       ? "follows processes and their maps"
            : event->role == ROLE_STOPWATCH    ? "times the sampling"
            : event->role == ROLE_SIDE_TICKS   ? "show where the CPU time goes"
            : event->role == ROLE_FAULTS       ? "time some of the page faults"
            : event->spec.tracepoint.is_one    ? "is traced"
            : event->role == ROLE_GROUP_LEADER ? "leads a group"
-           : event->phase == PHASE_EARLY      ? "samples for the first second"
-           : event->phase == PHASE_LATE       ? "samples after the first second"
+           : event->idle_phases               ? BY_IDLE_PHASES[event->idle_phases]
            : event->in_group                  ? "samples, in that group"
            : event->uses_aux                  ? "samples into the AUX area"
                                               : "samples";
@@ -149,7 +155,8 @@ static void print_event(FILE *out, const struct planned_event *event, const stru
 {
     const struct perf_event_attr *attr = &event->attr;
 
-    fprintf(out, "%s: %s\n", event->spec.name, purpose(event));
+    fprintf(out, "%s: %s%s\n", event->spec.name, purpose(event),
+            event->handover == HANDOVER_TAKES ? ", if the CPUs' clocks have taken over" : "");
     print_field(out, "type", "%u", attr->type);
     print_field(out, "config", "0x%" PRIx64, (uint64_t)attr->config);
     if (attr->config1)

@@ -28,6 +28,7 @@ struct overhead_meter {
     bool has_interrupts;
     bool has_records;
     bool has_thread_clocks;
+    uint64_t handover_ns;   /* The time ticked when the CPUs' clocks took over; else 0. */
     double switches_per_ns; /* Of the target's CPU time. */
     GThread *thread;
     double interrupt_ns; /* These three are the thread's until `is_measured`. */
@@ -48,7 +49,7 @@ static bool interrupts(const struct perf_event_attr *attr)
 static bool counts_switches(const struct overhead_meter *meter)
 {
     return meter->timer.size && !target_scope(meter->target).cpu_wide &&
- !meter->descriptors->plan->follows_cpus;
+           !meter->descriptors->plan->follows_cpus;
 }
 
 static void *measure(void *pointer)
@@ -78,7 +79,7 @@ static struct sample_counts count_samples(const struct overhead_meter *meter)
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
         if ((event->role != ROLE_SAMPLES && event->role != ROLE_SIDE_TICKS) ||
-            event->phase == PHASE_LATE || event->uses_aux)
+            is_successor(event) || event->uses_aux)
             continue;
         struct pipeline_counts counts = pipeline_counts(
             meter->pipeline, pipeline_find_event(meter->pipeline, event->spec.name));
@@ -132,7 +133,8 @@ static void update(struct overhead_meter *meter)
     struct sample_counts counted = count_samples(meter);
     /* Ticks leave out the time for which whole CPUs were idle. */
     double busy_ns = (double)(counted.ticked_ns ?: time_on_cpus(meter->descriptors));
-    double switches = round(meter->switches_per_ns * busy_ns);
+    double switches =
+        round(meter->switches_per_ns * (meter->handover_ns ? (double)meter->handover_ns : busy_ns));
     double cost_ns = (double)counted.interrupts * meter->interrupt_ns +
                      (double)counted.records * meter->record_ns + (double)counted.own_ns;
     bool is_known = isfinite(cost_ns) && meter->descriptors->plan->source != SOURCE_SPE;
@@ -172,6 +174,13 @@ static void before_round(struct companion *self)
     update(meter);
 }
 
+/* Later switches cost little, and are left out. */
+static void hands_over(struct companion *self)
+{
+    struct overhead_meter *meter = (struct overhead_meter *)self;
+    meter->handover_ns = count_samples(meter).ticked_ns;
+}
+
 static void join(struct overhead_meter *meter)
 {
     if (meter->thread)
@@ -194,8 +203,11 @@ struct companion *overhead_meter_create(const struct descriptors *descriptors,
                                         const struct target *target)
 {
     struct overhead_meter *meter = g_new0(struct overhead_meter, 1);
-    meter->companion = (struct companion){
-        .started = started, .before_round = before_round, .finished = finished, .destroy = destroy};
+    meter->companion = (struct companion){.started = started,
+                                          .before_round = before_round,
+                                          .hands_over = hands_over,
+                                          .finished = finished,
+                                          .destroy = destroy};
     meter->descriptors = descriptors;
     meter->target = target;
     meter->has_thread_clocks = !plan_ticks_for_others(descriptors->plan);

@@ -9,6 +9,7 @@
 #include "record/pipeline/callers/callers.h"
 #include "record/pipeline/tracepoints/tracer.h"
 #include "record/program/observer/programs.h"
+#include "record/run/control/handover.h"
 #include "record/run/frequency/meter.h"
 #include "record/run/machine/cache_meter.h"
 #include "record/run/machine/cpu_time.h"
@@ -22,6 +23,7 @@
 #include "record/sources/probe/probe.h"
 #include "record/sources/rings/feed.h"
 #include "record/sources/rings/hotplug.h"
+#include "record/sources/timer/plan_timer.h"
 #include "record/sources/timer/timer.h"
 #include "record/symbols/names/kernel_symbols.h"
 #include "util/error.h"
@@ -49,6 +51,7 @@ struct recorder {
     struct stream *stream;
     struct feed *feed;
     struct control *control;
+    struct handover handover;
     GThread *kernel_list; /* Until the pipeline takes it. */
     int64_t next_commit_us;
     uint64_t rounds;
@@ -123,7 +126,8 @@ static void add_companions(struct recorder *recorder)
     add_companion(recorder, recorder->family);
     if (source_abilities[descriptors->plan->source].takes_probe)
         add_companion(recorder, create_probe(recorder));
-    add_companion(recorder, frequency_meter_create(&recorder->sampler.target, descriptors->plan->follows_cpus));
+    add_companion(recorder, frequency_meter_create(&recorder->sampler.target,
+                                                   descriptors->plan->follows_cpus));
     /* Its estimate is of a whole run. */
     if (!recorder->sampler.ptracer && !switch_request_is_given(&recorder->settings->switching))
         add_companion(recorder, overhead_meter_create(descriptors, &recorder->sampler.target));
@@ -291,6 +295,20 @@ static void follow_new_cpus(struct recorder *recorder)
     descriptors_catch_up(&sampler->descriptors, first);
 }
 
+/* All that handles ticks must know before the first one falls in another program. */
+static void hand_over_if_due(struct recorder *recorder)
+{
+    struct sampler *sampler = &recorder->sampler;
+    if (!handover_is_due(&recorder->handover, control_phase(recorder->control),
+                         &sampler->descriptors, &sampler->target))
+        return;
+    pipeline_expect_others(recorder->pipeline,
+                           pipeline_find_event(recorder->pipeline, TIMER_EVENT_NAME));
+    TELL_COMPANIONS(recorder, hands_over)
+    writer_set_meta(recorder->writer, "ticks_per_cpu", sql_int(1));
+    control_hand_over(recorder->control);
+}
+
 /* `stop` ends the command, as with perf. The end of --duration leaves it running. */
 static bool control_has_ended(const struct recorder *recorder)
 {
@@ -332,6 +350,7 @@ static bool run(struct recorder *recorder, GError **error)
         handled = handle_round(recorder, &idle, error);
         if (!idle && !recorder->sampler.ptracer && is_cpu_check_due(recorder))
             follow_new_cpus(recorder);
+        hand_over_if_due(recorder);
         if (!recorder->settings->command)
             progress_update(&progress, pipeline_counts(recorder->pipeline, 0).samples, 0);
     }

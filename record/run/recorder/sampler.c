@@ -81,10 +81,12 @@ static void close_descriptors(struct sampler *sampler)
 static bool has_descriptors_to_spare(const struct sampler *sampler)
 {
     struct rlimit limit;
-    guint threads = sampler->plan->follows_cpus ? 1 : MAX(sampler->target.threads->len, 1);
-    uint64_t places = (uint64_t)threads * sampler->target.online_cpus->len;
+    uint64_t on_each_cpu = 0;
+    for (guint at = 0; at < sampler->plan->events->len; at++)
+        on_each_cpu +=
+            plan_event(sampler->plan, at)->cpu_wide ? 1 : MAX(sampler->target.threads->len, 1);
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-           places * sampler->plan->events->len < limit.rlim_cur / 2;
+           on_each_cpu * sampler->target.online_cpus->len < limit.rlim_cur / 2;
 }
 
 /* Side events on only some threads would give false shares, so they open everywhere or nowhere. */

@@ -33,7 +33,8 @@ struct companion *task_filter_create(const struct plan *plan)
 {
     bool is_needed = false;
     for (guint at = 0; at < plan->events->len; at++)
-        is_needed |= plan_event(plan, at)->cpu_wide;
+        is_needed |= plan_event(plan, at)->cpu_wide && plan_event(plan, at)->role == ROLE_SAMPLES &&
+                     plan_event(plan, at)->spec.traits.source != SOURCE_TIMER;
     if (!is_needed)
         return NULL;
 

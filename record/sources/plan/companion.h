@@ -13,6 +13,8 @@ struct companion {
     void (*before_round)(struct companion *self);
     /* After each round: the records up to `settled_time` (CLOCK_MONOTONIC) have been released. */
     void (*after_round)(struct companion *self, uint64_t settled_time);
+    /* The CPUs' clocks are about to take over from the threads', and tick in other programs too. */
+    void (*hands_over)(struct companion *self);
     /* After the last record, and before the last commit. */
     void (*finished)(struct companion *self);
     void (*destroy)(struct companion *self);

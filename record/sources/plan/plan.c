@@ -26,6 +26,14 @@ bool plan_ticks_for_others(const struct plan *plan)
     return false;
 }
 
+bool plan_may_hand_over(const struct plan *plan)
+{
+    for (guint at = 0; at < plan->events->len; at++)
+        if (plan_event(plan, at)->handover == HANDOVER_TAKES)
+            return true;
+    return false;
+}
+
 bool plan_has_side_ticks(const struct plan *plan)
 {
     for (guint at = 0; at < plan->events->len; at++)

@@ -76,10 +76,18 @@ enum event_role {
 };
 
 /* The timer samples faster at first, so that a short run has enough samples. */
-enum event_phase {
-    PHASE_ALWAYS,
-    PHASE_EARLY, /* Until the first second is over. */
-    PHASE_LATE,  /* From then on. */
+enum sampling_phase {
+    PHASE_EARLY,  /* The first second of sampling. */
+    PHASE_LATE,   /* Up to the fifth. */
+    PHASE_STEADY, /* From then on. */
+    PHASES,
+};
+
+/* The timer's clocks for threads may hand over to clocks for CPUs, once, in mid-run. */
+enum handover_part {
+    HANDOVER_NONE,
+    HANDOVER_GIVES,
+    HANDOVER_TAKES,
 };
 
 struct planned_event {
@@ -88,7 +96,8 @@ struct planned_event {
     /* Strings are interned. Planned events of one name are one event in the recording. */
     struct event_spec spec;
     enum event_role role;
-    enum event_phase phase;
+    unsigned idle_phases; /* Bit n is set if it is off in enum sampling_phase n. */
+    enum handover_part handover;
     bool in_group; /* Its leader is the nearest event before it that is not. */
     bool uses_aux;
     bool is_spare;         /* It stays off until page faults go untimed; see plan_faults.c. */
@@ -100,6 +109,12 @@ struct planned_event {
     GArray *cpus;     /* uint32_t: its PMU's CPUs; NULL for all. */
 };
 
+/* Whether it waits to take the place of an earlier event of the same name. */
+static inline bool is_successor(const struct planned_event *event)
+{
+    return event->idle_phases & 1U << PHASE_EARLY;
+}
+
 struct plan {
     GArray *events;   /* struct planned_event; the first is the tracking event. */
     GPtrArray *notes; /* Lines for the user: a fall-back and its reason, a lowered rate. */
@@ -108,8 +123,8 @@ struct plan {
     /* No event follows a thread, so that switching threads costs nothing. Even the tracking event
      * sees every process, and the ticks alone tell the target's CPU time. */
     bool follows_cpus;
-    bool waits;      /* As in the request. */
-    GArray *held;    /* int: see planner_try_and_hold. */
+    bool waits;                  /* As in the request. */
+    GArray *held;                /* int: see planner_try_and_hold. */
     uint64_t missing_fields;     /* Of sample_type: asked for, and not to be had. */
     const char *missing_because; /* The note on the last of them. */
 };
@@ -122,7 +137,8 @@ static inline const struct planned_event *plan_event(const struct plan *plan, gu
 bool plan_has_event(const struct plan *plan, const char *name);
 bool plan_uses_aux(const struct plan *plan);
 bool plan_has_side_ticks(const struct plan *plan);
-bool plan_ticks_for_others(const struct plan *plan); /* See struct event_spec. */
+bool plan_ticks_for_others(const struct plan *plan); /* From the start; see struct event_spec. */
+bool plan_may_hand_over(const struct plan *plan);
 
 /* Removes the events that sample page faults. Returns whether there were any. */
 bool plan_give_up_faults(struct plan *plan);

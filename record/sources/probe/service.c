@@ -46,7 +46,8 @@ struct probe_service {
     const struct probe_request *request; /* The one being answered. */
     uint64_t request_number;             /* From 1. */
     struct kept_page pages[KEPT_PAGES];
-    atomic_bool *selected; /* By tid; NULL if all are. */
+    atomic_bool is_selective;
+    atomic_bool *selected; /* By tid. */
     atomic_uint ticks;     /* That have earned no credit yet. */
     int was_refused;
     GThread *thread;
@@ -60,7 +61,7 @@ struct probe_service {
 
 static bool has_selected(const struct probe_service *service, uint32_t tid)
 {
-    return !service->selected || (tid < MOST_PIDS && service->selected[tid]);
+    return !service->is_selective || (tid < MOST_PIDS && service->selected[tid]);
 }
 
 /* What is not answered now will be asked again. */
@@ -203,7 +204,8 @@ struct probe_service *service_start(struct probe_program *program, bool is_selec
 {
     struct probe_service *service = g_new0(struct probe_service, 1);
     service->program = program;
-    service->selected = is_selective ? g_new0(atomic_bool, MOST_PIDS) : NULL;
+    service->is_selective = is_selective;
+    service->selected = g_new0(atomic_bool, MOST_PIDS);
     service->code = (struct published_code){program->blocks, program->buckets,
                                             &program->globals->code_epoch, 0};
     g_mutex_init(&service->lock);
@@ -237,9 +239,15 @@ void service_destroy(struct probe_service *service)
     g_free(service);
 }
 
+void service_become_selective(struct probe_service *service)
+{
+    if (service)
+        service->is_selective = true;
+}
+
 void service_select(struct probe_service *service, uint32_t tid, bool is_selected)
 {
-    if (service && service->selected && tid < MOST_PIDS)
+    if (service && tid < MOST_PIDS)
         service->selected[tid] = is_selected;
 }
 

@@ -11,11 +11,12 @@ enum {
     SERVICE_MOST_REPORTS = 1 << 15
 };
 
-/* If it `is_selective`, only the threads given to service_select are served. */
 struct probe_service *service_start(struct probe_program *program, bool is_selective,
                                     GError **error);
 void service_destroy(struct probe_service *service);
 
+/* A selective service serves only the threads given to service_select, before or since. */
+void service_become_selective(struct probe_service *service);
 void service_select(struct probe_service *service, uint32_t tid, bool is_selected);
 
 /* Merges the reports of all finished ticks into `reports`, by time. Free each with g_free. */

@@ -103,7 +103,7 @@ static void observe(struct refiner *self, const struct record *record,
 static bool select_thread(struct refiner *self, const struct event_spec *event,
                           const struct record *record, struct thread *thread G_GNUC_UNUSED)
 {
-    if (event->samples_others)
+    if (source_abilities[event->traits.source].ticks)
         service_select(of_refiner(self)->service, record->tid, true);
     return false;
 }
@@ -278,6 +278,11 @@ static void finished(struct companion *self)
                                 "longer, and see its limits in docs/reference/timer.md"));
 }
 
+static void hands_over(struct companion *self)
+{
+    service_become_selective(((struct weights *)self)->service);
+}
+
 static void destroy(struct companion *self)
 {
     struct weights *weights = (struct weights *)self;
@@ -311,6 +316,7 @@ struct companion *weights_create(const struct probe_settings *settings, struct t
         .companion = {.opened = opened,
                       .started = started,
                       .before_round = before_round,
+                      .hands_over = hands_over,
                       .finished = finished,
                       .destroy = destroy},
         .refiner = {.reach = reach, .observe = observe, .consume = select_thread, .refine = refine},

@@ -51,12 +51,12 @@ static int open_event(const struct opening *opening, const struct planned_event 
         waits_for_switch(opening->descriptors->plan, event) || opening->occasion != OPEN_AT_START;
     tid = follows_no_task(event) ? -1 : tid;
     /* No exec can enable an event that follows no task, so it starts at once. */
-    bool starts_later = event->phase == PHASE_LATE ||
-                        (event->spec.samples_others && target->kind != TARGET_COMMAND);
+    bool starts_later =
+        is_successor(event) || (event->spec.samples_others && target->kind != TARGET_COMMAND);
     attr.disabled = !event->in_group && (waits || starts_later || !follows_no_task(event));
     attr.inherit = tid != -1;
     attr.enable_on_exec = target->kind == TARGET_COMMAND && attr.disabled && !waits &&
-                          event->phase != PHASE_LATE && !event->is_spare;
+                          !is_successor(event) && !event->is_spare;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
                        (opening->rings->counts_losses ? READ_FORMAT_LOST : 0);
 
@@ -137,8 +137,8 @@ void descriptors_init(struct descriptors *descriptors, const struct plan *plan)
                                         NULL};
     g_mutex_init(descriptors->switching);
     for (guint at = 0; at < plan->events->len; at++)
-        descriptors->is_paused[at] = waits_for_switch(plan, plan_event(plan, at)) ||
-                                     plan_event(plan, at)->phase == PHASE_LATE;
+        descriptors->is_paused[at] =
+            waits_for_switch(plan, plan_event(plan, at)) || is_successor(plan_event(plan, at));
 }
 
 bool descriptors_open_for(enum open_occasion occasion, struct descriptors *descriptors,
@@ -269,5 +269,5 @@ struct descriptor_counts descriptor_read(const struct descriptor *descriptor)
 {
     uint64_t values[4] = {0}; /* The count, the two times, and the losses if asked for. */
     kernel_perf_read(descriptor->fd, values, sizeof(values));
-    return (struct descriptor_counts){values[1], values[2], values[3]};
+    return (struct descriptor_counts){values[0], values[1], values[2], values[3]};
 }

@@ -79,6 +79,7 @@ void descriptors_restart(const struct descriptors *descriptors, const struct des
 bool descriptors_have_ended(struct descriptors *descriptors);
 
 struct descriptor_counts {
+    uint64_t count;
     uint64_t enabled_ns;
     uint64_t running_ns;
     uint64_t lost; /* 0 where the kernel does not say. */

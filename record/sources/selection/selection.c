@@ -28,6 +28,12 @@ static bool prepend_tracking(struct planner *planner, GError **error)
 
     event.role = ROLE_TRACKING;
     event.cpu_wide = planner->plan->follows_cpus = can_follow_cpus(planner->plan);
+    /* The count tells when to hand over. Who may tick for CPUs may also count in the kernel. */
+    if (plan_may_hand_over(planner->plan)) {
+        attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+        attr->exclude_kernel = false;
+        event.spec.name = "thread switches";
+    }
     attr->mmap = attr->mmap2 = attr->mmap_data = true;
     attr->comm = attr->comm_exec = attr->task = true;
     attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);

@@ -11,6 +11,8 @@
 enum {
     NS_PER_SECOND = 1000000000,
     LATE_FREQUENCY = 1000,
+    /* A multiple of the shorter periods, and out of step with a scheduler's tick of 4 or 10 ms. */
+    STEADY_PERIOD_NS = 3000000,
     /* Beyond this many threads times CPUs, a second event is not worth its descriptors. */
     MOST_PLACES_FOR_TWO_PHASES = 512,
     /* A prime, so that it does not fall into step with the scheduler's tick. */
@@ -61,7 +63,7 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
     event->attr.sample_type |= PERF_SAMPLE_IP | planner->optional_fields;
     event->attr.exclude_idle = true;
     event->spec = (struct event_spec){
-        .name = "cpu-clock",
+        .name = TIMER_EVENT_NAME,
         .pmu = "software",
         .traits = {.source = SOURCE_TIMER},
         .samples_others = event->cpu_wide,
@@ -83,6 +85,19 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
  * but ticks in other programs too. A switch costs about as much as a tick, and a busy program has
  * a good part of all the CPUs' ticks either way.
  */
+bool timer_switches_too_often(double switch_rate, double frequency, unsigned cpus)
+{
+    return switch_rate >= (frequency ?: LATE_FREQUENCY) * cpus / 2;
+}
+
+static bool may_tick_per_cpu(const struct planner *planner)
+{
+    struct planned_event trial = planner_new_event(planner, PERF_TYPE_SOFTWARE);
+    trial.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    trial.cpu_wide = true;
+    return !planner_try(planner, &trial);
+}
+
 static bool wants_clock_per_cpu(struct planner *planner)
 {
     const struct sampling_request *request = planner->request;
@@ -90,13 +105,10 @@ static bool wants_clock_per_cpu(struct planner *planner)
     if (scope->cpu_wide || request->clock != CLOCK_PER_AUTO)
         return !scope->cpu_wide && request->clock == CLOCK_PER_CPU;
     double frequency = request->period ? (double)NS_PER_SECOND / (double)request->period
-                                       : (double)(request->frequency ?: LATE_FREQUENCY);
-    if (scope->switch_rate < frequency * scope->cpus->len / 2)
+                                       : (double)request->frequency;
+    if (!timer_switches_too_often(scope->switch_rate, frequency, scope->cpus->len))
         return false;
-    struct planned_event trial = planner_new_event(planner, PERF_TYPE_SOFTWARE);
-    trial.attr.config = PERF_COUNT_SW_CPU_CLOCK;
-    trial.cpu_wide = true;
-    bool is_allowed = !planner_try(planner, &trial);
+    bool is_allowed = may_tick_per_cpu(planner);
     planner_note(planner, "the program switches threads %.0f times a second, so %s",
                  scope->switch_rate,
                  is_allowed ? "the timer ticks for each CPU and not for each thread"
@@ -104,31 +116,50 @@ static bool wants_clock_per_cpu(struct planner *planner)
     return is_allowed;
 }
 
+/* One event for each period that `event` has from phase `first` on. */
+static void add_clocks(struct planner *planner, struct planned_event event,
+                       const uint64_t periods[PHASES], enum sampling_phase first)
+{
+    for (unsigned phase = first; phase < PHASES;) {
+        event.attr.sample_period = periods[phase];
+        event.idle_phases = (1U << PHASES) - 1;
+        for (; phase < PHASES && periods[phase] == event.attr.sample_period; phase++)
+            event.idle_phases &= ~(1U << phase);
+        planner_add(planner, &event);
+    }
+}
+
 bool plan_timer(struct planner *planner, GError **error)
 {
+    const struct sampling_request *request = planner->request;
     const struct sampling_scope *scope = planner->scope;
-    bool is_per_cpu = wants_clock_per_cpu(planner);
-    uint64_t places =
-        (uint64_t)scope->cpus->len * (scope->cpu_wide || is_per_cpu ? 1 : scope->tasks);
+    struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
+    event.cpu_wide = wants_clock_per_cpu(planner);
+    bool is_per_cpu = scope->cpu_wide || event.cpu_wide;
+    uint64_t places = (uint64_t)scope->cpus->len * (is_per_cpu ? 1 : scope->tasks);
     uint64_t early = period_for(planner, places > MOST_PLACES_FOR_TWO_PHASES ? LATE_FREQUENCY
                                                                              : DEFAULT_FREQUENCY);
-    uint64_t late = early;
-    if (!planner->request->frequency && !planner->request->period)
-        late = MAX(early, NS_PER_SECOND / LATE_FREQUENCY);
-
-    struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
     event.attr.sample_period = early;
-    event.cpu_wide = is_per_cpu;
     if (!configure(planner, &event, error))
         return false;
-    if (early != late) {
-        event.phase = PHASE_EARLY;
-        planner_add(planner, &event);
-        event.phase = PHASE_LATE;
-        event.attr.sample_period = late;
-    }
-    planner_add(planner, &event);
     planner->plan->source = SOURCE_TIMER;
+    if (request->frequency || request->period) {
+        planner_add(planner, &event);
+        return true;
+    }
+
+    /* A thread's first tick comes after a whole period, so a slower clock would miss brief ones. */
+    uint64_t late = MAX(early, NS_PER_SECOND / LATE_FREQUENCY);
+    const uint64_t of_threads[PHASES] = {early, late, late};
+    const uint64_t of_cpus[PHASES] = {early, late, MAX(late, STEADY_PERIOD_NS)};
+    if (!is_per_cpu && request->clock == CLOCK_PER_AUTO && may_tick_per_cpu(planner))
+        event.handover = HANDOVER_GIVES;
+    add_clocks(planner, event, is_per_cpu ? of_cpus : of_threads, PHASE_EARLY);
+    if (event.handover) {
+        event.handover = HANDOVER_TAKES;
+        event.cpu_wide = true;
+        add_clocks(planner, event, of_cpus, PHASE_LATE);
+    }
     return true;
 }
 

@@ -3,6 +3,8 @@
 
 #include "record/sources/plan/planner.h"
 
+#define TIMER_EVENT_NAME "cpu-clock"
+
 source_planner plan_timer;
 
 /*
@@ -10,3 +12,7 @@ source_planner plan_timer;
  * samples. If the kernel refuses it, the plan gets a note instead.
  */
 void plan_side_ticks(struct planner *planner);
+
+/* Whether clocks for `cpus` would cost less than the threads' own. A `frequency` of 0 is the
+ * default. */
+bool timer_switches_too_often(double switch_rate, double frequency, unsigned cpus);
