@@ -16,6 +16,7 @@
 
 enum {
     BUSY_TIMEOUT_MS = 5000,
+    MOST_SPARE_CONNECTIONS = 4,
     LONGEST_VALUE = 16 << 20,
     LONGEST_VALUE_IN_FILE_VIEW = 1024,
     /* A row takes at least a two-byte pointer, a length and an id. */
@@ -60,7 +61,7 @@ static unsigned usable_cpus(void)
                                                      : (unsigned)CPU_COUNT(&cpus);
 }
 
-static struct reader *open_reader(const char *path, const char *name, bool is_brief, GError **error)
+static struct reader *open_reader(const char *path, const char *name, unsigned count, bool is_brief, GError **error)
 {
     g_autofree char *real = realpath(path, NULL);
     if (!real || access(real, R_OK)) {
@@ -80,7 +81,7 @@ static struct reader *open_reader(const char *path, const char *name, bool is_br
     reader->name = g_strdup(name);
     reader->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     reader->is_brief = is_brief;
-    for (unsigned left = is_brief ? 1 : MIN(usable_cpus(), READER_MOST_CONNECTIONS); left; left--) {
+    for (unsigned left = count; left; left--) {
         struct connection *connection = &reader->connections[reader->connection_count];
         if (sqlite3_open_v2(uri, &connection->db,
                             SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL)) {
@@ -103,12 +104,16 @@ static struct reader *open_reader(const char *path, const char *name, bool is_br
 
 struct reader *reader_open(const char *path, const char *name, GError **error)
 {
-    return open_reader(path, name, false, error);
+    unsigned cpus = usable_cpus();
+    struct reader *reader = open_reader(path, name, MIN(cpus, READER_MOST_CONNECTIONS), false, error);
+    if (reader && cpus > 1)
+        reader->spare = open_reader(path, name, MIN(cpus / 2, MOST_SPARE_CONNECTIONS), false, NULL);
+    return reader;
 }
 
 struct reader *reader_open_briefly(const char *path, const char *name, GError **error)
 {
-    return open_reader(path, name, true, error);
+    return open_reader(path, name, 1, true, error);
 }
 
 void reader_close(struct reader *reader)
@@ -117,6 +122,7 @@ void reader_close(struct reader *reader)
         return;
     for (unsigned at = 0; at < reader->connection_count; at++)
         sqlite3_close(reader->connections[at].db);
+    reader_close(reader->spare);
     g_hash_table_unref(reader->roots);
     g_free(reader->views);
     g_free(reader->name);
@@ -134,6 +140,22 @@ static bool define_views(struct connection *connection, GError **error)
     return connection->has_views || recording_read_error(connection->db, reader->name, error);
 }
 
+/* In a file without a log, the first connection's lock keeps writers out. */
+static void begin_spare(struct reader *reader)
+{
+    sqlite3_file *file;
+    uint8_t version = 0;
+    sqlite3_file_control(reader->connections[0].db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) || version != VERSION_WITHOUT_LOG) {
+        g_clear_pointer(&reader->spare, reader_close);
+        return;
+    }
+    g_hash_table_unref(reader->spare->roots);
+    reader->spare->roots = g_hash_table_ref(reader->roots);
+    reader->spare->views = g_strdup(reader->views);
+    reader->spare->size = reader->size;
+}
+
 bool reader_begin(struct reader *reader, GError **error)
 {
     sqlite3 *db = reader->connections[0].db;
@@ -147,6 +169,8 @@ bool reader_begin(struct reader *reader, GError **error)
     reader->views = g_strconcat(views, adapter, NULL);
     if (!recording_size(db, reader->name, &reader->size, error))
         return false;
+    if (reader->spare)
+        begin_spare(reader);
     reader->lacks_log = recording_lacks_log(db);
     reader->connections[0].steps_left += reader->lacks_log ? STEPS_A_BYTE * reader->size : 0;
     /* A kill just after a switch of output leaves an empty file among the many. */
@@ -191,6 +215,7 @@ bool reader_recount(struct reader *reader, GError **error)
     struct connection *connection = &reader->connections[0];
     if (!define_views(connection, error))
         return false;
+    g_clear_pointer(&reader->spare, reader_close);
     g_autoptr(GString) sql = g_string_new(NULL);
     for (size_t at = 0; at < G_N_ELEMENTS(tables); at++) {
         g_hash_table_remove(reader->roots, tables[at]);

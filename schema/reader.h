@@ -37,6 +37,11 @@ struct reader {
     /* Shared with a thread that watches or stops the running query. */
     atomic_bool cancelled;
     atomic_uint progress_percent;
+    /*
+     * More connections to the same file, for a second task. From reader_begin on, NULL unless they
+     * see all tables as the first connection does.
+     */
+    struct reader *spare;
     unsigned connection_count;
     struct connection connections[READER_MOST_CONNECTIONS];
 };

@@ -6,6 +6,8 @@
 static void field_destroy(void *data)
 {
     struct field *field = data;
+    if (!field)
+        return;
     if (field->texts)
         g_string_chunk_free(field->texts);
     g_free(field->dictionary);
@@ -60,6 +62,31 @@ static bool load_values(struct recording *recording, const struct attribute *att
     return loaded;
 }
 
+/* For the recordings' tables of fields, which an errand shares. One that is being loaded is NULL. */
+static GMutex fields_lock;
+static GCond load_ended;
+
+void fields_init(struct recording *recording)
+{
+    if (!recording->fields)
+        recording->fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, field_destroy);
+}
+
+/* Returns NULL if the caller is to load the field, and then to call keep_field. */
+static const struct field *find_or_claim(struct recording *recording, const char *name)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&fields_lock);
+    fields_init(recording);
+    void *field = NULL;
+    while (g_hash_table_lookup_extended(recording->fields, name, NULL, &field)) {
+        if (field)
+            return field;
+        g_cond_wait(&load_ended, &fields_lock);
+    }
+    g_hash_table_insert(recording->fields, g_strdup(name), NULL);
+    return NULL;
+}
+
 /*
  * Caches `field` under `name` if it is `complete`. Otherwise frees it, so that a later query starts
  * afresh.
@@ -67,11 +94,14 @@ static bool load_values(struct recording *recording, const struct attribute *att
 static const struct field *keep_field(struct recording *recording, const char *name,
                                       struct field *field, bool complete)
 {
-    if (!complete) {
-        field_destroy(field);
-        return NULL;
-    }
-    g_hash_table_insert(recording->fields, g_strdup(name), field);
+    if (!complete)
+        g_clear_pointer(&field, field_destroy);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&fields_lock);
+    if (field)
+        g_hash_table_insert(recording->fields, g_strdup(name), field);
+    else
+        g_hash_table_remove(recording->fields, name);
+    g_cond_broadcast(&load_ended);
     return field;
 }
 
@@ -80,10 +110,10 @@ static const struct field *get_links(struct recording *recording, const struct t
                                      GError **error)
 {
     g_autofree char *name = g_strdup_printf("link %s.%s", table->parent->name, table->link);
-    struct field *links = g_hash_table_lookup(recording->fields, name);
-    if (links)
-        return links;
-    links = g_new0(struct field, 1);
+    const struct field *kept = find_or_claim(recording, name);
+    if (kept)
+        return kept;
+    struct field *links = g_new0(struct field, 1);
     return keep_field(recording, name, links,
                       load_column(recording, table->parent, table->link,
                                   &(struct column_loader){links, NULL}, error));
@@ -208,15 +238,21 @@ const struct field *field_get(struct recording *recording, const struct attribut
     const struct table *table = attribute->table;
     if (!recording_check_cancelled(recording, error))
         return NULL;
-    if (!recording->fields)
-        recording->fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, field_destroy);
     g_autofree char *name =
         table ? g_strdup_printf("%s %d %s", table->name, table->root, attribute->sql)
               : g_strdup_printf("%p", (const void *)attribute);
-    struct field *field = g_hash_table_lookup(recording->fields, name);
-    if (field)
-        return field;
-    field = g_new0(struct field, 1);
+    const struct field *kept = find_or_claim(recording, name);
+    if (kept)
+        return kept;
+    struct field *field = g_new0(struct field, 1);
     return keep_field(recording, name, field,
                       (table ? look_up : set_up_computation)(recording, attribute, field, error));
+}
+
+bool fields_load(struct recording *recording, const struct attribute *const *attributes, size_t count, GError **error)
+{
+    for (size_t at = 0; at < count; at++)
+        if (!field_get(recording, attributes[at], error))
+            return false;
+    return true;
 }

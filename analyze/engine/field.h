@@ -74,6 +74,12 @@ struct field {
 const struct field *field_get(struct recording *recording, const struct attribute *attribute,
                               GError **error);
 
+/* Loads the first `count`, for an errand that gives its caller a head start. */
+bool fields_load(struct recording *recording, const struct attribute *const *attributes, size_t count, GError **error);
+
+/* Makes the recording's table of fields, if it has none. */
+void fields_init(struct recording *recording);
+
 void sample_init(struct sample *sample);
 
 static inline struct maybe field_read(const struct field *field, const struct sample *sample)

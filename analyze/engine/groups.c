@@ -161,6 +161,12 @@ struct groups *groups_share_scan(struct recording *recording, const GPtrArray *k
     return g_steal_pointer(&groups);
 }
 
+void groups_hand_over_scan(struct groups *scan, struct recording *recording)
+{
+    scan->shared_in = recording;
+    recording->shared_scan = scan;
+}
+
 struct groups *groups_create(struct recording *recording, const struct query *query, GError **error)
 {
     g_autoptr(groups_t) groups = begin_groups(recording, query, error);

@@ -83,6 +83,9 @@ struct groups *groups_share_scan(struct recording *recording, const GPtrArray *k
                                  const GPtrArray *measures, const struct selection *selection,
                                  GError **error);
 
+/* Makes a scan that an errand has made serve the errand's own recording. */
+void groups_hand_over_scan(struct groups *scan, struct recording *recording);
+
 /* What the query reads of the samples, whatever the recording. */
 enum sample_detail query_needs_detail(const struct query *query);
 

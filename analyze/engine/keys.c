@@ -253,3 +253,14 @@ struct cell key_cell(const struct key *key, const struct datum *parts, uint64_t 
         return cell_real(CELL_REAL, 2, (double)shown.number / STEPS_IN_A_NS);
     return label_plain(shown);
 }
+
+bool keys_load(struct recording *recording, const GPtrArray *wanted, GError **error)
+{
+    for (guint at = 0; at < wanted->len; at++) {
+        const struct key *key = wanted->pdata[at];
+        for (size_t part = 0; part < key_part_count(key); part++)
+            if (!field_get(recording, key->parts[part].attribute, error))
+                return false;
+    }
+    return true;
+}

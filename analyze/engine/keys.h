@@ -76,6 +76,9 @@ const struct key *key_find(const char *name, bool by_prefix);
 /* The keys of a comma-separated list of names that are all in the table. */
 GPtrArray *keys_named(const char *names);
 
+/* As fields_load. */
+bool keys_load(struct recording *recording, const GPtrArray *wanted, GError **error);
+
 /* The table's names, in order. */
 void keys_list(GPtrArray *names);
 

@@ -191,14 +191,19 @@ GPtrArray *ranking_keys(const struct ranking *ranking)
     return keys;
 }
 
-struct groups *summary_share_scan(const struct summary *summary, GPtrArray *keys, bool has_time,
-                                  GError **error)
+void summary_add_ranked_keys(GPtrArray *keys)
 {
     static const struct ranking *const rankings[] = {&ranking_code, &ranking_data, &ranking_levels,
                                                      &ranking_regions};
-    g_autoptr(GPtrArray) measures = g_ptr_array_new();
     for (size_t at = 0; at < G_N_ELEMENTS(rankings); at++)
         g_ptr_array_extend_and_steal(keys, ranking_keys(rankings[at]));
+}
+
+struct groups *summary_share_scan(const struct summary *summary, GPtrArray *keys, bool has_time,
+                                  GError **error)
+{
+    g_autoptr(GPtrArray) measures = g_ptr_array_new();
+    summary_add_ranked_keys(keys);
     g_ptr_array_add(measures, (void *)&measure_mean_of_sums);
     if (has_time) {
         g_ptr_array_add(keys, (void *)&key_access);

@@ -52,8 +52,11 @@ const struct measure *summary_mean(const struct summary *summary);
 struct groups *summary_rank(const struct summary *summary, GPtrArray *keys, GPtrArray *measures,
                             GError **error);
 
+/* Those of the rankings of code, data, levels and regions. */
+void summary_add_ranked_keys(GPtrArray *keys);
+
 /*
- * A groups_share_scan for the rankings of code, data, levels and regions, and for `keys`, to which
+ * A groups_share_scan for those rankings, and for `keys`, to which
  * it adds theirs. If `has_time`, it also serves the rankings by waiting and by access.
  */
 struct groups *summary_share_scan(const struct summary *summary, GPtrArray *keys, bool has_time,

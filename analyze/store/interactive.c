@@ -6,9 +6,11 @@
 
 void recording_cancel(struct recording *recording)
 {
-    recording->reader->cancelled = true;
-    for (unsigned at = 0; at < recording->reader->connection_count; at++)
-        sqlite3_interrupt(recording->reader->connections[at].db);
+    for (struct reader *reader = recording->reader; reader; reader = reader->spare) {
+        reader->cancelled = true;
+        for (unsigned at = 0; at < reader->connection_count; at++)
+            sqlite3_interrupt(reader->connections[at].db);
+    }
 }
 
 unsigned recording_progress(const struct recording *recording)
@@ -18,7 +20,8 @@ unsigned recording_progress(const struct recording *recording)
 
 void recording_resume(struct recording *recording)
 {
-    recording->reader->cancelled = false;
+    for (struct reader *reader = recording->reader; reader; reader = reader->spare)
+        reader->cancelled = false;
 }
 
 bool recording_check_cancelled(const struct recording *recording, GError **error)

@@ -87,6 +87,7 @@ struct recording {
     struct totals latencies;
     struct totals sites; /* Empty until recording_load_sites. Their `accesses` are not known. */
     GHashTable *fields;  /* Belongs to engine/field.c. */
+    bool has_errand;
     const struct groups *shared_scan;             /* See engine/groups.h; may be NULL. */
     struct pages *pages[READER_MOST_CONNECTIONS]; /* By connection; see pages.h. */
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/engine/data_names.h"
+#include "analyze/engine/errand.h"
 #include "analyze/engine/units.h"
 #include "analyze/findings/advice/advice.h"
 #include "analyze/findings/context_notes.h"
@@ -184,6 +185,42 @@ static bool add_advice(struct overview *overview, const struct settings *setting
     return advice;
 }
 
+static GPtrArray *scanned_keys(bool waits)
+{
+    return keys_named(waits ? DATA_NAME_KEYS ",typeoff,srcline" : DATA_NAME_KEYS ",typeoff");
+}
+
+/* What needs no verdict, and so is done beside the analysis behind that and the advice. */
+struct groundwork {
+    const struct overview *overview;
+    bool has_ticks;
+    struct groups *scan; /* With ticks it needs the analysis, and is made later. */
+};
+
+static bool lay_groundwork(struct recording *recording, void *data, GError **error)
+{
+    struct groundwork *work = data;
+    const struct overview *overview = work->overview;
+    struct summary summary = *overview->summary;
+    summary.recording = recording;
+    bool is_ahead = summary.first && recording != overview->summary->recording;
+    if ((is_ahead && !advice_load_ahead(recording, NULL, error)) ||
+        !note_summary(&summary, ", not ranked here: --event chooses it", overview->notes, error))
+        return false;
+    if (summary.first && !summary.weighted)
+        note_no_latency(&summary, overview->closing);
+    if (summary.first)
+        note_untimed(recording, summary.first, overview->closing);
+    if (!is_ahead)
+        return true;
+    g_autoptr(GPtrArray) keys = scanned_keys(work->has_ticks);
+    /* A condition in SQL is slow enough to be worth all threads. */
+    if (!work->has_ticks && !summary.selection->condition)
+        return (work->scan = summary_share_scan(&summary, keys, false, error));
+    summary_add_ranked_keys(keys);
+    return keys_load(recording, keys, error);
+}
+
 static bool add_analysis(struct overview *overview, const struct settings *settings,
                          const struct time_split *split, struct report *report, GError **error)
 {
@@ -192,13 +229,10 @@ static bool add_analysis(struct overview *overview, const struct settings *setti
     bool waits = has_time && is_worth_ranking_by_waiting(split);
     /* On a small screen the rankings by waiting need the histogram's lines. */
     bool shows_latencies = summary->weighted && !(waits && settings->small_screen);
-    if (!summary->weighted)
-        note_no_latency(summary, overview->closing);
-    note_untimed(summary->recording, summary->first, overview->closing);
-    g_autoptr(GPtrArray) keys =
-        keys_named(waits ? DATA_NAME_KEYS ",typeoff,srcline" : DATA_NAME_KEYS ",typeoff");
-    g_autoptr(groups_t) scan = summary_share_scan(summary, keys, has_time, error);
-    return scan && add_advice(overview, settings, error) &&
+    g_autoptr(GPtrArray) keys = scanned_keys(waits);
+    g_autoptr(groups_t) scan G_GNUC_UNUSED =
+        summary->recording->shared_scan ? NULL : summary_share_scan(summary, keys, has_time, error);
+    return summary->recording->shared_scan &&
            (!waits || explain_top_accesses(summary, settings->small_screen ? 1 : MOST_EXPLAINED,
                                            overview->advice, error)) &&
            find_headline(summary, overview->headline, error) &&
@@ -218,6 +252,27 @@ static bool add_verdict(struct overview *overview, struct time_split *split, GEr
     find_verdict(waiting, split, overview->verdict);
     note_verdict_limits(waiting, split, overview->verdict);
     return true;
+}
+
+static bool add_parts(struct overview *overview, const struct settings *settings,
+                      struct report *report, GError **error)
+{
+    struct recording *recording = overview->summary->recording;
+    bool has_samples = overview->summary->first;
+    struct groundwork work = {.overview = overview};
+    if (!waiting_has_ticks(recording, &work.has_ticks, error))
+        return false;
+    struct errand errand;
+    struct time_split split;
+    errand_start(&errand, recording, lay_groundwork, &work);
+    bool is_done = add_verdict(overview, &split, error) &&
+                   (!has_samples || add_advice(overview, settings, error)) &&
+                   errand_finish(&errand, error);
+    errand_deinit(&errand);
+    g_autoptr(groups_t) scan = work.scan;
+    if (scan)
+        groups_hand_over_scan(scan, recording);
+    return is_done && (!has_samples || add_analysis(overview, settings, &split, report, error));
 }
 
 /* Here each ranking's title says what its shares are of. */
@@ -241,12 +296,7 @@ static bool build(struct recording *recording, const struct request *request, st
         .closing = report_own(report, findings_new(), g_ptr_array_unref),
         .has_limit = request->settings->limit,
     };
-    struct time_split split;
-    if (!overview.summary || !add_verdict(&overview, &split, error) ||
-        !note_summary(overview.summary, ", not ranked here: --event chooses it", overview.notes,
-                      error) ||
-        (overview.summary->first &&
-         !add_analysis(&overview, request->settings, &split, report, error)))
+    if (!overview.summary || !add_parts(&overview, request->settings, report, error))
         return false;
     drop_meaning_of_shares(overview.notes);
     report_add(report,

@@ -1,6 +1,7 @@
 /* Runs the rules, joins the accesses of one cause, and ranks the findings. */
 #include <math.h>
 
+#include "analyze/engine/errand.h"
 #include "analyze/findings/advice/rules.h"
 #include "util/order.h"
 #include "util/short_names.h"
@@ -179,6 +180,8 @@ GPtrArray *find_advice(struct recording *recording, const struct selection *sele
                        GError **error)
 {
     struct advisor advisor = {.recording = recording, .selection = selection};
+    g_auto(errand_t) errand;
+    errand_start(&errand, recording, advice_load_ahead, NULL);
     if (!waiting_split(recording, selection, &advisor.split, error))
         return NULL;
     if (!(advisor.waiting = waiting_of(recording, error)))
@@ -191,7 +194,9 @@ GPtrArray *find_advice(struct recording *recording, const struct selection *sele
     g_autoptr(GHashTable) by_cause = advisor.by_cause = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) of_finding = advisor.of_finding =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
-    if (!run_rules(&advisor, error))
+    bool is_done = run_rules(&advisor, error);
+    sqlite3_finalize(advisor.naming);
+    if (!is_done)
         return NULL;
     rank_findings(&advisor);
     return g_steal_pointer(&findings);

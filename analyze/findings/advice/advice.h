@@ -25,3 +25,6 @@ char *advice_text(const struct finding *finding);
 /* Appends what to say if no finding has a gain: that nothing is worth changing, or why not. */
 bool note_no_advice(struct recording *recording, const struct selection *selection,
                     const GPtrArray *advice, GPtrArray *notes, GError **error);
+
+/* An errand's job: loads the fields that the waiting analysis and the advice read last. */
+bool advice_load_ahead(struct recording *recording, void *unused, GError **error);

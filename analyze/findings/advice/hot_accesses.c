@@ -27,6 +27,28 @@ enum named_part {
     NAMED_PARTS,
 };
 
+enum {
+    FIELD_INSTRUCTION = NAMED_PARTS,
+    FIELD_MISSES_TLB,
+    FIELD_IS_REMOTE,
+    FIELDS,
+};
+
+static const struct attribute *const attributes[FIELDS] = {
+    [NAMED_TYPE] = &attribute_type_id,
+    [NAMED_VARIABLE] = &attribute_variable,
+    [NAMED_RANGE] = &attribute_range,
+    [NAMED_ALLOCATION] = &attribute_alloc_site,
+    [NAMED_REGION] = &attribute_data_region,
+    [NAMED_CALLER] = &attribute_caller,
+    [NAMED_DATA_NODE] = &attribute_data_node,
+    [NAMED_CPU_NODE] = LOOK_UP(cpu, "node"),
+    [NAMED_OFFSET] = &attribute_type_offset,
+    [FIELD_INSTRUCTION] = LOOK_UP(site, "instruction_id"),
+    [FIELD_MISSES_TLB] = LOOK_UP(data_source, "tlb GLOB '* miss' OR tlb GLOB '*Walker*'"),
+    [FIELD_IS_REMOTE] = LOOK_UP(data_source, "mem GLOB '*Remote*RAM*' AND mem NOT GLOB '* miss'"),
+};
+
 /* Finds the value that most samples have, if there is one (Boyer and Moore's vote). */
 struct vote {
     struct maybe value;
@@ -47,10 +69,7 @@ struct candidate {
 struct election {
     const struct advisor *advisor;
     struct matcher matcher;
-    const struct field *fields[NAMED_PARTS];
-    const struct field *instructions;
-    const struct field *is_remote;
-    const struct field *misses_tlb;
+    const struct field *fields[FIELDS];
     struct candidate *candidates;
     uint16_t *numbers; /* By access: its candidate + 1. */
     /* Without filters the sites' totals give the costs, and the scan ends with the last vote. */
@@ -73,8 +92,8 @@ static void add_cost(const struct election *election, struct candidate *candidat
                      const struct sample *sample, double cost)
 {
     candidate->selected += cost;
-    candidate->remote += field_datum(election->is_remote, sample).number ? cost : 0;
-    candidate->missing_tlb += field_datum(election->misses_tlb, sample).number ? cost : 0;
+    candidate->remote += field_datum(election->fields[FIELD_IS_REMOTE], sample).number ? cost : 0;
+    candidate->missing_tlb += field_datum(election->fields[FIELD_MISSES_TLB], sample).number ? cost : 0;
 }
 
 static void visit(void *data, const struct sample *sample)
@@ -95,8 +114,8 @@ static void visit(void *data, const struct sample *sample)
     if (candidate->voters++ >= MOST_VOTERS)
         return;
     election->is_over = election->only_votes && !--election->votes_left;
-    bool is_remote = field_datum(election->is_remote, sample).number;
-    bool is_costliest = field_datum(election->instructions, sample).number == profile->instruction;
+    bool is_remote = field_datum(election->fields[FIELD_IS_REMOTE], sample).number;
+    bool is_costliest = field_datum(election->fields[FIELD_INSTRUCTION], sample).number == profile->instruction;
     for (enum named_part part = 0; part < (is_costliest ? NAMED_PARTS : NAMED_OFFSET); part++) {
         struct maybe value = field_read(election->fields[part], sample);
         if (value.known && (is_remote || (part != NAMED_DATA_NODE && part != NAMED_CPU_NODE)))
@@ -119,21 +138,9 @@ static int compare_weights(const void *left, const void *right, void *waiting)
 
 static bool hold_election(struct election *election, GError **error)
 {
-    const struct attribute *const attributes[NAMED_PARTS] = {
-        &attribute_type_id,    &attribute_variable,    &attribute_range,
-        &attribute_alloc_site, &attribute_data_region, &attribute_caller,
-        &attribute_data_node,  LOOK_UP(cpu, "node"),   &attribute_type_offset,
-    };
     const struct advisor *advisor = election->advisor;
     struct recording *recording = advisor->recording;
-    if (!matcher_init(&election->matcher, recording, advisor->selection, error) ||
-        !(election->instructions = field_get(recording, LOOK_UP(site, "instruction_id"), error)) ||
-        !(election->misses_tlb =
-              field_get(recording, LOOK_UP(data_source, "tlb GLOB '* miss' OR tlb GLOB '*Walker*'"),
-                        error)) ||
-        !(election->is_remote = field_get(
-              recording, LOOK_UP(data_source, "mem GLOB '*Remote*RAM*' AND mem NOT GLOB '* miss'"),
-              error)))
+    if (!matcher_init(&election->matcher, recording, advisor->selection, error))
         return false;
     struct scan scan = {
         .inputs = election->matcher.inputs | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
@@ -144,7 +151,7 @@ static bool hold_election(struct election *election, GError **error)
         .workers = election,
         .worker_count = 1,
     };
-    for (enum named_part part = 0; part < NAMED_PARTS; part++) {
+    for (size_t part = 0; part < FIELDS; part++) {
         if (!(election->fields[part] = field_get(recording, attributes[part], error)))
             return false;
         scan.inputs |= election->fields[part]->inputs;
@@ -200,7 +207,7 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
 #define LINE_AT(offset)                                                                      \
     "(SELECT srcline FROM raw_code_line WHERE symbol_id = i.symbol_id AND offset <= " offset \
     " ORDER BY offset DESC LIMIT 1)"
-    g_autoptr(sqlite3_stmt) row = reader_prepare(
+    sqlite3_stmt *row = advisor->naming = advisor->naming ?: reader_prepare(
         advisor->recording->connection, SQL_ON_TABLES,
         "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
         "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
@@ -215,6 +222,7 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
     if (!row)
         return false;
     const struct access_code *code = access->profile ? access->profile->code : NULL;
+    sqlite3_clear_bindings(row);
     sqlite3_bind_int64(row, 1, instruction);
     if (code && code->loop_branch != NO_LOOP)
         sqlite3_bind_int64(row, 2, code->loop_branch);
@@ -229,6 +237,7 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
         access->is_in_template = sqlite3_column_int(row, G_N_ELEMENTS(names) + 1);
         access->srcline = access->is_in_library ? NULL : access->srcline;
     }
+    sqlite3_reset(row);
     access->language = language_of_line(access->srcline) ?: advisor->language;
     return true;
 }
@@ -292,6 +301,12 @@ static bool add_winners(struct advisor *advisor, const struct election *election
     }
     g_array_sort(advisor->accesses, compare_percents);
     return types;
+}
+
+bool advice_load_ahead(struct recording *recording, void *unused G_GNUC_UNUSED, GError **error)
+{
+    return waiting_load_ahead(recording, NULL, error) && language_of_program(recording) &&
+           fields_load(recording, attributes, FIELDS, error);
 }
 
 bool find_hot_accesses(struct advisor *advisor, GError **error)

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "schema/reader.h"
+#include "analyze/engine/field.h"
+#include "analyze/store/interactive.h"
 
 static const struct language languages[] = {
     {" c h cc cpp cxx hpp hh tcc ", .align = "alignas($N)",
@@ -73,13 +74,23 @@ static const char COSTLIEST_FILE[] =
     "(SELECT coalesce(user_srcline, srcline) FROM hot WHERE srcline NOT NULL AND "
     "name NOT GLOB 'lib*.so*' GROUP BY srcfile ORDER BY sum(cost) DESC LIMIT 1))";
 
-const struct language *language_of_program(const struct recording *recording)
+static bool find_language(struct field *field, struct recording *recording, GError **error)
 {
     g_autoptr(sqlite3_stmt) row =
         reader_prepare(recording->connection, SQL_ON_TABLES, COSTLIEST_FILE, NULL);
     bool has_row = row && sqlite3_step(row) == SQLITE_ROW;
-    return language_of_line(has_row ? (const char *)sqlite3_column_text(row, 0) : NULL)
-               ?: languages;
+    const struct language *language =
+        language_of_line(has_row ? (const char *)sqlite3_column_text(row, 0) : NULL);
+    field->parameter = language ? language - languages : 0;
+    return recording_check_cancelled(recording, error);
+}
+
+const struct language *language_of_program(struct recording *recording)
+{
+    /* As a field it is found once, and an errand can find it ahead. */
+    static const struct attribute of_program = {.prepare = find_language};
+    const struct field *field = field_get(recording, &of_program, NULL);
+    return &languages[field ? field->parameter : 0];
 }
 
 bool language_can_prefetch(const struct language *language, const struct recording *recording)

@@ -50,7 +50,7 @@ struct language {
 const struct language *language_of_line(const char *srcline);
 
 /* That of most of a recording's samples; C's if they do not tell. */
-const struct language *language_of_program(const struct recording *recording);
+const struct language *language_of_program(struct recording *recording);
 
 bool language_can_prefetch(const struct language *language, const struct recording *recording);
 

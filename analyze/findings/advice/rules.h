@@ -47,6 +47,7 @@ struct advisor {
     struct time_split split;
     GArray *accesses; /* struct hot_access, the costliest first. */
     GStringChunk *texts;
+    sqlite3_stmt *naming; /* name_instruction prepares it when first called. */
     GPtrArray *findings;
     GHashTable *by_cause;   /* From a fix and what it is to change, to the finding. */
     GHashTable *of_finding; /* From a finding to the set of the hot accesses that it covers. */

@@ -248,6 +248,11 @@ static bool load_ages(struct collection *collection, GError **error)
                         collection, error);
 }
 
+bool sharing_load_ahead(struct recording *recording, GError **error)
+{
+    return fields_load(recording, attributes, FACTS, error);
+}
+
 bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stretch, GError **error)
 {
     struct sharing_state *state = sharing->state;

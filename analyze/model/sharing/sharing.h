@@ -121,3 +121,6 @@ const char *distance_name(enum distance distance);
 
 /* As a percentage. */
 double sharing_overhead(const struct sharing *sharing, const struct access_counts *counts);
+
+/* For an errand: loads the fields that sharing_create reads. */
+bool sharing_load_ahead(struct recording *recording, GError **error);

@@ -232,13 +232,22 @@ static bool find_contention(struct waiting_state *state, GError **error)
     return sharing;
 }
 
+static const struct attribute attribute_thread = {&table_context, .sql = "thread_id"};
+
+bool waiting_load_ahead(struct recording *recording, void *unused G_GNUC_UNUSED, GError **error)
+{
+    const struct field *threads = field_get(recording, &attribute_thread, error);
+    return threads && field_get(recording, &attribute_data_map, error) &&
+           (threads->dictionary_size <= 1 || sharing_load_ahead(recording, error));
+}
+
 bool waiting_gather_evidence(struct waiting *waiting, GError **error)
 {
     struct waiting_state *state = waiting->state;
     struct recording *recording = state->recording;
     g_autofree struct gatherer *gatherer = g_new0(struct gatherer, 1);
     gatherer->waiting = waiting;
-    if (!(gatherer->threads = field_get(recording, LOOK_UP(context, "thread_id"), error)) ||
+    if (!(gatherer->threads = field_get(recording, &attribute_thread, error)) ||
         !(gatherer->pools = field_get(recording, &attribute_data_map, error)) ||
         !reader_id_limit(recording->reader, "raw_sample", "id", &state->sample_limit, error) ||
         !reader_id_limit(recording->reader, "raw_tick", "id", &state->tick_limit, error))

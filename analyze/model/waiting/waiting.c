@@ -1,6 +1,7 @@
 /* Runs the steps of state.h, and adds up the time. */
 #include <math.h>
 
+#include "analyze/engine/errand.h"
 #include "analyze/engine/matcher.h"
 #include "analyze/model/waiting/state.h"
 #include "analyze/store/interactive.h"
@@ -212,6 +213,8 @@ static bool analyse(struct field *field, struct recording *recording, GError **e
     state->functions = g_ptr_array_new_with_free_func(free_function);
     state->codes = g_ptr_array_new_with_free_func(g_free);
     state->loops = g_ptr_array_new_with_free_func(free_loop);
+    g_auto(errand_t) errand;
+    errand_start(&errand, recording, waiting_load_ahead, NULL);
     cache_model_init(&waiting->caches, recording);
     if (!waiting_load_sites(waiting, error) || !waiting_study_code(waiting, error) ||
         !waiting_gather_evidence(waiting, error))
@@ -236,14 +239,22 @@ const struct waiting *waiting_of(struct recording *recording, GError **error)
     return field ? field->state : NULL;
 }
 
+bool waiting_has_ticks(struct recording *recording, bool *has_ticks, GError **error)
+{
+    uint32_t tick_limit = 0;
+    bool is_known = reader_id_limit(recording->reader, "raw_tick", "id", &tick_limit, error);
+    *has_ticks = recording->has_timer || tick_limit > 1;
+    return is_known;
+}
+
 const struct waiting *waiting_times_of(struct recording *recording, GError **error)
 {
     static struct waiting_state no_state;
     static const struct waiting timeless = {.state = &no_state};
-    uint32_t tick_limit;
-    if (!reader_id_limit(recording->reader, "raw_tick", "id", &tick_limit, error))
+    bool has_ticks;
+    if (!waiting_has_ticks(recording, &has_ticks, error))
         return NULL;
-    return recording->has_timer || tick_limit > 1 ? waiting_of(recording, error) : &timeless;
+    return has_ticks ? waiting_of(recording, error) : &timeless;
 }
 
 struct split_scan {

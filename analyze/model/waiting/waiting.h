@@ -106,8 +106,14 @@ struct waiting {
 /* The recording keeps it. */
 const struct waiting *waiting_of(struct recording *recording, GError **error);
 
+/* Whether the recording has any ticks. If not, the verdict needs no analysis. */
+bool waiting_has_ticks(struct recording *recording, bool *has_ticks, GError **error);
+
 /* For a caller that needs only times. Without ticks it reads no sample, and has no accesses. */
 const struct waiting *waiting_times_of(struct recording *recording, GError **error);
+
+/* An errand's job: loads the fields that the analysis reads last. */
+bool waiting_load_ahead(struct recording *recording, void *unused, GError **error);
 
 /* Of the ticks that pass the filters; `whole` if there are none. */
 bool waiting_split(struct recording *recording, const struct selection *selection,
