@@ -36,10 +36,13 @@ struct language {
     bool has_guards; /* Its compiler adds tests that leave a loop, as a search's do. */
 };
 
-/* Whether the binary `b` is Node.js. Many other programs are called node too. */
-#define SQL_IS_NODE                                                                       \
-    "(b.name GLOB 'libnode.so*' OR b.name = 'node' AND EXISTS (SELECT 1 FROM raw_symbol " \
-    "WHERE binary_id = b.id AND (name GLOB 'v8::*' OR name GLOB 'Builtins_*')))"
+/*
+ * Whether the binary `b` is Node.js. Many other programs are called node too. Outside a condition,
+ * AND would search the symbols whatever the name.
+ */
+#define SQL_IS_NODE                                                                        \
+    "(b.name GLOB 'libnode.so*' OR iif(b.name = 'node', EXISTS (SELECT 1 FROM raw_symbol " \
+    "WHERE binary_id = b.id AND (name GLOB 'v8::*' OR name GLOB 'Builtins_*')), 0))"
 
 /* Whether it runs another language's programs, whose authors do not change it. */
 #define SQL_IS_VIRTUAL_MACHINE                                                                     \
