@@ -4,6 +4,7 @@
 
 enum {
     LEVELS = 6,
+    CELLS_AHEAD = 12,
     /* One read covers several consecutive pages, or one of the largest size. */
     WINDOW_SIZE = 1 << 16,
     /*
@@ -38,6 +39,12 @@ struct pages {
     uint32_t page_size; /* 0 if only SQLite can read this file. */
     uint32_t samples_root;
     struct window windows[LEVELS]; /* By depth in the tree. */
+    /* Where the last batch of samples ended, if that was within a page that is still at hand. */
+    struct cell_place {
+        const uint8_t *page;
+        size_t index;
+        uint64_t id;
+    } resume;
 };
 
 static uint32_t find_page_size(sqlite3_file *file)
@@ -98,6 +105,7 @@ static void fill_window(const struct pages *pages, struct window *window, uint32
 static inline uint64_t take_number(const uint8_t **at)
 {
     uint64_t id = 0;
+#pragma GCC unroll 5
     for (int length = 0; length < 5; length++) {
         uint8_t byte = *(*at)++;
         id = id << 7 | (byte & 0x7f);
@@ -145,6 +153,7 @@ static const uint8_t *find_leaf(struct pages *pages, uint32_t root, uint64_t id)
 {
     const uint8_t *page = NULL;
     size_t index = 0;
+    pages->resume.page = NULL;
     for (uint32_t level = 0, number = root; level < LEVELS && number; level++) {
         struct window *window = &pages->windows[level];
         if (!holds_page(window, number)) {
@@ -197,15 +206,19 @@ size_t pages_read_samples(struct pages *pages, unsigned inputs, uint64_t *next_i
                           struct sample *samples, size_t room)
 {
     uint64_t next = *next_id;
-    const uint8_t *page = find_leaf(pages, pages->samples_root, next);
+    bool resumes = pages->resume.page && pages->resume.id == next;
+    const uint8_t *page =
+        resumes ? pages->resume.page : find_leaf(pages, pages->samples_root, next);
     if (!page)
         return 0;
     const uint8_t *page_end = page + pages->page_size;
     inputs &= ~INPUT_BIT(INPUT_ID);
-    size_t first = find_cell(page, next), count = 0;
-    room = MIN(room, read_big_endian(page + CELL_COUNT_AT, 2) - first);
+    size_t first = resumes ? pages->resume.index : find_cell(page, next), count = 0;
+    size_t left = read_big_endian(page + CELL_COUNT_AT, 2) - first;
+    room = MIN(room, left);
     for (; count < room; count++) {
         const uint8_t *at = cell_at(page, first + count);
+        __builtin_prefetch(cell_at(page, first + count + CELLS_AHEAD));
         size_t size = *at++;
         uint64_t id = take_number(&at);
         if (id < next || id >= end_id || size > LONGEST_SAMPLE || at + size > page_end ||
@@ -214,6 +227,7 @@ size_t pages_read_samples(struct pages *pages, unsigned inputs, uint64_t *next_i
         samples[count].inputs[INPUT_ID].value = id;
         next = id + 1;
     }
+    pages->resume = (struct cell_place){count < left ? page : NULL, first + count, next};
     *next_id = next;
     return count;
 }
