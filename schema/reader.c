@@ -61,7 +61,8 @@ static unsigned usable_cpus(void)
                                                      : (unsigned)CPU_COUNT(&cpus);
 }
 
-static struct reader *open_reader(const char *path, const char *name, unsigned count, bool is_brief, GError **error)
+static struct reader *open_reader(const char *path, const char *name, unsigned count, bool is_brief,
+                                  GError **error)
 {
     g_autofree char *real = realpath(path, NULL);
     if (!real || access(real, R_OK)) {
@@ -105,7 +106,8 @@ static struct reader *open_reader(const char *path, const char *name, unsigned c
 struct reader *reader_open(const char *path, const char *name, GError **error)
 {
     unsigned cpus = usable_cpus();
-    struct reader *reader = open_reader(path, name, MIN(cpus, READER_MOST_CONNECTIONS), false, error);
+    struct reader *reader =
+        open_reader(path, name, MIN(cpus, READER_MOST_CONNECTIONS), false, error);
     if (reader && cpus > 1)
         reader->spare = open_reader(path, name, MIN(cpus / 2, MOST_SPARE_CONNECTIONS), false, NULL);
     return reader;
@@ -146,7 +148,8 @@ static void begin_spare(struct reader *reader)
     sqlite3_file *file;
     uint8_t version = 0;
     sqlite3_file_control(reader->connections[0].db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    if (file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) || version != VERSION_WITHOUT_LOG) {
+    if (file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) ||
+        version != VERSION_WITHOUT_LOG) {
         g_clear_pointer(&reader->spare, reader_close);
         return;
     }

@@ -94,6 +94,11 @@ static void collect_sample(void *worker, const struct sample *sample)
         collect(collector, sample, event, sums);
 }
 
+static void foresee(void *worker, const struct sample *samples, size_t count)
+{
+    packing_foresee(&((const struct collector *)worker)->groups->packing, samples, count);
+}
+
 static void finish_collector(void *worker)
 {
     tally_pending(worker);
@@ -224,15 +229,14 @@ static bool run_collectors(struct groups *groups, struct recording *recording,
             collect_shared(collectors, recording->shared_scan, shared_slots, takes_ticks);
             return true;
         }
-        if (takes_ticks && !scan_ticks(recording, collect_tick, collectors, error))
-            return false;
         inputs |= INPUT_BIT(INPUT_LATENCY);
         if (groups->with_estimates || recording->has_timer)
             inputs |= INPUT_BIT(INPUT_PERIOD);
         return scan_samples(recording,
                             &(struct scan){inputs, groups->query.selection->condition,
                                            collect_sample, finish_collector, .workers = collectors,
-                                           sizeof(*collectors), count},
+                                           sizeof(*collectors), count, .foresee = foresee,
+                                           .visit_tick = takes_ticks ? collect_tick : NULL},
                             error);
     }
 }

@@ -62,7 +62,8 @@ static bool load_values(struct recording *recording, const struct attribute *att
     return loaded;
 }
 
-/* For the recordings' tables of fields, which an errand shares. One that is being loaded is NULL. */
+/* For the recordings' tables of fields, which an errand shares. One that is being loaded is NULL.
+ */
 static GMutex fields_lock;
 static GCond load_ended;
 
@@ -227,6 +228,8 @@ static bool set_up_computation(struct recording *recording, const struct attribu
         if (!field->operands[at])
             return false;
         field->inputs |= field->operands[at]->inputs;
+        if (field->operands[at]->site_rows.count)
+            field->site_rows = field->operands[at]->site_rows;
     }
     return (!attribute->prepare || attribute->prepare(field, recording, error)) &&
            (!field->compute || precompute(recording, field, error));
@@ -249,7 +252,8 @@ const struct field *field_get(struct recording *recording, const struct attribut
                       (table ? look_up : set_up_computation)(recording, attribute, field, error));
 }
 
-bool fields_load(struct recording *recording, const struct attribute *const *attributes, size_t count, GError **error)
+bool fields_load(struct recording *recording, const struct attribute *const *attributes,
+                 size_t count, GError **error)
 {
     for (size_t at = 0; at < count; at++)
         if (!field_get(recording, attributes[at], error))

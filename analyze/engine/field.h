@@ -49,6 +49,13 @@ struct datum {
     bool known;
 };
 
+/* An array by the ids of sites. */
+struct site_rows {
+    const void *first;
+    size_t size;
+    uint32_t count;
+};
+
 struct field {
     unsigned inputs;  /* INPUT_BITs of those that it reads; 0 if it is the same for every sample. */
     uint64_t largest; /* No value is larger. */
@@ -65,7 +72,8 @@ struct field {
     struct maybe (*compute)(const struct field *field, const struct sample *sample);
     const struct field *operands[MOST_OPERANDS];
     uint64_t parameter;
-    struct maybe constant; /* Of a computed field without inputs. */
+    struct maybe constant;      /* Of a computed field without inputs. */
+    struct site_rows site_rows; /* Optional: what `compute` reads, to be prefetched. */
     void *state;
     void (*free_state)(void *state); /* NULL for g_free. */
 };
@@ -75,7 +83,8 @@ const struct field *field_get(struct recording *recording, const struct attribut
                               GError **error);
 
 /* Loads the first `count`, for an errand that gives its caller a head start. */
-bool fields_load(struct recording *recording, const struct attribute *const *attributes, size_t count, GError **error);
+bool fields_load(struct recording *recording, const struct attribute *const *attributes,
+                 size_t count, GError **error);
 
 /* Makes the recording's table of fields, if it has none. */
 void fields_init(struct recording *recording);

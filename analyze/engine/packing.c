@@ -98,3 +98,23 @@ void packing_finish(struct packing *packing)
             g_ptr_array_add(packing->computed, (void *)slot);
     }
 }
+
+static void prefetch_rows(struct site_rows rows, const struct sample *samples, size_t count)
+{
+    for (size_t at = 0; rows.count && at < count; at++)
+        __builtin_prefetch((const char *)rows.first +
+                           MIN(samples[at].inputs[INPUT_SITE].value, rows.count) * rows.size);
+}
+
+void packing_foresee(const struct packing *packing, const struct sample *samples, size_t count)
+{
+    for (const struct patterns *patterns = packing->patterns;
+         patterns < packing->patterns + packing->pattern_count; patterns++)
+        if (patterns->input == INPUT_SITE)
+            prefetch_rows((struct site_rows){patterns->words, packing->words * sizeof(uint64_t),
+                                             patterns->id_limit},
+                          samples, count);
+    for (guint at = 0; at < packing->computed->len; at++)
+        prefetch_rows(((const struct slot *)packing->computed->pdata[at])->field->site_rows,
+                      samples, count);
+}

@@ -49,6 +49,9 @@ const struct slot *packing_find(const struct packing *packing, const struct fiel
 /* Call after the last packing_add. */
 void packing_finish(struct packing *packing);
 
+/* Prefetches what packing these samples will look up. */
+void packing_foresee(const struct packing *packing, const struct sample *samples, size_t count);
+
 static inline const struct slot *packing_slot(const struct packing *packing, size_t index)
 {
     return &g_array_index(packing->slots, struct slot, index);

@@ -112,11 +112,17 @@ static void scan_chunks(struct scanner *scanner)
 static void run_scanner(void *data)
 {
     struct scanner *scanner = data;
+    const struct job *job = scanner->job;
+    if (job->scan->visit_tick && scanner->connection == job->recording->connection)
+        scan_ticks(job->recording,
+                   &(struct scan){.visit = job->scan->visit_tick,
+                                  .workers = scanner->worker,
+                                  .foresee = job->scan->foresee},
+                   &scanner->error);
     for (size_t at = 0; at < BATCH; at++)
         sample_init(&scanner->batch[at]);
     reader_define_visit(scanner->connection, visit_row, scanner);
-    const struct job *job = scanner->job;
-    if (job->scan->condition)
+    if (job->scan->condition && !scanner->error)
         scanner->condition =
             condition_create(scanner->connection, job->scan->condition, &scanner->error);
     if (!scanner->error)
@@ -188,31 +194,44 @@ bool scan_samples(struct recording *recording, const struct scan *scan, GError *
 static const enum input TICK_INPUTS[] = {INPUT_SITE, INPUT_CONTEXT, INPUT_ADDR, INPUT_PERIOD,
                                          INPUT_CPU,  INPUT_TIME,    INPUT_FRAME};
 
-struct tick_scan {
-    void (*visit)(void *worker, const struct sample *tick);
-    void *worker;
+struct tick_scanner {
+    struct sample batch[BATCH];
+    size_t batched;
+    const struct scan *scan;
     struct reader *reader;
     uint32_t id_limit;
 };
 
-static void visit_tick(void *data, uint32_t id, const struct column_value *values)
+static void visit_ticks(struct tick_scanner *scanner)
 {
-    const struct tick_scan *scan = data;
-    if (id % CHUNK_IDS == 1)
-        scan->reader->progress_percent = (unsigned)(UINT64_C(100) * id / scan->id_limit);
-    struct sample tick = {.inputs[INPUT_ID] = {id, false}};
-    for (size_t at = 0; at < G_N_ELEMENTS(TICK_INPUTS); at++)
-        tick.inputs[TICK_INPUTS[at]] = (struct maybe){values[at].integer, values[at].known};
-    scan->visit(scan->worker, &tick);
+    const struct scan *scan = scanner->scan;
+    if (scan->foresee)
+        scan->foresee(scan->workers, scanner->batch, scanner->batched);
+    for (size_t at = 0; at < scanner->batched; at++)
+        scan->visit(scan->workers, &scanner->batch[at]);
+    scanner->batched = 0;
 }
 
-bool scan_ticks(struct recording *recording, void (*visit)(void *worker, const struct sample *tick),
-                void *worker, GError **error)
+static void add_tick(void *data, uint32_t id, const struct column_value *values)
 {
-    struct tick_scan scan = {visit, worker, .reader = recording->reader};
-    bool read = reader_id_limit(recording->reader, "raw_tick", "id", &scan.id_limit, error) &&
+    struct tick_scanner *scanner = data;
+    if (id % CHUNK_IDS == 1)
+        scanner->reader->progress_percent = (unsigned)(UINT64_C(100) * id / scanner->id_limit);
+    struct sample *tick = &scanner->batch[scanner->batched++];
+    tick->inputs[INPUT_ID].value = id;
+    for (size_t at = 0; at < G_N_ELEMENTS(TICK_INPUTS); at++)
+        tick->inputs[TICK_INPUTS[at]] = (struct maybe){values[at].integer, values[at].known};
+    if (scanner->batched == BATCH)
+        visit_ticks(scanner);
+}
+
+bool scan_ticks(struct recording *recording, const struct scan *scan, GError **error)
+{
+    struct tick_scanner scanner = {.scan = scan, .reader = recording->reader};
+    bool read = reader_id_limit(recording->reader, "raw_tick", "id", &scanner.id_limit, error) &&
                 columns_visit(recording, SQL_ON_TABLES, "raw_tick", "id",
                               "site_id, context_id, addr, period, cpu, time_ns, frame_id",
-                              (struct column_visitor){visit_tick, &scan, scan.id_limit}, error);
+                              (struct column_visitor){add_tick, &scanner, scanner.id_limit}, error);
+    visit_ticks(&scanner);
     return end_scan(recording, read, error);
 }

@@ -215,6 +215,8 @@ static bool load_types(struct field *field, struct recording *recording, GError 
         return false;
     number_texts(types);
     field->largest = types->id_limit;
+    field->site_rows =
+        (struct site_rows){types->by_site, sizeof(*types->by_site), types->site_limit};
     if (!field->operands[RANGE_TYPE]->inputs && !field->operands[VARIABLE_TYPE]->inputs)
         field->inputs = INPUT_BIT(INPUT_SITE) | field->operands[OBJECT_TYPE]->inputs;
     return true;

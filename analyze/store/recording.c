@@ -5,6 +5,7 @@
 #include "analyze/store/pages.h"
 #include "analyze/store/recount.h"
 #include "util/error.h"
+#include "util/huge_pages.h"
 #include "util/order.h"
 
 enum {
@@ -106,7 +107,7 @@ static bool load_totals(struct recording *recording, struct totals *totals, cons
 {
     if (!reader_id_limit(recording->reader, table, "id", &totals->id_limit, error))
         return false;
-    totals->by_id = g_new0(struct total, totals->id_limit);
+    totals->by_id = huge_pages_zeros(totals->id_limit, sizeof(struct total));
     return columns_visit(recording, SQL_ON_TABLES, table, "id", columns,
                          (struct column_visitor){add, recording, totals->id_limit}, error);
 }
@@ -119,6 +120,21 @@ bool recording_load_sites(struct recording *recording, GError **error)
         return true;
     g_clear_pointer(&recording->sites.by_id, g_free);
     return false;
+}
+
+static bool load_latencies(struct recording *recording, GError **error)
+{
+    if (!load_totals(recording, &recording->latencies, "raw_latency",
+                     "event_id, weight, samples, period, new_timing", add_latency, error))
+        return false;
+    recording->brief_latencies = g_new(struct brief_latency, recording->latencies.id_limit);
+    for (uint32_t id = 0; id < recording->latencies.id_limit; id++) {
+        const struct total *total = &recording->latencies.by_id[id];
+        recording->brief_latencies[id] =
+            (struct brief_latency){total->weight, total->event, total->sums.samples,
+                                   total->sums.probed, total->sums.timings};
+    }
+    return true;
 }
 
 static bool load_events(struct recording *recording, GError **error)
@@ -157,8 +173,7 @@ static bool load(struct recording *recording, GError **error)
     uint64_t line = claimed >= 1 && claimed <= LONGEST_CACHE_LINE ? (uint64_t)claimed : 0;
     recording->cache_line_size =
         line && !(line & (line - 1)) ? line : recording->arch->cache_line_size;
-    return load_totals(recording, &recording->latencies, "raw_latency",
-                       "event_id, weight, samples, period, new_timing", add_latency, error);
+    return load_latencies(recording, error);
 }
 
 struct recording *recording_open(struct reader *reader, GError **error)
@@ -182,6 +197,7 @@ void recording_close(struct recording *recording)
         pages_destroy(recording->pages[at]);
     g_free(recording->sites.by_id);
     g_free(recording->latencies.by_id);
+    g_free(recording->brief_latencies);
     for (uint32_t at = 0; at < recording->event_count; at++)
         g_free(recording->events[at].name);
     g_free(recording->events);

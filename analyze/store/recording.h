@@ -73,6 +73,15 @@ struct totals {
     uint32_t id_limit;
 };
 
+/* What a scan needs of a latency's total. These are small enough to stay in the cache. */
+struct brief_latency {
+    uint64_t weight;
+    uint32_t event;
+    bool has_samples;
+    bool is_probed;
+    bool is_new_timing;
+};
+
 struct recording {
     struct reader *reader;
     struct connection *connection; /* The first, which holds the snapshot. */
@@ -85,6 +94,7 @@ struct recording {
     uint32_t event_count;
     bool has_timer;
     struct totals latencies;
+    struct brief_latency *brief_latencies;
     struct totals sites; /* Empty until recording_load_sites. Their `accesses` are not known. */
     GHashTable *fields;  /* Belongs to engine/field.c. */
     bool has_errand;

@@ -104,7 +104,8 @@ static void a_cancelled_scan_of_ticks_stops_early(void **state)
     recording_close(file->recording);
     file->recording = recording_open(reader_open(file->path, file->path, NULL), NULL);
     file->cancel_at = BATCH_SAMPLES / 2;
-    assert_false(scan_ticks(file->recording, visit, file, &error));
+    assert_false(
+        scan_ticks(file->recording, &(struct scan){.visit = visit, .workers = file}, &error));
     assert_int_equal(error->code, ECANCELED);
     assert_in_range(file->visited, file->cancel_at, BATCH_SAMPLES - 1);
     assert_in_range(recording_progress(file->recording), 1, 99);

@@ -93,7 +93,8 @@ static void add_cost(const struct election *election, struct candidate *candidat
 {
     candidate->selected += cost;
     candidate->remote += field_datum(election->fields[FIELD_IS_REMOTE], sample).number ? cost : 0;
-    candidate->missing_tlb += field_datum(election->fields[FIELD_MISSES_TLB], sample).number ? cost : 0;
+    candidate->missing_tlb +=
+        field_datum(election->fields[FIELD_MISSES_TLB], sample).number ? cost : 0;
 }
 
 static void visit(void *data, const struct sample *sample)
@@ -115,7 +116,8 @@ static void visit(void *data, const struct sample *sample)
         return;
     election->is_over = election->only_votes && !--election->votes_left;
     bool is_remote = field_datum(election->fields[FIELD_IS_REMOTE], sample).number;
-    bool is_costliest = field_datum(election->fields[FIELD_INSTRUCTION], sample).number == profile->instruction;
+    bool is_costliest =
+        field_datum(election->fields[FIELD_INSTRUCTION], sample).number == profile->instruction;
     for (enum named_part part = 0; part < (is_costliest ? NAMED_PARTS : NAMED_OFFSET); part++) {
         struct maybe value = field_read(election->fields[part], sample);
         if (value.known && (is_remote || (part != NAMED_DATA_NODE && part != NAMED_CPU_NODE)))
@@ -207,18 +209,21 @@ bool name_instruction(struct advisor *advisor, uint32_t instruction, struct hot_
 #define LINE_AT(offset)                                                                      \
     "(SELECT srcline FROM raw_code_line WHERE symbol_id = i.symbol_id AND offset <= " offset \
     " ORDER BY offset DESC LIMIT 1)"
-    sqlite3_stmt *row = advisor->naming = advisor->naming ?: reader_prepare(
-        advisor->recording->connection, SQL_ON_TABLES,
-        "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
-        "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
-            "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*' OR " SQL_IS_VIRTUAL_MACHINE
-                  ", "
-                  "has_own_line = 0 FROM raw_instruction i "
-                  "LEFT JOIN raw_symbol y ON y.id = ifnull(symbol_id, span_id) LEFT JOIN "
-                  "raw_binary "
-                  "b ON b.id = i.binary_id "
-                  "WHERE i.id = ?1",
-        error);
+    sqlite3_stmt *row = advisor->naming =
+        advisor->naming
+            ?: reader_prepare(
+                   advisor->recording->connection, SQL_ON_TABLES,
+                   "SELECT coalesce(y.name, b.name || printf('+0x%x', i.offset)), b.name, "
+                   "coalesce(user_srcline, srcline), " LINE_AT("?2") ", " LINE_AT(
+                       "?3") ", b.path GLOB '/lib*' OR b.path GLOB '/usr/lib*.so*' "
+                             "OR " SQL_IS_VIRTUAL_MACHINE ", "
+                             "has_own_line = 0 FROM raw_instruction i "
+                             "LEFT JOIN raw_symbol y ON y.id = ifnull(symbol_id, span_id) LEFT "
+                             "JOIN "
+                             "raw_binary "
+                             "b ON b.id = i.binary_id "
+                             "WHERE i.id = ?1",
+                   error);
     if (!row)
         return false;
     const struct access_code *code = access->profile ? access->profile->code : NULL;

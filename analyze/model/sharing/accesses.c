@@ -64,6 +64,7 @@ enum {
     SEVERAL_USERS = UINT16_MAX,
     /* In the table of users. */
     LEAST_SLOTS_FOR_A_SAMPLE = 2,
+    LOOK_AHEAD = 64,
 };
 
 struct site_facts {
@@ -79,10 +80,9 @@ struct collection {
     const struct field *fields[FACTS];
     struct site_facts *sites; /* The last is for ids that lead nowhere. */
     uint32_t site_limit;
-    unsigned slot_bits;
     /* By id, from the stretch's first. */
-    uint16_t *users; /* The sample's thread; after find_candidates, NO_USER unless it is one. */
-    uint32_t *slots;
+    uint16_t *users;  /* The sample's thread; after find_candidates, NO_USER unless it is one. */
+    uint32_t *hashes; /* Of its line. */
     uint32_t *ages_us;
 };
 
@@ -139,6 +139,14 @@ static uint32_t owner_of(const struct collection *collection, const struct sampl
     return owner.value + owner.known;
 }
 
+static void foresee(void *worker, const struct sample *samples, size_t count)
+{
+    const struct collection *collection = ((const struct access_collector *)worker)->collection;
+    for (size_t at = 0; at < count; at++)
+        __builtin_prefetch(
+            &collection->sites[MIN(samples[at].inputs[INPUT_SITE].value, collection->site_limit)]);
+}
+
 static void survey(void *worker, const struct sample *sample)
 {
     struct access_collector *collector = worker;
@@ -162,7 +170,7 @@ static void survey(void *worker, const struct sample *sample)
     size_t index = sample->inputs[INPUT_ID].value - collection->stretch->first_id;
     uint32_t thread =
         site.snoop >= SNOOP_LOCAL_HITM ? SEVERAL_USERS : thread_of(collection, sample);
-    collection->slots[index] = interner_hash(line, 2) >> (32 - collection->slot_bits);
+    collection->hashes[index] = interner_hash(line, 2);
     collection->users[index] = MIN(thread, SEVERAL_USERS);
 }
 
@@ -173,19 +181,37 @@ static void *allocate_zeros(size_t count, size_t size)
     return block;
 }
 
-/* Returns whether there are any. The loops do not branch, so their cache misses overlap. */
+/*
+ * Of `count` samples, about `left` are still candidates. Returns how many stay so. The loops do not
+ * branch, so their cache misses overlap.
+ */
+static size_t sift(const struct collection *collection, size_t count, size_t left, uint32_t factor)
+{
+    unsigned bits = g_bit_storage(LEAST_SLOTS_FOR_A_SAMPLE * left);
+    g_autofree uint16_t *table = allocate_zeros(1UL << bits, sizeof(*table));
+    uint16_t *users = collection->users;
+    const uint32_t *hashes = collection->hashes;
+#define SLOT(at) table[(hashes[at] * factor >> (32 - bits)) & -(users[at] != NO_USER)]
+    for (size_t at = 0; at < count; at++) {
+        __builtin_prefetch(&SLOT(MIN(at + LOOK_AHEAD, count)));
+        uint16_t before = SLOT(at), user = users[at];
+        SLOT(at) = before | user | -((before != NO_USER) & (before != user));
+    }
+    left = 0;
+    for (size_t at = 0; at < count; at++) {
+        __builtin_prefetch(&SLOT(MIN(at + LOOK_AHEAD, count)));
+        users[at] &= -(SLOT(at) == SEVERAL_USERS);
+        left += users[at] != NO_USER;
+    }
+#undef SLOT
+    return left;
+}
+
+/* Returns whether there are any. Most lines that met by chance part in the second table. */
 static bool find_candidates(const struct collection *collection, size_t count)
 {
-    g_autofree uint16_t *table = allocate_zeros(1UL << collection->slot_bits, sizeof(*table));
-    uint16_t *users = collection->users, any = 0;
-    const uint32_t *slots = collection->slots;
-    for (size_t at = 0; at < count; at++) {
-        uint16_t before = table[slots[at]], user = users[at];
-        table[slots[at]] = before | user | -((before != NO_USER) & (before != user));
-    }
-    for (size_t at = 0; at < count; at++)
-        any |= users[at] &= -(table[slots[at]] == SEVERAL_USERS);
-    return any;
+    size_t left = sift(collection, count, count, 1);
+    return left && sift(collection, count, MIN(2 * left, count), 0x9e3779b1);
 }
 
 static void collect(void *worker, const struct sample *sample)
@@ -258,8 +284,7 @@ bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stre
     struct sharing_state *state = sharing->state;
     struct recording *recording = state->recording;
     size_t ids = stretch->end_id - stretch->first_id;
-    struct collection collection = {state, stretch,
-                                    .slot_bits = g_bit_storage(LEAST_SLOTS_FOR_A_SAMPLE * ids)};
+    struct collection collection = {.state = state, .stretch = stretch};
     struct access_collector collectors[READER_MOST_CONNECTIONS];
     struct scan scan = {
         .inputs = state->matcher.inputs | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY) |
@@ -267,6 +292,7 @@ bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stre
                   (recording->has_timer ? INPUT_BIT(INPUT_PERIOD) : 0),
         .condition = state->condition,
         .visit = survey,
+        .foresee = foresee,
         .workers = collectors,
         .worker_size = sizeof(*collectors),
         .worker_count = recording->reader->connection_count,
@@ -282,7 +308,7 @@ bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stre
         collectors[at] = (struct access_collector){&collection, .parts = stretch->parts[at]};
     tabulate_sites(&collection);
     collection.users = allocate_zeros(ids, sizeof(uint16_t));
-    collection.slots = allocate_zeros(ids, sizeof(uint32_t));
+    collection.hashes = allocate_zeros(ids, sizeof(uint32_t));
 
     bool is_done = scan_samples(recording, &scan, error);
     for (unsigned at = 0; at < scan.worker_count; at++) {
@@ -292,9 +318,10 @@ bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stre
         sharing->has_snoops |= collectors[at].totals.has_snoops;
     }
     bool has_candidates = is_done && find_candidates(&collection, ids);
-    g_free(collection.slots);
+    g_free(collection.hashes);
     scan.inputs |= INPUT_BIT(INPUT_TIME);
     scan.visit = collect;
+    scan.foresee = NULL;
     if (has_candidates)
         is_done = load_ages(&collection, error) && scan_samples(recording, &scan, error);
     g_free(collection.ages_us);

@@ -1,9 +1,9 @@
 /* Joins instructions into accesses, by what the code of the costly functions says of them. */
 #include <math.h>
-#include <stdlib.h>
 
+#include "analyze/engine/rows.h"
 #include "analyze/model/waiting/state.h"
-#include "util/order.h"
+#include "util/huge_pages.h"
 #include "util/workers.h"
 
 enum {
@@ -25,8 +25,6 @@ struct chosen_function {
 
 struct code_study {
     struct waiting *waiting;
-    GArray *profiles;
-    GArray *states;
     uint32_t *rows; /* By instruction: its samples and ticks that are to be judged. */
     uint64_t all_rows;
     sqlite3_stmt *code;
@@ -34,12 +32,10 @@ struct code_study {
     atomic_uint next_chosen;
 };
 
-static uint32_t add_access(struct code_study *study, uint32_t instruction)
+static uint32_t add_access(struct waiting *waiting, uint32_t instruction)
 {
-    struct access_profile profile = {.instruction = instruction};
-    g_array_append_val(study->profiles, profile);
-    g_array_set_size(study->states, study->profiles->len);
-    return study->profiles->len;
+    waiting->accesses[waiting->access_count].instruction = instruction;
+    return ++waiting->access_count;
 }
 
 static struct studied_loop *find_loop(struct waiting *waiting, guint first_loop,
@@ -62,7 +58,7 @@ static void add_up_loop(const struct waiting *waiting, struct studied_loop *loop
     const struct waiting_state *state = waiting->state;
     for (uint32_t at = waiting_first_placed(waiting, binary, loop->function_offset);
          at < state->placed_count; at++) {
-        const struct instruction_time *instruction = &waiting->instructions[state->by_place[at]];
+        const struct instruction_time *instruction = &waiting->instructions[state->by_place[at].id];
         uint64_t offset = instruction->offset - loop->function_offset;
         if (instruction->binary != binary || offset >= function_size)
             break;
@@ -97,12 +93,12 @@ static void study_accesses(struct code_study *study, struct studied_loop place, 
         instruction->access = GPOINTER_TO_UINT(g_hash_table_lookup(streams, stream));
         if (instruction->access)
             continue;
-        instruction->access = add_access(study, ids[at]);
+        instruction->access = add_access(waiting, ids[at]);
         g_hash_table_insert(streams, stream, GUINT_TO_POINTER(instruction->access));
         uint32_t index = instruction->access - 1;
         struct access_code *kept = g_memdup2(&code, sizeof(code));
         g_ptr_array_add(waiting->state->codes, kept);
-        g_array_index(study->profiles, struct access_profile, index).code = kept;
+        waiting->accesses[index].code = kept;
         if (code.loop == NO_LOOP)
             continue;
         place.header = code.loop;
@@ -110,7 +106,7 @@ static void study_accesses(struct code_study *study, struct studied_loop place, 
         if (!loop->accesses->len)
             add_up_loop(waiting, loop, instruction->binary, size);
         g_array_append_val(loop->accesses, index);
-        g_array_index(study->states, struct access_state, index).loop = loop;
+        waiting->state->accesses[index].loop = loop;
     }
 }
 
@@ -147,6 +143,11 @@ static void decode_functions(void *data)
         chosen->loops = function_loops_create(recording->arch, g_bytes_get_data(chosen->code, NULL),
                                               g_bytes_get_size(chosen->code), chosen->address,
                                               chosen->is_32_bit);
+        /* study_accesses begins with this one, and then finds its rounds made. */
+        uint64_t offset =
+            study->waiting->instructions[chosen->ids[0]].offset - chosen->place.function_offset;
+        if (chosen->loops && offset < g_bytes_get_size(chosen->code))
+            function_describe_access(chosen->loops, offset, &(struct access_code){0});
     }
 }
 
@@ -166,22 +167,31 @@ static void study_functions(struct code_study *study)
     }
 }
 
-static int compare_for_study(const void *left, const void *right, void *data)
+/* The ids of the instructions that are to be judged: by function, and then the costliest first. */
+static GArray *list_judged(const struct code_study *study)
 {
-    const struct code_study *study = data;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    const struct instruction_time *all = study->waiting->instructions;
-    return COMPARE(all[a].symbol, all[b].symbol) ?: COMPARE(study->rows[b], study->rows[a]) ?: COMPARE(a, b);
+    const struct waiting *waiting = study->waiting;
+    struct rows order = {.stride = 2, .key_words = 1};
+    for (uint32_t id = 1; id < waiting->instruction_limit; id++)
+        if (study->rows[id])
+            copy_words(rows_append(&order),
+                       (uint64_t[]){
+                           (uint64_t)waiting->instructions[id].symbol << 32 | ~study->rows[id], id},
+                       order.stride);
+    rows_sort(&order);
+    GArray *judged = g_array_set_size(g_array_new(false, false, sizeof(uint32_t)), order.count);
+    for (size_t at = 0; at < order.count; at++)
+        g_array_index(judged, uint32_t, at) = rows_at(&order, at)[1];
+    rows_clear(&order);
+    return judged;
 }
 
 static void make_accesses(struct code_study *study)
 {
     struct waiting *waiting = study->waiting;
-    g_autoptr(GArray) judged = g_array_new(false, false, sizeof(uint32_t));
-    for (uint32_t id = 1; id < waiting->instruction_limit; id++)
-        if (study->rows[id])
-            g_array_append_val(judged, id);
-    g_array_sort_with_data(judged, compare_for_study, study);
+    g_autoptr(GArray) judged = list_judged(study);
+    waiting->accesses = huge_pages_zeros(judged->len, sizeof(struct access_profile));
+    waiting->state->accesses = huge_pages_zeros(judged->len, sizeof(struct access_state));
 
     const uint32_t *ids = (const uint32_t *)judged->data;
     for (uint32_t first = 0, end = 0; first < judged->len; first = end) {
@@ -193,9 +203,8 @@ static void make_accesses(struct code_study *study)
     study_functions(study);
     for (uint32_t at = 0; at < judged->len; at++) {
         struct instruction_time *instruction = &waiting->instructions[ids[at]];
-        instruction->access = instruction->access ?: add_access(study, ids[at]);
-        g_array_index(study->states, struct access_state, instruction->access - 1).rows +=
-            study->rows[ids[at]];
+        instruction->access = instruction->access ?: add_access(waiting, ids[at]);
+        waiting->state->accesses[instruction->access - 1].rows += study->rows[ids[at]];
     }
 }
 
@@ -236,12 +245,7 @@ bool waiting_study_code(struct waiting *waiting, GError **error)
         return false;
     g_autofree uint32_t *rows = g_new0(uint32_t, waiting->instruction_limit);
     g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(struct chosen_function));
-    struct code_study study = {waiting,
-                               g_array_new(false, true, sizeof(struct access_profile)),
-                               g_array_new(false, true, sizeof(struct access_state)),
-                               rows,
-                               .code = code,
-                               .chosen = chosen};
+    struct code_study study = {waiting, rows, .code = code, .chosen = chosen};
     for (const struct site_time *site = state->sites; site < state->sites + state->site_limit;
          site++) {
         if (site->instruction && site->kind == TIME_MEMORY) {
@@ -251,9 +255,6 @@ bool waiting_study_code(struct waiting *waiting, GError **error)
     }
     state->tick_ns = MAX(recording_meta_number(state->recording, "overhead_interrupt_ns"), 0);
     make_accesses(&study);
-    waiting->access_count = study.profiles->len;
-    waiting->accesses = (struct access_profile *)g_array_free(study.profiles, false);
-    state->accesses = (struct access_state *)g_array_free(study.states, false);
     state->access_of_site = g_new0(uint32_t, state->site_limit);
     for (uint32_t id = 0; id < state->site_limit; id++)
         if (state->sites[id].kind == TIME_MEMORY)

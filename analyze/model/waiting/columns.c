@@ -131,7 +131,7 @@ static struct maybe compute_meaning(const struct field *field, const struct samp
     if (meaning.access && meaning.is_sample && id < state->sample_limit)
         meaning.waiting_ns = site->waits[state->sample_evidence[id]];
     else if (meaning.access && !meaning.is_sample && id < state->tick_limit &&
-             !state->accesses[meaning.access - 1].latency_cost)
+             !site->has_sampled_misses)
         meaning.waiting_ns = site->waits[state->tick_evidence[id]];
     return (struct maybe){meaning.word, true};
 }
@@ -139,7 +139,11 @@ static struct maybe compute_meaning(const struct field *field, const struct samp
 static bool prepare_meaning(struct field *field, struct recording *recording, GError **error)
 {
     field->inputs = INPUT_BIT(INPUT_ID) | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY);
-    return start_reader(field, recording, error);
+    if (!start_reader(field, recording, error))
+        return false;
+    const struct waiting_state *state = ((const struct time_reader *)field->state)->waiting->state;
+    field->site_rows = (struct site_rows){state->sites, sizeof(*state->sites), state->site_limit};
+    return true;
 }
 
 static const struct attribute attribute_meaning = {ANALYSIS_NEEDS, .compute = compute_meaning,

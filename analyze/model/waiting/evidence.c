@@ -117,11 +117,12 @@ static enum address_evidence observe(struct gatherer *gatherer, const struct sam
 static bool add_timing(struct waiting *waiting, const struct site_time *site, uint32_t index,
                        const struct sample *sample, bool is_contended)
 {
-    const struct totals *latencies = &waiting->state->recording->latencies;
+    const struct recording *recording = waiting->state->recording;
     const struct cache_model *caches = &waiting->caches;
     struct access_state *access = &waiting->state->accesses[index];
     uint64_t id = sample->inputs[INPUT_LATENCY].value;
-    double cycles = id < latencies->id_limit ? (double)latencies->by_id[id].weight : 0;
+    double cycles =
+        id < recording->latencies.id_limit ? (double)recording->brief_latencies[id].weight : 0;
     if (!cycles && !site->level)
         return false;
     enum memory_level level =
@@ -154,7 +155,7 @@ static void visit(void *data, const struct sample *sample)
     gatherer->evidence[id] = evidence = is_contended ? EVIDENCE_CONTENDED : evidence;
     double ns = (double)sample->inputs[INPUT_PERIOD].value;
     if (site->is_tick)
-        site->ns[evidence] += ns;
+        state->site_ns[site_id][evidence] += ns;
     if (!number)
         return;
     struct access_state *access = &state->accesses[number - 1];
@@ -176,15 +177,19 @@ static void foresee(void *data, const struct sample *samples, size_t count)
     const struct waiting_state *state = gatherer->waiting->state;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
         uint64_t site = sample->inputs[INPUT_SITE].value;
-        if (site >= state->site_limit || !state->access_of_site[site])
+        if (site >= state->site_limit)
+            continue;
+        __builtin_prefetch(&state->sites[site]);
+        if (state->recording->has_timer)
+            __builtin_prefetch(state->site_ns[site]);
+        if (!state->access_of_site[site])
             continue;
         const struct access_state *access = &state->accesses[state->access_of_site[site] - 1];
-        __builtin_prefetch(&state->sites[site]);
         __builtin_prefetch(access);
-        __builtin_prefetch(access->timed);
-        __builtin_prefetch(&access->timed_count);
+        __builtin_prefetch(access->timed_cycles);
         if (!state->recording->has_timer)
             continue;
+        __builtin_prefetch(access->ns);
         uint64_t address = sample->inputs[INPUT_ADDR].value, thread = thread_of(gatherer, sample);
         unsigned shift = 64 - gatherer->table_bits;
         __builtin_prefetch(
@@ -206,6 +211,7 @@ static void share_out_observations(struct waiting *waiting)
             total += MIN(accesses[at].rows, most);
     }
     struct observation *next = waiting->state->observations = g_new(struct observation, total);
+    huge_pages_request(next, total * sizeof(*next));
     for (uint32_t at = 0; at < waiting->access_count; at++) {
         accesses[at].instruction = waiting->accesses[at].instruction;
         accesses[at].observations = next;
@@ -286,7 +292,7 @@ bool waiting_gather_evidence(struct waiting *waiting, GError **error)
         return false;
     gatherer->evidence = state->tick_evidence;
     gatherer->id_limit = state->tick_limit;
-    if (!scan_ticks(recording, visit, gatherer, error))
+    if (!scan_ticks(recording, &scan, error))
         return false;
     for (uint32_t at = 0; at < waiting->access_count; at++) {
         waiting->accesses[at].writes = state->accesses[at].writes;

@@ -363,8 +363,9 @@ static void describe_by_addresses(struct access_state *access, uint32_t size, ui
             access, access->speed > 0 ? (int64_t)step : -(int64_t)step, size, line_size);
 }
 
-static void describe_access(const struct waiting *waiting, uint32_t index)
+static void describe_access(void *data, uint32_t index)
 {
+    const struct waiting *waiting = data;
     struct access_profile *profile = &waiting->accesses[index];
     struct access_state *access = &waiting->state->accesses[index];
     uint32_t count = access->observation_count, line_size = waiting->caches.line_size;
@@ -423,8 +424,7 @@ static void time_loop(const struct waiting *waiting, struct studied_loop *loop)
 
 void waiting_find_patterns(struct waiting *waiting)
 {
-    for (uint32_t index = 0; index < waiting->access_count; index++)
-        describe_access(waiting, index);
+    waiting_for_each_access(waiting, describe_access, waiting, 0);
     for (guint at = 0; at < waiting->state->loops->len; at++)
         time_loop(waiting, waiting->state->loops->pdata[at]);
 }

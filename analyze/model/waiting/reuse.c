@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "analyze/model/waiting/state.h"
-#include "util/workers.h"
+#include "util/huge_pages.h"
 
 enum {
     /* A class of lines: its pages draw 2^-i of the ticks each, and it has 4^j lines on a page. */
@@ -27,7 +27,6 @@ enum {
     FEWEST_TIMINGS = 2,
     FEWEST_IN_WINDOW = 8,
     WALKS_IN_FLIGHT = 6,
-    ACCESSES_AT_ONCE = 256, /* For one thread. */
 };
 
 /* Most data lies densely on its pages. */
@@ -55,8 +54,9 @@ struct reuse_fit {
     float tally[GAP_CODES][GAP_CODES]; /* Empty between uses. */
     struct gap_cell cells[GAP_CODES * GAP_CODES];
     uint32_t cell_count;
+    float (*priors)[CLASSES];   /* By pool. Each access's own fit starts from its pool's. */
     float (*mixtures)[CLASSES]; /* By access. */
-    struct rate_shares *nearby; /* By access: of the ticks just before and after its own. */
+    bool has_ticks;
     struct rate_shares everywhere;
 };
 
@@ -141,10 +141,10 @@ static uint32_t pool_of(const struct access_state *access)
 }
 
 /* An access with few samples borrows from the others that go to the same kind of mapping. */
-static void fit_pool(struct reuse_fit *fit, const uint32_t *members, uint32_t count)
+static void fit_pool(struct reuse_fit *fit, const uint32_t *members, uint32_t count, float *prior)
 {
     struct access_state *accesses = fit->waiting->state->accesses;
-    float even[CLASSES], shared[CLASSES];
+    float even[CLASSES];
     for (unsigned class = 0; class < CLASSES; class ++)
         even[class] = DENSITY_ODDS[class % DENSITIES] / PAGE_RATES;
     uint32_t telling = 0;
@@ -157,20 +157,18 @@ static void fit_pool(struct reuse_fit *fit, const uint32_t *members, uint32_t co
                        (access->observations[seen].page_gap < GAP_BUCKETS ||
                         access->observations[seen].page_gap >= GAP_BUCKETS + FEWEST_TICKS_LOG2);
     }
-    fit_mixture(fit, even, shared);
-    /* Each access's own fit starts from this one. */
-    for (uint32_t at = 0; at < count; at++) {
-        memcpy(fit->mixtures[members[at]], shared, sizeof(shared));
+    fit->has_ticks |= fit->cell_count > 0;
+    fit_mixture(fit, even, prior);
+    for (uint32_t at = 0; at < count; at++)
         accesses[members[at]].lacks_evidence = telling < FEWEST_IN_POOL;
-    }
 }
 
-static void fit_access(struct reuse_fit *fit, uint32_t index)
+static void fit_access(void *data, uint32_t index)
 {
-    float prior[CLASSES];
-    memcpy(prior, fit->mixtures[index], sizeof(prior));
-    tally_access(fit, &fit->waiting->state->accesses[index], 1);
-    fit_mixture(fit, prior, fit->mixtures[index]);
+    struct reuse_fit *fit = data;
+    const struct access_state *access = &fit->waiting->state->accesses[index];
+    tally_access(fit, access, 1);
+    fit_mixture(fit, fit->priors[pool_of(access)], fit->mixtures[index]);
 }
 
 static void fit_pools(struct reuse_fit *fit)
@@ -185,7 +183,7 @@ static void fit_pools(struct reuse_fit *fit)
     for (uint32_t pool = 0; pool < waiting->state->pool_count; pool++) {
         g_autoptr(GArray) members = pools[pool];
         if (members && !waiting->state->recording->reader->cancelled)
-            fit_pool(fit, (const uint32_t *)members->data, members->len);
+            fit_pool(fit, (const uint32_t *)members->data, members->len, fit->priors[pool]);
     }
 }
 
@@ -201,22 +199,21 @@ static void add_rates(struct rate_shares *shares, const float *mixture, double w
 }
 
 /* An access competes for the caches with the code that runs at the same time, not with all. */
-static void find_neighbours(struct reuse_fit *fit)
+static struct rate_shares find_neighbours(const struct reuse_fit *fit, uint32_t index)
 {
     const struct waiting *waiting = fit->waiting;
-    for (uint32_t index = 0; index < waiting->access_count; index++) {
-        const struct access_state *access = &waiting->state->accesses[index];
-        double crowding = waiting->accesses[index].crowding, own = 1;
-        for (uint32_t at = 0; at < access->observation_count; at++) {
-            uint32_t other = access->observations[at].previous - 1;
-            own += other == index;
-            if (other != index && other < waiting->access_count)
-                add_rates(&fit->nearby[index], fit->mixtures[other], 1,
-                          MIN(crowding, waiting->accesses[other].crowding));
-        }
-        add_rates(&fit->nearby[index], fit->mixtures[index], own, crowding);
-        add_rates(&fit->everywhere, fit->mixtures[index], access->rows, 1);
+    const struct access_state *access = &waiting->state->accesses[index];
+    struct rate_shares nearby = {0};
+    double crowding = waiting->accesses[index].crowding, own = 1;
+    for (uint32_t at = 0; at < access->observation_count; at++) {
+        uint32_t other = access->observations[at].previous - 1;
+        own += other == index;
+        if (other != index && other < waiting->access_count)
+            add_rates(&nearby, fit->mixtures[other], 1,
+                      MIN(crowding, waiting->accesses[other].crowding));
     }
+    add_rates(&nearby, fit->mixtures[index], own, crowding);
+    return nearby;
 }
 
 /* The bytes that are used more often than a class's, and with them its own. */
@@ -342,18 +339,20 @@ static void tiers_by_recurrence(struct reuse_fit *fit, uint32_t index)
     float posteriors[EVIDENCES][CLASSES] = {0};
     tally_access(fit, access, 1);
     close_tally(fit);
+    if (!fit->cell_count)
+        return;
     for (; fit->cell_count; fit->cell_count--) {
         const struct gap_cell *cell = &fit->cells[fit->cell_count - 1];
         add_posterior(fit, cell, fit->mixtures[index],
                       posteriors[evidence_of_gaps(cell->line_gap, cell->page_gap)]);
     }
 
-    const struct rate_shares *nearby = &fit->nearby[index];
+    const struct rate_shares nearby = find_neighbours(fit, index);
     struct rank lines[LINE_RATES], pages[PAGE_RATES];
-    rank_rates(nearby->lines, fit->everywhere.lines, fit, nearby->count, LINE_RATES,
+    rank_rates(nearby.lines, fit->everywhere.lines, fit, nearby.count, LINE_RATES,
                caches->line_size, lines);
     /* The kernel's own data is on huge pages. */
-    rank_rates(nearby->pages, fit->everywhere.pages, fit, nearby->count, PAGE_RATES,
+    rank_rates(nearby.pages, fit->everywhere.pages, fit, nearby.count, PAGE_RATES,
                profile->address >> 63 ? 0 : SMALL_PAGE, pages);
     /* In a walk down columns, all but a line's first access come back to it one column later. */
     double sweep_pages =
@@ -408,8 +407,9 @@ static void tiers_by_timings(const struct cache_model *caches, struct access_sta
     }
 }
 
-static void find_tiers(struct reuse_fit *fit, uint32_t index)
+static void find_tiers(void *data, uint32_t index)
 {
+    struct reuse_fit *fit = data;
     struct access_state *access = &fit->waiting->state->accesses[index];
     tiers_by_recurrence(fit, index);
     bool has_addresses = access->ns[EVIDENCE_NONE] <
@@ -423,41 +423,13 @@ static void find_tiers(struct reuse_fit *fit, uint32_t index)
         tiers_by_timings(&fit->waiting->caches, access);
 }
 
-struct fit_worker {
-    struct reuse_fit fit; /* A copy, for its own tally. */
-    void (*step)(struct reuse_fit *fit, uint32_t index);
-    atomic_uint *next;
-};
-
-static void take_steps(void *data)
-{
-    struct fit_worker *worker = data;
-    const struct waiting *waiting = worker->fit.waiting;
-    for (uint32_t first;
-         !waiting->state->recording->reader->cancelled &&
-         (first = atomic_fetch_add(worker->next, ACCESSES_AT_ONCE)) < waiting->access_count;)
-        for (uint32_t at = first; at < MIN(first + ACCESSES_AT_ONCE, waiting->access_count); at++)
-            worker->step(&worker->fit, at);
-}
-
-static void for_each_access(const struct reuse_fit *fit,
-                            void (*step)(struct reuse_fit *fit, uint32_t index))
-{
-    unsigned count = CLAMP(fit->waiting->access_count / ACCESSES_AT_ONCE, 1,
-                           fit->waiting->state->recording->reader->connection_count);
-    g_autofree struct fit_worker *workers = g_new(struct fit_worker, count);
-    atomic_uint next = 0;
-    for (unsigned at = 0; at < count; at++)
-        workers[at] = (struct fit_worker){*fit, step, &next};
-    workers_run(take_steps, workers, sizeof(*workers), count);
-}
-
 void waiting_find_tiers(struct waiting *waiting)
 {
     g_autofree struct reuse_fit *fit = g_new0(struct reuse_fit, 1);
     g_autofree float(*mixtures)[CLASSES] = g_malloc_n(waiting->access_count, sizeof(*mixtures));
-    g_autofree struct rate_shares *nearby = g_new0(struct rate_shares, waiting->access_count);
-    *fit = (struct reuse_fit){.waiting = waiting, .mixtures = mixtures, .nearby = nearby};
+    g_autofree float(*priors)[CLASSES] = g_malloc_n(waiting->state->pool_count, sizeof(*priors));
+    huge_pages_request(mixtures, waiting->access_count * sizeof(*mixtures));
+    *fit = (struct reuse_fit){.waiting = waiting, .priors = priors, .mixtures = mixtures};
     for (unsigned code = 0; code < GAP_CODES; code++) {
         for (unsigned class = 0; class < CLASSES; class ++) {
             fit->line_odds[code][class] = gap_odds(code, line_rate(class));
@@ -465,9 +437,11 @@ void waiting_find_tiers(struct waiting *waiting)
         }
     }
     fit_pools(fit);
-    for_each_access(fit, fit_access);
+    if (fit->has_ticks)
+        waiting_for_each_access(waiting, fit_access, fit, sizeof(*fit));
     if (waiting->state->recording->reader->cancelled)
         return;
-    find_neighbours(fit);
-    for_each_access(fit, find_tiers);
+    for (uint32_t index = 0; fit->has_ticks && index < waiting->access_count; index++)
+        add_rates(&fit->everywhere, mixtures[index], waiting->state->accesses[index].rows, 1);
+    waiting_for_each_access(waiting, find_tiers, fit, sizeof(*fit));
 }

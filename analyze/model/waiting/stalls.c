@@ -54,7 +54,7 @@ static double nearby_ns(const struct waiting *waiting, const struct access_profi
     for (uint32_t at = waiting_first_placed(waiting, own->binary,
                                             MAX(own->offset, NEARBY_BYTES) - NEARBY_BYTES);
          at < state->placed_count; at++) {
-        const struct instruction_time *other = &waiting->instructions[state->by_place[at]];
+        const struct instruction_time *other = &waiting->instructions[state->by_place[at].id];
         if (other->binary != own->binary || other->offset > own->offset + NEARBY_BYTES)
             break;
         const struct access_state *access =
@@ -68,8 +68,9 @@ static double nearby_ns(const struct waiting *waiting, const struct access_profi
 }
 
 /* For code with branches and calls, in which each miss is mostly waited for on its own. */
-static void judge_alone(const struct waiting *waiting, uint32_t index)
+static void judge_alone(void *data, uint32_t index)
 {
+    const struct waiting *waiting = data;
     const struct cache_model *caches = &waiting->caches;
     struct access_state *access = &waiting->state->accesses[index];
     double hit = caches->costs[LEVEL_L1].latency, missing = missing_ns(access);
@@ -209,8 +210,7 @@ void waiting_find_stalls(struct waiting *waiting)
 {
     for (uint32_t index = 0; index < waiting->access_count; index++)
         judge_fast_stores(waiting, index);
-    for (uint32_t index = 0; index < waiting->access_count; index++)
-        judge_alone(waiting, index);
+    waiting_for_each_access(waiting, judge_alone, waiting, 0);
     for (guint at = 0; at < waiting->state->loops->len; at++) {
         const struct studied_loop *loop = waiting->state->loops->pdata[at];
         struct loop_totals totals = add_up_loop(waiting, loop);

@@ -28,12 +28,19 @@ struct site_time {
     uint8_t kind;  /* enum time_kind; TIME_MEMORY if its accesses are to be judged. */
     uint8_t gap;   /* enum time_gap, for TIME_UNKNOWN. */
     uint8_t level; /* enum memory_level + 1, if hardware gave one. */
-    bool is_tick;
-    bool has_own_address;
-    bool writes;
-    bool is_overhead;       /* The time is memrec's own. */
+    bool is_tick : 1;
+    bool has_own_address : 1;
+    bool writes : 1;
+    bool is_overhead : 1;        /* The time is memrec's own. */
+    bool has_sampled_misses : 1; /* Hardware sampled some of its access's. */
     float waits[EVIDENCES]; /* The nanoseconds of memory and contention for each unit of cost. */
-    double ns[EVIDENCES];
+};
+
+/* A row of rows.h. */
+struct __attribute__((may_alias)) placed_instruction {
+    uint64_t binary;
+    uint64_t offset;
+    uint64_t id;
 };
 
 /* One of a bounded number of samples that are kept, evenly over each access's. */
@@ -58,26 +65,28 @@ struct tier {
 };
 
 struct access_state {
-    uint32_t rows;
-    uint32_t kept_one_in;
+    /* What each of hardware's samples changes is kept in two cache lines. */
+    _Alignas(64) uint32_t kept_one_in;
     uint32_t seen;
     struct observation *observations;
     uint32_t observation_count;
     uint32_t room;
-    /* These four are for the profile. What each sample changes is kept together. */
-    uint32_t instruction;
-    bool writes;
+    /* These four are for the profile. */
     uint64_t address;
     double latency_cost;
+    uint32_t instruction;
+    bool writes;
 
     /* From hardware's samples or the probe's timings, weighted by time. */
+    bool is_timed_by_hardware;
+    uint32_t timed_count;
+    double timed_contended;
     double timed[LEVELS];
     double timed_cycles[LEVELS];
-    double timed_contended;
-    uint32_t timed_count;
-    bool is_timed_by_hardware;
+
     double ns[EVIDENCES];
     double contended_share;
+    uint32_t rows;
 
     /* From raw_loop_tick. */
     GArray *strides;     /* double */
@@ -111,11 +120,12 @@ struct studied_loop {
 struct waiting_state {
     struct recording *recording;
     struct site_time *sites;
+    double (*site_ns)[EVIDENCES];
     uint32_t *access_of_site; /* An index + 1; 0 for none. Small enough to stay in the cache. */
     uint32_t site_limit;
     struct access_state *accesses;
     struct observation *observations;
-    uint32_t *by_place; /* The ids of the instructions with any time, by binary and offset. */
+    struct placed_instruction *by_place; /* Those with any time, in order. */
     uint32_t placed_count;
     uint8_t *sample_evidence; /* enum address_evidence, by id. */
     uint32_t sample_limit;
@@ -147,6 +157,14 @@ void waiting_find_tiers(struct waiting *waiting);
 
 /* stalls.c: how much of each tier's time would go if its data were at hand. */
 void waiting_find_stalls(struct waiting *waiting);
+
+/*
+ * Calls `step` for each access, on several threads. Each thread has its own copy of `context`, or
+ * with a `size` of 0 shares it. Ends early if the query is cancelled.
+ */
+void waiting_for_each_access(const struct waiting *waiting,
+                             void (*step)(void *context, uint32_t index), void *context,
+                             size_t size);
 
 /* The first of by_place that is at or after that offset of the binary. */
 uint32_t waiting_first_placed(const struct waiting *waiting, uint32_t binary, uint64_t offset);

@@ -5,6 +5,11 @@
 #include "analyze/engine/matcher.h"
 #include "analyze/model/waiting/state.h"
 #include "analyze/store/interactive.h"
+#include "util/workers.h"
+
+enum {
+    ACCESSES_AT_ONCE = 256 /* For one thread. */
+};
 
 static void add_known(struct time_split *split, enum time_kind kind, double ns)
 {
@@ -72,19 +77,20 @@ static void add_split(struct time_split *sum, const struct time_split *more)
 static void add_up_sites(struct waiting *waiting)
 {
     struct waiting_state *state = waiting->state;
-    for (struct site_time *site = state->sites; site < state->sites + state->site_limit; site++) {
+    for (uint32_t id = 0; id < state->site_limit; id++) {
+        struct site_time *site = &state->sites[id];
+        const double *ns = state->site_ns[id];
         if (site->is_overhead)
-            state->overhead_ns += site->ns[EVIDENCE_NONE];
+            state->overhead_ns += ns[EVIDENCE_NONE];
         if (!site->is_tick || site->is_overhead)
             continue;
         struct time_split split = {.ticks = site->rows};
         for (enum address_evidence evidence = 0; evidence < EVIDENCES; evidence++) {
-            if (!site->ns[evidence])
+            if (!ns[evidence])
                 continue;
             double before = time_split_waiting(&split);
-            add_site_time(&split, waiting, site, evidence, site->ns[evidence]);
-            site->waits[evidence] =
-                (float)((time_split_waiting(&split) - before) / site->ns[evidence]);
+            add_site_time(&split, waiting, site, evidence, ns[evidence]);
+            site->waits[evidence] = (float)((time_split_waiting(&split) - before) / ns[evidence]);
         }
         struct instruction_time *instruction = &waiting->instructions[site->instruction];
         if (site->kind == TIME_MEMORY && instruction->access)
@@ -99,7 +105,8 @@ static void share_out_to_hardware(struct waiting *waiting)
     for (uint32_t id = 0; id < waiting->state->site_limit; id++) {
         struct site_time *site = &waiting->state->sites[id];
         const struct access_profile *profile = waiting_access_of_site(waiting, id);
-        if (site->is_tick || !profile || !profile->latency_cost)
+        site->has_sampled_misses = profile && profile->latency_cost;
+        if (site->is_tick || !site->has_sampled_misses)
             continue;
         for (enum address_evidence evidence = EVIDENCE_NONE + 1; evidence < EVIDENCES; evidence++)
             site->waits[evidence] =
@@ -167,6 +174,35 @@ static bool add_unseen_time(struct waiting *waiting, GError **error)
     return true;
 }
 
+struct access_worker {
+    const struct waiting *waiting;
+    void (*step)(void *context, uint32_t index);
+    void *context;
+    size_t size;
+    atomic_uint next;
+};
+
+static void take_steps(void *data)
+{
+    struct access_worker *shared = data;
+    const struct waiting *waiting = shared->waiting;
+    g_autofree void *copy = g_memdup2(shared->context, shared->size);
+    for (uint32_t first;
+         !waiting->state->recording->reader->cancelled &&
+         (first = atomic_fetch_add(&shared->next, ACCESSES_AT_ONCE)) < waiting->access_count;)
+        for (uint32_t at = first; at < MIN(first + ACCESSES_AT_ONCE, waiting->access_count); at++)
+            shared->step(copy ?: shared->context, at);
+}
+
+void waiting_for_each_access(const struct waiting *waiting,
+                             void (*step)(void *context, uint32_t index), void *context,
+                             size_t size)
+{
+    workers_run(take_steps, &(struct access_worker){waiting, step, context, size, 0}, 0,
+                CLAMP(waiting->access_count / ACCESSES_AT_ONCE, 1,
+                      waiting->state->recording->reader->connection_count));
+}
+
 static void free_loop(void *data)
 {
     struct studied_loop *loop = data;
@@ -192,6 +228,7 @@ static void free_waiting(void *data)
     g_ptr_array_unref(state->codes);
     g_ptr_array_unref(state->functions);
     g_free(state->sites);
+    g_free(state->site_ns);
     g_free(state->access_of_site);
     g_free(state->accesses);
     g_free(state->observations);
@@ -224,6 +261,8 @@ static bool analyse(struct field *field, struct recording *recording, GError **e
     if (!recording_check_cancelled(recording, error))
         return false;
     waiting_find_stalls(waiting);
+    if (!recording_check_cancelled(recording, error))
+        return false;
     add_up_sites(waiting);
     share_out_to_hardware(waiting);
     for (uint32_t at = 0; at < waiting->access_count; at++)
@@ -320,7 +359,10 @@ static bool split_selected(const struct waiting *waiting, const struct matcher *
     scans->evidence = state->tick_evidence;
     scans->id_limit = state->tick_limit;
     /* A condition in SQL is on the `samples` view, which holds none of these. */
-    is_done = is_done && (condition || scan_ticks(state->recording, add_if_selected, scans, error));
+    is_done =
+        is_done && (condition ||
+                    scan_ticks(state->recording,
+                               &(struct scan){.visit = add_if_selected, .workers = scans}, error));
     add_selected_sites(split, scans, count);
     for (unsigned at = 0; at < count; at++)
         g_free(scans[at].sites);

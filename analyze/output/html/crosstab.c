@@ -282,7 +282,8 @@ bool crosstab_count(struct crosstab *crosstab, const struct crosstab_plan *plan,
                                       error);
     /* A condition in SQL is on the `samples` view, which holds none of these ticks. */
     if (counted && plan->takes_ticks && plan->basis.has_waiting && !selection->condition)
-        counted = scan_ticks(recording, count_tick, counters, error);
+        counted =
+            scan_ticks(recording, &(struct scan){.visit = count_tick, .workers = counters}, error);
     add_pending(counters);
     *crosstab = counters[0].crosstab;
     for (unsigned at = 1; at < count; at++) {
