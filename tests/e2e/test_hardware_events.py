@@ -192,14 +192,15 @@ def test_register_lists(machine, options, count, last, tmp_path):
     (m.NO_PMU, "--ticks-per=cpu", [250000, 1000000, 3000000], ""),
     (m.NO_PMU, "-a", [250000, 1000000, 3000000], ""),
     (m.NO_PMU, "", [250000, 1000000, 1000000, 3000000], ""),  # The last two may take over.
-    (m.NO_PMU, "-F 100", [10000000], ""),
-    (m.NO_PMU, "-c 77000", [77000], ""),
-    (m.NO_PMU, "-c 1", [10000], "shortest period"),
+    (m.NO_PMU, "-F 100", [10000000, 10000000], ""),
+    (m.NO_PMU, "--ticks-per=thread -c 77000", [77000], ""),
+    (m.NO_PMU, "--ticks-per=thread -c 1", [10000], "shortest period"),
     (m.NO_PMU.but(cpus=50), "--ticks-per=thread", [500000, 1000000], ""),
     (m.NO_PMU.but(cpus=200), "", [2000000, 2000000, 3000000],
      "500 Hz, to allow for 200 busy CPUs"),
     (m.NO_PMU.but(max_sample_rate=2000), "--ticks-per=thread", [500000, 1000000], "max_sample_rate=4000"),
-    (m.NO_PMU.but(max_sample_rate=2000), "-c 1000", [500000], "shortest period"),
+    (m.NO_PMU.but(max_sample_rate=2000), "--ticks-per=cpu -c 1000", [500000],
+     "shortest period"),
 ])
 def test_timer_periods(machine, options, periods, note, tmp_path):
     outcome = run_on(machine, tmp_path, "--dry-run", *options.split())

@@ -9,6 +9,10 @@ enum {
     LONGEST_INTERVAL_US = 10000000,
 };
 
+/* Fewer a second cost a few percent of one CPU at most, and any thread on a busy machine has some.
+ */
+static const double LEAST_SWITCH_RATE = 2500;
+
 /* With so little to spare, memrec's own work comes out of the target's time. */
 static const double CROWDED_SHARE = 0.75;
 
@@ -26,6 +30,18 @@ static struct descriptor_counts read_tracking(const struct descriptors *descript
     return total;
 }
 
+/* Of the clock that would tick in `phase`, before the handover or after it. */
+static double frequency_of(const struct plan *plan, enum handover_part part,
+                           enum sampling_phase phase)
+{
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        if (event->handover == part && !(event->idle_phases >> phase & 1))
+            return 1e9 / (double)event->attr.sample_period;
+    }
+    return 0;
+}
+
 bool handover_is_due(struct handover *handover, enum sampling_phase phase,
                      const struct descriptors *descriptors, const struct target *target)
 {
@@ -41,8 +57,11 @@ bool handover_is_due(struct handover *handover, enum sampling_phase phase,
     double busy_cpus = (double)(now.running_ns - before.running_ns) / 1e3 / (double)since_us;
     handover->seen = now;
     handover->looked_us = now_us;
-    handover->is_made =
-        (phase >= PHASE_LATE && timer_switches_too_often(switch_rate, 0, target->cpus->len)) ||
-        (phase == PHASE_STEADY && busy_cpus >= CROWDED_SHARE * target->online_cpus->len);
+    double present = frequency_of(descriptors->plan, HANDOVER_GIVES, phase);
+    double next = frequency_of(descriptors->plan, HANDOVER_TAKES, phase);
+    bool is_crowded = busy_cpus >= CROWDED_SHARE * target->online_cpus->len;
+    bool switches_often = switch_rate >= LEAST_SWITCH_RATE &&
+                          timer_switches_too_often(switch_rate, present, target->cpus->len);
+    handover->is_made = next > 0 && (switches_often || (is_crowded && next < present));
     return handover->is_made;
 }

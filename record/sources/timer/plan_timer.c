@@ -87,7 +87,7 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
  */
 bool timer_switches_too_often(double switch_rate, double frequency, unsigned cpus)
 {
-    return switch_rate >= (frequency ?: LATE_FREQUENCY) * cpus / 2;
+    return switch_rate >= frequency * cpus / 2;
 }
 
 static bool may_tick_per_cpu(const struct planner *planner)
@@ -105,7 +105,7 @@ static bool wants_clock_per_cpu(struct planner *planner)
     if (scope->cpu_wide || request->clock != CLOCK_PER_AUTO)
         return !scope->cpu_wide && request->clock == CLOCK_PER_CPU;
     double frequency = request->period ? (double)NS_PER_SECOND / (double)request->period
-                                       : (double)request->frequency;
+                                       : (double)(request->frequency ?: LATE_FREQUENCY);
     if (!timer_switches_too_often(scope->switch_rate, frequency, scope->cpus->len))
         return false;
     bool is_allowed = may_tick_per_cpu(planner);
@@ -143,15 +143,12 @@ bool plan_timer(struct planner *planner, GError **error)
     if (!configure(planner, &event, error))
         return false;
     planner->plan->source = SOURCE_TIMER;
-    if (request->frequency || request->period) {
-        planner_add(planner, &event);
-        return true;
-    }
 
+    bool is_fixed = request->frequency || request->period;
+    uint64_t late = is_fixed ? early : MAX(early, NS_PER_SECOND / LATE_FREQUENCY);
     /* A thread's first tick comes after a whole period, so a slower clock would miss brief ones. */
-    uint64_t late = MAX(early, NS_PER_SECOND / LATE_FREQUENCY);
     const uint64_t of_threads[PHASES] = {early, late, late};
-    const uint64_t of_cpus[PHASES] = {early, late, MAX(late, STEADY_PERIOD_NS)};
+    const uint64_t of_cpus[PHASES] = {early, late, is_fixed ? late : MAX(late, STEADY_PERIOD_NS)};
     if (!is_per_cpu && request->clock == CLOCK_PER_AUTO && may_tick_per_cpu(planner))
         event.handover = HANDOVER_GIVES;
     add_clocks(planner, event, is_per_cpu ? of_cpus : of_threads, PHASE_EARLY);

@@ -13,6 +13,5 @@ source_planner plan_timer;
  */
 void plan_side_ticks(struct planner *planner);
 
-/* Whether clocks for `cpus` would cost less than the threads' own. A `frequency` of 0 is the
- * default. */
+/* Whether clocks for `cpus` would cost less than the threads' own. */
 bool timer_switches_too_often(double switch_rate, double frequency, unsigned cpus);
