@@ -1,7 +1,7 @@
 """What memrec costs in the steady state, at the default rate, with every CPU busy. Two copies of a
 program take turns of a quarter of a second. One is recorded; in the other's turns memrec is
 switched off and stopped. Halfway they change places, since no two copies are equally fast. The
-first seconds of each recording are left out. Each program takes 95 s; --only chooses among them.
+first seconds of each recording are left out. Each case takes 95 s; --only chooses among them.
 """
 import contextlib
 import dataclasses
@@ -96,8 +96,16 @@ def build() -> Iterator[Load]:
         yield Load(shells, shells, lambda: done.stat().st_size)
 
 
-PROGRAMS: dict[str, Callable[[], ContextManager[Load]]] = {
-    "postgresql": postgresql, "redis": redis, "build": build}
+@dataclasses.dataclass(frozen=True)
+class Case:
+    start: Callable[[], ContextManager[Load]]
+    options: Sequence[str] = ()
+    is_idle_at_first: bool = False  # So memrec starts with the threads' clocks, as for a command.
+
+
+CASES = {"postgresql": Case(postgresql), "redis": Case(redis), "build": Case(build),
+         "idle_at_first": Case(redis, is_idle_at_first=True),
+         "thread_clocks": Case(redis, ["--ticks-per=thread", "--no-probe"])}  # As without root.
 
 
 def cpu_ticks(pids: Sequence[int]) -> int:
@@ -153,7 +161,7 @@ class Half:
         return statistics.stdev(residuals) / math.sqrt(len(self.pairs)) / mean
 
 
-def measure_half(bench: Bench, recorded: Load, alone: Load) -> Half:
+def measure_half(bench: Bench, case: Case, recorded: Load, alone: Load) -> Half:
     def switch(verb: bytes) -> None:
         channel.sendall(verb + b"\n")
         if not channel.recv(16):
@@ -174,9 +182,10 @@ def measure_half(bench: Bench, recorded: Load, alone: Load) -> Half:
     path, (channel, theirs) = bench.folder / "server.db", socket.socketpair()
     fd = theirs.fileno()
     take_turn(alone, RUNNING_SECONDS + WARM_UP_SECONDS)  # A database ages with use.
-    send(recorded.drivers, signal.SIGCONT)  # memrec looks at how the program behaves.
-    time.sleep(RUNNING_SECONDS)
-    with channel, process_group(bench.memrec, "--source=timer", "-q", "-o", path,
+    take_turn(recorded, RUNNING_SECONDS)
+    if not case.is_idle_at_first:
+        send(recorded.drivers, signal.SIGCONT)  # memrec looks at how the program behaves.
+    with channel, process_group(bench.memrec, "--source=timer", "-q", "-o", path, *case.options,
                                 f"--control=fd:{fd},{fd}", "--pid",
                                 ",".join(map(str, recorded.pids)), pass_fds=[fd]) as memrec:
         theirs.close()
@@ -198,9 +207,9 @@ def measure(bench: Bench, name: str) -> Sequence[object]:
     with contextlib.ExitStack() as stack:
         copies = []
         for _ in range(2):
-            copies.append(stack.enter_context(PROGRAMS[name]()))
+            copies.append(stack.enter_context(CASES[name].start()))
             send(copies[-1].drivers, signal.SIGSTOP)
-        halves = [measure_half(bench, *order) for order in (copies, copies[::-1])]
+        halves = [measure_half(bench, CASES[name], *order) for order in (copies, copies[::-1])]
     share = sum(half.own_ticks for half in halves) / sum(half.target_ticks for half in halves)
     ratio = statistics.geometric_mean(half.ratio() for half in halves)
     error = ratio * math.hypot(*(half.relative_error() for half in halves)) / 2
@@ -219,4 +228,4 @@ def run(bench: Bench) -> None:
                  "memrec's CPU time, of the program's", "Target",
                  "The program's CPU time, added", "Throughput lost",
                  "Its standard error", "Target"],
-                (measure(bench, name) for name in PROGRAMS if bench.wants(name)))
+                (measure(bench, name) for name in CASES if bench.wants(name)))

@@ -198,7 +198,8 @@ def test_register_lists(machine, options, count, last, tmp_path):
     (m.NO_PMU.but(cpus=50), "--ticks-per=thread", [500000, 1000000], ""),
     (m.NO_PMU.but(cpus=200), "", [2000000, 2000000, 3000000],
      "500 Hz, to allow for 200 busy CPUs"),
-    (m.NO_PMU.but(max_sample_rate=2000), "--ticks-per=thread", [500000, 1000000], "max_sample_rate=4000"),
+    (m.NO_PMU.but(max_sample_rate=2000), "--ticks-per=thread", [500000, 1000000],
+     "max_sample_rate=4000"),
     (m.NO_PMU.but(max_sample_rate=2000), "--ticks-per=cpu -c 1000", [500000],
      "shortest period"),
 ])
