@@ -85,6 +85,12 @@ def test_the_command_of_a_screen_prints_its_rows(terminal, db, steps):
     assert known(rows(screen)) == known(printed)[:20]
 
 
+def test_a_limit_on_rows_stays_in_sight(terminal, db):
+    start(terminal)
+    terminal.press("6", "L", "20", "Enter")
+    go(terminal, "9", "Time of.* rows of 20% or more$")
+
+
 def test_tab_changes_the_event_and_o_the_order(terminal, db):
     start(terminal)
     for event in ("loads", "stores"):

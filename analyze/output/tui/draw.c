@@ -211,6 +211,8 @@ static void draw_title(const struct tui_screen *screen, const char *state)
     append_part(title, ", with '", screen_search_hides_rows(screen) ? screen->search : NULL, "'");
     append_part(tail, "  ", shows_event ? screen->sheet->event : NULL, "");
     append_part(tail, "  ", screen->percentage == PERCENTAGE_RELATIVE ? "relative" : NULL, "");
+    if (screen->view && screen->view->takes & OPTION_PERCENT_LIMIT && screen->percent_limit > 0)
+        g_string_append_printf(tail, "  rows of %g%% or more", screen->percent_limit);
     append_part(tail, "  [", state, "]");
     g_autofree char *right =
         name_shorten(tail->str, (size_t)MAX(terminal_width() / 2, NARROWEST_NAME));
