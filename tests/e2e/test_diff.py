@@ -280,7 +280,7 @@ def test_every_id_column_names_its_table():
     db = sqlite3.connect(":memory:")
     db.executescript((ROOT / "schema/tables.sql").read_text())
     tables = {name for name, in db.execute("select name from sqlite_master where type = 'table'")}
-    listed = (ROOT / "analyze/store/merge.c").read_text()
+    listed = (ROOT / "analyze/store/copier.c").read_text()
     for table in tables:
         for _, column, *_ in db.execute(f"pragma table_info({table})"):
             assert (not column.endswith("_id") or f"raw_{column[:-3]}" in tables
