@@ -33,7 +33,8 @@ struct batch {
     size_t sample_count;
     bool commit;
     bool last;
-    struct sample_row samples[BATCH_SAMPLES];
+    struct sample_stage *stage; /* May be NULL. */
+    void *samples;
 };
 
 struct writer {
@@ -41,9 +42,11 @@ struct writer {
     GThread *thread;
     GAsyncQueue *filled;
     GAsyncQueue *empty;
-    struct batch *current;  /* The producer's. */
-    GStringChunk *kept_sql; /* Likewise. */
-    unsigned batch_count;   /* Likewise. */
+    struct batch *current;      /* The producer's. */
+    struct sample_stage *stage; /* Likewise. */
+    size_t sample_size;         /* Likewise. */
+    GStringChunk *kept_sql;     /* Likewise. */
+    unsigned batch_count;       /* Likewise. */
     struct {
         int64_t latest, in_earlier_files;
     } run_totals[G_N_ELEMENTS(RUN_TOTALS)]; /* Likewise. */
@@ -72,6 +75,7 @@ static void batch_destroy(void *pointer)
     g_array_unref(batch->statements);
     g_array_unref(batch->values);
     g_string_chunk_free(batch->bytes);
+    g_free(batch->samples);
     g_free(batch);
 }
 
@@ -102,37 +106,38 @@ static sqlite3_stmt *prepare(struct writer *writer, const char *sql)
     return statement;
 }
 
-static bool step(struct writer *writer, sqlite3_stmt *statement)
+void writer_store(struct writer *writer, const char *sql, const struct sql_value *values,
+                  size_t count)
 {
-    bool done =
-        sqlite3_step(statement) == SQLITE_DONE || recording_write_error(writer->db, &writer->error);
+    sqlite3_stmt *statement = writer->error ? NULL : prepare(writer, sql);
+    if (!statement)
+        return;
+    for (size_t at = 0; at < count; at++)
+        sql_bind(statement, (int)at + 1, &values[at], SQLITE_STATIC);
+    if (sqlite3_step(statement) != SQLITE_DONE)
+        recording_write_error(writer->db, &writer->error);
     sqlite3_reset(statement);
-    return done;
 }
 
-static bool run_statements(struct writer *writer, const struct batch *batch)
+void writer_store_samples(struct writer *writer, const struct sample_row *rows, size_t count)
 {
-    const struct sql_value *value = (const struct sql_value *)batch->values->data;
-    for (guint at = 0; at < batch->statements->len; at++) {
+    if (!count)
+        return;
+    writer->inserting = (struct sample_rows){rows, rows + count};
+    writer_store(writer, "INSERT INTO raw_sample SELECT NULL, * FROM " SAMPLE_ROWS, NULL, 0);
+}
+
+static void run_statements(struct writer *writer, const struct batch *batch)
+{
+    for (size_t at = 0, first = 0; at < batch->statements->len; at++) {
         struct queued_statement queued =
             g_array_index(batch->statements, struct queued_statement, at);
-        sqlite3_stmt *statement = prepare(writer, queued.sql);
-        if (!statement)
-            return false;
-        for (size_t index = 1; index <= queued.value_count; index++)
-            sql_bind(statement, (int)index, value++, SQLITE_STATIC);
-        if (!step(writer, statement))
-            return false;
+        writer_store(writer, queued.sql,
+                     queued.value_count ? &g_array_index(batch->values, struct sql_value, first)
+                                        : NULL,
+                     queued.value_count);
+        first += queued.value_count;
     }
-    return true;
-}
-
-static bool insert_samples(struct writer *writer, const struct batch *batch)
-{
-    writer->inserting = (struct sample_rows){batch->samples, batch->samples + batch->sample_count};
-    sqlite3_stmt *statement =
-        prepare(writer, "INSERT INTO raw_sample SELECT NULL, * FROM " SAMPLE_ROWS);
-    return statement && step(writer, statement);
 }
 
 /* SQLite's busy handler. It never gives up, since that would lose the rest of the recording. */
@@ -152,10 +157,15 @@ static bool write_batch(struct writer *writer, const struct batch *batch)
         !recording_execute(writer->db, "BEGIN IMMEDIATE", &writer->error))
         return false;
     writer->locked_out = false;
-    if (!run_statements(writer, batch) || !insert_samples(writer, batch))
-        return false;
-    if (!batch->commit)
-        return true;
+    run_statements(writer, batch);
+    if (!batch->stage)
+        writer_store_samples(writer, batch->samples, batch->sample_count);
+    else
+        batch->stage->store(batch->stage, batch->samples, batch->sample_count);
+    if (batch->stage && batch->commit)
+        batch->stage->before_commit(batch->stage);
+    if (writer->error || !batch->commit)
+        return !writer->error;
     bool committed = recording_commit(writer->db, &writer->error);
     writer->committed = committed;
     return committed;
@@ -193,10 +203,16 @@ static void detach(struct writer *writer)
     sqlite3_busy_handler(writer->db, wait_for_lock, NULL);
 }
 
+static void send_current(struct writer *writer)
+{
+    writer->current->stage = writer->stage;
+    g_async_queue_push(writer->filled, writer->current);
+}
+
 void writer_pause(struct writer *writer)
 {
     writer->current->commit = writer->current->last = true;
-    g_async_queue_push(writer->filled, writer->current);
+    send_current(writer);
     g_thread_join(writer->thread);
 }
 
@@ -205,6 +221,8 @@ void writer_resume(struct writer *writer, sqlite3 *next)
     if (next) {
         detach(writer);
         attach(writer, next);
+        if (writer->stage)
+            writer->stage->file_begins(writer->stage);
         for (size_t at = 0; at < G_N_ELEMENTS(RUN_TOTALS); at++)
             writer->run_totals[at].in_earlier_files = writer->run_totals[at].latest;
     }
@@ -220,6 +238,7 @@ struct writer *writer_create(sqlite3 *db, GError **error)
     struct writer *writer = g_new0(struct writer, 1);
     attach(writer, db);
     writer->batch_count = BATCHES;
+    writer->sample_size = sizeof(struct sample_row);
     writer->filled = g_async_queue_new();
     writer->empty = g_async_queue_new_full(batch_destroy);
     writer->kept_sql = g_string_chunk_new(1024);
@@ -236,6 +255,8 @@ bool writer_finish(struct writer *writer, GError **error)
     if (!written)
         g_propagate_error(error, writer->error);
     detach(writer);
+    if (writer->stage)
+        writer->stage->destroy(writer->stage);
     g_async_queue_unref(writer->filled);
     g_async_queue_unref(writer->empty);
     g_string_chunk_free(writer->kept_sql);
@@ -245,7 +266,7 @@ bool writer_finish(struct writer *writer, GError **error)
 
 static void hand_over(struct writer *writer)
 {
-    g_async_queue_push(writer->filled, writer->current);
+    send_current(writer);
     while (!(writer->current = g_async_queue_timeout_pop(writer->empty, LOCK_RETRY_US / 10))) {
         if (writer->locked_out && writer->batch_count < MOST_BATCHES) {
             writer->batch_count++;
@@ -298,17 +319,26 @@ void writer_set_meta(struct writer *writer, const char *key, struct sql_value va
     WRITER_RUN(writer, "INSERT OR REPLACE INTO meta VALUES (?, ?)", sql_text(key), value);
 }
 
-struct sample_row *writer_add_sample(struct writer *writer)
+void writer_adopt_stage(struct writer *writer, struct sample_stage *stage)
+{
+    writer->stage = stage;
+    writer->sample_size = stage->item_size;
+}
+
+void *writer_add_sample(struct writer *writer)
 {
     if (writer->current->sample_count == BATCH_SAMPLES)
         hand_over(writer);
     struct batch *batch = writer->current;
+    const size_t size = writer->sample_size;
+    if (!batch->samples)
+        batch->samples = g_malloc_n(BATCH_SAMPLES, size);
     /* The other thread's core has had these lines, and takes long to give them up. */
     const char *later =
-        (const char *)&batch->samples[(batch->sample_count + FETCH_AHEAD) % BATCH_SAMPLES];
+        (char *)batch->samples + (batch->sample_count + FETCH_AHEAD) % BATCH_SAMPLES * size;
     __builtin_prefetch(later, true);
-    __builtin_prefetch(later + sizeof(struct sample_row) / 2, true);
-    return &batch->samples[batch->sample_count++];
+    __builtin_prefetch(later + size / 2, true);
+    return (char *)batch->samples + batch->sample_count++ * size;
 }
 
 void writer_commit(struct writer *writer)

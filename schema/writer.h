@@ -39,8 +39,29 @@ const char *writer_keep_sql(struct writer *writer, const char *sql);
 /* Counters that are given as totals of the whole run are stored as this file's part. */
 void writer_set_meta(struct writer *writer, const char *key, struct sql_value value);
 
-/* Returns the next sample's row, to be filled before the next call. Ids count up from 1. */
-struct sample_row *writer_add_sample(struct writer *writer);
+/*
+ * Room for the next sample, to be filled before any other call. It is a struct sample_row, unless
+ * there is a stage. Ids count up from 1.
+ */
+void *writer_add_sample(struct writer *writer);
+
+/* Work that the producer leaves to the writer's thread: making rows of its own kind of samples. */
+struct sample_stage {
+    size_t item_size;
+    /* These two may call writer_store and writer_store_samples. */
+    void (*store)(struct sample_stage *self, const void *items, size_t count);
+    void (*before_commit)(struct sample_stage *self);
+    void (*file_begins)(struct sample_stage *self);
+    void (*destroy)(struct sample_stage *self);
+};
+
+/* Once, before the first commit or sample. */
+void writer_adopt_stage(struct writer *writer, struct sample_stage *stage);
+
+/* For the stage alone. They write at once. `sql` must last as long as the stage. */
+void writer_store(struct writer *writer, const char *sql, const struct sql_value *values,
+                  size_t count);
+void writer_store_samples(struct writer *writer, const struct sample_row *rows, size_t count);
 
 void writer_commit(struct writer *writer);
 

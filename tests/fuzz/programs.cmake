@@ -1,6 +1,7 @@
 # The libFuzzer targets. Every build compiles them, so that they keep up; scripts/fuzz links them.
 option(MEMREC_FUZZ "Link the fuzz targets (needs clang)" OFF)
-set(sink_functions pipeline_push writer_queue writer_keep_sql writer_set_meta writer_has_failed)
+set(sink_functions pipeline_push writer_queue writer_keep_sql writer_set_meta writer_has_failed
+  writer_adopt_stage)
 
 foreach(parser perfdata spe import event_terms event_syntax tracing_data pages)
   set(sources ${CMAKE_CURRENT_LIST_DIR}/fuzz_${parser}.c ${CMAKE_CURRENT_LIST_DIR}/input.c)

@@ -54,6 +54,7 @@ typeof(writer_queue) __wrap_writer_queue;
 typeof(writer_keep_sql) __wrap_writer_keep_sql;
 typeof(writer_set_meta) __wrap_writer_set_meta;
 typeof(writer_has_failed) __wrap_writer_has_failed;
+typeof(writer_adopt_stage) __wrap_writer_adopt_stage;
 
 void __wrap_pipeline_push(struct pipeline *pipeline G_GNUC_UNUSED, struct record *record)
 {
@@ -91,5 +92,10 @@ void __wrap_writer_set_meta(struct writer *writer, const char *key, struct sql_v
 bool __wrap_writer_has_failed(const struct writer *writer G_GNUC_UNUSED)
 {
     return false;
+}
+
+void __wrap_writer_adopt_stage(struct writer *writer G_GNUC_UNUSED, struct sample_stage *stage)
+{
+    stage->destroy(stage);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

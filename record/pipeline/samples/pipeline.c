@@ -342,7 +342,8 @@ static void push_sample(struct pipeline *pipeline, struct record *record)
         record->event = spec->is_side_ticks ? 0 : record->event;
         if (reason == SKIP_FILTERED)
             access_facts_store(pipeline->access_facts, pipeline->arch, thread->process, &sample, 0);
-        rows_add_tick(pipeline->rows, &sample, reason);
+        sample.skipped = reason;
+        rows_add(pipeline->rows, &sample);
         return;
     }
     rows_add(pipeline->rows, &sample);
@@ -420,7 +421,6 @@ void pipeline_commit(struct pipeline *pipeline)
     struct writer *writer = pipeline->writer;
     struct pipeline_counts counts = pipeline_counts(pipeline, 0);
 
-    rows_write_totals(pipeline->rows);
     TELL_REFINERS(pipeline, before_commit)
     for (uint32_t id = 0; id < pipeline->events->len; id++)
         write_skipped(pipeline, id);

@@ -1,6 +1,6 @@
 /*
- * Turns a named sample into its raw_sample row: interns its site, latency and context, and keeps
- * the totals that go with the first two.
+ * Turns a named sample into its row of raw_sample or raw_tick. It interns the context, and leaves
+ * the site and the latency to the writer's thread.
  */
 #pragma once
 
@@ -17,8 +17,9 @@ struct named_sample {
     uint32_t object_id; /* These three are 0 for none. */
     uint32_t frame_id;
     uint32_t region_id;
-    bool is_tick;  /* Its cost is its period, not its weight. */
-    bool is_exact; /* Its instruction is the one that made the access. */
+    enum skip_reason skipped; /* Why a tick is no sample, and goes to raw_tick. */
+    bool is_tick;             /* Its cost is its period, not its weight. */
+    bool is_exact;            /* Its instruction is the one that made the access. */
 };
 
 enum {
@@ -28,16 +29,9 @@ enum {
 struct row_builder *rows_create(struct writer *writer, bool live, enum sample_detail detail);
 void rows_destroy(struct row_builder *rows);
 
-/* Forgets the sites, latencies and contexts, which must have been written. */
+/* Forgets the contexts. */
 void rows_begin_file(struct row_builder *rows);
 
 void rows_name_cgroup(struct row_builder *rows, uint64_t id, const char *path);
 
 void rows_add(struct row_builder *rows, const struct named_sample *sample);
-
-/* Stores a tick that is no sample, for that reason, in raw_tick. */
-void rows_add_tick(struct row_builder *rows, const struct named_sample *tick,
-                   enum skip_reason reason);
-
-/* Queues the sites and latencies whose totals have changed. A commit must come after this. */
-void rows_write_totals(struct row_builder *rows);
