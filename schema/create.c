@@ -48,6 +48,11 @@ bool recording_write_error(sqlite3 *db, GError **error)
     return explain(db, sqlite3_errcode(db), sqlite3_errmsg(db), error);
 }
 
+bool recording_file_error(sqlite3 *db, int status, GError **error)
+{
+    return explain(db, status, sqlite3_errstr(status), error);
+}
+
 bool recording_execute(sqlite3 *db, const char *sql, GError **error)
 {
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || recording_write_error(db, error);

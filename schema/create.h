@@ -17,6 +17,9 @@ bool recording_execute(sqlite3 *db, const char *sql, GError **error);
  */
 bool recording_write_error(sqlite3 *db, GError **error);
 
+/* The same for what a method of the database's sqlite3_file returned. */
+bool recording_file_error(sqlite3 *db, int status, GError **error);
+
 /* Ends the transaction, if there is one. */
 bool recording_commit(sqlite3 *db, GError **error);
 

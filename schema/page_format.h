@@ -12,13 +12,20 @@ enum {
     FILE_HEADER_SIZE = 100,
     PAGE_SIZE_AT = 16,
     READ_VERSION_AT = 19,
+    CHANGE_COUNT_AT = 24,
+    PAGE_COUNT_AT = 28,
+    PAGE_COUNT_VALID_FOR_AT = 92, /* Repeats the change count. */
     VERSION_WITHOUT_LOG = 1,
     VERSION_WITH_LOG = 2,
+
+    /* The page that has this byte holds nothing. */
+    LOCK_BYTE_AT = 1 << 30,
 
     /* In a page's header. */
     INTERIOR_PAGE = 5,
     LEAF_PAGE = 13,
     CELL_COUNT_AT = 3,
+    CONTENT_START_AT = 5,
     LAST_CHILD_AT = 8,
     INTERIOR_CELLS_AT = 12,
     LEAF_CELLS_AT = 8,

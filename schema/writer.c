@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "schema/create.h"
+#include "schema/sample_tree.h"
 #include "util/text.h"
 
 enum {
@@ -57,6 +58,7 @@ struct writer {
     /* The thread's. */
     GHashTable *prepared; /* From the address of a statement's text. */
     struct sample_rows inserting;
+    struct sample_tree *tree; /* Takes the place of inserts in a draft; else NULL. */
     GError *error;
 };
 
@@ -106,6 +108,12 @@ static sqlite3_stmt *prepare(struct writer *writer, const char *sql)
     return statement;
 }
 
+static bool begin(struct writer *writer)
+{
+    return !sqlite3_get_autocommit(writer->db) ||
+           recording_execute(writer->db, "BEGIN IMMEDIATE", &writer->error);
+}
+
 void writer_store(struct writer *writer, const char *sql, const struct sql_value *values,
                   size_t count)
 {
@@ -121,8 +129,13 @@ void writer_store(struct writer *writer, const char *sql, const struct sql_value
 
 void writer_store_samples(struct writer *writer, const struct sample_row *rows, size_t count)
 {
-    if (!count)
+    if (!count || writer->error)
         return;
+    if (writer->tree) {
+        if (sample_tree_add(writer->tree, rows, count, &writer->error))
+            begin(writer);
+        return;
+    }
     writer->inserting = (struct sample_rows){rows, rows + count};
     writer_store(writer, "INSERT INTO raw_sample SELECT NULL, * FROM " SAMPLE_ROWS, NULL, 0);
 }
@@ -153,8 +166,7 @@ static int wait_for_lock(void *locked_out, int tries)
 
 static bool write_batch(struct writer *writer, const struct batch *batch)
 {
-    if (sqlite3_get_autocommit(writer->db) &&
-        !recording_execute(writer->db, "BEGIN IMMEDIATE", &writer->error))
+    if (!begin(writer))
         return false;
     writer->locked_out = false;
     run_statements(writer, batch);
@@ -164,6 +176,8 @@ static bool write_batch(struct writer *writer, const struct batch *batch)
         batch->stage->store(batch->stage, batch->samples, batch->sample_count);
     if (batch->stage && batch->commit)
         batch->stage->before_commit(batch->stage);
+    if (writer->tree && batch->last && !writer->error)
+        sample_tree_finish(writer->tree, &writer->error);
     if (writer->error || !batch->commit)
         return !writer->error;
     bool committed = recording_commit(writer->db, &writer->error);
@@ -182,7 +196,7 @@ static void *write_batches(void *pointer)
         }
         last = batch->last;
         batch_clear(batch);
-        g_async_queue_push(writer->empty, batch);
+        g_async_queue_push_front(writer->empty, batch); /* While the cache has it. */
     }
     return NULL;
 }
@@ -194,12 +208,14 @@ static void attach(struct writer *writer, sqlite3 *db)
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     writer->prepared = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     sample_rows_define(db, &writer->inserting);
+    writer->tree = sample_tree_create(db);
 }
 
 static void detach(struct writer *writer)
 {
     g_hash_table_unref(writer->prepared);
     sample_rows_undefine(writer->db);
+    sample_tree_destroy(writer->tree);
     sqlite3_busy_handler(writer->db, wait_for_lock, NULL);
 }
 

@@ -15,13 +15,16 @@
 #include "schema/sample_rows.h"
 #include "schema/sql_value.h"
 
-/* `db` is empty or an empty recording, and is the writer's until writer_finish. */
+/*
+ * `db` is empty or an empty recording, and is the writer's until writer_finish. If it is a draft
+ * (see sample_tree.h), it shows no sample until then.
+ */
 struct writer *writer_create(sqlite3 *db, GError **error);
 
 /* Commits, stops the thread and frees the writer. */
 bool writer_finish(struct writer *writer, GError **error);
 
-/* Commits and stops the thread. Queue nothing until writer_resume. */
+/* Commits and stops the thread. Queue nothing until writer_resume. Not for a draft. */
 void writer_pause(struct writer *writer);
 
 /* Goes on in the recording `next`, which must have the same tables; for NULL, in the same one. */
