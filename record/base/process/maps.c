@@ -64,11 +64,14 @@ void maps_clear(struct process *process)
 
 struct map *process_find_map(struct process *process, uint64_t address)
 {
-    for (size_t at = 0; at < G_N_ELEMENTS(process->recent); at++) {
-        struct map *map = process->recent[at];
-        if (map && address >= map->start && address < map->end)
-            return map;
+    /* Samples jump between maps, so a branch on which one it is would be mispredicted. */
+    uintptr_t found = 0;
+    for (size_t at = 0; at < G_N_ELEMENTS(process->recent) && process->recent[at]; at++) {
+        const struct map *map = process->recent[at];
+        found |= (uintptr_t)map & -(uintptr_t)(address - map->start < map->end - map->start);
     }
+    if (found)
+        return (struct map *)found;
     struct map *map = range_tree_own(&process->maps, range_tree_at(&process->maps, address));
     if (map) {
         memmove(process->recent + 1, process->recent, sizeof(process->recent) - sizeof(map));

@@ -53,27 +53,28 @@ static void describe_site(const struct row_builder *rows, const struct named_sam
     const struct measurement *measured = &sample->record->sample.measurement;
     bool has_data_src = measured->has & HAS_DATA_SRC && rows->detail != DETAIL_CODE_TOTALS;
     site->data_src = has_data_src ? measured->data_src : 0;
-    site->kind = (struct site_kind){
-        .instruction_id = sample->code.instruction_id,
-        .event = sample->record->event,
-        .op = measured->op,
-        .writes = measured->writes || measured->op == OP_STORE,
-        .addr_origin = measured->addr_origin,
-        .has_data_src = has_data_src,
-        .lock = measured->lock,
-        .inferred_level = measured->inferred_level,
-        .simd = measured->simd,
-    };
-    site->rare = (struct site_rarities){
-        .data_pages = (uint32_t)(measured->data_page_size >> PAGE_SIZE_SHIFT),
-        .code_pages = (uint32_t)(measured->code_page_size >> PAGE_SIZE_SHIFT),
-        .skipped = sample->skipped,
-        .weight_note = measured->weight_note,
-        .is_tick = sample->is_tick,
-        .faulted = sample->record->sample.faulted,
-        .exact = sample->is_exact,
-        .may_write = measured->may_write,
-    };
+    /* With an initialiser, gcc packs the fields in memory, which stalls. */
+    union site_kind kind = {0};
+    kind.instruction_id = sample->code.instruction_id;
+    kind.event = sample->record->event;
+    kind.op = measured->op;
+    kind.writes = measured->writes || measured->op == OP_STORE;
+    kind.addr_origin = measured->addr_origin;
+    kind.has_data_src = has_data_src;
+    kind.lock = measured->lock;
+    kind.inferred_level = measured->inferred_level;
+    kind.simd = measured->simd;
+    site->kind.word = kind.word;
+    union site_rarities rare = {0};
+    rare.data_pages = (uint32_t)(measured->data_page_size >> PAGE_SIZE_SHIFT);
+    rare.code_pages = (uint32_t)(measured->code_page_size >> PAGE_SIZE_SHIFT);
+    rare.skipped = sample->skipped;
+    rare.weight_note = measured->weight_note;
+    rare.is_tick = sample->is_tick;
+    rare.faulted = sample->record->sample.faulted;
+    rare.exact = sample->is_exact;
+    rare.may_write = measured->may_write;
+    site->rare.word = rare.word;
 }
 
 static void describe_latency(const struct record *record, union latency_key *latency)

@@ -12,23 +12,28 @@ enum {
     PAGE_SIZE_SHIFT = 12,
 };
 
-struct site_kind {
-    uint64_t instruction_id : 32, event : 16, op : 2, writes : 1, addr_origin : 2, has_data_src : 1,
-        lock : 2, inferred_level : 4, simd : 4;
+union site_kind {
+    uint64_t word;
+    struct {
+        uint64_t instruction_id : 32, event : 16, op : 2, writes : 1, addr_origin : 2,
+            has_data_src : 1, lock : 2, inferred_level : 4, simd : 4;
+    };
 };
 
-struct site_rarities {
-    uint64_t data_pages : 24, code_pages : 24; /* Page sizes, shifted by PAGE_SIZE_SHIFT. */
-    uint64_t skipped : 4, weight_note : 4, is_tick : 1, faulted : 1, exact : 1, may_write : 1,
-        unused : 4;
+union site_rarities {
+    uint64_t word;
+    struct {
+        uint64_t data_pages : 24, code_pages : 24; /* Page sizes, shifted by PAGE_SIZE_SHIFT. */
+        uint64_t skipped : 4, weight_note : 4, is_tick : 1, faulted : 1, exact : 1, may_write : 1;
+    };
 };
 
 union site_key {
     uint64_t words[KEY_WORDS];
     struct {
         uint64_t data_src;
-        struct site_kind kind;
-        struct site_rarities rare;
+        union site_kind kind;
+        union site_rarities rare;
     };
 };
 

@@ -168,6 +168,36 @@ static uint32_t locate_compiled(struct names *names, struct process *process, st
     return id;
 }
 
+static inline uint64_t place_of(const struct binary *binary, enum cpu_mode mode)
+{
+    return (binary ? binary->serial : 0) << 4 | (mode + 1);
+}
+
+/* The two entries that may hold an instruction, the newer first. */
+static inline struct known_instruction *known_at(const struct names *names, uint64_t place,
+                                                 uint64_t offset)
+{
+    return &names->known[(offset + (place << 40)) * 0x9e3779b97f4a7c15 >> (64 - KNOWN_BITS) & ~1u];
+}
+
+G_GNUC_NO_INLINE static uint32_t instruction_id(struct names *names, struct process *process,
+                                                struct binary *binary, uint64_t offset,
+                                                enum cpu_mode mode, uint64_t ip, bool is_start)
+{
+    const uint64_t key[INSTRUCTION_WORDS] = {offset, binary ? binary->serial : 0, mode};
+    bool added;
+    uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
+    if (added) {
+        struct symbol function;
+        bool lacks_bounds = binary && binary->kind == BINARY_FILE &&
+                            !binary_find_bounds(names->binaries, binary, offset, &function);
+        add_instruction(
+            names, id, process, mode == MODE_KERNEL ? kernel_binary_at(names, ip) : binary, offset,
+            mode, lacks_bounds ? find_span(names, process, binary, offset, ip, is_start) : NULL);
+    }
+    return id;
+}
+
 static struct code_location locate(struct names *names, struct process *process, enum cpu_mode mode,
                                    uint64_t ip, bool is_start)
 {
@@ -178,30 +208,23 @@ static struct code_location locate(struct names *names, struct process *process,
     if (G_UNLIKELY(binary && binary->kind == BINARY_JIT))
         return (struct code_location){locate_compiled(names, process, binary, mode, ip, is_start),
                                       0};
-    const uint64_t key[INSTRUCTION_WORDS] = {offset, binary ? binary->serial : 0, mode};
-    bool added;
-    uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
-    if (G_UNLIKELY(added)) {
-        struct symbol function;
-        bool lacks_bounds = binary && binary->kind == BINARY_FILE &&
-                            !binary_find_bounds(names->binaries, binary, offset, &function);
-        add_instruction(
-            names, id, process, mode == MODE_KERNEL ? kernel_binary_at(names, ip) : binary, offset,
-            mode, lacks_bounds ? find_span(names, process, binary, offset, ip, is_start) : NULL);
-    }
+    uint64_t place = place_of(binary, mode);
+    struct known_instruction *known = known_at(names, place, offset);
+    struct known_instruction *found = known + (known->offset != offset);
+    if (found->offset == offset && found->place == place)
+        return (struct code_location){found->id, ip - offset};
+    uint32_t id = instruction_id(names, process, binary, offset, mode, ip, is_start);
+    known[1] = known[0];
+    known[0] = (struct known_instruction){offset, place <= UINT32_MAX ? place : 0, id};
     return (struct code_location){id, ip - offset};
 }
 
 void names_expect_code(struct names *names, struct process *process, enum cpu_mode mode,
                        uint64_t ip)
 {
-    uint64_t *key = names->expected_keys[names->expected_count++ % (EXPECTED_SAMPLES / 2)];
-    interner_guess(&names->instructions.interner, key, INSTRUCTION_WORDS);
     const struct map *map = mode == MODE_USER ? process_find_map(process, ip) : NULL;
-    key[0] = map ? ip - map->start + map->offset : ip;
-    key[1] = map && map->binary ? map->binary->serial : 0;
-    key[2] = mode;
-    interner_prefetch(&names->instructions.interner, key, INSTRUCTION_WORDS);
+    __builtin_prefetch(known_at(names, place_of(map ? map->binary : NULL, mode),
+                                map ? ip - map->start + map->offset : ip));
 }
 
 struct code_location names_locate_address(struct names *names, struct process *process,

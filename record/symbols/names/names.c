@@ -30,6 +30,7 @@ struct names *names_create(const struct name_settings *settings, bool live,
     names->expected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     interner_init(&names->symbols.interner, SYMBOL_WORDS);
     interner_init(&names->instructions.interner, INSTRUCTION_WORDS);
+    names->known = g_new0(struct known_instruction, 1 << KNOWN_BITS);
     interner_init(&names->mappings.interner, MAPPING_WORDS);
     if (live)
         interner_enable_expiry(&names->mappings.interner);
@@ -47,6 +48,7 @@ void names_destroy(struct names *names)
     g_hash_table_unref(names->expected);
     interner_deinit(&names->symbols.interner);
     interner_deinit(&names->instructions.interner);
+    g_free(names->known);
     interner_deinit(&names->mappings.interner);
     thread_locals_destroy(names->thread_locals);
     g_free(names);

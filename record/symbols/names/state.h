@@ -25,6 +25,7 @@ struct mapping {
 
 enum {
     INSTRUCTION_WORDS = 3,
+    KNOWN_BITS = 16,
     SYMBOL_WORDS = 3,
     MAPPING_WORDS = sizeof(struct mapping) / sizeof(uint64_t),
 };
@@ -35,6 +36,13 @@ struct descriptor_shape {
     uint32_t code_maps; /* The process's count of code maps when this was found. */
     uint64_t size;
     uint64_t alignment;
+};
+
+/* A cache in front of the interner of instructions, which has two cache misses to this one's one. */
+struct known_instruction {
+    uint64_t offset;
+    uint32_t place; /* Its binary and mode; 0 where the entry is free. */
+    uint32_t id;
 };
 
 struct names {
@@ -50,8 +58,7 @@ struct names {
     size_t span_bytes_stored;
     struct row_ids symbols;
     struct row_ids instructions;
-    uint64_t expected_keys[EXPECTED_SAMPLES / 2][INSTRUCTION_WORDS]; /* A ring. */
-    size_t expected_count;
+    struct known_instruction *known; /* 1 << KNOWN_BITS of them, by a hash. */
     struct row_ids mappings;
     struct thread_locals *thread_locals; /* NULL unless live. */
     struct descriptor_shape recent_descriptor;
