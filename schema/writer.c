@@ -341,7 +341,13 @@ void writer_adopt_stage(struct writer *writer, struct sample_stage *stage)
     writer->sample_size = stage->item_size;
 }
 
-void *writer_add_sample(struct writer *writer)
+/* Without this, a prefetch for writing is one for reading. Old processors ignore the instruction.
+ */
+#ifdef __x86_64__
+__attribute__((target("prfchw")))
+#endif
+void *
+writer_add_sample(struct writer *writer)
 {
     if (writer->current->sample_count == BATCH_SAMPLES)
         hand_over(writer);
