@@ -148,7 +148,7 @@ static void *open_to_merge(void *data)
  */
 static bool merge_into(sqlite3 *db, struct opener *opener, const GPtrArray *paths, GError **error)
 {
-    struct merger *merger = merge_create(db, opener->needs.detail < DETAIL_TOTALS, error);
+    struct merger *merger = merge_create(db, !(opener->needs.detail & DETAIL_NO_ROWS), error);
     if (!merger)
         return false;
     struct recording *recording = open_input(opener, paths->pdata[0], true, error);

@@ -14,12 +14,16 @@ enum late_names {
     LATE_CODE, /* The sampled functions' instructions and source text. */
 };
 
-/* How much a temporary recording must hold of each sample, for the one report that reads it. */
+/* What a temporary recording leaves out, since the one report that reads it has no use for it. */
 enum sample_detail {
-    DETAIL_ALL,
-    DETAIL_BARE,        /* Its site, latency and period. */
-    DETAIL_TOTALS,      /* No row: it is only counted. */
-    DETAIL_CODE_TOTALS, /* And its site has no data source, so there are several times fewer. */
+    DETAIL_ALL = 0,
+    /* A sample has only its site, latency and period. The other flags come only with this one. */
+    DETAIL_BARE = 1 << 0,
+    DETAIL_WITH_THREAD = 1 << 1, /* It keeps its CPU too, and a context that has only its thread. */
+    DETAIL_NO_ROWS = 1 << 2,     /* It is only counted. */
+    /* Its site lacks these, so there are several times fewer. */
+    DETAIL_NO_DATA_SOURCE = 1 << 3,
+    DETAIL_NO_CODE = 1 << 4,
 };
 
 #define DEFAULT_RECORDING "memrec.db"

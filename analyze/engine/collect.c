@@ -13,6 +13,7 @@ enum {
     MOST_PENDING = 64,
     /* Of a shared scan, most of whose many rows each thread would hold. */
     MOST_SHARERS = 8,
+    SITE_AND_LATENCY = INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY),
 };
 
 struct collector {
@@ -279,22 +280,38 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
 struct demands {
     unsigned inputs;
     bool may_need_data_source;
+    bool may_need_code;
+    bool needs_all; /* Of a sample: more than its site, latency, thread and CPU. */
     enum late_names late_names;
 };
 
-static bool is_of_code_or_latency(const struct attribute *attribute)
+static bool is_of_code(const struct attribute *attribute)
 {
     const struct table *table = attribute->table;
-    if (!table)
-        return !attribute->inputs;
-    return table == &table_instruction || table == &table_symbol || table == &table_binary ||
-           table == &table_latency || attribute == &attribute_event || attribute == &attribute_op;
+    return table == &table_instruction || table == &table_symbol || table == &table_binary;
 }
 
+static bool is_of_data_source(const struct attribute *attribute)
+{
+    return attribute->table && !g_strcmp0(attribute->table->link, "data_source_id");
+}
+
+static bool is_of_thread_or_cpu(const struct attribute *attribute)
+{
+    return attribute->table == &table_thread || attribute->table == &table_cpu ||
+           attribute == &attribute_cpu;
+}
+
+/* An attribute that is not known here may read anything that its inputs lead to. */
 static void add_demands(struct demands *demands, const struct attribute *attribute)
 {
-    demands->inputs |= attribute->table ? INPUT_BIT(attribute->table->root) : attribute->inputs;
-    demands->may_need_data_source |= !is_of_code_or_latency(attribute);
+    unsigned inputs = attribute->table ? INPUT_BIT(attribute->table->root) : attribute->inputs;
+    bool reads_site = inputs & INPUT_BIT(INPUT_SITE) && attribute != &attribute_event &&
+                      attribute != &attribute_op;
+    demands->inputs |= inputs;
+    demands->may_need_data_source |= reads_site && !is_of_code(attribute);
+    demands->may_need_code |= reads_site && !is_of_data_source(attribute);
+    demands->needs_all |= inputs & ~SITE_AND_LATENCY && !is_of_thread_or_cpu(attribute);
     demands->late_names = MAX(demands->late_names, attribute->found_late);
     for (size_t at = 0; at < MOST_OPERANDS && attribute->operands[at]; at++)
         add_demands(demands, attribute->operands[at]);
@@ -322,12 +339,12 @@ static struct demands find_demands(const struct query *query)
 enum sample_detail query_needs_detail(const struct query *query)
 {
     struct demands demands = find_demands(query);
-    unsigned inputs = demands.inputs;
-    if (choose_totals(query, inputs) != INPUTS)
-        return demands.may_need_data_source ? DETAIL_TOTALS : DETAIL_CODE_TOTALS;
-    bool needs_more =
-        query->selection->condition || inputs & ~(INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_LATENCY));
-    return needs_more ? DETAIL_ALL : DETAIL_BARE;
+    if (query->selection->condition || demands.needs_all)
+        return DETAIL_ALL;
+    return DETAIL_BARE | (demands.inputs & ~SITE_AND_LATENCY ? DETAIL_WITH_THREAD : 0) |
+           (choose_totals(query, demands.inputs) != INPUTS ? DETAIL_NO_ROWS : 0) |
+           (demands.may_need_data_source ? 0 : DETAIL_NO_DATA_SOURCE) |
+           (demands.may_need_code ? 0 : DETAIL_NO_CODE);
 }
 
 enum late_names query_needs_late_names(const struct query *query)

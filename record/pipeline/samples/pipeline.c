@@ -292,7 +292,9 @@ static inline void name_sample(struct pipeline *pipeline, const struct event_spe
     /* POWER's driver takes the ip of the marked instruction, and does not say so. */
     sample->is_exact = record->sample.exact_ip || spec->traits.source == SOURCE_POWER;
     sample->thread_id = pipeline_thread_id(pipeline, thread);
-    sample->code = names_locate_code(pipeline->names, thread, record);
+    sample->code = pipeline->detail & DETAIL_NO_CODE
+                       ? names_locate_no_code(pipeline->names, record->mode)
+                       : names_locate_code(pipeline->names, thread, record);
     if (record->sample.measurement.addr_origin && pipeline->detail == DETAIL_ALL)
         sample->mapping_id = names_locate_data(pipeline->names, thread, record);
     TELL_REFINERS(pipeline, annotate, sample)
@@ -376,7 +378,8 @@ static void push_other(struct pipeline *pipeline, const struct record *record)
 
 void pipeline_expect(struct pipeline *pipeline, enum cpu_mode mode, uint64_t ip)
 {
-    names_expect_code(pipeline->names, process_table_recent(pipeline->processes), mode, ip);
+    if (!(pipeline->detail & DETAIL_NO_CODE))
+        names_expect_code(pipeline->names, process_table_recent(pipeline->processes), mode, ip);
 }
 
 void pipeline_push(struct pipeline *pipeline, struct record *record)

@@ -11,6 +11,7 @@ struct row_builder {
     struct writer *writer;
     enum sample_detail detail;
     struct row_ids contexts;
+    uint32_t thread_contexts;
     GHashTable *cgroups; /* From id to path. */
 };
 
@@ -51,7 +52,7 @@ static void describe_site(const struct row_builder *rows, const struct named_sam
                           union site_key *site)
 {
     const struct measurement *measured = &sample->record->sample.measurement;
-    bool has_data_src = measured->has & HAS_DATA_SRC && rows->detail != DETAIL_CODE_TOTALS;
+    bool has_data_src = measured->has & HAS_DATA_SRC && !(rows->detail & DETAIL_NO_DATA_SOURCE);
     site->data_src = has_data_src ? measured->data_src : 0;
     /* With an initialiser, gcc packs the fields in memory, which stalls. */
     union site_kind kind = {0};
@@ -111,6 +112,16 @@ static uint32_t context_id(struct row_builder *rows, const struct named_sample *
     return id;
 }
 
+/* Where the contexts tell only of threads, they have the same ids. */
+static uint32_t thread_context_id(struct row_builder *rows, uint32_t thread_id)
+{
+    while (rows->thread_contexts < thread_id)
+        WRITER_RUN(rows->writer,
+                   "INSERT INTO raw_context (id, thread_id, code_bias) VALUES (?1, ?1, 0)",
+                   sql_int(++rows->thread_contexts));
+    return thread_id;
+}
+
 static void describe_details(const struct named_sample *sample, struct described_sample *described)
 {
     const struct record *record = sample->record;
@@ -128,7 +139,10 @@ static void describe_details(const struct named_sample *sample, struct described
 
 void rows_add(struct row_builder *rows, const struct named_sample *sample)
 {
-    uint32_t context = rows->detail == DETAIL_ALL ? context_id(rows, sample) : 0;
+    uint32_t context = rows->detail == DETAIL_ALL ? context_id(rows, sample)
+                       : rows->detail & DETAIL_WITH_THREAD
+                           ? thread_context_id(rows, sample->thread_id)
+                           : 0;
     struct described_sample *described = writer_add_sample(rows->writer);
     describe_site(rows, sample, &described->site);
     describe_latency(sample->record, &described->latency);

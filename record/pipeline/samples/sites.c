@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "record/base/records/record.h"
 #include "schema/cost.h"
 #include "schema/data_source.h"
 #include "util/intern.h"
@@ -231,12 +232,14 @@ static inline void fill_row(enum sample_detail detail, const struct described_sa
                             struct sample_row *row)
 {
     row->values[COLUMN_PERIOD] = sample->period;
-    if (detail != DETAIL_ALL) {
-        row->nulls = ~(1u << COLUMN_SITE | 1u << COLUMN_LATENCY | 1u << COLUMN_PERIOD);
-        return;
-    }
     row->values[COLUMN_CONTEXT] = sample->context_id;
     row->values[COLUMN_CPU] = sample->cpu;
+    if (detail != DETAIL_ALL) {
+        row->nulls = ~(1u << COLUMN_SITE | 1u << COLUMN_LATENCY | 1u << COLUMN_PERIOD);
+        if (detail & DETAIL_WITH_THREAD)
+            row->nulls ^= 1u << COLUMN_CONTEXT | (sample->cpu != RECORD_UNKNOWN) << COLUMN_CPU;
+        return;
+    }
     row->values[COLUMN_ADDR] = sample->addr;
     row->values[COLUMN_TIME] = sample->time;
     row->values[COLUMN_PHYS_ADDR] = sample->phys_addr;
@@ -277,7 +280,7 @@ static inline void count_sample(struct site_counter *counter, const struct descr
         key_table_change(&counter->latencies, sample->latency.words, &row->values[COLUMN_LATENCY]);
     latency->samples++;
     latency->sum += sample->period;
-    counter->row_count += counter->detail < DETAIL_TOTALS;
+    counter->row_count += !(counter->detail & DETAIL_NO_ROWS);
 }
 
 static void count_group(struct site_counter *counter, const char *first, const char *end)

@@ -243,15 +243,22 @@ struct code_location names_locate_code(struct names *names, struct thread *threa
                                        const struct record *record)
 {
     set_sample_time(names, record->time);
-    if (G_LIKELY(record->sample.has_ip))
-        return locate(names, thread->process, record->mode, record->sample.ip, true);
-    const uint64_t key[INSTRUCTION_WORDS] = {0, UINT64_MAX, record->mode};
-    bool added;
-    uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
-    if (added)
+    return G_LIKELY(record->sample.has_ip)
+               ? locate(names, thread->process, record->mode, record->sample.ip, true)
+               : names_locate_no_code(names, record->mode);
+}
+
+struct code_location names_locate_no_code(struct names *names, enum cpu_mode mode)
+{
+    uint32_t *id = &names->no_code_ids[mode % G_N_ELEMENTS(names->no_code_ids)];
+    if (!*id) {
+        const uint64_t key[INSTRUCTION_WORDS] = {0, UINT64_MAX, mode};
+        bool added;
+        *id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
         WRITER_RUN(names->writer, "INSERT INTO raw_instruction (id, mode) VALUES (?, ?)",
-                   sql_int(id), sql_int(record->mode));
-    return (struct code_location){id, 0};
+                   sql_int(*id), sql_int(mode));
+    }
+    return (struct code_location){*id, 0};
 }
 
 bool names_find_code_file(struct names *names, struct process *process, uint64_t ip,

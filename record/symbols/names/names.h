@@ -50,6 +50,9 @@ struct code_location {
 struct code_location names_locate_code(struct names *names, struct thread *thread,
                                        const struct record *record);
 
+/* The instruction of all samples in this mode that do not say where they were. */
+struct code_location names_locate_no_code(struct names *names, enum cpu_mode mode);
+
 enum {
     EXPECTED_SAMPLES = 8
 };

@@ -38,7 +38,8 @@ struct descriptor_shape {
     uint64_t alignment;
 };
 
-/* A cache in front of the interner of instructions, which has two cache misses to this one's one. */
+/* A cache in front of the interner of instructions, which has two cache misses to this one's one.
+ */
 struct known_instruction {
     uint64_t offset;
     uint32_t place; /* Its binary and mode; 0 where the entry is free. */
@@ -59,6 +60,7 @@ struct names {
     struct row_ids symbols;
     struct row_ids instructions;
     struct known_instruction *known; /* 1 << KNOWN_BITS of them, by a hash. */
+    uint32_t no_code_ids[8];         /* By mode, which has three bits; 0 until it is needed. */
     struct row_ids mappings;
     struct thread_locals *thread_locals; /* NULL unless live. */
     struct descriptor_shape recent_descriptor;
