@@ -319,12 +319,10 @@ bool find_hot_accesses(struct advisor *advisor, GError **error)
     advisor->language = language_of_program(advisor->recording);
     const struct waiting *waiting = advisor->waiting;
     g_autoptr(GArray) candidates = g_array_new(false, true, sizeof(struct candidate));
-    double whole = advisor->split.total;
-    for (uint32_t index = 0; !waiting->has_time && index < waiting->access_count; index++)
-        whole += waiting->accesses[index].latency_cost;
     double all = 0;
     for (uint32_t index = 0; index < waiting->access_count; index++)
         all += weight_of(waiting, index);
+    double whole = advisor->split.total + (waiting->has_time ? 0 : all);
     for (uint32_t index = 0; index < waiting->access_count; index++)
         if (weight_of(waiting, index) * 100 * MOST_CANDIDATES > all &&
             100 * weight_of(waiting, index) / whole >= LEAST_PERCENT)
