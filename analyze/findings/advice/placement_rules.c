@@ -104,6 +104,14 @@ void advise_on_cache_sets(struct advisor *advisor)
     }
 }
 
+enum walk {
+    WALK_CHAIN,
+    WALK_SEARCH,
+    WALK_LISTED,
+    WALK_CHAIN_OR_SEARCH,
+    WALK_BTREE,
+};
+
 /* How the scattered objects are reached decides what can be done, and how much of the wait goes. */
 static const struct {
     const char *evidence;
@@ -111,28 +119,31 @@ static const struct {
     double low;
     double high;
 } WALKS[] = {
-    {"Each node's address comes from the one before, and they lie scattered",
-     "Keep the nodes in $P, in the order of the walk", 0.85, 1.25},
-    {"A search goes from node to node, and they lie scattered",
-     "Keep several keys in each node, as a B-tree does, or use a sorted array or an "
-     "open-addressing table",
-     0.3, 0.7},
-    {"The loop follows a pointer to each object, and they lie scattered",
-     "Keep the objects themselves in the array, or take them from $P in the order of the "
-     "walk",
-     0.7, 1.15},
-    {"Each node's address comes from the one before, and they lie scattered",
-     "Keep the nodes in $P: in the order of the walk or, for a search, sorted or hashed", 0.3,
-     1.25},
-    {"A search goes from node to node of a B-tree, and they lie scattered",
-     "Use a hash table, unless the keys must be in order", 0.3, 0.7},
+    [WALK_CHAIN] = {"Each node's address comes from the one before, and they lie scattered",
+                    "Keep the nodes in $P, in the order of the walk", 0.85, 1.25},
+    [WALK_SEARCH] =
+        {"A search goes from node to node, and they lie scattered",
+         "Keep several keys in each node, as a B-tree does, or use a sorted array or an "
+         "open-addressing table",
+         0.3, 0.7},
+    [WALK_LISTED] =
+        {"The loop follows a pointer to each object, and they lie scattered",
+         "Keep the objects themselves in the array, or take them from $P in the order of the "
+         "walk",
+         0.7, 1.15},
+    [WALK_CHAIN_OR_SEARCH] =
+        {"Each node's address comes from the one before, and they lie scattered",
+         "Keep the nodes in $P: in the order of the walk or, for a search, sorted or hashed", 0.3,
+         1.25},
+    [WALK_BTREE] = {"A search goes from node to node of a B-tree, and they lie scattered",
+                    "Use a hash table, unless the keys must be in order", 0.3, 0.7},
 };
 
-static size_t kind_of_search(const struct hot_access *access)
+static enum walk kind_of_search(const struct hot_access *access)
 {
-    return access->language->has_guards                              ? 3
-           : access->type && strcasestr(access->type->name, "btree") ? 4
-                                                                     : 1;
+    return access->language->has_guards                              ? WALK_CHAIN_OR_SEARCH
+           : access->type && strcasestr(access->type->name, "btree") ? WALK_BTREE
+                                                                     : WALK_SEARCH;
 }
 
 void advise_on_chases(struct advisor *advisor)
@@ -152,7 +163,7 @@ void advise_on_chases(struct advisor *advisor)
         bool is_slow = 2 * profile->round_cycles > profile->latency * code->copies;
         if (profile->level < (is_long || is_slow || (is_chase && is_search) ? LEVEL_L3 : LEVEL_RAM))
             continue;
-        size_t walk = !is_chase ? 2 : is_search ? kind_of_search(access) : 0;
+        enum walk walk = !is_chase ? WALK_LISTED : is_search ? kind_of_search(access) : WALK_CHAIN;
         struct cause cause = {"scattered nodes", "compact", data_or_code(access), access->percent,
                               gain_of(access, WALKS[walk].low, WALKS[walk].high)};
         access->is_explained = is_chase;
