@@ -45,45 +45,36 @@ static double steady_speed(GArray *speeds)
     return near >= 0.7 * speeds->len ? median * sum / summed : 0;
 }
 
-/* Sets the access's speed, and returns whether it moves one way. */
-static bool follow_steps(struct access_state *access)
+/*
+ * Sets the access's speed, and returns whether it moves one way: steadily, or mostly, or round and
+ * round its `extent`. A walk that starts again every few ticks steps both ways, but each tick finds
+ * it about as far round from the last. As angles, the steps between scattered addresses, however
+ * those cluster, have a mean on the axis of no step.
+ */
+static bool follow_steps(struct access_state *access, double extent)
 {
     g_autoptr(GArray) speeds = g_array_new(false, false, sizeof(double));
     uint32_t up = 0;
+    double along = 0, across = 0;
     for (const struct observation *seen = access->observations;
          seen < access->observations + access->observation_count; seen++) {
         if (seen->step) {
             g_array_append_val(speeds, seen->speed);
             up += seen->speed > 0;
+            along += cos(2 * G_PI * (double)seen->step / extent);
+            across += sin(2 * G_PI * (double)seen->step / extent);
         }
     }
     uint32_t steps = speeds->len;
+    bool goes_round = hypot(MIN(along, 0), across) > MAX(2.5 * sqrt(steps), 0.25 * steps);
     if (2 * steps < access->observation_count)
-        return false;
+        return goes_round;
     double speed = steady_speed(speeds);
     access->speed = fabs(speed) < FASTEST_BYTES_A_NS ? speed : 0;
     /* A busy machine changes a walk's speed, but not its direction. Scattered steps go both ways.
      */
-    return access->speed || (steps >= FEWEST_DIRECTIONS && MAX(up, steps - up) >= 0.8 * steps);
-}
-
-/*
- * A walk that starts again every few ticks steps both ways, but each tick finds it about as far
- * round its extent from the last. As angles, the steps between scattered addresses, however those
- * cluster, have a mean on the axis of no step.
- */
-static bool goes_round(const struct access_state *access, double extent)
-{
-    double along = 0, across = 0, steps = 0;
-    for (const struct observation *seen = access->observations;
-         seen < access->observations + access->observation_count; seen++) {
-        if (seen->step) {
-            along += cos(2 * G_PI * (double)seen->step / extent);
-            across += sin(2 * G_PI * (double)seen->step / extent);
-            steps++;
-        }
-    }
-    return hypot(MIN(along, 0), across) > MAX(2.5 * sqrt(steps), 0.25 * steps);
+    return access->speed || goes_round ||
+           (steps >= FEWEST_DIRECTIONS && MAX(up, steps - up) >= 0.8 * steps);
 }
 
 struct recurrence {
@@ -379,8 +370,7 @@ static void describe_access(void *data, uint32_t index)
         sorted[at] = access->observations[at].address;
     qsort(sorted, count, sizeof(*sorted), compare_addresses);
     profile->is_in_order =
-        follow_steps(access) ||
-        (count && goes_round(access, (double)(sorted[count - 1] - sorted[0]) + size));
+        count && follow_steps(access, (double)(sorted[count - 1] - sorted[0]) + size);
     bool is_stream = access->speed || (profile->code && profile->code->motion.kind == MOTION_STEPS);
     if (count >= FEWEST_OBSERVATIONS)
         profile->footprint = find_footprint(sorted, count, is_stream, size);
