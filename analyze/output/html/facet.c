@@ -1,15 +1,12 @@
 #include "analyze/output/html/facet.h"
 
-#include "analyze/engine/column_keys.h"
 #include "analyze/model/waiting/columns.h"
 #include "util/order.h"
 #include "util/short_names.h"
-#include "util/text.h"
 
 enum {
     NAME_WIDTH = 60,
     WAIT_MEASURE = 1,
-    COLUMNS_IN_A_NAME = 3,
 };
 
 /* The members of an entry of `names`. */
@@ -119,28 +116,17 @@ static GArray *rank_candidates(struct facet *facet, const struct facet_basis *ba
     return candidates;
 }
 
-static void name_columns(const struct groups *groups, const uint64_t *row, GString *name,
-                         GString *detail)
-{
-    for (uint32_t at = 0; at < groups->query.keys->len; at++) {
-        const struct key *key = groups->query.keys->pdata[at];
-        struct datum value = groups_part(groups, row, at, 0);
-        GString *text = at < COLUMNS_IN_A_NAME ? name : detail;
-        if (value.known)
-            g_string_append_printf(text, "%s%s %" G_GUINT64_FORMAT, text->len ? ", " : "",
-                                   strchr(key->name, '_') + 1, value.number);
-    }
-}
-
 /* Appends to `names` and `details`. */
 static void name_candidate(const struct facet_kind *kind, const struct groups *groups,
                            const uint64_t *row, GPtrArray *names, GPtrArray *details)
 {
     GString *name = g_string_new(NULL), *detail = g_string_new(NULL);
-    if (kind->lists_columns)
-        name_columns(groups, row, name, detail);
-    if (!name->len)
-        ranking_name_row(kind->ranking, groups, row, name, detail);
+    ranking_name_row(kind->ranking, groups, row, name, detail);
+    const char *end = kind->has_two_lines ? strchr(name->str, '\n') : NULL;
+    if (end) {
+        g_string_assign(detail, end + 1);
+        g_string_truncate(name, end - name->str);
+    }
     g_ptr_array_add(names, g_string_free(name, false));
     g_ptr_array_add(details, g_string_free(detail, false));
 }
@@ -193,22 +179,12 @@ static void choose_rows(struct facet *facet, const struct facet_basis *basis,
     facet->folded = found->len - facet->count;
 }
 
-/* Empty if the recording lacks them. */
-static GPtrArray *find_keys(const struct facet_kind *kind, struct recording *recording)
+static GPtrArray *find_keys(const struct facet_kind *kind)
 {
-    if (!kind->key && !kind->lists_columns)
+    if (!kind->key)
         return ranking_keys(kind->ranking);
-    GPtrArray *keys = g_ptr_array_new_with_free_func(kind->key ? NULL : g_free);
-    if (kind->key) {
-        g_ptr_array_add(keys, (void *)kind->key);
-        return keys;
-    }
-    g_auto(GStrv) columns = text_split_list(kind->ranking->keys);
-    for (GStrv column = columns; *column && recording->arch->register_view; column++) {
-        g_autofree struct key *key = column_key_create(*column);
-        if (column_key_check(key, recording, NULL))
-            g_ptr_array_add(keys, g_steal_pointer(&key));
-    }
+    GPtrArray *keys = g_ptr_array_new();
+    g_ptr_array_add(keys, (void *)kind->key);
     return keys;
 }
 
@@ -216,8 +192,8 @@ static GPtrArray *find_keys(const struct facet_kind *kind, struct recording *rec
 static bool lacks_names(const struct facet *facet, const GPtrArray *keys,
                         struct recording *recording)
 {
-    if (!keys->len || facet->field_count || !facet->kind->ranking->needs_name)
-        return !keys->len;
+    if (facet->field_count || !facet->kind->ranking->needs_name)
+        return false;
     const struct key *key = keys->pdata[0];
     struct sample any;
     sample_init(&any);
@@ -231,7 +207,7 @@ bool facet_init(struct facet *facet, const struct facet_kind *kind, const struct
     *facet = (struct facet){kind, .names = json_array()};
     struct recording *recording = basis->summary->recording;
     struct key_position places[MOST_FACET_FIELDS] = {0};
-    g_autoptr(GPtrArray) keys = find_keys(kind, recording);
+    g_autoptr(GPtrArray) keys = find_keys(kind);
     if (!find_fields(facet, recording, keys, places, error))
         return false;
     if (lacks_names(facet, keys, recording))

@@ -15,10 +15,9 @@ struct facet_kind {
     const char *id;
     const struct ranking *ranking;
     const struct key *key; /* If not NULL, it takes the place of the ranking's keys. */
-    /* The ranking's keys are columns of `power_samples`, and a row is named for all of them. */
-    bool lists_columns;
-    uint32_t most_rows; /* 0 for the page's usual limit. */
-    size_t name_width;  /* Likewise. */
+    bool has_two_lines;    /* The key's text is a row's name, and then its detail. */
+    uint32_t most_rows;    /* 0 for the page's usual limit. */
+    size_t name_width;     /* Likewise. */
 };
 
 /* What the facets of one section share. */

@@ -8,6 +8,7 @@
 #include "analyze/output/html/functions.h"
 #include "analyze/output/html/layouts.h"
 #include "analyze/output/html/leaders.h"
+#include "analyze/output/html/register_keys.h"
 
 /* These, and the limits on cubes, keep the page under 5 MB, whatever the recording. */
 enum {
@@ -51,15 +52,8 @@ static const struct facet_kind kinds[] = {
     {"thread", .ranking = OPTIONAL("pid", "unknown thread")},
     {"region", .ranking = &ranking_regions},
     {"instruction", .ranking = OPTIONAL("symoff", "unknown instruction")},
-    {"sier",
-     OPTIONAL(
-         "sier_type,sier_source,sier_subsource,sier_sdar_valid,sier_siar_valid,sier_hv,sier_pr",
-         "not recorded"),
-     .lists_columns = true},
-    {"mmcra",
-     OPTIONAL("mmcra_thresh_select,mmcra_thresh_start,mmcra_thresh_stop,mmcra_eligibility",
-              "not recorded"),
-     .lists_columns = true},
+    {"sier", OPTIONAL(NULL, "not recorded"), &key_sier_fields, .has_two_lines = true},
+    {"mmcra", OPTIONAL(NULL, "not recorded"), &key_mmcra_fields, .has_two_lines = true},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(kinds) <= MOST_FACETS);
 
