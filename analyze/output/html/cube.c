@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analyze/engine/rows.h"
+
 enum {
     PLACE_WORDS = sizeof(union cube_place) / sizeof(uint64_t),
     MOST_NUMBERED_PLACES = 1 << 17,
@@ -159,23 +161,39 @@ static json_t *describe_column(const double *values, uint32_t count, bool are_co
     return json_string(text);
 }
 
+/* The order in which cells were made depends on which thread scanned what. */
+static struct rows sort_cells(const struct cube *cube)
+{
+    struct rows cells = {.stride = PLACE_WORDS + 1, .key_words = PLACE_WORDS};
+    rows_reserve(&cells, cube->places.count);
+    for (uint32_t cell = 0; cell < cube->places.count; cell++) {
+        uint64_t *row = rows_append(&cells);
+        copy_words(row, interner_key(&cube->places, cell), PLACE_WORDS);
+        row[PLACE_WORDS] = cell;
+    }
+    rows_sort(&cells);
+    return cells;
+}
+
 json_t *cube_describe(const struct cube *cube)
 {
     uint32_t count = cube->places.count;
     g_autofree double *values = g_new(double, count + 1UL);
+    struct rows cells = sort_cells(cube);
     json_t *places = json_array(), *figures = json_array();
     for (enum dimension dimension = 0; dimension < DIMENSIONS; dimension++) {
-        for (uint32_t cell = 0; cell < count; cell++)
-            values[cell] = cube_place_at(cube, cell).along[dimension];
+        for (uint32_t at = 0; cube->mask.along[dimension] && at < count; at++)
+            values[at] = cube_place_at(cube, rows_at(&cells, at)[PLACE_WORDS]).along[dimension];
         json_array_append_new(places, cube->mask.along[dimension]
                                           ? describe_column(values, count, false)
                                           : json_null());
     }
     for (enum figure figure = 0; figure < cube->shape.figure_count; figure++) {
-        for (uint32_t cell = 0; cell < count; cell++)
-            values[cell] = cube_figures_at(cube, cell)[figure];
+        for (uint32_t at = 0; at < count; at++)
+            values[at] = cube_figures_at(cube, rows_at(&cells, at)[PLACE_WORDS])[figure];
         json_array_append_new(figures, describe_column(values, count, figure == FIGURE_SAMPLES));
     }
+    rows_clear(&cells);
     return json_pack("{sIsbsoso}", "cells", (json_int_t)count, "estimate", cube->shape.is_estimate,
                      "places", places, "figures", figures);
 }
