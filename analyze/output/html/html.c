@@ -1,4 +1,5 @@
 /* memrep --html: gathers the page's data, and writes the page. */
+#include "analyze/engine/errand.h"
 #include "analyze/findings/context_notes.h"
 #include "analyze/findings/notes.h"
 #include "analyze/model/waiting/ranking.h"
@@ -86,6 +87,8 @@ static bool add_analysis(json_t *page, struct summary *summary, const struct set
     const struct selection *selection = summary->selection;
     struct time_axis times;
     struct time_split split;
+    g_auto(errand_t) errand;
+    errand_start(&errand, recording, section_load_ahead, NULL);
     if (!time_axis_find(&times, recording, selection, error) ||
         !waiting_split(recording, selection, &split, error) ||
         !verdict_describe(page, recording, selection, &split, error) ||

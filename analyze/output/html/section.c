@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/engine/attributes.h"
+#include "analyze/findings/advice/advice.h"
 #include "analyze/model/type_layout.h"
 #include "analyze/model/waiting/columns.h"
 #include "analyze/output/html/functions.h"
@@ -136,12 +137,27 @@ static bool add_counts(json_t *section, const struct crosstab_plan *plan, GError
 }
 
 /* Threads and callers are left to their own scans: their combinations grow with the samples. */
+static GPtrArray *scanned_keys(void)
+{
+    GPtrArray *keys = keys_named("data_field,data_type,symoff");
+    g_ptr_array_add(keys, (void *)&key_own_line);
+    g_ptr_array_add(keys, (void *)&key_type_layouts);
+    return keys;
+}
+
+bool section_load_ahead(struct recording *recording, void *unused G_GNUC_UNUSED, GError **error)
+{
+    g_autoptr(GPtrArray) keys = scanned_keys();
+    summary_add_ranked_keys(keys);
+    g_ptr_array_extend_and_steal(keys, keys_named("caller,pid"));
+    g_ptr_array_add(keys, (void *)&key_call_path);
+    return advice_load_ahead(recording, NULL, error) && keys_load(recording, keys, error);
+}
+
 static struct groups *share_scan(const struct summary *summary, bool has_waiting, GError **error)
 {
-    g_autoptr(GPtrArray) keys = keys_named("data_field,data_type,symoff");
-    g_ptr_array_add(keys, (void *)&key_own_line);
+    g_autoptr(GPtrArray) keys = scanned_keys();
     g_ptr_array_add(keys, (void *)&key_pattern);
-    g_ptr_array_add(keys, (void *)&key_type_layouts);
     return summary_share_scan(summary, keys, has_waiting, error);
 }
 

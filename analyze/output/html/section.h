@@ -14,6 +14,9 @@ struct section_settings {
     struct source_text *sources; /* NULL if the page is to hold no source text. */
 };
 
+/* An errand's job: loads the fields that the advice and the sections read. */
+bool section_load_ahead(struct recording *recording, void *unused, GError **error);
+
 /* Adds members to `section`. */
 bool section_describe(json_t *section, const struct summary *summary,
                       const struct section_settings *settings, GError **error);

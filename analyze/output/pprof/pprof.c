@@ -2,6 +2,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "analyze/engine/errand.h"
 #include "analyze/model/calls/paths.h"
 #include "analyze/model/summary.h"
 #include "analyze/model/waiting/columns.h"
@@ -16,6 +17,8 @@
 
 enum {
     MOST_LABELS = 16,
+    /* No number takes more than 11 bytes with its tag. A label is three, and ten are to spare. */
+    LONGEST_PIECE = 11 * (PATH_MOST_DEPTH + 3 * MOST_LABELS + 10),
     /* In the paths' groups, after their own. */
     FIRST_LABEL_KEY = 1,
 };
@@ -39,12 +42,15 @@ struct profile_writer {
 };
 
 static void add_label(struct profile_writer *writer, Pprof__Sample *sample, const char *key,
-                      const char *text)
+                      struct datum value)
 {
     Pprof__Label *label = sample->label[sample->n_label++];
     pprof__label__init(label);
-    label->key = profile_encoder_string(&writer->encoder, key);
-    label->str = profile_encoder_string(&writer->encoder, text);
+    label->key = profile_encoder_lasting_string(&writer->encoder, key);
+    if (!value.text)
+        g_string_printf(writer->scratch, "%" G_GINT64_FORMAT, (gint64)value.number);
+    label->str = value.text ? profile_encoder_lasting_string(&writer->encoder, value.text)
+                            : profile_encoder_string(&writer->encoder, writer->scratch->str);
 }
 
 static void add_labels(struct profile_writer *writer, Pprof__Sample *sample, const uint64_t *row)
@@ -53,10 +59,8 @@ static void add_labels(struct profile_writer *writer, Pprof__Sample *sample, con
     for (uint32_t at = FIRST_LABEL_KEY; at < groups->query.keys->len; at++) {
         const struct key *key = groups->query.keys->pdata[at];
         struct datum value = groups_part(groups, row, at, key->main_part);
-        if (value.known && !value.text)
-            g_string_printf(writer->scratch, "%" G_GINT64_FORMAT, (gint64)value.number);
         if (value.known)
-            add_label(writer, sample, key->name, value.text ?: writer->scratch->str);
+            add_label(writer, sample, key->name, value);
     }
 }
 
@@ -88,12 +92,12 @@ static void add_sample(struct profile_writer *writer, const uint64_t *row, const
             locations[sample.n_location_id++] = instruction;
         }
     }
-    add_label(writer, &sample, "event", event);
+    add_label(writer, &sample, "event", (struct datum){event, 0, true});
     add_labels(writer, &sample, row);
     Pprof__Profile piece = PPROF__PROFILE__INIT;
     piece.sample = (Pprof__Sample *[]){&sample};
     piece.n_sample = 1;
-    profile_encoder_add(&writer->encoder, &piece);
+    profile_encoder_add_within(&writer->encoder, &piece, LONGEST_PIECE);
 }
 
 /* A cost is time for the timer, a latency where there is one, and otherwise a count. */
@@ -166,9 +170,17 @@ static bool encode_paths(struct profile_writer *writer, GString *out, GError **e
     return encoded;
 }
 
+static bool load_ahead(struct recording *recording, void *unused G_GNUC_UNUSED, GError **error)
+{
+    g_autoptr(GPtrArray) keys = keys_named(LABEL_KEYS);
+    return waiting_load_ahead(recording, NULL, error) && keys_load(recording, keys, error);
+}
+
 static bool encode(struct recording *recording, const struct selection *selection, GString *out,
                    GError **error)
 {
+    g_auto(errand_t) errand;
+    errand_start(&errand, recording, load_ahead, NULL);
     const struct waiting *waiting = waiting_of(recording, error);
     if (!waiting)
         return false;
