@@ -231,7 +231,7 @@ static bool run_collectors(struct groups *groups, struct recording *recording,
             return true;
         }
         inputs |= INPUT_BIT(INPUT_LATENCY);
-        if (groups->with_estimates || recording->has_timer)
+        if (groups->extent > SUMS_COUNTED || recording->has_timer)
             inputs |= INPUT_BIT(INPUT_PERIOD);
         return scan_samples(recording,
                             &(struct scan){inputs, groups->query.selection->condition,
@@ -255,7 +255,7 @@ bool groups_collect(struct groups *groups, struct recording *recording, GError *
                 g_malloc0((MOST_PENDING * groups->packing.words + 1) * sizeof(uint64_t) + PADDING),
             .hidden = g_malloc0(groups->table_count * sizeof(struct sums) + PADDING),
         };
-        tally_init(&collectors[at].tally, groups->packing.words, groups->with_estimates);
+        tally_init(&collectors[at].tally, groups->packing.words, groups->extent);
         collectors[at].tally.combine_at /= count;
     }
     bool collected = run_collectors(groups, recording, collectors, count, error);

@@ -44,8 +44,8 @@ static bool fold_run(const struct groups *groups, size_t first, size_t count, GA
     memset(row_sums(rows, folded), 0, (rows->stride - rows->key_words) * sizeof(*folded));
     for (size_t at = first; at < first + count; at++)
         if (row_sums(rows, rows_at(rows, at))->samples)
-            sums_add(row_sums(rows, folded), row_sums(rows, rows_at(rows, at)),
-                     groups->with_estimates);
+            sums_add_start(row_sums(rows, folded), row_sums(rows, rows_at(rows, at)),
+                           groups->extent);
 
     if (shares->len < count)
         g_array_set_size(shares, (guint)count);

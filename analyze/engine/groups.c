@@ -15,21 +15,31 @@ static const struct measure *measure_at(const struct groups *groups, uint32_t in
     return groups->query.measures->pdata[index];
 }
 
+static enum sums_extent extent_for(const struct measure *measure, const struct recording *recording)
+{
+    if (!measure_needs_estimates(measure) &&
+        !(measure->kind == MEASURE_SAMPLE_MEAN && recording->has_timer))
+        return SUMS_COUNTED;
+    bool needs_all = measure == &measure_mean_of_sums || measure->kind == MEASURE_TIMINGS;
+    for (uint32_t at = 0; at < recording->event_count; at++)
+        needs_all |= recording->events[at].sums.probed > 0;
+    return needs_all ? SUMS_WHOLE : SUMS_ESTIMATED;
+}
+
 /* A measure's attribute splits rows further, until groups_fold. Measures share equal slots. */
 static bool add_measure_slots(struct groups *groups, struct recording *recording, GError **error)
 {
     uint32_t *slots = groups->first_slots + groups->query.keys->len + 1;
     for (uint32_t at = 0; at < groups->query.measures->len; at++) {
         const struct measure *measure = measure_at(groups, at);
-        groups->with_estimates |= measure_needs_estimates(measure) ||
-                                  (measure->kind == MEASURE_SAMPLE_MEAN && recording->has_timer);
+        groups->extent = MAX(groups->extent, extent_for(measure, recording));
         if (!measure->attribute)
             continue;
         groups->with_spreads = true;
         groups->with_ticks |= measure->model != NULL;
         if (measure->model && measure->model->adds_up) {
             groups->summed = measure->model;
-            groups->with_estimates = true;
+            groups->extent = SUMS_WHOLE;
             if (!(groups->summed_field = field_get(recording, measure->attribute, error)))
                 return false;
             continue;
@@ -73,7 +83,7 @@ static void total_tables(struct groups *groups, const struct recording *recordin
         struct group_table *table = table_of(groups, row);
         if (!table->count++)
             table->first = at;
-        sums_add(&table->shown, row_sums(&groups->rows, row), groups->with_estimates);
+        sums_add_start(&table->shown, row_sums(&groups->rows, row), groups->extent);
     }
     bool absolute = groups->query.selection->percentage == PERCENTAGE_ABSOLUTE;
     for (struct group_table *table = groups->tables; table < groups->tables + groups->table_count;
@@ -115,6 +125,7 @@ static struct groups *begin_groups(struct recording *recording, const struct que
 {
     g_autoptr(groups_t) groups = g_new0(struct groups, 1);
     groups->query = *query;
+    groups->extent = SUMS_COUNTED;
     groups->table_count = query->pooled_events ? 1 : recording->event_count;
     groups->tables = g_new0(struct group_table, groups->table_count + 1);
     groups->table_bits = bits_to_hold(MAX(groups->table_count, 1) - 1);
@@ -142,7 +153,7 @@ struct groups *groups_share_scan(struct recording *recording, const GPtrArray *k
         begin_groups(recording, &(struct query){keys, measures, .selection = selection}, error);
     if (!groups)
         return NULL;
-    groups->with_estimates = true;
+    groups->extent = SUMS_WHOLE;
     groups->shared_in = recording;
     for (guint at = 0; at < keys->len; at++)
         for (size_t part = 0; part < key_part_count(key_at(groups, at)); part++)
@@ -199,7 +210,7 @@ void groups_destroy(struct groups *groups)
 struct sums groups_sums(const struct groups *groups, const uint64_t *row)
 {
     struct sums sums = {0};
-    sums_add(&sums, row_sums(&groups->rows, row), groups->with_estimates);
+    sums_add_start(&sums, row_sums(&groups->rows, row), groups->extent);
     return sums;
 }
 

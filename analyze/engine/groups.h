@@ -9,6 +9,7 @@
 #include "analyze/engine/matcher.h"
 #include "analyze/engine/measures.h"
 #include "analyze/engine/packing.h"
+#include "analyze/engine/tally.h"
 
 /* One of a query's keys or measures. */
 struct column_ref {
@@ -52,7 +53,7 @@ struct groups {
      * attribute.
      */
     uint32_t *first_slots;
-    bool with_estimates;
+    enum sums_extent extent;
     /*
      * Each is a row of tally.h and then, if any measure has an attribute, a double for each
      * measure.

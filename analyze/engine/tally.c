@@ -5,13 +5,12 @@ enum {
     FIRST_COMBINE_AT = 1 << 21
 };
 
-void tally_init(struct tally *tally, uint32_t key_words, bool with_estimates)
+void tally_init(struct tally *tally, uint32_t key_words, enum sums_extent extent)
 {
-    size_t sum_bytes = with_estimates ? sizeof(struct sums) : offsetof(struct sums, est_cost);
     *tally = (struct tally){
-        .rows = {.stride = key_words + sum_bytes / sizeof(uint64_t), .key_words = key_words},
+        .rows = {.stride = key_words + extent, .key_words = key_words},
         .combine_at = FIRST_COMBINE_AT,
-        .with_estimates = with_estimates,
+        .extent = extent,
     };
     interner_init(&tally->recent, key_words);
 }
@@ -26,12 +25,13 @@ void tally_deinit(struct tally *tally)
 void tally_grow(struct tally *tally)
 {
     tally->recent_capacity = MAX(2 * tally->recent_capacity, 64);
-    tally->recent_sums = g_renew(struct sums, tally->recent_sums, tally->recent_capacity);
+    tally->recent_sums =
+        g_renew(uint64_t, tally->recent_sums, tally->recent_capacity * tally->extent);
 }
 
 static void add_row(const struct tally *tally, uint64_t *row, const uint64_t *more)
 {
-    sums_add(row_sums(&tally->rows, row), row_sums(&tally->rows, more), tally->with_estimates);
+    sums_add_start(row_sums(&tally->rows, row), row_sums(&tally->rows, more), tally->extent);
 }
 
 static void combine(struct tally *tally)
@@ -58,8 +58,8 @@ void tally_set_aside(struct tally *tally)
     for (uint32_t at = 0; at < tally->recent.count; at++) {
         uint64_t *row = rows_append(rows);
         copy_words(row, interner_key(&tally->recent, at), rows->key_words);
-        copy_words(row + rows->key_words, (const uint64_t *)&tally->recent_sums[at],
-                   rows->stride - rows->key_words);
+        copy_words(row + rows->key_words, &tally->recent_sums[(size_t)at * tally->extent],
+                   tally->extent);
     }
     interner_clear(&tally->recent);
 }
@@ -67,6 +67,7 @@ void tally_set_aside(struct tally *tally)
 void tally_finish(struct tally *tally)
 {
     tally_set_aside(tally);
+    g_clear_pointer(&tally->recent_sums, g_free);
     combine(tally);
 }
 

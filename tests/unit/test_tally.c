@@ -35,8 +35,8 @@ static void tallies_stay_exact_and_bounded(void **state G_GNUC_UNUSED)
         ROUNDS = 50
     };
     struct tally tallies[2];
-    tally_init(&tallies[0], 1, false);
-    tally_init(&tallies[1], 1, false);
+    tally_init(&tallies[0], 1, SUMS_COUNTED);
+    tally_init(&tallies[1], 1, SUMS_COUNTED);
     for (uint64_t round = 0; round < ROUNDS; round++)
         for (uint64_t key = 0; key < KEYS; key++)
             tally_add(&tallies[round == 0], &key, 1, &(struct sums){1, .cost = key}, 1);
