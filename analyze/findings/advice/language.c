@@ -68,7 +68,7 @@ static const char COSTLIEST_FILE[] =
     "JOIN raw_instruction i ON i.id = x.instruction_id "
     "JOIN raw_binary b ON b.id = i.binary_id) "
     "SELECT coalesce((SELECT '.java' FROM raw_binary WHERE name = 'libjvm.so'), "
-    "(SELECT iif(path GLOB '*python3*', '.py', iif(" SQL_IS_NODE ", '.js', NULL)) FROM hot b "
+    "(SELECT iif(" SQL_IS_PYTHON_OR_MODULE ", '.py', iif(" SQL_IS_NODE ", '.js', NULL)) FROM hot b "
     "WHERE mode = 2 AND name NOT GLOB '?JIT*' AND (name NOT GLOB 'lib*.so*' OR name GLOB "
     "'libnode*' OR name GLOB 'libpython*') GROUP BY id ORDER BY sum(cost) DESC LIMIT 1), "
     "(SELECT coalesce(user_srcline, srcline) FROM hot WHERE srcline NOT NULL AND "

@@ -44,10 +44,12 @@ struct language {
     "(b.name GLOB 'libnode.so*' OR iif(b.name = 'node', EXISTS (SELECT 1 FROM raw_symbol " \
     "WHERE binary_id = b.id AND (name GLOB 'v8::*' OR name GLOB 'Builtins_*')), 0))"
 
+/* The interpreter is told by its name. Modules such as numpy's have only their folder in common. */
+#define SQL_IS_PYTHON "(b.name GLOB 'python3*' OR b.name GLOB 'libpython3*')"
+#define SQL_IS_PYTHON_OR_MODULE "(b.path GLOB '*python3*')"
+
 /* Whether it runs another language's programs, whose authors do not change it. */
-#define SQL_IS_VIRTUAL_MACHINE                                                                     \
-    "(b.name GLOB 'python3*' OR b.name GLOB 'libpython3*' OR b.name = 'libjvm.so' OR " SQL_IS_NODE \
-    ")"
+#define SQL_IS_VIRTUAL_MACHINE "(" SQL_IS_PYTHON " OR b.name = 'libjvm.so' OR " SQL_IS_NODE ")"
 
 /* That of `file.c:12`. NULL if `srcline` is, or its suffix is no known one. */
 const struct language *language_of_line(const char *srcline);
