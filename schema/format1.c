@@ -62,7 +62,8 @@ static void add_table(struct scripts *scripts, sqlite3 *current, const char *tab
         !find_fill(table, NULL), table);
     g_autofree char *head = sql_ask(current, ask);
     const char *fill = find_fill(table, NULL);
-    g_string_append_printf(scripts->adapter, "CREATE TEMP VIEW %s %s%s;", table, head, fill ?: "");
+    g_string_append_printf(scripts->adapter, "CREATE TEMP VIEW IF NOT EXISTS %s %s%s;", table, head,
+                           fill ?: "");
     g_string_append_printf(scripts->upgrade, "%s;", definition);
     if (fill)
         g_string_append_printf(scripts->upgrade, "INSERT INTO %s %s;", table, fill);
@@ -89,7 +90,8 @@ static void add_columns(struct scripts *scripts, sqlite3 *old, sqlite3 *current,
             g_string_append_printf(scripts->upgrade, "UPDATE %s SET %s = %s;", table, column, fill);
     }
     if (added->len)
-        g_string_append_printf(scripts->adapter, "CREATE TEMP VIEW %s AS SELECT *%s FROM main.%s;",
+        g_string_append_printf(scripts->adapter,
+                               "CREATE TEMP VIEW IF NOT EXISTS %s AS SELECT *%s FROM main.%s;",
                                table, added->str, table);
 }
 

@@ -167,7 +167,8 @@ bool reader_begin(struct reader *reader, GError **error)
     if (!recording_check_format(db, reader->name, reader->roots, error))
         return false;
     g_autofree char *adapter = is_format1(db) ? format1_adapter() : NULL;
-    g_autofree char *views = views_sql("CREATE TEMP VIEW");
+    /* A cancelled query may leave a connection with some of them defined. */
+    g_autofree char *views = views_sql("CREATE TEMP VIEW IF NOT EXISTS");
     g_free(reader->views);
     reader->views = g_strconcat(views, adapter, NULL);
     if (!recording_size(db, reader->name, &reader->size, error))
