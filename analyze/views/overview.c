@@ -213,7 +213,7 @@ static bool lay_groundwork(struct recording *recording, void *data, GError **err
         note_untimed(recording, summary.first, overview->closing);
     if (!is_ahead)
         return true;
-    g_autoptr(GPtrArray) keys = scanned_keys(work->has_ticks);
+    g_autoptr(GPtrArray) keys = scanned_keys(false);
     /* A condition in SQL is slow enough to be worth all threads. */
     if (!work->has_ticks && !summary.selection->condition)
         return (work->scan = summary_share_scan(&summary, keys, false, error));
@@ -260,7 +260,8 @@ static bool add_parts(struct overview *overview, const struct settings *settings
     struct recording *recording = overview->summary->recording;
     bool has_samples = overview->summary->first;
     struct groundwork work = {.overview = overview};
-    if (!waiting_has_ticks(recording, &work.has_ticks, error))
+    if (!waiting_has_ticks(recording, &work.has_ticks, error) ||
+        (has_samples && !work.has_ticks && !waiting_find_contention_first(recording, error)))
         return false;
     struct errand errand;
     struct time_split split;

@@ -28,8 +28,7 @@ enum named_part {
 };
 
 enum {
-    FIELD_INSTRUCTION = NAMED_PARTS,
-    FIELD_MISSES_TLB,
+    FIELD_MISSES_TLB = NAMED_PARTS,
     FIELD_IS_REMOTE,
     FIELDS,
 };
@@ -44,7 +43,6 @@ static const struct attribute *const attributes[FIELDS] = {
     [NAMED_DATA_NODE] = &attribute_data_node,
     [NAMED_CPU_NODE] = LOOK_UP(cpu, "node"),
     [NAMED_OFFSET] = &attribute_type_offset,
-    [FIELD_INSTRUCTION] = LOOK_UP(site, "instruction_id"),
     [FIELD_MISSES_TLB] = LOOK_UP(data_source, "tlb GLOB '* miss' OR tlb GLOB '*Walker*'"),
     [FIELD_IS_REMOTE] = LOOK_UP(data_source, "mem GLOB '*Remote*RAM*' AND mem NOT GLOB '* miss'"),
 };
@@ -106,7 +104,9 @@ static void visit(void *data, const struct sample *sample)
     uint16_t number = profile ? election->numbers[profile - waiting->accesses] : 0;
     uint32_t event;
     struct sums sums;
-    if (!number || !sample_sums(election->advisor->recording, sample, &event, &sums) ||
+    if (!number ||
+        (election->only_votes && election->candidates[number - 1].voters >= MOST_VOTERS) ||
+        !sample_sums(election->advisor->recording, sample, &event, &sums) ||
         matcher_judge(&election->matcher, sample) != VERDICT_SHOWN)
         return;
     struct candidate *candidate = &election->candidates[number - 1];
@@ -116,8 +116,8 @@ static void visit(void *data, const struct sample *sample)
         return;
     election->is_over = election->only_votes && !--election->votes_left;
     bool is_remote = field_datum(election->fields[FIELD_IS_REMOTE], sample).number;
-    bool is_costliest =
-        field_datum(election->fields[FIELD_INSTRUCTION], sample).number == profile->instruction;
+    bool is_costliest = waiting_instruction_of_site(waiting, sample->inputs[INPUT_SITE].value) ==
+                        profile->instruction;
     for (enum named_part part = 0; part < (is_costliest ? NAMED_PARTS : NAMED_OFFSET); part++) {
         struct maybe value = field_read(election->fields[part], sample);
         if (value.known && (is_remote || (part != NAMED_DATA_NODE && part != NAMED_CPU_NODE)))

@@ -41,6 +41,7 @@ void cache_model_init(struct cache_model *caches, const struct recording *record
                   {l3, recorded_or(r, "l3_random_cycles", 4),
                    recorded_or(r, "l3_stream_cycles", 4)},
                   {ram, ram / MISSES_IN_FLIGHT, line / RAM_BYTES_A_NS * ghz}},
+        .bounds = {1.4 * hit, sqrt(l2 * l3), sqrt(l3 * ram)},
         /* A walk of the page tables takes a load or two from the last cache. */
         .tlb_miss = {FIRST_TLB_MISS_CYCLES, 1.5 * l3},
         .instructions = {recorded_or(r, "issue_width", 5), hit,
@@ -54,17 +55,6 @@ void cache_model_init(struct cache_model *caches, const struct recording *record
         caches->bytes[LEVEL_L3] = MIN(caches->bytes[LEVEL_L3], MOST_L3_BYTES_A_CPU * MAX(cpus, 4));
     caches->bytes[LEVEL_L2] = MAX(caches->bytes[LEVEL_L2], caches->bytes[LEVEL_L1]);
     caches->bytes[LEVEL_L3] = MAX(caches->bytes[LEVEL_L3], caches->bytes[LEVEL_L2]);
-}
-
-enum memory_level cache_level_of_latency(const struct cache_model *caches, double cycles)
-{
-    const struct access_cost *costs = caches->costs;
-    if (cycles < 1.4 * costs[LEVEL_L1].latency)
-        return LEVEL_L1;
-    enum memory_level level = LEVEL_L2;
-    while (level < LEVEL_RAM && cycles > sqrt(costs[level].latency * costs[level + 1].latency))
-        level++;
-    return level;
 }
 
 const char *memory_level_name(enum memory_level level)

@@ -29,7 +29,8 @@ struct cache_model {
     double bytes[LEVEL_RAM];
     double tlb_bytes[2]; /* What each of the two levels reaches. */
     struct access_cost costs[LEVELS];
-    double tlb_miss[2]; /* Cycles. */
+    double bounds[LEVEL_RAM]; /* Between each level's latency and the next one's. */
+    double tlb_miss[2];       /* Cycles. */
     struct instruction_costs instructions;
     double ghz;
     bool is_typical; /* The recording lacks the sizes, so those of a common server stand in. */
@@ -44,6 +45,11 @@ static inline double usable_last_cache(const struct cache_model *caches)
 void cache_model_init(struct cache_model *caches, const struct recording *recording);
 
 /* The level whose latency is nearest. Anything clearly slower than a hit is at least LEVEL_L2. */
-enum memory_level cache_level_of_latency(const struct cache_model *caches, double cycles);
+static inline enum memory_level cache_level_of_latency(const struct cache_model *caches,
+                                                       double cycles)
+{
+    const double *bounds = caches->bounds;
+    return !(cycles < bounds[LEVEL_L1]) + (cycles > bounds[LEVEL_L2]) + (cycles > bounds[LEVEL_L3]);
+}
 
 const char *memory_level_name(enum memory_level level);

@@ -228,17 +228,27 @@ static void mark_contended(void *data, uint32_t sample)
         state->sample_evidence[sample] = EVIDENCE_CONTENDED;
 }
 
-static bool find_contention(struct waiting_state *state, GError **error)
+static const struct attribute attribute_thread = {&table_context, .sql = "thread_id"};
+
+/* With no `state` to mark, it only has the recording keep the result. */
+static bool find_contention(struct recording *recording, struct waiting_state *state,
+                            GError **error)
 {
+    const struct field *threads = field_get(recording, &attribute_thread, error);
+    if (!threads || threads->dictionary_size <= 1)
+        return threads;
     g_autoptr(GPtrArray) no_filters = g_ptr_array_new();
     const struct selection everything = {.filters = no_filters};
-    g_autoptr(sharing_t) sharing = sharing_create(state->recording, &everything, error);
-    if (sharing)
+    g_autoptr(sharing_t) sharing = sharing_create(recording, &everything, error);
+    if (sharing && state)
         sharing_visit_contended(sharing, mark_contended, state);
     return sharing;
 }
 
-static const struct attribute attribute_thread = {&table_context, .sql = "thread_id"};
+bool waiting_find_contention_first(struct recording *recording, GError **error)
+{
+    return find_contention(recording, NULL, error);
+}
 
 bool waiting_load_ahead(struct recording *recording, void *unused G_GNUC_UNUSED, GError **error)
 {
@@ -262,7 +272,7 @@ bool waiting_gather_evidence(struct waiting *waiting, GError **error)
     state->tick_evidence = g_new0(uint8_t, state->tick_limit);
     state->pool_count = gatherer->pools->dictionary_size + 1;
     uint64_t threads = gatherer->threads->dictionary_size;
-    if (threads > 1 && !find_contention(state, error))
+    if (!find_contention(recording, state, error))
         return false;
     share_out_observations(waiting);
 

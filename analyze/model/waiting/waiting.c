@@ -394,6 +394,11 @@ const struct access_profile *waiting_access_of_site(const struct waiting *waitin
     return access ? &waiting->accesses[access - 1] : NULL;
 }
 
+uint32_t waiting_instruction_of_site(const struct waiting *waiting, uint64_t site)
+{
+    return waiting->state->sites[site].instruction;
+}
+
 double time_split_percent(const struct time_split *split, enum time_kind kind)
 {
     return 100 * split->kinds[kind] / split->total;

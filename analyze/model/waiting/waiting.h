@@ -112,6 +112,12 @@ bool waiting_has_ticks(struct recording *recording, bool *has_ticks, GError **er
 /* For a caller that needs only times. Without ticks it reads no sample, and has no accesses. */
 const struct waiting *waiting_times_of(struct recording *recording, GError **error);
 
+/*
+ * Takes the analysis's search for contention out of turn. That step keeps all threads busy, so a
+ * long errand is better started after it.
+ */
+bool waiting_find_contention_first(struct recording *recording, GError **error);
+
 /* An errand's job: loads the fields that the analysis reads last. */
 bool waiting_load_ahead(struct recording *recording, void *unused, GError **error);
 
@@ -121,6 +127,9 @@ bool waiting_split(struct recording *recording, const struct selection *selectio
 
 /* NULL for a site that is at no access. */
 const struct access_profile *waiting_access_of_site(const struct waiting *waiting, uint64_t site);
+
+/* For a site that is at an access. */
+uint32_t waiting_instruction_of_site(const struct waiting *waiting, uint64_t site);
 
 static inline double time_split_waiting(const struct time_split *split)
 {
