@@ -244,6 +244,21 @@ def test_powers_latencies_and_fields(show, tmp_path):
     assert list(page.table("code", "Finish Cyc").values()) == [(14,)]
 
 
+def test_more_combinations_of_powers_fields_than_a_byte_holds(show, tmp_path):
+    combinations = [kind << 15 | source << 1 | subsource << 53
+                    for kind in range(1, 6) for source in range(8) for subsource in range(8)]
+    outcome = machines.run_on(machines.POWER10, tmp_path, script=[
+        machines.sample(0x340401e0, weights=(10, 7, 2), data_src=0x200200142,
+                        sier=0x2400000 | fields) for fields in combinations + combinations[-3:]])
+    expected = query(outcome.db, """
+        select 'type ' || sier_type || ', source ' || sier_source || ', subsource ' ||
+               sier_subsource, count(*) from power_samples group by 1 order by 2 desc""")
+    assert len(expected) == len(combinations) and expected[2][1] == 2
+    shown = show(outcome.db).table("sier", "Samples")
+    assert {name: samples for (name, _), (samples,) in shown.items()
+            if name.startswith("type")}.items() >= dict(expected[:3]).items()
+
+
 @pytest.mark.parametrize("width", [390, 1280])
 def test_no_name_loses_what_tells_it_apart(show, recording, width):
     edit(recording, f"""
