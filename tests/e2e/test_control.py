@@ -95,7 +95,7 @@ def test_control_of_a_running_process(channel):
 
 
 def test_the_fast_first_second_begins_with_sampling():
-    with phases("--delay", "1.2s") as process:
+    with phases("--ticks-per=thread", "--delay", "1.2s") as process:
         while time.monotonic_ns() < process.began + 3e9:
             spin(process, "first")
     (fast, start), (slow, change) = query(

@@ -121,7 +121,7 @@ def test_cpu_list_samples_only_there_and_names_maps_made_elsewhere():
 
 
 def test_default_rate_drops_after_a_second_and_cost_stays_time():
-    memrec("--source=timer", workload("family.c"), "spin", 1600)
+    memrec("--source=timer", "--ticks-per=thread", workload("family.c"), "spin", 1600)
     early, late = query("memrec.db", "select cost, min(time_ns), max(time_ns) from samples "
                                      "group by 1 order by 1")
     assert (early[0], late[0]) == (250_000, 1_000_000) and early[2] < late[1]
@@ -131,7 +131,7 @@ def test_default_rate_drops_after_a_second_and_cost_stays_time():
 @pytest.mark.parametrize("option, cost", [("-F2000", 500_000), ("--freq=2k", 500_000),
                                           ("-c400000", 400_000)])
 def test_chosen_rate(option, cost):
-    memrec("--source=timer", option, workload("family.c"), "spin", 200)
+    memrec("--source=timer", "--ticks-per=thread", option, workload("family.c"), "spin", 200)
     assert query("memrec.db", "select distinct cost from samples") == [(cost,)]
     assert ticked_ms() == pytest.approx(200, rel=0.25)
 
@@ -190,6 +190,17 @@ def test_ticks_per_cpu_keep_only_the_commands_family():
     assert meta("memrec.db")["ticks_per_cpu"] == 1
 
 
+@pytest.mark.parametrize("option", ["--ticks-per=cpu", "-a"])
+def test_a_cpus_clock_is_in_step_with_no_other_and_with_no_round_time(option):
+    need_root("ticks for whole CPUs")
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    memrec("--source=timer", "--no-probe", "-c", 10**6, option, "sh", "-c",
+           'for cpu; do taskset -c $cpu "$0" spin 50; done', workload("family.c"), *cpus)
+    periods = [ns for _, ns in query("memrec.db", "select distinct cpu, ns from ticks")]
+    assert len(cpus) <= len(periods) == len(set(periods))
+    assert all(1_003_000 <= ns < 1_013_000 for ns in periods)
+
+
 def test_ticks_per_cpu_leave_no_trace_of_other_processes():
     need_root("ticks for whole CPUs")
     family, other = waiting_family(), waiting_family()
@@ -227,8 +238,8 @@ def test_the_cpus_clocks_take_over_from_a_command_that_switches_often():
             other.kill()
     facts = meta("memrec.db")
     assert facts["ticks_per_cpu"] == 1
-    assert query("memrec.db", "select distinct period from samples order by 1") == [
-        (250_000,), (1_000_000,), (3_000_000,)]
+    assert query("memrec.db", "select distinct period / 50000 * 50 from samples order by 1") == [
+        (250,), (1000,), (3000,)]
     assert query("memrec.db", "select * from raw_thread where pid = ?", other.pid) == []
     # No time is counted by both clocks, or by neither.
     assert 0.7 < ticked_ms() * 1e6 / facts["cpu_ns"] < 1.15
@@ -253,7 +264,7 @@ def test_a_process_that_switches_often_gets_ticks_per_cpu(option, is_per_cpu):
 
 @pytest.mark.alone
 def test_thread_switches_widen_the_overhead():
-    memrec("--source=timer", workload("fixed_work.c"), "switch")
+    memrec("--source=timer", "--ticks-per=thread", workload("fixed_work.c"), "switch")
     facts = meta("memrec.db")
     assert 6000 < facts["overhead_switches"] < 600000  # It makes 60,000.
     assert facts["overhead_percent"] is not None  # A busy machine can leave it unmeasured.

@@ -10,7 +10,8 @@ PLACE = "time_ns, cpu, pid, tid, comm, sym, dso, srcline, ip"
 def test_ticks_are_the_samples_and_the_skipped_and_add_up_to_the_cpu_time():
     need_timer()
     stolen_before = stolen_ns()
-    memrec("--source=timer", "--no-probe", "-c", 250000, workload("family.c"), "spin", 400)
+    memrec("--source=timer", "--no-probe", "--ticks-per=thread", "-c", 250000,
+           workload("family.c"), "spin", 400)
     assert (query("memrec.db", f"select {PLACE}, ns, faulted from ticks where skipped is null "
                                "order by time_ns") ==
             query("memrec.db", f"select {PLACE}, period, faulted from samples order by time_ns"))

@@ -100,6 +100,7 @@ struct planned_event {
     enum handover_part handover;
     bool in_group; /* Its leader is the nearest event before it that is not. */
     bool uses_aux;
+    bool drifts;           /* Each CPU lengthens its period a little; see descriptors.c. */
     bool is_spare;         /* It stays off until page faults go untimed; see plan_faults.c. */
     bool forwarded_to_ibs; /* A precise event of AMD's core PMU. */
     bool

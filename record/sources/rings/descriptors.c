@@ -42,6 +42,16 @@ static bool waits_for_switch(const struct plan *plan, const struct planned_event
     return plan->waits && event->role != ROLE_TRACKING && !event->system_wide;
 }
 
+/*
+ * A CPU's clock keeps real time. At a round period it would always or never meet a program that
+ * wakes at one. At a neighbour's period it would always or never meet the threads that wait for
+ * that neighbour's tick. So it is 0.3 to 1.3% slow, by an amount that differs from CPU to CPU.
+ */
+static uint64_t drift_of(uint64_t period, uint32_t cpu)
+{
+    return (uint64_t)((double)period * (300 + cpu * 617 % 1000) / 100000);
+}
+
 static int open_event(const struct opening *opening, const struct planned_event *event, pid_t tid,
                       uint32_t cpu, int leader)
 {
@@ -54,6 +64,7 @@ static int open_event(const struct opening *opening, const struct planned_event 
     bool starts_later =
         is_successor(event) || (event->spec.samples_others && target->kind != TARGET_COMMAND);
     attr.disabled = !event->in_group && (waits || starts_later || !follows_no_task(event));
+    attr.sample_period += event->drifts ? drift_of(attr.sample_period, cpu) : 0;
     attr.inherit = tid != -1;
     attr.enable_on_exec = target->kind == TARGET_COMMAND && attr.disabled && !waits &&
                           !is_successor(event) && !event->is_spare;

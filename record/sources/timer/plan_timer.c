@@ -11,8 +11,7 @@
 enum {
     NS_PER_SECOND = 1000000000,
     LATE_FREQUENCY = 1000,
-    /* A multiple of the shorter periods, and out of step with a scheduler's tick of 4 or 10 ms. */
-    STEADY_PERIOD_NS = 3000000,
+    STEADY_PERIOD_NS = 3000000, /* A multiple of the shorter periods. */
     /* Beyond this many threads times CPUs, a second event is not worth its descriptors. */
     MOST_PLACES_FOR_TWO_PHASES = 512,
     /* A prime, so that it does not fall into step with the scheduler's tick. */
@@ -120,6 +119,8 @@ static bool wants_clock_per_cpu(struct planner *planner)
 static void add_clocks(struct planner *planner, struct planned_event event,
                        const uint64_t periods[PHASES], enum sampling_phase first)
 {
+    event.drifts = event.cpu_wide || planner->scope->cpu_wide;
+    event.attr.sample_type |= event.drifts ? PERF_SAMPLE_PERIOD : 0;
     for (unsigned phase = first; phase < PHASES;) {
         event.attr.sample_period = periods[phase];
         event.idle_phases = (1U << PHASES) - 1;
