@@ -166,6 +166,18 @@ TEST(threads_share_maps_children_copy_them_and_exec_drops_them)
     process_table_destroy(table);
 }
 
+TEST(the_id_that_an_exec_frees_is_not_followed_into_another_process)
+{
+    struct process_table *table = process_table_create();
+    struct record exec = {.kind = RECORD_COMM, .pid = 1, .tid = 1, .comm = {"new", true}};
+    process_table_apply(table, &exec);
+    fork_task(table, 1, 1, 2);
+    assert_true(process_table_follows(table, 1, 2));
+    process_table_apply(table, &exec);
+    assert_false(process_table_follows(table, 2, 2));
+    process_table_destroy(table);
+}
+
 TEST(a_reused_pid_is_a_new_process_and_outlives_the_old_one)
 {
     struct process_table *table = process_table_create();
@@ -189,6 +201,7 @@ int main(void)
         cmocka_unit_test(children_hold_copies_of_few_of_their_parents_maps),
         cmocka_unit_test(a_map_may_reach_the_top_of_the_address_space),
         cmocka_unit_test(threads_share_maps_children_copy_them_and_exec_drops_them),
+        cmocka_unit_test(the_id_that_an_exec_frees_is_not_followed_into_another_process),
         cmocka_unit_test(a_reused_pid_is_a_new_process_and_outlives_the_old_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

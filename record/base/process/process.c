@@ -118,10 +118,11 @@ static struct thread *find_thread(struct process_table *table, uint32_t tid)
     return g_hash_table_lookup(table->threads, GUINT_TO_POINTER(tid));
 }
 
-bool process_table_follows(struct process_table *table, uint32_t tid)
+bool process_table_follows(struct process_table *table, uint32_t pid, uint32_t tid)
 {
     const struct thread *thread = tid ? find_thread(table, tid) : NULL;
-    return thread && thread->comm && !thread->exit_time;
+    /* A later thread that calls exec takes the first one's id, and its own is freed unreported. */
+    return thread && thread->comm && !thread->exit_time && thread->process->pid == pid;
 }
 
 /* Starts a new incarnation of `tid`, in place of any earlier one. */

@@ -67,7 +67,7 @@ void process_table_destroy(struct process_table *table);
 struct thread *process_table_thread(struct process_table *table, uint32_t pid, uint32_t tid);
 
 /* Whether a record has named this thread, and none has told of its exit. */
-bool process_table_follows(struct process_table *table, uint32_t tid);
+bool process_table_follows(struct process_table *table, uint32_t pid, uint32_t tid);
 
 /* That of the thread last found, or else the kernel. */
 struct process *process_table_recent(struct process_table *table);

@@ -390,7 +390,8 @@ void pipeline_push(struct pipeline *pipeline, struct record *record)
         return;
     }
     const struct event_spec *spec = &event_by_id(pipeline, record->event)->spec;
-    if (spec->samples_others && !process_table_follows(pipeline->processes, record->tid))
+    if (spec->samples_others &&
+        !process_table_follows(pipeline->processes, record->pid, record->tid))
         return;
     if (spec->fault_edge)
         push_fault(pipeline, spec, record);

@@ -115,7 +115,7 @@ struct companion *family_filter_of_command(uint32_t pid)
 
 struct companion *family_filter_of_target(const struct target *target)
 {
-    struct family_filter *filter = create((struct refiner){.ignores = ignores});
+    struct family_filter *filter = create((struct refiner){.ignores = ignores, .admits = admits});
     if (target->kind == TARGET_PROCESSES)
         filter->companion.after_round = look_for_end;
     for (guint at = 0; at < target->threads->len; at++)

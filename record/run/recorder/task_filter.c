@@ -13,7 +13,7 @@ static bool is_followed(struct refiner *self, const struct record *record G_GNUC
                         const struct thread *thread)
 {
     return process_table_follows(CONTAINER_OF(self, struct task_filter, refiner)->processes,
-                                 thread->tid);
+                                 thread->process->pid, thread->tid);
 }
 
 static void started(struct companion *self, struct pipeline *pipeline,

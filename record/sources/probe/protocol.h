@@ -140,6 +140,7 @@ struct probe_request {
     uint64_t layout;
     struct probe_space_key key;
     uint32_t generation;
+    uint32_t pid;
 };
 
 enum timing_kind {

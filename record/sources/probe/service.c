@@ -47,7 +47,7 @@ struct probe_service {
     uint64_t request_number;             /* From 1. */
     struct kept_page pages[KEPT_PAGES];
     atomic_bool is_selective;
-    atomic_bool *selected; /* By tid. */
+    atomic_uint *selected; /* By tid: its pid, or 0. */
     atomic_uint ticks;     /* That have earned no credit yet. */
     int was_refused;
     GThread *thread;
@@ -59,9 +59,9 @@ struct probe_service {
     GQueue reports;
 };
 
-static bool has_selected(const struct probe_service *service, uint32_t tid)
+static bool has_selected(const struct probe_service *service, uint32_t pid, uint32_t tid)
 {
-    return !service->is_selective || (tid < MOST_PIDS && service->selected[tid]);
+    return !service->is_selective || (pid && tid < MOST_PIDS && service->selected[tid] == pid);
 }
 
 /* What is not answered now will be asked again. */
@@ -69,7 +69,7 @@ static int keep_request(void *context, void *message, size_t size G_GNUC_UNUSED)
 {
     struct probe_service *service = context;
     const struct probe_request *request = message;
-    if (!has_selected(service, request->tid))
+    if (!has_selected(service, request->pid, request->tid))
         return 0;
     service->ticks += request->need == NEED_SPACE; /* Such a tick sends no report. */
     if (service->request_count < REQUESTS_PER_TURN)
@@ -80,7 +80,8 @@ static int keep_request(void *context, void *message, size_t size G_GNUC_UNUSED)
 static int keep_report(void *context, void *message, size_t size)
 {
     struct probe_service *service = context;
-    if (!has_selected(service, ((const struct probe_report *)message)->tid))
+    const struct probe_report *report = message;
+    if (!has_selected(service, report->pid, report->tid))
         return 0;
     service->ticks++;
     if (service->reports.length < SERVICE_MOST_REPORTS)
@@ -205,7 +206,7 @@ struct probe_service *service_start(struct probe_program *program, bool is_selec
     struct probe_service *service = g_new0(struct probe_service, 1);
     service->program = program;
     service->is_selective = is_selective;
-    service->selected = g_new0(atomic_bool, MOST_PIDS);
+    service->selected = g_new0(atomic_uint, MOST_PIDS);
     service->code = (struct published_code){program->blocks, program->buckets,
                                             &program->globals->code_epoch, 0};
     g_mutex_init(&service->lock);
@@ -245,10 +246,10 @@ void service_become_selective(struct probe_service *service)
         service->is_selective = true;
 }
 
-void service_select(struct probe_service *service, uint32_t tid, bool is_selected)
+void service_select(struct probe_service *service, uint32_t pid, uint32_t tid)
 {
     if (service && tid < MOST_PIDS)
-        service->selected[tid] = is_selected;
+        service->selected[tid] = pid;
 }
 
 void service_take_reports(struct probe_service *service, GQueue *reports)

@@ -17,7 +17,8 @@ void service_destroy(struct probe_service *service);
 
 /* A selective service serves only the threads given to service_select, before or since. */
 void service_become_selective(struct probe_service *service);
-void service_select(struct probe_service *service, uint32_t tid, bool is_selected);
+/* A `pid` of 0 ends the selection. */
+void service_select(struct probe_service *service, uint32_t pid, uint32_t tid);
 
 /* Merges the reports of all finished ticks into `reports`, by time. Free each with g_free. */
 void service_take_reports(struct probe_service *service, GQueue *reports);

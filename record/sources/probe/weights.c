@@ -88,7 +88,8 @@ static void observe(struct refiner *self, const struct record *record,
     struct weights *weights = of_refiner(self);
     bool is_map = record->kind == RECORD_MAP;
     if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
-        service_select(weights->service, record->tid, record->kind == RECORD_FORK);
+        service_select(weights->service, record->kind == RECORD_FORK ? record->pid : 0,
+                       record->tid);
     /* Allocators map data all the time. Whether an address's mapping changed is asked later. */
     if (is_map && record->mode != MODE_KERNEL && !(record->map.protection & PROT_EXEC))
         return;
@@ -104,7 +105,7 @@ static bool select_thread(struct refiner *self, const struct event_spec *event,
                           const struct record *record, struct thread *thread G_GNUC_UNUSED)
 {
     if (source_abilities[event->traits.source].ticks)
-        service_select(of_refiner(self)->service, record->tid, true);
+        service_select(of_refiner(self)->service, record->pid, record->tid);
     return false;
 }
 

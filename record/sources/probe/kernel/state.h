@@ -121,7 +121,7 @@ UOP_INLINE void request(const struct run_ahead *run, enum probe_need need, uint6
     struct probe_request *message = bpf_ringbuf_reserve(&requests, sizeof *message, 0);
     if (!message)
         return;
-    *message = (struct probe_request){need,        run->report.tid, address,
-                                      run->layout, run->key,        run->generation};
+    *message = (struct probe_request){need,     run->report.tid, address,        run->layout,
+                                      run->key, run->generation, run->report.pid};
     bpf_ringbuf_submit(message, BPF_RB_NO_WAKEUP);
 }
