@@ -11,10 +11,29 @@ GArray *symbols_create(void)
     return g_array_new(false, false, sizeof(struct symbol));
 }
 
-static int compare_starts(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+/* A radix sort, which is stable. Sorting by comparison was most of the time to read a table. */
+static void sort_by_start(struct symbol *symbols, size_t count)
 {
-    const struct symbol *a = left, *b = right;
-    return COMPARE(a->start, b->start);
+    uint64_t varying = 0;
+    for (size_t at = 0; at < count; at++)
+        varying |= symbols[at].start ^ symbols[0].start;
+    g_autofree struct symbol *spare = g_new(struct symbol, count);
+    struct symbol *from = symbols, *to = spare;
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+        if (!(uint8_t)(varying >> shift))
+            continue;
+        size_t places[UINT8_MAX + 2] = {0};
+        for (size_t at = 0; at < count; at++)
+            places[(uint8_t)(from[at].start >> shift) + 1]++;
+        for (size_t digit = 0; digit < UINT8_MAX; digit++)
+            places[digit + 1] += places[digit];
+        for (size_t at = 0; at < count; at++)
+            to[places[(uint8_t)(from[at].start >> shift)]++] = from[at];
+        from = to;
+        to = to == spare ? symbols : spare;
+    }
+    if (from == spare)
+        memcpy(symbols, spare, count * sizeof(*symbols));
 }
 
 static int binding_rank(const struct symbol *symbol)
@@ -72,8 +91,7 @@ static void sort_unsorted_end(GArray *symbols)
         lowest = MIN(lowest, all[i].start);
     size_t placed = COUNT_LEADING(at, MIN(ordered, symbols->len), all[at].start <= lowest);
     if (placed < symbols->len)
-        g_qsort_with_data(all + placed, (int)(symbols->len - placed), sizeof(*all), compare_starts,
-                          NULL);
+        sort_by_start(all + placed, symbols->len - placed);
 }
 
 void symbols_finish(GArray *symbols)
