@@ -63,16 +63,28 @@ bool recording_commit(sqlite3 *db, GError **error)
     return sqlite3_get_autocommit(db) || recording_execute(db, "COMMIT", error);
 }
 
-bool recording_create(sqlite3 *db, GError **error)
+static bool create(sqlite3 *db, bool is_whole, GError **error)
 {
     if (sqlite3_table_column_metadata(db, NULL, "meta", NULL, NULL, NULL, NULL, NULL, NULL) ==
         SQLITE_OK)
         return true;
-    g_autofree char *views = views_sql("CREATE VIEW"), *triggers = totals_triggers_sql();
+    g_autofree char *views = is_whole ? views_sql("CREATE VIEW") : NULL;
+    g_autofree char *triggers = is_whole ? totals_triggers_sql() : NULL;
     g_autofree char *sql = g_strdup_printf(
         "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s %s %s"
         "INSERT INTO meta VALUES ('complete', 0), ('lost_samples', 0), ('source', NULL),"
         "    ('arch', NULL), ('cpu_mhz', NULL), ('version', '" MEMREC_VERSION "'); COMMIT",
-        RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION, schema_tables_sql, views, triggers);
+        RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION, schema_tables_sql, views ?: "",
+        triggers ?: "");
     return recording_execute(db, sql, error);
+}
+
+bool recording_create(sqlite3 *db, GError **error)
+{
+    return create(db, true, error);
+}
+
+bool recording_create_tables(sqlite3 *db, GError **error)
+{
+    return create(db, false, error);
 }

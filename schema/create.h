@@ -8,6 +8,9 @@
 /* Does nothing if `db` is a recording already. */
 bool recording_create(sqlite3 *db, GError **error);
 
+/* Without the views and triggers, which take milliseconds and which a reader does not use. */
+bool recording_create_tables(sqlite3 *db, GError **error);
+
 /* Runs statements that return no rows. */
 bool recording_execute(sqlite3 *db, const char *sql, GError **error);
 

@@ -29,6 +29,9 @@ static bool count_empty(struct refiner *self, const struct event_spec *event,
 bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_settings *settings,
                      GError **error)
 {
+    /* A report that wants no late names is a table or a listing, and runs no SQL of the user's. */
+    if (!settings->late_names && !recording_create_tables(db, error))
+        return false;
     struct writer *writer = writer_create(db, error);
     if (!writer)
         return false;
