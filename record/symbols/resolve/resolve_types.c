@@ -18,10 +18,13 @@ void resolve_types_begin(struct resolver *resolver)
         resolver,
         "CREATE TEMP TABLE sampled (binary_id, instruction_id, site_id, op, exact, share, "
         "PRIMARY KEY (binary_id, instruction_id, site_id)) WITHOUT ROWID");
-    resolver_execute(resolver, "INSERT INTO sampled SELECT i.binary_id, i.id, x.id, x.op, x.exact, "
-                               "x.cost / max(1, total(x.cost) OVER (PARTITION BY x.event_id)) "
-                               "FROM raw_site x JOIN raw_instruction i ON i.id = x.instruction_id "
-                               "WHERE i.binary_id NOT NULL");
+    /* A window function in place of `events` is slower. */
+    resolver_execute(
+        resolver,
+        "WITH events AS (SELECT event_id, max(1, total(cost)) AS cost FROM raw_site GROUP BY 1) "
+        "INSERT INTO sampled SELECT i.binary_id, i.id, x.id, x.op, x.exact, x.cost / e.cost "
+        "FROM raw_site x CROSS JOIN raw_instruction i ON i.id = x.instruction_id "
+        "CROSS JOIN events e ON e.event_id = x.event_id WHERE i.binary_id NOT NULL");
     resolver_execute(resolver, "CREATE TEMP TABLE type_ids (digest PRIMARY KEY, id) WITHOUT ROWID");
     resolver_execute(resolver, "INSERT OR IGNORE INTO type_ids SELECT digest, id FROM raw_type");
     resolver_execute(resolver, "CREATE TEMP TABLE allocated (call INTEGER PRIMARY KEY, type)");
