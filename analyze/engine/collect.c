@@ -281,7 +281,7 @@ struct demands {
     unsigned inputs;
     bool may_need_data_source;
     bool may_need_code;
-    bool needs_all; /* Of a sample: more than its site, latency, thread and CPU. */
+    bool needs_all; /* Of what an import can find out. */
     enum late_names late_names;
 };
 
@@ -311,6 +311,8 @@ static void add_demands(struct demands *demands, const struct attribute *attribu
     demands->inputs |= inputs;
     demands->may_need_data_source |= reads_site && !is_of_code(attribute);
     demands->may_need_code |= reads_site && !is_of_data_source(attribute);
+    demands->needs_all |= reads_site && attribute->table != &table_site && !is_of_code(attribute) &&
+                          !is_of_data_source(attribute);
     demands->needs_all |= inputs & ~SITE_AND_LATENCY && !is_of_thread_or_cpu(attribute);
     demands->late_names = MAX(demands->late_names, attribute->found_late);
     for (size_t at = 0; at < MOST_OPERANDS && attribute->operands[at]; at++)

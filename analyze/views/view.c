@@ -12,7 +12,7 @@ struct report *view_run(const struct view *view, struct recording *recording,
 
 struct needs view_needs(const struct view *view, const struct request *request)
 {
-    return view->needs ? view->needs(request) : (struct needs){DETAIL_ALL, LATE_TYPES};
+    return view->needs ? view->needs(request) : (struct needs){DETAIL_ALL, LATE_CODE};
 }
 
 struct needs needs_samples(const struct request *request)

@@ -8,7 +8,7 @@
 
 /* What the analysis reads, so that an import provides it. */
 #define ANALYSIS_NEEDS \
-    .found_late = LATE_TYPES, .inputs = INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_ADDR)
+    .found_late = LATE_CODE, .inputs = INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_ADDR)
 
 struct time_reader {
     const struct waiting *waiting;
