@@ -68,7 +68,8 @@ struct map *process_find_map(struct process *process, uint64_t address)
     uintptr_t found = 0;
     for (size_t at = 0; at < G_N_ELEMENTS(process->recent) && process->recent[at]; at++) {
         const struct map *map = process->recent[at];
-        found |= (uintptr_t)map & -(uintptr_t)(address - map->start < map->end - map->start);
+        uintptr_t holds = -(uintptr_t)(address - map->start < map->end - map->start);
+        found = ((uintptr_t)map & holds) | (found & ~holds);
     }
     if (found)
         return (struct map *)found;
