@@ -291,14 +291,19 @@ static bool is_of_code(const struct attribute *attribute)
     return table == &table_instruction || table == &table_symbol || table == &table_binary;
 }
 
+static bool is_reached_by(const struct attribute *attribute, const char *link)
+{
+    return attribute->table && !g_strcmp0(attribute->table->link, link);
+}
+
 static bool is_of_data_source(const struct attribute *attribute)
 {
-    return attribute->table && !g_strcmp0(attribute->table->link, "data_source_id");
+    return is_reached_by(attribute, "data_source_id");
 }
 
 static bool is_of_thread_or_cpu(const struct attribute *attribute)
 {
-    return attribute->table == &table_thread || attribute->table == &table_cpu ||
+    return is_reached_by(attribute, "thread_id") || attribute->table == &table_cpu ||
            attribute == &attribute_cpu;
 }
 
