@@ -39,38 +39,61 @@ struct lister {
     struct source_text *sources;
 };
 
-static const char SITES[] =
-    "SELECT visit(s.id, y.id, i.offset - y.offset, i.srcline, i.inlined) FROM raw_site s"
-    " JOIN raw_instruction i ON i.id = s.instruction_id JOIN raw_symbol y ON y.id = i.symbol_id";
+static const char SITE[] =
+    "SELECT y.id, i.offset - y.offset, i.srcline, i.inlined FROM raw_site s"
+    " JOIN raw_instruction i ON i.id = s.instruction_id JOIN raw_symbol y ON y.id = i.symbol_id"
+    " WHERE s.id = ?";
 
-static const char *keep(struct lister *lister, sqlite3_value *value)
+static const char *keep(struct lister *lister, sqlite3_stmt *place, int column)
 {
-    const char *text = (const char *)sqlite3_value_text(value);
+    const char *text = (const char *)sqlite3_column_text(place, column);
     return text ? g_string_chunk_insert_const(lister->texts, text) : NULL;
 }
 
-static void add_site(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+/* Returns SQLITE_ROW or SQLITE_DONE, unless it fails. */
+static int add_site(struct lister *lister, sqlite3_stmt *place, uint32_t site)
 {
-    struct lister *lister = sqlite3_user_data(context);
     struct sample sample;
     sample_init(&sample);
-    sample.inputs[INPUT_SITE].value = (uint64_t)sqlite3_value_int64(values[0]);
+    sample.inputs[INPUT_SITE].value = site;
     uint32_t code_row = facet_row(lister->code, &sample);
     uint32_t row = facet_row(lister->instructions, &sample);
     if (code_row >= MIN(lister->code->count, MOST_FUNCTIONS) ||
         row == lister->instructions->count || lister->is_listed[row])
-        return;
+        return SQLITE_DONE;
+    sqlite3_reset(place);
+    sqlite3_bind_int64(place, 1, site);
+    int status = sqlite3_step(place);
+    if (status != SQLITE_ROW)
+        return status;
     lister->is_listed[row] = true;
     struct listed_access access = {
-        .offset = (uint64_t)sqlite3_value_int64(values[2]),
+        .offset = (uint64_t)sqlite3_column_int64(place, 1),
         .row = row,
         .line_row = lister->lines ? facet_row(lister->lines, &sample) : 0,
-        .site = (uint32_t)sample.inputs[INPUT_SITE].value,
-        .srcline = keep(lister, values[3]),
-        .inlined = keep(lister, values[4]),
+        .site = site,
+        .srcline = keep(lister, place, 2),
+        .inlined = keep(lister, place, 3),
     };
-    lister->functions[code_row].symbol = (uint64_t)sqlite3_value_int64(values[1]);
+    lister->functions[code_row].symbol = (uint64_t)sqlite3_column_int64(place, 0);
     g_array_append_val(lister->functions[code_row].accesses, access);
+    return status;
+}
+
+static bool add_sites(struct lister *lister, GError **error)
+{
+    struct recording *recording = lister->recording;
+    uint32_t limit;
+    if (!reader_id_limit(recording->reader, "raw_site", "id", &limit, error))
+        return false;
+    g_autoptr(sqlite3_stmt) place =
+        reader_prepare(recording->connection, SQL_ON_TABLES, SITE, error);
+    for (uint32_t site = 0; place && site < limit; site++) {
+        int status = add_site(lister, place, site);
+        if (status != SQLITE_ROW && status != SQLITE_DONE)
+            return reader_fail(recording->connection, SQL_ON_TABLES, error);
+    }
+    return place;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -177,8 +200,7 @@ static json_t *describe_function(const struct lister *lister, uint32_t row, GErr
 
 static bool describe_all(json_t *list, struct lister *lister, size_t room, GError **error)
 {
-    if (!(lister->waiting = waiting_of(lister->recording, error)) ||
-        !reader_visit(lister->recording->connection, SQL_ON_TABLES, SITES, add_site, lister, error))
+    if (!(lister->waiting = waiting_of(lister->recording, error)) || !add_sites(lister, error))
         return false;
     for (uint32_t row = 0; row < MOST_FUNCTIONS; row++) {
         if (!lister->functions[row].accesses->len)
