@@ -42,10 +42,13 @@ bool import_perfdata(struct perfdata *file, sqlite3 *db, const struct import_set
     tracer_attach(pipeline, true);
     if (settings->detail == DETAIL_ALL)
         callers_attach(pipeline);
+    else
+        names_allow_postponing(pipeline_names(pipeline));
 
     g_autofree char *incomplete = NULL;
     bool read = perfdata_read(file, pipeline, &incomplete, error);
     if (read) {
+        names_write_postponed(pipeline_names(pipeline));
         pipeline_commit(pipeline);
         writer_queue(writer, SET_TYPES, NULL, 0);
         writer_set_meta(writer, "complete", sql_int(!incomplete));

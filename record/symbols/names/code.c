@@ -187,15 +187,36 @@ G_GNUC_NO_INLINE static uint32_t instruction_id(struct names *names, struct proc
     const uint64_t key[INSTRUCTION_WORDS] = {offset, binary ? binary->serial : 0, mode};
     bool added;
     uint32_t id = row_ids_add(&names->instructions, key, INSTRUCTION_WORDS, &added);
-    if (added) {
-        struct symbol function;
-        bool lacks_bounds = binary && binary->kind == BINARY_FILE &&
-                            !binary_find_bounds(names->binaries, binary, offset, &function);
-        add_instruction(
-            names, id, process, mode == MODE_KERNEL ? kernel_binary_at(names, ip) : binary, offset,
-            mode, lacks_bounds ? find_span(names, process, binary, offset, ip, is_start) : NULL);
-    }
+    if (!added)
+        return id;
+    struct symbol function;
+    bool lacks_bounds = binary && binary->kind == BINARY_FILE &&
+                        !binary_find_bounds(names->binaries, binary, offset, &function);
+    struct binary *holder = mode == MODE_KERNEL ? kernel_binary_at(names, ip) : binary;
+    if (names->postponed && mode == MODE_KERNEL && holder && holder == names->kernel &&
+        kernel_read_list_ahead(&names->binaries->kernel))
+        g_array_append_vals(names->postponed, &(struct postponed_instruction){ip, id}, 1);
+    else
+        add_instruction(names, id, process, holder, offset, mode,
+                        lacks_bounds ? find_span(names, process, binary, offset, ip, is_start)
+                                     : NULL);
     return id;
+}
+
+void names_allow_postponing(struct names *names)
+{
+    names->postponed = g_array_new(false, false, sizeof(struct postponed_instruction));
+}
+
+void names_write_postponed(struct names *names)
+{
+    g_autoptr(GArray) postponed = g_steal_pointer(&names->postponed);
+    for (guint at = 0; postponed && at < postponed->len; at++) {
+        struct postponed_instruction code =
+            g_array_index(postponed, struct postponed_instruction, at);
+        add_instruction(names, code.id, process_table_kernel(names->processes), names->kernel,
+                        code.ip, MODE_KERNEL, NULL);
+    }
 }
 
 static struct code_location locate(struct names *names, struct process *process, enum cpu_mode mode,

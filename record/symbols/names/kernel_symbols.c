@@ -11,6 +11,7 @@ enum {
 };
 
 #define USUAL_ANCHOR "_text"
+#define RUNNING_LIST "/proc/kallsyms"
 
 static struct kallsyms *parse_file(const char *path, const char *anchor)
 {
@@ -20,7 +21,7 @@ static struct kallsyms *parse_file(const char *path, const char *anchor)
 
 static void *parse_running_list(void *unused G_GNUC_UNUSED)
 {
-    return parse_file("/proc/kallsyms", USUAL_ANCHOR);
+    return parse_file(RUNNING_LIST, USUAL_ANCHOR);
 }
 
 GThread *kernel_list_read_early(void)
@@ -62,7 +63,8 @@ static void note_problem(struct kernel_symbols *kernel, char *problem)
 
 static bool read_list(struct kernel_symbols *kernel, const char *path)
 {
-    GThread *early = g_steal_pointer(&kernel->early_list);
+    bool is_as_read = !strcmp(path, RUNNING_LIST) && !strcmp(kernel->anchor, USUAL_ANCHOR);
+    GThread *early = is_as_read ? g_steal_pointer(&kernel->early_list) : NULL;
     struct kallsyms *listed = early ? g_thread_join(early) : parse_file(path, kernel->anchor);
     if (!listed)
         return false;
@@ -86,19 +88,27 @@ static bool read_list(struct kernel_symbols *kernel, const char *path)
     return true;
 }
 
+bool kernel_read_list_ahead(struct kernel_symbols *kernel)
+{
+    if (!kernel->loaded && !kernel->early_list && !kernel->search->settings->kallsyms &&
+        kernel->anchor_address && search_is_running_kernel(kernel->search, &kernel->build_id))
+        kernel->early_list = kernel_list_read_early();
+    return kernel->early_list;
+}
+
 static bool find_list(struct kernel_symbols *kernel)
 {
     const struct file_search *search = kernel->search;
     if (search->settings->kallsyms)
         return read_list(kernel, search->settings->kallsyms);
     if (kernel->live)
-        return read_list(kernel, "/proc/kallsyms");
+        return read_list(kernel, RUNNING_LIST);
     if (!kernel->anchor_address) {
         note_problem(kernel, g_strdup("the recording does not say where the kernel was loaded"));
         return false;
     }
     g_autoptr(GPtrArray) paths = search_cache_paths(search, &kernel->build_id, "kallsyms");
-    if (search_is_running_kernel(search, &kernel->build_id) && read_list(kernel, "/proc/kallsyms"))
+    if (search_is_running_kernel(search, &kernel->build_id) && read_list(kernel, RUNNING_LIST))
         return true;
     for (unsigned i = 0; i < paths->len; i++)
         if (!file_is_special(paths->pdata[i]) && read_list(kernel, paths->pdata[i]))

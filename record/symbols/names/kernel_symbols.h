@@ -37,6 +37,10 @@ void kernel_symbols_init(struct kernel_symbols *kernel, const struct file_search
                          bool live);
 void kernel_symbols_deinit(struct kernel_symbols *kernel);
 
+/* For an import: starts on the running kernel's list, if that is the one. True while it is unused.
+ */
+bool kernel_read_list_ahead(struct kernel_symbols *kernel);
+
 /*
  * Copies out the function at `address`, whose name is good until the next call. `module` gets
  * "[ext4]", "[bpf]" or, for the kernel proper, NULL.

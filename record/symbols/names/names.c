@@ -49,6 +49,7 @@ void names_destroy(struct names *names)
     interner_deinit(&names->symbols.interner);
     interner_deinit(&names->instructions.interner);
     g_free(names->known);
+    g_clear_pointer(&names->postponed, g_array_unref);
     interner_deinit(&names->mappings.interner);
     thread_locals_destroy(names->thread_locals);
     g_free(names);

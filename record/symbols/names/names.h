@@ -53,6 +53,13 @@ struct code_location names_locate_code(struct names *names, struct thread *threa
 /* The instruction of all samples in this mode that do not say where they were. */
 struct code_location names_locate_no_code(struct names *names, enum cpu_mode mode);
 
+/*
+ * Between these two, the kernel's instructions may have ids and no rows yet. An import then goes on
+ * while another thread reads /proc/kallsyms.
+ */
+void names_allow_postponing(struct names *names);
+void names_write_postponed(struct names *names);
+
 enum {
     EXPECTED_SAMPLES = 8
 };

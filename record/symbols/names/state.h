@@ -46,6 +46,11 @@ struct known_instruction {
     uint32_t id;
 };
 
+struct postponed_instruction {
+    uint64_t ip;
+    uint32_t id;
+};
+
 struct names {
     struct binaries *binaries;
     struct process_table *processes;
@@ -61,6 +66,7 @@ struct names {
     struct row_ids instructions;
     struct known_instruction *known; /* 1 << KNOWN_BITS of them, by a hash. */
     uint32_t no_code_ids[8];         /* By mode, which has three bits; 0 until it is needed. */
+    GArray *postponed; /* struct postponed_instruction; NULL unless that is allowed. */
     struct row_ids mappings;
     struct thread_locals *thread_locals; /* NULL unless live. */
     struct descriptor_shape recent_descriptor;
