@@ -245,6 +245,33 @@ def test_the_cpus_clocks_take_over_from_a_command_that_switches_often():
     assert 0.7 < ticked_ms() * 1e6 / facts["cpu_ns"] < 1.15
 
 
+def test_after_a_handover_the_family_is_still_followed_to_its_end():
+    need_root("ticks for whole CPUs")
+    if os.cpu_count() > 8:
+        pytest.skip("two threads do not switch often enough for so many CPUs")
+
+    def has_handed_over():
+        return committed_samples("memrec.db") > 0 and "ticks_per_cpu" in meta("memrec.db")
+
+    script = 'read _; "$0" serve & read _; kill $!; exec "$1" tree'
+    other = waiting_family()
+    with subprocess.Popen(["sh", "-c", script, workload("fixed_work.c"), workload("family.c")],
+                          stdin=subprocess.PIPE, bufsize=0) as shell:
+        recorder = start_memrec("--source=timer", "--pid", shell.pid)
+        wait_until(lambda: committed_samples("memrec.db") >= 0)
+        shell.stdin.write(b"go\n")
+        try:
+            wait_until(has_handed_over)
+        finally:
+            other.stdin.close()
+            shell.stdin.close()
+        _, messages = recorder.communicate(timeout=60)
+    other.wait()
+    assert recorder.returncode == 0, messages
+    check_family(workers())
+    assert query("memrec.db", "select * from raw_thread where pid = ?", other.pid) == []
+
+
 @pytest.mark.parametrize("option, is_per_cpu", [("auto", True), ("thread", False)])
 def test_a_process_that_switches_often_gets_ticks_per_cpu(option, is_per_cpu):
     need_root("ticks for whole CPUs")

@@ -185,7 +185,7 @@ static double heat_factor(const struct time_axis *times, const struct event *eve
     if (!source_abilities[event->source].ticks || !time.known || !period ||
         times->longest_tick_ns <= period)
         return 1;
-    uint64_t factor = times->longest_tick_ns / period;
+    uint64_t factor = (times->longest_tick_ns + period / 2) / period; /* CPUs' periods differ. */
     return time.value / period % factor ? 0 : (double)factor;
 }
 

@@ -125,6 +125,19 @@ bool process_table_follows(struct process_table *table, uint32_t pid, uint32_t t
     return thread && thread->comm && !thread->exit_time && thread->process->pid == pid;
 }
 
+GArray *process_table_followed(struct process_table *table)
+{
+    GArray *pids = g_array_new(false, false, sizeof(uint32_t));
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, table->threads);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const struct thread *thread = value;
+        if (process_table_follows(table, thread->process->pid, thread->tid))
+            g_array_append_val(pids, thread->process->pid);
+    }
+    return pids;
+}
+
 /* Starts a new incarnation of `tid`, in place of any earlier one. */
 static struct thread *start_thread(struct process_table *table, uint32_t tid,
                                    struct process *process, const char *comm)

@@ -69,6 +69,9 @@ struct thread *process_table_thread(struct process_table *table, uint32_t pid, u
 /* Whether a record has named this thread, and none has told of its exit. */
 bool process_table_follows(struct process_table *table, uint32_t pid, uint32_t tid);
 
+/* The pid of each thread that it follows, as an array of uint32_t. */
+GArray *process_table_followed(struct process_table *table);
+
 /* That of the thread last found, or else the kernel. */
 struct process *process_table_recent(struct process_table *table);
 

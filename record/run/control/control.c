@@ -21,6 +21,12 @@ enum {
 
 static const int64_t PHASE_ENDS_US[PHASES] = {[PHASE_EARLY] = 1000000, [PHASE_LATE] = 5000000};
 
+enum handover_stage {
+    HANDOVER_TO_COME,
+    HANDOVER_UNDER_WAY, /* Both tracking events run, so that no record falls between them. */
+    HANDOVER_OVER,
+};
+
 struct control {
     const struct control_request *request;
     const struct descriptors *descriptors;
@@ -30,13 +36,14 @@ struct control {
     atomic_bool should_quit;
     atomic_bool should_hand_over;
     _Atomic enum sampling_phase phase;
+    atomic_bool has_handed_over;
     _Atomic enum control_verdict verdict;
     _Atomic int64_t end_us; /* NEVER until sampling is over. */
 
     /* The thread's, while it runs. */
     bool *wanted; /* By planned event, whatever the phase. */
     bool is_sampling;
-    bool has_handed_over;
+    enum handover_stage stage;
     guint next_switch;
     int64_t start_us;
     int64_t now_us;
@@ -97,6 +104,14 @@ static bool want(struct control *control, const char *name, bool on)
     return matched;
 }
 
+static bool has_its_turn(const struct control *control, const struct planned_event *event)
+{
+    if (control->stage == HANDOVER_UNDER_WAY && event->role == ROLE_TRACKING)
+        return true;
+    return !(event->idle_phases >> control->phase & 1) &&
+           event->handover != (control->stage == HANDOVER_OVER ? HANDOVER_GIVES : HANDOVER_TAKES);
+}
+
 static void apply(struct control *control)
 {
     const struct plan *plan = control->descriptors->plan;
@@ -104,11 +119,9 @@ static void apply(struct control *control)
 
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
-        bool in_phase =
-            !(event->idle_phases >> control->phase & 1) &&
-            event->handover != (control->has_handed_over ? HANDOVER_GIVES : HANDOVER_TAKES);
-        on[at] = accompanies(event) ? control->is_sampling
-                                    : !is_switched(event) || (control->wanted[at] && in_phase);
+        on[at] = has_its_turn(control, event) &&
+                 (accompanies(event) ? control->is_sampling
+                                     : !is_switched(event) || control->wanted[at]);
     }
     descriptors_switch(control->descriptors, on);
 }
@@ -248,8 +261,11 @@ static void *run(void *pointer)
         if (watched[0].revents)
             eventfd_read(control->wake_fd, &(eventfd_t){0});
         if (control->should_hand_over && !control->has_handed_over) {
-            control->has_handed_over = true;
+            control->stage = HANDOVER_UNDER_WAY;
+            apply(control);
+            control->stage = HANDOVER_OVER;
             apply_and_repeat(control);
+            control->has_handed_over = true;
         }
     }
     return NULL;
@@ -270,6 +286,11 @@ void control_hand_over(struct control *control)
 {
     control->should_hand_over = true;
     eventfd_write(control->wake_fd, 1);
+}
+
+bool control_has_handed_over(const struct control *control)
+{
+    return control->has_handed_over;
 }
 
 enum control_verdict control_verdict(const struct control *control)

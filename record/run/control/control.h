@@ -41,6 +41,7 @@ enum sampling_phase control_phase(const struct control *control);
 
 /* Switches from the plan's events that give to those that take. Only after PHASE_EARLY. */
 void control_hand_over(struct control *control);
+bool control_has_handed_over(const struct control *control);
 
 enum control_verdict {
     CONTROL_GO_ON,

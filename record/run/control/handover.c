@@ -21,7 +21,7 @@ static struct descriptor_counts read_tracking(const struct descriptors *descript
     struct descriptor_counts total = {0};
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
-        if (descriptor_event(descriptors, descriptor)->role != ROLE_TRACKING)
+        if (descriptor->planned)
             continue;
         struct descriptor_counts counts = descriptor_read(descriptor);
         total.count += counts.count;
@@ -36,7 +36,8 @@ static double frequency_of(const struct plan *plan, enum handover_part part,
 {
     for (guint at = 0; at < plan->events->len; at++) {
         const struct planned_event *event = plan_event(plan, at);
-        if (event->handover == part && !(event->idle_phases >> phase & 1))
+        if (event->role == ROLE_SAMPLES && event->handover == part &&
+            !(event->idle_phases >> phase & 1))
             return 1e9 / (double)event->attr.sample_period;
     }
     return 0;

@@ -8,6 +8,7 @@
 
 struct handover {
     bool is_made;
+    bool is_complete;  /* The recorder has closed the threads' events. */
     int64_t looked_us; /* 0 until the first look. */
     int64_t began_us;
     struct descriptor_counts seen; /* Of the tracking event, by then. */

@@ -156,7 +156,7 @@ static void print_event(FILE *out, const struct planned_event *event, const stru
     const struct perf_event_attr *attr = &event->attr;
 
     fprintf(out, "%s: %s%s\n", event->spec.name, purpose(event),
-            event->handover == HANDOVER_TAKES ? ", if the CPUs' clocks have taken over" : "");
+            event->handover == HANDOVER_TAKES ? ", if the CPUs' clocks take over" : "");
     print_field(out, "type", "%u", attr->type);
     print_field(out, "config", "0x%" PRIx64, (uint64_t)attr->config);
     if (attr->config1)

@@ -1,6 +1,7 @@
 #include "record/run/machine/cpu_time.h"
 
 #include "record/base/kernel/kernel.h"
+#include "record/base/kernel/sample_clock.h"
 #include "util/container.h"
 #include "util/numbers.h"
 #include "util/text.h"
@@ -19,7 +20,8 @@ struct cpu_time_meter {
     const struct target *target;
     struct writer *writer;
     uint64_t huge_bytes;
-    uint64_t ticked_ns; /* If the plan follows CPUs. */
+    uint64_t ticks_count_from; /* The time from which no event follows the threads. */
+    uint64_t ticked_ns;
     int64_t start_us;
     int64_t next_update_us;
 };
@@ -71,9 +73,19 @@ static void update(struct companion *self)
 static bool count_tick(struct refiner *self, const struct event_spec *event,
                        const struct record *record, struct thread *thread G_GNUC_UNUSED)
 {
-    if (event->samples_others)
-        CONTAINER_OF(self, struct cpu_time_meter, refiner)->ticked_ns += record->sample.period;
+    struct cpu_time_meter *meter = CONTAINER_OF(self, struct cpu_time_meter, refiner);
+    if (event->samples_others && record->time >= meter->ticks_count_from)
+        meter->ticked_ns += record->sample.period;
     return false;
+}
+
+static void hands_over(struct companion *self)
+{
+    struct cpu_time_meter *meter = (struct cpu_time_meter *)self;
+    if (!meter->descriptors->plan->will_follow_cpus)
+        return;
+    meter->ticks_count_from = sample_clock_ns();
+    meter->refiner.consume = count_tick;
 }
 
 static void end_file(struct refiner *self)
@@ -115,10 +127,13 @@ struct companion *cpu_time_meter_create(const struct descriptors *descriptors,
                                         const struct ring_set *rings, const struct target *target)
 {
     struct cpu_time_meter *meter = g_new(struct cpu_time_meter, 1);
-    *meter = (struct cpu_time_meter){
-        {.started = started, .before_round = before_round, .finished = update, .destroy = destroy},
-        .descriptors = descriptors,
-        .rings = rings,
-        .target = target};
+    *meter = (struct cpu_time_meter){{.started = started,
+                                      .before_round = before_round,
+                                      .hands_over = hands_over,
+                                      .finished = update,
+                                      .destroy = destroy},
+                                     .descriptors = descriptors,
+                                     .rings = rings,
+                                     .target = target};
     return &meter->companion;
 }

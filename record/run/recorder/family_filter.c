@@ -11,6 +11,7 @@ struct family_filter {
     struct process_table *processes;
     uint32_t survivor;      /* A member that was running when last looked for; else 0. */
     uint64_t none_since_ns; /* When none was found running; 0 if one has started since. */
+    bool ends_recording;
     bool has_ended;
     uint8_t members[MOST_PIDS / 8]; /* A pid stays until an unrelated process reuses it. */
 };
@@ -113,13 +114,28 @@ struct companion *family_filter_of_command(uint32_t pid)
     return &filter->companion;
 }
 
-struct companion *family_filter_of_target(const struct target *target)
+static void start_ignoring(struct family_filter *filter, const GArray *members)
 {
-    struct family_filter *filter = create((struct refiner){.ignores = ignores, .admits = admits});
-    if (target->kind == TARGET_PROCESSES)
-        filter->companion.after_round = look_for_end;
-    for (guint at = 0; at < target->threads->len; at++)
-        set_member(filter, numbers_at(target->threads, at), true);
+    filter->refiner = (struct refiner){.ignores = ignores, .admits = admits};
+    filter->companion.after_round = filter->ends_recording ? look_for_end : NULL;
+    for (guint at = 0; at < members->len; at++)
+        set_member(filter, numbers_at(members, at), true);
+}
+
+static void hands_over(struct companion *self)
+{
+    g_autoptr(GArray) members = process_table_followed(of_companion(self)->processes);
+    start_ignoring(of_companion(self), members);
+}
+
+struct companion *family_filter_of_target(const struct target *target, bool awaits_handover)
+{
+    struct family_filter *filter = create((struct refiner){0});
+    filter->ends_recording = target->kind == TARGET_PROCESSES;
+    if (awaits_handover)
+        filter->companion.hands_over = hands_over;
+    else
+        start_ignoring(filter, target->threads);
     return &filter->companion;
 }
 

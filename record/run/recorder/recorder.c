@@ -23,7 +23,6 @@
 #include "record/sources/probe/probe.h"
 #include "record/sources/rings/feed.h"
 #include "record/sources/rings/hotplug.h"
-#include "record/sources/timer/plan_timer.h"
 #include "record/sources/timer/timer.h"
 #include "record/symbols/names/kernel_symbols.h"
 #include "util/error.h"
@@ -43,7 +42,7 @@ struct recorder {
     struct output *output;
     struct sampler sampler;
     GPtrArray *companions;
-    struct companion *family; /* If the plan follows CPUs. */
+    struct companion *family; /* If the plan follows CPUs, or will. */
     struct drain *drain;
     struct writer *writer;
     struct pipeline *pipeline;
@@ -121,8 +120,9 @@ static void add_companions(struct recorder *recorder)
     add_companion(recorder, task_filter_create(descriptors->plan));
     if (recorder->sampler.only_family)
         add_companion(recorder, family_filter_of_command(recorder->sampler.only_family));
-    if (descriptors->plan->follows_cpus)
-        recorder->family = family_filter_of_target(&recorder->sampler.target);
+    if (descriptors->plan->follows_cpus || descriptors->plan->will_follow_cpus)
+        recorder->family =
+            family_filter_of_target(&recorder->sampler.target, descriptors->plan->will_follow_cpus);
     add_companion(recorder, recorder->family);
     if (source_abilities[descriptors->plan->source].takes_probe)
         add_companion(recorder, create_probe(recorder));
@@ -299,11 +299,19 @@ static void follow_new_cpus(struct recorder *recorder)
 static void hand_over_if_due(struct recorder *recorder)
 {
     struct sampler *sampler = &recorder->sampler;
+    if (!recorder->handover.is_complete && control_has_handed_over(recorder->control)) {
+        descriptors_retire(&sampler->descriptors);
+        recorder->handover.is_complete = true;
+    }
     if (!handover_is_due(&recorder->handover, control_phase(recorder->control),
                          &sampler->descriptors, &sampler->target))
         return;
-    pipeline_expect_others(recorder->pipeline,
-                           pipeline_find_event(recorder->pipeline, TIMER_EVENT_NAME));
+    for (guint at = 0; at < sampler->plan->events->len; at++) {
+        const struct planned_event *event = plan_event(sampler->plan, at);
+        if (event->handover == HANDOVER_TAKES && event->role != ROLE_TRACKING)
+            pipeline_expect_others(recorder->pipeline,
+                                   pipeline_find_event(recorder->pipeline, event->spec.name));
+    }
     TELL_COMPANIONS(recorder, hands_over)
     writer_set_meta(recorder->writer, "ticks_per_cpu", sql_int(1));
     control_hand_over(recorder->control);
@@ -329,7 +337,7 @@ static bool should_stop(struct recorder *recorder)
         return true;
     if (recorder->settings->command)
         return child_has_ended(recorder->child);
-    if (recorder->family)
+    if (recorder->family && (recorder->sampler.plan->follows_cpus || recorder->handover.is_made))
         return asked || family_has_ended(recorder->family);
     return asked || (recorder->sampler.target.kind == TARGET_PROCESSES &&
                      descriptors_have_ended(&recorder->sampler.descriptors));

@@ -83,7 +83,7 @@ enum sampling_phase {
     PHASES,
 };
 
-/* The timer's clocks for threads may hand over to clocks for CPUs, once, in mid-run. */
+/* Events that follow threads may hand over to ones that watch whole CPUs, once, in mid-run. */
 enum handover_part {
     HANDOVER_NONE,
     HANDOVER_GIVES,
@@ -124,6 +124,7 @@ struct plan {
     /* No event follows a thread, so that switching threads costs nothing. Even the tracking event
      * sees every process, and the ticks alone tell the target's CPU time. */
     bool follows_cpus;
+    bool will_follow_cpus;       /* After a handover. Otherwise only the clocks are handed over. */
     bool waits;                  /* As in the request. */
     GArray *held;                /* int: see planner_try_and_hold. */
     uint64_t missing_fields;     /* Of sample_type: asked for, and not to be had. */

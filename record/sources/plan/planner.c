@@ -151,6 +151,14 @@ void planner_add(struct planner *planner, const struct planned_event *event)
     g_array_append_val(planner->plan->events, added);
 }
 
+struct planned_event planner_successor(struct planned_event event)
+{
+    event.handover = HANDOVER_TAKES;
+    event.idle_phases = 1U << PHASE_EARLY;
+    event.cpu_wide = true;
+    return event;
+}
+
 uint64_t planner_frequency(struct planner *planner, uint64_t usual, unsigned events)
 {
     uint64_t asked = planner->request->frequency;

@@ -67,3 +67,6 @@ uint64_t planner_frequency(struct planner *planner, uint64_t usual, unsigned eve
 
 /* Notes which of the sample_type `fields` were asked for although this source cannot give them. */
 void planner_note_missing(struct planner *planner, uint64_t fields, const char *who_lacks_them);
+
+/* `event` as it is when it has taken over from the threads' events. */
+struct planned_event planner_successor(struct planned_event event);

@@ -117,8 +117,9 @@ static bool open_on_cpu(const struct opening *opening, pid_t tid, uint32_t ring_
         if (!belongs_on(opening, event, tid, ring->cpu) || (event->in_group && leader < 0) ||
             (follows_no_task(event) && opening->has_cpu_wide[ring_index]))
             continue;
-        struct descriptor opened = {open_event(opening, event, tid, ring->cpu, leader), planned,
-                                    ring_index, 0};
+        struct descriptor opened = {.fd = open_event(opening, event, tid, ring->cpu, leader),
+                                    .planned = planned,
+                                    .ring = ring_index};
         if (opened.fd < 0 && errno == ENOENT && event->cpus && opening->occasion != OPEN_AT_START)
             continue;
         if (opened.fd < 0)
@@ -219,7 +220,8 @@ void descriptors_catch_up(const struct descriptors *descriptors, guint first)
 void descriptors_close(struct descriptors *descriptors)
 {
     for (guint at = 0; descriptors->all && at < descriptors->all->len; at++)
-        close(descriptor_at(descriptors, at)->fd);
+        if (descriptor_at(descriptors, at)->fd >= 0)
+            close(descriptor_at(descriptors, at)->fd);
     g_clear_pointer(&descriptors->all, g_array_unref);
     g_clear_pointer(&descriptors->is_paused, g_free);
     if (descriptors->switching)
@@ -237,7 +239,8 @@ void descriptors_switch(const struct descriptors *descriptors, const bool *on)
     for (guint at = 0; at < descriptors->all->len; at++) {
         const struct descriptor *descriptor = descriptor_at(descriptors, at);
         const struct planned_event *event = descriptor_event(descriptors, descriptor);
-        if (!event->in_group && !(event->is_spare && on[descriptor->planned]))
+        if (descriptor->fd >= 0 && !event->in_group &&
+            !(event->is_spare && on[descriptor->planned]))
             kernel_perf_ioctl(
                 descriptor->fd,
                 on[descriptor->planned] ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -263,6 +266,20 @@ void descriptors_disable(const struct descriptors *descriptors)
     descriptors_switch(descriptors, none);
 }
 
+void descriptors_retire(const struct descriptors *descriptors)
+{
+    g_mutex_lock(descriptors->switching);
+    for (guint at = 0; at < descriptors->all->len; at++) {
+        struct descriptor *descriptor = &g_array_index(descriptors->all, struct descriptor, at);
+        if (descriptor_event(descriptors, descriptor)->handover != HANDOVER_GIVES)
+            continue;
+        descriptor->last = descriptor_read(descriptor);
+        close(descriptor->fd);
+        descriptor->fd = -1;
+    }
+    g_mutex_unlock(descriptors->switching);
+}
+
 bool descriptors_have_ended(struct descriptors *descriptors)
 {
     if (descriptors->stand_in)
@@ -278,6 +295,8 @@ bool descriptors_have_ended(struct descriptors *descriptors)
 
 struct descriptor_counts descriptor_read(const struct descriptor *descriptor)
 {
+    if (descriptor->fd < 0)
+        return descriptor->last;
     uint64_t values[4] = {0}; /* The count, the two times, and the losses if asked for. */
     kernel_perf_read(descriptor->fd, values, sizeof(values));
     return (struct descriptor_counts){values[0], values[1], values[2], values[3]};

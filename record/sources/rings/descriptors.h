@@ -7,11 +7,19 @@
 #include "record/sources/rings/ring.h"
 #include "record/sources/target/target.h"
 
+struct descriptor_counts {
+    uint64_t count;
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+    uint64_t lost; /* 0 where the kernel does not say. */
+};
+
 struct descriptor {
-    int fd;
-    uint32_t planned; /* An index into the plan's events. */
-    uint32_t ring;    /* An index into the ring set. */
-    uint64_t id;      /* As its records and those of its inherited copies carry it. */
+    int fd;                        /* -1 once it has handed over. */
+    uint32_t planned;              /* An index into the plan's events. */
+    uint32_t ring;                 /* An index into the ring set. */
+    uint64_t id;                   /* As its records and those of its inherited copies carry it. */
+    struct descriptor_counts last; /* If it has no fd. */
 };
 
 /* Shared with a process that does the work of the plan's only event, which has no descriptors. */
@@ -75,15 +83,11 @@ void descriptors_disable(const struct descriptors *descriptors);
 void descriptors_restart(const struct descriptors *descriptors, const struct descriptor *descriptor,
                          bool stop_first);
 
+/* Closes those that have handed over: even a disabled event is switched with its thread. */
+void descriptors_retire(const struct descriptors *descriptors);
+
 /* Whether every followed thread and all its descendants have exited. */
 bool descriptors_have_ended(struct descriptors *descriptors);
-
-struct descriptor_counts {
-    uint64_t count;
-    uint64_t enabled_ns;
-    uint64_t running_ns;
-    uint64_t lost; /* 0 where the kernel does not say. */
-};
 
 /* So far, with the inherited copies'. */
 struct descriptor_counts descriptor_read(const struct descriptor *descriptor);

@@ -35,6 +35,7 @@ void plan_faults(struct planner *planner)
     struct planned_event event = planner_new_event(planner, PERF_TYPE_SOFTWARE);
     event.role = ROLE_FAULTS;
     event.cpu_wide = event.spec.samples_others = planner->plan->follows_cpus;
+    event.handover = planner->plan->will_follow_cpus ? HANDOVER_GIVES : HANDOVER_NONE;
     event.attr.exclude_kernel = event.attr.exclude_hv = true;
     /* With PERF_SAMPLE_PERIOD, a software event would sample every occurrence. */
     event.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ADDR;
@@ -49,5 +50,9 @@ void plan_faults(struct planner *planner)
         if (!at && planner_try(planner, &event))
             return;
         planner_add(planner, &event);
+        if (event.handover) {
+            struct planned_event successor = planner_successor(event);
+            planner_add(planner, &successor);
+        }
     }
 }

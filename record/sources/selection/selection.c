@@ -15,37 +15,48 @@
 /* It gains nothing if some other event follows the threads, and needs ticks in all code. */
 static bool can_follow_cpus(const struct plan *plan)
 {
-    for (guint at = 0; at < plan->events->len; at++)
-        if (!plan_event(plan, at)->spec.samples_others && !plan_event(plan, at)->system_wide)
+    for (guint at = 0; at < plan->events->len; at++) {
+        const struct planned_event *event = plan_event(plan, at);
+        if (!event->spec.samples_others && !event->handover && !event->system_wide)
             return false;
-    return plan_ticks_for_others(plan) && !plan_only_mode(plan);
+    }
+    return !plan_only_mode(plan);
 }
 
 static bool prepend_tracking(struct planner *planner, GError **error)
 {
     struct planned_event event = planner_new_dummy(planner);
     struct perf_event_attr *attr = &event.attr;
+    struct plan *plan = planner->plan;
 
+    plan->follows_cpus = plan_ticks_for_others(plan) && can_follow_cpus(plan);
+    plan->will_follow_cpus = plan_may_hand_over(plan) && can_follow_cpus(plan);
+    event.cpu_wide = plan->follows_cpus;
+    event.handover = plan->will_follow_cpus ? HANDOVER_GIVES : HANDOVER_NONE;
     event.role = ROLE_TRACKING;
-    event.cpu_wide = planner->plan->follows_cpus = can_follow_cpus(planner->plan);
-    /* The count tells when to hand over. Who may tick for CPUs may also count in the kernel. */
-    if (plan_may_hand_over(planner->plan)) {
-        attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-        attr->exclude_kernel = false;
-        event.spec.name = "thread switches";
-    }
     attr->mmap = attr->mmap2 = attr->mmap_data = true;
     attr->comm = attr->comm_exec = attr->task = true;
     attr->cgroup = !!(planner->optional_fields & PERF_SAMPLE_CGROUP);
     /* Packets often lack a thread, which must then be found from their time. */
-    attr->context_switch = plan_uses_aux(planner->plan);
+    attr->context_switch = plan_uses_aux(plan);
+    if (event.handover) {
+        struct planned_event successor = planner_successor(event);
+        planner_add(planner, &successor);
+    }
+    /* The count tells when to hand over. Who may tick for CPUs may also count in the kernel. */
+    if (plan_may_hand_over(plan)) {
+        attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+        attr->exclude_kernel = false;
+        event.spec.name = "thread switches";
+    }
     if (planner->request->pauses && !event.cpu_wide) {
         struct planned_event stopwatch = planner_new_dummy(planner);
         stopwatch.role = ROLE_STOPWATCH;
-        g_array_prepend_val(planner->plan->events, stopwatch);
-        planner->plan->stopwatch = 1;
+        stopwatch.handover = event.handover;
+        g_array_prepend_val(plan->events, stopwatch);
+        plan->stopwatch = 1;
     }
-    g_array_prepend_val(planner->plan->events, event);
+    g_array_prepend_val(plan->events, event);
     return planner_confirm(planner, &event, error);
 }
 

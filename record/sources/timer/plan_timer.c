@@ -62,7 +62,7 @@ static bool configure(struct planner *planner, struct planned_event *event, GErr
     event->attr.sample_type |= PERF_SAMPLE_IP | planner->optional_fields;
     event->attr.exclude_idle = true;
     event->spec = (struct event_spec){
-        .name = TIMER_EVENT_NAME,
+        .name = "cpu-clock",
         .pmu = "software",
         .traits = {.source = SOURCE_TIMER},
         .samples_others = event->cpu_wide,
@@ -153,11 +153,8 @@ bool plan_timer(struct planner *planner, GError **error)
     if (!is_per_cpu && request->clock == CLOCK_PER_AUTO && may_tick_per_cpu(planner))
         event.handover = HANDOVER_GIVES;
     add_clocks(planner, event, is_per_cpu ? of_cpus : of_threads, PHASE_EARLY);
-    if (event.handover) {
-        event.handover = HANDOVER_TAKES;
-        event.cpu_wide = true;
-        add_clocks(planner, event, of_cpus, PHASE_LATE);
-    }
+    if (event.handover)
+        add_clocks(planner, planner_successor(event), of_cpus, PHASE_LATE);
     return true;
 }
 

@@ -3,8 +3,6 @@
 
 #include "record/sources/plan/planner.h"
 
-#define TIMER_EVENT_NAME "cpu-clock"
-
 source_planner plan_timer;
 
 /*
