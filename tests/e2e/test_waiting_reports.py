@@ -272,3 +272,16 @@ def test_diff_compares_waiting(large, small):
     text = memrep("-i", small, "--diff", large, "-F", "+wait").stdout
     assert re.search(r"Old: .*\n.*% .* waits for memory.*\n.*New: .*\n.*Not bound by memory", text)
     memrep("-i", large, "--diff", small, "-F", "+wait", "--fail-above=10", status=3)
+
+
+def test_the_range_counts_unequal_ticks_for_less(small, tmp_path):
+    """If one tick stands for nearly all the time, the recording tells as much as one tick."""
+    def highest_contention(path):
+        return next(float(row["high"]) for row in report(path, "--waiting")
+                    if row["kind"] == "contention")
+
+    edited = shutil.copy(small, tmp_path)
+    with contextlib.closing(sqlite3.connect(edited)) as db, db:
+        db.execute("update raw_sample set period = 1000000000000 where id = 1")
+    assert highest_contention(small) < 5
+    assert highest_contention(edited) == pytest.approx(200 * (0.4 * 0.6 / 5) ** 0.5, abs=3)

@@ -154,8 +154,11 @@ static void visit(void *data, const struct sample *sample)
         number && has_address ? observe(gatherer, sample, number, site->is_tick) : EVIDENCE_NONE;
     gatherer->evidence[id] = evidence = is_contended ? EVIDENCE_CONTENDED : evidence;
     double ns = (double)sample->inputs[INPUT_PERIOD].value;
-    if (site->is_tick)
+    if (site->is_tick) {
         state->site_ns[site_id][evidence] += ns;
+        waiting->whole.tick_ns += ns;
+        waiting->whole.tick_squares += ns * ns;
+    }
     if (!number)
         return;
     struct access_state *access = &state->accesses[number - 1];

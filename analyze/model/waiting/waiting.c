@@ -305,11 +305,12 @@ struct split_scan {
         uint64_t ns[EVIDENCES];
         uint64_t ticks;
     } * sites;
+    double tick_ns, tick_squares;
 };
 
 static void add_if_selected(void *data, const struct sample *sample)
 {
-    const struct split_scan *scan = data;
+    struct split_scan *scan = data;
     const struct waiting_state *state = scan->waiting->state;
     uint64_t id = sample->inputs[INPUT_ID].value, site = sample->inputs[INPUT_SITE].value;
     if (id >= scan->id_limit || site >= state->site_limit ||
@@ -317,12 +318,19 @@ static void add_if_selected(void *data, const struct sample *sample)
         return;
     scan->sites[site].ns[scan->evidence[id]] += sample->inputs[INPUT_PERIOD].value;
     scan->sites[site].ticks++;
+    double ns = state->sites[site].is_tick ? (double)sample->inputs[INPUT_PERIOD].value : 0;
+    scan->tick_ns += ns;
+    scan->tick_squares += ns * ns;
 }
 
 static void add_selected_sites(struct time_split *split, const struct split_scan *scans,
                                unsigned count)
 {
     const struct waiting *waiting = scans->waiting;
+    for (const struct split_scan *scan = scans; scan < scans + count; scan++) {
+        split->tick_ns += scan->tick_ns;
+        split->tick_squares += scan->tick_squares;
+    }
     for (uint32_t id = 0; id < waiting->state->site_limit; id++) {
         const struct site_time *site = &waiting->state->sites[id];
         for (const struct split_scan *scan = scans; site->is_tick && scan < scans + count; scan++)
@@ -350,7 +358,7 @@ static bool split_selected(const struct waiting *waiting, const struct matcher *
     for (unsigned at = 0; at < count; at++)
         scans[at] =
             (struct split_scan){waiting, matcher, state->sample_evidence, state->sample_limit,
-                                g_new0(struct selected_site, state->site_limit)};
+                                .sites = g_new0(struct selected_site, state->site_limit)};
     unsigned inputs = INPUT_BIT(INPUT_ID) | INPUT_BIT(INPUT_SITE) | INPUT_BIT(INPUT_PERIOD);
     bool is_done = scan_samples(state->recording,
                                 &(struct scan){matcher->inputs | inputs, condition, add_if_selected,
@@ -408,9 +416,11 @@ double time_split_margin(const struct time_split *split, enum time_kind kind)
 {
     double doubt = kind == TIME_OTHER ? split->doubts[TIME_MEMORY] + split->doubts[TIME_CONTENTION]
                                       : split->doubts[kind];
+    /* Ticks of unequal periods tell as much as this many equal ones (Kish). */
+    double worth =
+        split->tick_squares ? split->tick_ns * split->tick_ns / split->tick_squares : split->ticks;
     /* Two standard errors, by Agresti and Coull's interval, which also holds near 0 and 1. */
-    double ticks = split->ticks + 4,
-           share = (split->ticks * split->kinds[kind] / split->total + 2) / ticks;
+    double ticks = worth + 4, share = (worth * split->kinds[kind] / split->total + 2) / ticks;
     return 100 * hypot(doubt / split->total, 2 * sqrt(share * (1 - share) / ticks));
 }
 

@@ -33,8 +33,9 @@ struct time_split {
     double kinds[TIME_KINDS];
     double doubts[TIME_KINDS]; /* How far off the rules may be, either way. */
     double gaps[GAPS];
-    double ticks;      /* How many stand behind it. */
-    bool is_user_only; /* The time in the kernel is not part of it. */
+    double ticks;                 /* How many stand behind it. */
+    double tick_ns, tick_squares; /* The sums of their periods, and of the squares; 0 if unknown. */
+    bool is_user_only;            /* The time in the kernel is not part of it. */
 };
 
 enum access_pattern {
