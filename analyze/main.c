@@ -12,6 +12,7 @@
 #include "record/run/import/import.h"
 #include "schema/create.h"
 #include "util/error.h"
+#include "util/files.h"
 #include "util/text.h"
 
 enum {
@@ -186,6 +187,9 @@ static bool open_inputs(struct opener *opener, GPtrArray *inputs, GPtrArray *old
     g_autoptr(GPtrArray) paths = input_paths_distinct(settings->inputs);
     g_autoptr(GPtrArray) old_paths = input_paths_distinct(settings->old_inputs);
     g_autoptr(GPtrArray) methods = opener->methods = sampling_methods_new();
+    /* The runs of a comparison are all open at once, each with a descriptor or two for each CPU. */
+    if (old_paths->len)
+        allow_all_descriptors();
     if ((!paths->len && !input_paths_add_default(paths, error)) ||
         !open_each(opener, old_paths, old, error) ||
         !(old->len || paths->len == 1 ? open_each : open_merged)(opener, paths, inputs, error))

@@ -1,5 +1,6 @@
 #include "schema/check.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -40,6 +41,8 @@ bool recording_read_error(sqlite3 *db, const char *name, GError **error)
                                         error);
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
+        if (sqlite3_system_errno(db) == EMFILE)
+            return set_error(error, "cannot read %s: too many open files; raise ulimit -n", name);
         return set_error(error,
                          "cannot read %s (%s); copy it to a folder that you can write, with any "
                          "-wal or -journal file beside it",

@@ -27,3 +27,6 @@ int file_from_memory(const void *bytes, size_t size);
 
 /* What follows the last slash, or all of a path that has none. */
 const char *path_last_part(const char *path);
+
+/* Raises the limit on open files as far as it may go. Children inherit that. */
+void allow_all_descriptors(void);

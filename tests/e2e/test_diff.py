@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+import resource
 import shutil
 import sqlite3
 
@@ -38,6 +39,16 @@ def test_two_runs_of_one_program_do_not_trip_it(repeats):
         memrep("-i", new, "--diff", old, "--fail-above=1")
     result = memrep(*each("-i", repeats[::2]), *each("--diff", repeats[1::2]), "--fail-above=1")
     assert "the spread of the runs" in result.stdout
+
+
+def test_more_runs_than_descriptors(tmp_path):
+    def limited(hard):
+        return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (24, hard))
+
+    runs = [shutil.copy(FIXTURES / "formats/2.db", tmp_path / f"{turn}.db") for turn in range(24)]
+    words = [*each("-i", runs[::2]), *each("--diff", runs[1::2])]
+    assert memrep(*words, preexec_fn=limited(1000)).stdout == memrep(*words).stdout
+    assert "ulimit -n" in memrep(*words, preexec_fn=limited(24), status=1).stderr
 
 
 def test_a_regression_trips_it_across_a_rebuild(repeats, tmp_path):

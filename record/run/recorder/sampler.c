@@ -6,6 +6,7 @@
 #include "record/sources/ptrace/ptracer.h"
 #include "record/sources/rings/aux_area.h"
 #include "record/sources/selection/selection.h"
+#include "util/files.h"
 
 enum {
     ATTACH_ATTEMPTS = 4
@@ -61,13 +62,6 @@ bool sampler_plan(struct sampler *sampler, const struct recorder_settings *setti
     g_ptr_array_add(sampler->plan->notes, g_strdup("sampling only the command on those CPUs: "
                                                    "other processes need root"));
     return true;
-}
-
-static void allow_all_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 /* Events that follow no task run from the start, and their records would have unknown ids. */
