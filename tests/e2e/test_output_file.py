@@ -77,6 +77,8 @@ def test_a_copy_whose_samples_a_reader_held_back_is_refused():
                             preexec_fn=lambda: os.mkfifo("ctl"))
     try:
         wait_until(lambda: committed_samples("memrec.db") == 0)
+        # That polling can itself keep the first commit in the log until the second.
+        wait_until(lambda: b"spin 60000" in Path("memrec.db").read_bytes())
         with contextlib.closing(sqlite3.connect("memrec.db", isolation_level=None)) as reader:
             reader.executescript("begin; select * from meta")
             Path("ctl").write_text("enable\n")
