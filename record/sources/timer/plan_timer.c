@@ -108,10 +108,10 @@ static bool wants_clock_per_cpu(struct planner *planner)
     if (!timer_switches_too_often(scope->switch_rate, frequency, scope->cpus->len))
         return false;
     bool is_allowed = may_tick_per_cpu(planner);
-    planner_note(planner, "the program switches threads %.0f times a second, so %s",
-                 scope->switch_rate,
-                 is_allowed ? "the timer ticks for each CPU and not for each thread"
-                            : "the timer may slow it much; as root it would slow it less");
+    planner_note(
+        planner, "the program switches threads %.0f times a second, so %s", scope->switch_rate,
+        is_allowed ? "the timer ticks for each CPU and not for each thread"
+                   : "the timer may slow it much; as root, or with -F 100, it would slow it less");
     return is_allowed;
 }
 
