@@ -291,15 +291,19 @@ static bool check_pages(sqlite3 *db, const char *name, GError **error)
            recording_refuse_damaged(name, "it fails PRAGMA quick_check", error);
 }
 
-bool recording_lacks_log(sqlite3 *db)
+uint8_t recording_read_version(sqlite3 *db)
 {
     sqlite3_file *file = NULL;
     uint8_t version = 0;
-    struct stat log;
     /* Closing a descriptor of our own would drop SQLite's locks. */
     sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    return !file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) &&
-           version == VERSION_WITH_LOG &&
+    return file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) ? 0 : version;
+}
+
+bool recording_lacks_log(sqlite3 *db)
+{
+    struct stat log;
+    return recording_read_version(db) == VERSION_WITH_LOG &&
            (stat(sqlite3_filename_wal(sqlite3_db_filename(db, "main")), &log) || !log.st_size);
 }
 

@@ -33,6 +33,9 @@ bool recording_check_format(sqlite3 *db, const char *name, GHashTable *roots, GE
 /* Also refuses a damaged file, and one whose schema would run code when we write to it. */
 bool recording_check_for_writing(sqlite3 *db, const char *name, GError **error);
 
+/* The header's byte that tells whether the file has a log (page_format.h); 0 if unreadable. */
+uint8_t recording_read_version(sqlite3 *db);
+
 /*
  * Whether the database is in WAL mode with nothing in its log, as a copy of a killed recording is.
  * Its first page must have been read.

@@ -145,11 +145,7 @@ static bool define_views(struct connection *connection, GError **error)
 /* In a file without a log, the first connection's lock keeps writers out. */
 static void begin_spare(struct reader *reader)
 {
-    sqlite3_file *file;
-    uint8_t version = 0;
-    sqlite3_file_control(reader->connections[0].db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    if (file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) ||
-        version != VERSION_WITHOUT_LOG) {
+    if (recording_read_version(reader->connections[0].db) != VERSION_WITHOUT_LOG) {
         g_clear_pointer(&reader->spare, reader_close);
         return;
     }

@@ -111,3 +111,16 @@ void rows_sort(struct rows *rows)
     huge_pages_request(spare, rows->count * rows->stride * sizeof(*spare));
     sort_range(rows, rows->words, spare, rows->count, 0, false);
 }
+
+struct rows rows_of_keys(const struct interner *interner)
+{
+    struct rows rows = {.stride = interner->width + 1, .key_words = interner->width};
+    rows_reserve(&rows, interner->count);
+    for (uint32_t index = 0; index < interner->count; index++) {
+        uint64_t *row = rows_append(&rows);
+        copy_words(row, interner_key(interner, index), interner->width);
+        row[interner->width] = index;
+    }
+    rows_sort(&rows);
+    return rows;
+}

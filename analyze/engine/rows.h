@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "util/intern.h"
+
 /* Set `stride` and `key_words`, and leave the rest 0. */
 struct rows {
     uint32_t stride; /* Words in a row. */
@@ -56,3 +58,6 @@ static inline void copy_words(uint64_t *to, const uint64_t *from, uint32_t count
 
 /* Ascending, and stable. */
 void rows_sort(struct rows *rows);
+
+/* The interner's keys in order, each followed by its index. */
+struct rows rows_of_keys(const struct interner *interner);

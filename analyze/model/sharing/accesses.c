@@ -174,13 +174,6 @@ static void survey(void *worker, const struct sample *sample)
     collection->users[index] = MIN(thread, SEVERAL_USERS);
 }
 
-static void *allocate_zeros(size_t count, size_t size)
-{
-    void *block = g_malloc0_n(count + 1, size);
-    huge_pages_request(block, count * size);
-    return block;
-}
-
 /*
  * Of `count` samples, about `left` are still candidates. Returns how many stay so. The loops do not
  * branch, so their cache misses overlap.
@@ -188,7 +181,7 @@ static void *allocate_zeros(size_t count, size_t size)
 static size_t sift(const struct collection *collection, size_t count, size_t left, uint32_t factor)
 {
     unsigned bits = g_bit_storage(LEAST_SLOTS_FOR_A_SAMPLE * left);
-    g_autofree uint16_t *table = allocate_zeros(1UL << bits, sizeof(*table));
+    g_autofree uint16_t *table = huge_pages_zeros(1UL << bits, sizeof(*table));
     uint16_t *users = collection->users;
     const uint32_t *hashes = collection->hashes;
 #define SLOT(at) table[(hashes[at] * factor >> (32 - bits)) & -(users[at] != NO_USER)]
@@ -259,7 +252,7 @@ static void add_age(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_v
     size_t ids = collection->stretch->end_id - collection->stretch->first_id;
     uint64_t index = (uint64_t)sqlite3_value_int64(row[0]) - collection->stretch->first_id;
     if (!collection->ages_us)
-        collection->ages_us = allocate_zeros(ids, sizeof(uint32_t));
+        collection->ages_us = huge_pages_zeros(ids, sizeof(uint32_t));
     if (index < ids)
         collection->ages_us[index] = CLAMP(sqlite3_value_int64(row[1]), 0, UINT32_MAX);
 }
@@ -307,8 +300,9 @@ bool accesses_collect(struct sharing *sharing, const struct sample_stretch *stre
     for (unsigned at = 0; at < scan.worker_count; at++)
         collectors[at] = (struct access_collector){&collection, .parts = stretch->parts[at]};
     tabulate_sites(&collection);
-    collection.users = allocate_zeros(ids, sizeof(uint16_t));
-    collection.hashes = allocate_zeros(ids, sizeof(uint32_t));
+    /* sift looks one past the end. */
+    collection.users = huge_pages_zeros(ids + 1, sizeof(uint16_t));
+    collection.hashes = huge_pages_zeros(ids + 1, sizeof(uint32_t));
 
     bool is_done = scan_samples(recording, &scan, error);
     for (unsigned at = 0; at < scan.worker_count; at++) {

@@ -161,25 +161,12 @@ static json_t *describe_column(const double *values, uint32_t count, bool are_co
     return json_string(text);
 }
 
-/* The order in which cells were made depends on which thread scanned what. */
-static struct rows sort_cells(const struct cube *cube)
-{
-    struct rows cells = {.stride = PLACE_WORDS + 1, .key_words = PLACE_WORDS};
-    rows_reserve(&cells, cube->places.count);
-    for (uint32_t cell = 0; cell < cube->places.count; cell++) {
-        uint64_t *row = rows_append(&cells);
-        copy_words(row, interner_key(&cube->places, cell), PLACE_WORDS);
-        row[PLACE_WORDS] = cell;
-    }
-    rows_sort(&cells);
-    return cells;
-}
-
 json_t *cube_describe(const struct cube *cube)
 {
     uint32_t count = cube->places.count;
     g_autofree double *values = g_new(double, count + 1UL);
-    struct rows cells = sort_cells(cube);
+    /* The order in which cells were made depends on which thread scanned what. */
+    struct rows cells = rows_of_keys(&cube->places);
     json_t *places = json_array(), *figures = json_array();
     for (enum dimension dimension = 0; dimension < DIMENSIONS; dimension++) {
         for (uint32_t at = 0; cube->mask.along[dimension] && at < count; at++)

@@ -70,13 +70,7 @@ static const char *spell(const GPtrArray *columns, const uint64_t *key, GStringC
 static void make_dictionary(struct field *field, const struct combiner *combiner)
 {
     uint32_t count = field->dictionary_size = combiner->seen.count;
-    struct rows rows = {.stride = COMBINATION_WORDS + 1, .key_words = COMBINATION_WORDS};
-    for (uint32_t number = 0; number < count; number++) {
-        uint64_t *row = rows_append(&rows);
-        copy_words(row, interner_key(&combiner->seen, number), COMBINATION_WORDS);
-        row[COMBINATION_WORDS] = number;
-    }
-    rows_sort(&rows);
+    struct rows rows = rows_of_keys(&combiner->seen);
     field->largest = count;
     field->texts = g_string_chunk_new(1 << 12);
     field->dictionary = g_new0(struct datum, count + 1UL);

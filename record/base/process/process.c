@@ -1,6 +1,7 @@
 #include "record/base/process/process.h"
 
 #include "record/base/process/maps.h"
+#include "util/numbers.h"
 
 /* A thread still runs in the kernel after its exit record, and those samples need its name. */
 static const uint64_t AFTERLIFE_NS = 1000000000;
@@ -127,7 +128,7 @@ bool process_table_follows(struct process_table *table, uint32_t pid, uint32_t t
 
 GArray *process_table_followed(struct process_table *table)
 {
-    GArray *pids = g_array_new(false, false, sizeof(uint32_t));
+    GArray *pids = numbers_new();
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, table->threads);
     for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
