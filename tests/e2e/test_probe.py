@@ -165,6 +165,7 @@ def test_a_line_is_contended_while_another_thread_writes_to_it(db):
     assert share(db, "mem = 'contended line (inferred)' and weight is null", together) > 0.9
 
 
+@pytest.mark.alone
 def test_counters_in_lines_of_their_own_are_not_contended(db):
     record_known(db, "padded")
     assert share(db, "mem = 'contended line (inferred)'", "sym = 'count'") == 0
